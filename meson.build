@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+# No language is declared because nothing here uses meson's compilers: QEMU
+# has a build of its own, and guest code is built by the guest's toolchain.
+project('vcx', version: '0.1.0', meson_version: '>=1.0',
+        license: ['GPL-2.0-or-later', 'GPL-2.0-only'])
+
+step = find_program('scripts/build-step')
+
+# Changes whenever the guest system does, and so rebuilds what it built.
+guest_root = custom_target('guest-root', output: 'guest-root',
+                           command: [step, 'guest-root', '@OUTPUT@'],
+                           build_always_stale: true, console: true)
+
+qemu_targets = {'qemu': 'qemu-system-x86_64', 'qtests': 'vcx-qtests'}
+foreach name, target : qemu_targets
+  always = custom_target(name + '-always', output: name + '.always',
+                         command: [step, 'qemu', target,
+                                   get_option('qemu_source'),
+                                   get_option('qemu_configure')],
+                         depends: guest_root, console: true,
+                         build_always_stale: true,
+                         build_by_default: name == 'qemu')
+  alias_target('build-' + name, always)
+endforeach
+
+# Program name: its sources.
+guest_programs = {}
+subdir('examples')
+subdir('tests/programs')
+subdir('images')

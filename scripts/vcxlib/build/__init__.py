@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Everything that is fetched or compiled before a guest can boot."""

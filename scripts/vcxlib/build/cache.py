@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Folders that all checkouts share, named after their inputs."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ..errors import note
+from ..paths import CACHE
+from .util import locked
+
+
+def cached(name: str, inputs: Sequence[Path], what: str,
+           make: Callable[[Path], None]) -> Path:
+    """Return the folder that make() fills, calling it only if need be.
+
+    The folder gets its name once it is complete and never changes after.
+    """
+    digest = hashlib.sha256()
+    for path in inputs:
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    folder = CACHE / f"{name}-{digest.hexdigest()[:12]}"
+    if folder.exists():
+        return folder
+
+    with locked(CACHE / name):
+        if not folder.exists():
+            note(f"preparing {what} in {folder}")
+            partial = CACHE / f"{name}.partial"
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            make(partial)
+            partial.rename(folder)
+    return folder

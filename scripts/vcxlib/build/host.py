@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The packages that vcx needs on the host."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+
+from ..errors import VcxError, note
+from .util import call, output
+
+BUILD_PACKAGES = [
+    "bubblewrap", "bzip2", "debian-archive-keyring", "gcc", "libattr1-dev",
+    "libc6-dev", "libglib2.0-dev", "libslirp-dev", "make", "meson",
+    "ninja-build", "patch", "pkgconf", "python3-venv", "xz-utils",
+    "zlib1g-dev",
+]
+TEST_PACKAGES = ["git", "python3-pytest"]
+
+
+def missing(packages: Sequence[str]) -> list[str]:
+    if not shutil.which("dpkg-query"):
+        raise VcxError("the host must run Debian 12 or 13")
+    listing = subprocess.run(
+        ["dpkg-query", "-W", "-f", "${Package} ${db:Status-Status}\n",
+         *packages], capture_output=True, text=True, check=False).stdout
+    return [name for name in packages
+            if f"{name} installed" not in listing.splitlines()]
+
+
+def install(packages: Sequence[str]) -> None:
+    """Install whichever of packages the host lacks, saying so first."""
+    wanted = missing(packages)
+    if not wanted:
+        return
+    names = " ".join(wanted)
+    apt_get = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq",
+               "-o", "DPkg::Lock::Timeout=300"]
+    note(f"installing these packages on the host: {names}")
+    if os.geteuid():
+        if not shutil.which("sudo") or subprocess.call(["sudo", "true"]):
+            raise VcxError(f"as root, run: apt-get install {names}")
+        apt_get.insert(0, "sudo")
+    try:
+        call([*apt_get, "update"])
+    except VcxError:
+        note("apt could not refresh every source; trying with what it has")
+    output([*apt_get, "install", "-y", "--no-install-recommends", *wanted])

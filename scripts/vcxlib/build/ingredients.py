@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What vcx takes from Debian 13, made from the recipes in images/."""
+
+import dataclasses
+import tempfile
+from pathlib import Path
+
+from ..paths import IMAGES, SOURCE
+from . import debian
+from .cache import cached
+from .util import Command, output
+
+FORMAT = IMAGES / "format"
+
+
+def read_list(path: Path) -> list[str]:
+    return [word for line in path.read_text().splitlines()
+            for word in line.partition("#")[0].split()]
+
+
+@dataclasses.dataclass(frozen=True)
+class Root:
+    """An unpacked Debian system."""
+
+    folder: Path
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+    def command(self, command: Command, *folders: Path) -> Command:
+        """Wrap a command to run in this system and see folders of the host."""
+        return [SOURCE / "scripts/in-root", self.tree, *folders, "--",
+                *command]
+
+    def populate(self, recipe: Path) -> None:
+        words = read_list(recipe)
+        debs = debian.fetch_closure([w for w in words if w[0] != "-"])
+        debs = [deb for deb in debs
+                if f"-{debian.package_name(deb)}" not in words]
+        debian.unpack(debs, self.tree)
+        (self.folder / "packages").write_text(
+            "".join(sorted(f"{deb.stem}\n" for deb in debs)))
+
+
+class GuestRoot(Root):
+    """The system that guests run, and that builds what runs in them."""
+
+    @property
+    def image(self) -> Path:
+        return self.folder / "root.erofs"
+
+    @property
+    def kernel(self) -> Path:
+        return next(self.tree.glob("boot/vmlinuz-*"))
+
+    @property
+    def release(self) -> str:
+        return self.kernel.name.removeprefix("vmlinuz-")
+
+    @property
+    def headers(self) -> Path:
+        return next(self.tree.glob("usr/src/linux-headers-*-common"))
+
+
+def guest_root() -> GuestRoot:
+    recipe = IMAGES / "guest.packages"
+    finish = IMAGES / "finish-root"
+
+    def make(folder: Path) -> None:
+        root = GuestRoot(folder)
+        root.populate(recipe)
+        output(root.command(["sh", finish, root.tree, root.image],
+                            folder, IMAGES))
+
+    return GuestRoot(cached("guest", [FORMAT, recipe, finish],
+                            "the guest system", make))
+
+
+def lint_root() -> Root:
+    recipe = IMAGES / "lint.packages"
+    return Root(cached("lint", [FORMAT, recipe], "the linters",
+                       lambda folder: Root(folder).populate(recipe)))
+
+
+def qemu_tools() -> Path:
+    """Firmware, and the Python packages that QEMU's build needs."""
+    recipe = IMAGES / "qemu-tools.packages"
+
+    def make(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder) as downloads:
+            debian.unpack(debian.fetch(read_list(recipe), Path(downloads)),
+                          folder)
+
+    return cached("qemu-tools", [FORMAT, recipe], "firmware and build tools",
+                  make)
+
+
+def qemu_source() -> Path:
+    def make(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder) as name:
+            downloads = Path(name)
+            debian.fetch_tarballs("qemu", downloads)
+            output(["tar", "-x", "--no-same-owner", "--strip-components=1",
+                    "-f", next(downloads.glob("*.orig.tar.*"))], cwd=folder)
+            output(["tar", "-xf", next(downloads.glob("*.debian.tar.*"))],
+                   cwd=downloads)
+            # Debian strips the firmware blobs, which the build looks for.
+            output(["patch", "-p1", "-i", downloads
+                    / "debian/patches/skip-unpack-edk2-blobs.patch"],
+                   cwd=folder)
+
+    return cached("qemu-source", [FORMAT], "QEMU's source", make)

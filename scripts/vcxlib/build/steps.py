@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The commands behind the targets in meson.build."""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ..errors import VcxError, note
+from ..paths import BUILD, IMAGES, SOURCE
+from . import ingredients, qemu
+from .util import call, mirror, write_depfile, write_if_changed
+
+DRIVER = SOURCE / "guest-driver"
+
+
+def in_guest(*command: str | Path) -> None:
+    call(ingredients.guest_root().command(command, SOURCE, BUILD), cwd=BUILD)
+
+
+def record_guest_root(target: str) -> None:
+    folder = ingredients.guest_root().folder
+    write_if_changed(Path(target),
+                     f"{folder}\n{(folder / 'packages').read_text()}")
+
+
+def build_qemu(target: str, source: str, *options: str) -> None:
+    qemu.prepare(Path(source) if source else None, options)
+    qemu.build(target)
+
+
+def kbuild(folder: Path, *options: str) -> None:
+    """Build the driver in folder; Kbuild writes next to its sources."""
+    mirror(DRIVER, folder)
+    release = ingredients.guest_root().release
+    in_guest("make", "-s", f"-j{os.cpu_count()}", "-C",
+             f"/lib/modules/{release}/build", f"M={folder}", "W=1",
+             "KCFLAGS=-Werror", "CONFIG_DEBUG_INFO_BTF_MODULES=", *options,
+             "modules")
+
+
+def build_module(target: str) -> None:
+    if not DRIVER.exists():
+        Path(target).touch()
+        Path(f"{target}.d").write_text(f"{target}: {DRIVER}\n")
+        return
+    kbuild(BUILD / "module")
+    shutil.copyfile(BUILD / "module/vcx_ib.ko", target)
+    write_depfile(Path(target), DRIVER)
+    note("built vcx_ib.ko")
+
+
+def build_initramfs(target: str, module: str, *programs: str) -> None:
+    in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, module,
+             *programs)
+    write_depfile(Path(target), IMAGES, SOURCE / "scripts/vcxlib")
+
+
+STEPS: dict[str, Callable[..., None]] = {
+    "guest-root": record_guest_root,
+    "in-guest": in_guest,
+    "initramfs": build_initramfs,
+    "module": build_module,
+    "qemu": build_qemu,
+}
+
+
+def main(argv: Sequence[str]) -> int:
+    try:
+        STEPS[argv[0]](*argv[1:])
+    except VcxError as error:
+        note(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 1
+    return 0

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Commands, locks and files, as build steps need them."""
+
+import contextlib
+import fcntl
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ..errors import VcxError, note
+
+Command = Sequence[str | Path]
+
+
+def call(command: Command, *, cwd: Path | None = None,
+         env: Mapping[str, str] | None = None) -> None:
+    """Run a command with its output on standard error."""
+    status = subprocess.call(command, cwd=cwd, env=env, stdout=sys.stderr,
+                             stdin=subprocess.DEVNULL)
+    if status:
+        raise VcxError(f"{Path(command[0]).name} failed with status {status}")
+
+
+def output(command: Command, *, cwd: Path | None = None,
+           env: Mapping[str, str] | None = None) -> str:
+    """Run a command and return its output, showing it only on failure."""
+    done = subprocess.run(command, cwd=cwd, env=env, text=True, check=False,
+                          stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        sys.stderr.write(done.stdout + done.stderr)
+        raise VcxError(f"{Path(command[0]).name} failed with status "
+                       f"{done.returncode}")
+    return done.stdout
+
+
+@contextlib.contextmanager
+def locked(path: Path, quietly: bool = False) -> Iterator[None]:
+    """Keep other vcx processes away from path."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{path}.lock", "w", encoding="ascii") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if not quietly:
+                note(f"waiting for another vcx that is working on {path}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def holds(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_text() == text
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    """Replace path, never writing through it should it be a link."""
+    if path.is_symlink() or not holds(path, text):
+        partial = path.with_name(path.name + ".partial")
+        partial.write_text(text)
+        partial.replace(path)
+
+
+def link(path: Path, target: Path) -> None:
+    """Make path a symbolic link to target."""
+    if path.is_symlink() and path.readlink() == target:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.symlink_to(target)
+
+
+def walk(top: Path) -> Iterator[Path]:
+    """Yield the files below top, apart from hidden folders and bytecode."""
+    for folder, folders, files in os.walk(top):
+        here = Path(folder)
+        folders[:] = sorted(name for name in folders if name != "__pycache__"
+                            and not name.startswith("."))
+        yield from (here / name for name in folders
+                    if (here / name).is_symlink())
+        yield from (here / name for name in sorted(files))
+
+
+def mirror(source: Path, copy: Path) -> None:
+    """Give copy a link to each file of source that it lacks.
+
+    A build can then add and replace files without touching source.
+    """
+    for path in list(walk(copy)):
+        if not path.exists():
+            path.unlink()
+    for path in walk(source):
+        twin = copy / path.relative_to(source)
+        if not os.path.lexists(twin):
+            link(twin, path)
+
+
+def write_depfile(target: Path, *tops: Path) -> None:
+    """Tell ninja that target depends on all that is, or will be, in tops."""
+    files = [path for top in tops for path in walk(top)]
+    inputs = sorted({*files, *(path.parent for path in files)})
+    words = (str(path).replace("$", "$$").replace(" ", "\\ ")
+             .replace("#", "\\#") for path in inputs)
+    Path(f"{target}.d").write_text(f"{target}: {' '.join(words)}\n")

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Messages between the launcher and its agent in the guest.
+
+They travel over one virtio serial port.  Either side may be reading what
+an untrusted party wrote.
+"""
+
+import enum
+import json
+import os
+import select
+import struct
+import threading
+from typing import Any, NamedTuple
+
+PORT_NAME = "vcx.agent"
+CHUNK = 64 * 1024
+# The agent begins by answering this call, which nobody makes.
+GREETING = 0
+HEADER = struct.Struct("<BII")
+
+
+class Kind(enum.IntEnum):
+    # Either way: a call, and its answer under the same number.
+    CALL = 1
+    ANSWER = 2
+    # To the guest, for the process of that number.
+    STDIN = 3
+    # To the host, from the process of that number.
+    STDIN_TAKEN = 4
+    STDOUT = 5
+    STDERR = 6
+    EXIT = 7
+
+
+class Message(NamedTuple):
+    kind: Kind
+    number: int
+    data: bytes
+
+
+def encode(value: Any) -> bytes:
+    return json.dumps(value).encode()
+
+
+def write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(fd, rest):]
+        except BlockingIOError:
+            select.select([], [fd], [])
+
+
+class Channel:
+    """One end.  Any thread may send; one receives."""
+
+    def __init__(self, fd: int, longest: int) -> None:
+        self._fd = fd
+        self._longest = longest
+        self._reader = open(fd, "rb", buffering=CHUNK, closefd=False)
+        self._sending = threading.Lock()
+
+    def send(self, kind: Kind, number: int, data: bytes = b"") -> None:
+        with self._sending:
+            write_all(self._fd, HEADER.pack(kind, number, len(data)) + data)
+
+    def receive(self) -> Message:
+        """Raise EOFError at the end, and ValueError on nonsense."""
+        kind, number, length = HEADER.unpack(self._read(HEADER.size))
+        if length > self._longest:
+            raise ValueError(f"a message of {length} bytes")
+        return Message(Kind(kind), number, self._read(length))
+
+    def _read(self, length: int) -> bytes:
+        data = self._reader.read(length)
+        if len(data) < length:
+            raise EOFError
+        return data

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The verbs of the vcx command on the host."""
+
+import os
+import signal
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from types import FrameType
+
+from . import control, registry, run
+from .build import project
+from .options import add_options
+from .parser import Parser, dispatch
+from .qmp import Qmp
+
+# Options whose value may itself look like an option.
+VERBATIM_OPTIONS = ("--qemu-arg", "--append")
+
+
+class Signalled(BaseException):
+    """Unwinds the stack, so that everything is cleaned up."""
+
+
+def add_target_options(parser: Parser) -> None:
+    target = parser.add_mutually_exclusive_group()
+    target.add_argument("--name", help="the guest, if several are running")
+    target.add_argument("--qmp", metavar="SOCKET", type=Path,
+                        help="a QEMU that vcx did not start")
+    parser.add_argument("--node", metavar="N", type=int,
+                        help="the node of that guest")
+
+
+def connect(options: Namespace) -> control.Execute:
+    path = options.qmp or registry.find(options.name, options.node)
+    return Qmp(registry.connect(path)).execute
+
+
+def make_parser(command: Sequence[str]) -> Parser:
+    parser = Parser(prog="vcx", description="RDMA in a virtual machine, on "
+                    "an emulated ConnectX adapter.")
+    verbs = parser.add_verbs()
+
+    for name, handler, timeout, summary, tail in (
+            ("run", run.run, 600, "run a command in a fresh guest",
+             "-- COMMAND [ARG...]"),
+            ("shell", run.shell, 0, "open a terminal in a fresh guest",
+             "[-- COMMAND [ARG...]]")):
+        verb = verbs.add_parser(name, help=summary, description=summary,
+                                usage=f"vcx {name} [OPTIONS] {tail}")
+        add_options(verb, timeout)
+        verb.set_defaults(handler=handler, command=command)
+
+    control.add_verbs(verbs, add_target_options, connect)
+
+    verb = verbs.add_parser("build", help="build without running anything")
+    verb.add_argument("parts", metavar="PART", nargs="*",
+                      default=project.BOOTABLE, help=", ".join(project.PARTS))
+    verb.add_argument("-D", metavar="OPTION=VALUE", dest="defines",
+                      action="append", default=[], help="set a meson option")
+    verb.set_defaults(handler=lambda options: project.build(options.parts,
+                                                            options.defines))
+    return parser
+
+
+def split_command(argv: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Separate our own words from COMMAND, which argparse would alter."""
+    ours = []
+    words = iter(argv)
+    for word in words:
+        if word == "--" and argv[0] in ("run", "shell"):
+            break
+        if word in VERBATIM_OPTIONS and (value := next(words, None)):
+            word = f"{word}={value}"
+        ours.append(word)
+    return ours, list(words)
+
+
+def unwind(number: int, _frame: FrameType | None) -> None:
+    raise Signalled(number)
+
+
+def main(argv: Sequence[str]) -> int:
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, unwind)
+    ours, command = split_command(argv)
+    try:
+        return dispatch(make_parser(command), ours)
+    except Signalled as signalled:
+        # Die of the same signal, so that a calling shell stops too.
+        signal.signal(signalled.args[0], signal.SIG_DFL)
+        os.kill(os.getpid(), signalled.args[0])
+        raise

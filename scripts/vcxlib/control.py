@@ -1,0 +1,129 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""`vcx fault` and `vcx show`, the same on the host and in a guest."""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .errors import VcxError, unknown
+from .parser import Parser
+
+if TYPE_CHECKING:
+    from .parser import Verbs
+
+Execute = Callable[..., Any]
+Row = dict[str, Any]
+
+# All that these verbs ask of QEMU, and so all that a guest may ask.
+QMP_COMMANDS = frozenset({
+    "query-vcx", "query-vcx-commands", "query-vcx-faults", "query-vcx-mkeys",
+    "vcx-fault-add", "vcx-fault-clear",
+})
+
+
+class Adapter:
+    """One vcx device, reached through QMP."""
+
+    def __init__(self, execute: Execute, wanted: str | None = None) -> None:
+        ids = [adapter["id"] for adapter in execute("query-vcx")]
+        if not ids:
+            raise VcxError("this machine has no vcx adapter")
+        if wanted is None and len(ids) > 1:
+            raise VcxError("there are several adapters; choose with --id "
+                           "from " + ", ".join(ids))
+        if wanted is not None and wanted not in ids:
+            raise unknown("adapter", wanted, ids)
+        self._execute = execute
+        self.id = wanted or ids[0]
+
+    def query(self, topic: str) -> list[Row]:
+        rows: list[Row] = self._execute(f"query-vcx-{topic}", id=self.id)
+        return rows
+
+    def counts(self, field: str = "count") -> dict[str, int]:
+        """Return "count" or "failed" for each command's name."""
+        return {row["name"]: row[field] for row in self.query("commands")}
+
+    def add_fault(self, rule: str) -> Row:
+        added: Row = self._execute("vcx-fault-add", id=self.id, rule=rule)
+        return added
+
+    def clear_faults(self, number: int | None = None) -> None:
+        which = {} if number is None else {"number": number}
+        self._execute("vcx-fault-clear", id=self.id, **which)
+
+
+def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    cells = [heading, *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip()
+                     for row in cells)
+
+
+def mkey_table(mkeys: list[Row]) -> str:
+    return table(
+        ["KEY", "STATE", "MODE", "PD", "START", "LENGTH", "CAPACITY", "HOPS",
+         "BA_SHIFT", "BUF_SHIFT", "ACCESS"],
+        [[f"{key['key']:#010x}", "free" if key["free"] else "valid",
+          key["mode"], key["pd"], f"{key['start']:#x}",
+          key.get("length", "all"), key["capacity"], key["pbl-hop-num"],
+          key["ba-pg-shift"], key["buf-pg-shift"],
+          ",".join(key["access"]) or "-"] for key in mkeys])
+
+
+def command_table(commands: list[Row]) -> str:
+    return table(
+        ["COMMAND", "OPCODE", "COUNT", "FAILED"],
+        [[row["name"], f"{row['opcode']:#05x}" if "opcode" in row else "-",
+          row["count"], row["failed"]] for row in commands if row["count"]])
+
+
+def fault_table(faults: list[Row]) -> str:
+    return table(["NUMBER", "MATCHED", "FIRED", "RULE"],
+                 [[fault["number"], fault["matched"], fault["fired"],
+                   fault["text"]] for fault in faults])
+
+
+TABLES = {"mkeys": mkey_table, "commands": command_table,
+          "faults": fault_table}
+
+
+def show(adapter: Adapter, options: Namespace) -> None:
+    rows = adapter.query(options.topic)
+    print(json.dumps(rows) if options.json else TABLES[options.topic](rows))
+
+
+def add_fault(adapter: Adapter, options: Namespace) -> None:
+    adapter.add_fault(options.rule)
+
+
+def clear_faults(adapter: Adapter, options: Namespace) -> None:
+    adapter.clear_faults(options.number)
+
+
+def add_verbs(verbs: "Verbs", add_target_options: Callable[[Parser], None],
+              connect: Callable[[Namespace], Execute]) -> None:
+    """Add the verbs; the caller says how they reach QEMU."""
+    def leaf(parent: "Verbs", name: str, summary: str,
+             action: Callable[[Adapter, Namespace], None]) -> Parser:
+        parser = parent.add_parser(name, help=summary, description=summary)
+        parser.add_argument("--id", help="the adapter, if there are several")
+        add_target_options(parser)
+        parser.set_defaults(handler=lambda options: action(
+            Adapter(connect(options), options.id), options))
+        if action is show:
+            parser.add_argument("--json", action="store_true",
+                                help="print QEMU's answer as it is")
+        return parser
+
+    fault = verbs.add_parser(
+        "fault", help="change faults while a guest runs").add_verbs()
+    leaf(fault, "add", "arm a fault rule", add_fault).add_argument(
+        "rule", help="such as cmd=CREATE_MKEY,count=2")
+    leaf(fault, "list", "list the armed rules", show).set_defaults(
+        topic="faults")
+    leaf(fault, "clear", "remove rules", clear_faults).add_argument(
+        "number", nargs="?", type=int, help="only this one")
+    leaf(verbs, "show", "print the device's own view", show).add_argument(
+        "topic", choices=["mkeys", "commands"])

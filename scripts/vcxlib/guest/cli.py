@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""`vcx fault` and `vcx show` inside a guest, by way of the launcher."""
+
+import json
+import socket
+from collections.abc import Sequence
+from typing import Any
+
+from .. import control
+from ..channel import encode
+from ..errors import VcxError
+from ..parser import Parser, dispatch
+from . import RELAY_SOCKET
+
+
+def relay(command: str, /, **arguments: Any) -> Any:
+    with socket.socket(socket.AF_UNIX) as agent:
+        try:
+            agent.connect(RELAY_SOCKET)
+        except OSError:
+            raise VcxError("this guest runs without the launcher") from None
+        agent.sendall(encode({"method": command, "arguments": arguments})
+                      + b"\n")
+        answer = json.load(agent.makefile("rb"))
+    if "error" in answer:
+        raise VcxError(answer["error"])
+    return answer["return"]
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = Parser(prog="vcx", description="Inspect this guest's adapter.")
+    control.add_verbs(parser.add_verbs(), lambda leaf: None,
+                      lambda options: relay)
+    return dispatch(parser, argv)

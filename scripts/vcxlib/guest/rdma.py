@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Load an RDMA driver and wait until programs can use it."""
+
+import ipaddress
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from ..errors import VcxError, note
+
+T = TypeVar("T")
+
+DEADLINE = 120
+POLL_INTERVAL = 0.05
+# A cache that has not grown for this long is being refused its keys.
+CACHE_STALL = 10
+
+
+def run(*command: str, stdin: str = "") -> None:
+    done = subprocess.run(command, input=stdin, text=True, check=False,
+                          capture_output=True)
+    if done.returncode:
+        reason = done.stderr.strip().partition("\n")[0]
+        raise VcxError(f"'{' '.join(command)}' failed in the guest: {reason}")
+
+
+def wait_for(what: str, find: Callable[[], T | None]) -> T:
+    deadline = time.monotonic() + DEADLINE
+    while (found := find()) is None:
+        if time.monotonic() > deadline:
+            raise VcxError(f"the guest waited {DEADLINE} s for {what}")
+        time.sleep(POLL_INTERVAL)
+    return found
+
+
+def only(pattern: str, complaint: str) -> Path:
+    """Return the first match in sysfs.  Drivers probe as they load."""
+    found = sorted(Path("/sys").glob(pattern))
+    if not found:
+        raise VcxError(complaint)
+    return found[0]
+
+
+def load_ethernet(driver: str) -> str:
+    if driver == "rxe":
+        module, pattern = "virtio_net", "bus/virtio/drivers/virtio_net/*/net/*"
+    else:
+        module, pattern = "mlx5_core", "bus/pci/drivers/mlx5_core/*/net/*"
+    run("modprobe", module)
+    return only(pattern, f"{module} made no network interface").name
+
+
+def configure_ethernet(netdev: str, address: str, mtu: int,
+                       gateway: str | None) -> None:
+    # Addresses that arrive later would change the GID table under programs.
+    for setting in "accept_dad", "accept_ra":
+        Path("/proc/sys/net/ipv6/conf", netdev, setting).write_text("0")
+    script = ["link set lo up", f"link set {netdev} mtu {mtu} up",
+              f"address replace {address}/24 dev {netdev}"]
+    if gateway:
+        script.append(f"route replace default via {gateway}")
+    run("ip", "-batch", "-", stdin="\n".join(script) + "\n")
+
+
+def load_rdma(driver: str, netdev: str, mkey_cache: str) -> Path:
+    run("modprobe", "-a", "ib_uverbs", "rdma_ucm", "ib_umad")
+    if driver == "vcx":
+        run("modprobe", "vcx_ib", "devices=all", f"mkey_cache={mkey_cache}")
+    elif driver == "mlx5":
+        run("modprobe", "mlx5_ib")
+    elif not Path("/sys/class/infiniband/rxe0").exists():
+        run("modprobe", "rdma_rxe")
+        run("rdma", "link", "add", "rxe0", "type", "rxe", "netdev", netdev)
+    return only("class/infiniband/*", f"the {driver} driver made no device")
+
+
+def find_gid(port: Path, address: str) -> int | None:
+    """Return the index of the address's RoCEv2 GID on an active port."""
+    if "ACTIVE" not in (port / "state").read_text():
+        return None
+    wanted = ipaddress.IPv6Address(f"::ffff:{address}")
+    for index in range(16):
+        try:
+            gid = (port / f"gids/{index}").read_text().strip()
+            kind = (port / f"gid_attrs/types/{index}").read_text().strip()
+        except OSError:
+            continue
+        if kind == "RoCE v2" and ipaddress.IPv6Address(gid) == wanted:
+            return index
+    return None
+
+
+def settle_cache() -> None:
+    """Wait until each entry of the mkey cache is at its high mark."""
+    pending = cache_entries()
+    previous, changed = None, time.monotonic()
+    while pending:
+        entry = pending[-1]
+        keys = int((entry / "cur").read_text())
+        if keys == 2 * int((entry / "limit").read_text()):
+            pending.pop()
+            continue
+        counts = [(entry / "cur").read_text() for entry in pending]
+        if counts != previous:
+            previous, changed = counts, time.monotonic()
+        elif time.monotonic() - changed > CACHE_STALL:
+            note("the mkey cache stopped short of its high mark")
+            return
+        time.sleep(4 * POLL_INTERVAL)
+
+
+def cache_entries() -> list[Path]:
+    return [limit.parent for limit in
+            Path("/sys/kernel/debug/mlx5").glob("*/mr_cache/*/limit")]
+
+
+def bring_up(driver: str = "vcx", mkey_cache: str = "warm",
+             address: str = "10.0.2.15", mtu: int = 9000,
+             gateway: str | None = None) -> dict[str, str]:
+    """Do whatever is still missing, and return the VCX_* variables."""
+    netdev = load_ethernet(driver)
+    configure_ethernet(netdev, address, mtu, gateway)
+    device = load_rdma(driver, netdev, mkey_cache)
+    if driver == "mlx5" and mkey_cache != "warm":
+        for entry in cache_entries():
+            (entry / "limit").write_text("0")
+    gid = wait_for(f"{device.name} to be active with a GID for {address}",
+                   lambda: find_gid(device / "ports/1", address))
+    if driver == "mlx5" or mkey_cache == "warm":
+        settle_cache()
+    return {"VCX_DEV": device.name, "VCX_NETDEV": netdev,
+            "VCX_GID": str(gid), "VCX_ADDR": address}

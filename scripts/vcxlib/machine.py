@@ -1,0 +1,157 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a guest is made of, and the QEMU arguments that say so."""
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+
+from .build.ingredients import guest_root
+from .channel import PORT_NAME
+from .errors import VcxError
+from .paths import INITRAMFS
+
+DRIVERS = ["vcx", "mlx5", "rxe"]
+MKEY_CACHE_MODES = ["warm", "cold", "off"]
+ACCELERATORS = ["auto", "tcg", "kvm"]
+
+# libslirp's own addresses.
+GATEWAY = "10.0.2.2"
+FIRST_ADDRESS = 15
+
+KERNEL_ARGUMENTS = [
+    # Every message, each with its level in front.
+    "console=ttyS0", "loglevel=7", "console_msg_format=syslog",
+    # With -no-reboot, a panic ends QEMU.
+    "panic=-1",
+    # A starved virtual CPU is not a broken clock.
+    "no_timer_check", "tsc=reliable",
+    "mitigations=off",
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Share:
+    """A folder of the host that the guest sees at the same path."""
+
+    path: Path
+    read_only: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Machine:
+    driver: str = "vcx"
+    mkey_cache: str = "warm"
+    device: dict[str, str] = dataclasses.field(default_factory=dict)
+    node: int = 0
+    mtu: int = 9000
+    cpus: int = 2
+    memory: str = "2G"
+    accel: str = "auto"
+    internet: bool = False
+    # More options for the user-mode netdev, such as "guestfwd=...".
+    slirp: list[str] = dataclasses.field(default_factory=list)
+    shares: list[Share] = dataclasses.field(default_factory=list)
+    append: list[str] = dataclasses.field(default_factory=list)
+    qemu_args: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def address(self) -> str:
+        return f"10.0.2.{FIRST_ADDRESS + self.node}"
+
+    @property
+    def has_adapter(self) -> bool:
+        return self.driver != "rxe"
+
+    @property
+    def mounts(self) -> dict[str, Share]:
+        """The shares by 9p tag, outer folders first."""
+        ordered = sorted(self.shares, key=lambda share: share.path)
+        return {f"share{i}": share for i, share in enumerate(ordered)}
+
+
+def escape(value: str | Path) -> str:
+    """Quote a value within one of QEMU's comma-separated options."""
+    return str(value).replace(",", ",,")
+
+
+def kvm_works() -> bool:
+    # /dev/kvm can open on a CPU that cannot virtualise.
+    flags = re.search(r"^flags\b.*\b(vmx|svm)\b",
+                      Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return bool(flags) and os.access("/dev/kvm", os.R_OK | os.W_OK)
+
+
+def accelerator(choice: str) -> str:
+    if choice == "tcg":
+        return choice
+    if kvm_works():
+        return "kvm"
+    if choice == "kvm":
+        raise VcxError("--accel kvm needs a CPU with vmx or svm and access "
+                       "to /dev/kvm; choose from auto, tcg")
+    return "tcg"
+
+
+def boot_arguments(machine: Machine) -> list[str]:
+    """The computer and its system, with no way in or out."""
+    root = guest_root()
+    return [
+        "-nodefaults", "-no-reboot", "-display", "none",
+        "-machine", "q35,sata=off,smbus=off,i8042=off",
+        "-accel", accelerator(machine.accel),
+        # With 5-level paging, implicit on-demand paging is very slow.
+        "-cpu", "max,la57=off",
+        "-smp", str(machine.cpus), "-m", machine.memory,
+        "-kernel", str(root.kernel), "-initrd", str(INITRAMFS),
+        "-append", " ".join(KERNEL_ARGUMENTS + machine.append),
+        # Before any PCI device, for the sake of IOMMUs and root ports.
+        *machine.qemu_args,
+        "-drive", f"if=none,id=root,file={escape(root.image)},format=raw,"
+                  "readonly=on",
+        "-device", "virtio-blk-pci,drive=root,addr=1c.0",
+    ]
+
+
+def standalone_arguments() -> list[str]:
+    """Boot into a shell on the serial port, with vcx_ib and no launcher."""
+    return boot_arguments(Machine(append=["vcx.standalone"]))
+
+
+def network_arguments(machine: Machine) -> list[str]:
+    restrict = "off" if machine.internet else "on"
+    properties = {"netdev": "net0",
+                  "mac": f"52:54:00:76:63:{machine.node + 1:02x}"}
+    if machine.has_adapter:
+        model = "vcx"
+        properties |= {"id": "vcx0"} | machine.device
+    else:
+        model = "virtio-net-pci"
+        properties |= {"romfile": ""}
+    return [
+        "-netdev", ",".join(["user", "id=net0", f"restrict={restrict}",
+                             *machine.slirp]),
+        "-device", ",".join([model, *(f"{key}={escape(value)}"
+                                      for key, value in properties.items())]),
+    ]
+
+
+def arguments(machine: Machine, console: Path, agent_fd: int) -> list[str]:
+    """Everything but the monitors."""
+    words = [
+        *boot_arguments(machine), *network_arguments(machine),
+        "-d", "guest_errors,unimp",
+        "-chardev", f"file,id=console,path={escape(console)}",
+        "-serial", "chardev:console",
+        "-chardev", f"socket,id=agent,fd={agent_fd}",
+        "-device", "virtio-serial-pci,max_ports=2",
+        "-device", f"virtserialport,chardev=agent,name={PORT_NAME}",
+    ]
+    for tag, share in machine.mounts.items():
+        words += [
+            "-fsdev", f"local,id={tag},path={escape(share.path)},"
+                      "security_model=none,multidevs=remap,"
+                      f"readonly={'on' if share.read_only else 'off'}",
+            "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}",
+        ]
+    return words

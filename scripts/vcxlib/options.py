@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The options of `vcx run` and `vcx shell`."""
+
+import math
+import os
+import pwd
+import re
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from .errors import VcxError
+from .machine import ACCELERATORS, DRIVERS, MKEY_CACHE_MODES, Machine, Share
+from .parser import Parser
+
+# A share on one of these would hide the guest's own system.
+SYSTEM_FOLDERS = {Path(name) for name in (
+    "/", "/dev", "/etc", "/proc", "/run", "/sys", "/usr", "/usr/bin",
+    "/usr/lib", "/usr/lib64", "/usr/sbin", "/usr/lib/x86_64-linux-gnu")}
+LEAST_MEMORY_MIB = 256
+
+
+def between(low: int, high: int) -> Callable[[str], int]:
+    def convert(word: str) -> int:
+        if not (word.isdecimal() and low <= int(word) <= high):
+            raise ArgumentTypeError(
+                f"'{word}' is not a number from {low} to {high}")
+        return int(word)
+    return convert
+
+
+def seconds(word: str) -> float:
+    try:
+        if 0 <= float(word) < math.inf:
+            return float(word)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"'{word}' is not a number of seconds")
+
+
+def memory_size(word: str) -> str:
+    match = re.fullmatch(r"(\d+)([MG]?)", word.upper())
+    mib = int(match[1]) * (1024 if match[2] == "G" else 1) if match else 0
+    if mib < LEAST_MEMORY_MIB:
+        raise ArgumentTypeError(f"'{word}' is not a size of at least "
+                                f"{LEAST_MEMORY_MIB}M, such as 512M or 4G")
+    return f"{mib}M"
+
+
+def assignment(word: str) -> tuple[str, str]:
+    key, equals, value = word.partition("=")
+    if not (key and equals):
+        raise ArgumentTypeError(f"'{word}' is not KEY=VALUE")
+    return key, value
+
+
+def assignments(words: str) -> list[tuple[str, str]]:
+    return [assignment(word) for word in words.split(",")]
+
+
+def share(word: str) -> Share:
+    path = Path(os.path.abspath(word.removesuffix(":ro")))
+    if not path.is_dir():
+        raise ArgumentTypeError(f"'{word}' is not FOLDER or FOLDER:ro")
+    return Share(path, word.endswith(":ro"))
+
+
+def account(word: str) -> pwd.struct_passwd:
+    try:
+        return pwd.getpwnam(word)
+    except KeyError:
+        raise ArgumentTypeError(f"'{word}' is not a user of this host, such "
+                                "as root or nobody") from None
+
+
+def guest_name(word: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,39}", word, re.ASCII):
+        raise ArgumentTypeError(f"'{word}' is not up to 40 letters, digits, "
+                                "dots and dashes")
+    return word
+
+
+def add_options(parser: Parser, timeout: float) -> None:
+    default = Machine()
+    add = parser.add_argument
+    add("--driver", choices=DRIVERS, default=default.driver,
+        help="vcx_ib (default), stock mlx5_ib, or Soft-RoCE on virtio-net")
+    add("--mkey-cache", choices=MKEY_CACHE_MODES, default=default.mkey_cache,
+        help="prefilled (default), empty at the start, or bypassed")
+    add("--fault", metavar="RULE", action="append", default=[],
+        help="arm a fault rule just before the command starts")
+    add("--device", metavar="KEY=VALUE,...", type=assignments,
+        action="extend", default=[], help="set properties of the adapter")
+    add("--mtu", metavar="N", type=between(1280, 9978), default=default.mtu,
+        help="default: %(default)s")
+    add("--cpus", metavar="N", type=between(1, 255), default=default.cpus,
+        help="default: %(default)s")
+    add("--memory", metavar="SIZE", type=memory_size, default=default.memory,
+        help="default: %(default)s")
+    add("--accel", choices=ACCELERATORS, default=default.accel,
+        help="default: KVM if it works")
+    add("--timeout", metavar="SECONDS", type=seconds, default=timeout,
+        help="limit for the command, or 0 for none; default: %(default)s")
+    add("--env", metavar="KEY=VALUE", type=assignment, action="append",
+        default=[], help="set a variable for the command")
+    add("--user", metavar="NAME", type=account,
+        help="run as this user of the host, not as root")
+    add("--share", metavar="PATH[:ro]", type=share, action="append",
+        default=[], help="show another folder at the same path")
+    add("--name", type=guest_name, help="for `vcx fault` and `vcx show`")
+    add("--console", metavar="FILE", type=Path, help="save the console here")
+    add("--append", metavar="ARGS", action="append", default=[],
+        help="add to the kernel's command line")
+    add("--qemu-arg", metavar="ARG", action="append", default=[],
+        help="add one word to QEMU's command line")
+    add("--internet", action="store_true", help="let the guest reach out")
+    add("--allow-splat", action="store_true",
+        help="do not fail on a kernel oops or warning")
+
+
+def machine_from(options: Namespace) -> Machine:
+    shares = {each.path: each for each in (Share(Path.cwd()), *options.share)}
+    for path in shares.keys() & SYSTEM_FOLDERS:
+        raise VcxError(f"sharing {path} would hide the guest's own; work in "
+                       "or share another folder")
+    return Machine(
+        driver=options.driver, mkey_cache=options.mkey_cache,
+        device=dict(options.device), mtu=options.mtu, cpus=options.cpus,
+        memory=options.memory, accel=options.accel, internet=options.internet,
+        shares=list(shares.values()), append=options.append,
+        qemu_args=options.qemu_arg)

@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A QEMU process that cannot outlive the launcher."""
+
+import contextlib
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .errors import VcxError, unknown
+from .machine import Machine
+from .paths import QEMU
+from .qmp import Qmp, QmpError
+
+QUIT_DEADLINE = 10
+
+
+def monitor_arguments(name: str, connection: socket.socket,
+                      options: str = "") -> list[str]:
+    return ["-chardev", f"socket,id={name},fd={connection.fileno()}{options}",
+            "-mon", f"chardev={name},mode=control"]
+
+
+@contextlib.contextmanager
+def paused_qemu(arguments: Sequence[str], log: Path,
+                sockets: Sequence[socket.socket] = ()) -> Iterator[Qmp]:
+    """Start QEMU with its CPUs stopped, handing sockets over to it.
+
+    The kernel ends QEMU when the calling thread ends, however that happens.
+    """
+    ours, theirs = socket.socketpair()
+    with ours, contextlib.ExitStack() as stack:
+        with log.open("wb") as output:
+            process = subprocess.Popen(
+                ["setpriv", "--pdeathsig", "KILL", QEMU, "-S", *arguments,
+                 *monitor_arguments("launcher", theirs)],
+                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                pass_fds=[each.fileno() for each in (theirs, *sockets)],
+                start_new_session=True)
+        stack.callback(process.wait)
+        stack.callback(process.kill)
+        for each in theirs, *sockets:
+            each.close()
+
+        try:
+            qmp = stack.enter_context(contextlib.closing(Qmp(ours)))
+        except VcxError as error:
+            raise VcxError(first_complaint(log) or str(error)) from None
+        yield qmp
+        # An orderly end flushes captures, traces and coverage counts.
+        with contextlib.suppress(VcxError, subprocess.TimeoutExpired):
+            qmp.execute("quit")
+            process.wait(QUIT_DEADLINE)
+
+
+def first_complaint(log: Path) -> str:
+    for line in log.read_text(errors="replace").splitlines():
+        if "warning:" not in line:
+            return line.replace(f"{QEMU.name}:", "QEMU:", 1)
+    return ""
+
+
+def check(machine: Machine, rules: Sequence[str]) -> None:
+    """Have the device judge properties and rules, with nothing booted."""
+    if not (machine.device or rules):
+        return
+    if not machine.has_adapter:
+        raise VcxError("--driver rxe has no adapter for --device or --fault; "
+                       "choose from vcx, mlx5")
+
+    with (tempfile.NamedTemporaryFile() as log,
+          paused_qemu(["-machine", "none", "-nodefaults", "-display", "none"],
+                      Path(log.name)) as qmp):
+        def properties(command: str, typename: str) -> set[str]:
+            return {each["name"]
+                    for each in qmp.execute(command, typename=typename)}
+
+        known = properties("device-list-properties", "vcx") - {"netdev"}
+        generic = properties("qom-list-properties", "pci-device")
+        for key in machine.device:
+            if key not in known | {"bus", "id"}:
+                raise unknown("device property", key, sorted(known - generic))
+        for rule in rules:
+            try:
+                qmp.execute("vcx-fault-parse", text=rule)
+            except QmpError as error:
+                raise VcxError(f"--fault: {error}") from None
