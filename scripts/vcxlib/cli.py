@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import FrameType
 
-from . import control, registry, run
+from . import control, registry, run, suites
 from .build import project
 from .options import add_options
 from .parser import Parser, dispatch
@@ -53,6 +53,16 @@ def make_parser(command: Sequence[str]) -> Parser:
 
     control.add_verbs(verbs, add_target_options, connect)
 
+    verb = verbs.add_parser(
+        "test", help="run the tests",
+        usage="vcx test [SUITE...] [-k EXPRESSION] [-- PYTEST-ARG...]")
+    verb.add_argument("suites", metavar="SUITE", nargs="*",
+                      help=", ".join(suites.SUITES) + "; default: all")
+    verb.add_argument("-k", metavar="EXPRESSION", default="",
+                      help="only the cases whose names match")
+    verb.set_defaults(handler=lambda options: suites.run(
+        options.suites, ["-k", options.k, *command]))
+
     verb = verbs.add_parser("build", help="build without running anything")
     verb.add_argument("parts", metavar="PART", nargs="*",
                       default=project.BOOTABLE, help=", ".join(project.PARTS))
@@ -68,7 +78,7 @@ def split_command(argv: Sequence[str]) -> tuple[list[str], list[str]]:
     ours = []
     words = iter(argv)
     for word in words:
-        if word == "--" and argv[0] in ("run", "shell"):
+        if word == "--" and argv[0] in ("run", "shell", "test"):
             break
         if word in VERBATIM_OPTIONS and (value := next(words, None)):
             word = f"{word}={value}"

@@ -1,0 +1,233 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A booted guest as tests use it.  conftest.py has the fixtures."""
+
+import contextlib
+import pwd
+import re
+import time
+from typing import NamedTuple
+
+import pytest
+
+from vcxlib import vm
+from vcxlib.errors import VcxError
+from vcxlib.machine import Machine, Share
+from vcxlib.paths import SOURCE
+
+DEADLINE = 120
+
+KERNEL_WARNING = re.compile(r"<[0-4]>")
+# Warnings that say nothing about the adapter or its drivers.
+KERNEL_NOISE = re.compile(
+    r"loading out-of-tree module taints kernel"
+    r"|module verification failed"
+    # The host did not run a virtual CPU for a while.
+    r"|hrtimer: interrupt took|clocksource: Long readout interval"
+    r"|sched: DL replenish lagged|hogged CPU for")
+
+
+class Result(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+
+class Job:
+    """A command that is running in the guest."""
+
+    def __init__(self, booted, command, env, user):
+        self._link = booted.link
+        self._stdout, self._stderr = bytearray(), bytearray()
+        self.command = command
+        argv = (["bash", "-e", "-o", "pipefail", "-c", command]
+                if isinstance(command, str) else list(map(str, command)))
+        self.process = booted.spawn(
+            argv, self._stdout.extend, self._stderr.extend, env=env,
+            user=pwd.getpwnam(user) if user else None)
+
+    @property
+    def stdout(self):
+        return self._stdout.decode(errors="replace")
+
+    @property
+    def stderr(self):
+        return self._stderr.decode(errors="replace")
+
+    def _fail(self, what):
+        pytest.fail(f"{self.command!r} {what}\n{self.stdout}{self.stderr}")
+
+    def wait_for_output(self, pattern, timeout=DEADLINE):
+        """Return the match once standard output has one."""
+        def search():
+            return re.search(pattern, self.stdout, re.MULTILINE)
+
+        self._link.wait(lambda: search() or self.process.status is not None,
+                        timeout)
+        return search() or self._fail(f"did not print {pattern!r}")
+
+    def write(self, data):
+        self.process.write(data.encode() if isinstance(data, str) else data)
+
+    def kill(self):
+        self.process.kill()
+        return self.wait(check=False)
+
+    def wait(self, check=True, timeout=DEADLINE):
+        """Close standard input and wait for the end."""
+        self.process.close_input()
+        if not self._link.wait(lambda: self.process.status is not None,
+                               timeout):
+            self._fail(f"is still running after {timeout} s")
+        if check and self.process.status:
+            self._fail(f"exited with {self.process.status}")
+        return Result(self.process.status, self.stdout, self.stderr)
+
+
+class Log:
+    """A growing file, whose complaints a test must have expected."""
+
+    def __init__(self, path, is_complaint):
+        self.path = path
+        self._is_complaint = is_complaint
+        self._start = 0
+        self._expected = {}
+
+    def lines(self):
+        """What has been logged during this test."""
+        with self.path.open("rb") as log:
+            log.seek(self._start)
+            return log.read().decode(errors="replace").splitlines()
+
+    def expect(self, pattern, required):
+        self._expected[pattern] = required
+
+    def problems(self):
+        lines = self.lines()
+        return [
+            *(f"unexpected: {line}" for line in lines
+              if self._is_complaint(line)
+              and not any(re.search(each, line) for each in self._expected)),
+            *(f"expected but not logged: {pattern}"
+              for pattern, required in self._expected.items()
+              if required and not any(re.search(pattern, line)
+                                      for line in lines)),
+        ]
+
+    def skip_past(self, marker):
+        self._start = self.path.read_bytes().index(marker) + len(marker)
+
+    def start_afresh(self):
+        self._start = self.path.read_bytes().rfind(b"\n") + 1
+        self._expected = {}
+
+
+def is_kernel_complaint(line):
+    return bool(KERNEL_WARNING.match(line)) and not KERNEL_NOISE.search(line)
+
+
+class Guest:
+    """Takes the fields of Machine.  The source tree is shared read-only."""
+
+    def __init__(self, folder, **settings):
+        settings.setdefault("shares", [Share(SOURCE, read_only=True)])
+        self.name = vm.unique_name()
+        self.kernel_log = Log(folder / "console", is_kernel_complaint)
+        self.qemu_log = Log(folder / "qemu", lambda line: True)
+        self._jobs = []
+        self._stack = contextlib.ExitStack()
+        try:
+            self.vm = self._stack.enter_context(vm.boot(
+                Machine(**settings), self.name, self.kernel_log.path,
+                self.qemu_log.path))
+        except VcxError:
+            self.print_logs()
+            raise
+        # What comes before is the platform's business.
+        self.kernel_log.skip_past(b"Run /init as init process")
+
+    driver = property(lambda self: self.vm.machine.driver)
+    dev = property(lambda self: self.vm.env["VCX_DEV"])
+    netdev = property(lambda self: self.vm.env["VCX_NETDEV"])
+    gid = property(lambda self: int(self.vm.env["VCX_GID"]))
+    addr = property(lambda self: self.vm.env["VCX_ADDR"])
+
+    def start(self, command, env=None, user=None):
+        """Start a list of words, or a string under bash -e -o pipefail."""
+        self._jobs.append(Job(self.vm, command, env, user))
+        return self._jobs[-1]
+
+    def run(self, command, check=True, timeout=DEADLINE, stdin="", **settings):
+        job = self.start(command, **settings)
+        job.write(stdin)
+        return job.wait(check, timeout)
+
+    def wait_until(self, condition, timeout=DEADLINE):
+        """Poll a function until it is true, or a command until it succeeds."""
+        def succeeds():
+            return self.run(condition, check=False).status == 0
+
+        return wait_until(condition if callable(condition) else succeeds,
+                          timeout, str(condition))
+
+    def bring_up(self):
+        """After an unload or reload, make RDMA usable again."""
+        self.vm.bring_up()
+
+    def qmp(self, command, /, **arguments):
+        return self.vm.qmp.execute(command, **arguments)
+
+    def mkeys(self):
+        return self.vm.adapter.query("mkeys")
+
+    def counts(self, field="count"):
+        """Map command names, and "UMR", to their "count" or "failed"."""
+        return self.vm.adapter.counts(field)
+
+    def faults(self):
+        return self.vm.adapter.query("faults")
+
+    def add_fault(self, rule):
+        return self.vm.adapter.add_fault(rule)
+
+    def clear_faults(self):
+        self.vm.adapter.clear_faults()
+
+    def expect_kernel(self, pattern, required=True):
+        """Let this test cause kernel warnings that match."""
+        self.kernel_log.expect(pattern, required)
+
+    def expect_qemu(self, pattern, required=True):
+        """Let this test cause lines in QEMU's log that match."""
+        self.qemu_log.expect(pattern, required)
+
+    def problems(self):
+        return [*(f"kernel: {each}" for each in self.kernel_log.problems()),
+                *(f"QEMU: {each}" for each in self.qemu_log.problems())]
+
+    def print_logs(self):
+        for log in self.kernel_log, self.qemu_log:
+            if log.path.exists() and (lines := log.lines()):
+                print(f"{log.path}:", *lines[-100:], sep="\n")
+
+    def tidy(self):
+        """Undo what a test left behind."""
+        for job in self._jobs:
+            if job.process.status is None:
+                job.kill()
+        self._jobs = []
+        if self.vm.machine.has_adapter:
+            self.clear_faults()
+        self.kernel_log.start_afresh()
+        self.qemu_log.start_afresh()
+
+    def close(self):
+        self._stack.close()
+
+
+def wait_until(condition, timeout=DEADLINE, what="the condition"):
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            pytest.fail(f"waited {timeout} s for {what}")
+        time.sleep(0.1)
+    return value

@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The harness notices what it promises to notice."""
+
+import pytest
+
+
+@pytest.fixture
+def rxe_guest(shared_guest):
+    return shared_guest(driver="rxe")
+
+
+def test_failing_command_fails_the_test(rxe_guest):
+    with pytest.raises(pytest.fail.Exception, match="exited with 1\nwhy"):
+        rxe_guest.run("echo why; false | true; echo unreached")
+
+
+def test_jobs_run_side_by_side(rxe_guest):
+    job = rxe_guest.start("echo ready; cat")
+    job.wait_for_output("^ready$")
+    assert rxe_guest.run(["cat"], stdin="other").stdout == "other"
+    job.write("more")
+    assert job.wait().stdout == "ready\nmore"
+
+
+def test_kernel_warning_is_a_problem_unless_expected(rxe_guest):
+    rxe_guest.run("rdma link add again type rxe netdev $VCX_NETDEV",
+                  check=False)
+    assert any("kernel: unexpected" in each for each in rxe_guest.problems())
+    rxe_guest.expect_kernel("rxe")
+    assert not rxe_guest.problems()
+
+
+def test_expected_line_must_appear(rxe_guest):
+    rxe_guest.expect_qemu("never said")
+    assert rxe_guest.problems() == [
+        "QEMU: expected but not logged: never said"]
+    rxe_guest.expect_qemu("never said", required=False)

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Each case of the programs built from qtest/, as a test of its own."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+
+import pytest
+
+from vcxlib.machine import standalone_arguments
+from vcxlib.paths import QEMU, QEMU_BUILD
+
+DEADLINE = 300
+
+
+def run(program, *arguments):
+    env = os.environ | {
+        "QTEST_QEMU_BINARY": str(QEMU),
+        "VCX_TEST_GUEST_ARGS": shlex.join(standalone_arguments()),
+    }
+    with subprocess.Popen([program, "--tap", *arguments], env=env, text=True,
+                          errors="replace", cwd=QEMU_BUILD,
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT,
+                          start_new_session=True) as process:
+        try:
+            output = process.communicate(timeout=DEADLINE)[0]
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        pytest.fail(f"{program.name} gave {process.returncode}:\n{output}",
+                    pytrace=False)
+    return output
+
+
+def cases():
+    # Ask ninja, because the folder may hold programs that are gone since.
+    query = subprocess.check_output(["ninja", "-t", "query", "vcx-qtests"],
+                                    cwd=QEMU_BUILD, text=True)
+    programs = re.findall(r"tests/qtest/rdma/vcx-\S+-test$", query, re.M)
+    assert programs
+    for program in (QEMU_BUILD / name for name in programs):
+        paths = re.findall(r"^(?:# )?(/\S+)$", run(program, "-l"), re.M)
+        assert paths, f"{program.name} lists no cases"
+        for path in paths:
+            yield pytest.param(program, path,
+                               id=path.removeprefix("/x86_64/"))
+
+
+@pytest.mark.parametrize("program, path", list(cases()))
+def test(program, path):
+    output = run(program, "-p", path)
+    verdict = re.search(rf"^ok \d+ {re.escape(path)}( # SKIP.*)?$", output,
+                        re.M)
+    assert verdict, output
+    if verdict[1]:
+        pytest.skip(verdict[1].removeprefix(" # SKIP"))
