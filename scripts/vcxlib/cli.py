@@ -41,6 +41,9 @@ def make_parser(command: Sequence[str]) -> Parser:
                     "an emulated ConnectX adapter.")
     verbs = parser.add_verbs()
 
+    verbs.add_parser("demo", help="see what vcx does").set_defaults(
+        handler=run.demo)
+
     for name, handler, timeout, summary, tail in (
             ("run", run.run, 600, "run a command in a fresh guest",
              "-- COMMAND [ARG...]"),

@@ -28,7 +28,8 @@ class Parser(argparse.ArgumentParser):
 
     def reject(self, word: str) -> VcxError:
         if not word.startswith("-"):
-            return VcxError(f"unexpected argument '{word}'")
+            return VcxError(f"unexpected argument '{word}'; "
+                            + " ".join(self.format_usage().split()))
         return unknown("option", word.partition("=")[0],
                        (name for name in self._option_string_actions
                         if name.startswith("--")))

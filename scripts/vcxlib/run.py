@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`vcx run` and `vcx shell`: join a guest command to our own streams."""
+"""`vcx run`, `shell` and `demo`: a guest command on our own streams."""
 
 import contextlib
 import functools
@@ -16,10 +16,14 @@ from pathlib import Path
 from .channel import CHUNK, write_all
 from .errors import VcxError
 from .link import Process
+from .machine import Machine
 from .options import machine_from
 from .session import session
 
 STDIN, STDOUT, STDERR = range(3)
+OUR_OUTPUTS = (functools.partial(write_all, STDOUT),
+               functools.partial(write_all, STDERR))
+DEMO_TIMEOUT = 600
 
 
 def forward_input(process: Process) -> None:
@@ -59,8 +63,7 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
                  name=options.name, console=options.console,
                  allow_splat=options.allow_splat) as guest:
         process = guest.spawn(
-            argv, functools.partial(write_all, STDOUT),
-            functools.partial(write_all, STDERR), cwd=Path.cwd(),
+            argv, *OUR_OUTPUTS, cwd=Path.cwd(),
             env=env | dict(options.env), user=options.user,
             terminal=termios.tcgetwinsize(STDIN) if interactive else None)
         with (raw_terminal(process) if interactive
@@ -68,6 +71,14 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
             threading.Thread(target=forward_input, args=[process],
                              daemon=True).start()
             status = process.wait(options.timeout or None)
+    return status
+
+
+def demo(_options: Namespace) -> int:
+    with session(Machine()) as guest:
+        process = guest.spawn(["/opt/vcx/demo"], *OUR_OUTPUTS)
+        process.close_input()
+        status = process.wait(DEMO_TIMEOUT)
     return status
 
 

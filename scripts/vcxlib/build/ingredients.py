@@ -83,6 +83,24 @@ def lint_root() -> Root:
                        lambda folder: Root(folder).populate(recipe)))
 
 
+def kernel_checkpatch() -> Path:
+    """The kernel's style checker, which only its whole source carries."""
+    members = [f"*/scripts/{name}" for name in
+               ("checkpatch.pl", "const_structs.checkpatch", "spelling.txt")]
+
+    def make(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder) as name:
+            downloads = Path(name)
+            debian.unpack(debian.fetch(["linux-source-6.12"], downloads),
+                          downloads)
+            output(["tar", "-x", "--no-same-owner", "--strip-components=2",
+                    "-f", next(downloads.glob("usr/src/*.tar.xz")),
+                    "--wildcards", *members], cwd=folder)
+
+    return cached("checkpatch", [FORMAT], "the kernel's checkpatch",
+                  make) / "checkpatch.pl"
+
+
 def qemu_tools() -> Path:
     """Firmware, and the Python packages that QEMU's build needs."""
     recipe = IMAGES / "qemu-tools.packages"

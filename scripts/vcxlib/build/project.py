@@ -3,15 +3,31 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
 
 from ..errors import VcxError, unknown
 from ..paths import BUILD, SOURCE
 from . import host
-from .util import call, locked, output
+from .util import locked, output
 
 PARTS = ["qemu", "qtests", "module", "programs", "guest"]
 BOOTABLE = ["qemu", "guest"]
+
+
+def ninja(targets: Sequence[str], env: Mapping[str, str], lock: int) -> None:
+    """Run ninja so that it ends with us, or else keeps the folder locked."""
+    with subprocess.Popen(["ninja", "--quiet", *targets], cwd=BUILD, env=env,
+                          stdin=subprocess.DEVNULL, stdout=sys.stderr,
+                          pass_fds=[lock], start_new_session=True) as process:
+        try:
+            if process.wait():
+                raise VcxError("the build failed")
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGTERM)
 
 
 def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
@@ -24,15 +40,11 @@ def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
     env = os.environ | {"PATH": f"/usr/bin:{os.environ.get('PATH', '')}"}
     defines = [f"-D{option}" for option in options]
 
-    with locked(BUILD / "build"):
+    with locked(BUILD / "build") as lock:
         if not (BUILD / "build.ninja").exists():
             shutil.rmtree(BUILD / "meson-private", ignore_errors=True)
             output(["meson", "setup", BUILD, SOURCE, *defines], env=env)
         elif defines:
             output(["meson", "configure", BUILD, *defines], env=env)
         output(["ninja", "build.ninja"], cwd=BUILD, env=env)
-        try:
-            call(["ninja", "--quiet", *(f"build-{part}" for part in parts)],
-                 cwd=BUILD, env=env)
-        except VcxError:
-            raise VcxError("the build failed") from None
+        ninja([f"build-{part}" for part in parts], env, lock)

@@ -36,8 +36,8 @@ def output(command: Command, *, cwd: Path | None = None,
 
 
 @contextlib.contextmanager
-def locked(path: Path, quietly: bool = False) -> Iterator[None]:
-    """Keep other vcx processes away from path."""
+def locked(path: Path, quietly: bool = False) -> Iterator[int]:
+    """Keep other vcx processes away from path; yield the lock's fd."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{path}.lock", "w", encoding="ascii") as lock:
         try:
@@ -46,7 +46,7 @@ def locked(path: Path, quietly: bool = False) -> Iterator[None]:
             if not quietly:
                 note(f"waiting for another vcx that is working on {path}")
             fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+        yield lock.fileno()
 
 
 def holds(path: Path, text: str) -> bool:

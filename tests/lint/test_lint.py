@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Style and static checks.  The build already makes warnings errors."""
+
+import re
+import subprocess
+
+import pytest
+
+from vcxlib.build import ingredients, steps
+from vcxlib.build.util import locked, walk
+from vcxlib.paths import BUILD, SOURCE
+
+FOLDERS = [".ci", "examples", "guest-driver", "hw-rdma", "images", "include",
+           "qtest", "scripts", "tests"]
+
+
+def files(*folders, suffixes=None):
+    found = [path for folder in folders for path in walk(SOURCE / folder)
+             if suffixes is None or path.suffix in suffixes]
+    assert found
+    return found
+
+
+def scripts(interpreters):
+    return [path for path in files(*FOLDERS)
+            if re.match(rf"#!.*\b({interpreters})\b", path.read_text())]
+
+
+def check(*command, sees=()):
+    """A linter passes if it succeeds and has nothing to say."""
+    done = subprocess.run(
+        ingredients.lint_root().command(command, SOURCE, *sees), cwd=SOURCE,
+        text=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT)
+    if done.returncode or done.stdout.strip():
+        pytest.fail(done.stdout, pytrace=False)
+
+
+def relative(paths):
+    return [path.relative_to(SOURCE) for path in paths]
+
+
+def test_qemu_checkpatch():
+    tree = ingredients.qemu_source()
+    check("perl", tree / "scripts/checkpatch.pl", "--no-tree", "--terse",
+          "--no-summary", "--file",
+          *relative(files("hw-rdma", "include", "qtest",
+                          suffixes=[".c", ".h"])), sees=[tree])
+
+
+def test_kernel_checkpatch():
+    checkpatch = ingredients.kernel_checkpatch()
+    check("perl", checkpatch, "--no-tree", "--terse", "--no-summary", "--file",
+          *relative(files("guest-driver", suffixes=[".c", ".h"])),
+          sees=[checkpatch.parent])
+
+
+def test_sparse(capfd):
+    ingredients.guest_root()
+    with locked(BUILD / "sparse"):
+        capfd.readouterr()
+        steps.kbuild(BUILD / "sparse", "C=2")
+    if complaints := capfd.readouterr().err:
+        pytest.fail(complaints, pytrace=False)
+
+
+def test_shellcheck():
+    check("shellcheck", *relative(scripts("sh|bash")))
+
+
+def test_flake8():
+    check("flake8", *relative(files(*FOLDERS, suffixes=[".py"])),
+          *relative(scripts("python3")))
+
+
+def test_mypy():
+    check("mypy", "--strict", "--python-version=3.11", "--no-error-summary",
+          "--cache-dir=/dev/null", "scripts/vcxlib")
+
+
+def test_every_file_names_its_licence():
+    def licence(path):
+        match = re.search(r"SPDX-License-Identifier: ([\w.-]+)",
+                          path.read_text())
+        return match and match[1]
+
+    def expected(path):
+        in_module = path.is_relative_to(steps.DRIVER)
+        return "GPL-2.0" if in_module else "GPL-2.0-or-later"
+
+    assert not [path for path in files(*FOLDERS)
+                if licence(path) != expected(path)]
