@@ -60,7 +60,7 @@ def environment() -> dict[str, str]:
     return os.environ | {
         "PYTHONPATH": str(packages),
         "PYTHONPYCACHEPREFIX": str(BUILD / "pycache"),
-        # Let ccache, which meson uses if it is there, serve other checkouts.
+        # Let ccache serve other checkouts.
         "CCACHE_BASEDIR": str(BUILD),
         "CCACHE_NOHASHDIR": "1",
     }
@@ -107,8 +107,9 @@ def prepare(own_source: Path | None, extra_options: Sequence[str]) -> None:
     if not configured:
         note("configuring QEMU")
         QEMU_BUILD.mkdir()
+        compiler = "ccache gcc" if shutil.which("ccache") else "gcc"
         output([QEMU_TREE / "configure", "--python=/usr/bin/python3",
-                *options], cwd=QEMU_BUILD, env=environment())
+                f"--cc={compiler}", *options], cwd=QEMU_BUILD, env=environment())
         stamp.write_text(inputs)
 
 
