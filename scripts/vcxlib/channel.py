@@ -56,14 +56,15 @@ class Channel:
     """One end.  Any thread may send; one receives."""
 
     def __init__(self, fd: int, longest: int) -> None:
-        self._fd = fd
         self._longest = longest
-        self._reader = open(fd, "rb", buffering=CHUNK, closefd=False)
+        # Our own descriptor, which stays valid while any thread uses it.
+        self._port = open(os.dup(fd), "rb", buffering=CHUNK)
         self._sending = threading.Lock()
 
     def send(self, kind: Kind, number: int, data: bytes = b"") -> None:
         with self._sending:
-            write_all(self._fd, HEADER.pack(kind, number, len(data)) + data)
+            write_all(self._port.fileno(),
+                      HEADER.pack(kind, number, len(data)) + data)
 
     def receive(self) -> Message:
         """Raise EOFError at the end, and ValueError on nonsense."""
@@ -73,7 +74,7 @@ class Channel:
         return Message(Kind(kind), number, self._read(length))
 
     def _read(self, length: int) -> bytes:
-        data = self._reader.read(length)
+        data = self._port.read(length)
         if len(data) < length:
             raise EOFError
         return data

@@ -20,6 +20,7 @@ from .qmp import Qmp
 
 Sink = Callable[[bytes], None]
 CALL_DEADLINE = 300
+RELAYS_AT_ONCE = 16
 
 
 def portable(text: str | os.PathLike[str]) -> str:
@@ -29,12 +30,12 @@ def portable(text: str | os.PathLike[str]) -> str:
 
 class Link:
     def __init__(self, connection: socket.socket, qmp: Qmp) -> None:
-        self._connection = connection
         self._channel = Channel(connection.fileno(), CHUNK)
         self._qmp = qmp
         self._numbers = itertools.count(1)
         self._answers: dict[int, dict[str, Any] | None] = {GREETING: None}
         self._processes: dict[int, Process] = {}
+        self._relays = threading.Semaphore(RELAYS_AT_ONCE)
         self._changed = threading.Condition()
         self._failure: Exception | None = None
         threading.Thread(target=self._listen, daemon=True).start()
@@ -99,12 +100,20 @@ class Link:
     def _handle(self, message: Message) -> None:
         kind, number, data = message
         if kind == Kind.CALL:
-            self.send(Kind.ANSWER, number, encode(self._relay(data)))
+            # Not from this thread: the guest may take the answer only once
+            # we have taken its output.
+            self._relays.acquire()
+            threading.Thread(target=self._answer, args=[number, data],
+                             daemon=True).start()
         elif kind == Kind.ANSWER:
             if number in self._answers:
                 self._answers[number] = dict(json.loads(data))
         else:
             self._processes[number].handle(kind, data)
+
+    def _answer(self, number: int, request: bytes) -> None:
+        self.send(Kind.ANSWER, number, encode(self._relay(request)))
+        self._relays.release()
 
     def _relay(self, data: bytes) -> dict[str, Any]:
         try:

@@ -30,10 +30,10 @@ def mount_share(tag: str, path: str, read_only: bool) -> None:
 
 def add_user(name: str, uid: int, gid: int) -> str:
     """Give a user of the host an account, and return its home."""
-    home = Path("/home", name)
-    if not home.exists():
-        home.mkdir()
-        os.chown(home, uid, gid)
+    # Not in /home, which may be a share.
+    home = Path("/run/home", name)
+    home.mkdir(parents=True, exist_ok=True)
+    os.chown(home, uid, gid)
     for file, line in (("passwd", f"{name}:x:{uid}:{gid}::{home}:/bin/bash"),
                        ("group", f"{name}:x:{gid}:")):
         path = Path("/etc", file)
