@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Address handles. They need no command: the address travels in each WQE. */
+#include <linux/bitfield.h>
+#include <net/inet_ecn.h>
+#include <rdma/mlx5-abi.h>
+
+#include "vcx_ib.h"
+
+#define VCX_AV_FLOW_LABEL	GENMASK(19, 0)
+#define VCX_AV_GID_INDEX	GENMASK(27, 20)
+#define VCX_AV_HAS_GRH		BIT(30)
+#define VCX_AV_PRIORITY		GENMASK(3, 1)
+
+/* The core has checked the port and resolved the source GID and the MAC. */
+int vcx_check_ah_attr(const struct rdma_ah_attr *attr)
+{
+	if (attr->type != RDMA_AH_ATTR_TYPE_ROCE ||
+	    !(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) ||
+	    rdma_ah_read_grh(attr)->flow_label > IB_GRH_FLOWLABEL_MASK)
+		return -EINVAL;
+	return 0;
+}
+
+static void vcx_build_av(struct vcx_dev *dev, const struct rdma_ah_attr *attr,
+			 struct mlx5_av *av)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+	u16 sport = MLX5_CAP_ROCE(dev->mdev, r_roce_min_src_udp_port);
+
+	memcpy(av->rgid, grh->dgid.raw, sizeof(av->rgid));
+	memcpy(av->rmac, attr->roce.dmac, sizeof(av->rmac));
+	av->grh_gid_fl = cpu_to_be32(VCX_AV_HAS_GRH |
+				     FIELD_PREP(VCX_AV_GID_INDEX, grh->sgid_index) |
+				     FIELD_PREP(VCX_AV_FLOW_LABEL, grh->flow_label));
+	av->stat_rate_sl = FIELD_PREP(VCX_AV_PRIORITY, vcx_ah_priority(attr));
+	av->hop_limit = grh->hop_limit;
+	av->tclass = grh->traffic_class;
+
+	if (grh->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP) {
+		av->tclass |= INET_ECN_ECT_0;
+		if (grh->flow_label)
+			sport = rdma_flow_label_to_udp_sport(grh->flow_label);
+	}
+	av->udp_sport = cpu_to_be16(sport);
+}
+
+int vcx_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init_attr,
+		  struct ib_udata *udata)
+{
+	const struct rdma_ah_attr *attr = init_attr->ah_attr;
+	struct mlx5_ib_create_ah_resp response = {
+		.response_length = offsetofend(struct mlx5_ib_create_ah_resp, dmac),
+	};
+	int err;
+
+	err = vcx_check_no_request(udata) ?: vcx_check_ah_attr(attr);
+	if (err)
+		return err;
+
+	vcx_build_av(to_vcx_dev(ibah->device), attr, &to_vcx_ah(ibah)->av);
+	if (!udata)
+		return 0;
+
+	if (udata->outlen < response.response_length)
+		return -EINVAL;
+	memcpy(response.dmac, attr->roce.dmac, sizeof(response.dmac));
+	return vcx_respond(udata, &response, response.response_length);
+}
+
+int vcx_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+{
+	const struct mlx5_av *av = &to_vcx_ah(ibah)->av;
+	u32 route = be32_to_cpu(av->grh_gid_fl);
+
+	memset(attr, 0, sizeof(*attr));
+	attr->type = ibah->type;
+	rdma_ah_set_port_num(attr, VCX_PORT);
+	rdma_ah_set_sl(attr, FIELD_GET(VCX_AV_PRIORITY, av->stat_rate_sl));
+	rdma_ah_set_grh(attr, NULL, FIELD_GET(VCX_AV_FLOW_LABEL, route),
+			FIELD_GET(VCX_AV_GID_INDEX, route), av->hop_limit, av->tclass);
+	memcpy(attr->grh.dgid.raw, av->rgid, sizeof(av->rgid));
+	memcpy(attr->roce.dmac, av->rmac, sizeof(av->rmac));
+	return 0;
+}
+
+int vcx_destroy_ah(struct ib_ah *ibah, u32 flags)
+{
+	return 0;
+}

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Completion queues: creation, destruction and events. */
+#include <rdma/mlx5-abi.h>
+#include <rdma/mlx5_user_ioctl_cmds.h>
+
+#include "vcx_ib.h"
+
+/* Cards require a CQ to start on a page boundary, though the field exists. */
+#define VCX_CQ_PAGE_OFFSET_BITS 0
+
+static void vcx_cq_completion(struct mlx5_core_cq *mcq, struct mlx5_eqe *eqe)
+{
+	struct ib_cq *ibcq = &container_of(mcq, struct vcx_cq, hw.mcq)->ibcq;
+
+	if (ibcq->comp_handler)
+		ibcq->comp_handler(ibcq, ibcq->cq_context);
+}
+
+static void vcx_cq_error(struct mlx5_core_cq *mcq, enum mlx5_event type)
+{
+	struct ib_cq *ibcq = &container_of(mcq, struct vcx_cq, hw.mcq)->ibcq;
+	struct ib_event event = {
+		.device = ibcq->device,
+		.element.cq = ibcq,
+		.event = IB_EVENT_CQ_ERR,
+	};
+
+	if (ibcq->event_handler)
+		ibcq->event_handler(&event, ibcq->cq_context);
+}
+
+static int vcx_cq_read_request(struct vcx_cq *cq, struct uverbs_attr_bundle *attrs,
+			       struct mlx5_ib_create_cq *request)
+{
+	int err;
+
+	err = vcx_read_request(&attrs->driver_udata, request, sizeof(*request),
+			       offsetofend(struct mlx5_ib_create_cq, cqe_size));
+	if (err)
+		return err;
+
+	if (request->flags & ~MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX || request->cqe_comp_en)
+		return -EOPNOTSUPP;
+	if ((request->cqe_size != 64 && request->cqe_size != 128) ||
+	    request->reserved0 || request->reserved1)
+		return -EINVAL;
+	cq->hw.cqe_size = request->cqe_size;
+
+	if (request->flags & MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX) {
+		cq->hw.uar_index = request->uar_page_index;
+		return 0;
+	}
+	if (!uverbs_attr_is_valid(attrs, MLX5_IB_ATTR_CREATE_CQ_UAR_INDEX))
+		return -EINVAL;
+	return uverbs_copy_from(&cq->hw.uar_index, attrs, MLX5_IB_ATTR_CREATE_CQ_UAR_INDEX);
+}
+
+static int vcx_cq_adopt_user_ring(struct vcx_cq *cq, struct uverbs_attr_bundle *attrs)
+{
+	struct vcx_context *context = vcx_udata_context(&attrs->driver_udata);
+	struct mlx5_ib_create_cq request;
+	int err;
+
+	err = vcx_cq_read_request(cq, attrs, &request);
+	if (err)
+		return err;
+
+	cq->uar = vcx_uar_get(context, cq->hw.uar_index);
+	if (!cq->uar)
+		return -EINVAL;
+
+	err = vcx_queue_mem_pin(context, &cq->hw.mem, request.buf_addr,
+				(size_t)cq->hw.depth * cq->hw.cqe_size, request.db_addr,
+				VCX_CQ_PAGE_OFFSET_BITS);
+	if (err)
+		vcx_uar_put(cq->uar);
+	return err;
+}
+
+static void vcx_cq_free_ring(struct vcx_dev *dev, struct vcx_cq *cq)
+{
+	vcx_queue_mem_free(dev, &cq->hw.mem);
+	if (cq->uar)
+		vcx_uar_put(cq->uar);
+}
+
+int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		  struct uverbs_attr_bundle *attrs)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibcq->device);
+	struct mlx5_ib_create_cq_resp response = {};
+	struct vcx_cq *cq = to_vcx_cq(ibcq);
+	int err;
+
+	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
+		return -EOPNOTSUPP;
+	if (attr->cqe > ibcq->device->attrs.max_cqe ||
+	    attr->comp_vector >= ibcq->device->num_comp_vectors)
+		return -EINVAL;
+
+	/* The library sizes its ring by the same rule. */
+	cq->hw.depth = roundup_pow_of_two(attr->cqe + 1);
+	cq->hw.vector = attr->comp_vector;
+	cq->hw.ignore_overrun = attr->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
+	cq->hw.mcq.comp = vcx_cq_completion;
+	cq->hw.mcq.event = vcx_cq_error;
+	ibcq->cqe = cq->hw.depth - 1;
+	spin_lock_init(&cq->lock);
+
+	err = attrs ? vcx_cq_adopt_user_ring(cq, attrs) : vcx_hw_cq_alloc_ring(dev, &cq->hw);
+	if (err)
+		return err;
+
+	err = vcx_hw_cq_create(dev, &cq->hw);
+	if (err) {
+		vcx_cq_free_ring(dev, cq);
+		return err;
+	}
+
+	if (!attrs) {
+		scoped_guard(mutex, &dev->kernel_cqs_lock)
+			list_add(&cq->kernel_link, &dev->kernel_cqs);
+		return 0;
+	}
+
+	response.cqn = cq->hw.mcq.cqn;
+	err = vcx_respond(&attrs->driver_udata, &response, sizeof(response));
+	if (err)
+		vcx_destroy_cq(ibcq, NULL);
+	return err;
+}
+
+int vcx_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibcq->device);
+	struct vcx_cq *cq = to_vcx_cq(ibcq);
+
+	if (!cq->uar) {
+		scoped_guard(mutex, &dev->kernel_cqs_lock)
+			list_del(&cq->kernel_link);
+	}
+	vcx_hw_cq_destroy(dev, &cq->hw);
+	vcx_cq_free_ring(dev, cq);
+	return 0;
+}

@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The device as a whole: identity, limits, and the objects that all QPs share. */
+#include <linux/mlx5/vport.h>
+#include <linux/pci.h>
+
+#include "vcx_ib.h"
+
+/* The smallest SRQ there is: two WQEs of a link and one data segment each. */
+#define VCX_PLACEHOLDER_LOG_DEPTH	1
+#define VCX_PLACEHOLDER_LOG_STRIDE	5
+
+int vcx_identity_init(struct vcx_dev *dev)
+{
+	u64 node_guid;
+	int err;
+
+	err = mlx5_query_nic_vport_node_guid(dev->mdev, &node_guid) ?:
+	      mlx5_query_nic_vport_system_image_guid(dev->mdev, &dev->sys_image_guid) ?:
+	      mlx5_core_query_vendor_id(dev->mdev, &dev->vendor_id);
+	if (err)
+		return err;
+
+	dev->ibdev.node_guid = cpu_to_be64(node_guid);
+	strscpy(dev->ibdev.node_desc, KBUILD_MODNAME);
+	return 0;
+}
+
+/* Verbs promise the old value in host order, which needs the card's help. */
+bool vcx_has_atomics(struct vcx_dev *dev)
+{
+	const u32 both = MLX5_ATOMIC_OPS_CMP_SWAP | MLX5_ATOMIC_OPS_FETCH_ADD;
+	struct mlx5_core_dev *mdev = dev->mdev;
+
+	return MLX5_CAP_GEN(mdev, atomic) &&
+	       (MLX5_CAP_ATOMIC(mdev, atomic_operations) & both) == both &&
+	       (MLX5_CAP_ATOMIC(mdev, atomic_size_qp) &
+		MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_8_BYTES) &&
+	       MLX5_CAP_ATOMIC(mdev, atomic_req_8B_endianness_mode);
+}
+
+static void vcx_query_limits(struct mlx5_core_dev *mdev, struct ib_device_attr *attr)
+{
+	u32 send_wqe = min_t(u32, MLX5_CAP_GEN(mdev, max_wqe_sz_sq), VCX_MAX_SEND_WQE);
+	u32 send_head = sizeof(struct mlx5_wqe_ctrl_seg) + sizeof(struct mlx5_wqe_raddr_seg);
+
+	attr->max_mr_size = U64_MAX;
+	attr->page_size_cap = VCX_PAGE_SIZES;
+	attr->max_mr = 1 << MLX5_CAP_GEN(mdev, log_max_mkey);
+	attr->max_pd = 1 << MLX5_CAP_GEN(mdev, log_max_pd);
+	attr->max_cq = 1 << MLX5_CAP_GEN(mdev, log_max_cq);
+	attr->max_cqe = (1 << MLX5_CAP_GEN(mdev, log_max_cq_sz)) - 1;
+	attr->max_qp = 1 << MLX5_CAP_GEN(mdev, log_max_qp);
+	attr->max_qp_wr = 1 << MLX5_CAP_GEN(mdev, log_max_qp_sz);
+	attr->max_send_sge = (send_wqe - send_head) / sizeof(struct mlx5_wqe_data_seg);
+	attr->max_sge_rd = attr->max_send_sge;
+	attr->max_recv_sge = MLX5_CAP_GEN(mdev, max_wqe_sz_rq) /
+			     sizeof(struct mlx5_wqe_data_seg);
+	attr->max_qp_init_rd_atom = 1 << MLX5_CAP_GEN(mdev, log_max_ra_req_qp);
+	attr->max_qp_rd_atom = 1 << MLX5_CAP_GEN(mdev, log_max_ra_res_qp);
+	attr->max_res_rd_atom = min_t(u64, (u64)attr->max_qp_rd_atom * attr->max_qp, INT_MAX);
+	attr->max_ah = INT_MAX;
+	attr->max_pkeys = VCX_PKEY_TABLE_LEN;
+}
+
+int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
+		     struct ib_udata *udata)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibdev);
+	struct mlx5_core_dev *mdev = dev->mdev;
+	int err;
+
+	err = vcx_check_no_request(udata);
+	if (err)
+		return err;
+
+	memset(attr, 0, sizeof(*attr));
+	attr->fw_ver = (u64)fw_rev_maj(mdev) << 32 | (u32)fw_rev_min(mdev) << 16 |
+		       fw_rev_sub(mdev);
+	attr->sys_image_guid = cpu_to_be64(dev->sys_image_guid);
+	attr->vendor_id = dev->vendor_id;
+	attr->vendor_part_id = mdev->pdev->device;
+	attr->hw_ver = mdev->pdev->revision;
+	attr->device_cap_flags = IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
+				 IB_DEVICE_RC_RNR_NAK_GEN;
+	attr->atomic_cap = vcx_has_atomics(dev) ? IB_ATOMIC_HCA : IB_ATOMIC_NONE;
+	attr->local_ca_ack_delay = MLX5_CAP_GEN(mdev, local_ca_ack_delay);
+	vcx_query_limits(mdev, attr);
+	return 0;
+}
+
+void vcx_get_fw_str(struct ib_device *ibdev, char *str)
+{
+	struct mlx5_core_dev *mdev = to_vcx_dev(ibdev)->mdev;
+
+	snprintf(str, IB_FW_VERSION_NAME_MAX, "%d.%d.%04d", fw_rev_maj(mdev),
+		 fw_rev_min(mdev), fw_rev_sub(mdev));
+}
+
+static int vcx_alloc_xrcd(struct vcx_dev *dev)
+{
+	u32 out[MLX5_ST_SZ_DW(alloc_xrcd_out)] = {};
+	u32 in[MLX5_ST_SZ_DW(alloc_xrcd_in)] = {};
+	int err;
+
+	if (!MLX5_CAP_GEN(dev->mdev, xrc))
+		return 0;
+
+	MLX5_SET(alloc_xrcd_in, in, opcode, MLX5_CMD_OP_ALLOC_XRCD);
+	err = mlx5_cmd_exec_inout(dev->mdev, alloc_xrcd, in, out);
+	dev->placeholder.xrcdn = MLX5_GET(alloc_xrcd_out, out, xrcd);
+	return err;
+}
+
+static void vcx_dealloc_xrcd(struct vcx_dev *dev)
+{
+	u32 in[MLX5_ST_SZ_DW(dealloc_xrcd_in)] = {};
+
+	if (!MLX5_CAP_GEN(dev->mdev, xrc))
+		return;
+
+	MLX5_SET(dealloc_xrcd_in, in, opcode, MLX5_CMD_OP_DEALLOC_XRCD);
+	MLX5_SET(dealloc_xrcd_in, in, xrcd, dev->placeholder.xrcdn);
+	mlx5_cmd_exec_in(dev->mdev, dealloc_xrcd, in);
+}
+
+static int vcx_create_rmp(struct vcx_dev *dev)
+{
+	struct vcx_queue_mem *mem = &dev->placeholder.rmp_mem;
+	u32 out[MLX5_ST_SZ_DW(create_rmp_out)] = {};
+	void *in, *wq;
+	size_t size;
+	int err;
+
+	err = vcx_queue_mem_alloc(dev, mem, BIT(VCX_PLACEHOLDER_LOG_DEPTH +
+						VCX_PLACEHOLDER_LOG_STRIDE));
+	if (err)
+		return err;
+
+	in = vcx_queue_mem_mailbox(mem, MLX5_ST_SZ_BYTES(create_rmp_in), &size);
+	if (!in) {
+		err = -ENOMEM;
+		goto err_mem;
+	}
+
+	MLX5_SET(create_rmp_in, in, opcode, MLX5_CMD_OP_CREATE_RMP);
+	MLX5_SET(create_rmp_in, in, ctx.state, MLX5_RMPC_STATE_RDY);
+	wq = MLX5_ADDR_OF(create_rmp_in, in, ctx.wq);
+	MLX5_SET(wq, wq, pd, dev->pdn);
+	MLX5_SET(wq, wq, log_wq_sz, VCX_PLACEHOLDER_LOG_DEPTH);
+	MLX5_SET(wq, wq, log_wq_stride, VCX_PLACEHOLDER_LOG_STRIDE);
+	MLX5_SET(wq, wq, log_wq_pg_sz, vcx_log_page_size(mem));
+	MLX5_SET64(wq, wq, dbr_addr, mem->db_dma);
+
+	err = mlx5_cmd_exec(dev->mdev, in, size, out, sizeof(out));
+	kvfree(in);
+	if (err)
+		goto err_mem;
+
+	dev->placeholder.rmpn = MLX5_GET(create_rmp_out, out, rmpn);
+	return 0;
+
+err_mem:
+	vcx_queue_mem_free(dev, mem);
+	return err;
+}
+
+static void vcx_destroy_rmp(struct vcx_dev *dev)
+{
+	u32 in[MLX5_ST_SZ_DW(destroy_rmp_in)] = {};
+
+	MLX5_SET(destroy_rmp_in, in, opcode, MLX5_CMD_OP_DESTROY_RMP);
+	MLX5_SET(destroy_rmp_in, in, rmpn, dev->placeholder.rmpn);
+	mlx5_cmd_exec_in(dev->mdev, destroy_rmp, in);
+	vcx_queue_mem_free(dev, &dev->placeholder.rmp_mem);
+}
+
+static int vcx_alloc_counter_set(struct vcx_dev *dev)
+{
+	u32 out[MLX5_ST_SZ_DW(alloc_q_counter_out)] = {};
+	u32 in[MLX5_ST_SZ_DW(alloc_q_counter_in)] = {};
+	int err;
+
+	if (!MLX5_CAP_GEN(dev->mdev, max_qp_cnt))
+		return 0;
+
+	MLX5_SET(alloc_q_counter_in, in, opcode, MLX5_CMD_OP_ALLOC_Q_COUNTER);
+	err = mlx5_cmd_exec_inout(dev->mdev, alloc_q_counter, in, out);
+	dev->counter_set = MLX5_GET(alloc_q_counter_out, out, counter_set_id);
+	return err;
+}
+
+static void vcx_dealloc_counter_set(struct vcx_dev *dev)
+{
+	u32 in[MLX5_ST_SZ_DW(dealloc_q_counter_in)] = {};
+
+	if (!MLX5_CAP_GEN(dev->mdev, max_qp_cnt))
+		return;
+
+	MLX5_SET(dealloc_q_counter_in, in, opcode, MLX5_CMD_OP_DEALLOC_Q_COUNTER);
+	MLX5_SET(dealloc_q_counter_in, in, counter_set_id, dev->counter_set);
+	mlx5_cmd_exec_in(dev->mdev, dealloc_q_counter, in);
+}
+
+int vcx_resources_init(struct vcx_dev *dev)
+{
+	int err;
+
+	dev->end_of_list_key = mlx5_core_get_terminate_scatter_list_mkey(dev->mdev);
+
+	err = mlx5_alloc_bfreg(dev->mdev, &dev->bfreg, false, false);
+	if (err)
+		return err;
+
+	err = mlx5_core_alloc_pd(dev->mdev, &dev->pdn);
+	if (err)
+		goto err_bfreg;
+
+	err = vcx_alloc_xrcd(dev);
+	if (err)
+		goto err_pd;
+
+	err = vcx_create_rmp(dev);
+	if (err)
+		goto err_xrcd;
+
+	err = vcx_alloc_counter_set(dev);
+	if (err)
+		goto err_rmp;
+	return 0;
+
+err_rmp:
+	vcx_destroy_rmp(dev);
+err_xrcd:
+	vcx_dealloc_xrcd(dev);
+err_pd:
+	mlx5_core_dealloc_pd(dev->mdev, dev->pdn);
+err_bfreg:
+	mlx5_free_bfreg(dev->mdev, &dev->bfreg);
+	return err;
+}
+
+void vcx_resources_cleanup(struct vcx_dev *dev)
+{
+	vcx_dealloc_counter_set(dev);
+	vcx_destroy_rmp(dev);
+	vcx_dealloc_xrcd(dev);
+	mlx5_core_dealloc_pd(dev->mdev, dev->pdn);
+	mlx5_free_bfreg(dev->mdev, &dev->bfreg);
+}

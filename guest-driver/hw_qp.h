@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A queue pair as the card sees it, under the verbs QP and the UMR queue. */
+#ifndef VCX_HW_QP_H
+#define VCX_HW_QP_H
+
+#include <linux/mlx5/qp.h>
+
+#include "queue_mem.h"
+
+/* In qpc.user_index, asks for version 0 CQEs. */
+#define VCX_NO_USER_INDEX 0xffffff
+
+/**
+ * struct vcx_hw_qp - the owner fills in all from @service on before creation
+ * @mem: the receive ring, and the send ring directly behind it
+ * @qpn: the card's number, which for QP1 is not the verbs number
+ * @sq_head: WQEBBs posted to a kernel QP since its last reset
+ * @last_ctrl: the control segment that the next doorbell announces
+ * @service: MLX5_QP_ST_*
+ * @pdn: protection domain
+ * @send_cqn: CQ for the send queue
+ * @recv_cqn: CQ for the receive queue
+ * @uar_index: the only UAR that may ring this QP
+ * @user_index: returned in every CQE
+ * @sq_depth: in WQEBBs, 0 or a power of two
+ * @rq_depth: in WQEs, 0 or a power of two
+ * @log_rq_stride: log2 bytes of a receive WQE
+ */
+struct vcx_hw_qp {
+	struct vcx_queue_mem mem;
+	u32 qpn;
+	u32 sq_head;
+	struct mlx5_wqe_ctrl_seg *last_ctrl;
+
+	u8 service;
+	u32 pdn;
+	u32 send_cqn;
+	u32 recv_cqn;
+	u32 uar_index;
+	u32 user_index;
+	u32 sq_depth;
+	u32 rq_depth;
+	u32 log_rq_stride;
+};
+
+/* All the transition commands share one layout. */
+struct vcx_qp_transition {
+	u32 in[MLX5_ST_SZ_DW(rst2init_qp_in)];
+};
+
+static inline void *vcx_transition_qpc(struct vcx_qp_transition *transition)
+{
+	return MLX5_ADDR_OF(rst2init_qp_in, transition->in, qpc);
+}
+
+static inline size_t vcx_hw_qp_rq_size(const struct vcx_hw_qp *qp)
+{
+	return (size_t)qp->rq_depth << qp->log_rq_stride;
+}
+
+static inline size_t vcx_hw_qp_size(const struct vcx_hw_qp *qp)
+{
+	return vcx_hw_qp_rq_size(qp) + (size_t)qp->sq_depth * MLX5_SEND_WQE_BB;
+}
+
+int vcx_hw_qp_alloc_rings(struct vcx_dev *dev, struct vcx_hw_qp *qp);
+int vcx_hw_qp_create(struct vcx_dev *dev, struct vcx_hw_qp *qp);
+int vcx_hw_qp_destroy(struct vcx_dev *dev, struct vcx_hw_qp *qp);
+int vcx_hw_qp_advance(struct vcx_dev *dev, struct vcx_hw_qp *qp, u16 opcode,
+		      u32 optional, struct vcx_qp_transition *transition);
+int vcx_hw_qp_to_error(struct vcx_dev *dev, struct vcx_hw_qp *qp);
+int vcx_hw_qp_to_reset(struct vcx_dev *dev, struct vcx_hw_qp *qp);
+
+/* For kernel QPs only; the owner serialises these and keeps the ring in bounds. */
+void vcx_hw_qp_rewind(struct vcx_hw_qp *qp);
+void vcx_hw_qp_push(struct vcx_hw_qp *qp, u8 opcode, const void *wqe, size_t size);
+void vcx_hw_qp_ring(struct vcx_dev *dev, struct vcx_hw_qp *qp);
+
+#endif

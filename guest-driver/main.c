@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0
+/* vcx_ib: an RDMA driver for ConnectX RoCE ports. Parameters and binding. */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/auxiliary_bus.h>
+#include <linux/module.h>
+#include <linux/pci.h>
+#include <rdma/mlx5-abi.h>
+
+#include "vcx_ib.h"
+
+#define VCX_LIST_SEPARATORS " ,\n"
+
+static char *vcx_devices;
+static enum vcx_cache_mode vcx_cache_mode = VCX_CACHE_WARM;
+
+static const char * const vcx_cache_modes[] = {
+	[VCX_CACHE_WARM] = "warm",
+	[VCX_CACHE_COLD] = "cold",
+	[VCX_CACHE_OFF] = "off",
+};
+
+/* Returns whether a word of the list names @pdev, or -EINVAL if it is malformed. */
+static int vcx_word_names(const char *word, int length, struct pci_dev *pdev)
+{
+	unsigned int domain, bus, slot, function;
+	int used = 0;
+
+	if (str_has_prefix(word, "all") == length)
+		return true;
+
+	if (sscanf(word, "%x:%x:%x.%x%n", &domain, &bus, &slot, &function, &used) != 4 ||
+	    used != length) {
+		pr_err("devices: '%.*s' is neither 'all' nor an address like 0000:01:00.0\n",
+		       length, word);
+		return -EINVAL;
+	}
+	return pdev && domain == pci_domain_nr(pdev->bus) && bus == pdev->bus->number &&
+	       slot == PCI_SLOT(pdev->devfn) && function == PCI_FUNC(pdev->devfn);
+}
+
+/* The same for a whole list; without @pdev, this only checks it. */
+static int vcx_list_names(const char *list, struct pci_dev *pdev)
+{
+	bool named = false;
+
+	while (*(list += strspn(list, VCX_LIST_SEPARATORS))) {
+		int length = strcspn(list, VCX_LIST_SEPARATORS);
+		int ret = vcx_word_names(list, length, pdev);
+
+		if (ret < 0)
+			return ret;
+		named |= ret;
+		list += length;
+	}
+	return named;
+}
+
+static int vcx_set_devices(const char *value, const struct kernel_param *param)
+{
+	int ret = vcx_list_names(value, NULL);
+
+	return ret < 0 ? ret : param_set_charp(value, param);
+}
+
+static int vcx_get_devices(char *buffer, const struct kernel_param *param)
+{
+	const char *list = vcx_devices ?: "";
+
+	return sysfs_emit(buffer, "%.*s\n", (int)strcspn(list, "\n"), list);
+}
+
+static const struct kernel_param_ops vcx_devices_ops = {
+	.set = vcx_set_devices,
+	.get = vcx_get_devices,
+	.free = param_free_charp,
+};
+module_param_cb(devices, &vcx_devices_ops, &vcx_devices, 0644);
+MODULE_PARM_DESC(devices, "PCI addresses to bind, comma-separated, or 'all' (default: none)");
+
+static int vcx_set_cache_mode(const char *value, const struct kernel_param *param)
+{
+	int mode = sysfs_match_string(vcx_cache_modes, value);
+
+	if (mode < 0) {
+		pr_err("mkey_cache: '%s' is not warm, cold or off\n", value);
+		return mode;
+	}
+	vcx_cache_mode = mode;
+	return 0;
+}
+
+static int vcx_get_cache_mode(char *buffer, const struct kernel_param *param)
+{
+	return sysfs_emit(buffer, "%s\n", vcx_cache_modes[vcx_cache_mode]);
+}
+
+static const struct kernel_param_ops vcx_cache_mode_ops = {
+	.set = vcx_set_cache_mode,
+	.get = vcx_get_cache_mode,
+};
+module_param_cb(mkey_cache, &vcx_cache_mode_ops, NULL, 0444);
+MODULE_PARM_DESC(mkey_cache, "warm (prefilled; default), cold (keeps returned keys) or off");
+
+static const struct ib_device_ops vcx_ops = {
+	.owner = THIS_MODULE,
+	/* These two make libibverbs choose libmlx5. */
+	.driver_id = RDMA_DRIVER_MLX5,
+	.uverbs_abi_ver = MLX5_IB_UVERBS_ABI_VERSION,
+
+	.add_gid = vcx_add_gid,
+	.alloc_pd = vcx_alloc_pd,
+	.alloc_ucontext = vcx_alloc_ucontext,
+	.create_ah = vcx_create_ah,
+	.create_cq = vcx_create_cq,
+	.create_qp = vcx_create_qp,
+	.create_user_ah = vcx_create_ah,
+	.dealloc_pd = vcx_dealloc_pd,
+	.dealloc_ucontext = vcx_dealloc_ucontext,
+	.del_gid = vcx_del_gid,
+	.dereg_mr = vcx_dereg_mr,
+	.destroy_ah = vcx_destroy_ah,
+	.destroy_cq = vcx_destroy_cq,
+	.destroy_qp = vcx_destroy_qp,
+	.disassociate_ucontext = vcx_disassociate_ucontext,
+	.fill_res_mr_entry = vcx_fill_res_mr_entry,
+	.get_dev_fw_str = vcx_get_fw_str,
+	.get_dma_mr = vcx_get_dma_mr,
+	.get_link_layer = vcx_get_link_layer,
+	.get_port_immutable = vcx_get_port_immutable,
+	.mmap = vcx_mmap,
+	.mmap_free = vcx_mmap_free,
+	.modify_qp = vcx_modify_qp,
+	.poll_cq = vcx_poll_cq,
+	.post_recv = vcx_post_recv,
+	.post_send = vcx_post_send,
+	.query_ah = vcx_query_ah,
+	.query_device = vcx_query_device,
+	.query_pkey = vcx_query_pkey,
+	.query_port = vcx_query_port,
+	.query_qp = vcx_query_qp,
+	.reg_user_mr = vcx_reg_user_mr,
+	.req_notify_cq = vcx_req_notify_cq,
+	.rereg_user_mr = vcx_rereg_user_mr,
+
+	INIT_RDMA_OBJ_SIZE(ib_ah, vcx_ah, ibah),
+	INIT_RDMA_OBJ_SIZE(ib_cq, vcx_cq, ibcq),
+	INIT_RDMA_OBJ_SIZE(ib_pd, vcx_pd, ibpd),
+	INIT_RDMA_OBJ_SIZE(ib_qp, vcx_qp, ibqp),
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, vcx_context, ibcontext),
+};
+
+static int vcx_register(struct vcx_dev *dev)
+{
+	return ib_register_device(&dev->ibdev, "vcx_%d", vcx_dma_device(dev));
+}
+
+static void vcx_unregister(struct vcx_dev *dev)
+{
+	ib_unregister_device(&dev->ibdev);
+}
+
+/* Each stage may use those above it. No cleanup depends on a live card. */
+static const struct vcx_stage {
+	const char *name;
+	int (*init)(struct vcx_dev *dev);
+	void (*cleanup)(struct vcx_dev *dev);
+} vcx_stages[] = {
+	{ "identity", vcx_identity_init },
+	{ "shared resources", vcx_resources_init, vcx_resources_cleanup },
+	{ "mkey cache", vcx_mkeys_init, vcx_mkeys_cleanup },
+	{ "UMR queue", vcx_umr_init, vcx_umr_cleanup },
+	{ "events", vcx_events_init, vcx_events_cleanup },
+	{ "port", vcx_port_init, vcx_port_cleanup },
+	{ "RDMA device", vcx_register, vcx_unregister },
+	{ "link events", vcx_link_watch_init, vcx_link_watch_cleanup },
+};
+
+static void vcx_unwind(struct vcx_dev *dev, size_t stages)
+{
+	while (stages--)
+		if (vcx_stages[stages].cleanup)
+			vcx_stages[stages].cleanup(dev);
+	ib_dealloc_device(&dev->ibdev);
+}
+
+static bool vcx_is_wanted(struct mlx5_core_dev *mdev)
+{
+	bool wanted;
+
+	/* A subfunction shares its parent's address, so it cannot be named. */
+	if (!dev_is_pci(mdev->device))
+		return false;
+
+	kernel_param_lock(THIS_MODULE);
+	wanted = vcx_devices && vcx_list_names(vcx_devices, mdev->pdev) > 0;
+	kernel_param_unlock(THIS_MODULE);
+	return wanted;
+}
+
+static const char *vcx_why_unsupported(struct mlx5_core_dev *mdev)
+{
+	if (MLX5_CAP_GEN(mdev, port_type) != MLX5_CAP_PORT_TYPE_ETH)
+		return "the port is not Ethernet";
+	if (!mlx5_get_roce_state(mdev) || !vcx_port_protocols(mdev))
+		return "RoCE is off";
+	if (MLX5_CAP_GEN(mdev, num_ports) != 1 || mlx5_core_mp_enabled(mdev))
+		return "the function has several ports";
+	if (mlx5_lag_is_active(mdev))
+		return "the port is part of a LAG";
+	return NULL;
+}
+
+static int vcx_probe(struct auxiliary_device *adev, const struct auxiliary_device_id *id)
+{
+	struct mlx5_core_dev *mdev = container_of(adev, struct mlx5_adev, adev)->mdev;
+	const char *reason;
+	struct vcx_dev *dev;
+	size_t stage;
+
+	if (!vcx_is_wanted(mdev))
+		return -ENODEV;
+
+	reason = vcx_why_unsupported(mdev);
+	if (reason) {
+		dev_warn(&adev->dev, "not binding: %s\n", reason);
+		return -ENODEV;
+	}
+
+	dev = ib_alloc_device(vcx_dev, ibdev);
+	if (!dev)
+		return -ENOMEM;
+
+	dev->mdev = mdev;
+	dev->cache_mode = vcx_cache_mode;
+	dev->ibdev.node_type = RDMA_NODE_IB_CA;
+	dev->ibdev.phys_port_cnt = 1;
+	dev->ibdev.num_comp_vectors = mlx5_comp_vectors_max(mdev);
+	dev->ibdev.dev.parent = mdev->device;
+	dev->ibdev.driver_def = vcx_uapi;
+	ib_set_device_ops(&dev->ibdev, &vcx_ops);
+
+	for (stage = 0; stage < ARRAY_SIZE(vcx_stages); stage++) {
+		int err = vcx_stages[stage].init(dev);
+
+		if (err) {
+			dev_err(&adev->dev, "cannot set up the %s: %pe\n",
+				vcx_stages[stage].name, ERR_PTR(err));
+			vcx_unwind(dev, stage);
+			return err;
+		}
+	}
+
+	auxiliary_set_drvdata(adev, dev);
+	return 0;
+}
+
+static void vcx_remove(struct auxiliary_device *adev)
+{
+	vcx_unwind(auxiliary_get_drvdata(adev), ARRAY_SIZE(vcx_stages));
+}
+
+/* No MODULE_DEVICE_TABLE: an alias would have the module loaded for any card. */
+static const struct auxiliary_device_id vcx_ids[] = {
+	{ .name = MLX5_ADEV_NAME ".rdma" },
+	{}
+};
+
+static struct auxiliary_driver vcx_driver = {
+	.name = "rdma",
+	.id_table = vcx_ids,
+	.probe = vcx_probe,
+	.remove = vcx_remove,
+};
+module_auxiliary_driver(vcx_driver);
+
+MODULE_DESCRIPTION("RDMA driver for ConnectX RoCE ports, with an mkey cache");
+MODULE_LICENSE("GPL");

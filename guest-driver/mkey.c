@@ -1,0 +1,319 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Memory keys: from the cache and by UMR where possible, else by command. */
+#include <linux/pci.h>
+#include <rdma/ib_umem.h>
+#include <rdma/iter.h>
+
+#include "vcx_ib.h"
+
+/* The largest persistent entry, and the reach of a 16-bit UMR offset. */
+#define VCX_MAX_PERSISTENT_ORDER	22
+#define VCX_SHORT_OFFSET_ORDER		16
+
+/* The low marks of a warm cache: big keys are rarer, and cost the card more. */
+static const struct {
+	unsigned int max_order;
+	u32 limit;
+} vcx_warm_limits[] = {
+	{ 9, 32 },
+	{ 13, 8 },
+	{ 17, 2 },
+};
+
+/* Returns the flags of @access that must be given when the key is created. */
+u32 vcx_fixed_access(const struct vcx_mkey_caps *caps, u32 access)
+{
+	u32 fixed = 0;
+
+	if (caps->atomic && !caps->umr_atomic)
+		fixed |= IB_ACCESS_REMOTE_ATOMIC;
+	if ((caps->relaxed_read && !caps->umr_relaxed_read) ||
+	    (caps->relaxed_write && !caps->umr_relaxed_write))
+		fixed |= IB_ACCESS_RELAXED_ORDERING;
+	return access & fixed;
+}
+
+void vcx_mkc_set_access(void *mkc, const struct vcx_mkey_caps *caps, u32 access)
+{
+	bool relaxed = access & IB_ACCESS_RELAXED_ORDERING;
+
+	MLX5_SET(mkc, mkc, lr, 1);
+	MLX5_SET(mkc, mkc, lw, !!(access & IB_ACCESS_LOCAL_WRITE));
+	MLX5_SET(mkc, mkc, rr, !!(access & IB_ACCESS_REMOTE_READ));
+	MLX5_SET(mkc, mkc, rw, !!(access & IB_ACCESS_REMOTE_WRITE));
+	MLX5_SET(mkc, mkc, a, caps->atomic && (access & IB_ACCESS_REMOTE_ATOMIC));
+	MLX5_SET(mkc, mkc, relaxed_ordering_read, relaxed && caps->relaxed_read);
+	MLX5_SET(mkc, mkc, relaxed_ordering_write, relaxed && caps->relaxed_write);
+}
+
+void vcx_mkc_set_mapping(void *mkc, const struct vcx_mkey_caps *caps,
+			 const struct vcx_mapping *mapping)
+{
+	vcx_mkc_set_access(mkc, caps, mapping->access);
+	MLX5_SET(mkc, mkc, pd, mapping->pdn);
+	MLX5_SET(mkc, mkc, log_page_size, mapping->page_shift);
+	MLX5_SET64(mkc, mkc, start_addr, mapping->iova);
+	MLX5_SET64(mkc, mkc, len, mapping->length);
+}
+
+/* Takes the next @count pages from a started iterator. */
+void vcx_fill_mtts(struct mlx5_mtt *mtts, struct ib_block_iter *pages, u32 count,
+		   u64 permissions)
+{
+	u32 i;
+
+	for (i = 0; i < count && __rdma_umem_block_iter_next(pages); i++)
+		mtts[i].ptag = cpu_to_be64(rdma_block_iter_dma_address(pages) |
+					   permissions);
+}
+
+/* Sets what every CREATE_MKEY needs, and returns the context for the rest. */
+static void *vcx_prepare_create(struct vcx_dev *dev, u32 *in,
+				const struct vcx_mkey_class *class)
+{
+	void *mkc = MLX5_ADDR_OF(create_mkey_in, in, memory_key_mkey_entry);
+
+	/* The card reuses indices, so vary the low byte from key to key. */
+	MLX5_SET(mkc, mkc, mkey_7_0, (u8)atomic_inc_return(&dev->mkey_serial));
+	MLX5_SET(mkc, mkc, qpn, VCX_MKEY_ANY_QP);
+	MLX5_SET(mkc, mkc, access_mode_1_0, class->access_mode);
+	MLX5_SET(mkc, mkc, ma_translation_mode, class->ats);
+	MLX5_SET(mkc, mkc, translations_octword_size, vcx_mkey_octowords(class));
+	MLX5_SET(mkc, mkc, umr_en, class->access_mode != MLX5_MKC_ACCESS_MODE_PA);
+	return mkc;
+}
+
+static int vcx_create_disabled(struct vcx_mkey_cache *cache,
+			       const struct vcx_mkey_class *class, u32 *key)
+{
+	struct vcx_dev *dev = container_of(cache, struct vcx_dev, cache);
+	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
+	void *mkc = vcx_prepare_create(dev, in, class);
+
+	vcx_mkc_set_access(mkc, &dev->mkey_caps, class->fixed_access);
+	MLX5_SET(mkc, mkc, free, 1);
+	MLX5_SET(mkc, mkc, pd, dev->pdn);
+	MLX5_SET(mkc, mkc, log_page_size, PAGE_SHIFT);
+	return mlx5_core_create_mkey(dev->mdev, key, in, sizeof(in));
+}
+
+static int vcx_destroy_disabled(struct vcx_mkey_cache *cache, u32 key)
+{
+	struct vcx_dev *dev = container_of(cache, struct vcx_dev, cache);
+
+	return mlx5_core_destroy_mkey(dev->mdev, key);
+}
+
+static const struct vcx_mkey_cache_ops vcx_cache_ops = {
+	.create = vcx_create_disabled,
+	.destroy = vcx_destroy_disabled,
+};
+
+static int vcx_create_enabled(struct vcx_dev *dev, u32 *key, u32 *in, size_t size)
+{
+	int err = mlx5_core_create_mkey(dev->mdev, key, in, size);
+
+	if (err && vcx_cache_give_back(&dev->cache))
+		err = mlx5_core_create_mkey(dev->mdev, key, in, size);
+	return err;
+}
+
+/* Makes a key whose addresses are bus addresses. */
+int vcx_mkey_map_dma(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 access)
+{
+	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
+	void *mkc;
+
+	mkey->class.access_mode = MLX5_MKC_ACCESS_MODE_PA;
+	mkc = vcx_prepare_create(dev, in, &mkey->class);
+	vcx_mkc_set_access(mkc, &dev->mkey_caps, access);
+	MLX5_SET(mkc, mkc, pd, pdn);
+	MLX5_SET(mkc, mkc, length64, 1);
+	return vcx_create_enabled(dev, &mkey->key, in, sizeof(in));
+}
+
+static int vcx_map_by_command(struct vcx_dev *dev, struct vcx_mkey *mkey,
+			      const struct vcx_mapping *mapping,
+			      struct ib_umem *umem)
+{
+	u32 octowords = vcx_mkey_octowords(&mkey->class);
+	size_t size = MLX5_ST_SZ_BYTES(create_mkey_in) + (size_t)octowords * VCX_OCTOWORD;
+	struct ib_block_iter pages;
+	u32 *in;
+	int err;
+
+	if (size > INT_MAX)
+		return -EINVAL;
+	in = vcx_zalloc_paged(size);
+	if (!in)
+		return -ENOMEM;
+
+	vcx_mkc_set_mapping(vcx_prepare_create(dev, in, &mkey->class),
+			    &dev->mkey_caps, mapping);
+	MLX5_SET(create_mkey_in, in, translations_octword_actual_size, octowords);
+
+	/* Without paging, the card takes no permission bits in this list. */
+	MLX5_SET(create_mkey_in, in, pg_access, MLX5_CAP_GEN(dev->mdev, pg));
+	__rdma_umem_block_iter_start(&pages, umem, BIT(mapping->page_shift));
+	vcx_fill_mtts(MLX5_ADDR_OF(create_mkey_in, in, klm_pas_mtt), &pages,
+		      mapping->npages, MLX5_CAP_GEN(dev->mdev, pg) ? MLX5_MTT_PERM_RW : 0);
+
+	err = vcx_create_enabled(dev, &mkey->key, in, size);
+	kvfree(in);
+	return err;
+}
+
+static int vcx_map_by_umr(struct vcx_dev *dev, struct vcx_mkey *mkey,
+			  const struct vcx_mapping *mapping, struct ib_umem *umem)
+{
+	struct vcx_cache_entry *entry;
+	int err;
+
+	entry = vcx_cache_get(&dev->cache, &mkey->class, &mkey->key);
+	if (IS_ERR(entry))
+		return PTR_ERR(entry);
+
+	err = vcx_umr_enable(dev, mkey->key, mapping, umem);
+	if (err) {
+		/* Nobody knows what state the key is in, so it is not reused. */
+		if (mlx5_core_destroy_mkey(dev->mdev, mkey->key))
+			vcx_umr_revoke(dev, mkey->key);
+		vcx_cache_forget(entry);
+		return err;
+	}
+
+	mkey->entry = entry;
+	mkey->class = entry->class;
+	return 0;
+}
+
+static bool vcx_umr_can_load(const struct vcx_mkey_caps *caps, u32 npages)
+{
+	return caps->umr_page_size &&
+	       (caps->umr_long_offset || npages <= BIT(VCX_SHORT_OFFSET_ORDER));
+}
+
+int vcx_mkey_map_umem(struct vcx_dev *dev, struct vcx_mkey *mkey,
+		      const struct vcx_mapping *mapping, struct ib_umem *umem)
+{
+	mkey->class = (struct vcx_mkey_class) {
+		.access_mode = MLX5_MKC_ACCESS_MODE_MTT,
+		.fixed_access = vcx_fixed_access(&dev->mkey_caps, mapping->access),
+		.ndescs = mapping->npages,
+	};
+
+	if (dev->cache_mode != VCX_CACHE_OFF &&
+	    vcx_umr_can_load(&dev->mkey_caps, mapping->npages))
+		return vcx_map_by_umr(dev, mkey, mapping, umem);
+	return vcx_map_by_command(dev, mkey, mapping, umem);
+}
+
+/* Can UMR turn @mkey into a key for @mapping? */
+bool vcx_mkey_can_remap(struct vcx_dev *dev, const struct vcx_mkey *mkey,
+			const struct vcx_mapping *mapping)
+{
+	return vcx_umr_can_load(&dev->mkey_caps, mapping->npages) &&
+	       mapping->npages <= mkey->class.ndescs &&
+	       vcx_fixed_access(&dev->mkey_caps, mapping->access) ==
+	       mkey->class.fixed_access;
+}
+
+/**
+ * vcx_mkey_unmap - end all DMA through a key, and give it up
+ * @dev: the device
+ * @mkey: the key
+ *
+ * Return: 0, or an errno if the card may still reach the memory. Then the
+ * caller keeps both the key and the pages.
+ */
+int vcx_mkey_unmap(struct vcx_dev *dev, struct vcx_mkey *mkey)
+{
+	int err;
+
+	if (mkey->entry && !vcx_umr_revoke(dev, mkey->key)) {
+		vcx_cache_put(mkey->entry, mkey->key);
+		return 0;
+	}
+
+	err = mlx5_core_destroy_mkey(dev->mdev, mkey->key);
+	if (err && (mkey->class.access_mode == MLX5_MKC_ACCESS_MODE_PA ||
+		    vcx_umr_revoke(dev, mkey->key)))
+		return err;
+
+	if (mkey->entry)
+		vcx_cache_forget(mkey->entry);
+	return 0;
+}
+
+static void vcx_read_mkey_caps(struct mlx5_core_dev *mdev, struct vcx_mkey_caps *caps)
+{
+	caps->atomic = MLX5_CAP_GEN(mdev, atomic);
+	caps->relaxed_write = MLX5_CAP_GEN(mdev, relaxed_ordering_write);
+	caps->relaxed_read = MLX5_CAP_GEN(mdev, relaxed_ordering_read) ||
+			     (MLX5_CAP_GEN(mdev, relaxed_ordering_read_pci_enabled) &&
+			      pcie_relaxed_ordering_enabled(mdev->pdev));
+
+	caps->umr_atomic = caps->atomic && !MLX5_CAP_GEN(mdev, umr_modify_atomic_disabled);
+	caps->umr_relaxed_read = MLX5_CAP_GEN(mdev, relaxed_ordering_read_umr);
+	caps->umr_relaxed_write = MLX5_CAP_GEN(mdev, relaxed_ordering_write_umr);
+	caps->umr_page_size = !MLX5_CAP_GEN(mdev, umr_modify_entity_size_disabled);
+	caps->umr_long_offset = MLX5_CAP_GEN(mdev, umr_extended_translation_offset);
+}
+
+static u32 vcx_initial_limit(enum vcx_cache_mode mode, unsigned int order)
+{
+	int i;
+
+	for (i = 0; mode == VCX_CACHE_WARM && i < ARRAY_SIZE(vcx_warm_limits); i++)
+		if (order <= vcx_warm_limits[i].max_order)
+			return vcx_warm_limits[i].limit;
+	return 0;
+}
+
+static int vcx_add_persistent_entries(struct vcx_dev *dev)
+{
+	struct vcx_mkey_class class = { .access_mode = MLX5_MKC_ACCESS_MODE_MTT };
+	unsigned int order;
+	int err;
+
+	if (dev->cache_mode == VCX_CACHE_OFF)
+		return 0;
+
+	for (order = ilog2(VCX_CACHE_MIN_DESCS); order <= VCX_MAX_PERSISTENT_ORDER; order++) {
+		class.ndescs = BIT(order);
+		if (!vcx_umr_can_load(&dev->mkey_caps, class.ndescs))
+			break;
+
+		err = vcx_cache_add_persistent(&dev->cache, &class,
+					       vcx_initial_limit(dev->cache_mode, order));
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+int vcx_mkeys_init(struct vcx_dev *dev)
+{
+	int err;
+
+	vcx_read_mkey_caps(dev->mdev, &dev->mkey_caps);
+
+	err = vcx_cache_init(&dev->cache, &vcx_cache_ops, dev_name(dev->mdev->device));
+	if (err)
+		return err;
+
+	err = vcx_add_persistent_entries(dev);
+	if (err) {
+		vcx_cache_cleanup(&dev->cache);
+		return err;
+	}
+
+	vcx_cache_debugfs_add(&dev->cache, mlx5_debugfs_get_dev_root(dev->mdev));
+	return 0;
+}
+
+void vcx_mkeys_cleanup(struct vcx_dev *dev)
+{
+	vcx_cache_debugfs_remove(&dev->cache);
+	vcx_cache_cleanup(&dev->cache);
+}

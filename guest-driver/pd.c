@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Protection domains. */
+#include <rdma/mlx5-abi.h>
+
+#include "vcx_ib.h"
+
+int vcx_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	struct mlx5_core_dev *mdev = to_vcx_dev(ibpd->device)->mdev;
+	struct mlx5_ib_alloc_pd_resp response = {};
+	struct vcx_pd *pd = to_vcx_pd(ibpd);
+	int err;
+
+	err = vcx_check_no_request(udata) ?: mlx5_core_alloc_pd(mdev, &pd->pdn);
+	if (err || !udata)
+		return err;
+
+	response.pdn = pd->pdn;
+	err = vcx_respond(udata, &response, sizeof(response));
+	if (err)
+		mlx5_core_dealloc_pd(mdev, pd->pdn);
+	return err;
+}
+
+/* A PD holds no memory, so a refusal, which the core logs, costs only its number. */
+int vcx_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	mlx5_core_dealloc_pd(to_vcx_dev(ibpd->device)->mdev, to_vcx_pd(ibpd)->pdn);
+	return 0;
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The port: its state, which is the netdev's, and its GID table. */
+#include <linux/if_vlan.h>
+#include <linux/mlx5/vport.h>
+#include <linux/netdevice.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_cache.h>
+#include <rdma/ib_mad.h>
+
+#include "vcx_ib.h"
+
+/* Address vectors name a GID in eight bits. */
+#define VCX_MAX_GIDS 256
+
+/* The core fills the table with both address families, so both must work. */
+u32 vcx_port_protocols(struct mlx5_core_dev *mdev)
+{
+	const u8 families = MLX5_ROCE_L3_TYPE_IPV4_CAP | MLX5_ROCE_L3_TYPE_IPV6_CAP;
+	u8 versions = MLX5_CAP_ROCE(mdev, roce_version);
+	u32 protocols = 0;
+
+	if ((MLX5_CAP_ROCE(mdev, l3_type) & families) != families)
+		return 0;
+	if (versions & MLX5_ROCE_VERSION_1_CAP)
+		protocols |= RDMA_CORE_PORT_IBA_ROCE;
+	if (versions & MLX5_ROCE_VERSION_2_CAP)
+		protocols |= RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	return protocols;
+}
+
+static int vcx_gid_table_len(struct mlx5_core_dev *mdev)
+{
+	return min_t(int, MLX5_CAP_ROCE(mdev, roce_address_table_size), VCX_MAX_GIDS);
+}
+
+static bool vcx_link_is_up(const struct net_device *netdev)
+{
+	return netif_running(netdev) && netif_carrier_ok(netdev);
+}
+
+int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
+{
+	struct mlx5_core_dev *mdev = to_vcx_dev(ibdev)->mdev;
+	struct net_device *netdev;
+
+	attr->port_cap_flags = IB_PORT_CM_SUP;
+	attr->ip_gids = true;
+	attr->gid_tbl_len = vcx_gid_table_len(mdev);
+	attr->pkey_tbl_len = VCX_PKEY_TABLE_LEN;
+	attr->max_msg_sz = 1U << MLX5_CAP_GEN(mdev, log_max_msg);
+	attr->max_mtu = IB_MTU_4096;
+	attr->active_mtu = IB_MTU_256;
+	attr->state = IB_PORT_DOWN;
+	attr->phys_state = IB_PORT_PHYS_STATE_DISABLED;
+	if (ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width)) {
+		attr->active_speed = IB_SPEED_SDR;
+		attr->active_width = IB_WIDTH_1X;
+	}
+
+	netdev = ib_device_get_netdev(ibdev, port);
+	if (!netdev)
+		return 0;
+
+	attr->active_mtu = iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256;
+	if (vcx_link_is_up(netdev)) {
+		attr->state = IB_PORT_ACTIVE;
+		attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
+	}
+	dev_put(netdev);
+	return 0;
+}
+
+int vcx_get_port_immutable(struct ib_device *ibdev, u32 port,
+			   struct ib_port_immutable *immutable)
+{
+	struct mlx5_core_dev *mdev = to_vcx_dev(ibdev)->mdev;
+
+	immutable->core_cap_flags = vcx_port_protocols(mdev);
+	immutable->gid_tbl_len = vcx_gid_table_len(mdev);
+	immutable->pkey_tbl_len = VCX_PKEY_TABLE_LEN;
+	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
+	return 0;
+}
+
+enum rdma_link_layer vcx_get_link_layer(struct ib_device *ibdev, u32 port)
+{
+	return IB_LINK_LAYER_ETHERNET;
+}
+
+int vcx_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
+{
+	if (index >= VCX_PKEY_TABLE_LEN)
+		return -EINVAL;
+
+	*pkey = IB_DEFAULT_PKEY_FULL;
+	return 0;
+}
+
+static u8 vcx_roce_version(const struct ib_gid_attr *attr)
+{
+	return attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP ? MLX5_ROCE_VERSION_2 :
+							      MLX5_ROCE_VERSION_1;
+}
+
+int vcx_add_gid(const struct ib_gid_attr *attr, void **context)
+{
+	u8 l3_type = MLX5_ROCE_L3_TYPE_IPV4;
+	u8 mac[ETH_ALEN] __aligned(2);
+	u16 vlan_id;
+	int err;
+
+	err = rdma_read_gid_l2_fields(attr, &vlan_id, mac);
+	if (err)
+		return err;
+
+	/* Version 1 has no IP header, and leaves the field zero. */
+	if (attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP &&
+	    !ipv6_addr_v4mapped((const struct in6_addr *)&attr->gid))
+		l3_type = MLX5_ROCE_L3_TYPE_IPV6;
+
+	return mlx5_core_roce_gid_set(to_vcx_dev(attr->device)->mdev, attr->index,
+				      vcx_roce_version(attr), l3_type, attr->gid.raw,
+				      mac, vlan_id < VLAN_N_VID, vlan_id, VCX_PORT);
+}
+
+int vcx_del_gid(const struct ib_gid_attr *attr, void **context)
+{
+	return mlx5_core_roce_gid_set(to_vcx_dev(attr->device)->mdev, attr->index,
+				      vcx_roce_version(attr), 0, NULL, NULL, false, 0,
+				      VCX_PORT);
+}
+
+/* The Ethernet driver can come and go at any time; then @netdev is NULL. */
+static int vcx_uplink_event(struct notifier_block *nb, unsigned long event, void *netdev)
+{
+	struct vcx_dev *dev = container_of(nb, struct vcx_dev, uplink_nb);
+
+	if (event != MLX5_DRIVER_EVENT_UPLINK_NETDEV)
+		return NOTIFY_DONE;
+
+	if (ib_device_set_netdev(&dev->ibdev, netdev, VCX_PORT))
+		dev_warn(dev->mdev->device, "cannot follow the netdev\n");
+
+	/* Its going down will no longer be recognised as ours. */
+	if (!netdev && xchg(&dev->port_active, false))
+		vcx_dispatch_event(dev, IB_EVENT_PORT_ERR);
+	return NOTIFY_OK;
+}
+
+int vcx_port_init(struct vcx_dev *dev)
+{
+	int err;
+
+	err = mlx5_nic_vport_enable_roce(dev->mdev);
+	if (err)
+		return err;
+
+	dev->uplink_nb.notifier_call = vcx_uplink_event;
+	mlx5_blocking_notifier_register(dev->mdev, &dev->uplink_nb);
+	mlx5_core_uplink_netdev_event_replay(dev->mdev);
+	return 0;
+}
+
+/* The core lets go of the netdev when the device is unregistered or freed. */
+void vcx_port_cleanup(struct vcx_dev *dev)
+{
+	mlx5_blocking_notifier_unregister(dev->mdev, &dev->uplink_nb);
+	mlx5_nic_vport_disable_roce(dev->mdev);
+}
+
+static int vcx_netdev_event(struct notifier_block *nb, unsigned long event, void *info)
+{
+	struct vcx_dev *dev = container_of(nb, struct vcx_dev, netdev_nb);
+	struct net_device *netdev;
+
+	if (event != NETDEV_UP && event != NETDEV_DOWN && event != NETDEV_CHANGE)
+		return NOTIFY_DONE;
+
+	netdev = ib_device_get_netdev(&dev->ibdev, VCX_PORT);
+	if (netdev == netdev_notifier_info_to_dev(info)) {
+		int active = vcx_link_is_up(netdev);
+
+		if (xchg(&dev->port_active, active) != active)
+			vcx_dispatch_event(dev, active ? IB_EVENT_PORT_ACTIVE :
+							 IB_EVENT_PORT_ERR);
+	}
+	dev_put(netdev);
+	return NOTIFY_DONE;
+}
+
+/* Registration replays the link's state, so no change since the probe is lost. */
+int vcx_link_watch_init(struct vcx_dev *dev)
+{
+	dev->netdev_nb.notifier_call = vcx_netdev_event;
+	return register_netdevice_notifier(&dev->netdev_nb);
+}
+
+void vcx_link_watch_cleanup(struct vcx_dev *dev)
+{
+	unregister_netdevice_notifier(&dev->netdev_nb);
+}

@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Queue pairs: sizing, creation and destruction. */
+#include <rdma/mlx5-abi.h>
+
+#include "vcx_ib.h"
+
+/* Scattering into the CQE is allowed but never required, and is not done. */
+#define VCX_USER_QP_FLAGS (MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | \
+			   MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
+
+#define VCX_DATA_SEG_SIZE sizeof(struct mlx5_wqe_data_seg)
+
+/* The transports, and the bytes between a send's control segment and its data. */
+static const struct vcx_transport {
+	enum ib_qp_type type;
+	u8 service;
+	u8 header_size;
+} vcx_transports[] = {
+	{ IB_QPT_RC, MLX5_QP_ST_RC, sizeof(struct mlx5_wqe_raddr_seg) },
+	{ IB_QPT_UC, MLX5_QP_ST_UC, sizeof(struct mlx5_wqe_raddr_seg) },
+	{ IB_QPT_UD, MLX5_QP_ST_UD, sizeof(struct mlx5_av) },
+	{ IB_QPT_GSI, MLX5_QP_ST_QP1, sizeof(struct mlx5_av) },
+};
+
+static const struct vcx_transport *vcx_find_transport(enum ib_qp_type type)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(vcx_transports); i++)
+		if (vcx_transports[i].type == type)
+			return &vcx_transports[i];
+	return NULL;
+}
+
+static int vcx_check_geometry(struct vcx_dev *dev, const struct vcx_hw_qp *hw)
+{
+	u32 max_depth = dev->ibdev.attrs.max_qp_wr;
+
+	if (hw->sq_depth && (!is_power_of_2(hw->sq_depth) || hw->sq_depth > max_depth))
+		return -EINVAL;
+	if (!hw->rq_depth)
+		return hw->sq_depth && !hw->log_rq_stride ? 0 : -EINVAL;
+
+	if (!is_power_of_2(hw->rq_depth) || hw->rq_depth > max_depth ||
+	    hw->log_rq_stride < ilog2(VCX_DATA_SEG_SIZE) ||
+	    hw->log_rq_stride > ilog2(MLX5_CAP_GEN(dev->mdev, max_wqe_sz_rq)))
+		return -EINVAL;
+
+	/* The send ring follows directly, and must be aligned. */
+	return vcx_hw_qp_rq_size(hw) >= MLX5_SEND_WQE_BB ? 0 : -EINVAL;
+}
+
+static void vcx_report_recv_cap(const struct vcx_hw_qp *hw, struct ib_qp_cap *cap)
+{
+	cap->max_recv_wr = hw->rq_depth;
+	cap->max_recv_sge = BIT(hw->log_rq_stride) / VCX_DATA_SEG_SIZE;
+}
+
+static int vcx_qp_adopt_user_rings(struct vcx_dev *dev, struct vcx_qp *qp,
+				   struct ib_udata *udata)
+{
+	struct vcx_context *context = vcx_udata_context(udata);
+	struct vcx_hw_qp *hw = &qp->hw;
+	struct mlx5_ib_create_qp request;
+	int err;
+
+	err = vcx_read_request(udata, &request, sizeof(request),
+			       offsetofend(struct mlx5_ib_create_qp, bfreg_index));
+	if (err)
+		return err;
+
+	if (request.flags & ~VCX_USER_QP_FLAGS || request.ece_options)
+		return -EOPNOTSUPP;
+	if (!(request.flags & MLX5_QP_FLAG_UAR_PAGE_INDEX) || request.reserved ||
+	    request.uidx > VCX_NO_USER_INDEX)
+		return -EINVAL;
+
+	hw->sq_depth = request.sq_wqe_count;
+	hw->rq_depth = request.rq_wqe_count;
+	hw->log_rq_stride = hw->rq_depth ? request.rq_wqe_shift : 0;
+	hw->uar_index = request.bfreg_index;
+	hw->user_index = context->cqe_has_user_index ? request.uidx : VCX_NO_USER_INDEX;
+	err = vcx_check_geometry(dev, hw);
+	if (err)
+		return err;
+
+	qp->uar = vcx_uar_get(context, hw->uar_index);
+	if (!qp->uar)
+		return -EINVAL;
+
+	err = vcx_queue_mem_pin(context, &hw->mem, request.buf_addr, vcx_hw_qp_size(hw),
+				request.db_addr, __mlx5_bit_sz(qpc, page_offset));
+	if (err)
+		vcx_uar_put(qp->uar);
+	return err;
+}
+
+/* Sizes the send ring for the largest WQE, and reports the room that results. */
+static int vcx_size_kernel_sq(struct vcx_dev *dev, struct vcx_qp *qp,
+			      const struct vcx_transport *transport)
+{
+	u32 limit = min_t(u32, MLX5_CAP_GEN(dev->mdev, max_wqe_sz_sq), VCX_MAX_SEND_WQE);
+	u32 head = sizeof(struct mlx5_wqe_ctrl_seg) + transport->header_size;
+	struct ib_qp_cap *cap = &qp->cap;
+	u32 size, wqebbs;
+
+	if (cap->max_inline_data > limit)
+		return -EINVAL;
+
+	/* An atomic has one segment more than a write, and fits one WQEBB. */
+	size = head + max(cap->max_send_sge * VCX_DATA_SEG_SIZE,
+			  sizeof(struct mlx5_wqe_inline_seg) + cap->max_inline_data);
+	size = ALIGN(size, MLX5_SEND_WQE_BB);
+	if (size > limit)
+		return -EINVAL;
+
+	wqebbs = size / MLX5_SEND_WQE_BB;
+	if (cap->max_send_wr)
+		qp->hw.sq_depth = roundup_pow_of_two(cap->max_send_wr * wqebbs);
+	cap->max_send_wr = qp->hw.sq_depth / wqebbs;
+	cap->max_send_sge = (size - head) / VCX_DATA_SEG_SIZE;
+	cap->max_inline_data = size - head - sizeof(struct mlx5_wqe_inline_seg);
+	return 0;
+}
+
+static void vcx_size_kernel_rq(struct vcx_qp *qp)
+{
+	struct vcx_hw_qp *hw = &qp->hw;
+
+	if (!qp->cap.max_recv_wr)
+		return;
+
+	hw->log_rq_stride = order_base_2(max(qp->cap.max_recv_sge, 1U) * VCX_DATA_SEG_SIZE);
+	hw->rq_depth = max_t(u32, roundup_pow_of_two(qp->cap.max_recv_wr),
+			     MLX5_SEND_WQE_BB >> hw->log_rq_stride);
+}
+
+static int vcx_qp_alloc_kernel_rings(struct vcx_dev *dev, struct vcx_qp *qp,
+				     const struct vcx_transport *transport)
+{
+	const struct ib_device_attr *limits = &dev->ibdev.attrs;
+	int err;
+
+	if (qp->cap.max_send_wr > limits->max_qp_wr || qp->cap.max_recv_wr > limits->max_qp_wr ||
+	    qp->cap.max_send_sge > limits->max_send_sge ||
+	    qp->cap.max_recv_sge > limits->max_recv_sge)
+		return -EINVAL;
+
+	vcx_size_kernel_rq(qp);
+	err = vcx_size_kernel_sq(dev, qp, transport) ?: vcx_check_geometry(dev, &qp->hw);
+	if (err)
+		return err;
+
+	qp->sends = vcx_zalloc_paged(array_size(qp->hw.sq_depth, sizeof(*qp->sends)));
+	qp->recv_ids = vcx_zalloc_paged(array_size(qp->hw.rq_depth, sizeof(*qp->recv_ids)));
+	err = qp->sends && qp->recv_ids ? vcx_hw_qp_alloc_rings(dev, &qp->hw) : -ENOMEM;
+	if (err) {
+		kvfree(qp->recv_ids);
+		kvfree(qp->sends);
+	}
+	return err;
+}
+
+static void vcx_qp_free_rings(struct vcx_dev *dev, struct vcx_qp *qp)
+{
+	vcx_queue_mem_free(dev, &qp->hw.mem);
+	kvfree(qp->recv_ids);
+	kvfree(qp->sends);
+	if (qp->uar)
+		vcx_uar_put(qp->uar);
+}
+
+struct vcx_qp *vcx_qp_get(struct vcx_dev *dev, u32 qpn)
+{
+	unsigned long flags;
+	struct vcx_qp *qp;
+
+	xa_lock_irqsave(&dev->qps, flags);
+	qp = xa_load(&dev->qps, qpn);
+	if (qp)
+		refcount_inc(&qp->refs);
+	xa_unlock_irqrestore(&dev->qps, flags);
+	return qp;
+}
+
+void vcx_qp_put(struct vcx_qp *qp)
+{
+	if (refcount_dec_and_test(&qp->refs))
+		complete(&qp->released);
+}
+
+static void vcx_qp_init(struct vcx_qp *qp, const struct ib_qp_init_attr *attr,
+			const struct vcx_transport *transport)
+{
+	qp->cap = attr->cap;
+	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->state = IB_QPS_RESET;
+	qp->hw.service = transport->service;
+	qp->hw.pdn = to_vcx_pd(qp->ibqp.pd)->pdn;
+	qp->hw.send_cqn = to_vcx_cq(attr->send_cq)->hw.mcq.cqn;
+	qp->hw.recv_cqn = to_vcx_cq(attr->recv_cq)->hw.mcq.cqn;
+
+	refcount_set(&qp->refs, 1);
+	init_completion(&qp->released);
+	mutex_init(&qp->state_lock);
+	spin_lock_init(&qp->sq.lock);
+	spin_lock_init(&qp->rq.lock);
+}
+
+int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
+		  struct ib_udata *udata)
+{
+	const struct vcx_transport *transport = vcx_find_transport(attr->qp_type);
+	struct vcx_dev *dev = to_vcx_dev(ibqp->device);
+	struct mlx5_ib_create_qp_resp response = {};
+	struct vcx_qp *qp = to_vcx_qp(ibqp);
+	int err;
+
+	if (!transport || attr->create_flags || attr->srq || attr->rwq_ind_tbl ||
+	    (udata && attr->qp_type == IB_QPT_GSI))
+		return -EOPNOTSUPP;
+	if (!attr->send_cq || !attr->recv_cq)
+		return -EINVAL;
+
+	vcx_qp_init(qp, attr, transport);
+	err = udata ? vcx_qp_adopt_user_rings(dev, qp, udata) :
+		      vcx_qp_alloc_kernel_rings(dev, qp, transport);
+	if (err)
+		return err;
+
+	err = vcx_hw_qp_create(dev, &qp->hw);
+	if (err)
+		goto err_rings;
+
+	ibqp->qp_num = attr->qp_type == IB_QPT_GSI ? 1 : qp->hw.qpn;
+	vcx_report_recv_cap(&qp->hw, &qp->cap);
+	attr->cap = qp->cap;
+
+	if (udata)
+		err = vcx_respond(udata, &response, sizeof(response));
+	if (!err)
+		err = xa_insert_irq(&dev->qps, qp->hw.qpn, qp, GFP_KERNEL);
+	if (err)
+		goto err_qp;
+	return 0;
+
+err_qp:
+	vcx_hw_qp_destroy(dev, &qp->hw);
+err_rings:
+	vcx_qp_free_rings(dev, qp);
+	return err;
+}
+
+static void vcx_forget_requests(struct vcx_qp *qp, struct ib_cq *ibcq,
+				struct vcx_work_queue *queue)
+{
+	struct vcx_cq *cq = to_vcx_cq(ibcq);
+
+	spin_lock_irq(&cq->lock);
+	vcx_hw_cq_purge(&cq->hw, qp->hw.qpn);
+	queue->head = 0;
+	queue->tail = 0;
+	spin_unlock_irq(&cq->lock);
+}
+
+/* For a user QP, the library does this. */
+static void vcx_qp_forget_work(struct vcx_qp *qp)
+{
+	if (qp->uar)
+		return;
+
+	vcx_forget_requests(qp, qp->ibqp.send_cq, &qp->sq);
+	vcx_forget_requests(qp, qp->ibqp.recv_cq, &qp->rq);
+}
+
+int vcx_qp_reset(struct vcx_qp *qp)
+{
+	int err = vcx_hw_qp_to_reset(to_vcx_dev(qp->ibqp.device), &qp->hw);
+
+	if (err)
+		return err;
+
+	vcx_qp_forget_work(qp);
+	if (!qp->uar)
+		vcx_hw_qp_rewind(&qp->hw);
+	return 0;
+}
+
+int vcx_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibqp->device);
+	struct vcx_qp *qp = to_vcx_qp(ibqp);
+	bool stopped;
+
+	stopped = qp->state == IB_QPS_RESET || !vcx_hw_qp_to_reset(dev, &qp->hw);
+
+	/* Leave no trace of the number before the card can hand it out again. */
+	xa_erase_irq(&dev->qps, qp->hw.qpn);
+	vcx_qp_put(qp);
+	wait_for_completion(&qp->released);
+	vcx_qp_forget_work(qp);
+
+	if (!vcx_hw_qp_destroy(dev, &qp->hw) || stopped) {
+		vcx_qp_free_rings(dev, qp);
+	} else {
+		ibdev_warn(&dev->ibdev, "QP %#x cannot be stopped; leaking its rings\n",
+			   qp->hw.qpn);
+		if (qp->uar)
+			vcx_uar_put(qp->uar);
+	}
+	mutex_destroy(&qp->state_lock);
+	return 0;
+}

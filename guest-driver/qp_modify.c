@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Queue pair attributes: to the card's context and back. */
+#include <linux/etherdevice.h>
+
+#include "vcx_ib.h"
+
+#define VCX_OPT_RIGHTS (MLX5_QP_OPTPAR_RRE | MLX5_QP_OPTPAR_RWE | MLX5_QP_OPTPAR_RAE)
+
+#define VCX_MAX_RETRY		7
+#define VCX_MAX_TIMER_CODE	31
+#define VCX_DSCP_SHIFT		2
+
+/* The transitions that carry a context, and the optional fields of each. */
+static const struct vcx_edge {
+	enum ib_qp_state from;
+	enum ib_qp_state to;
+	u16 opcode;
+	u32 optional;
+} vcx_edges[] = {
+	{ IB_QPS_RESET, IB_QPS_INIT, MLX5_CMD_OP_RST2INIT_QP, 0 },
+	{ IB_QPS_INIT, IB_QPS_INIT, MLX5_CMD_OP_INIT2INIT_QP,
+	  VCX_OPT_RIGHTS | MLX5_QP_OPTPAR_Q_KEY | MLX5_QP_OPTPAR_PKEY_INDEX |
+	  MLX5_QP_OPTPAR_PRI_PORT },
+	{ IB_QPS_INIT, IB_QPS_RTR, MLX5_CMD_OP_INIT2RTR_QP,
+	  VCX_OPT_RIGHTS | MLX5_QP_OPTPAR_Q_KEY | MLX5_QP_OPTPAR_PKEY_INDEX },
+	{ IB_QPS_RTR, IB_QPS_RTS, MLX5_CMD_OP_RTR2RTS_QP,
+	  VCX_OPT_RIGHTS | MLX5_QP_OPTPAR_Q_KEY | MLX5_QP_OPTPAR_RNR_TIMEOUT },
+	{ IB_QPS_RTS, IB_QPS_RTS, MLX5_CMD_OP_RTS2RTS_QP,
+	  VCX_OPT_RIGHTS | MLX5_QP_OPTPAR_Q_KEY | MLX5_QP_OPTPAR_RNR_TIMEOUT },
+	{ IB_QPS_SQE, IB_QPS_RTS, MLX5_CMD_OP_SQERR2RTS_QP,
+	  VCX_OPT_RIGHTS | MLX5_QP_OPTPAR_Q_KEY },
+};
+
+static const struct {
+	int attribute;
+	u32 optional;
+} vcx_optional_fields[] = {
+	/* The read depth decides whether reads and atomics are allowed at all. */
+	{ IB_QP_ACCESS_FLAGS | IB_QP_MAX_DEST_RD_ATOMIC, VCX_OPT_RIGHTS },
+	{ IB_QP_QKEY, MLX5_QP_OPTPAR_Q_KEY },
+	{ IB_QP_PKEY_INDEX, MLX5_QP_OPTPAR_PKEY_INDEX },
+	{ IB_QP_PORT, MLX5_QP_OPTPAR_PRI_PORT },
+	{ IB_QP_MIN_RNR_TIMER, MLX5_QP_OPTPAR_RNR_TIMEOUT },
+};
+
+static const enum ib_qp_state vcx_ib_states[] = {
+	[MLX5_QP_STATE_RST] = IB_QPS_RESET,
+	[MLX5_QP_STATE_INIT] = IB_QPS_INIT,
+	[MLX5_QP_STATE_RTR] = IB_QPS_RTR,
+	[MLX5_QP_STATE_RTS] = IB_QPS_RTS,
+	[MLX5_QP_STATE_SQER] = IB_QPS_SQE,
+	[MLX5_QP_STATE_SQD] = IB_QPS_SQD,
+	[MLX5_QP_STATE_ERR] = IB_QPS_ERR,
+};
+
+static const struct vcx_edge *vcx_find_edge(enum ib_qp_state from, enum ib_qp_state to)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(vcx_edges); i++)
+		if (vcx_edges[i].from == from && vcx_edges[i].to == to)
+			return &vcx_edges[i];
+	return NULL;
+}
+
+static u32 vcx_optional_mask(const struct vcx_qp *qp, int mask)
+{
+	u32 optional = 0;
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(vcx_optional_fields); i++)
+		if (mask & vcx_optional_fields[i].attribute)
+			optional |= vcx_optional_fields[i].optional;
+
+	if (qp->hw.service == MLX5_QP_ST_UC)
+		optional &= ~(MLX5_QP_OPTPAR_RRE | MLX5_QP_OPTPAR_RAE);
+	/* A card takes no optional field for QP1. */
+	return qp->hw.service == MLX5_QP_ST_QP1 ? 0 : optional;
+}
+
+static int vcx_check_attributes(struct vcx_dev *dev, const struct ib_qp_attr *attr, int mask)
+{
+	const struct ib_device_attr *limits = &dev->ibdev.attrs;
+
+	if (mask & (IB_QP_ALT_PATH | ~IB_QP_ATTR_STANDARD_BITS) ||
+	    (mask & IB_QP_PATH_MIG_STATE && attr->path_mig_state != IB_MIG_MIGRATED) ||
+	    (mask & IB_QP_ACCESS_FLAGS && attr->qp_access_flags & IB_ACCESS_REMOTE_ATOMIC &&
+	     !dev->mkey_caps.atomic))
+		return -EOPNOTSUPP;
+
+	if ((mask & IB_QP_PORT && attr->port_num != VCX_PORT) ||
+	    (mask & IB_QP_PKEY_INDEX && attr->pkey_index >= VCX_PKEY_TABLE_LEN) ||
+	    (mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0) ||
+	    (mask & IB_QP_DEST_QPN && attr->dest_qp_num > VCX_24_BITS) ||
+	    (mask & IB_QP_TIMEOUT && attr->timeout > VCX_MAX_TIMER_CODE) ||
+	    (mask & IB_QP_MIN_RNR_TIMER && attr->min_rnr_timer > VCX_MAX_TIMER_CODE) ||
+	    (mask & IB_QP_RETRY_CNT && attr->retry_cnt > VCX_MAX_RETRY) ||
+	    (mask & IB_QP_RNR_RETRY && attr->rnr_retry > VCX_MAX_RETRY) ||
+	    (mask & IB_QP_MAX_QP_RD_ATOMIC &&
+	     attr->max_rd_atomic > limits->max_qp_init_rd_atom) ||
+	    (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
+	     attr->max_dest_rd_atomic > limits->max_qp_rd_atom))
+		return -EINVAL;
+
+	return mask & IB_QP_AV ? vcx_check_ah_attr(&attr->ah_attr) : 0;
+}
+
+static void vcx_set_path(const struct vcx_qp *qp, const struct ib_qp_attr *attr, void *path)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(&attr->ah_attr);
+
+	memcpy(MLX5_ADDR_OF(ads, path, rgid_rip), grh->dgid.raw, sizeof(grh->dgid));
+	ether_addr_copy(MLX5_ADDR_OF(ads, path, rmac_47_32), attr->ah_attr.roce.dmac);
+	MLX5_SET(ads, path, src_addr_index, grh->sgid_index);
+	MLX5_SET(ads, path, eth_prio, vcx_ah_priority(&attr->ah_attr));
+	MLX5_SET(ads, path, flow_label, grh->flow_label);
+	MLX5_SET(ads, path, tclass, grh->traffic_class);
+	MLX5_SET(ads, path, hop_limit, grh->hop_limit);
+
+	if (grh->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP) {
+		MLX5_SET(ads, path, dscp, grh->traffic_class >> VCX_DSCP_SHIFT);
+		MLX5_SET(ads, path, udp_sport,
+			 rdma_get_udp_sport(grh->flow_label, qp->ibqp.qp_num, attr->dest_qp_num));
+	}
+}
+
+static void vcx_set_rights(void *qpc, u32 access, u8 responder_depth)
+{
+	MLX5_SET(qpc, qpc, rwe, !!(access & IB_ACCESS_REMOTE_WRITE));
+	if (!responder_depth)
+		return;
+
+	MLX5_SET(qpc, qpc, rre, !!(access & IB_ACCESS_REMOTE_READ));
+	if (access & IB_ACCESS_REMOTE_ATOMIC) {
+		MLX5_SET(qpc, qpc, rae, 1);
+		MLX5_SET(qpc, qpc, atomic_mode, MLX5_ATOMIC_MODE_IB_COMP);
+	}
+}
+
+static void vcx_set_attributes(struct vcx_dev *dev, const struct vcx_qp *qp,
+			       const struct ib_qp_attr *attr, int mask, void *qpc)
+{
+	void *path = MLX5_ADDR_OF(qpc, qpc, primary_address_path);
+
+	if (mask & IB_QP_AV)
+		vcx_set_path(qp, attr, path);
+	if (mask & IB_QP_TIMEOUT)
+		MLX5_SET(ads, path, ack_timeout, attr->timeout);
+	if (mask & IB_QP_PATH_MTU) {
+		MLX5_SET(qpc, qpc, mtu, attr->path_mtu);
+		MLX5_SET(qpc, qpc, log_msg_max, MLX5_CAP_GEN(dev->mdev, log_max_msg));
+	}
+	if (mask & IB_QP_QKEY)
+		MLX5_SET(qpc, qpc, q_key, attr->qkey);
+
+	if (mask & IB_QP_DEST_QPN)
+		MLX5_SET(qpc, qpc, remote_qpn, attr->dest_qp_num);
+	if (mask & IB_QP_RQ_PSN)
+		MLX5_SET(qpc, qpc, next_rcv_psn, attr->rq_psn);
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		MLX5_SET(qpc, qpc, min_rnr_nak, attr->min_rnr_timer);
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		MLX5_SET(qpc, qpc, log_rra_max, order_base_2(attr->max_dest_rd_atomic));
+
+	if (mask & IB_QP_SQ_PSN)
+		MLX5_SET(qpc, qpc, next_send_psn, attr->sq_psn);
+	if (mask & IB_QP_RETRY_CNT)
+		MLX5_SET(qpc, qpc, retry_count, attr->retry_cnt);
+	if (mask & IB_QP_RNR_RETRY)
+		MLX5_SET(qpc, qpc, rnr_retry, attr->rnr_retry);
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		MLX5_SET(qpc, qpc, log_sra_max, order_base_2(attr->max_rd_atomic));
+}
+
+static int vcx_qp_advance(struct vcx_qp *qp, const struct vcx_edge *edge,
+			  const struct ib_qp_attr *attr, int mask)
+{
+	u32 access = mask & IB_QP_ACCESS_FLAGS ? attr->qp_access_flags : qp->access;
+	u8 depth = mask & IB_QP_MAX_DEST_RD_ATOMIC ? attr->max_dest_rd_atomic :
+						     qp->responder_depth;
+	struct vcx_dev *dev = to_vcx_dev(qp->ibqp.device);
+	struct vcx_qp_transition transition = {};
+	void *qpc = vcx_transition_qpc(&transition);
+	int err;
+
+	/* The card has no way into SQD that mlx5 software uses. */
+	if (!edge)
+		return -EOPNOTSUPP;
+
+	vcx_set_attributes(dev, qp, attr, mask, qpc);
+	if (mask & (IB_QP_ACCESS_FLAGS | IB_QP_MAX_DEST_RD_ATOMIC))
+		vcx_set_rights(qpc, access, depth);
+
+	err = vcx_hw_qp_advance(dev, &qp->hw, edge->opcode,
+				edge->optional & vcx_optional_mask(qp, mask), &transition);
+	if (err)
+		return err;
+
+	qp->access = access;
+	qp->responder_depth = depth;
+	return 0;
+}
+
+int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		  struct ib_udata *udata)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibqp->device);
+	struct vcx_qp *qp = to_vcx_qp(ibqp);
+	enum ib_qp_state from, to;
+	int err;
+
+	err = vcx_check_no_request(udata) ?: vcx_check_attributes(dev, attr, mask);
+	if (err)
+		return err;
+
+	guard(mutex)(&qp->state_lock);
+
+	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->state;
+	to = mask & IB_QP_STATE ? attr->qp_state : from;
+	if (!ib_modify_qp_is_ok(from, to, ibqp->qp_type, mask))
+		return -EINVAL;
+
+	if (to == IB_QPS_RESET)
+		err = vcx_qp_reset(qp);
+	else if (to == IB_QPS_ERR)
+		err = vcx_hw_qp_to_error(dev, &qp->hw);
+	else
+		err = vcx_qp_advance(qp, vcx_find_edge(from, to), attr, mask);
+	if (err)
+		return err;
+
+	qp->state = to;
+	if (to == IB_QPS_RESET)
+		qp->responder_depth = 0;
+	return 0;
+}
+
+static void vcx_get_path(void *path, struct rdma_ah_attr *ah)
+{
+	ah->type = RDMA_AH_ATTR_TYPE_ROCE;
+	rdma_ah_set_port_num(ah, VCX_PORT);
+	rdma_ah_set_sl(ah, MLX5_GET(ads, path, eth_prio));
+	rdma_ah_set_grh(ah, MLX5_ADDR_OF(ads, path, rgid_rip), MLX5_GET(ads, path, flow_label),
+			MLX5_GET(ads, path, src_addr_index), MLX5_GET(ads, path, hop_limit),
+			MLX5_GET(ads, path, tclass));
+	ether_addr_copy(ah->roce.dmac, MLX5_ADDR_OF(ads, path, rmac_47_32));
+}
+
+static void vcx_get_attributes(const struct vcx_qp *qp, void *qpc, struct ib_qp_attr *attr)
+{
+	void *path = MLX5_ADDR_OF(qpc, qpc, primary_address_path);
+
+	if (qp->ibqp.qp_type == IB_QPT_RC || qp->ibqp.qp_type == IB_QPT_UC)
+		vcx_get_path(path, &attr->ah_attr);
+	attr->timeout = MLX5_GET(ads, path, ack_timeout);
+	attr->path_mtu = MLX5_GET(qpc, qpc, mtu);
+	attr->qkey = MLX5_GET(qpc, qpc, q_key);
+
+	attr->dest_qp_num = MLX5_GET(qpc, qpc, remote_qpn);
+	attr->rq_psn = MLX5_GET(qpc, qpc, next_rcv_psn);
+	attr->min_rnr_timer = MLX5_GET(qpc, qpc, min_rnr_nak);
+	attr->max_dest_rd_atomic = BIT(MLX5_GET(qpc, qpc, log_rra_max));
+
+	attr->sq_psn = MLX5_GET(qpc, qpc, next_send_psn);
+	attr->retry_cnt = MLX5_GET(qpc, qpc, retry_count);
+	attr->rnr_retry = MLX5_GET(qpc, qpc, rnr_retry);
+	attr->max_rd_atomic = BIT(MLX5_GET(qpc, qpc, log_sra_max));
+}
+
+int vcx_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		 struct ib_qp_init_attr *init_attr)
+{
+	u32 out[MLX5_ST_SZ_DW(query_qp_out)] = {};
+	u32 in[MLX5_ST_SZ_DW(query_qp_in)] = {};
+	void *qpc = MLX5_ADDR_OF(query_qp_out, out, qpc);
+	struct vcx_qp *qp = to_vcx_qp(ibqp);
+	u8 state;
+	int err;
+
+	guard(mutex)(&qp->state_lock);
+
+	MLX5_SET(query_qp_in, in, opcode, MLX5_CMD_OP_QUERY_QP);
+	MLX5_SET(query_qp_in, in, qpn, qp->hw.qpn);
+	err = mlx5_cmd_exec_inout(to_vcx_dev(ibqp->device)->mdev, query_qp, in, out);
+	if (err)
+		return err;
+
+	/* The card enters the error states by itself. */
+	state = MLX5_GET(qpc, qpc, state);
+	qp->state = state < ARRAY_SIZE(vcx_ib_states) ? vcx_ib_states[state] : IB_QPS_ERR;
+
+	*attr = (struct ib_qp_attr) {
+		.qp_state = qp->state,
+		.cur_qp_state = qp->state,
+		.qp_access_flags = qp->access,
+		.port_num = VCX_PORT,
+		.cap = qp->cap,
+	};
+	vcx_get_attributes(qp, qpc, attr);
+
+	*init_attr = (struct ib_qp_init_attr) {
+		.qp_type = ibqp->qp_type,
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.cap = qp->cap,
+		.sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
+	};
+	return 0;
+}

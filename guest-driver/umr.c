@@ -1,0 +1,433 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The UMR queue.
+ *
+ * A request that fails takes the QP to the error state, and with it the
+ * requests of other callers. Each request therefore stays on a list until its
+ * own outcome is known. The caller whose request failed or timed out restarts
+ * the QP and posts the remaining ones again.
+ */
+#include <linux/sizes.h>
+#include <rdma/ib_umem.h>
+#include <rdma/iter.h>
+
+#include "trace.h"
+#include "umr_wqe.h"
+#include "vcx_ib.h"
+
+#define VCX_UMR_REQUESTS	64
+#define VCX_UMR_WQEBBS		DIV_ROUND_UP(sizeof(struct vcx_umr_wqe), MLX5_SEND_WQE_BB)
+#define VCX_UMR_TIMEOUT		(10 * HZ)
+#define VCX_UMR_LIST_SIZE	SZ_128K
+
+struct vcx_umr_request {
+	struct vcx_umr_wqe wqe;
+	struct list_head link;
+	struct completion done;
+	int status;
+	bool posted;
+	u16 index;
+};
+
+static void vcx_umr_post(struct vcx_umr *umr, struct vcx_umr_request *request)
+{
+	request->posted = true;
+	request->index = umr->qp.sq_head;
+	vcx_hw_qp_push(&umr->qp, MLX5_OPCODE_UMR, &request->wqe,
+		       vcx_umr_wqe_size(&request->wqe));
+}
+
+static void vcx_umr_finish(struct vcx_umr_request *request, int status)
+{
+	list_del_init(&request->link);
+	request->status = status;
+	complete(&request->done);
+}
+
+static void vcx_umr_fail_all(struct vcx_umr *umr, int status)
+{
+	struct vcx_umr_request *request, *next;
+
+	list_for_each_entry_safe(request, next, &umr->requests, link)
+		vcx_umr_finish(request, status);
+}
+
+static void vcx_umr_handle_cqe(struct vcx_dev *dev, struct mlx5_cqe64 *cqe)
+{
+	u16 index = be16_to_cpu(cqe->wqe_counter);
+	struct vcx_umr_request *request, *next;
+	struct vcx_umr *umr = &dev->umr;
+	int status = 0;
+
+	if (get_cqe_opcode(cqe) != MLX5_CQE_REQ) {
+		/* A bystander: it has not run, and will be posted again. */
+		if (umr->halted && vcx_cqe_syndrome(cqe) == MLX5_CQE_SYNDROME_WR_FLUSH_ERR)
+			return;
+
+		dev_warn_ratelimited(dev->mdev->device, "UMR failed with syndrome %#x\n",
+				     vcx_cqe_syndrome(cqe));
+		umr->halted = true;
+		status = -EIO;
+	}
+
+	/* The queue runs in order, so a CQE also speaks for any that were lost. */
+	list_for_each_entry_safe(request, next, &umr->requests, link) {
+		if (!request->posted || (s16)(request->index - index) > 0)
+			break;
+		vcx_umr_finish(request, status);
+	}
+}
+
+static void vcx_umr_reap(struct vcx_dev *dev)
+{
+	struct mlx5_cqe64 *cqe;
+
+	lockdep_assert_held(&dev->umr.lock);
+
+	while ((cqe = vcx_hw_cq_pop(&dev->umr.cq)))
+		vcx_umr_handle_cqe(dev, cqe);
+	vcx_hw_cq_release(&dev->umr.cq);
+}
+
+static void vcx_umr_interrupt(struct mlx5_core_cq *mcq, struct mlx5_eqe *eqe)
+{
+	struct vcx_dev *dev = container_of(mcq, struct vcx_dev, umr.cq.mcq);
+	unsigned long flags;
+
+	spin_lock_irqsave(&dev->umr.lock, flags);
+	vcx_umr_reap(dev);
+	vcx_hw_cq_arm(dev, &dev->umr.cq, false);
+	spin_unlock_irqrestore(&dev->umr.lock, flags);
+}
+
+static int vcx_umr_start_qp(struct vcx_dev *dev)
+{
+	static const u16 steps[] = {
+		MLX5_CMD_OP_RST2INIT_QP,
+		MLX5_CMD_OP_INIT2RTR_QP,
+		MLX5_CMD_OP_RTR2RTS_QP,
+	};
+	int i, err = 0;
+
+	for (i = 0; !err && i < ARRAY_SIZE(steps); i++) {
+		struct vcx_qp_transition transition = {};
+
+		err = vcx_hw_qp_advance(dev, &dev->umr.qp, steps[i], 0, &transition);
+	}
+	return err;
+}
+
+static int vcx_umr_restart_qp(struct vcx_dev *dev)
+{
+	struct vcx_umr *umr = &dev->umr;
+	int err;
+
+	err = vcx_hw_qp_to_reset(dev, &umr->qp);
+	if (err)
+		return err;
+
+	spin_lock_irq(&umr->lock);
+	vcx_umr_reap(dev);
+	vcx_hw_qp_rewind(&umr->qp);
+	spin_unlock_irq(&umr->lock);
+
+	return vcx_umr_start_qp(dev);
+}
+
+/* If this fails too, so does every request, and the next one tries again. */
+static void vcx_umr_recover(struct vcx_dev *dev)
+{
+	struct vcx_umr_request *request;
+	struct vcx_umr *umr = &dev->umr;
+	int err;
+
+	guard(mutex)(&umr->recovery_lock);
+
+	if (!READ_ONCE(umr->halted))
+		return;
+
+	err = vcx_is_dead(dev) ? -EIO : vcx_umr_restart_qp(dev);
+	trace_vcx_umr_recover(err);
+
+	spin_lock_irq(&umr->lock);
+	if (err || vcx_is_dead(dev)) {
+		vcx_umr_fail_all(umr, -EIO);
+	} else {
+		umr->halted = false;
+		list_for_each_entry(request, &umr->requests, link)
+			vcx_umr_post(umr, request);
+		vcx_hw_qp_ring(dev, &umr->qp);
+	}
+	spin_unlock_irq(&umr->lock);
+}
+
+/* The card has died: no CQE will come. */
+void vcx_umr_abort(struct vcx_dev *dev)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&dev->umr.lock, flags);
+	dev->umr.halted = true;
+	vcx_umr_fail_all(&dev->umr, -EIO);
+	spin_unlock_irqrestore(&dev->umr.lock, flags);
+}
+
+/* Returns false if the request has to wait for a recovery. */
+static bool vcx_umr_enqueue(struct vcx_dev *dev, struct vcx_umr_request *request)
+{
+	struct vcx_umr *umr = &dev->umr;
+	bool running;
+
+	spin_lock_irq(&umr->lock);
+	list_add_tail(&request->link, &umr->requests);
+	if (vcx_is_dead(dev))
+		umr->halted = true;
+
+	running = !umr->halted;
+	if (running) {
+		vcx_umr_post(umr, request);
+		vcx_hw_qp_ring(dev, &umr->qp);
+	}
+	spin_unlock_irq(&umr->lock);
+	return running;
+}
+
+/* A request that is stuck behind another gets a second period of its own. */
+static void vcx_umr_expire(struct vcx_dev *dev, struct vcx_umr_request *request,
+			   bool last_chance)
+{
+	struct vcx_umr *umr = &dev->umr;
+
+	spin_lock_irq(&umr->lock);
+
+	/* Perhaps only the interrupt was lost. */
+	vcx_umr_reap(dev);
+	vcx_hw_cq_arm(dev, &umr->cq, false);
+
+	if (!list_empty(&request->link) &&
+	    (last_chance || list_is_first(&request->link, &umr->requests))) {
+		dev_warn_ratelimited(dev->mdev->device, "UMR timed out\n");
+		umr->halted = true;
+		vcx_umr_finish(request, -ETIMEDOUT);
+	}
+	spin_unlock_irq(&umr->lock);
+}
+
+static int vcx_umr_execute(struct vcx_dev *dev, struct vcx_umr_request *request)
+{
+	bool waited = false;
+
+	init_completion(&request->done);
+	request->posted = false;
+
+	down(&dev->umr.slots);
+	if (!vcx_umr_enqueue(dev, request))
+		vcx_umr_recover(dev);
+
+	while (!wait_for_completion_timeout(&request->done, VCX_UMR_TIMEOUT)) {
+		vcx_umr_expire(dev, request, waited);
+		waited = true;
+	}
+
+	/* The reset also stops the card from running a request given up on. */
+	if (request->status)
+		vcx_umr_recover(dev);
+	up(&dev->umr.slots);
+
+	trace_vcx_umr(be32_to_cpu(request->wqe.ctrl.umr_mkey),
+		      be64_to_cpu(request->wqe.umr.mkey_mask), request->status);
+	return request->status;
+}
+
+static int vcx_umr_execute_with_list(struct vcx_dev *dev, struct vcx_umr_request *request,
+				     struct mlx5_mtt *list, u32 count)
+{
+	u32 padded = ALIGN(count, VCX_UMR_MTT_ALIGN);
+	struct device *dma_device = vcx_dma_device(dev);
+	size_t size = padded * sizeof(*list);
+	dma_addr_t dma;
+	int err;
+
+	memset(list + count, 0, (padded - count) * sizeof(*list));
+	dma = dma_map_single(dma_device, list, size, DMA_TO_DEVICE);
+	if (dma_mapping_error(dma_device, dma))
+		return -ENOMEM;
+
+	vcx_umr_point_at_list(&request->wqe, dev->umr.list_key.key, dma);
+	err = vcx_umr_execute(dev, request);
+	dma_unmap_single(dma_device, dma, size, DMA_TO_DEVICE);
+	return err;
+}
+
+/*
+ * A bigger buffer means fewer round trips, but a page will do. Its size is a
+ * power of two, which gives the card the alignment that it needs.
+ */
+static struct mlx5_mtt *vcx_umr_alloc_list(u32 npages, u32 *capacity)
+{
+	struct mlx5_mtt *list = NULL;
+	size_t size;
+
+	npages = min_t(u32, npages, VCX_UMR_LIST_SIZE / sizeof(*list));
+	size = max_t(size_t, roundup_pow_of_two(npages) * sizeof(*list), PAGE_SIZE);
+	if (size > PAGE_SIZE)
+		list = kmalloc(size, GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
+	if (!list) {
+		size = PAGE_SIZE;
+		list = kmalloc(size, GFP_KERNEL);
+	}
+	*capacity = size / sizeof(*list);
+	return list;
+}
+
+/* Loads a disabled key's table; the last piece enables the key. */
+int vcx_umr_enable(struct vcx_dev *dev, u32 mkey, const struct vcx_mapping *mapping,
+		   struct ib_umem *umem)
+{
+	struct vcx_umr_request request;
+	struct ib_block_iter pages;
+	u32 first, count, capacity;
+	struct mlx5_mtt *list;
+	int err = 0;
+
+	__rdma_umem_block_iter_start(&pages, umem, BIT(mapping->page_shift));
+
+	if (mapping->npages <= ARRAY_SIZE(request.wqe.mtts)) {
+		vcx_umr_build_load(&request.wqe, mkey, 0, mapping->npages);
+		vcx_umr_add_enable(&request.wqe, &dev->mkey_caps, mapping);
+		vcx_fill_mtts(request.wqe.mtts, &pages, mapping->npages, MLX5_MTT_PERM_RW);
+		return vcx_umr_execute(dev, &request);
+	}
+
+	list = vcx_umr_alloc_list(mapping->npages, &capacity);
+	if (!list)
+		return -ENOMEM;
+
+	for (first = 0; !err && first < mapping->npages; first += count) {
+		count = min(mapping->npages - first, capacity);
+		vcx_umr_build_load(&request.wqe, mkey, first, count);
+		if (first + count == mapping->npages)
+			vcx_umr_add_enable(&request.wqe, &dev->mkey_caps, mapping);
+		vcx_fill_mtts(list, &pages, count, MLX5_MTT_PERM_RW);
+		err = vcx_umr_execute_with_list(dev, &request, list, count);
+	}
+	kfree(list);
+	return err;
+}
+
+int vcx_umr_reprotect(struct vcx_dev *dev, u32 mkey, u32 pdn, u32 access)
+{
+	struct vcx_umr_request request;
+
+	vcx_umr_build_reprotect(&request.wqe, mkey, &dev->mkey_caps, pdn, access);
+	return vcx_umr_execute(dev, &request);
+}
+
+/* Once this succeeds, no DMA through the key is in progress. */
+int vcx_umr_revoke(struct vcx_dev *dev, u32 mkey)
+{
+	struct vcx_umr_request request;
+
+	vcx_umr_build_revoke(&request.wqe, mkey, dev->pdn);
+	return vcx_umr_execute(dev, &request);
+}
+
+static int vcx_umr_create_cq(struct vcx_dev *dev)
+{
+	struct vcx_hw_cq *cq = &dev->umr.cq;
+	int err;
+
+	/* A CQE's slot is released only after its caller may have posted again. */
+	cq->depth = 2 * VCX_UMR_REQUESTS;
+	cq->mcq.comp = vcx_umr_interrupt;
+	err = vcx_hw_cq_alloc_ring(dev, cq);
+	if (err)
+		return err;
+
+	err = vcx_hw_cq_create(dev, cq);
+	if (err) {
+		vcx_queue_mem_free(dev, &cq->mem);
+		return err;
+	}
+	vcx_hw_cq_arm(dev, cq, false);
+	return 0;
+}
+
+static void vcx_umr_destroy_cq(struct vcx_dev *dev)
+{
+	vcx_hw_cq_destroy(dev, &dev->umr.cq);
+	vcx_queue_mem_free(dev, &dev->umr.cq.mem);
+}
+
+static int vcx_umr_create_qp(struct vcx_dev *dev)
+{
+	struct vcx_hw_qp *qp = &dev->umr.qp;
+	int err;
+
+	qp->service = MLX5_QP_ST_REG_UMR;
+	qp->pdn = dev->pdn;
+	qp->send_cqn = dev->umr.cq.mcq.cqn;
+	qp->recv_cqn = dev->umr.cq.mcq.cqn;
+	qp->sq_depth = roundup_pow_of_two(VCX_UMR_REQUESTS * VCX_UMR_WQEBBS);
+	err = vcx_hw_qp_alloc_rings(dev, qp);
+	if (err)
+		return err;
+
+	err = vcx_hw_qp_create(dev, qp);
+	if (err)
+		goto err_rings;
+
+	err = vcx_umr_start_qp(dev);
+	if (err)
+		goto err_qp;
+	return 0;
+
+err_qp:
+	vcx_hw_qp_destroy(dev, qp);
+err_rings:
+	vcx_queue_mem_free(dev, &qp->mem);
+	return err;
+}
+
+/* All is made now, so that a cache hit never needs a firmware command. */
+int vcx_umr_init(struct vcx_dev *dev)
+{
+	struct vcx_umr *umr = &dev->umr;
+	int err;
+
+	sema_init(&umr->slots, VCX_UMR_REQUESTS);
+	mutex_init(&umr->recovery_lock);
+	spin_lock_init(&umr->lock);
+	INIT_LIST_HEAD(&umr->requests);
+
+	err = vcx_mkey_map_dma(dev, &umr->list_key, dev->pdn, 0);
+	if (err)
+		return err;
+
+	err = vcx_umr_create_cq(dev);
+	if (err)
+		goto err_key;
+
+	err = vcx_umr_create_qp(dev);
+	if (err)
+		goto err_cq;
+	return 0;
+
+err_cq:
+	vcx_umr_destroy_cq(dev);
+err_key:
+	vcx_mkey_unmap(dev, &umr->list_key);
+	return err;
+}
+
+void vcx_umr_cleanup(struct vcx_dev *dev)
+{
+	struct vcx_umr *umr = &dev->umr;
+
+	vcx_hw_qp_to_reset(dev, &umr->qp);
+	vcx_hw_qp_destroy(dev, &umr->qp);
+	vcx_queue_mem_free(dev, &umr->qp.mem);
+	vcx_umr_destroy_cq(dev);
+	vcx_mkey_unmap(dev, &umr->list_key);
+	mutex_destroy(&umr->recovery_lock);
+}

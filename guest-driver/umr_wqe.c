@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Builders of UMR work requests. */
+#include "umr_wqe.h"
+
+/* The kernel's names for these say when the request fails. */
+#define VCX_UMR_MUST_BE_FREE	MLX5_UMR_CHECK_NOT_FREE
+#define VCX_UMR_MUST_BE_LIVE	MLX5_UMR_CHECK_FREE
+
+static u32 vcx_umr_list_bytes(const struct vcx_umr_wqe *wqe)
+{
+	return be16_to_cpu(wqe->umr.xlt_octowords) * VCX_OCTOWORD;
+}
+
+size_t vcx_umr_wqe_size(const struct vcx_umr_wqe *wqe)
+{
+	size_t head = offsetof(struct vcx_umr_wqe, list);
+
+	if (wqe->umr.flags & MLX5_UMR_INLINE)
+		return head + vcx_umr_list_bytes(wqe);
+	return head + sizeof(wqe->list);
+}
+
+static void vcx_umr_start(struct vcx_umr_wqe *wqe, u32 mkey, u8 flags)
+{
+	memset(wqe, 0, sizeof(*wqe));
+	wqe->ctrl.fm_ce_se = MLX5_WQE_CTRL_CQ_UPDATE | MLX5_FENCE_MODE_INITIATOR_SMALL;
+	wqe->ctrl.umr_mkey = cpu_to_be32(mkey);
+	wqe->umr.flags = MLX5_UMR_INLINE | flags;
+	MLX5_SET(mkc, wqe->mkc, qpn, VCX_MKEY_ANY_QP);
+	MLX5_SET(mkc, wqe->mkc, mkey_7_0, mlx5_mkey_variant(mkey));
+}
+
+/* A card refuses a mask that so much as names a right it cannot change. */
+static u64 vcx_umr_protection_mask(const struct vcx_mkey_caps *caps)
+{
+	u64 mask = MLX5_MKEY_MASK_PD | MLX5_MKEY_MASK_LR | MLX5_MKEY_MASK_LW |
+		   MLX5_MKEY_MASK_RR | MLX5_MKEY_MASK_RW;
+
+	if (caps->umr_atomic)
+		mask |= MLX5_MKEY_MASK_A;
+	if (caps->umr_relaxed_read)
+		mask |= MLX5_MKEY_MASK_RELAXED_ORDERING_READ;
+	if (caps->umr_relaxed_write)
+		mask |= MLX5_MKEY_MASK_RELAXED_ORDERING_WRITE;
+	return mask;
+}
+
+/* The key also leaves its user's PD, where a user's own UMR could revive it. */
+void vcx_umr_build_revoke(struct vcx_umr_wqe *wqe, u32 mkey, u32 kernel_pdn)
+{
+	vcx_umr_start(wqe, mkey, 0);
+	wqe->umr.mkey_mask = cpu_to_be64(MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_PD);
+	MLX5_SET(mkc, wqe->mkc, free, 1);
+	MLX5_SET(mkc, wqe->mkc, pd, kernel_pdn);
+}
+
+void vcx_umr_build_reprotect(struct vcx_umr_wqe *wqe, u32 mkey,
+			     const struct vcx_mkey_caps *caps, u32 pdn, u32 access)
+{
+	vcx_umr_start(wqe, mkey, VCX_UMR_MUST_BE_LIVE);
+	wqe->umr.mkey_mask = cpu_to_be64(vcx_umr_protection_mask(caps));
+	vcx_mkc_set_access(wqe->mkc, caps, access);
+	MLX5_SET(mkc, wqe->mkc, pd, pdn);
+}
+
+/* Writes @count MTTs of a disabled key; @first is a multiple of the padding. */
+void vcx_umr_build_load(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count)
+{
+	u32 offset = first / VCX_MTTS_PER_OCTOWORD;
+	u32 padded = ALIGN(count, VCX_UMR_MTT_ALIGN);
+
+	vcx_umr_start(wqe, mkey, VCX_UMR_MUST_BE_FREE | MLX5_UMR_TRANSLATION_OFFSET_EN);
+	wqe->umr.xlt_octowords = cpu_to_be16(padded / VCX_MTTS_PER_OCTOWORD);
+	wqe->umr.xlt_offset = cpu_to_be16(lower_16_bits(offset));
+	wqe->umr.xlt_offset_47_16 = cpu_to_be32(upper_16_bits(offset));
+}
+
+void vcx_umr_point_at_list(struct vcx_umr_wqe *wqe, u32 lkey, dma_addr_t list)
+{
+	wqe->umr.flags &= ~MLX5_UMR_INLINE;
+	wqe->list.byte_count = cpu_to_be32(vcx_umr_list_bytes(wqe));
+	wqe->list.lkey = cpu_to_be32(lkey);
+	wqe->list.addr = cpu_to_be64(list);
+}
+
+void vcx_umr_add_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *caps,
+			const struct vcx_mapping *mapping)
+{
+	wqe->umr.mkey_mask = cpu_to_be64(vcx_umr_protection_mask(caps) |
+					 MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_KEY |
+					 MLX5_MKEY_MASK_START_ADDR | MLX5_MKEY_MASK_LEN |
+					 MLX5_MKEY_MASK_PAGE_SIZE);
+	vcx_mkc_set_mapping(wqe->mkc, caps, mapping);
+}

@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The device, its verbs objects, and the operations on them. */
+#ifndef VCX_IB_H
+#define VCX_IB_H
+
+#include <linux/cleanup.h>
+#include <linux/if_vlan.h>
+#include <linux/mlx5/driver.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/uverbs_ioctl.h>
+
+#include "hw_cq.h"
+#include "hw_qp.h"
+#include "mkey.h"
+#include "umr.h"
+
+/* A function has one port, and on RoCE a port has one P_Key. */
+#define VCX_PORT		1
+#define VCX_PKEY_TABLE_LEN	1
+
+/* The largest send WQE that is advertised, and built on the stack. */
+#define VCX_MAX_SEND_WQE	512U
+
+/* A QP names an XRC domain and an SRQ even if it uses neither. */
+struct vcx_placeholder {
+	u32 xrcdn;
+	u32 rmpn;
+	struct vcx_queue_mem rmp_mem;
+};
+
+struct vcx_dev {
+	struct ib_device ibdev;
+	struct mlx5_core_dev *mdev;
+	u64 sys_image_guid;
+	u32 vendor_id;
+
+	/* Holds the UMR queue, the placeholders and every disabled key. */
+	u32 pdn;
+	/* The doorbell of all kernel queues. */
+	struct mlx5_sq_bfreg bfreg;
+	struct vcx_placeholder placeholder;
+	u8 counter_set;
+	/* Ends a receive WQE that does not fill its slot. */
+	__be32 end_of_list_key;
+
+	struct vcx_mkey_caps mkey_caps;
+	enum vcx_cache_mode cache_mode;
+	struct vcx_mkey_cache cache;
+	atomic_t mkey_serial;
+	struct vcx_umr umr;
+
+	/* The verbs QPs by hardware number; taken from interrupts. */
+	struct xarray qps;
+	struct notifier_block event_nb;
+	/* Guards @kernel_cqs. */
+	struct mutex kernel_cqs_lock;
+	struct list_head kernel_cqs;
+	struct work_struct flush_work;
+
+	struct notifier_block uplink_nb;
+	struct notifier_block netdev_nb;
+	/* The state last announced; an int, so that it can be exchanged. */
+	int port_active;
+};
+
+struct vcx_context {
+	struct ib_ucontext ibcontext;
+	bool cqe_has_user_index;
+	/* The mmap page offset of each UAR that this context owns. */
+	struct xarray uars;
+	/* Guards @db_pages and their use counts. */
+	struct mutex db_lock;
+	struct xarray db_pages;
+};
+
+struct vcx_uar {
+	struct rdma_user_mmap_entry entry;
+	u32 index;
+	bool write_combining;
+};
+
+struct vcx_pd {
+	struct ib_pd ibpd;
+	u32 pdn;
+};
+
+struct vcx_ah {
+	struct ib_ah ibah;
+	struct mlx5_av av;
+};
+
+struct vcx_mr {
+	struct ib_mr ibmr;
+	struct vcx_mkey mkey;
+	struct vcx_mapping mapping;
+	struct ib_umem *umem;
+};
+
+struct vcx_cq {
+	struct ib_cq ibcq;
+	struct vcx_hw_cq hw;
+	/* Only user CQs have one. */
+	struct vcx_uar *uar;
+	/* Guards a kernel CQ's ring, and the tails of the queues that feed it. */
+	spinlock_t lock;
+	struct list_head kernel_link;
+	/* It has been armed at least once. */
+	bool wants_events;
+};
+
+/* What the completion of a kernel send needs, kept at its first WQEBB. */
+struct vcx_send_record {
+	u64 wr_id;
+	enum ib_wc_opcode opcode;
+	u32 end;
+};
+
+/* The counters run freely. Posting moves a head, polling a tail. */
+struct vcx_work_queue {
+	/* Serialises posting. */
+	spinlock_t lock;
+	u32 head;
+	u32 tail;
+};
+
+struct vcx_qp {
+	struct ib_qp ibqp;
+	struct vcx_hw_qp hw;
+	struct ib_qp_cap cap;
+	bool signal_all;
+	/* Only user QPs have one. */
+	struct vcx_uar *uar;
+
+	/* Held by event handlers, so that destruction can wait for them. */
+	refcount_t refs;
+	struct completion released;
+
+	/* Serialises transitions, and guards the three fields below. */
+	struct mutex state_lock;
+	enum ib_qp_state state;
+	u32 access;
+	u8 responder_depth;
+
+	/* Only kernel QPs have these. The send counters are in WQEBBs. */
+	struct vcx_work_queue sq;
+	struct vcx_work_queue rq;
+	struct vcx_send_record *sends;
+	u64 *recv_ids;
+};
+
+#define to_vcx_dev(p)		container_of(p, struct vcx_dev, ibdev)
+#define to_vcx_context(p)	container_of(p, struct vcx_context, ibcontext)
+#define to_vcx_pd(p)		container_of(p, struct vcx_pd, ibpd)
+#define to_vcx_ah(p)		container_of(p, struct vcx_ah, ibah)
+#define to_vcx_mr(p)		container_of(p, struct vcx_mr, ibmr)
+#define to_vcx_cq(p)		container_of(p, struct vcx_cq, ibcq)
+#define to_vcx_qp(p)		container_of(p, struct vcx_qp, ibqp)
+
+static inline struct device *vcx_dma_device(struct vcx_dev *dev)
+{
+	return &dev->mdev->pdev->dev;
+}
+
+/* A dead card answers nothing, and comes back only as a new device. */
+static inline bool vcx_is_dead(struct vcx_dev *dev)
+{
+	return READ_ONCE(dev->mdev->state) == MLX5_DEVICE_STATE_INTERNAL_ERROR;
+}
+
+static inline struct vcx_context *vcx_udata_context(struct ib_udata *udata)
+{
+	return rdma_udata_to_drv_context(udata, struct vcx_context, ibcontext);
+}
+
+/* On Ethernet, the low bits of the service level are the VLAN priority. */
+static inline u8 vcx_ah_priority(const struct rdma_ah_attr *attr)
+{
+	return rdma_ah_get_sl(attr) & (VLAN_PRIO_MASK >> VLAN_PRIO_SHIFT);
+}
+
+/* ah.c */
+int vcx_check_ah_attr(const struct rdma_ah_attr *attr);
+int vcx_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init_attr,
+		  struct ib_udata *udata);
+int vcx_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr);
+int vcx_destroy_ah(struct ib_ah *ibah, u32 flags);
+
+/* context.c */
+extern const struct uapi_definition vcx_uapi[];
+int vcx_read_request(struct ib_udata *udata, void *request, size_t size, size_t least);
+int vcx_check_no_request(struct ib_udata *udata);
+int vcx_respond(struct ib_udata *udata, void *response, size_t size);
+struct vcx_uar *vcx_uar_get(struct vcx_context *context, u32 index);
+void vcx_uar_put(struct vcx_uar *uar);
+int vcx_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata);
+void vcx_dealloc_ucontext(struct ib_ucontext *ibcontext);
+void vcx_disassociate_ucontext(struct ib_ucontext *ibcontext);
+int vcx_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
+void vcx_mmap_free(struct rdma_user_mmap_entry *entry);
+
+/* cq.c */
+int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		  struct uverbs_attr_bundle *attrs);
+int vcx_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+
+/* cq_poll.c */
+int vcx_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
+int vcx_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
+
+/* device.c */
+int vcx_identity_init(struct vcx_dev *dev);
+int vcx_resources_init(struct vcx_dev *dev);
+void vcx_resources_cleanup(struct vcx_dev *dev);
+bool vcx_has_atomics(struct vcx_dev *dev);
+int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
+		     struct ib_udata *udata);
+void vcx_get_fw_str(struct ib_device *ibdev, char *str);
+
+/* event.c */
+int vcx_events_init(struct vcx_dev *dev);
+void vcx_events_cleanup(struct vcx_dev *dev);
+void vcx_dispatch_event(struct vcx_dev *dev, enum ib_event_type type);
+
+/* mr.c */
+struct ib_mr *vcx_get_dma_mr(struct ib_pd *pd, int access);
+struct ib_mr *vcx_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+			      int access, struct ib_udata *udata);
+struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length,
+				u64 iova, int access, struct ib_pd *pd,
+				struct ib_udata *udata);
+int vcx_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+
+/* pd.c */
+int vcx_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
+int vcx_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
+
+/* port.c */
+u32 vcx_port_protocols(struct mlx5_core_dev *mdev);
+int vcx_port_init(struct vcx_dev *dev);
+void vcx_port_cleanup(struct vcx_dev *dev);
+int vcx_link_watch_init(struct vcx_dev *dev);
+void vcx_link_watch_cleanup(struct vcx_dev *dev);
+int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr);
+int vcx_get_port_immutable(struct ib_device *ibdev, u32 port,
+			   struct ib_port_immutable *immutable);
+enum rdma_link_layer vcx_get_link_layer(struct ib_device *ibdev, u32 port);
+int vcx_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey);
+int vcx_add_gid(const struct ib_gid_attr *attr, void **context);
+int vcx_del_gid(const struct ib_gid_attr *attr, void **context);
+
+/* qp.c */
+int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
+		  struct ib_udata *udata);
+int vcx_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
+int vcx_qp_reset(struct vcx_qp *qp);
+struct vcx_qp *vcx_qp_get(struct vcx_dev *dev, u32 qpn);
+void vcx_qp_put(struct vcx_qp *qp);
+
+/* qp_modify.c */
+int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		  struct ib_udata *udata);
+int vcx_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		 struct ib_qp_init_attr *init_attr);
+
+/* qp_post.c */
+int vcx_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+		  const struct ib_send_wr **bad_wr);
+int vcx_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+		  const struct ib_recv_wr **bad_wr);
+
+/* restrack.c */
+int vcx_fill_res_mr_entry(struct sk_buff *msg, struct ib_mr *ibmr);
+
+#endif
