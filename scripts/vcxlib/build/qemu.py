@@ -80,8 +80,8 @@ def graft(source: Path) -> None:
         match = re.search(f"^{anchor}$", text, re.MULTILINE)
         if not match:
             raise VcxError(f"{source / name} has no place for \"{line}\"")
-        part = "qtest" if name.startswith("tests/") else "hw-rdma"
-        if "Kconfig" not in name and not (SOURCE / part / "meson.build").exists():
+        part = SOURCE / ("qtest" if name.startswith("tests/") else "hw-rdma")
+        if "Kconfig" not in name and not (part / "meson.build").exists():
             continue
         write_if_changed(QEMU_TREE / name, text[:match.start()] + line + "\n"
                          + text[match.start():])
@@ -109,7 +109,8 @@ def prepare(own_source: Path | None, extra_options: Sequence[str]) -> None:
         QEMU_BUILD.mkdir()
         compiler = "ccache gcc" if shutil.which("ccache") else "gcc"
         output([QEMU_TREE / "configure", "--python=/usr/bin/python3",
-                f"--cc={compiler}", *options], cwd=QEMU_BUILD, env=environment())
+                f"--cc={compiler}", *options],
+               cwd=QEMU_BUILD, env=environment())
         stamp.write_text(inputs)
 
 
