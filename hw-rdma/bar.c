@@ -1,0 +1,184 @@
+/*
+ * vcx: BAR 0, with the initialization segment and the doorbells
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/vcx.h"
+#include "hw/rdma/trace.h"
+
+#define WORD_SIZE 4
+
+static uint32_t read_queue_low(VcxState *s)
+{
+    uint32_t value = s->fw.queue & R_VCX_CMDQ_LOW_PAGE_MASK;
+
+    value = FIELD_DP32(value, VCX_CMDQ_LOW, LOG_SIZE, VCX_LOG_CMD_SLOTS);
+    value = FIELD_DP32(value, VCX_CMDQ_LOW, LOG_STRIDE,
+                       ctz32(sizeof(VcxCmdDescriptor)));
+    return FIELD_DP32(value, VCX_CMDQ_LOW, INTERFACE,
+                      s->fw.halted ? VCX_INTERFACE_DISABLED
+                                   : VCX_INTERFACE_FULL);
+}
+
+/* Moves on every read, so that a paused VM does not look like a hang. */
+static uint32_t read_health_counter(VcxState *s)
+{
+    /* The driver takes 0 and all ones for a dead device. */
+    s->regs.health_count %= R_VCX_HEALTH_COUNTER_COUNT_MASK - 1;
+    return ++s->regs.health_count;
+}
+
+static uint32_t read_word(VcxState *s, hwaddr addr)
+{
+    switch (addr) {
+    case A_VCX_FW_REV:
+        return FIELD_DP32(VCX_FW_MAJOR, VCX_FW_REV, MINOR, VCX_FW_MINOR);
+    case A_VCX_CMDIF_REV:
+        return FIELD_DP32(VCX_FW_SUBMINOR, VCX_CMDIF_REV, REV,
+                          VCX_CMDIF_REVISION);
+    case A_VCX_CMDQ_HIGH:
+        return s->regs.queue_high;
+    case A_VCX_CMDQ_LOW:
+        return read_queue_low(s);
+    case A_VCX_INITIALIZING:
+        return R_VCX_INITIALIZING_SW_RESET_MASK;
+    case A_VCX_HEALTH_FW_VER:
+        return VCX_FW_MAJOR << 24 | VCX_FW_MINOR << 16 | VCX_FW_SUBMINOR;
+    case A_VCX_TIMER_HIGH:
+        return vcx_now() >> 32;
+    case A_VCX_TIMER_LOW:
+        return vcx_now();
+    case A_VCX_HEALTH_COUNTER:
+        return read_health_counter(s);
+    }
+    if (addr >= VCX_INIT_SEGMENT_SIZE) {
+        vcx_guest_error(&s->core, "there is nothing to read at 0x%" HWADDR_PRIx,
+                        addr);
+    }
+    return 0;
+}
+
+static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
+{
+    hwaddr word = QEMU_ALIGN_DOWN(addr, WORD_SIZE);
+    uint64_t value = (uint64_t)read_word(opaque, word) << 32;
+
+    if (size > WORD_SIZE) {
+        return value | read_word(opaque, word + WORD_SIZE);
+    }
+    return extract64(value, 64 - 8 * (addr - word + size), 8 * size);
+}
+
+static void write_queue_low(VcxState *s, uint32_t value)
+{
+    unsigned interface = FIELD_EX32(value, VCX_CMDQ_LOW, INTERFACE);
+
+    switch (interface) {
+    case VCX_INTERFACE_FULL:
+        vcx_fw_set_queue(&s->fw, (uint64_t)s->regs.queue_high << 32 |
+                                 (value & R_VCX_CMDQ_LOW_PAGE_MASK));
+        break;
+    case VCX_INTERFACE_DISABLED:
+    case VCX_INTERFACE_SW_RESET:
+        vcx_fw_halt(&s->fw);
+        break;
+    default:
+        vcx_guest_error(&s->core, "there is no interface state %u", interface);
+        break;
+    }
+}
+
+static bool write_init_segment(VcxState *s, hwaddr addr, uint32_t value)
+{
+    switch (addr) {
+    case A_VCX_CMDQ_HIGH:
+        s->regs.queue_high = value;
+        return true;
+    case A_VCX_CMDQ_LOW:
+        write_queue_low(s, value);
+        return true;
+    case A_VCX_CMD_DOORBELL:
+        vcx_fw_doorbell(&s->fw, value);
+        return true;
+    }
+    return false;
+}
+
+/* Which page was written is all that keeps processes apart. */
+static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
+{
+    VcxQp *qp = vcx_find(&s->core, VCX_KIND_QP, number);
+    VcxEthSq *sq = qp ? NULL : vcx_find(&s->core, VCX_KIND_SQ, number);
+
+    if (qp && qp->has_sq && qp->sq.uar == uar) {
+        vcx_qp_doorbell(qp);
+    } else if (sq && sq->wq.uar == uar) {
+        vcx_eth_sq_doorbell(sq);
+    } else {
+        vcx_guest_error(&s->core, "doorbell: UAR 0x%x has no send queue 0x%x",
+                        uar, number);
+    }
+}
+
+static bool write_uar(VcxState *s, uint32_t uar, hwaddr offset, uint32_t value)
+{
+    /* A WQE is whole in memory, so the rest of a BlueFlame copy is not used. */
+    if (offset >= A_VCX_UAR_SEND) {
+        if (offset % VCX_UAR_SEND_STRIDE == offsetof(VcxControlSeg, qpn_size)) {
+            ring_send_queue(s, uar, FIELD_EX32(value, VCX_QPN_SIZE, QPN));
+        }
+        return true;
+    }
+
+    switch (offset) {
+    case A_VCX_UAR_CQ_ARM:
+        s->regs.first_words[uar] = value;
+        return true;
+    case A_VCX_UAR_CQ_NUMBER:
+        vcx_cq_arm(&s->core, uar, FIELD_EX32(value, VCX_UAR_CQ_NUMBER, CQN),
+                   s->regs.first_words[uar]);
+        return true;
+    case A_VCX_UAR_EQ_ARM:
+    case A_VCX_UAR_EQ_UPDATE:
+        vcx_eq_doorbell(&s->core, uar, value, offset == A_VCX_UAR_EQ_ARM);
+        return true;
+    }
+    return false;
+}
+
+static bool write_word(VcxState *s, hwaddr addr, uint32_t value)
+{
+    if (addr < VCX_INIT_SEGMENT_SIZE) {
+        return write_init_segment(s, addr, value);
+    }
+    /* The driver rings on until it notices that the function has gone. */
+    return s->fw.state != VCX_FUNCTION_RUNNING ||
+           write_uar(s, addr / VCX_PAGE_SIZE, addr % VCX_PAGE_SIZE, value);
+}
+
+static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
+{
+    VcxState *s = opaque;
+    bool known = size >= WORD_SIZE;
+
+    trace_vcx_bar_write(addr, value, size);
+    vcx_core_enter(&s->core);
+    for (unsigned at = 0; known && at < size; at += WORD_SIZE) {
+        known = write_word(s, addr + at, value >> 8 * (size - WORD_SIZE - at));
+    }
+    if (!known) {
+        vcx_guest_error(&s->core, "no register takes %u bytes at 0x%"
+                        HWADDR_PRIx, size, addr);
+    }
+    vcx_core_leave(&s->core);
+}
+
+const MemoryRegionOps vcx_bar_ops = {
+    .read = bar_read,
+    .write = bar_write,
+    .endianness = DEVICE_BIG_ENDIAN,
+    .valid = { .min_access_size = 1, .max_access_size = 8 },
+    .impl = { .min_access_size = 1, .max_access_size = 8 },
+};

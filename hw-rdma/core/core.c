@@ -1,0 +1,136 @@
+/*
+ * vcx: the state that all engines share, and their scheduler
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/log.h"
+#include "qemu/main-loop.h"
+#include "qemu/timer.h"
+#include "hw/pci/msix.h"
+#include "system/runstate.h"
+#include "hw/rdma/core/core.h"
+
+/* A slice ends at either limit; a turn keeps queues from starving others. */
+#define SLICE_TURNS     128
+#define SLICE_BYTES     (2 * MiB)
+#define TURN_STEPS      16
+
+QEMU_BUILD_BUG_ON(VCX_VECTORS > sizeof_field(VcxCore, pending_vectors) * 8);
+
+static void run_turn(VcxCore *core, VcxWork *work)
+{
+    vcx_work_cancel(work);
+    for (int i = 0; i < TURN_STEPS && core->slice_bytes < SLICE_BYTES; i++) {
+        if (!work->step(work)) {
+            return;
+        }
+    }
+    vcx_work_enqueue(&core->runnable, work);
+}
+
+static void run_slice(VcxCore *core)
+{
+    for (int turn = 0; !QTAILQ_EMPTY(&core->runnable); turn++) {
+        if (turn == SLICE_TURNS || core->slice_bytes >= SLICE_BYTES) {
+            qemu_bh_schedule(core->bh);
+            return;
+        }
+        run_turn(core, QTAILQ_FIRST(&core->runnable));
+    }
+}
+
+void vcx_core_enter(VcxCore *core)
+{
+    assert(!core->busy);
+    core->busy = true;
+    core->slice_bytes = 0;
+}
+
+void vcx_core_leave(VcxCore *core)
+{
+    if (runstate_is_running()) {
+        run_slice(core);
+    }
+    core->busy = false;
+
+    /*
+     * The guest chooses where a message goes, so sending one can even
+     * reset this device.  By now nothing points at an object.
+     */
+    while (core->pending_vectors) {
+        unsigned vector = ctz64(core->pending_vectors);
+
+        core->pending_vectors &= ~BIT_ULL(vector);
+        if (msix_enabled(core->pci)) {
+            msix_notify(core->pci, vector);
+        }
+    }
+}
+
+static void run_bh(void *opaque)
+{
+    vcx_core_enter(opaque);
+    vcx_core_leave(opaque);
+}
+
+static void vm_state_changed(void *opaque, bool running, RunState state)
+{
+    VcxCore *core = opaque;
+
+    if (running) {
+        qemu_bh_schedule(core->bh);
+    }
+}
+
+void vcx_schedule(VcxCore *core, VcxWork *work)
+{
+    vcx_work_enqueue(&core->runnable, work);
+    if (!core->busy) {
+        qemu_bh_schedule(core->bh);
+    }
+}
+
+void vcx_raise_interrupt(VcxCore *core, unsigned vector)
+{
+    assert(core->busy && vector < VCX_VECTORS);
+    core->pending_vectors |= BIT_ULL(vector);
+}
+
+int64_t vcx_now(void)
+{
+    return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+}
+
+void vcx_guest_error(VcxCore *core, const char *fmt, ...)
+{
+    g_autofree char *text = NULL;
+    va_list args;
+
+    if (!qemu_loglevel_mask(LOG_GUEST_ERROR)) {
+        return;
+    }
+    va_start(args, fmt);
+    text = g_strdup_vprintf(fmt, args);
+    va_end(args);
+    qemu_log_mask(LOG_GUEST_ERROR, "vcx: %s\n", text);
+}
+
+void vcx_core_init(VcxCore *core, PCIDevice *pci)
+{
+    core->pci = pci;
+    vcx_objects_init(&core->objects);
+    QTAILQ_INIT(&core->runnable);
+    core->bh = qemu_bh_new_guarded(run_bh, core,
+                                   &DEVICE(pci)->mem_reentrancy_guard);
+    core->vm_state = qemu_add_vm_change_state_handler(vm_state_changed, core);
+}
+
+void vcx_core_destroy(VcxCore *core)
+{
+    core->pending_vectors = 0;
+    vcx_objects_destroy(&core->objects);
+    qemu_del_vm_change_state_handler(core->vm_state);
+    qemu_bh_delete(core->bh);
+}

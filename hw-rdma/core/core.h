@@ -1,0 +1,77 @@
+/*
+ * vcx: the state that all engines share, and their scheduler
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_CORE_H
+#define VCX_CORE_CORE_H
+
+#include "hw/pci/pci_device.h"
+#include "hw/rdma/core/fault.h"
+#include "hw/rdma/core/limits.h"
+#include "hw/rdma/core/object.h"
+#include "hw/rdma/core/work.h"
+
+/* The ways in which cards differ. */
+typedef struct VcxFeatures {
+    bool umr_atomic;
+    bool umr_page_size;
+    bool umr_relaxed_read;
+    bool umr_relaxed_write;
+    bool umr_extended_offset;
+    bool ats;
+} VcxFeatures;
+
+typedef struct VcxTally {
+    uint64_t count;
+    uint64_t failed;
+} VcxTally;
+
+typedef struct VcxCore {
+    PCIDevice *pci;
+    VcxFeatures features;
+    VcxObjects objects;
+    VcxFaults faults;
+
+    /* The EQs that subscribe to asynchronous events. */
+    GSList *async_eqs;
+    /* Bytes in the translation tables of all keys. */
+    uint64_t table_memory;
+
+    VcxWorkQueue runnable;
+    QEMUBH *bh;
+    VMChangeStateEntry *vm_state;
+    bool busy;
+    uint64_t slice_bytes;
+    uint64_t pending_vectors;
+} VcxCore;
+
+void vcx_core_init(VcxCore *core, PCIDevice *pci);
+void vcx_core_destroy(VcxCore *core);
+
+/*
+ * Whatever calls into the device from outside does so between these two.
+ * Leaving runs one slice of the scheduled work, hands the rest to a bottom
+ * half, and sends the interrupts that were raised meanwhile.
+ */
+void vcx_core_enter(VcxCore *core);
+void vcx_core_leave(VcxCore *core);
+
+/* Has @work run soon, but never from within this call. */
+void vcx_schedule(VcxCore *core, VcxWork *work);
+
+void vcx_raise_interrupt(VcxCore *core, unsigned vector);
+
+/* The free-running clock, which ticks in nanoseconds. */
+int64_t vcx_now(void);
+
+/* Says why the guest is about to get an error from the hardware. */
+void vcx_guest_error(VcxCore *core, const char *fmt, ...) G_GNUC_PRINTF(2, 3);
+
+static inline void *vcx_find(VcxCore *core, VcxKind kind, uint32_t number)
+{
+    return vcx_object_find(&core->objects, kind, number);
+}
+
+#endif

@@ -1,0 +1,30 @@
+/*
+ * vcx: the counter sets that queues report to
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_COUNTER_H
+#define VCX_CORE_COUNTER_H
+
+#include "hw/rdma/vcx-ifc.h"
+#include "hw/rdma/core/core.h"
+
+typedef struct VcxCounterSet {
+    VcxObject obj;
+    uint8_t values[IFC_SIZE(query_q_counter_out)];
+} VcxCounterSet;
+
+#define VCX_COUNTER(name) ((IfcField)IFC_FIELD(query_q_counter_out, name))
+
+static inline void vcx_count(VcxCore *core, uint32_t set, IfcField counter)
+{
+    VcxCounterSet *counters = vcx_find(core, VCX_KIND_Q_COUNTER, set);
+
+    if (counters) {
+        ifc_set(counters->values, counter,
+                ifc_get(counters->values, counter) + 1);
+    }
+}
+
+#endif

@@ -1,0 +1,176 @@
+/*
+ * vcx: completion queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/core/cq.h"
+#include "hw/rdma/core/dma.h"
+#include "hw/rdma/trace.h"
+
+static void cq_finalize(VcxObject *obj)
+{
+    vcx_ring_destroy(&container_of(obj, VcxCq, obj)->ring);
+}
+
+VcxCq *vcx_cq_new(VcxCore *core)
+{
+    VcxCq *cq = g_new0(VcxCq, 1);
+
+    cq->obj.finalize = cq_finalize;
+    cq->core = core;
+    cq->arm_state = MLX5_CQC_ST_FIRED;
+    return cq;
+}
+
+/* Returns how many CQEs have been written from @index on. */
+static uint32_t written_since(const VcxCq *cq, uint32_t index)
+{
+    return (cq->producer - index) & VCX_MASK_24;
+}
+
+static void fire(VcxCq *cq)
+{
+    cq->arm_state = MLX5_CQC_ST_FIRED;
+    vcx_eq_post(cq->eq, (VcxEqe) {
+        .type = MLX5_EVENT_TYPE_CODING_COMPLETION_EVENTS,
+        .queue.number = cpu_to_be32(cq->obj.number),
+    });
+}
+
+static bool cq_fail(VcxCq *cq, uint8_t status, const char *reason)
+{
+    vcx_guest_error(cq->core, "CQ 0x%x: %s", cq->obj.number, reason);
+    cq->status = status;
+    vcx_event_post(cq->core, (VcxEqe) {
+        .type = MLX5_EVENT_TYPE_CODING_CQ_ERROR,
+        .cq_error.cqn = cpu_to_be32(cq->obj.number),
+        .cq_error.syndrome = status == MLX5_CQC_STATUS_CQ_OVERFLOW ?
+                             VCX_CQ_ERROR_OVERRUN : VCX_CQ_ERROR_ACCESS,
+    });
+    return false;
+}
+
+static bool looks_full(const VcxCq *cq)
+{
+    return !cq->ignore_overrun &&
+           written_since(cq, cq->consumer) >= vcx_ring_size(&cq->ring);
+}
+
+static bool produce(VcxCq *cq, VcxCqe *cqe)
+{
+    g_autoptr(Error) err = NULL;
+
+    if (cq->status != MLX5_CQC_STATUS_OK) {
+        return false;
+    }
+    if (looks_full(cq) &&
+        !vcx_dma_read_counter(cq->core, cq->record, &cq->consumer, &err)) {
+        return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL,
+                       error_get_pretty(err));
+    }
+    if (looks_full(cq)) {
+        return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW, "overrun");
+    }
+    if (!vcx_ring_produce(cq->core, &cq->ring, cq->producer, cqe, sizeof(*cqe),
+                          &err)) {
+        return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL,
+                       error_get_pretty(err));
+    }
+    cq->producer++;
+    return true;
+}
+
+bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
+                 const VcxCqe *details)
+{
+    VcxCqe cqe = details ? *details : (VcxCqe) { };
+    VcxCqeOpcode opcode = completion->opcode;
+    bool solicited = completion->solicited || completion->syndrome;
+
+    if (completion->syndrome) {
+        opcode = opcode == VCX_CQE_SENT ? VCX_CQE_SEND_ERROR
+                                        : VCX_CQE_RECEIVE_ERROR;
+        cqe.error.syndrome = completion->syndrome;
+    } else {
+        cqe.byte_count = cpu_to_be32(completion->byte_count);
+        cqe.timestamp = cpu_to_be64(vcx_now());
+    }
+    cqe.user_index = cpu_to_be32(completion->user_index);
+    cqe.opcode_qpn = cpu_to_be32(FIELD_DP32(completion->queue,
+                                            VCX_CQE_OPCODE_QPN, OPCODE,
+                                            completion->wqe_opcode));
+    cqe.wqe_counter = cpu_to_be16(completion->wqe_counter);
+    cqe.op_own = FIELD_DP8(0, VCX_CQE_OP_OWN, OPCODE, opcode);
+    cqe.op_own = FIELD_DP8(cqe.op_own, VCX_CQE_OP_OWN, SOLICITED,
+                           completion->solicited);
+
+    trace_vcx_cqe(cq->obj.number, cq->producer, opcode, completion->queue,
+                  completion->wqe_counter, completion->syndrome);
+    if (!produce(cq, &cqe)) {
+        return false;
+    }
+    if (solicited) {
+        cq->solicited = cq->producer;
+    }
+    if (cq->arm_state == MLX5_CQC_ST_NOTIFICATION_REQUEST_ARMED ||
+        (solicited && cq->arm_state != MLX5_CQC_ST_FIRED)) {
+        fire(cq);
+    }
+    return true;
+}
+
+void vcx_cq_arm(VcxCore *core, uint32_t uar, uint32_t number, uint32_t value)
+{
+    VcxCq *cq = vcx_find(core, VCX_KIND_CQ, number);
+    uint32_t unread;
+
+    if (!cq || cq->uar != uar) {
+        vcx_guest_error(core, "doorbell: UAR 0x%x has no CQ 0x%x", uar, number);
+        return;
+    }
+
+    /* A CQE that came just before the request must not be missed. */
+    unread = written_since(cq, FIELD_EX32(value, VCX_UAR_CQ_ARM, CONSUMER));
+    if (!FIELD_EX32(value, VCX_UAR_CQ_ARM, SOLICITED)) {
+        cq->arm_state = MLX5_CQC_ST_NOTIFICATION_REQUEST_ARMED;
+        if (unread) {
+            fire(cq);
+        }
+    } else if (cq->producer - cq->solicited < unread) {
+        fire(cq);
+    } else if (cq->arm_state == MLX5_CQC_ST_FIRED) {
+        cq->arm_state = MLX5_CQC_ST_SOLICITED_NOTIFICATION_REQUEST_ARMED;
+    }
+}
+
+bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp)
+{
+    VcxCqe marker = {
+        .op_own = FIELD_DP8(0, VCX_CQE_OP_OWN, OPCODE, VCX_CQE_RESIZE),
+    };
+    uint32_t unread;
+
+    if (!vcx_dma_read_counter(cq->core, cq->record, &cq->consumer, errp)) {
+        return false;
+    }
+
+    /*
+     * The marker ends the old ring.  Software then copies what it has not
+     * read to the new one, a place further on.
+     */
+    unread = written_since(cq, cq->consumer);
+    if (unread >= MIN(vcx_ring_size(ring), vcx_ring_size(&cq->ring))) {
+        error_setg(errp, "no room beside %u unread completions", unread);
+        return false;
+    }
+    if (!produce(cq, &marker)) {
+        error_setg(errp, "the CQ has failed");
+        return false;
+    }
+    vcx_ring_destroy(&cq->ring);
+    cq->ring = *ring;
+    return true;
+}

@@ -1,0 +1,57 @@
+/*
+ * vcx: completion queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_CQ_H
+#define VCX_CORE_CQ_H
+
+#include "hw/rdma/vcx-wqe.h"
+#include "hw/rdma/core/eq.h"
+
+typedef struct VcxCq {
+    VcxObject obj;
+    VcxCore *core;
+    VcxEq *eq;
+    VcxRing ring;
+    dma_addr_t record;
+    uint32_t uar;
+    bool ignore_overrun;
+    uint8_t context[IFC_SIZE(cqc)];
+
+    uint8_t status;             /* MLX5_CQC_STATUS_* */
+    uint8_t arm_state;          /* MLX5_CQC_ST_* */
+    uint32_t producer;
+    uint32_t consumer;          /* as last read from the record */
+    uint32_t solicited;         /* producer after the last solicited CQE */
+} VcxCq;
+
+/* What every completion says about its WQE. */
+typedef struct VcxCompletion {
+    VcxCqeOpcode opcode;
+    VcxSyndrome syndrome;
+    bool solicited;
+    uint32_t queue;
+    uint32_t user_index;
+    uint32_t byte_count;
+    uint16_t wqe_counter;
+    uint8_t wqe_opcode;
+} VcxCompletion;
+
+VcxCq *vcx_cq_new(VcxCore *core);
+
+/*
+ * Writes a CQE, with the fields for the kind of traffic from @details if
+ * that is not NULL.  A syndrome turns the opcode into the matching error.
+ * Fails if the CQ has overrun or its memory cannot be written.
+ */
+bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
+                 const VcxCqe *details);
+
+void vcx_cq_arm(VcxCore *core, uint32_t uar, uint32_t number, uint32_t value);
+
+/* Moves the CQ to @ring, which it takes over if it succeeds. */
+bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp);
+
+#endif

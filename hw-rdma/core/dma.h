@@ -1,0 +1,34 @@
+/*
+ * vcx: access to guest RAM by bus address
+ *
+ * Anything but RAM is refused, so that DMA cannot re-enter a device.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_DMA_H
+#define VCX_CORE_DMA_H
+
+#include "hw/rdma/core/core.h"
+
+bool vcx_dma_read(VcxCore *core, dma_addr_t addr, void *buf, size_t len,
+                  Error **errp);
+bool vcx_dma_write(VcxCore *core, dma_addr_t addr, const void *buf, size_t len,
+                   Error **errp);
+
+/* Writes an entry whose last byte hands it over to the guest. */
+bool vcx_dma_publish(VcxCore *core, dma_addr_t addr, const void *buf,
+                     size_t len, Error **errp);
+
+/* Reads a big-endian counter before whatever it announces. */
+bool vcx_dma_read_counter(VcxCore *core, dma_addr_t addr, uint32_t *value,
+                          Error **errp);
+
+/*
+ * Maps all of a range for reading, or returns NULL.  The mapping must not
+ * outlast the current step of work.
+ */
+void *vcx_dma_map(VcxCore *core, dma_addr_t addr, size_t len);
+void vcx_dma_unmap(VcxCore *core, void *host, size_t len);
+
+#endif

@@ -1,0 +1,114 @@
+/*
+ * vcx: event queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/vcx-wqe.h"
+#include "hw/rdma/core/eq.h"
+#include "hw/rdma/trace.h"
+
+static void eq_finalize(VcxObject *obj)
+{
+    VcxEq *eq = container_of(obj, VcxEq, obj);
+
+    eq->core->async_eqs = g_slist_remove(eq->core->async_eqs, eq);
+    vcx_ring_destroy(&eq->ring);
+}
+
+VcxEq *vcx_eq_new(VcxCore *core, uint64_t events)
+{
+    VcxEq *eq = g_new0(VcxEq, 1);
+
+    eq->obj.finalize = eq_finalize;
+    eq->core = core;
+    eq->events = events;
+    if (events) {
+        core->async_eqs = g_slist_append(core->async_eqs, eq);
+    }
+    return eq;
+}
+
+static uint32_t backlog(const VcxEq *eq)
+{
+    return (eq->producer - eq->consumer) & VCX_MASK_24;
+}
+
+static void fire_if_armed(VcxEq *eq)
+{
+    if (eq->armed) {
+        eq->armed = false;
+        vcx_raise_interrupt(eq->core, eq->vector);
+    }
+}
+
+void vcx_eq_post(VcxEq *eq, VcxEqe eqe)
+{
+    g_autoptr(Error) err = NULL;
+
+    if (eq->failed) {
+        return;
+    }
+    if (!eq->ignore_overrun && backlog(eq) >= vcx_ring_size(&eq->ring)) {
+        error_setg(&err, "overrun");
+    } else if (vcx_ring_produce(eq->core, &eq->ring, eq->producer, &eqe,
+                                sizeof(eqe), &err)) {
+        trace_vcx_eqe(eq->obj.number, eq->producer, eqe.type);
+        eq->producer++;
+        fire_if_armed(eq);
+        return;
+    }
+    vcx_guest_error(eq->core, "EQ 0x%x: %s", eq->obj.number,
+                    error_get_pretty(err));
+    eq->failed = true;
+}
+
+void vcx_eq_doorbell(VcxCore *core, uint32_t uar, uint32_t value, bool arm)
+{
+    uint32_t number = FIELD_EX32(value, VCX_UAR_EQ, EQN);
+    VcxEq *eq = vcx_find(core, VCX_KIND_EQ, number);
+
+    if (!eq || eq->uar != uar) {
+        vcx_guest_error(core, "doorbell: UAR 0x%x has no EQ 0x%x", uar, number);
+        return;
+    }
+    eq->consumer = FIELD_EX32(value, VCX_UAR_EQ, CONSUMER);
+    eq->armed |= arm;
+    if (backlog(eq)) {
+        fire_if_armed(eq);
+    }
+}
+
+static bool eq_wants(const VcxEq *eq, uint8_t type)
+{
+    return eq->events & BIT_ULL(type);
+}
+
+bool vcx_event_is_wanted(VcxCore *core, uint8_t type)
+{
+    for (GSList *link = core->async_eqs; link; link = link->next) {
+        if (eq_wants(link->data, type)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void vcx_event_post(VcxCore *core, VcxEqe eqe)
+{
+    for (GSList *link = core->async_eqs; link; link = link->next) {
+        if (eq_wants(link->data, eqe.type)) {
+            vcx_eq_post(link->data, eqe);
+        }
+    }
+}
+
+void vcx_event_post_for_queue(VcxCore *core, uint8_t type, uint32_t number)
+{
+    vcx_event_post(core, (VcxEqe) {
+        .type = type,
+        .queue.number = cpu_to_be32(number),
+    });
+}

@@ -1,0 +1,51 @@
+/*
+ * vcx: how much a guest may ask for
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_LIMITS_H
+#define VCX_CORE_LIMITS_H
+
+#include "qemu/units.h"
+
+#define VCX_VECTORS                 64
+#define VCX_UARS                    8192
+#define VCX_GIDS                    64
+#define VCX_Q_COUNTERS              256
+
+/* Numbers of objects. */
+#define VCX_LOG_MAX_PD              20
+#define VCX_LOG_MAX_DOMAIN          16
+#define VCX_LOG_MAX_MKEY            22
+#define VCX_LOG_MAX_EQ              7
+#define VCX_LOG_MAX_CQ              18
+#define VCX_LOG_MAX_QP              17
+#define VCX_LOG_MAX_SRQ             16
+#define VCX_LOG_MAX_ETH_OBJECT      12
+#define VCX_LOG_MAX_FLOW_TABLE      8
+
+/* Entries of one object. */
+#define VCX_LOG_MAX_EQ_SIZE         22
+#define VCX_LOG_MAX_CQ_SIZE         22
+#define VCX_LOG_MAX_WQ_SIZE         15
+#define VCX_LOG_MAX_RQT_SIZE        8
+#define VCX_LOG_MAX_FLOW_TABLE_SIZE 16
+#define VCX_LOG_MAX_KLM_LIST        16
+#define VCX_LOG_MAX_TABLE_OCTOWORDS 27
+#define VCX_LOG_MAX_READS           4
+
+#define VCX_MAX_FLOW_LEVEL          127
+#define VCX_MAX_INDIRECTION         4
+
+/* Bytes. */
+#define VCX_MAX_SEND_WQE            1024
+#define VCX_MAX_RECV_WQE            512
+#define VCX_LOG_MAX_MESSAGE         31
+#define VCX_LOG_MAX_LSO             18
+#define VCX_MAX_PORT_MTU            10000
+#define VCX_MAX_COMMAND_INPUT       (32 * MiB)
+#define VCX_MAX_COMMAND_OUTPUT      (1 * MiB)
+#define VCX_MAX_TABLE_MEMORY        (1 * GiB)
+
+#endif

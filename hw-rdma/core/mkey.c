@@ -1,0 +1,185 @@
+/*
+ * vcx: memory keys: their contexts and tables
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qemu/host-utils.h"
+#include "hw/rdma/vcx-regs.h"
+#include "hw/rdma/core/mkey.h"
+
+#define MAX_PAGE_SHIFT 31
+
+/* Lists are padded to this many octowords, even beyond the capacity. */
+#define LIST_ALIGN 4
+
+QEMU_BUILD_BUG_ON((int)VCX_MKEY_MODE_PA != MLX5_MKC_ACCESS_MODE_PA ||
+                  (int)VCX_MKEY_MODE_MTT != MLX5_MKC_ACCESS_MODE_MTT ||
+                  (int)VCX_MKEY_MODE_KLM != MLX5_MKC_ACCESS_MODE_KLMS ||
+                  (int)VCX_MKEY_MODE_KSM != MLX5_MKC_ACCESS_MODE_KSM);
+
+static bool has_pages(VcxMkeyMode mode)
+{
+    return mode == VCX_MKEY_MODE_MTT || mode == VCX_MKEY_MODE_KSM;
+}
+
+static bool check_fixed_fields(VcxCore *core, const uint8_t *mkc, Error **errp)
+{
+    VcxMkeyMode mode = IFC_GET(mkc, mkc, access_mode_1_0);
+    uint64_t capacity = IFC_GET(mkc, mkc, translations_octword_size);
+    uint64_t limit = BIT_ULL(mode == VCX_MKEY_MODE_KLM ?
+                             VCX_LOG_MAX_KLM_LIST :
+                             VCX_LOG_MAX_TABLE_OCTOWORDS);
+
+    if (IFC_GET(mkc, mkc, access_mode_4_2)) {
+        error_setg(errp, "the access mode is none of PA, MTT, KLM and KSM");
+    } else if (IFC_GET(mkc, mkc, bsf_en)) {
+        error_setg(errp, "signature offload is not supported");
+    } else if (IFC_GET(mkc, mkc, ma_translation_mode) > core->features.ats) {
+        error_setg(errp, "the translation mode is not supported");
+    } else if (mode != VCX_MKEY_MODE_PA && capacity > limit) {
+        error_setg(errp, "%" PRIu64 " octowords of translations exceed the "
+                   "limit of %" PRIu64, capacity, limit);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+bool vcx_mkey_check_context(VcxCore *core, const uint8_t *mkc, Error **errp)
+{
+    unsigned page_shift = IFC_GET(mkc, mkc, log_page_size);
+    uint64_t start = IFC_GET(mkc, mkc, start_addr);
+    uint64_t length = IFC_GET(mkc, mkc, len);
+
+    if (!check_fixed_fields(core, mkc, errp)) {
+        return false;
+    }
+
+    /* The rest means nothing until the key is enabled. */
+    if (IFC_GET(mkc, mkc, free)) {
+        return true;
+    }
+    if (has_pages(IFC_GET(mkc, mkc, access_mode_1_0)) &&
+        (page_shift < VCX_PAGE_SHIFT || page_shift > MAX_PAGE_SHIFT)) {
+        error_setg(errp, "log_page_size %u is outside %d..%d", page_shift,
+                   VCX_PAGE_SHIFT, MAX_PAGE_SHIFT);
+        return false;
+    }
+    if (!IFC_GET(mkc, mkc, length64) && length && start + length - 1 < start) {
+        error_setg(errp, "the range wraps round the address space");
+        return false;
+    }
+    return true;
+}
+
+static void mkey_finalize(VcxObject *obj)
+{
+    VcxMkey *mkey = container_of(obj, VcxMkey, obj);
+
+    vcx_table_destroy(mkey->core, &mkey->table);
+    g_clear_pointer(&mkey->piece_ends, g_array_unref);
+}
+
+VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc)
+{
+    VcxMkey *mkey = g_new0(VcxMkey, 1);
+
+    mkey->obj.finalize = mkey_finalize;
+    mkey->core = core;
+    memcpy(mkey->context, mkc, sizeof(mkey->context));
+    mkey->mode = MKC_GET(mkey, access_mode_1_0);
+    if (mkey->mode != VCX_MKEY_MODE_PA) {
+        mkey->table.size = VCX_OCTOWORD *
+            ROUND_UP(MKC_GET(mkey, translations_octword_size), LIST_ALIGN);
+    }
+    return mkey;
+}
+
+uint32_t vcx_mkey_value(const VcxMkey *mkey)
+{
+    return FIELD_DP32(MKC_GET(mkey, mkey_7_0), VCX_KEY, INDEX,
+                      mkey->obj.number);
+}
+
+bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right)
+{
+    static const IfcField bits[VCX_MKEY_ACCESS__MAX] = {
+        [VCX_MKEY_ACCESS_LOCAL_READ] = IFC_FIELD(mkc, lr),
+        [VCX_MKEY_ACCESS_LOCAL_WRITE] = IFC_FIELD(mkc, lw),
+        [VCX_MKEY_ACCESS_REMOTE_READ] = IFC_FIELD(mkc, rr),
+        [VCX_MKEY_ACCESS_REMOTE_WRITE] = IFC_FIELD(mkc, rw),
+        [VCX_MKEY_ACCESS_ATOMIC] = IFC_FIELD(mkc, a),
+    };
+
+    return ifc_get(mkey->context, bits[right]);
+}
+
+bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, const void *entries,
+                   size_t len, Error **errp)
+{
+    g_clear_pointer(&mkey->piece_ends, g_array_unref);
+    return vcx_table_write(mkey->core, &mkey->table, offset, entries, len,
+                           errp);
+}
+
+/* Returns the key that the first entry of an indirect key leads to. */
+static const VcxMkey *first_child(const VcxMkey *mkey)
+{
+    const VcxKlm *entry = vcx_table_entry(&mkey->table, 0);
+
+    if (mkey->mode == VCX_MKEY_MODE_MTT) {
+        return NULL;
+    }
+    return vcx_find(mkey->core, VCX_KIND_MKEY,
+                    FIELD_EX32(be32_to_cpu(entry->key), VCX_KEY, INDEX));
+}
+
+/* Counts the tables down to the data, and measures the last one. */
+static void describe_levels(const VcxMkey *mkey, VcxMkeyInfo *info)
+{
+    while (mkey && mkey->mode != VCX_MKEY_MODE_PA &&
+           info->pbl_hop_num <= VCX_MAX_INDIRECTION) {
+        uint64_t bytes = MKC_GET(mkey, translations_octword_size) *
+                         VCX_OCTOWORD;
+
+        info->pbl_hop_num++;
+        info->ba_pg_shift = ctz64(pow2ceil(bytes));
+        info->buf_pg_shift = has_pages(mkey->mode) ?
+                             MKC_GET(mkey, log_page_size) : 0;
+        mkey = first_child(mkey);
+    }
+}
+
+VcxMkeyInfo *vcx_mkey_describe(const VcxMkey *mkey)
+{
+    VcxMkeyInfo *info = g_new(VcxMkeyInfo, 1);
+    VcxMkeyAccessList **tail = &info->access;
+
+    *info = (VcxMkeyInfo) {
+        .key = vcx_mkey_value(mkey),
+        .free = MKC_GET(mkey, free),
+        .umr = MKC_GET(mkey, umr_en),
+        .mode = mkey->mode,
+        .pd = MKC_GET(mkey, pd),
+        .relaxed_read = MKC_GET(mkey, relaxed_ordering_read),
+        .relaxed_write = MKC_GET(mkey, relaxed_ordering_write),
+        .ats = MKC_GET(mkey, ma_translation_mode),
+        .start = MKC_GET(mkey, start_addr),
+        .has_length = !MKC_GET(mkey, length64),
+        .length = MKC_GET(mkey, len),
+    };
+    if (mkey->mode != VCX_MKEY_MODE_PA) {
+        info->capacity = MKC_GET(mkey, translations_octword_size) *
+                         (mkey->mode == VCX_MKEY_MODE_MTT ? 2 : 1);
+    }
+    for (VcxMkeyAccess right = 0; right < VCX_MKEY_ACCESS__MAX; right++) {
+        if (vcx_mkey_grants(mkey, right)) {
+            QAPI_LIST_APPEND(tail, right);
+        }
+    }
+    describe_levels(mkey, info);
+    return info;
+}

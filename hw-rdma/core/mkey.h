@@ -1,0 +1,69 @@
+/*
+ * vcx: memory keys
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_MKEY_H
+#define VCX_CORE_MKEY_H
+
+#include "hw/rdma/vcx-ifc.h"
+#include "hw/rdma/vcx-wqe.h"
+#include "hw/rdma/core/table.h"
+
+/* A key with this QP number serves any QP. */
+#define VCX_ANY_QPN 0xffffff
+
+typedef struct VcxMkey {
+    VcxObject obj;
+    VcxCore *core;
+    VcxMkeyMode mode;
+    uint8_t context[IFC_SIZE(mkc)];
+    VcxTable table;
+    /* Where each piece of a KLM list ends; built when first needed. */
+    GArray *piece_ends;
+} VcxMkey;
+
+#define MKC_GET(mkey, field) IFC_GET(mkc, (mkey)->context, field)
+
+/* Who is asking. */
+typedef struct VcxDomain {
+    uint32_t pd;
+    uint32_t qpn;
+} VcxDomain;
+
+/* Bytes that are contiguous on the bus. */
+typedef struct VcxExtent {
+    dma_addr_t addr;
+    uint64_t length;
+} VcxExtent;
+
+/* Checks what CREATE_MKEY or a UMR would make a key's context. */
+bool vcx_mkey_check_context(VcxCore *core, const uint8_t *mkc, Error **errp);
+
+/* The context must have passed vcx_mkey_check_context(). */
+VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc);
+
+uint32_t vcx_mkey_value(const VcxMkey *mkey);
+bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right);
+
+/* Stores @len bytes of entries, @offset bytes into the key's table. */
+bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, const void *entries,
+                   size_t len, Error **errp);
+
+/*
+ * The one way from a key to guest memory.  Checks that @key gives @who the
+ * @right to all @length bytes at @addr, and returns where the first of them
+ * lie.  Nothing is cached, so a change to a key takes effect at once.
+ */
+bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
+                        VcxMkeyAccess right, uint32_t key, uint64_t addr,
+                        uint64_t length, VcxExtent *extent, Error **errp);
+
+/* Frees a key on behalf of a peer's send with invalidate. */
+bool vcx_mkey_invalidate(VcxCore *core, const VcxDomain *who, uint32_t key,
+                         Error **errp);
+
+VcxMkeyInfo *vcx_mkey_describe(const VcxMkey *mkey);
+
+#endif

@@ -1,0 +1,170 @@
+/*
+ * vcx: the numbered objects that firmware commands create
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/core/limits.h"
+#include "hw/rdma/core/object.h"
+#include "hw/rdma/trace.h"
+
+typedef struct KindInfo {
+    const char *name;
+    /* Kinds that doorbells or events cannot tell apart share numbers. */
+    VcxKind numbering;
+    uint32_t first;
+    uint32_t end;
+} KindInfo;
+
+#define OWN(kind, name, first, end) \
+    [VCX_KIND_##kind] = { name, VCX_KIND_##kind, first, end }
+#define SHARED(kind, name, with) \
+    [VCX_KIND_##kind] = { name, VCX_KIND_##with }
+
+/*
+ * No number is 0, which drivers use for "none".  The first UARs would
+ * overlap the initialization segment, key 0x100 ends scatter lists, and
+ * QPs 0 and 1 are special on the wire.
+ */
+static const KindInfo kinds[VCX_KIND__MAX] = {
+    OWN(PD, "PD", 1, 1 << VCX_LOG_MAX_PD),
+    OWN(UAR, "UAR", 16, VCX_UARS),
+    OWN(TRANSPORT_DOMAIN, "transport domain", 1, 1 << VCX_LOG_MAX_DOMAIN),
+    OWN(XRCD, "XRC domain", 1, 1 << VCX_LOG_MAX_DOMAIN),
+    OWN(Q_COUNTER, "counter set", 1, VCX_Q_COUNTERS),
+    OWN(MKEY, "key index", 16, 1 << VCX_LOG_MAX_MKEY),
+    OWN(EQ, "EQ", 1, 1 << VCX_LOG_MAX_EQ),
+    OWN(CQ, "CQ", 1, 1 << VCX_LOG_MAX_CQ),
+    OWN(QP, "QP", 64, 1 << VCX_LOG_MAX_QP),
+    SHARED(SQ, "SQ", QP),
+    SHARED(RQ, "RQ", QP),
+    OWN(RMP, "SRQ", 1, 1 << VCX_LOG_MAX_SRQ),
+    SHARED(XRC_SRQ, "XRC SRQ", RMP),
+    OWN(TIS, "TIS", 1, 1 << VCX_LOG_MAX_ETH_OBJECT),
+    OWN(TIR, "TIR", 1, 1 << VCX_LOG_MAX_ETH_OBJECT),
+    OWN(RQT, "RQT", 1, 1 << VCX_LOG_MAX_ETH_OBJECT),
+    OWN(FLOW_TABLE, "flow table", 1, 1 << VCX_LOG_MAX_FLOW_TABLE),
+};
+
+const char *vcx_kind_name(VcxKind kind)
+{
+    return kinds[kind].name;
+}
+
+static GHashTable *table_of(VcxObjects *objects, VcxKind kind)
+{
+    return objects->table[kinds[kind].numbering];
+}
+
+static void discard(gpointer opaque)
+{
+    VcxObject *obj = opaque;
+
+    if (obj->finalize) {
+        obj->finalize(obj);
+    }
+    g_slist_free(obj->held);
+    g_free(obj);
+}
+
+void vcx_object_free(VcxObject *obj)
+{
+    for (GSList *link = obj->held; link; link = link->next) {
+        VcxObject *target = link->data;
+
+        target->users--;
+    }
+    discard(obj);
+}
+
+void vcx_objects_init(VcxObjects *objects)
+{
+    for (VcxKind kind = 0; kind < VCX_KIND__MAX; kind++) {
+        objects->table[kind] = g_hash_table_new_full(NULL, NULL, NULL, discard);
+        objects->next[kind] = kinds[kind].first;
+    }
+}
+
+void vcx_objects_destroy(VcxObjects *objects)
+{
+    for (VcxKind kind = 0; kind < VCX_KIND__MAX; kind++) {
+        g_clear_pointer(&objects->table[kind], g_hash_table_destroy);
+    }
+}
+
+void vcx_objects_clear(VcxObjects *objects)
+{
+    vcx_objects_destroy(objects);
+    vcx_objects_init(objects);
+}
+
+static gint compare_numbers(gconstpointer a, gconstpointer b)
+{
+    const VcxObject *const *left = a;
+    const VcxObject *const *right = b;
+
+    return (int)(*left)->number - (int)(*right)->number;
+}
+
+GPtrArray *vcx_objects_list(VcxObjects *objects, VcxKind kind)
+{
+    GPtrArray *list = g_ptr_array_new();
+    GHashTableIter iter;
+    VcxObject *obj;
+
+    g_hash_table_iter_init(&iter, table_of(objects, kind));
+    while (g_hash_table_iter_next(&iter, NULL, (gpointer *)&obj)) {
+        if (obj->kind == kind) {
+            g_ptr_array_add(list, obj);
+        }
+    }
+    g_ptr_array_sort(list, compare_numbers);
+    return list;
+}
+
+bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj)
+{
+    VcxKind numbering = kinds[kind].numbering;
+    const KindInfo *range = &kinds[numbering];
+    GHashTable *table = objects->table[numbering];
+    uint32_t *next = &objects->next[numbering];
+
+    if (g_hash_table_size(table) == range->end - range->first) {
+        return false;
+    }
+
+    /* Numbers go round, so that a stale one seldom names a new object. */
+    do {
+        obj->number = *next;
+        *next = *next + 1 == range->end ? range->first : *next + 1;
+    } while (g_hash_table_contains(table, GUINT_TO_POINTER(obj->number)));
+
+    obj->kind = kind;
+    g_hash_table_insert(table, GUINT_TO_POINTER(obj->number), obj);
+    trace_vcx_object_add(kinds[kind].name, obj->number);
+    return true;
+}
+
+void vcx_object_remove(VcxObjects *objects, VcxObject *obj)
+{
+    assert(!obj->users);
+    trace_vcx_object_remove(kinds[obj->kind].name, obj->number);
+    g_hash_table_steal(table_of(objects, obj->kind),
+                       GUINT_TO_POINTER(obj->number));
+    vcx_object_free(obj);
+}
+
+void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number)
+{
+    VcxObject *obj = g_hash_table_lookup(table_of(objects, kind),
+                                         GUINT_TO_POINTER(number));
+
+    return obj && obj->kind == kind ? obj : NULL;
+}
+
+void vcx_object_hold(VcxObject *obj, VcxObject *target)
+{
+    target->users++;
+    obj->held = g_slist_prepend(obj->held, target);
+}

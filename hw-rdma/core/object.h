@@ -1,0 +1,68 @@
+/*
+ * vcx: the numbered objects that firmware commands create
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_OBJECT_H
+#define VCX_CORE_OBJECT_H
+
+typedef enum VcxKind {
+    VCX_KIND_PD,
+    VCX_KIND_UAR,
+    VCX_KIND_TRANSPORT_DOMAIN,
+    VCX_KIND_XRCD,
+    VCX_KIND_Q_COUNTER,
+    VCX_KIND_MKEY,
+    VCX_KIND_EQ,
+    VCX_KIND_CQ,
+    VCX_KIND_QP,
+    VCX_KIND_SQ,
+    VCX_KIND_RQ,
+    VCX_KIND_RMP,
+    VCX_KIND_XRC_SRQ,
+    VCX_KIND_TIS,
+    VCX_KIND_TIR,
+    VCX_KIND_RQT,
+    VCX_KIND_FLOW_TABLE,
+    VCX_KIND__MAX,
+} VcxKind;
+
+/* The first member of every object, which must come from g_malloc(). */
+typedef struct VcxObject VcxObject;
+struct VcxObject {
+    VcxKind kind;
+    uint32_t number;
+    /* Objects that point at this one, which keep it from being destroyed. */
+    uint32_t users;
+    GSList *held;
+    /* Frees what the object owns.  Objects that it holds may be gone. */
+    void (*finalize)(VcxObject *obj);
+};
+
+typedef struct VcxObjects {
+    GHashTable *table[VCX_KIND__MAX];
+    uint32_t next[VCX_KIND__MAX];
+} VcxObjects;
+
+const char *vcx_kind_name(VcxKind kind);
+
+void vcx_objects_init(VcxObjects *objects);
+void vcx_objects_clear(VcxObjects *objects);
+void vcx_objects_destroy(VcxObjects *objects);
+
+/* Returns the objects of one kind, ordered by number. */
+GPtrArray *vcx_objects_list(VcxObjects *objects, VcxKind kind);
+
+/* Numbers @obj and takes it over; fails if the numbers have run out. */
+bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj);
+void vcx_object_remove(VcxObjects *objects, VcxObject *obj);
+void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number);
+
+/* Keeps @target alive for as long as @obj lives. */
+void vcx_object_hold(VcxObject *obj, VcxObject *target);
+
+/* Frees an object that was never added. */
+void vcx_object_free(VcxObject *obj);
+
+#endif

@@ -1,0 +1,54 @@
+/*
+ * vcx: a ring of entries on scattered guest pages
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_RING_H
+#define VCX_CORE_RING_H
+
+#include "hw/rdma/core/core.h"
+
+/* A buffer as a command describes it. */
+typedef struct VcxPageList {
+    const uint8_t *addresses;   /* big-endian, 8 bytes each */
+    size_t count;
+    unsigned page_shift;
+    uint64_t offset;            /* from the first page to the first entry */
+} VcxPageList;
+
+typedef struct VcxRing {
+    uint64_t *pages;
+    uint64_t offset;
+    uint8_t page_shift;
+    uint8_t log_size;
+    uint8_t log_stride;
+} VcxRing;
+
+/* Fails if @list is too short. */
+bool vcx_ring_init(VcxRing *ring, const VcxPageList *list, unsigned log_size,
+                   unsigned log_stride, Error **errp);
+void vcx_ring_destroy(VcxRing *ring);
+
+static inline uint32_t vcx_ring_size(const VcxRing *ring)
+{
+    return 1u << ring->log_size;
+}
+
+static inline uint64_t vcx_ring_bytes(const VcxRing *ring)
+{
+    return BIT_ULL(ring->log_size + ring->log_stride);
+}
+
+/* Reads from entry @index on, across pages and round the end. */
+bool vcx_ring_read(VcxCore *core, const VcxRing *ring, uint32_t index,
+                   void *buf, size_t len, Error **errp);
+
+/*
+ * Writes an EQE or CQE to the end of entry @index, with the owner bit of
+ * that lap in its last byte.
+ */
+bool vcx_ring_produce(VcxCore *core, const VcxRing *ring, uint32_t index,
+                      void *entry, size_t len, Error **errp);
+
+#endif

@@ -1,0 +1,169 @@
+/*
+ * vcx: gather and scatter lists, and copying through them
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/core/dma.h"
+#include "hw/rdma/core/sgl.h"
+
+VcxSgl vcx_sgl_of(VcxSegment *segment)
+{
+    return (VcxSgl) { segment, 1, segment->length };
+}
+
+static void append(VcxSgl *sgl, VcxSegment segment)
+{
+    sgl->segments[sgl->count++] = segment;
+    sgl->length += segment.length;
+}
+
+static VcxSegment decode(const VcxDataSeg *seg)
+{
+    uint32_t length = be32_to_cpu(seg->byte_count) & ~VCX_DATA_INLINE;
+
+    return (VcxSegment) {
+        /* The 31-bit count has no other way to say 2 GiB. */
+        .length = length ?: 2 * GiB,
+        .key = be32_to_cpu(seg->key),
+        .addr = be64_to_cpu(seg->address),
+    };
+}
+
+bool vcx_sgl_parse_gather(VcxSgl *sgl, VcxSegment *segments,
+                          const uint8_t *wqe, size_t size, Error **errp)
+{
+    *sgl = (VcxSgl) { segments };
+
+    for (size_t at = 0; at < size;) {
+        const VcxDataSeg *seg = (const VcxDataSeg *)(wqe + at);
+        uint32_t count = be32_to_cpu(seg->byte_count);
+
+        if (!(count & VCX_DATA_INLINE)) {
+            append(sgl, decode(seg));
+            at += sizeof(*seg);
+            continue;
+        }
+
+        count &= ~VCX_DATA_INLINE;
+        at += sizeof(seg->byte_count);
+        if (count > size - at) {
+            error_setg(errp, "%u inline bytes run past the WQE", count);
+            return false;
+        }
+        append(sgl, (VcxSegment) { .length = count, .data = wqe + at });
+        at = ROUND_UP(at + count, VCX_OCTOWORD);
+    }
+    return true;
+}
+
+void vcx_sgl_parse_scatter(VcxSgl *sgl, VcxSegment *segments,
+                           const uint8_t *wqe, size_t size)
+{
+    *sgl = (VcxSgl) { segments };
+
+    for (size_t at = 0; at < size; at += sizeof(VcxDataSeg)) {
+        VcxSegment segment = decode((const VcxDataSeg *)(wqe + at));
+
+        if (segment.key == VCX_KEY_END_OF_LIST) {
+            break;
+        }
+        append(sgl, segment);
+    }
+}
+
+/* Returns the segment with byte *@offset, and makes *@offset relative. */
+static const VcxSegment *seek(const VcxSgl *sgl, uint64_t *offset)
+{
+    const VcxSegment *segment = sgl->segments;
+
+    assert(*offset < sgl->length);
+    while (*offset >= segment->length) {
+        *offset -= segment->length;
+        segment++;
+    }
+    return segment;
+}
+
+static bool translate(VcxCore *core, const VcxBuffer *buffer,
+                      const VcxSegment *segment, uint64_t offset, size_t len,
+                      VcxExtent *extent, Error **errp)
+{
+    return vcx_mkey_translate(core, buffer->who, buffer->right, segment->key,
+                              segment->addr + offset, len, extent, errp);
+}
+
+static bool copy(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
+                 uint8_t *data, size_t len, bool is_write, Error **errp)
+{
+    for (size_t done = 0, run; done < len; done += run) {
+        uint64_t at = offset + done;
+        const VcxSegment *segment = seek(buffer->sgl, &at);
+        VcxExtent extent;
+
+        run = MIN(len - done, segment->length - at);
+        if (segment->data && is_write) {
+            error_setg(errp, "inline data cannot be a destination");
+            return false;
+        }
+        if (segment->data) {
+            memcpy(data + done, segment->data + at, run);
+            continue;
+        }
+        if (!translate(core, buffer, segment, at, run, &extent, errp)) {
+            return false;
+        }
+        run = extent.length;
+        if (is_write ? !vcx_dma_write(core, extent.addr, data + done, run, errp)
+                     : !vcx_dma_read(core, extent.addr, data + done, run,
+                                     errp)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool vcx_buffer_read(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
+                     void *data, size_t len, Error **errp)
+{
+    return copy(core, buffer, offset, data, len, false, errp);
+}
+
+bool vcx_buffer_write(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
+                      const void *data, size_t len, Error **errp)
+{
+    return copy(core, buffer, offset, (uint8_t *)data, len, true, errp);
+}
+
+static void *try_map(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
+                     size_t len)
+{
+    const VcxSegment *segment = seek(buffer->sgl, &offset);
+    VcxExtent extent;
+
+    if (segment->data || len > segment->length - offset ||
+        !translate(core, buffer, segment, offset, len, &extent, NULL) ||
+        extent.length < len) {
+        return NULL;
+    }
+    return vcx_dma_map(core, extent.addr, len);
+}
+
+bool vcx_buffer_view(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
+                     size_t len, void *bounce, VcxView *view, Error **errp)
+{
+    view->length = len;
+    view->mapping = len ? try_map(core, buffer, offset, len) : NULL;
+    view->data = view->mapping ?: bounce;
+    return view->mapping ||
+           vcx_buffer_read(core, buffer, offset, bounce, len, errp);
+}
+
+void vcx_view_release(VcxCore *core, VcxView *view)
+{
+    if (view->mapping) {
+        vcx_dma_unmap(core, view->mapping, view->length);
+    }
+}

@@ -1,0 +1,224 @@
+/*
+ * vcx: memory keys: checking an access and finding its memory
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/core/mkey.h"
+
+/* An access on its way down through indirect keys. */
+typedef struct Access {
+    VcxMkeyAccess right;
+    uint32_t key;
+    uint64_t addr;
+    uint64_t length;
+} Access;
+
+static bool is_write(VcxMkeyAccess right)
+{
+    return right != VCX_MKEY_ACCESS_LOCAL_READ &&
+           right != VCX_MKEY_ACCESS_REMOTE_READ;
+}
+
+static VcxMkey *open_key(VcxCore *core, const VcxDomain *who, uint32_t key,
+                         Error **errp)
+{
+    VcxMkey *mkey = vcx_find(core, VCX_KIND_MKEY,
+                             FIELD_EX32(key, VCX_KEY, INDEX));
+
+    if (!mkey) {
+        error_setg(errp, "key 0x%x does not exist", key);
+    } else if (MKC_GET(mkey, free)) {
+        error_setg(errp, "key 0x%x is free", key);
+    } else if (vcx_mkey_value(mkey) != key) {
+        error_setg(errp, "key 0x%x is stale; its index now has key 0x%x", key,
+                   vcx_mkey_value(mkey));
+    } else if (MKC_GET(mkey, pd) != who->pd) {
+        error_setg(errp, "key 0x%x is in PD 0x%" PRIx64 ", not 0x%x", key,
+                   MKC_GET(mkey, pd), who->pd);
+    } else if (MKC_GET(mkey, qpn) != VCX_ANY_QPN &&
+               MKC_GET(mkey, qpn) != who->qpn) {
+        error_setg(errp, "key 0x%x is bound to QP 0x%" PRIx64, key,
+                   MKC_GET(mkey, qpn));
+    } else {
+        return mkey;
+    }
+    return NULL;
+}
+
+static bool check_range(const VcxMkey *mkey, const Access *access, Error **errp)
+{
+    uint64_t start = MKC_GET(mkey, start_addr);
+    uint64_t length = MKC_GET(mkey, len);
+    uint64_t offset = access->addr - start;
+
+    if (access->addr + (access->length - 1) < access->addr) {
+        error_setg(errp, "the access wraps round the address space");
+    } else if (MKC_GET(mkey, length64)) {
+        return true;
+    } else if (access->addr < start) {
+        error_setg(errp, "key 0x%x covers 0x%" PRIx64 "..0x%" PRIx64
+                   ", access starts %" PRIu64 " bytes before it",
+                   access->key, start, start + length, -offset);
+    } else if (offset > length || access->length > length - offset) {
+        error_setg(errp, "key 0x%x covers 0x%" PRIx64 "..0x%" PRIx64
+                   ", access ends %" PRIu64 " bytes past it", access->key,
+                   start, start + length, offset + access->length - length);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+/* Returns the entry for the access's first page, and keeps it to that page. */
+static const void *page_entry(const VcxMkey *mkey, Access *access,
+                              size_t entry_size)
+{
+    unsigned shift = MKC_GET(mkey, log_page_size);
+    uint64_t index = (access->addr >> shift) -
+                     (MKC_GET(mkey, start_addr) >> shift);
+
+    access->addr &= BIT_ULL(shift) - 1;
+    access->length = MIN(access->length, BIT_ULL(shift) - access->addr);
+    return vcx_table_entry(&mkey->table, index * entry_size);
+}
+
+static bool follow_mtt(const VcxMkey *mkey, Access *access, Error **errp)
+{
+    uint64_t addr = access->addr;
+    uint64_t entry = ldq_be_p(page_entry(mkey, access, sizeof(entry)));
+    bool write = is_write(access->right);
+
+    if (!(entry & (write ? VCX_MTT_WRITE : VCX_MTT_READ))) {
+        error_setg(errp, "key 0x%x has no %s page at 0x%" PRIx64, access->key,
+                   write ? "writable" : "readable", addr);
+        return false;
+    }
+    access->addr += entry & -BIT_ULL(MKC_GET(mkey, log_page_size));
+    return true;
+}
+
+static const VcxKlm *klm_entry(const VcxMkey *mkey, uint64_t index)
+{
+    return vcx_table_entry(&mkey->table, index * sizeof(VcxKlm));
+}
+
+static GArray *piece_ends(VcxMkey *mkey)
+{
+    size_t count = vcx_table_extent(&mkey->table) / sizeof(VcxKlm);
+    uint64_t end = 0;
+
+    if (!mkey->piece_ends) {
+        mkey->piece_ends = g_array_sized_new(false, false, sizeof(end), count);
+        for (size_t i = 0; i < count; i++) {
+            end += be32_to_cpu(klm_entry(mkey, i)->byte_count);
+            g_array_append_val(mkey->piece_ends, end);
+        }
+        mkey->core->slice_bytes += count * sizeof(VcxKlm);
+    }
+    return mkey->piece_ends;
+}
+
+/* Like page_entry(), for pieces of any size. */
+static const VcxKlm *piece_entry(VcxMkey *mkey, Access *access, Error **errp)
+{
+    GArray *ends = piece_ends(mkey);
+    uint64_t offset = access->addr - MKC_GET(mkey, start_addr);
+    size_t low = 0;
+    size_t high = ends->len;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (g_array_index(ends, uint64_t, middle) > offset) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    if (low == ends->len) {
+        error_setg(errp, "key 0x%x has no piece at 0x%" PRIx64, access->key,
+                   access->addr);
+        return NULL;
+    }
+    access->addr = offset - (low ? g_array_index(ends, uint64_t, low - 1) : 0);
+    access->length = MIN(access->length,
+                         g_array_index(ends, uint64_t, low) - offset);
+    return klm_entry(mkey, low);
+}
+
+static bool follow_indirect(VcxMkey *mkey, Access *access, Error **errp)
+{
+    const VcxKlm *entry = mkey->mode == VCX_MKEY_MODE_KSM ?
+                          page_entry(mkey, access, sizeof(*entry)) :
+                          piece_entry(mkey, access, errp);
+
+    if (!entry) {
+        return false;
+    }
+    /* Remote rights are the outer key's to grant, as a window's are. */
+    access->right = is_write(access->right) ? VCX_MKEY_ACCESS_LOCAL_WRITE
+                                            : VCX_MKEY_ACCESS_LOCAL_READ;
+    access->key = be32_to_cpu(entry->key);
+    access->addr += be64_to_cpu(entry->address);
+    return true;
+}
+
+bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
+                        VcxMkeyAccess right, uint32_t key, uint64_t addr,
+                        uint64_t length, VcxExtent *extent, Error **errp)
+{
+    Access access = { right, key, addr, length };
+
+    assert(length);
+    for (int depth = 0; depth <= VCX_MAX_INDIRECTION; depth++) {
+        VcxMkey *mkey = open_key(core, who, access.key, errp);
+
+        if (!mkey) {
+            return false;
+        }
+        if (!vcx_mkey_grants(mkey, access.right)) {
+            error_setg(errp, "key 0x%x does not grant %s", access.key,
+                       VcxMkeyAccess_str(access.right));
+            return false;
+        }
+        if (!check_range(mkey, &access, errp)) {
+            return false;
+        }
+        if (mkey->mode == VCX_MKEY_MODE_KLM ||
+            mkey->mode == VCX_MKEY_MODE_KSM) {
+            if (!follow_indirect(mkey, &access, errp)) {
+                return false;
+            }
+            continue;
+        }
+        if (mkey->mode == VCX_MKEY_MODE_MTT &&
+            !follow_mtt(mkey, &access, errp)) {
+            return false;
+        }
+        *extent = (VcxExtent) { access.addr, access.length };
+        return true;
+    }
+    error_setg(errp, "key 0x%x leads through more than %d indirect keys", key,
+               VCX_MAX_INDIRECTION);
+    return false;
+}
+
+bool vcx_mkey_invalidate(VcxCore *core, const VcxDomain *who, uint32_t key,
+                         Error **errp)
+{
+    VcxMkey *mkey = open_key(core, who, key, errp);
+
+    if (!mkey) {
+        return false;
+    }
+    if (!MKC_GET(mkey, en_rinval)) {
+        error_setg(errp, "key 0x%x may not be invalidated by a peer", key);
+        return false;
+    }
+    IFC_SET(mkc, mkey->context, free, 1);
+    IFC_SET(mkc, mkey->context, qpn, VCX_ANY_QPN);
+    return true;
+}

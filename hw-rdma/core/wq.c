@@ -1,0 +1,136 @@
+/*
+ * vcx: taking WQEs from send and receive queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/core/dma.h"
+#include "hw/rdma/core/wq.h"
+#include "hw/rdma/trace.h"
+
+/* Reads a posted counter, which may be at most one ring ahead of @used. */
+static bool read_posted(VcxCore *core, const VcxRing *ring, dma_addr_t addr,
+                        uint16_t used, uint16_t *posted, Error **errp)
+{
+    uint32_t value;
+    uint16_t unused;
+
+    if (!vcx_dma_read_counter(core, addr, &value, errp)) {
+        return false;
+    }
+    unused = value - used;
+    if (unused > vcx_ring_size(ring)) {
+        error_setg(errp, "%u entries are posted to a ring of %u", unused,
+                   vcx_ring_size(ring));
+        return false;
+    }
+    *posted = value;
+    return true;
+}
+
+bool vcx_sq_refresh(VcxCore *core, VcxSendQueue *sq, Error **errp)
+{
+    return read_posted(core, &sq->ring,
+                       sq->record + offsetof(VcxDoorbellRecord, send),
+                       sq->fetched, &sq->posted, errp);
+}
+
+bool vcx_sq_fetch(VcxCore *core, VcxSendQueue *sq, uint32_t number,
+                  VcxSendWqe *wqe, Error **errp)
+{
+    uint16_t available = sq->posted - sq->fetched;
+    uint32_t qpn_size;
+    unsigned blocks;
+
+    assert(available);
+    wqe->counter = sq->fetched++;
+    wqe->size = sizeof(wqe->control);
+    if (!vcx_ring_read(core, &sq->ring, wqe->counter, wqe->bytes,
+                       VCX_WQE_BLOCK, errp)) {
+        wqe->control = (VcxControlSeg) { };
+        return false;
+    }
+
+    qpn_size = be32_to_cpu(wqe->control.qpn_size);
+    wqe->size = FIELD_EX32(qpn_size, VCX_QPN_SIZE, OCTOWORDS) * VCX_OCTOWORD;
+    blocks = DIV_ROUND_UP(wqe->size, VCX_WQE_BLOCK);
+    trace_vcx_send_wqe(number, wqe->counter, wqe->control.opcode, wqe->size);
+    if (!blocks || blocks > available) {
+        error_setg(errp, "the WQE has %u blocks, with %u posted", blocks,
+                   available);
+        wqe->size = sizeof(wqe->control);
+        return false;
+    }
+    sq->fetched = wqe->counter + blocks;
+
+    if (!vcx_ring_read(core, &sq->ring, wqe->counter + 1,
+                       wqe->bytes + VCX_WQE_BLOCK,
+                       (blocks - 1) * VCX_WQE_BLOCK, errp)) {
+        return false;
+    }
+    if (FIELD_EX32(qpn_size, VCX_QPN_SIZE, QPN) != number ||
+        be16_to_cpu(wqe->control.counter) != wqe->counter) {
+        error_setg(errp, "WQE 0x%x calls itself 0x%x of queue 0x%x",
+                   wqe->counter, be16_to_cpu(wqe->control.counter),
+                   FIELD_EX32(qpn_size, VCX_QPN_SIZE, QPN));
+        return false;
+    }
+    return true;
+}
+
+void vcx_sq_reset(VcxSendQueue *sq)
+{
+    sq->posted = sq->fetched = 0;
+}
+
+int vcx_rq_refresh(VcxCore *core, VcxRecvQueue *rq, Error **errp)
+{
+    if (!read_posted(core, &rq->ring,
+                     rq->record + offsetof(VcxDoorbellRecord, receive),
+                     rq->taken, &rq->posted, errp)) {
+        return -1;
+    }
+    return (uint16_t)(rq->posted - rq->taken);
+}
+
+int vcx_rq_peek(VcxCore *core, VcxRecvQueue *rq, VcxRecvWqe *wqe, Error **errp)
+{
+    uint8_t bytes[VCX_MAX_RECV_WQE];
+    size_t stride = BIT(rq->ring.log_stride);
+    size_t header = rq->linked || rq->signatures ? sizeof(VcxNextSeg) : 0;
+
+    if (rq->posted == rq->taken) {
+        int unused = vcx_rq_refresh(core, rq, errp);
+
+        if (unused <= 0) {
+            return unused;
+        }
+    }
+
+    assert(stride <= sizeof(bytes));
+    if (!vcx_ring_read(core, &rq->ring, rq->head, bytes, stride, errp)) {
+        return -1;
+    }
+    wqe->counter = rq->head;
+    wqe->next = rq->head + 1;
+    if (rq->linked) {
+        wqe->next = be16_to_cpu(((VcxNextSeg *)bytes)->next) &
+                    (vcx_ring_size(&rq->ring) - 1);
+    }
+    vcx_sgl_parse_scatter(&wqe->sgl, wqe->segments, bytes + header,
+                          stride - header);
+    return 1;
+}
+
+void vcx_rq_pop(VcxRecvQueue *rq, const VcxRecvWqe *wqe)
+{
+    rq->head = wqe->next;
+    rq->taken++;
+}
+
+void vcx_rq_reset(VcxRecvQueue *rq)
+{
+    rq->posted = rq->taken = rq->head = 0;
+}

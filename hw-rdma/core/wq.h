@@ -1,0 +1,78 @@
+/*
+ * vcx: taking WQEs from send and receive queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_WQ_H
+#define VCX_CORE_WQ_H
+
+#include "hw/rdma/core/ring.h"
+#include "hw/rdma/core/sgl.h"
+
+typedef struct VcxSendQueue {
+    VcxRing ring;
+    dma_addr_t record;
+    uint32_t uar;
+    /* Both count blocks. */
+    uint16_t posted;
+    uint16_t fetched;
+} VcxSendQueue;
+
+/* Our copy of a send WQE. */
+typedef struct VcxSendWqe {
+    uint16_t counter;
+    size_t size;
+    union {
+        VcxControlSeg control;
+        uint8_t bytes[VCX_MAX_SEND_WQE];
+    };
+} VcxSendWqe;
+
+typedef struct VcxRecvQueue {
+    VcxRing ring;
+    dma_addr_t record;
+    /* An SRQ's WQEs name their successors; others follow in turn. */
+    bool linked;
+    bool signatures;
+    uint16_t posted;
+    uint16_t taken;
+    uint16_t head;
+} VcxRecvQueue;
+
+typedef struct VcxRecvWqe {
+    uint16_t counter;
+    uint16_t next;
+    VcxSgl sgl;
+    VcxSegment segments[VCX_MAX_RECV_WQE / sizeof(VcxDataSeg)];
+} VcxRecvWqe;
+
+/* Learns from the doorbell record how much has been posted. */
+bool vcx_sq_refresh(VcxCore *core, VcxSendQueue *sq, Error **errp);
+
+static inline bool vcx_sq_is_empty(const VcxSendQueue *sq)
+{
+    return sq->posted == sq->fetched;
+}
+
+/*
+ * Takes the next WQE of queue @number, which must not be empty.  If that
+ * WQE is malformed, the queue still moves on and @wqe has its counter and
+ * control segment, so that it can be completed with an error.
+ */
+bool vcx_sq_fetch(VcxCore *core, VcxSendQueue *sq, uint32_t number,
+                  VcxSendWqe *wqe, Error **errp);
+void vcx_sq_reset(VcxSendQueue *sq);
+
+/*
+ * Reads the doorbell record and returns the number of unused WQEs, or -1.
+ * Posting a receive causes no MMIO, so there is no other way to know.
+ */
+int vcx_rq_refresh(VcxCore *core, VcxRecvQueue *rq, Error **errp);
+
+/* Copies the next WQE.  Returns 1, 0 if there is none, or -1. */
+int vcx_rq_peek(VcxCore *core, VcxRecvQueue *rq, VcxRecvWqe *wqe, Error **errp);
+void vcx_rq_pop(VcxRecvQueue *rq, const VcxRecvWqe *wqe);
+void vcx_rq_reset(VcxRecvQueue *rq);
+
+#endif

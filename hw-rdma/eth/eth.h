@@ -1,0 +1,66 @@
+/*
+ * vcx: the Ethernet engine
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_ETH_ETH_H
+#define VCX_ETH_ETH_H
+
+#include "hw/rdma/core/cq.h"
+#include "hw/rdma/core/wq.h"
+#include "hw/rdma/port/port.h"
+
+/* The longest frame that a WQE may describe, before segmentation. */
+#define VCX_MAX_LSO_FRAME (BIT(VCX_LOG_MAX_LSO) + VCX_MAX_SEND_WQE)
+
+typedef struct VcxEth {
+    VcxCore *core;
+    VcxPort *port;
+    uint32_t root_table;
+    uint8_t *gathered;          /* VCX_MAX_LSO_FRAME bytes */
+} VcxEth;
+
+/* SQs and RQs go through the same states. */
+typedef enum VcxEthState {
+    VCX_ETH_RESET = MLX5_SQC_STATE_RST,
+    VCX_ETH_READY = MLX5_SQC_STATE_RDY,
+    VCX_ETH_ERROR = MLX5_SQC_STATE_ERR,
+} VcxEthState;
+
+/* What an SQ and an RQ have in common. */
+typedef struct VcxEthQueue {
+    VcxObject obj;
+    VcxEth *eth;
+    VcxCq *cq;
+    VcxEthState state;
+    VcxDomain domain;
+    uint32_t user_index;
+    /* Sends what is posted, or flushes it in the error state. */
+    VcxWork work;
+} VcxEthQueue;
+
+typedef struct VcxEthSq {
+    VcxEthQueue queue;
+    VcxSendQueue wq;
+    bool has_tis;
+    uint8_t context[IFC_SIZE(sqc)];
+} VcxEthSq;
+
+typedef struct VcxEthRq {
+    VcxEthQueue queue;
+    VcxRecvQueue wq;
+    uint8_t context[IFC_SIZE(rqc)];
+} VcxEthRq;
+
+VcxEthSq *vcx_eth_sq_new(VcxEth *eth);
+void vcx_eth_sq_set_state(VcxEthSq *sq, VcxEthState state);
+void vcx_eth_sq_doorbell(VcxEthSq *sq);
+
+VcxEthRq *vcx_eth_rq_new(VcxEth *eth);
+void vcx_eth_rq_set_state(VcxEthRq *rq, VcxEthState state);
+
+/* The frame is at least ETH_HLEN and at most VCX_MAX_PORT_MTU bytes long. */
+void vcx_eth_receive(VcxEth *eth, const uint8_t *frame, size_t len);
+
+#endif

@@ -1,0 +1,206 @@
+/*
+ * vcx: the headers of an Ethernet frame, and the offloads that rewrite them
+ *
+ * net_tx_pkt would cut UDP into IP fragments, where a ConnectX makes
+ * whole datagrams.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "net/checksum.h"
+#include "hw/rdma/vcx-wqe.h"
+#include "hw/rdma/eth/frame.h"
+
+static void parse_ip4(const eth_ip4_hdr_info *info, VcxHeaders *headers)
+{
+    const struct ip_header *ip = &info->ip4_hdr;
+
+    headers->ip_version = IP_HEADER_VERSION_4;
+    headers->ip_protocol = ip->ip_p;
+    headers->traffic_class = ip->ip_tos;
+    headers->hop_limit = ip->ip_ttl;
+    headers->fragment = info->fragment;
+    headers->addresses = headers->l3_start + offsetof(struct ip_header, ip_src);
+    headers->address_size = sizeof(ip->ip_src);
+    headers->ip_end = headers->l3_start + be16_to_cpu(ip->ip_len);
+}
+
+static void parse_ip6(const eth_ip6_hdr_info *info, VcxHeaders *headers)
+{
+    const struct ip6_header *ip = &info->ip6_hdr;
+
+    headers->ip_version = IP_HEADER_VERSION_6;
+    headers->ip_protocol = info->l4proto;
+    headers->traffic_class = extract32(ldl_be_p(ip), 20, 8);
+    headers->hop_limit = ip->ip6_ctlun.ip6_un1.ip6_un1_hlim;
+    headers->fragment = info->fragment;
+    headers->addresses = headers->l3_start +
+                         offsetof(struct ip6_header, ip6_src);
+    headers->address_size = sizeof(ip->ip6_src);
+    headers->ip_end = headers->l3_start + sizeof(*ip) +
+                      be16_to_cpu(ip->ip6_ctlun.ip6_un1.ip6_un1_plen);
+}
+
+void vcx_frame_parse(const uint8_t *frame, size_t len, VcxHeaders *headers)
+{
+    struct iovec iov = { (void *)frame, len };
+    eth_ip6_hdr_info ip6;
+    eth_ip4_hdr_info ip4;
+    eth_l4_hdr_info l4;
+    bool is_ip4, is_ip6;
+    size_t l4_size;
+
+    *headers = (VcxHeaders) {
+        .outer_type = lduw_be_p(frame + offsetof(struct eth_header, h_proto)),
+    };
+    eth_get_protocols(&iov, 1, 0, &is_ip4, &is_ip6, &headers->l3_start,
+                      &headers->l4_start, &headers->payload_start, &ip6, &ip4,
+                      &l4);
+    if (headers->l3_start < ETH_HLEN || headers->l3_start > len) {
+        /* The frame ends within its tags. */
+        *headers = (VcxHeaders) { };
+        return;
+    }
+    headers->ethertype = lduw_be_p(frame + headers->l3_start -
+                                   sizeof(headers->ethertype));
+    if (headers->l3_start > ETH_HLEN) {
+        headers->tci = lduw_be_p(frame + ETH_HLEN);
+    }
+
+    if (headers->l4_start < headers->l3_start + sizeof(struct ip_header) ||
+        headers->l4_start > len) {
+        return;
+    }
+    if (is_ip4) {
+        parse_ip4(&ip4, headers);
+    } else if (is_ip6) {
+        parse_ip6(&ip6, headers);
+    }
+
+    /* A frame that is to be segmented may be too long to state its length. */
+    if (headers->ip_end > len || headers->ip_end < headers->payload_start) {
+        headers->ip_end = len;
+    }
+    l4_size = l4.proto == ETH_L4_HDR_PROTO_TCP ? sizeof(tcp_header)
+                                               : sizeof(udp_header);
+    if (headers->payload_start >= headers->l4_start + l4_size &&
+        headers->payload_start <= len) {
+        headers->l4 = l4.proto;
+    }
+}
+
+VcxTrafficClass vcx_frame_class(const uint8_t *frame)
+{
+    return is_broadcast_ether_addr(frame) ? VCX_TRAFFIC_BROADCAST :
+           is_multicast_ether_addr(frame) ? VCX_TRAFFIC_MULTICAST :
+           VCX_TRAFFIC_UNICAST;
+}
+
+static uint32_t sum_of(const uint8_t *frame, size_t start, size_t end)
+{
+    return net_checksum_add(end - start, (uint8_t *)frame + start);
+}
+
+/* Sums the pseudo-header and the TCP or UDP packet. */
+static uint32_t l4_sum(const uint8_t *frame, const VcxHeaders *headers)
+{
+    size_t addresses_end = headers->addresses + 2 * headers->address_size;
+
+    return sum_of(frame, headers->addresses, addresses_end) +
+           headers->ip_protocol + (headers->ip_end - headers->l4_start) +
+           sum_of(frame, headers->l4_start, headers->ip_end);
+}
+
+void vcx_frame_set_checksums(uint8_t *frame, const VcxHeaders *headers,
+                             uint8_t which)
+{
+    if ((which & VCX_CHECKSUM_IP) &&
+        headers->ip_version == IP_HEADER_VERSION_4) {
+        eth_fix_ip4_checksum(frame + headers->l3_start,
+                             headers->l4_start - headers->l3_start);
+    }
+    if ((which & VCX_CHECKSUM_L4) && vcx_frame_has_ports(headers)) {
+        bool is_tcp = headers->l4 == ETH_L4_HDR_PROTO_TCP;
+        uint8_t *field = frame + headers->l4_start +
+                         (is_tcp ? offsetof(tcp_header, th_sum)
+                                 : offsetof(udp_header, uh_sum));
+        uint32_t sum;
+
+        stw_be_p(field, 0);
+        sum = l4_sum(frame, headers);
+        stw_be_p(field, is_tcp ? net_checksum_finish(sum)
+                               : net_checksum_finish_nozero(sum));
+    }
+}
+
+uint8_t vcx_frame_verify_checksums(const uint8_t *frame,
+                                   const VcxHeaders *headers)
+{
+    uint8_t good = 0;
+
+    if (headers->ip_version == IP_HEADER_VERSION_6 ||
+        (headers->ip_version == IP_HEADER_VERSION_4 &&
+         !net_checksum_finish(sum_of(frame, headers->l3_start,
+                                     headers->l4_start)))) {
+        good |= VCX_CHECKSUM_IP;
+    }
+    if (vcx_frame_has_ports(headers) &&
+        !net_checksum_finish(l4_sum(frame, headers))) {
+        good |= VCX_CHECKSUM_L4;
+    }
+    return good;
+}
+
+static void fix_ip_header(uint8_t *segment, const VcxHeaders *headers,
+                          unsigned index)
+{
+    uint8_t *ip = segment + headers->l3_start;
+    size_t len = headers->ip_end - headers->l3_start;
+
+    if (headers->ip_version == IP_HEADER_VERSION_4) {
+        uint8_t *id = ip + offsetof(struct ip_header, ip_id);
+
+        stw_be_p(ip + offsetof(struct ip_header, ip_len), len);
+        stw_be_p(id, lduw_be_p(id) + index);
+    } else {
+        stw_be_p(ip + offsetof(struct ip6_hdrctl, ip6_un1_plen),
+                 len - sizeof(struct ip6_header));
+    }
+}
+
+static void fix_tcp_header(uint8_t *tcp, size_t offset, bool is_last)
+{
+    uint8_t *sequence = tcp + offsetof(tcp_header, th_seq);
+    uint8_t *flags = tcp + offsetof(tcp_header, th_offset_flags);
+    uint16_t dropped = (offset ? TH_CWR : 0) | (is_last ? 0 : TH_FIN | TH_PUSH);
+
+    stl_be_p(sequence, ldl_be_p(sequence) + offset);
+    stw_be_p(flags, lduw_be_p(flags) & ~dropped);
+}
+
+size_t vcx_frame_segment(const uint8_t *frame, size_t len,
+                         const VcxHeaders *headers, size_t mss, unsigned index,
+                         uint8_t *segment)
+{
+    size_t offset = index * mss;
+    size_t left = len - headers->payload_start - offset;
+    size_t payload = MIN(left, mss);
+    uint8_t *l4 = segment + headers->l4_start;
+    VcxHeaders own = *headers;
+
+    own.ip_end = headers->payload_start + payload;
+    memcpy(segment, frame, headers->payload_start);
+    memcpy(segment + headers->payload_start,
+           frame + headers->payload_start + offset, payload);
+
+    fix_ip_header(segment, &own, index);
+    if (headers->l4 == ETH_L4_HDR_PROTO_TCP) {
+        fix_tcp_header(l4, offset, payload == left);
+    } else {
+        stw_be_p(l4 + offsetof(udp_header, uh_ulen),
+                 own.ip_end - headers->l4_start);
+    }
+    vcx_frame_set_checksums(segment, &own, VCX_CHECKSUM_IP | VCX_CHECKSUM_L4);
+    return own.ip_end;
+}

@@ -1,0 +1,170 @@
+/*
+ * vcx: Ethernet receive queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "net/checksum.h"
+#include "hw/rdma/core/counter.h"
+#include "hw/rdma/eth/eth.h"
+#include "hw/rdma/eth/steering.h"
+
+static void complete(VcxEthRq *rq, const VcxRecvWqe *wqe, VcxSyndrome syndrome,
+                     size_t len, const VcxCqe *details)
+{
+    vcx_rq_pop(&rq->wq, wqe);
+    vcx_cq_post(rq->queue.cq, &(VcxCompletion) {
+        .opcode = VCX_CQE_RECEIVED,
+        .syndrome = syndrome,
+        /* On success the field is a flow tag, which Linux makes a mark. */
+        .queue = syndrome ? rq->queue.obj.number : 0,
+        .user_index = rq->queue.user_index,
+        .byte_count = len,
+        .wqe_counter = wqe->counter,
+    }, details);
+}
+
+static bool flush_step(VcxWork *work)
+{
+    VcxEthRq *rq = container_of(work, VcxEthRq, queue.work);
+    VcxRecvWqe wqe;
+
+    if (rq->queue.state != VCX_ETH_ERROR || rq->queue.cq->status ||
+        vcx_rq_peek(rq->queue.eth->core, &rq->wq, &wqe, NULL) <= 0) {
+        return false;
+    }
+    complete(rq, &wqe, VCX_SYNDROME_FLUSHED, 0, NULL);
+    return true;
+}
+
+void vcx_eth_rq_set_state(VcxEthRq *rq, VcxEthState state)
+{
+    rq->queue.state = state;
+    if (state == VCX_ETH_RESET) {
+        vcx_rq_reset(&rq->wq);
+    } else if (state == VCX_ETH_ERROR) {
+        vcx_schedule(rq->queue.eth->core, &rq->queue.work);
+    }
+}
+
+static void rq_fail(VcxEthRq *rq, const Error *err)
+{
+    vcx_guest_error(rq->queue.eth->core, "RQ 0x%x: %s", rq->queue.obj.number,
+                    error_get_pretty(err));
+    vcx_eth_rq_set_state(rq, VCX_ETH_ERROR);
+}
+
+static void describe_headers(VcxCqe *cqe, const uint8_t *frame,
+                             const VcxHeaders *headers)
+{
+    uint8_t good = vcx_frame_verify_checksums(frame, headers);
+
+    cqe->checks = R_VCX_CQE_CHECKS_L2_OK_MASK |
+                  (good & VCX_CHECKSUM_IP ? R_VCX_CQE_CHECKS_L3_OK_MASK : 0) |
+                  (good & VCX_CHECKSUM_L4 ? R_VCX_CQE_CHECKS_L4_OK_MASK : 0);
+    if (headers->ip_version) {
+        cqe->headers = FIELD_DP8(cqe->headers, VCX_CQE_HEADERS, L3,
+            headers->ip_version == IP_HEADER_VERSION_4 ? VCX_CQE_L3_IPV4
+                                                       : VCX_CQE_L3_IPV6);
+    }
+    if (vcx_frame_has_ports(headers)) {
+        cqe->headers = FIELD_DP8(cqe->headers, VCX_CQE_HEADERS, L4,
+            headers->l4 == ETH_L4_HDR_PROTO_TCP ? VCX_CQE_L4_TCP
+                                                : VCX_CQE_L4_UDP);
+    }
+}
+
+/* Copies a frame as the guest is to see it, and returns its length. */
+static size_t prepare(VcxEthRq *rq, const uint8_t *frame, size_t len,
+                      const VcxHeaders *headers, uint8_t *copy, VcxCqe *cqe)
+{
+    size_t macs = offsetof(struct eth_header, h_proto);
+    size_t tag = 0;
+
+    if (headers->outer_type == ETH_P_VLAN && !IFC_GET(rqc, rq->context, vsd)) {
+        tag = sizeof(struct vlan_header);
+        cqe->headers |= R_VCX_CQE_HEADERS_VLAN_MASK;
+        cqe->vlan = cpu_to_be16(headers->tci);
+    }
+    memcpy(copy, frame, macs);
+    memcpy(copy + macs, frame + macs + tag, len - macs - tag);
+    len -= tag;
+
+    cqe->checksum = cpu_to_be16(~net_raw_checksum(copy + ETH_HLEN,
+                                                  len - ETH_HLEN));
+    return len;
+}
+
+static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
+                    const VcxCqe *cqe)
+{
+    VcxEth *eth = rq->queue.eth;
+    g_autoptr(Error) err = NULL;
+    VcxRecvWqe wqe;
+    VcxBuffer buffer = {
+        &wqe.sgl, &rq->queue.domain, VCX_MKEY_ACCESS_LOCAL_WRITE
+    };
+    int found = vcx_rq_peek(eth->core, &rq->wq, &wqe, &err);
+
+    if (found < 0) {
+        rq_fail(rq, err);
+    } else if (!found) {
+        vcx_count(eth->core, IFC_GET(rqc, rq->context, counter_set_id),
+                  VCX_COUNTER(out_of_buffer));
+    } else if (len > wqe.sgl.length) {
+        /* The sender's doing, so the queue carries on. */
+        vcx_traffic_add(&eth->port->received[VCX_TRAFFIC_ERROR], len);
+    } else if (vcx_buffer_write(eth->core, &buffer, 0, frame, len, &err)) {
+        complete(rq, &wqe, VCX_SYNDROME_NONE, len, cqe);
+    } else {
+        complete(rq, &wqe, VCX_SYNDROME_LOCAL_PROTECTION, 0, NULL);
+        rq_fail(rq, err);
+    }
+}
+
+void vcx_eth_receive(VcxEth *eth, const uint8_t *frame, size_t len)
+{
+    uint8_t copy[VCX_MAX_PORT_MTU];
+    VcxHeaders headers;
+    VcxVerdict verdict;
+    VcxEthRq *rq;
+    VcxCqe cqe;
+
+    assert(len >= ETH_HLEN && len <= sizeof(copy));
+    vcx_traffic_add(&eth->port->received[vcx_frame_class(frame)], len);
+    vcx_frame_parse(frame, len, &headers);
+    if (!vcx_steer(eth->core, eth->root_table, frame, &headers, &verdict)) {
+        return;
+    }
+    rq = vcx_find(eth->core, VCX_KIND_RQ, verdict.rq);
+    if (!rq || rq->queue.state != VCX_ETH_READY) {
+        return;
+    }
+
+    cqe = (VcxCqe) {
+        .rss_hash = cpu_to_be32(verdict.hash),
+        .rss_type = verdict.hash_type,
+    };
+    describe_headers(&cqe, frame, &headers);
+    deliver(rq, copy, prepare(rq, frame, len, &headers, copy, &cqe), &cqe);
+}
+
+static void rq_finalize(VcxObject *obj)
+{
+    VcxEthRq *rq = container_of(obj, VcxEthRq, queue.obj);
+
+    vcx_work_cancel(&rq->queue.work);
+    vcx_ring_destroy(&rq->wq.ring);
+}
+
+VcxEthRq *vcx_eth_rq_new(VcxEth *eth)
+{
+    VcxEthRq *rq = g_new0(VcxEthRq, 1);
+
+    rq->queue.obj.finalize = rq_finalize;
+    rq->queue.eth = eth;
+    rq->queue.work.step = flush_step;
+    return rq;
+}

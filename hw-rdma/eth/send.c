@@ -1,0 +1,202 @@
+/*
+ * vcx: Ethernet send queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/eth/eth.h"
+#include "hw/rdma/eth/frame.h"
+
+/* Enough for 64 KiB of the shortest segments that TCP will make. */
+#define MAX_SEGMENTS 8192
+
+static void transmit(VcxPort *port, const uint8_t *frame, size_t len)
+{
+    vcx_traffic_add(&port->sent[vcx_frame_class(frame)], len);
+    vcx_port_send(port, frame, len);
+}
+
+static bool transmit_segments(VcxPort *port, const uint8_t *frame, size_t len,
+                              const VcxHeaders *headers, size_t mss,
+                              Error **errp)
+{
+    uint8_t segment[VCX_MAX_PORT_MTU];
+    unsigned count;
+
+    if (!vcx_frame_has_ports(headers)) {
+        error_setg(errp, "only TCP and UDP can be segmented");
+        return false;
+    }
+    if (!mss || headers->payload_start + mss > sizeof(segment) ||
+        len - headers->payload_start > mss * MAX_SEGMENTS) {
+        error_setg(errp, "cannot cut %zu bytes into segments of %zu", len, mss);
+        return false;
+    }
+    count = MAX(DIV_ROUND_UP(len - headers->payload_start, mss), 1);
+    for (unsigned i = 0; i < count; i++) {
+        transmit(port, segment,
+                 vcx_frame_segment(frame, len, headers, mss, i, segment));
+    }
+    return true;
+}
+
+/* Joins the WQE's inline headers and its data in the engine's buffer. */
+static VcxSyndrome gather(VcxEthSq *sq, const VcxSendWqe *wqe,
+                          const VcxEthernetSeg *seg, size_t *len, Error **errp)
+{
+    VcxEth *eth = sq->queue.eth;
+    size_t inline_len = be16_to_cpu(seg->inline_length);
+    size_t data_start = ROUND_UP(seg->inline_start - wqe->bytes + inline_len,
+                                 VCX_OCTOWORD);
+    VcxSegment segments[VCX_MAX_SEND_WQE / VCX_OCTOWORD];
+    VcxSgl sgl;
+    VcxBuffer buffer = { &sgl, &sq->queue.domain, VCX_MKEY_ACCESS_LOCAL_READ };
+
+    if (data_start > wqe->size) {
+        error_setg(errp, "the Ethernet segment runs past the WQE");
+        return VCX_SYNDROME_LOCAL_OPERATION;
+    }
+    if (!vcx_sgl_parse_gather(&sgl, segments, wqe->bytes + data_start,
+                              wqe->size - data_start, errp)) {
+        return VCX_SYNDROME_LOCAL_OPERATION;
+    }
+    if (inline_len + sgl.length < ETH_HLEN ||
+        inline_len + sgl.length > VCX_MAX_LSO_FRAME) {
+        error_setg(errp, "a frame cannot have %" PRIu64 " bytes",
+                   inline_len + sgl.length);
+        return VCX_SYNDROME_LOCAL_LENGTH;
+    }
+
+    *len = inline_len + sgl.length;
+    memcpy(eth->gathered, wqe->bytes + (seg->inline_start - wqe->bytes),
+           inline_len);
+    if (!vcx_buffer_read(eth->core, &buffer, 0, eth->gathered + inline_len,
+                         sgl.length, errp)) {
+        return VCX_SYNDROME_LOCAL_PROTECTION;
+    }
+    return VCX_SYNDROME_NONE;
+}
+
+static VcxSyndrome execute(VcxEthSq *sq, const VcxSendWqe *wqe, Error **errp)
+{
+    const VcxEthernetSeg *seg = (void *)(wqe->bytes + sizeof(VcxControlSeg));
+    VcxEth *eth = sq->queue.eth;
+    uint8_t opcode = wqe->control.opcode;
+    VcxSyndrome syndrome;
+    VcxHeaders headers;
+    size_t len;
+
+    if (opcode == VCX_WQE_NOP) {
+        return VCX_SYNDROME_NONE;
+    }
+    if (!sq->has_tis || (opcode != VCX_WQE_SEND && opcode != VCX_WQE_LSO)) {
+        error_setg(errp, "opcode 0x%x is not for this queue", opcode);
+        return VCX_SYNDROME_LOCAL_OPERATION;
+    }
+    syndrome = gather(sq, wqe, seg, &len, errp);
+    if (syndrome) {
+        return syndrome;
+    }
+
+    vcx_frame_parse(eth->gathered, len, &headers);
+    if (opcode == VCX_WQE_SEND) {
+        vcx_frame_set_checksums(eth->gathered, &headers, seg->checksums);
+        transmit(eth->port, eth->gathered, len);
+    } else if (!transmit_segments(eth->port, eth->gathered, len, &headers,
+                                  be16_to_cpu(seg->mss), errp)) {
+        return VCX_SYNDROME_LOCAL_OPERATION;
+    }
+    return VCX_SYNDROME_NONE;
+}
+
+static void sq_fail(VcxEthSq *sq, const Error *err)
+{
+    vcx_guest_error(sq->queue.eth->core, "SQ 0x%x: %s", sq->queue.obj.number,
+                    error_get_pretty(err));
+    sq->queue.state = VCX_ETH_ERROR;
+}
+
+static bool sq_step(VcxWork *work)
+{
+    VcxEthSq *sq = container_of(work, VcxEthSq, queue.work);
+    VcxEthQueue *queue = &sq->queue;
+    bool flushing = queue->state == VCX_ETH_ERROR;
+    g_autoptr(Error) err = NULL;
+    VcxSyndrome syndrome;
+    VcxSendWqe wqe;
+    bool fetched;
+
+    if (vcx_sq_is_empty(&sq->wq) ||
+        (!flushing && sq->has_tis &&
+         !vcx_port_may_send(queue->eth->port, work))) {
+        return false;
+    }
+
+    fetched = vcx_sq_fetch(queue->eth->core, &sq->wq, queue->obj.number, &wqe,
+                           &err);
+    if (flushing) {
+        syndrome = VCX_SYNDROME_FLUSHED;
+    } else {
+        syndrome = fetched ? execute(sq, &wqe, &err)
+                           : VCX_SYNDROME_LOCAL_OPERATION;
+        if (syndrome) {
+            sq_fail(sq, err);
+        }
+    }
+
+    if (syndrome || FIELD_EX8(wqe.control.flags, VCX_CONTROL, SIGNALED)) {
+        vcx_cq_post(queue->cq, &(VcxCompletion) {
+            .opcode = VCX_CQE_SENT,
+            .syndrome = syndrome,
+            .queue = queue->obj.number,
+            .user_index = queue->user_index,
+            .wqe_counter = wqe.counter,
+            .wqe_opcode = wqe.control.opcode,
+        }, NULL);
+    }
+    return true;
+}
+
+void vcx_eth_sq_doorbell(VcxEthSq *sq)
+{
+    VcxCore *core = sq->queue.eth->core;
+    g_autoptr(Error) err = NULL;
+
+    if (sq->queue.state == VCX_ETH_RESET) {
+        return;
+    }
+    if (!vcx_sq_refresh(core, &sq->wq, &err)) {
+        sq_fail(sq, err);
+    }
+    vcx_schedule(core, &sq->queue.work);
+}
+
+void vcx_eth_sq_set_state(VcxEthSq *sq, VcxEthState state)
+{
+    sq->queue.state = state;
+    if (state == VCX_ETH_RESET) {
+        vcx_sq_reset(&sq->wq);
+    } else if (state == VCX_ETH_ERROR) {
+        vcx_eth_sq_doorbell(sq);
+    }
+}
+
+static void sq_finalize(VcxObject *obj)
+{
+    VcxEthSq *sq = container_of(obj, VcxEthSq, queue.obj);
+
+    vcx_work_cancel(&sq->queue.work);
+    vcx_ring_destroy(&sq->wq.ring);
+}
+
+VcxEthSq *vcx_eth_sq_new(VcxEth *eth)
+{
+    VcxEthSq *sq = g_new0(VcxEthSq, 1);
+
+    sq->queue.obj.finalize = sq_finalize;
+    sq->queue.eth = eth;
+    sq->queue.work.step = sq_step;
+    return sq;
+}

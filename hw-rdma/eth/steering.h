@@ -1,0 +1,65 @@
+/*
+ * vcx: flow tables and RSS, which choose a frame's receive queue
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_ETH_STEERING_H
+#define VCX_ETH_STEERING_H
+
+#include "hw/rdma/vcx-ifc.h"
+#include "hw/rdma/eth/frame.h"
+
+/* Only a frame's outer headers can be matched. */
+#define VCX_MATCH_SIZE IFC_SIZE(fte_match_set_lyr_2_4)
+
+typedef struct VcxFlowGroup {
+    uint32_t first;
+    uint32_t last;
+    uint32_t entries;
+    uint8_t mask[VCX_MATCH_SIZE];
+} VcxFlowGroup;
+
+/* Destinations go by number, so a frame for one that is gone is dropped. */
+typedef struct VcxFlowEntry {
+    VcxFlowGroup *group;
+    uint8_t value[VCX_MATCH_SIZE];
+    uint32_t table;
+    uint32_t tir;
+} VcxFlowEntry;
+
+typedef struct VcxFlowTable {
+    VcxObject obj;
+    uint32_t size;
+    uint8_t level;
+    uint32_t miss_table;
+    GHashTable *groups;         /* by ID */
+    GTree *entries;             /* by index */
+} VcxFlowTable;
+
+typedef struct VcxRqt {
+    VcxObject obj;
+    uint16_t max_size;
+    uint16_t size;
+    uint32_t rqs[1 << VCX_LOG_MAX_RQT_SIZE];
+} VcxRqt;
+
+typedef struct VcxTir {
+    VcxObject obj;
+    VcxRqt *rqt;                /* NULL if the context names one RQ */
+    uint8_t context[IFC_SIZE(tirc)];
+} VcxTir;
+
+typedef struct VcxVerdict {
+    uint32_t rq;
+    uint32_t hash;
+    uint8_t hash_type;          /* as in a CQE */
+} VcxVerdict;
+
+VcxFlowTable *vcx_flow_table_new(void);
+
+/* Returns false if the tables, starting at @root, drop the frame. */
+bool vcx_steer(VcxCore *core, uint32_t root, const uint8_t *frame,
+               const VcxHeaders *headers, VcxVerdict *verdict);
+
+#endif

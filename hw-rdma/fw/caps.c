@@ -1,0 +1,221 @@
+/*
+ * vcx: capabilities, each of which is a promise
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/fw/command.h"
+
+#define ATOMIC_COMPARE_SWAP     BIT(0)
+#define ATOMIC_FETCH_ADD        BIT(1)
+#define ROCE_L3_IPV4_AND_IPV6   (BIT(1) | BIT(2))
+
+/* In the units of a QP's time-out: the 4.096 us << 16 of a real card. */
+#define ACK_DELAY               16
+
+#define GENERAL(field, value) IFC_SET(cmd_hca_cap, page, field, value)
+
+static void fill_function(uint8_t *page)
+{
+    GENERAL(port_type, MLX5_CAP_PORT_TYPE_ETH);
+    GENERAL(num_ports, 1);
+    GENERAL(log_pg_sz, VCX_PAGE_SHIFT);
+    GENERAL(log_bf_reg_size, VCX_LOG_BF_REG_SIZE);
+    GENERAL(uar_sz, ctz32(VCX_UARS * VCX_PAGE_SIZE / MiB));
+    GENERAL(device_frequency_khz, NANOSECONDS_PER_SECOND / 1000);
+    GENERAL(device_frequency_mhz, NANOSECONDS_PER_SECOND / 1000000);
+
+    GENERAL(log_max_pd, VCX_LOG_MAX_PD);
+    GENERAL(log_max_eq, VCX_LOG_MAX_EQ);
+    GENERAL(log_max_eq_sz, VCX_LOG_MAX_EQ_SIZE);
+    GENERAL(log_max_cq, VCX_LOG_MAX_CQ);
+    GENERAL(log_max_cq_sz, VCX_LOG_MAX_CQ_SIZE);
+    GENERAL(cqe_version, 1);
+    GENERAL(cq_oi, 1);
+    GENERAL(cq_resize, 1);
+    /* Both settings are upper bounds, and we never hold an event back. */
+    GENERAL(cq_moderation, 1);
+    GENERAL(max_wqe_sz_sq, VCX_MAX_SEND_WQE);
+    GENERAL(max_wqe_sz_rq, VCX_MAX_RECV_WQE);
+
+    GENERAL(max_qp_cnt, VCX_Q_COUNTERS - 1);
+    GENERAL(vport_counters, 1);
+    GENERAL(out_of_seq_cnt, 1);
+    GENERAL(retransmission_q_counters, 1);
+    GENERAL(enhanced_error_q_counters, 1);
+}
+
+static void fill_ethernet_objects(uint8_t *page)
+{
+    GENERAL(eth_net_offloads, 1);
+    GENERAL(nic_flow_table, 1);
+    GENERAL(log_max_transport_domain, VCX_LOG_MAX_DOMAIN);
+    GENERAL(log_max_sq, VCX_LOG_MAX_QP);
+    GENERAL(log_max_rq, VCX_LOG_MAX_QP);
+    GENERAL(log_max_wq_sz, VCX_LOG_MAX_WQ_SIZE);
+    GENERAL(log_max_tir, VCX_LOG_MAX_ETH_OBJECT);
+    GENERAL(log_max_tis, VCX_LOG_MAX_ETH_OBJECT);
+    GENERAL(log_max_rqt, VCX_LOG_MAX_ETH_OBJECT);
+    GENERAL(log_max_rqt_size, VCX_LOG_MAX_RQT_SIZE);
+    GENERAL(modify_rq_counter_set_id, 1);
+    /* The flow tables do the filtering, so lists of any length will do. */
+    GENERAL(log_max_current_uc_list, 7);
+    GENERAL(log_max_current_mc_list, 10);
+    GENERAL(log_max_vlan_list, 12);
+}
+
+static void fill_keys(uint8_t *page, const VcxFeatures *features)
+{
+    GENERAL(log_max_mkey, VCX_LOG_MAX_MKEY);
+    GENERAL(log_max_mrw_sz, 64);
+    GENERAL(log_max_klm_list_size, VCX_LOG_MAX_KLM_LIST);
+    GENERAL(max_indirection, VCX_MAX_INDIRECTION);
+    GENERAL(fixed_buffer_size, 1);
+    GENERAL(imaicl, 1);
+    GENERAL(ats, features->ats);
+    GENERAL(relaxed_ordering_read, 1);
+    GENERAL(relaxed_ordering_write, 1);
+
+    GENERAL(umr_ptr_rlky, 1);
+    GENERAL(umr_fence, MLX5_CAP_UMR_FENCE_NONE);
+    GENERAL(umr_modify_atomic_disabled, !features->umr_atomic);
+    GENERAL(umr_modify_entity_size_disabled, !features->umr_page_size);
+    GENERAL(umr_extended_translation_offset, features->umr_extended_offset);
+    GENERAL(relaxed_ordering_read_umr, features->umr_relaxed_read);
+    GENERAL(relaxed_ordering_write_umr, features->umr_relaxed_write);
+}
+
+static void fill_transport(uint8_t *page, unsigned log_max_qp)
+{
+    GENERAL(roce, 1);
+    GENERAL(rc, 1);
+    GENERAL(uc, 1);
+    GENERAL(ud, 1);
+    GENERAL(xrc, 1);
+    GENERAL(atomic, 1);
+    GENERAL(log_max_qp, log_max_qp);
+    GENERAL(log_max_qp_sz, VCX_LOG_MAX_WQ_SIZE);
+    GENERAL(log_max_srq, VCX_LOG_MAX_SRQ);
+    GENERAL(log_max_rmp, VCX_LOG_MAX_SRQ);
+    GENERAL(log_max_srq_sz, VCX_LOG_MAX_WQ_SIZE);
+    GENERAL(log_max_xrcd, VCX_LOG_MAX_DOMAIN);
+    GENERAL(log_max_msg, VCX_LOG_MAX_MESSAGE);
+    GENERAL(log_max_ra_req_qp, VCX_LOG_MAX_READS);
+    GENERAL(log_max_ra_res_qp, VCX_LOG_MAX_READS);
+    GENERAL(local_ca_ack_delay, ACK_DELAY);
+}
+
+static void fill_offloads(uint8_t *page)
+{
+    IFC_SET(per_protocol_networking_offload_caps, page, csum_cap, 1);
+    IFC_SET(per_protocol_networking_offload_caps, page, vlan_cap, 1);
+    IFC_SET(per_protocol_networking_offload_caps, page, cqe_checksum_full, 1);
+    IFC_SET(per_protocol_networking_offload_caps, page, self_lb_en_modifiable,
+            1);
+    IFC_SET(per_protocol_networking_offload_caps, page, max_lso_cap,
+            VCX_LOG_MAX_LSO);
+    IFC_SET(per_protocol_networking_offload_caps, page, rss_ind_tbl_cap,
+            VCX_LOG_MAX_RQT_SIZE);
+}
+
+static void fill_atomics(uint8_t *page, bool in_host_order)
+{
+    IFC_SET(atomic_caps, page, atomic_operations,
+            ATOMIC_COMPARE_SWAP | ATOMIC_FETCH_ADD);
+    IFC_SET(atomic_caps, page, atomic_size_qp,
+            MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_8_BYTES);
+    IFC_SET(atomic_caps, page, supported_atomic_req_8B_endianness_mode_1, 1);
+    IFC_SET(atomic_caps, page, atomic_req_8B_endianness_mode, in_host_order);
+}
+
+static void fill_roce(uint8_t *page)
+{
+    IFC_SET(roce_cap, page, l3_type, ROCE_L3_IPV4_AND_IPV6);
+    IFC_SET(roce_cap, page, roce_version, BIT(VCX_ROCE_VERSION_2));
+    IFC_SET(roce_cap, page, roce_address_table_size, VCX_GIDS);
+    IFC_SET(roce_cap, page, sw_r_roce_src_udp_port, 1);
+    IFC_SET(roce_cap, page, r_roce_dest_udp_port, ROCE_UDP_PORT);
+    IFC_SET(roce_cap, page, r_roce_min_src_udp_port, ROCE_MIN_SOURCE_PORT);
+    IFC_SET(roce_cap, page, r_roce_max_src_udp_port, UINT16_MAX);
+}
+
+static void fill_flow_tables(uint8_t *page)
+{
+    uint8_t *receive = IFC_ADDR(flow_table_nic_cap, page,
+                                flow_table_properties_nic_receive);
+
+    IFC_SET(flow_table_prop_layout, receive, ft_support, 1);
+    IFC_SET(flow_table_prop_layout, receive, modify_root, 1);
+    IFC_SET(flow_table_prop_layout, receive, identified_miss_table_mode, 1);
+    IFC_SET(flow_table_prop_layout, receive, flow_table_modify, 1);
+    IFC_SET(flow_table_prop_layout, receive, max_ft_level, VCX_MAX_FLOW_LEVEL);
+    IFC_SET(flow_table_prop_layout, receive, log_max_ft_size,
+            VCX_LOG_MAX_FLOW_TABLE_SIZE);
+    IFC_SET(flow_table_prop_layout, receive, log_max_ft_num,
+            VCX_LOG_MAX_FLOW_TABLE);
+}
+
+bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
+{
+    VcxFirmware *fw = cmd->fw;
+    uint8_t *page = IFC_ADDR(query_hca_cap_out, cmd->out, capability);
+    bool current = FIELD_EX16(cmd->op_mod, VCX_CAP_OP_MOD, CURRENT);
+    unsigned type = FIELD_EX16(cmd->op_mod, VCX_CAP_OP_MOD, PAGE);
+
+    if (!VCX_CHECK_FIELD(cmd, query_hca_cap_in, cmd->in, other_function, 0,
+                         0)) {
+        return false;
+    }
+    switch (type) {
+    case VCX_CAP_GENERAL:
+        fill_function(page);
+        fill_ethernet_objects(page);
+        fill_keys(page, &cmd->core->features);
+        fill_transport(page, current ? fw->log_max_qp : VCX_LOG_MAX_QP);
+        return true;
+    case VCX_CAP_ETHERNET:
+        fill_offloads(page);
+        return true;
+    case VCX_CAP_ATOMIC:
+        fill_atomics(page, !current || fw->roce->atomics_in_host_order);
+        return true;
+    case VCX_CAP_ROCE:
+        fill_roce(page);
+        return true;
+    case VCX_CAP_FLOW_TABLE:
+        fill_flow_tables(page);
+        return true;
+    }
+    return vcx_unimplemented(cmd, VCX_STATUS_BAD_PARAMETER, "capability page",
+                             type);
+}
+
+/* The driver sends whole pages, of which only a few fields are writable. */
+bool vcx_cmd_set_hca_cap(VcxCommand *cmd)
+{
+    VcxFirmware *fw = cmd->fw;
+    const uint8_t *page = IFC_ADDR(set_hca_cap_in, cmd->in, capability);
+    unsigned type = FIELD_EX16(cmd->op_mod, VCX_CAP_OP_MOD, PAGE);
+
+    if (fw->state == VCX_FUNCTION_RUNNING) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_SYSTEM_STATE,
+                          "capabilities are fixed by INIT_HCA");
+    }
+    switch (type) {
+    case VCX_CAP_GENERAL:
+        if (!VCX_CHECK_FIELD(cmd, cmd_hca_cap, page, log_max_qp, 0,
+                             VCX_LOG_MAX_QP) ||
+            !VCX_CHECK_FIELD(cmd, cmd_hca_cap, page, log_uar_page_sz, 0, 0)) {
+            return false;
+        }
+        fw->log_max_qp = IFC_GET(cmd_hca_cap, page, log_max_qp);
+        return true;
+    case VCX_CAP_ATOMIC:
+        fw->roce->atomics_in_host_order =
+            IFC_GET(atomic_caps, page, atomic_req_8B_endianness_mode);
+        return true;
+    }
+    return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+                      "capability page 0x%x is not writable", type);
+}

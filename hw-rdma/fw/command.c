@@ -1,0 +1,119 @@
+/*
+ * vcx: what the handlers of firmware commands share
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qemu/log.h"
+#include "hw/rdma/fw/command.h"
+
+/* A queue starts this fraction of a page, times page_offset, into it. */
+#define LOG_PAGE_QUANTA 6
+
+bool vcx_refuse(VcxCommand *cmd, VcxStatus status, const char *fmt, ...)
+{
+    va_list args;
+
+    assert(!cmd->reason);
+    va_start(args, fmt);
+    cmd->reason = g_strdup_vprintf(fmt, args);
+    va_end(args);
+    cmd->status = status;
+    return false;
+}
+
+bool vcx_refuse_with(VcxCommand *cmd, VcxStatus status, Error *err)
+{
+    vcx_refuse(cmd, status, "%s", error_get_pretty(err));
+    error_free(err);
+    return false;
+}
+
+bool vcx_unimplemented(VcxCommand *cmd, VcxStatus status, const char *what,
+                       unsigned value)
+{
+    qemu_log_mask(LOG_UNIMP, "vcx: %s 0x%x is not implemented\n", what, value);
+    cmd->status = status;
+    return false;
+}
+
+bool vcx_check_range(VcxCommand *cmd, const char *name, uint64_t value,
+                     uint64_t min, uint64_t max)
+{
+    if (value >= min && value <= max) {
+        return true;
+    }
+    if (min == max) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER, "%s is %" PRIu64
+                          " but must be %" PRIu64, name, value, min);
+    }
+    return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER, "%s is %" PRIu64
+                      ", outside %" PRIu64 "..%" PRIu64, name, value, min, max);
+}
+
+bool vcx_check_mask(VcxCommand *cmd, uint64_t mask, uint64_t allowed)
+{
+    return !(mask & ~allowed) ||
+           vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER, "bit %d of the mask is "
+                      "for something that may not be changed",
+                      ctz64(mask & ~allowed));
+}
+
+void *vcx_lookup(VcxCommand *cmd, VcxKind kind, uint32_t number)
+{
+    VcxObject *obj = vcx_find(cmd->core, kind, number);
+
+    if (!obj) {
+        vcx_refuse(cmd, VCX_STATUS_BAD_RESOURCE, "there is no %s 0x%x",
+                   vcx_kind_name(kind), number);
+    }
+    return obj;
+}
+
+void *vcx_acquire(VcxCommand *cmd, VcxKind kind, uint32_t number)
+{
+    VcxObject *obj = vcx_lookup(cmd, kind, number);
+
+    if (obj) {
+        vcx_object_hold(cmd->object, obj);
+    }
+    return obj;
+}
+
+VcxPageList vcx_page_list(VcxCommand *cmd, const uint8_t *pas,
+                          unsigned log_page_size, unsigned page_offset)
+{
+    unsigned page_shift = VCX_PAGE_SHIFT + log_page_size;
+
+    return (VcxPageList) {
+        .addresses = pas,
+        .count = (cmd->in + cmd->in_size - pas) / sizeof(uint64_t),
+        .page_shift = page_shift,
+        .offset = (uint64_t)page_offset << (page_shift - LOG_PAGE_QUANTA),
+    };
+}
+
+bool vcx_make_ring(VcxCommand *cmd, VcxRing *ring, const VcxPageList *list,
+                   unsigned log_size, unsigned log_stride)
+{
+    Error *err = NULL;
+
+    return vcx_ring_init(ring, list, log_size, log_stride, &err) ||
+           vcx_refuse_with(cmd, VCX_STATUS_BAD_INPUT_LENGTH, err);
+}
+
+bool vcx_make_wq_ring(VcxCommand *cmd, VcxRing *ring, const uint8_t *wq,
+                      unsigned min_log_stride, unsigned max_log_stride)
+{
+    VcxPageList list = vcx_page_list(cmd, IFC_ADDR(wq, wq, pas),
+                                     IFC_GET(wq, wq, log_wq_pg_sz),
+                                     IFC_GET(wq, wq, page_offset));
+
+    return VCX_CHECK_FIELD(cmd, wq, wq, log_wq_sz, 0, VCX_LOG_MAX_WQ_SIZE) &&
+           VCX_CHECK_FIELD(cmd, wq, wq, log_wq_stride, min_log_stride,
+                           max_log_stride) &&
+           vcx_make_ring(cmd, ring, &list, IFC_GET(wq, wq, log_wq_sz),
+                         IFC_GET(wq, wq, log_wq_stride));
+}

@@ -1,0 +1,179 @@
+/*
+ * vcx: firmware commands for Ethernet send and receive queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/fw/command.h"
+
+typedef struct Tis {
+    VcxObject obj;
+    uint8_t context[IFC_SIZE(tisc)];
+} Tis;
+
+bool vcx_cmd_create_tis(VcxCommand *cmd)
+{
+    Tis *tis = g_new0(Tis, 1);
+
+    cmd->object = &tis->obj;
+    memcpy(tis->context, IFC_ADDR(create_tis_in, cmd->in, ctx),
+           sizeof(tis->context));
+    return vcx_acquire(cmd, VCX_KIND_TRANSPORT_DOMAIN,
+                       IFC_GET(tisc, tis->context, transport_domain));
+}
+
+bool vcx_cmd_modify_tis(VcxCommand *cmd)
+{
+    Tis *tis = container_of(cmd->object, Tis, obj);
+
+    if (IFC_GET(modify_tis_in, cmd->in, bitmask.prio)) {
+        IFC_COPY(tisc, tis->context, IFC_ADDR(modify_tis_in, cmd->in, ctx),
+                 prio);
+    }
+    return true;
+}
+
+bool vcx_cmd_query_tis(VcxCommand *cmd)
+{
+    Tis *tis = container_of(cmd->object, Tis, obj);
+
+    memcpy(IFC_ADDR(query_tis_out, cmd->out, tis_context), tis->context,
+           sizeof(tis->context));
+    return true;
+}
+
+/* The PD is not looked up: the driver's queue for dropping frames has none. */
+static bool init_queue(VcxCommand *cmd, VcxEthQueue *queue, const uint8_t *wq,
+                       uint32_t cqn, uint32_t user_index, unsigned state)
+{
+    cmd->object = &queue->obj;
+    queue->domain = (VcxDomain) { IFC_GET(wq, wq, pd), VCX_ANY_QPN };
+    queue->user_index = user_index == VCX_NO_USER_INDEX ? 0 : user_index;
+    queue->cq = vcx_acquire(cmd, VCX_KIND_CQ, cqn);
+    return queue->cq &&
+           vcx_check_range(cmd, "state", state, VCX_ETH_RESET, VCX_ETH_RESET) &&
+           VCX_CHECK_FIELD(cmd, wq, wq, wq_type, MLX5_WQ_TYPE_CYCLIC,
+                           MLX5_WQ_TYPE_CYCLIC);
+}
+
+/* The driver may not know yet that a ready queue has failed. */
+static bool check_transition(VcxCommand *cmd, const VcxEthQueue *queue,
+                             unsigned from, unsigned to)
+{
+    bool failed_since = from == VCX_ETH_READY && queue->state == VCX_ETH_ERROR;
+
+    if (to != VCX_ETH_RESET && to != VCX_ETH_READY && to != VCX_ETH_ERROR) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+                          "there is no state %u", to);
+    }
+    if ((from != queue->state && !failed_since) ||
+        (queue->state == VCX_ETH_ERROR && to == VCX_ETH_READY)) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_RESOURCE_STATE,
+                          "queue 0x%x is in state %u", queue->obj.number,
+                          queue->state);
+    }
+    return true;
+}
+
+bool vcx_cmd_create_sq(VcxCommand *cmd)
+{
+    const uint8_t *sqc = IFC_ADDR(create_sq_in, cmd->in, ctx);
+    const uint8_t *wq = IFC_ADDR(sqc, sqc, wq);
+    VcxEthSq *sq = vcx_eth_sq_new(cmd->fw->eth);
+
+    memcpy(sq->context, sqc, sizeof(sq->context));
+    sq->has_tis = IFC_GET(sqc, sqc, tis_lst_sz);
+    sq->wq.record = IFC_GET(wq, wq, dbr_addr);
+    sq->wq.uar = IFC_GET(wq, wq, uar_page);
+    return init_queue(cmd, &sq->queue, wq, IFC_GET(sqc, sqc, cqn),
+                      IFC_GET(sqc, sqc, user_index),
+                      IFC_GET(sqc, sqc, state)) &&
+           VCX_CHECK_FIELD(cmd, sqc, sqc, tis_lst_sz, 0, 1) &&
+           (!sq->has_tis ||
+            vcx_acquire(cmd, VCX_KIND_TIS, IFC_GET(sqc, sqc, tis_num_0))) &&
+           vcx_lookup(cmd, VCX_KIND_UAR, sq->wq.uar) &&
+           vcx_make_wq_ring(cmd, &sq->wq.ring, wq, VCX_LOG_WQE_BLOCK,
+                            VCX_LOG_WQE_BLOCK);
+}
+
+bool vcx_cmd_modify_sq(VcxCommand *cmd)
+{
+    VcxEthSq *sq = container_of(cmd->object, VcxEthSq, queue.obj);
+    unsigned state = IFC_GET(modify_sq_in, cmd->in, ctx.state);
+
+    if (!vcx_check_mask(cmd, IFC_GET(modify_sq_in, cmd->in, modify_bitmask),
+                        0) ||
+        !check_transition(cmd, &sq->queue,
+                          IFC_GET(modify_sq_in, cmd->in, sq_state), state)) {
+        return false;
+    }
+    vcx_eth_sq_set_state(sq, state);
+    return true;
+}
+
+bool vcx_cmd_query_sq(VcxCommand *cmd)
+{
+    VcxEthSq *sq = container_of(cmd->object, VcxEthSq, queue.obj);
+    uint8_t *sqc = IFC_ADDR(query_sq_out, cmd->out, sq_context);
+
+    memcpy(sqc, sq->context, sizeof(sq->context));
+    IFC_SET(sqc, sqc, state, sq->queue.state);
+    IFC_SET(sqc, sqc, wq.hw_counter, sq->wq.fetched);
+    IFC_SET(sqc, sqc, wq.sw_counter, sq->wq.posted);
+    return true;
+}
+
+bool vcx_cmd_create_rq(VcxCommand *cmd)
+{
+    const uint8_t *rqc = IFC_ADDR(create_rq_in, cmd->in, ctx);
+    const uint8_t *wq = IFC_ADDR(rqc, rqc, wq);
+    VcxEthRq *rq = vcx_eth_rq_new(cmd->fw->eth);
+
+    memcpy(rq->context, rqc, sizeof(rq->context));
+    rq->wq.record = IFC_GET(wq, wq, dbr_addr);
+    rq->wq.signatures = IFC_GET(wq, wq, wq_signature);
+    return init_queue(cmd, &rq->queue, wq, IFC_GET(rqc, rqc, cqn),
+                      IFC_GET(rqc, rqc, user_index),
+                      IFC_GET(rqc, rqc, state)) &&
+           VCX_CHECK_FIELD(cmd, rqc, rqc, mem_rq_type, 0,
+                           MLX5_RQC_MEM_RQ_TYPE_MEMORY_RQ_INLINE) &&
+           VCX_CHECK_FIELD(cmd, rqc, rqc, scatter_fcs, 0, 0) &&
+           vcx_make_wq_ring(cmd, &rq->wq.ring, wq, VCX_LOG_OCTOWORD,
+                            ctz32(VCX_MAX_RECV_WQE));
+}
+
+bool vcx_cmd_modify_rq(VcxCommand *cmd)
+{
+    VcxEthRq *rq = container_of(cmd->object, VcxEthRq, queue.obj);
+    const uint8_t *rqc = IFC_ADDR(modify_rq_in, cmd->in, ctx);
+    uint64_t mask = IFC_GET(modify_rq_in, cmd->in, modify_bitmask);
+    unsigned state = IFC_GET(rqc, rqc, state);
+
+    if (!vcx_check_mask(cmd, mask, MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD |
+                        MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID) ||
+        !check_transition(cmd, &rq->queue,
+                          IFC_GET(modify_rq_in, cmd->in, rq_state), state)) {
+        return false;
+    }
+    if (mask & MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD) {
+        IFC_COPY(rqc, rq->context, rqc, vsd);
+    }
+    if (mask & MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID) {
+        IFC_COPY(rqc, rq->context, rqc, counter_set_id);
+    }
+    vcx_eth_rq_set_state(rq, state);
+    return true;
+}
+
+bool vcx_cmd_query_rq(VcxCommand *cmd)
+{
+    VcxEthRq *rq = container_of(cmd->object, VcxEthRq, queue.obj);
+    uint8_t *rqc = IFC_ADDR(query_rq_out, cmd->out, rq_context);
+
+    memcpy(rqc, rq->context, sizeof(rq->context));
+    IFC_SET(rqc, rqc, state, rq->queue.state);
+    IFC_SET(rqc, rqc, wq.hw_counter, rq->wq.taken);
+    IFC_SET(rqc, rqc, wq.sw_counter, rq->wq.posted);
+    return true;
+}

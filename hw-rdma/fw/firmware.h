@@ -1,0 +1,68 @@
+/*
+ * vcx: the firmware, as the PCI function sees it
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_FW_FIRMWARE_H
+#define VCX_FW_FIRMWARE_H
+
+#include "hw/rdma/eth/eth.h"
+#include "hw/rdma/roce/qp.h"
+
+#define VCX_FW_MAJOR        16
+#define VCX_FW_MINOR        35
+#define VCX_FW_SUBMINOR     1012
+
+#define VCX_NODE_DESC_SIZE  64
+
+/* Each state allows the commands of those before it. */
+typedef enum VcxFunctionState {
+    VCX_FUNCTION_DISABLED,
+    VCX_FUNCTION_ENABLED,
+    VCX_FUNCTION_RUNNING,
+} VcxFunctionState;
+
+typedef struct VcxFirmware {
+    VcxCore *core;
+    VcxPort *port;
+    VcxEth *eth;
+    VcxRoce *roce;
+
+    dma_addr_t queue;
+    bool has_queue;
+    /* After a fatal error, until the driver sets up a new command queue. */
+    bool halted;
+    VcxFunctionState state;
+
+    /* What the driver has set. */
+    uint16_t issi;
+    uint8_t log_max_qp;
+    uint16_t vport_mtu;
+    MACAddr mac;
+    bool promiscuous_unicast;
+    bool promiscuous_multicast;
+    bool promiscuous;
+    uint8_t node_description[VCX_NODE_DESC_SIZE];
+
+    /* One for each known opcode, and a last one for all others. */
+    VcxTally *tallies;
+} VcxFirmware;
+
+/* The four pointers at the start of @fw must be set. */
+void vcx_fw_init(VcxFirmware *fw);
+void vcx_fw_destroy(VcxFirmware *fw);
+
+/* Discards all that the driver has made, and stops all DMA. */
+void vcx_fw_reset(VcxFirmware *fw);
+void vcx_fw_halt(VcxFirmware *fw);
+
+void vcx_fw_set_queue(VcxFirmware *fw, dma_addr_t queue);
+void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots);
+
+/* The opcodes that the firmware knows, by index or by value. */
+size_t vcx_opcode_count(void);
+uint16_t vcx_opcode_at(size_t index);
+const char *vcx_opcode_name(uint16_t opcode);
+
+#endif

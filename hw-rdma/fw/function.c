@@ -1,0 +1,170 @@
+/*
+ * vcx: bringing the PCI function up and down
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/cutils.h"
+#include "hw/rdma/fw/command.h"
+#include "hw/rdma/trace.h"
+
+#define IEEE_VENDOR_ID  0x0002c9
+#define BOARD_ID        "VCX0000000001"
+
+/* The version of the command interface in which SRQs are RMPs. */
+#define SUPPORTED_ISSI  1
+
+enum {
+    PAGES_FOR_BOOT = 1,
+    PAGES_FOR_RUNNING = 3,
+};
+
+void vcx_fw_init(VcxFirmware *fw)
+{
+    fw->tallies = g_new0(VcxTally, vcx_opcode_count() + 1);
+    vcx_fw_reset(fw);
+}
+
+void vcx_fw_destroy(VcxFirmware *fw)
+{
+    g_free(fw->tallies);
+}
+
+static void tear_down(VcxFirmware *fw)
+{
+    vcx_objects_clear(&fw->core->objects);
+    vcx_port_reset(fw->port);
+    fw->eth->root_table = 0;
+    fw->vport_mtu = fw->port->mtu;
+    fw->mac = fw->port->conf.macaddr;
+    fw->promiscuous_unicast = false;
+    fw->promiscuous_multicast = false;
+    fw->promiscuous = false;
+}
+
+static void disable(VcxFirmware *fw)
+{
+    tear_down(fw);
+    fw->state = VCX_FUNCTION_DISABLED;
+    fw->issi = 0;
+    fw->log_max_qp = VCX_LOG_MAX_QP;
+    fw->roce->atomics_in_host_order = false;
+    strpadcpy((char *)fw->node_description, VCX_NODE_DESC_SIZE,
+              "MT4119 ConnectX5   Mellanox Technologies", '\0');
+}
+
+void vcx_fw_reset(VcxFirmware *fw)
+{
+    trace_vcx_fw_reset();
+    disable(fw);
+    fw->core->pending_vectors = 0;
+    fw->has_queue = false;
+    fw->halted = false;
+}
+
+void vcx_fw_halt(VcxFirmware *fw)
+{
+    vcx_fw_reset(fw);
+    fw->halted = true;
+}
+
+bool vcx_cmd_nop(VcxCommand *cmd)
+{
+    return true;
+}
+
+bool vcx_cmd_enable_hca(VcxCommand *cmd)
+{
+    if (!VCX_CHECK_FIELD(cmd, enable_hca_in, cmd->in, function_id, 0, 0)) {
+        return false;
+    }
+    cmd->fw->state = MAX(cmd->fw->state, VCX_FUNCTION_ENABLED);
+    return true;
+}
+
+bool vcx_cmd_disable_hca(VcxCommand *cmd)
+{
+    if (!VCX_CHECK_FIELD(cmd, disable_hca_in, cmd->in, function_id, 0, 0)) {
+        return false;
+    }
+    disable(cmd->fw);
+    return true;
+}
+
+bool vcx_cmd_init_hca(VcxCommand *cmd)
+{
+    if (cmd->fw->state == VCX_FUNCTION_RUNNING) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_SYSTEM_STATE,
+                          "the function is running already");
+    }
+    cmd->fw->state = VCX_FUNCTION_RUNNING;
+    return true;
+}
+
+bool vcx_cmd_teardown_hca(VcxCommand *cmd)
+{
+    if (!VCX_CHECK_FIELD(cmd, teardown_hca_in, cmd->in, profile, 0,
+                         MLX5_TEARDOWN_HCA_IN_PROFILE_GRACEFUL_CLOSE)) {
+        return false;
+    }
+    tear_down(cmd->fw);
+    cmd->fw->state = VCX_FUNCTION_ENABLED;
+    return true;
+}
+
+bool vcx_cmd_query_issi(VcxCommand *cmd)
+{
+    IFC_SET(query_issi_out, cmd->out, current_issi, cmd->fw->issi);
+    IFC_SET(query_issi_out, cmd->out, supported_issi_dw0, BIT(SUPPORTED_ISSI));
+    return true;
+}
+
+bool vcx_cmd_set_issi(VcxCommand *cmd)
+{
+    if (!VCX_CHECK_FIELD(cmd, set_issi_in, cmd->in, current_issi,
+                         SUPPORTED_ISSI, SUPPORTED_ISSI)) {
+        return false;
+    }
+    cmd->fw->issi = SUPPORTED_ISSI;
+    return true;
+}
+
+/* Our objects live in QEMU, so the answer is always 0 pages. */
+bool vcx_cmd_query_pages(VcxCommand *cmd)
+{
+    return vcx_check_range(cmd, "op_mod", cmd->op_mod, PAGES_FOR_BOOT,
+                           PAGES_FOR_RUNNING);
+}
+
+bool vcx_cmd_query_adapter(VcxCommand *cmd)
+{
+    uint8_t *block = IFC_ADDR(query_adapter_out, cmd->out,
+                              query_adapter_struct);
+
+    IFC_SET(query_adapter_param_block, block, ieee_vendor_id, IEEE_VENDOR_ID);
+    IFC_SET(query_adapter_param_block, block, vsd_vendor_id, VCX_PCI_VENDOR_ID);
+    memcpy(IFC_ADDR(query_adapter_param_block, block, vsd_contd_psid), BOARD_ID,
+           sizeof(BOARD_ID));
+    return true;
+}
+
+/* Creates an object that is nothing but its number. */
+bool vcx_cmd_alloc_number(VcxCommand *cmd)
+{
+    cmd->object = g_new0(VcxObject, 1);
+    return true;
+}
+
+bool vcx_cmd_destroy(VcxCommand *cmd)
+{
+    VcxObject *obj = cmd->object;
+
+    if (obj->users) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_RESOURCE_STATE,
+                          "%s 0x%x is in use", vcx_kind_name(obj->kind),
+                          obj->number);
+    }
+    vcx_object_remove(&cmd->core->objects, obj);
+    return true;
+}

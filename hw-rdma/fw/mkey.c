@@ -1,0 +1,70 @@
+/*
+ * vcx: firmware commands for memory keys
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/fw/command.h"
+
+static bool load_list(VcxCommand *cmd, VcxMkey *mkey)
+{
+    size_t len = IFC_GET(create_mkey_in, cmd->in,
+                         translations_octword_actual_size) * VCX_OCTOWORD;
+    g_autofree uint8_t *list = NULL;
+    Error *err = NULL;
+
+    if (len > mkey->table.size) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+                          "the list is longer than the key's capacity");
+    }
+    if (len > cmd->in_size - IFC_SIZE(create_mkey_in)) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_INPUT_LENGTH,
+                          "the list is longer than the input");
+    }
+
+    list = g_memdup2(IFC_ADDR(create_mkey_in, cmd->in, klm_pas_mtt), len);
+    if (mkey->mode == VCX_MKEY_MODE_MTT &&
+        !IFC_GET(create_mkey_in, cmd->in, pg_access)) {
+        for (size_t at = 0; at < len; at += sizeof(uint64_t)) {
+            stq_be_p(list + at,
+                     ldq_be_p(list + at) | VCX_MTT_READ | VCX_MTT_WRITE);
+        }
+    }
+    return vcx_mkey_load(mkey, 0, list, len, &err) ||
+           vcx_refuse_with(cmd, VCX_STATUS_NO_RESOURCES, err);
+}
+
+bool vcx_cmd_create_mkey(VcxCommand *cmd)
+{
+    const uint8_t *mkc = IFC_ADDR(create_mkey_in, cmd->in,
+                                  memory_key_mkey_entry);
+    Error *err = NULL;
+    VcxMkey *mkey;
+
+    if (!vcx_mkey_check_context(cmd->core, mkc, &err)) {
+        return vcx_refuse_with(cmd, VCX_STATUS_BAD_PARAMETER, err);
+    }
+    /* The PD is not held, because a UMR can change it. */
+    if (!vcx_lookup(cmd, VCX_KIND_PD, IFC_GET(mkc, mkc, pd))) {
+        return false;
+    }
+    mkey = vcx_mkey_new(cmd->core, mkc);
+    cmd->object = &mkey->obj;
+    return load_list(cmd, mkey);
+}
+
+bool vcx_cmd_query_mkey(VcxCommand *cmd)
+{
+    VcxMkey *mkey = container_of(cmd->object, VcxMkey, obj);
+    size_t start = IFC_OFFSET(query_mkey_out, bsf0_klm0_pas_mtt0_1);
+
+    memcpy(IFC_ADDR(query_mkey_out, cmd->out, memory_key_mkey_entry),
+           mkey->context, sizeof(mkey->context));
+    for (size_t at = start; at + VCX_OCTOWORD <= cmd->out_size;
+         at += VCX_OCTOWORD) {
+        memcpy(cmd->out + at, vcx_table_entry(&mkey->table, at - start),
+               VCX_OCTOWORD);
+    }
+    return true;
+}

@@ -1,0 +1,205 @@
+/*
+ * vcx: the command queue and its mailbox chains
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/core/dma.h"
+#include "hw/rdma/fw/command.h"
+
+#define EVENT_COMMAND MLX5_EVENT_TYPE_CODING_COMMAND_INTERFACE_COMPLETION
+
+#define MAILBOX_DATA_SIZE sizeof_field(VcxMailbox, data)
+
+/* A command as it was when the doorbell rang. */
+typedef struct Call {
+    VcxFirmware *fw;
+    unsigned slot;
+    dma_addr_t addr;
+    VcxCmdDescriptor descriptor;
+    uint8_t *in;
+    size_t in_size;
+    size_t out_size;
+    GArray *out_blocks;
+} Call;
+
+/*
+ * Follows the chain that carries the bytes of a message after the inline
+ * ones.  Copies them to @data, or lists the blocks in @blocks.
+ */
+static VcxDelivery walk_chain(Call *call, dma_addr_t addr, size_t size,
+                              uint8_t *data, GArray *blocks, Error **errp)
+{
+    VcxDelivery bad_pointer = data ? VCX_DELIVERY_BAD_IN_POINTER
+                                   : VCX_DELIVERY_BAD_OUT_POINTER;
+    size_t at = VCX_CMD_INLINE_SIZE;
+
+    for (uint32_t number = 0; at < size; number++, at += MAILBOX_DATA_SIZE) {
+        VcxMailbox mailbox;
+
+        if (!addr || !QEMU_IS_ALIGNED(addr, VCX_MAILBOX_ALIGN)) {
+            error_setg(errp, "mailbox %u cannot be at 0x%" PRIx64, number,
+                       addr);
+            return bad_pointer;
+        }
+        if (!vcx_dma_read(call->fw->core, addr, &mailbox, sizeof(mailbox),
+                          errp)) {
+            return bad_pointer;
+        }
+        if (be32_to_cpu(mailbox.block_number) != number) {
+            error_setg(errp, "mailbox %u calls itself %u", number,
+                       be32_to_cpu(mailbox.block_number));
+            return VCX_DELIVERY_BAD_BLOCK_NUMBER;
+        }
+        if (mailbox.token != call->descriptor.token) {
+            error_setg(errp, "mailbox %u has another command's token", number);
+            return VCX_DELIVERY_BAD_TOKEN;
+        }
+
+        if (data) {
+            memcpy(data + at, mailbox.data, MIN(size - at, MAILBOX_DATA_SIZE));
+        } else {
+            g_array_append_val(blocks, addr);
+        }
+        addr = be64_to_cpu(mailbox.next);
+    }
+    return VCX_DELIVERY_OK;
+}
+
+/* Checks the output chain too, so that no command runs and goes unanswered. */
+static VcxDelivery fetch(Call *call, Error **errp)
+{
+    const VcxCmdDescriptor *descriptor = &call->descriptor;
+
+    call->in_size = be32_to_cpu(descriptor->in_length);
+    call->out_size = be32_to_cpu(descriptor->out_length);
+    if (descriptor->type != VCX_CMD_TYPE_PCIE) {
+        error_setg(errp, "the descriptor has type %u", descriptor->type);
+        return VCX_DELIVERY_BAD_TYPE;
+    }
+    if (call->in_size < VCX_CMD_HEADER_SIZE ||
+        call->in_size > VCX_MAX_COMMAND_INPUT) {
+        error_setg(errp, "an input cannot have %zu bytes", call->in_size);
+        return VCX_DELIVERY_BAD_IN_LENGTH;
+    }
+    if (call->out_size < VCX_CMD_HEADER_SIZE ||
+        call->out_size > VCX_MAX_COMMAND_OUTPUT) {
+        error_setg(errp, "an output cannot have %zu bytes", call->out_size);
+        return VCX_DELIVERY_BAD_OUT_LENGTH;
+    }
+
+    call->in = g_malloc(MAX(call->in_size, VCX_CMD_INLINE_SIZE));
+    memcpy(call->in, descriptor->in, VCX_CMD_INLINE_SIZE);
+    return walk_chain(call, be64_to_cpu(descriptor->in_mailbox), call->in_size,
+                      call->in, NULL, errp) ?:
+           walk_chain(call, be64_to_cpu(descriptor->out_mailbox),
+                      call->out_size, NULL, call->out_blocks, errp);
+}
+
+static VcxDelivery execute(Call *call, Error **errp)
+{
+    g_autofree uint8_t *out = vcx_fw_execute(call->fw, call->in, call->in_size,
+                                             call->out_size);
+
+    memcpy(call->descriptor.out, out, MIN(call->out_size, VCX_CMD_INLINE_SIZE));
+    for (size_t i = 0; i < call->out_blocks->len; i++) {
+        size_t at = VCX_CMD_INLINE_SIZE + i * MAILBOX_DATA_SIZE;
+
+        if (!vcx_dma_write(call->fw->core,
+                           g_array_index(call->out_blocks, dma_addr_t, i),
+                           out + at,
+                           MIN(call->out_size - at, MAILBOX_DATA_SIZE), errp)) {
+            return VCX_DELIVERY_BAD_OUT_POINTER;
+        }
+    }
+    return VCX_DELIVERY_OK;
+}
+
+static void complain(Call *call, Error *err)
+{
+    vcx_guest_error(call->fw->core, "command slot %u: %s", call->slot,
+                    error_get_pretty(err));
+    error_free(err);
+}
+
+static bool hand_back(Call *call, VcxDelivery delivery)
+{
+    size_t start = offsetof(VcxCmdDescriptor, out);
+    Error *err = NULL;
+
+    call->descriptor.status_own = FIELD_DP8(0, VCX_CMD_STATUS_OWN, DELIVERY,
+                                            delivery);
+    if (!vcx_dma_publish(call->fw->core, call->addr + start,
+                         (uint8_t *)&call->descriptor + start,
+                         sizeof(call->descriptor) - start, &err)) {
+        complain(call, err);
+        return false;
+    }
+    return true;
+}
+
+static void serve_slot(VcxFirmware *fw, unsigned slot)
+{
+    g_autoptr(GArray) out_blocks = g_array_new(false, false,
+                                               sizeof(dma_addr_t));
+    Call call = {
+        .fw = fw,
+        .slot = slot,
+        .addr = fw->queue + slot * sizeof(VcxCmdDescriptor),
+        .out_blocks = out_blocks,
+    };
+    /*
+     * The driver polls for the commands that create and destroy its command
+     * EQ, and crashes on an event for a slot that it is not waiting for.
+     */
+    bool by_event = vcx_event_is_wanted(fw->core, EVENT_COMMAND);
+    VcxDelivery delivery;
+    Error *err = NULL;
+
+    if (vcx_dma_read(fw->core, call.addr, &call.descriptor,
+                     sizeof(call.descriptor), &err) &&
+        !FIELD_EX8(call.descriptor.status_own, VCX_CMD_STATUS_OWN,
+                   DEVICE_OWNS)) {
+        error_setg(&err, "the descriptor was not handed to the device");
+    }
+    if (err) {
+        complain(&call, err);
+        return;
+    }
+
+    delivery = fetch(&call, &err) ?: execute(&call, &err);
+    g_free(call.in);
+    if (delivery) {
+        complain(&call, err);
+    }
+    if (hand_back(&call, delivery) && by_event) {
+        vcx_event_post(fw->core, (VcxEqe) {
+            .type = EVENT_COMMAND,
+            .command_slots = cpu_to_be32(BIT(slot)),
+        });
+    }
+}
+
+void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots)
+{
+    if (fw->halted) {
+        return;
+    }
+    if (!fw->has_queue) {
+        vcx_guest_error(fw->core, "doorbell: there is no command queue");
+        return;
+    }
+    for (; slots; slots &= slots - 1) {
+        serve_slot(fw, ctz32(slots));
+    }
+}
+
+void vcx_fw_set_queue(VcxFirmware *fw, dma_addr_t queue)
+{
+    /* A crash kernel starts over without tearing anything down. */
+    vcx_fw_reset(fw);
+    fw->queue = queue;
+    fw->has_queue = true;
+}

@@ -1,0 +1,162 @@
+/*
+ * vcx: the registers behind ACCESS_REG
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/fw/command.h"
+
+#define LINK_100GBASE_CR4   BIT(20)
+#define PROTOCOL_ETHERNET   BIT(2)
+#define MIN_PORT_MTU        ETH_ZLEN
+
+#define PPCNT_GROUP_IEEE    0
+
+/* The first byte of HOST_ENDIANNESS. */
+#define HOST_IS_BIG_ENDIAN  0x80
+
+/* Applies @in if the access is a write, and describes the register in @out. */
+typedef bool RegisterHandler(VcxCommand *cmd, const uint8_t *in, uint8_t *out);
+
+static bool is_write(VcxCommand *cmd)
+{
+    return cmd->op_mod == MLX5_ACCESS_REGISTER_IN_OP_MOD_WRITE;
+}
+
+static bool access_mtu(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    VcxPort *port = cmd->fw->port;
+
+    if (is_write(cmd)) {
+        if (!VCX_CHECK_FIELD(cmd, pmtu_reg, in, admin_mtu, MIN_PORT_MTU,
+                             VCX_MAX_PORT_MTU)) {
+            return false;
+        }
+        port->mtu = IFC_GET(pmtu_reg, in, admin_mtu);
+    }
+    IFC_SET(pmtu_reg, out, max_mtu, VCX_MAX_PORT_MTU);
+    IFC_SET(pmtu_reg, out, admin_mtu, port->mtu);
+    IFC_SET(pmtu_reg, out, oper_mtu, port->mtu);
+    return true;
+}
+
+static bool access_speed(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    if (is_write(cmd) &&
+        !(IFC_GET(ptys_reg, in, eth_proto_admin) & LINK_100GBASE_CR4)) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+                          "the port has only 100GBASE-CR4");
+    }
+    IFC_SET(ptys_reg, out, proto_mask, PROTOCOL_ETHERNET);
+    IFC_SET(ptys_reg, out, eth_proto_capability, LINK_100GBASE_CR4);
+    IFC_SET(ptys_reg, out, eth_proto_admin, LINK_100GBASE_CR4);
+    IFC_SET(ptys_reg, out, eth_proto_oper, LINK_100GBASE_CR4);
+    return true;
+}
+
+static bool access_status(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    VcxPort *port = cmd->fw->port;
+
+    if (is_write(cmd) && IFC_GET(paos_reg, in, ase)) {
+        if (!VCX_CHECK_FIELD(cmd, paos_reg, in, admin_status, VCX_PAOS_UP,
+                             VCX_PAOS_DOWN)) {
+            return false;
+        }
+        vcx_port_set_admin(port,
+                           IFC_GET(paos_reg, in, admin_status) == VCX_PAOS_UP);
+    }
+    IFC_SET(paos_reg, out, admin_status,
+            port->admin_up ? VCX_PAOS_UP : VCX_PAOS_DOWN);
+    IFC_SET(paos_reg, out, oper_status,
+            vcx_port_is_up(port) ? VCX_PAOS_UP : VCX_PAOS_DOWN);
+    return true;
+}
+
+/* For pause frames, which we never send, and the cause of a dead link. */
+static bool access_zeros(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    return !is_write(cmd) ||
+           vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+                      "the register is read-only");
+}
+
+#define PUT_COUNTER(out, name, value) \
+    stq_be_p(IFC_ADDR(ppcnt_reg, out, \
+                      counter_set.eth_802_3_cntrs_grp_data_layout.name##_high), \
+             value)
+
+/* The other groups count physical-layer mishaps, of which we have none. */
+static bool access_counters(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    const VcxTraffic *received = &cmd->fw->port->received[VCX_TRAFFIC_WIRE];
+    const VcxTraffic *sent = &cmd->fw->port->sent[VCX_TRAFFIC_WIRE];
+
+    if (IFC_GET(ppcnt_reg, in, grp) == PPCNT_GROUP_IEEE) {
+        PUT_COUNTER(out, a_frames_received_ok, received->packets);
+        PUT_COUNTER(out, a_octets_received_ok, received->octets);
+        PUT_COUNTER(out, a_frames_transmitted_ok, sent->packets);
+        PUT_COUNTER(out, a_octets_transmitted_ok, sent->octets);
+    }
+    return access_zeros(cmd, in, out);
+}
+
+static bool access_description(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    if (is_write(cmd)) {
+        memcpy(cmd->fw->node_description, in, VCX_NODE_DESC_SIZE);
+    }
+    memcpy(out, cmd->fw->node_description, VCX_NODE_DESC_SIZE);
+    return true;
+}
+
+static bool access_endianness(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    return !is_write(cmd) || !(in[0] & HOST_IS_BIG_ENDIAN) ||
+           vcx_unimplemented(cmd, VCX_STATUS_BAD_PARAMETER, "host endianness",
+                             in[0]);
+}
+
+static const struct {
+    uint16_t id;
+    size_t size;
+    RegisterHandler *handler;
+} registers[] = {
+    { VCX_REG_PMTU, IFC_SIZE(pmtu_reg), access_mtu },
+    { VCX_REG_PTYS, IFC_SIZE(ptys_reg), access_speed },
+    { VCX_REG_PAOS, IFC_SIZE(paos_reg), access_status },
+    { VCX_REG_PFCC, IFC_SIZE(pfcc_reg), access_zeros },
+    { VCX_REG_PPCNT, IFC_SIZE(ppcnt_reg), access_counters },
+    { VCX_REG_PDDR, IFC_SIZE(pddr_reg), access_zeros },
+    { VCX_REG_NODE_DESC, VCX_NODE_DESC_SIZE, access_description },
+    { VCX_REG_HOST_ENDIANNESS, 1, access_endianness },
+};
+
+bool vcx_cmd_access_reg(VcxCommand *cmd)
+{
+    unsigned id = IFC_GET(access_register_in, cmd->in, register_id);
+    size_t in_room = cmd->in_size - IFC_SIZE(access_register_in);
+    size_t out_room = cmd->out_size - IFC_SIZE(access_register_out);
+
+    if (!vcx_check_range(cmd, "op_mod", cmd->op_mod, 0,
+                         MLX5_ACCESS_REGISTER_IN_OP_MOD_READ)) {
+        return false;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
+        size_t size = registers[i].size;
+
+        if (registers[i].id != id) {
+            continue;
+        }
+        if (in_room < size || out_room < size) {
+            return vcx_refuse(cmd, in_room < size ? VCX_STATUS_BAD_INPUT_LENGTH
+                                                : VCX_STATUS_BAD_OUTPUT_LENGTH,
+                              "register 0x%x has %zu bytes", id, size);
+        }
+        return registers[i].handler(
+            cmd, IFC_ADDR(access_register_in, cmd->in, register_data),
+            IFC_ADDR(access_register_out, cmd->out, register_data));
+    }
+    return vcx_unimplemented(cmd, VCX_STATUS_BAD_PARAMETER, "register", id);
+}

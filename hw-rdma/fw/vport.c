@@ -1,0 +1,241 @@
+/*
+ * vcx: firmware commands for the port's identity, addresses and counters
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/cutils.h"
+#include "hw/rdma/fw/command.h"
+
+/* The bytes that come between the halves of a MAC address in a GUID. */
+#define GUID_FILLER 0x0300
+
+static uint64_t guid_of(const MACAddr *mac)
+{
+    uint8_t guid[sizeof(uint64_t)];
+
+    memcpy(guid, mac->a, ETH_ALEN / 2);
+    stw_be_p(guid + ETH_ALEN / 2, GUID_FILLER);
+    memcpy(guid + sizeof(guid) - ETH_ALEN / 2, mac->a + ETH_ALEN / 2,
+           ETH_ALEN / 2);
+    return ldq_be_p(guid);
+}
+
+/* There is only one vport.  All commands for it say so in the same place. */
+static bool check_own_vport(VcxCommand *cmd)
+{
+    return VCX_CHECK_FIELD(cmd, query_vport_state_in, cmd->in, vport_number, 0,
+                           0);
+}
+
+bool vcx_cmd_query_vport_state(VcxCommand *cmd)
+{
+    IFC_SET(query_vport_state_out, cmd->out, admin_state,
+            cmd->fw->port->admin_up);
+    IFC_SET(query_vport_state_out, cmd->out, state,
+            vcx_port_is_up(cmd->fw->port) ? MLX5_QUERY_VPORT_STATE_OUT_STATE_UP
+                                    : MLX5_QUERY_VPORT_STATE_OUT_STATE_DOWN);
+    return check_own_vport(cmd);
+}
+
+bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
+{
+    VcxFirmware *fw = cmd->fw;
+    uint64_t guid = guid_of(&fw->port->conf.macaddr);
+    uint8_t *ctx = IFC_ADDR(query_nic_vport_context_out, cmd->out,
+                            nic_vport_context);
+
+    IFC_SET(nic_vport_context, ctx, roce_en, fw->port->roce_enabled);
+    IFC_SET(nic_vport_context, ctx, mtu, fw->vport_mtu);
+    IFC_SET(nic_vport_context, ctx, system_image_guid, guid);
+    IFC_SET(nic_vport_context, ctx, node_guid, guid);
+    IFC_SET(nic_vport_context, ctx, port_guid, guid);
+    IFC_SET(nic_vport_context, ctx, promisc_uc, fw->promiscuous_unicast);
+    IFC_SET(nic_vport_context, ctx, promisc_mc, fw->promiscuous_multicast);
+    IFC_SET(nic_vport_context, ctx, promisc_all, fw->promiscuous);
+    memcpy(IFC_ADDR(nic_vport_context, ctx, permanent_address.mac_addr_47_32),
+           &fw->mac, ETH_ALEN);
+    return check_own_vport(cmd);
+}
+
+#define SELECTED(cmd, field) \
+    IFC_GET(modify_nic_vport_context_in, (cmd)->in, field_select.field)
+
+/* Address lists are for an embedded switch, so there is nothing to keep. */
+bool vcx_cmd_modify_nic_vport_context(VcxCommand *cmd)
+{
+    VcxFirmware *fw = cmd->fw;
+    const uint8_t *ctx = IFC_ADDR(modify_nic_vport_context_in, cmd->in,
+                                  nic_vport_context);
+
+    if (!check_own_vport(cmd) ||
+        (SELECTED(cmd, mtu) &&
+         !VCX_CHECK_FIELD(cmd, nic_vport_context, ctx, mtu, 0,
+                          VCX_MAX_PORT_MTU))) {
+        return false;
+    }
+    if (SELECTED(cmd, affiliation) || SELECTED(cmd, node_guid) ||
+        SELECTED(cmd, port_guid)) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+                          "the GUIDs and the affiliation are fixed");
+    }
+
+    if (SELECTED(cmd, mtu)) {
+        fw->vport_mtu = IFC_GET(nic_vport_context, ctx, mtu);
+    }
+    if (SELECTED(cmd, roce_en)) {
+        fw->port->roce_enabled = IFC_GET(nic_vport_context, ctx, roce_en);
+    }
+    if (SELECTED(cmd, permanent_address)) {
+        memcpy(&fw->mac, IFC_ADDR(nic_vport_context, ctx,
+                                  permanent_address.mac_addr_47_32), ETH_ALEN);
+    }
+    if (SELECTED(cmd, promisc)) {
+        fw->promiscuous_unicast = IFC_GET(nic_vport_context, ctx, promisc_uc);
+        fw->promiscuous_multicast = IFC_GET(nic_vport_context, ctx, promisc_mc);
+        fw->promiscuous = IFC_GET(nic_vport_context, ctx, promisc_all);
+    }
+    return true;
+}
+
+static VcxGid *gid_of(VcxCommand *cmd)
+{
+    if (!VCX_CHECK_FIELD(cmd, set_roce_address_in, cmd->in, roce_address_index,
+                         0, VCX_GIDS - 1)) {
+        return NULL;
+    }
+    return &cmd->fw->port->gids[IFC_GET(set_roce_address_in, cmd->in,
+                                        roce_address_index)];
+}
+
+static unsigned l3_type_of(const VcxGid *gid)
+{
+    return vcx_gid_is_ipv4(gid->address) ? VCX_ROCE_L3_IPV4 : VCX_ROCE_L3_IPV6;
+}
+
+bool vcx_cmd_set_roce_address(VcxCommand *cmd)
+{
+    const uint8_t *layout = IFC_ADDR(set_roce_address_in, cmd->in,
+                                     roce_address);
+    VcxGid *entry = gid_of(cmd);
+    VcxGid gid = {
+        .has_vlan = IFC_GET(roce_addr_layout, layout, vlan_valid),
+        .vlan = IFC_GET(roce_addr_layout, layout, vlan_id),
+    };
+
+    if (!entry) {
+        return false;
+    }
+    memcpy(gid.address, IFC_ADDR(roce_addr_layout, layout, source_l3_address),
+           VCX_GID_SIZE);
+    memcpy(&gid.mac, IFC_ADDR(roce_addr_layout, layout, source_mac_47_32),
+           ETH_ALEN);
+    gid.valid = !buffer_is_zero(gid.address, VCX_GID_SIZE);
+    if (gid.valid &&
+        (!VCX_CHECK_FIELD(cmd, roce_addr_layout, layout, roce_version,
+                          VCX_ROCE_VERSION_2, VCX_ROCE_VERSION_2) ||
+         !VCX_CHECK_FIELD(cmd, roce_addr_layout, layout, roce_l3_type,
+                          l3_type_of(&gid), l3_type_of(&gid)))) {
+        return false;
+    }
+    *entry = gid;
+    return true;
+}
+
+bool vcx_cmd_query_roce_address(VcxCommand *cmd)
+{
+    uint8_t *layout = IFC_ADDR(query_roce_address_out, cmd->out, roce_address);
+    const VcxGid *gid = gid_of(cmd);
+
+    if (gid && gid->valid) {
+        memcpy(IFC_ADDR(roce_addr_layout, layout, source_l3_address),
+               gid->address, VCX_GID_SIZE);
+        memcpy(IFC_ADDR(roce_addr_layout, layout, source_mac_47_32), &gid->mac,
+               ETH_ALEN);
+        IFC_SET(roce_addr_layout, layout, vlan_valid, gid->has_vlan);
+        IFC_SET(roce_addr_layout, layout, vlan_id, gid->vlan);
+        IFC_SET(roce_addr_layout, layout, roce_version, VCX_ROCE_VERSION_2);
+        IFC_SET(roce_addr_layout, layout, roce_l3_type, l3_type_of(gid));
+    }
+    return gid;
+}
+
+bool vcx_cmd_query_pkey(VcxCommand *cmd)
+{
+    unsigned index = IFC_GET(query_hca_vport_pkey_in, cmd->in, pkey_index);
+    bool whole_table = index == UINT16_MAX;
+
+    if (cmd->out_size < IFC_SIZE(query_hca_vport_pkey_out) + IFC_SIZE(pkey)) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_OUTPUT_LENGTH,
+                          "the output has no room for a P_Key");
+    }
+    if (index == 0 || whole_table) {
+        IFC_SET(query_hca_vport_pkey_out, cmd->out, pkey[0].pkey,
+                ROCE_DEFAULT_PKEY);
+    }
+    return check_own_vport(cmd);
+}
+
+static void put_traffic(uint8_t *out, const VcxTraffic *traffic)
+{
+    IFC_SET(traffic_counter, out, packets, traffic->packets);
+    IFC_SET(traffic_counter, out, octets, traffic->octets);
+}
+
+#define COUNTERS(class, name) \
+    { VCX_TRAFFIC_##class, \
+      IFC_OFFSET(query_vport_counter_out, received_##name), \
+      IFC_OFFSET(query_vport_counter_out, transmitted_##name) }
+
+bool vcx_cmd_query_vport_counter(VcxCommand *cmd)
+{
+    static const struct {
+        VcxTrafficClass class;
+        size_t received;
+        size_t sent;
+    } counters[] = {
+        COUNTERS(UNICAST, eth_unicast),
+        COUNTERS(MULTICAST, eth_multicast),
+        COUNTERS(BROADCAST, eth_broadcast),
+        COUNTERS(ROCE_UNICAST, ib_unicast),
+        COUNTERS(ROCE_MULTICAST, ib_multicast),
+        { VCX_TRAFFIC_ERROR,
+          IFC_OFFSET(query_vport_counter_out, received_errors),
+          IFC_OFFSET(query_vport_counter_out, transmit_errors) },
+    };
+    VcxPort *port = cmd->fw->port;
+
+    if (!check_own_vport(cmd)) {
+        return false;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+        VcxTrafficClass class = counters[i].class;
+
+        put_traffic(cmd->out + counters[i].received, &port->received[class]);
+        put_traffic(cmd->out + counters[i].sent, &port->sent[class]);
+        if (IFC_GET(query_vport_counter_in, cmd->in, clear)) {
+            port->received[class] = port->sent[class] = (VcxTraffic) { };
+        }
+    }
+    return true;
+}
+
+bool vcx_cmd_alloc_q_counter(VcxCommand *cmd)
+{
+    VcxCounterSet *set = g_new0(VcxCounterSet, 1);
+
+    cmd->object = &set->obj;
+    return true;
+}
+
+bool vcx_cmd_query_q_counter(VcxCommand *cmd)
+{
+    VcxCounterSet *set = container_of(cmd->object, VcxCounterSet, obj);
+
+    memcpy(cmd->out, set->values, sizeof(set->values));
+    if (IFC_GET(query_q_counter_in, cmd->in, clear)) {
+        memset(set->values, 0, sizeof(set->values));
+    }
+    return true;
+}

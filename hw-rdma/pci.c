@@ -1,0 +1,207 @@
+/*
+ * vcx: an emulated ConnectX-5 RDMA adapter
+ *
+ * This file is the PCI function: its properties and its life cycle.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qemu/module.h"
+#include "hw/pci/msix.h"
+#include "hw/pci/pcie.h"
+#include "hw/qdev-properties.h"
+#include "migration/blocker.h"
+#include "hw/rdma/rule.h"
+#include "hw/rdma/vcx.h"
+
+#define REGISTER_BAR        0
+#define MSIX_BAR            2
+#define SUBSYSTEM_ID        0x0007
+
+/*
+ * The vendor capability is a gateway to firmware dumps.  Ours offers no
+ * address space, but the driver wants its semaphore to work.
+ */
+#define GATEWAY_SIZE        0x18
+#define GATEWAY_COUNTER     0x08
+#define GATEWAY_SEMAPHORE   0x0c
+
+static void receive_frame(VcxPort *port, const uint8_t *frame, size_t len)
+{
+    VcxState *s = container_of(port, VcxState, port);
+
+    if (!vcx_roce_receive_frame(&s->roce, frame, len)) {
+        vcx_eth_receive(&s->eth, frame, len);
+    }
+}
+
+static bool add_gateway(PCIDevice *pci, Error **errp)
+{
+    int cap = pci_add_capability(pci, PCI_CAP_ID_VNDR, 0, GATEWAY_SIZE, errp);
+
+    if (cap < 0) {
+        return false;
+    }
+    pci_set_byte(pci->config + cap + PCI_CAP_FLAGS, GATEWAY_SIZE);
+    pci_set_long(pci->config + cap + GATEWAY_COUNTER, 1);
+    pci_set_long(pci->wmask + cap + GATEWAY_SEMAPHORE, UINT32_MAX);
+    return true;
+}
+
+static bool add_express(PCIDevice *pci, Error **errp)
+{
+    if (pcie_endpoint_cap_init(pci, 0) < 0) {
+        error_setg(errp, "cannot add the PCI Express capability");
+        return false;
+    }
+    pcie_cap_flr_init(pci);
+    return true;
+}
+
+static bool add_msix(PCIDevice *pci, Error **errp)
+{
+    if (msix_init_exclusive_bar(pci, VCX_VECTORS, MSIX_BAR, errp) < 0) {
+        return false;
+    }
+    for (unsigned vector = 0; vector < VCX_VECTORS; vector++) {
+        msix_vector_use(pci, vector);
+    }
+    return true;
+}
+
+static void start_engines(VcxState *s)
+{
+    vcx_core_init(&s->core, PCI_DEVICE(s));
+    vcx_port_init(&s->port, &s->core, receive_frame);
+    vcx_roce_init(&s->roce, &s->core, &s->port);
+    s->eth = (VcxEth) {
+        .core = &s->core,
+        .port = &s->port,
+        .gathered = g_malloc(VCX_MAX_LSO_FRAME),
+    };
+    s->fw = (VcxFirmware) { &s->core, &s->port, &s->eth, &s->roce };
+    vcx_fw_init(&s->fw);
+}
+
+static void vcx_realize(PCIDevice *pci, Error **errp)
+{
+    VcxState *s = VCX(pci);
+
+    if (s->port.conf.peers.queues > 1) {
+        error_setg(errp, "vcx needs a netdev with a single queue");
+        return;
+    }
+    if (s->faults && !vcx_rules_arm(&s->core.faults, s->faults, errp)) {
+        return;
+    }
+
+    error_setg(&s->migration_blocker, "the vcx adapter cannot be migrated or "
+               "snapshotted: its keys and queues are not saved");
+    if (migrate_add_blocker(&s->migration_blocker, errp) < 0) {
+        return;
+    }
+    if (!add_express(pci, errp) || !add_gateway(pci, errp) ||
+        !add_msix(pci, errp)) {
+        migrate_del_blocker(&s->migration_blocker);
+        return;
+    }
+
+    memory_region_init_io(&s->bar, OBJECT(s), &vcx_bar_ops, s, "vcx-bar",
+                          VCX_UARS * VCX_PAGE_SIZE);
+    pci_register_bar(pci, REGISTER_BAR, PCI_BASE_ADDRESS_SPACE_MEMORY |
+                     PCI_BASE_ADDRESS_MEM_TYPE_64 |
+                     PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
+    start_engines(s);
+}
+
+static void vcx_exit(PCIDevice *pci)
+{
+    VcxState *s = VCX(pci);
+
+    vcx_fw_reset(&s->fw);
+    vcx_fw_destroy(&s->fw);
+    g_free(s->eth.gathered);
+    vcx_roce_destroy(&s->roce);
+    vcx_port_destroy(&s->port);
+    vcx_core_destroy(&s->core);
+
+    msix_unuse_all_vectors(pci);
+    msix_uninit_exclusive_bar(pci);
+    pcie_cap_exit(pci);
+    migrate_del_blocker(&s->migration_blocker);
+}
+
+static void vcx_reset_hold(Object *obj, ResetType type)
+{
+    VcxState *s = VCX(obj);
+
+    vcx_fw_reset(&s->fw);
+    s->fw.queue = 0;
+    s->regs.queue_high = 0;
+}
+
+static void vcx_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
+                             int len)
+{
+    pci_default_write_config(pci, addr, value, len);
+    pcie_cap_flr_write_config(pci, addr, value, len);
+}
+
+static void vcx_instance_finalize(Object *obj)
+{
+    vcx_faults_clear(&VCX(obj)->core.faults);
+}
+
+#define DEFINE_PROP_FEATURE(name, field, value) \
+    DEFINE_PROP_BOOL(name, VcxState, core.features.field, value)
+
+static const Property vcx_properties[] = {
+    DEFINE_NIC_PROPERTIES(VcxState, port.conf),
+    DEFINE_PROP_STRING("faults", VcxState, faults),
+    DEFINE_PROP_UINT32("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
+                       250),
+    DEFINE_PROP_FEATURE("ats", ats, false),
+    DEFINE_PROP_FEATURE("umr-atomic", umr_atomic, true),
+    DEFINE_PROP_FEATURE("umr-extended-offset", umr_extended_offset, true),
+    DEFINE_PROP_FEATURE("umr-page-size", umr_page_size, true),
+    DEFINE_PROP_FEATURE("umr-relaxed-read", umr_relaxed_read, true),
+    DEFINE_PROP_FEATURE("umr-relaxed-write", umr_relaxed_write, true),
+};
+
+static void vcx_class_init(ObjectClass *klass, void *data)
+{
+    DeviceClass *dc = DEVICE_CLASS(klass);
+    PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);
+
+    pc->realize = vcx_realize;
+    pc->exit = vcx_exit;
+    pc->config_write = vcx_write_config;
+    pc->vendor_id = VCX_PCI_VENDOR_ID;
+    pc->device_id = VCX_PCI_DEVICE_ID;
+    pc->subsystem_vendor_id = VCX_PCI_VENDOR_ID;
+    pc->subsystem_id = SUBSYSTEM_ID;
+    pc->class_id = PCI_CLASS_NETWORK_ETHERNET;
+
+    RESETTABLE_CLASS(klass)->phases.hold = vcx_reset_hold;
+    dc->desc = "ConnectX-5 Ethernet and RDMA adapter";
+    device_class_set_props(dc, vcx_properties);
+    set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
+}
+
+static const TypeInfo vcx_types[] = {
+    {
+        .name = TYPE_VCX,
+        .parent = TYPE_PCI_DEVICE,
+        .instance_size = sizeof(VcxState),
+        .instance_finalize = vcx_instance_finalize,
+        .class_init = vcx_class_init,
+        .interfaces = (InterfaceInfo[]) {
+            { INTERFACE_PCIE_DEVICE },
+            { },
+        },
+    },
+};
+
+DEFINE_TYPES(vcx_types)

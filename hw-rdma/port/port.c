@@ -1,0 +1,196 @@
+/*
+ * vcx: the Ethernet port, which joins the engines to a netdev
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/core/eq.h"
+#include "hw/rdma/port/port.h"
+#include "hw/rdma/trace.h"
+
+#define DEFAULT_MTU \
+    (ETH_HLEN + sizeof(struct vlan_header) + ETH_MTU + ETH_FCS_LEN)
+
+/* Frames queued in either direction. */
+#define MAX_QUEUED 1024
+
+static NetClientState *client(VcxPort *port)
+{
+    return qemu_get_queue(port->nic);
+}
+
+bool vcx_port_is_up(VcxPort *port)
+{
+    return port->admin_up && !client(port)->link_down;
+}
+
+static void report_state(VcxPort *port)
+{
+    bool up = vcx_port_is_up(port);
+
+    trace_vcx_port_state(up);
+    vcx_event_post(port->core, (VcxEqe) {
+        .type = MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE,
+        .subtype = up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN,
+        .port.number = 1 << 4,
+    });
+}
+
+void vcx_port_set_admin(VcxPort *port, bool up)
+{
+    bool was_up = vcx_port_is_up(port);
+
+    port->admin_up = up;
+    if (vcx_port_is_up(port) != was_up) {
+        report_state(port);
+    }
+}
+
+static void link_status_changed(NetClientState *nc)
+{
+    VcxPort *port = qemu_get_nic_opaque(nc);
+
+    vcx_core_enter(port->core);
+    if (nc->link_down) {
+        qemu_purge_queued_packets(nc);
+    }
+    if (port->admin_up) {
+        report_state(port);
+    }
+    vcx_core_leave(port->core);
+}
+
+/* Counts a frame, and says whether it gets across. */
+static bool passes(VcxPort *port, VcxTraffic *counters, size_t len)
+{
+    if (!vcx_port_is_up(port)) {
+        return false;
+    }
+    vcx_traffic_add(&counters[VCX_TRAFFIC_WIRE], len + ETH_FCS_LEN);
+    if (len < ETH_HLEN || len + ETH_FCS_LEN > port->mtu) {
+        vcx_traffic_add(&counters[VCX_TRAFFIC_ERROR], len);
+        return false;
+    }
+    return true;
+}
+
+bool vcx_port_may_send(VcxPort *port, VcxWork *work)
+{
+    if (port->unsent) {
+        vcx_work_enqueue(&port->waiting, work);
+    }
+    return !port->unsent;
+}
+
+static void frame_sent(NetClientState *nc, ssize_t len)
+{
+    VcxPort *port = qemu_get_nic_opaque(nc);
+
+    if (--port->unsent) {
+        return;
+    }
+    while (!QTAILQ_EMPTY(&port->waiting)) {
+        vcx_schedule(port->core, QTAILQ_FIRST(&port->waiting));
+    }
+}
+
+void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
+{
+    uint8_t padded[ETH_ZLEN];
+    size_t padded_len = sizeof(padded);
+
+    if (eth_pad_short_frame(padded, &padded_len, frame, len)) {
+        frame = padded;
+        len = padded_len;
+    }
+    if (port->unsent == MAX_QUEUED || !passes(port, port->sent, len)) {
+        return;
+    }
+    trace_vcx_port_send(len);
+    port->core->slice_bytes += len;
+    if (!qemu_send_packet_async(client(port), frame, len, frame_sent)) {
+        port->unsent++;
+    }
+}
+
+static bool backlog_step(VcxWork *work)
+{
+    VcxPort *port = container_of(work, VcxPort, backlog_work);
+    g_autoptr(GBytes) frame = g_queue_pop_head(&port->backlog);
+
+    if (frame) {
+        port->handler(port, g_bytes_get_data(frame, NULL),
+                      g_bytes_get_size(frame));
+    }
+    return frame;
+}
+
+/*
+ * Never asks the netdev to wait: the guest posts buffers without any MMIO,
+ * so there would be no moment at which to wake it.
+ */
+static ssize_t receive(NetClientState *nc, const uint8_t *frame, size_t len)
+{
+    VcxPort *port = qemu_get_nic_opaque(nc);
+
+    trace_vcx_port_receive(len);
+    if (!passes(port, port->received, len)) {
+        /* To return 0, even for an empty frame, would be to ask for that. */
+        return MAX(len, 1);
+    }
+
+    /* A backend such as libslirp answers from within our own send. */
+    if (!port->core->busy && g_queue_is_empty(&port->backlog)) {
+        vcx_core_enter(port->core);
+        port->handler(port, frame, len);
+        vcx_core_leave(port->core);
+    } else if (port->backlog.length < MAX_QUEUED) {
+        g_queue_push_tail(&port->backlog, g_bytes_new(frame, len));
+        vcx_schedule(port->core, &port->backlog_work);
+    }
+    return len;
+}
+
+static NetClientInfo net_info = {
+    .type = NET_CLIENT_DRIVER_NIC,
+    .size = sizeof(NICState),
+    .receive = receive,
+    .link_status_changed = link_status_changed,
+};
+
+void vcx_port_init(VcxPort *port, VcxCore *core, VcxFrameHandler *handler)
+{
+    DeviceState *dev = DEVICE(core->pci);
+
+    port->core = core;
+    port->handler = handler;
+    port->backlog_work.step = backlog_step;
+    QTAILQ_INIT(&port->waiting);
+
+    qemu_macaddr_default_if_unset(&port->conf.macaddr);
+    port->nic = qemu_new_nic(&net_info, &port->conf,
+                             object_get_typename(OBJECT(dev)), dev->id,
+                             &dev->mem_reentrancy_guard, port);
+    qemu_format_nic_info_str(client(port), port->conf.macaddr.a);
+}
+
+void vcx_port_reset(VcxPort *port)
+{
+    vcx_work_cancel(&port->backlog_work);
+    g_queue_clear_full(&port->backlog, (GDestroyNotify)g_bytes_unref);
+    qemu_purge_queued_packets(client(port));
+
+    port->admin_up = true;
+    port->roce_enabled = false;
+    port->mtu = DEFAULT_MTU;
+    memset(port->gids, 0, sizeof(port->gids));
+    memset(port->received, 0, sizeof(port->received));
+    memset(port->sent, 0, sizeof(port->sent));
+}
+
+void vcx_port_destroy(VcxPort *port)
+{
+    vcx_port_reset(port);
+    qemu_del_nic(port->nic);
+}

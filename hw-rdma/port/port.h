@@ -1,0 +1,86 @@
+/*
+ * vcx: the Ethernet port, which joins the engines to a netdev
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_PORT_PORT_H
+#define VCX_PORT_PORT_H
+
+#include "net/eth.h"
+#include "net/net.h"
+#include "hw/rdma/core/core.h"
+
+#define VCX_GID_SIZE 16
+
+typedef struct VcxGid {
+    bool valid;
+    uint8_t address[VCX_GID_SIZE];  /* IPv4 is mapped into IPv6 */
+    MACAddr mac;
+    bool has_vlan;
+    uint16_t vlan;
+} VcxGid;
+
+typedef enum VcxTrafficClass {
+    VCX_TRAFFIC_UNICAST,
+    VCX_TRAFFIC_MULTICAST,
+    VCX_TRAFFIC_BROADCAST,
+    VCX_TRAFFIC_ROCE_UNICAST,
+    VCX_TRAFFIC_ROCE_MULTICAST,
+    VCX_TRAFFIC_ERROR,
+    /* Everything that crossed the wire, whatever became of it. */
+    VCX_TRAFFIC_WIRE,
+    VCX_TRAFFIC__MAX,
+} VcxTrafficClass;
+
+typedef struct VcxTraffic {
+    uint64_t packets;
+    uint64_t octets;
+} VcxTraffic;
+
+typedef struct VcxPort VcxPort;
+typedef void VcxFrameHandler(VcxPort *port, const uint8_t *frame, size_t len);
+
+struct VcxPort {
+    VcxCore *core;
+    NICConf conf;
+    NICState *nic;
+    VcxFrameHandler *handler;
+
+    bool admin_up;
+    bool roce_enabled;
+    /* Counts the Ethernet header, one VLAN tag and the FCS. */
+    uint16_t mtu;
+    VcxGid gids[VCX_GIDS];
+    VcxTraffic received[VCX_TRAFFIC__MAX];
+    VcxTraffic sent[VCX_TRAFFIC__MAX];
+
+    /* Frames that the netdev has yet to take, and who waits for that. */
+    unsigned unsent;
+    VcxWorkQueue waiting;
+
+    /* Frames that arrived while the device was busy. */
+    GQueue backlog;
+    VcxWork backlog_work;
+};
+
+void vcx_port_init(VcxPort *port, VcxCore *core, VcxFrameHandler *handler);
+void vcx_port_reset(VcxPort *port);
+void vcx_port_destroy(VcxPort *port);
+
+bool vcx_port_is_up(VcxPort *port);
+void vcx_port_set_admin(VcxPort *port, bool up);
+
+/* If the netdev is behind, has @work run once it is not and returns false. */
+bool vcx_port_may_send(VcxPort *port, VcxWork *work);
+
+/* Puts a frame on the wire, or drops it as a congested network would. */
+void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len);
+
+static inline void vcx_traffic_add(VcxTraffic *traffic, size_t octets)
+{
+    traffic->packets++;
+    traffic->octets += octets;
+}
+
+#endif

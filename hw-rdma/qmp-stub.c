@@ -1,0 +1,52 @@
+/*
+ * vcx: QMP commands for a QEMU that is built without the device
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qapi/qapi-commands-rdma.h"
+
+static void *unavailable(Error **errp)
+{
+    error_setg(errp, "this QEMU is built without the vcx adapter");
+    return NULL;
+}
+
+VcxInfoList *qmp_query_vcx(Error **errp)
+{
+    return NULL;
+}
+
+VcxMkeyInfoList *qmp_query_vcx_mkeys(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}
+
+VcxCommandCountList *qmp_query_vcx_commands(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}
+
+VcxFaultRule *qmp_vcx_fault_parse(const char *text, Error **errp)
+{
+    return unavailable(errp);
+}
+
+VcxFaultInfo *qmp_vcx_fault_add(const char *id, VcxFaultSpec *spec,
+                                Error **errp)
+{
+    return unavailable(errp);
+}
+
+void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
+                         Error **errp)
+{
+    unavailable(errp);
+}
+
+VcxFaultInfoList *qmp_query_vcx_faults(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}

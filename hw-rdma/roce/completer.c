@@ -1,0 +1,334 @@
+/*
+ * vcx: the completer, which takes responses, retries and writes send CQEs
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/roce/qp.h"
+
+#define ACK_TIMEOUT_UNIT_NS 4096
+#define RNR_UNIT_NS         (10 * SCALE_US)
+#define RNR_RETRY_FOREVER   7
+
+static void schedule(VcxQp *qp)
+{
+    vcx_schedule(qp->core, &qp->requester.work);
+}
+
+bool vcx_completer_retire(VcxQp *qp)
+{
+    VcxRequester *requester = &qp->requester;
+    VcxRequest *request = QTAILQ_FIRST(&requester->requests);
+    VcxCompletion completion;
+    bool signaled;
+
+    if (!request) {
+        return false;
+    }
+    completion = (VcxCompletion) {
+        .opcode = VCX_CQE_SENT,
+        .syndrome = request->syndrome,
+        .user_index = QPC_GET(qp, user_index),
+        .byte_count = request->sgl.length,
+        .wqe_counter = request->counter,
+        .wqe_opcode = request->opcode,
+    };
+    if (!request->syndrome &&
+        (!request->executed || request->end_psn > requester->unacked_psn)) {
+        if (qp->state == MLX5_QPC_STATE_RTS) {
+            return false;
+        }
+        completion.syndrome = VCX_SYNDROME_FLUSHED;
+    }
+
+    if (requester->current == request) {
+        requester->current = QTAILQ_NEXT(request, link);
+    }
+    if (request->executed && vcx_request_reads(request)) {
+        requester->reads--;
+    }
+    signaled = FIELD_EX8(request->flags, VCX_CONTROL, SIGNALED);
+    QTAILQ_REMOVE(&requester->requests, request, link);
+    requester->request_count--;
+    g_free(request);
+
+    if (signaled || completion.syndrome) {
+        vcx_qp_complete(qp, qp->send_cq, &completion, NULL);
+    }
+    if (completion.syndrome && qp->state == MLX5_QPC_STATE_RTS) {
+        bool whole_qp = vcx_qp_is_reliable(qp) ||
+                        QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR;
+
+        vcx_qp_set_state(qp, whole_qp ? MLX5_QPC_STATE_ERR
+                                      : MLX5_QPC_STATE_SQER);
+    }
+    return true;
+}
+
+static void retire_all_due(VcxQp *qp)
+{
+    while (vcx_completer_retire(qp)) {
+        /* There are at most as many as the requester has fetched. */
+    }
+}
+
+/* Fails the oldest request, and the QP with it. */
+static void give_up(VcxQp *qp, VcxSyndrome syndrome, Error *reason)
+{
+    VcxRequest *request = QTAILQ_FIRST(&qp->requester.requests);
+
+    if (request) {
+        vcx_request_fail(qp, request, syndrome, reason);
+        vcx_completer_retire(qp);
+    }
+    error_free(reason);
+}
+
+static void give_up_because(VcxQp *qp, VcxSyndrome syndrome, const char *why)
+{
+    Error *reason = NULL;
+
+    error_setg(&reason, "%s", why);
+    give_up(qp, syndrome, reason);
+}
+
+/*
+ * To move a timer is costly and this deadline moves with every ACK, so the
+ * timer is left to fire early and is set again then.
+ */
+static void set_deadline(VcxRequester *requester, int64_t deadline)
+{
+    requester->deadline = deadline;
+    if (!timer_pending(&requester->timer) ||
+        timer_expire_time_ns(&requester->timer) > deadline) {
+        timer_mod(&requester->timer, deadline);
+    }
+}
+
+void vcx_completer_expect_ack(VcxQp *qp)
+{
+    unsigned code = QPC_GET(qp, primary_address_path.ack_timeout);
+
+    if (code && vcx_qp_is_reliable(qp) && !qp->requester.deadline) {
+        set_deadline(&qp->requester, vcx_now() +
+                     MAX((int64_t)ACK_TIMEOUT_UNIT_NS << code,
+                         (int64_t)qp->roce->min_ack_timeout_ms * SCALE_MS));
+    }
+}
+
+static void go_back(VcxQp *qp)
+{
+    VcxRequester *requester = &qp->requester;
+
+    requester->next_psn = requester->unacked_psn;
+    requester->current = QTAILQ_FIRST(&requester->requests);
+    requester->deadline = 0;
+    schedule(qp);
+}
+
+static void retry(VcxQp *qp)
+{
+    if (qp->requester.retries++ == QPC_GET(qp, retry_count)) {
+        give_up_because(qp, VCX_SYNDROME_RETRIES,
+                        "the peer did not acknowledge, and retries ran out");
+        return;
+    }
+    qp->requester.recovering = true;
+    go_back(qp);
+}
+
+/* One loss shows in many responses, and one retry answers them all. */
+static void retry_after_loss(VcxQp *qp, IfcField counter)
+{
+    if (!qp->requester.recovering && !qp->requester.rnr_wait) {
+        vcx_qp_count(qp, counter);
+        retry(qp);
+    }
+}
+
+void vcx_completer_check_deadline(VcxQp *qp)
+{
+    VcxRequester *requester = &qp->requester;
+
+    if (!requester->deadline || timer_pending(&requester->timer) ||
+        qp->state != MLX5_QPC_STATE_RTS) {
+        return;
+    }
+    if (vcx_now() < requester->deadline) {
+        timer_mod(&requester->timer, requester->deadline);
+        return;
+    }
+
+    requester->deadline = 0;
+    if (requester->rnr_wait) {
+        requester->rnr_wait = false;
+    } else if (requester->request_count) {
+        vcx_qp_count(qp, VCX_COUNTER(local_ack_timeout_err));
+        retry(qp);
+    }
+}
+
+/* The standard's table: 1, 2, 3, 4, 6, 8, 12, ... units, and 0 comes last. */
+static int64_t rnr_delay(unsigned code)
+{
+    code = code ?: 32;
+    if (code == 1) {
+        return RNR_UNIT_NS;
+    }
+    return (int64_t)RNR_UNIT_NS * ((2 + code % 2) << (code / 2 - 1));
+}
+
+static void wait_for_receiver(VcxQp *qp, unsigned timer_code)
+{
+    VcxRequester *requester = &qp->requester;
+    unsigned limit = QPC_GET(qp, rnr_retry);
+
+    if (requester->rnr_wait) {
+        return;
+    }
+    vcx_qp_count(qp, VCX_COUNTER(rnr_nak_retry_err));
+    if (limit != RNR_RETRY_FOREVER && requester->rnr_retries++ == limit) {
+        give_up_because(qp, VCX_SYNDROME_RNR_RETRIES,
+                        "the peer has no receive posted, and retries ran out");
+        return;
+    }
+    go_back(qp);
+    requester->retries = 0;
+    requester->recovering = false;
+    requester->rnr_wait = true;
+    set_deadline(requester, vcx_now() + rnr_delay(timer_code));
+}
+
+static void make_progress(VcxQp *qp, uint64_t unacked_psn)
+{
+    VcxRequester *requester = &qp->requester;
+
+    requester->unacked_psn = unacked_psn;
+    requester->next_psn = MAX(requester->next_psn, unacked_psn);
+    requester->retries = requester->rnr_retries = 0;
+    requester->recovering = requester->rnr_wait = false;
+    requester->deadline = 0;
+
+    retire_all_due(qp);
+    if (unacked_psn < requester->unsent_psn) {
+        vcx_completer_expect_ack(qp);
+    }
+    schedule(qp);
+}
+
+/*
+ * Any response acknowledges the packets before it, except for reads and
+ * atomics, which need their own.  Returns whether all before @psn are done.
+ */
+static bool acknowledge_before(VcxQp *qp, uint64_t psn)
+{
+    VcxRequester *requester = &qp->requester;
+    uint64_t reached = psn;
+    VcxRequest *request;
+
+    QTAILQ_FOREACH(request, &requester->requests, link) {
+        if (request->psn >= psn) {
+            break;
+        }
+        if (vcx_request_reads(request)) {
+            reached = MIN(psn, MAX(request->psn, requester->unacked_psn));
+            break;
+        }
+    }
+    if (reached > requester->unacked_psn) {
+        make_progress(qp, reached);
+    }
+    if (qp->state != MLX5_QPC_STATE_RTS) {
+        return false;
+    }
+    if (reached < psn) {
+        retry_after_loss(qp, VCX_COUNTER(implied_nak_seq_err));
+    }
+    return reached == psn;
+}
+
+static void receive_nak(VcxQp *qp, uint8_t syndrome)
+{
+    if (FIELD_EX8(syndrome, ROCE_AETH, KIND) == ROCE_AETH_KIND_RNR) {
+        wait_for_receiver(qp, FIELD_EX8(syndrome, ROCE_AETH, VALUE));
+        return;
+    }
+    switch (syndrome) {
+    case ROCE_AETH_NAK_SEQUENCE:
+        retry_after_loss(qp, VCX_COUNTER(packet_seq_err));
+        break;
+    case ROCE_AETH_NAK_INVALID:
+        give_up_because(qp, VCX_SYNDROME_REMOTE_INVALID,
+                        "the peer found the request invalid");
+        break;
+    case ROCE_AETH_NAK_ACCESS:
+        give_up_because(qp, VCX_SYNDROME_REMOTE_ACCESS,
+                        "the peer denied the access");
+        break;
+    case ROCE_AETH_NAK_OPERATION:
+        give_up_because(qp, VCX_SYNDROME_REMOTE_OPERATION,
+                        "the peer could not carry it out");
+        break;
+    default:
+        give_up_because(qp, VCX_SYNDROME_BAD_RESPONSE,
+                        "the peer sent an unknown NAK");
+        break;
+    }
+}
+
+/* Stores what the oldest request has asked for. */
+static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
+{
+    VcxRequest *request = QTAILQ_FIRST(&qp->requester.requests);
+    VcxBuffer buffer = {
+        &request->sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_WRITE
+    };
+    bool is_atomic = packet->traits & VCX_PKT_ATOMIC_ACK;
+    uint64_t offset = (psn - request->psn) * qp->mtu;
+    size_t expected = MIN(request->sgl.length - offset, qp->mtu);
+    uint64_t result = qp->roce->atomics_in_host_order ?
+                      cpu_to_le64(packet->original) :
+                      cpu_to_be64(packet->original);
+    Error *err = NULL;
+
+    if (!(request->message.traits & (is_atomic ? VCX_PKT_ATOMIC
+                                               : VCX_PKT_READ)) ||
+        packet->length != (is_atomic ? 0 : expected)) {
+        give_up_because(qp, VCX_SYNDROME_BAD_RESPONSE,
+                        "the response does not fit the request");
+    } else if (vcx_buffer_write(qp->core, &buffer, offset,
+                                is_atomic ? (void *)&result : packet->payload,
+                                expected, &err)) {
+        make_progress(qp, psn + 1);
+    } else {
+        give_up(qp, VCX_SYNDROME_LOCAL_PROTECTION, err);
+    }
+}
+
+void vcx_completer_receive(VcxQp *qp, const VcxPacket *packet)
+{
+    VcxRequester *requester = &qp->requester;
+    uint64_t psn = vcx_psn_extend(packet->psn, requester->unacked_psn);
+    bool has_data = !(packet->traits & VCX_PKT_ACK);
+
+    /* From here on the oldest request is the one with the unacked PSN. */
+    retire_all_due(qp);
+    if (qp->state != MLX5_QPC_STATE_RTS || psn < requester->unacked_psn ||
+        psn >= requester->unsent_psn) {
+        schedule(qp);
+        return;
+    }
+
+    if (!has_data &&
+        FIELD_EX8(packet->syndrome, ROCE_AETH, KIND) == ROCE_AETH_KIND_ACK) {
+        acknowledge_before(qp, psn + 1);
+    } else if (!acknowledge_before(qp, psn)) {
+        return;
+    } else if (has_data) {
+        receive_data(qp, packet, psn);
+    } else {
+        receive_nak(qp, packet->syndrome);
+    }
+}

@@ -1,0 +1,437 @@
+/*
+ * vcx: RoCEv2 packets, decoded and as frames
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include <zlib.h>
+#include "net/checksum.h"
+#include "hw/rdma/roce/packet.h"
+
+#define IP4_ADDRESS_SIZE    4
+#define IP4_IN_GID          (VCX_GID_SIZE - IP4_ADDRESS_SIZE)
+
+FIELD(TCI, VLAN, 0, 12)
+FIELD(TCI, PRIORITY, 13, 3)
+FIELD(IP6, FLOW_LABEL, 0, 20)
+FIELD(IP6, TRAFFIC_CLASS, 20, 8)
+FIELD(IP6, VERSION, 28, 4)
+
+#define IP4_VERSION_AND_LENGTH \
+    (IP_HEADER_VERSION_4 << 4 | sizeof(struct ip_header) / 4)
+
+static const uint8_t ip4_gid_prefix[IP4_IN_GID] = { [10] = 0xff, [11] = 0xff };
+
+static const unsigned operation_traits[1 << R_ROCE_OPCODE_OPERATION_LENGTH] = {
+    [ROCE_SEND_FIRST] = VCX_PKT_SEND | VCX_PKT_FIRST,
+    [ROCE_SEND_MIDDLE] = VCX_PKT_SEND,
+    [ROCE_SEND_LAST] = VCX_PKT_SEND | VCX_PKT_LAST,
+    [ROCE_SEND_LAST_IMMEDIATE] =
+        VCX_PKT_SEND | VCX_PKT_LAST | VCX_PKT_IMMEDIATE,
+    [ROCE_SEND_LAST_INVALIDATE] =
+        VCX_PKT_SEND | VCX_PKT_LAST | VCX_PKT_INVALIDATE,
+    [ROCE_SEND_ONLY] = VCX_PKT_SEND | VCX_PKT_ONLY,
+    [ROCE_SEND_ONLY_IMMEDIATE] =
+        VCX_PKT_SEND | VCX_PKT_ONLY | VCX_PKT_IMMEDIATE,
+    [ROCE_SEND_ONLY_INVALIDATE] =
+        VCX_PKT_SEND | VCX_PKT_ONLY | VCX_PKT_INVALIDATE,
+    [ROCE_WRITE_FIRST] = VCX_PKT_WRITE | VCX_PKT_FIRST,
+    [ROCE_WRITE_MIDDLE] = VCX_PKT_WRITE,
+    [ROCE_WRITE_LAST] = VCX_PKT_WRITE | VCX_PKT_LAST,
+    [ROCE_WRITE_LAST_IMMEDIATE] =
+        VCX_PKT_WRITE | VCX_PKT_LAST | VCX_PKT_IMMEDIATE,
+    [ROCE_WRITE_ONLY] = VCX_PKT_WRITE | VCX_PKT_ONLY,
+    [ROCE_WRITE_ONLY_IMMEDIATE] =
+        VCX_PKT_WRITE | VCX_PKT_ONLY | VCX_PKT_IMMEDIATE,
+    [ROCE_READ_REQUEST] = VCX_PKT_READ | VCX_PKT_ONLY,
+    [ROCE_READ_RESPONSE_FIRST] = VCX_PKT_READ_RESPONSE | VCX_PKT_FIRST,
+    [ROCE_READ_RESPONSE_MIDDLE] = VCX_PKT_READ_RESPONSE,
+    [ROCE_READ_RESPONSE_LAST] = VCX_PKT_READ_RESPONSE | VCX_PKT_LAST,
+    [ROCE_READ_RESPONSE_ONLY] = VCX_PKT_READ_RESPONSE | VCX_PKT_ONLY,
+    [ROCE_ACKNOWLEDGE] = VCX_PKT_ACK | VCX_PKT_ONLY,
+    [ROCE_ATOMIC_ACKNOWLEDGE] = VCX_PKT_ATOMIC_ACK | VCX_PKT_ONLY,
+    [ROCE_COMPARE_SWAP] = VCX_PKT_COMPARE_SWAP | VCX_PKT_ONLY,
+    [ROCE_FETCH_ADD] = VCX_PKT_FETCH_ADD | VCX_PKT_ONLY,
+};
+
+/*
+ * Moves the fields of the extension headers between a packet and a frame,
+ * so that one description of them serves to build, to parse and to measure.
+ */
+typedef struct Codec {
+    const uint8_t *in;
+    uint8_t *out;
+    size_t size;
+} Codec;
+
+static uint64_t code(Codec *codec, size_t size, uint64_t value)
+{
+    if (codec->out) {
+        stn_be_p(codec->out + codec->size, size, value);
+    } else if (codec->in) {
+        value = ldn_be_p(codec->in + codec->size, size);
+    }
+    codec->size += size;
+    return value;
+}
+
+#define CODE(codec, field) ((field) = code(codec, sizeof(field), field))
+
+static void code_extensions(Codec *codec, VcxPacket *packet)
+{
+    unsigned traits = packet->traits;
+    bool has_aeth = (traits & VCX_PKT_RESPONSE) && (traits & VCX_PKT_ONLY);
+    bool has_reth = (traits & (VCX_PKT_WRITE | VCX_PKT_READ)) &&
+                    (traits & VCX_PKT_FIRST);
+
+    if (packet->service == ROCE_UD) {
+        CODE(codec, packet->qkey);
+        CODE(codec, packet->source_qpn);
+    }
+    if (packet->service == ROCE_XRC && !(traits & VCX_PKT_RESPONSE)) {
+        CODE(codec, packet->xrc_srq);
+    }
+    if (has_reth || (traits & VCX_PKT_ATOMIC)) {
+        CODE(codec, packet->address);
+        CODE(codec, packet->key);
+    }
+    if (has_reth) {
+        CODE(codec, packet->total_length);
+    }
+    if (traits & VCX_PKT_ATOMIC) {
+        CODE(codec, packet->swap_add);
+        CODE(codec, packet->compare);
+    }
+    if (has_aeth) {
+        uint32_t aeth = deposit32(packet->msn, 24, 8, packet->syndrome);
+
+        CODE(codec, aeth);
+        packet->syndrome = extract32(aeth, 24, 8);
+        packet->msn = extract32(aeth, 0, 24);
+    }
+    if (traits & VCX_PKT_ATOMIC_ACK) {
+        CODE(codec, packet->original);
+    }
+    if (traits & (VCX_PKT_IMMEDIATE | VCX_PKT_INVALIDATE)) {
+        CODE(codec, packet->immediate);
+    }
+}
+
+/* Returns the size of the extension headers; writes them if there is @out. */
+static size_t put_extensions(const VcxPacket *packet, uint8_t *out)
+{
+    VcxPacket copy = *packet;
+    Codec codec = { .out = out };
+
+    code_extensions(&codec, &copy);
+    return codec.size;
+}
+
+bool vcx_gid_is_ipv4(const uint8_t *gid)
+{
+    return !memcmp(gid, ip4_gid_prefix, sizeof(ip4_gid_prefix));
+}
+
+uint8_t vcx_packet_opcode(const VcxPacket *packet)
+{
+    for (int i = 0; i < ARRAY_SIZE(operation_traits); i++) {
+        if (operation_traits[i] == packet->traits) {
+            return FIELD_DP8(i, ROCE_OPCODE, SERVICE, packet->service);
+        }
+    }
+    g_assert_not_reached();
+}
+
+uint16_t vcx_packet_tci(const VcxPacket *packet)
+{
+    return FIELD_DP32(packet->source->vlan, TCI, PRIORITY,
+                      packet->path->priority);
+}
+
+static size_t udp_size(const VcxPacket *packet)
+{
+    return sizeof(udp_header) + sizeof(RoceBth) + put_extensions(packet, NULL) +
+           ROUND_UP(packet->length, 4) + ROCE_ICRC_SIZE;
+}
+
+static size_t ip_header_size(const VcxPacket *packet)
+{
+    return vcx_gid_is_ipv4(packet->path->gid) ? sizeof(struct ip_header)
+                                              : sizeof(struct ip6_header);
+}
+
+static size_t ethernet_header_size(const VcxPacket *packet)
+{
+    return ETH_HLEN + (packet->source->has_vlan ? sizeof(struct vlan_header)
+                                                : 0);
+}
+
+size_t vcx_packet_frame_size(const VcxPacket *packet)
+{
+    return ethernet_header_size(packet) + ip_header_size(packet) +
+           udp_size(packet);
+}
+
+static void put_ip_header(const VcxPacket *packet, uint8_t *out)
+{
+    const VcxPath *path = packet->path;
+
+    if (vcx_gid_is_ipv4(path->gid)) {
+        struct ip_header ip = {
+            .ip_ver_len = IP4_VERSION_AND_LENGTH,
+            .ip_tos = path->traffic_class,
+            .ip_len = cpu_to_be16(sizeof(ip) + udp_size(packet)),
+            .ip_off = cpu_to_be16(IP_DF),
+            .ip_ttl = path->hop_limit,
+            .ip_p = IP_PROTO_UDP,
+            .ip_src = ldl_he_p(packet->source->address + IP4_IN_GID),
+            .ip_dst = ldl_he_p(path->gid + IP4_IN_GID),
+        };
+
+        eth_fix_ip4_checksum(&ip, sizeof(ip));
+        memcpy(out, &ip, sizeof(ip));
+    } else {
+        uint32_t word = FIELD_DP32(0, IP6, FLOW_LABEL, path->flow_label);
+        struct ip6_header ip;
+
+        word = FIELD_DP32(word, IP6, TRAFFIC_CLASS, path->traffic_class);
+        word = FIELD_DP32(word, IP6, VERSION, IP_HEADER_VERSION_6);
+        ip.ip6_ctlun.ip6_un1 = (struct ip6_hdrctl) {
+            .ip6_un1_flow = cpu_to_be32(word),
+            .ip6_un1_plen = cpu_to_be16(udp_size(packet)),
+            .ip6_un1_nxt = IP_PROTO_UDP,
+            .ip6_un1_hlim = path->hop_limit,
+        };
+        memcpy(&ip.ip6_src, packet->source->address, VCX_GID_SIZE);
+        memcpy(&ip.ip6_dst, path->gid, VCX_GID_SIZE);
+        memcpy(out, &ip, sizeof(ip));
+    }
+}
+
+void vcx_packet_write_grh(const VcxPacket *packet, uint8_t *grh)
+{
+    memset(grh, 0, ROCE_GRH_SIZE);
+    put_ip_header(packet, grh + ROCE_GRH_SIZE - ip_header_size(packet));
+}
+
+/* Covers @len bytes from the IP header on, less what routers may change. */
+static uint32_t icrc(const uint8_t *ip, size_t ip_size, size_t len)
+{
+    enum { ABSENT_LRH_SIZE = 8 };
+    uint8_t masked[ABSENT_LRH_SIZE + sizeof(struct ip6_header) +
+                   sizeof(udp_header) + sizeof(RoceBth)];
+    size_t headers = ip_size + sizeof(udp_header) + sizeof(RoceBth);
+    uint8_t *l3 = masked + ABSENT_LRH_SIZE;
+    uint8_t *udp = l3 + ip_size;
+
+    memset(masked, 0xff, ABSENT_LRH_SIZE);
+    memcpy(l3, ip, headers);
+    if (ip_size == sizeof(struct ip_header)) {
+        l3[offsetof(struct ip_header, ip_tos)] = 0xff;
+        l3[offsetof(struct ip_header, ip_ttl)] = 0xff;
+        stw_be_p(l3 + offsetof(struct ip_header, ip_sum), 0xffff);
+    } else {
+        stl_be_p(l3, ldl_be_p(l3) | ~R_IP6_VERSION_MASK);
+        l3[offsetof(struct ip6_hdrctl, ip6_un1_hlim)] = 0xff;
+    }
+    stw_be_p(udp + offsetof(udp_header, uh_sum), 0xffff);
+    udp[sizeof(udp_header) + offsetof(RoceBth, qpn)] = 0xff;
+
+    return crc32(crc32(0, masked, ABSENT_LRH_SIZE + headers), ip + headers,
+                 len - headers);
+}
+
+static uint8_t *put(uint8_t *out, const void *data, size_t len)
+{
+    if (len) {
+        memcpy(out, data, len);
+    }
+    return out + len;
+}
+
+static uint8_t *put_ethernet_header(const VcxPacket *packet, uint8_t *out)
+{
+    out = put(out, &packet->path->mac, ETH_ALEN);
+    out = put(out, &packet->source->mac, ETH_ALEN);
+    if (packet->source->has_vlan) {
+        stw_be_p(out, ETH_P_VLAN);
+        stw_be_p(out + sizeof(uint16_t), vcx_packet_tci(packet));
+        out += sizeof(struct vlan_header);
+    }
+    stw_be_p(out, vcx_gid_is_ipv4(packet->path->gid) ? ETH_P_IP : ETH_P_IPV6);
+    return out + sizeof(uint16_t);
+}
+
+size_t vcx_packet_build(const VcxPacket *packet, uint8_t *frame)
+{
+    size_t pad = -packet->length % 4;
+    udp_header udp = {
+        .uh_sport = cpu_to_be16(packet->path->udp_port),
+        .uh_dport = cpu_to_be16(ROCE_UDP_PORT),
+        .uh_ulen = cpu_to_be16(udp_size(packet)),
+    };
+    RoceBth bth = {
+        .opcode = vcx_packet_opcode(packet),
+        .flags = R_ROCE_BTH_FLAGS_MIGRATED_MASK |
+                 pad << R_ROCE_BTH_FLAGS_PAD_SHIFT |
+                 packet->solicited << R_ROCE_BTH_FLAGS_SOLICITED_SHIFT,
+        .pkey = cpu_to_be16(ROCE_DEFAULT_PKEY),
+        .qpn = cpu_to_be32(packet->qpn),
+        .psn = cpu_to_be32(FIELD_DP32(packet->psn, ROCE_BTH_PSN, ACK_REQUEST,
+                                      packet->ack_request)),
+    };
+    uint8_t *ip = put_ethernet_header(packet, frame);
+    uint8_t *out = ip + ip_header_size(packet);
+
+    assert(vcx_packet_frame_size(packet) <= VCX_MAX_ROCE_FRAME);
+    put_ip_header(packet, ip);
+    out = put(out, &udp, sizeof(udp));
+    out = put(out, &bth, sizeof(bth));
+    out += put_extensions(packet, out);
+    out = put(out, packet->payload, packet->length);
+    memset(out, 0, pad);
+    out += pad;
+    stl_le_p(out, icrc(ip, ip_header_size(packet), out - ip));
+    return out + ROCE_ICRC_SIZE - frame;
+}
+
+/* The parsers for IP return the size of the UDP datagram, or -1. */
+static ssize_t parse_ip4(const uint8_t *in, VcxArrival *arrival)
+{
+    struct ip_header ip;
+
+    memcpy(&ip, in, sizeof(ip));
+    if (ip.ip_ver_len != IP4_VERSION_AND_LENGTH || ip.ip_p != IP_PROTO_UDP ||
+        IP4_IS_FRAGMENT(&ip) || net_raw_checksum((uint8_t *)&ip, sizeof(ip))) {
+        return -1;
+    }
+    arrival->path.traffic_class = ip.ip_tos;
+    arrival->path.hop_limit = ip.ip_ttl;
+    stl_he_p(put(arrival->source.address, ip4_gid_prefix, IP4_IN_GID),
+             ip.ip_src);
+    stl_he_p(put(arrival->path.gid, ip4_gid_prefix, IP4_IN_GID), ip.ip_dst);
+    return be16_to_cpu(ip.ip_len) - (ssize_t)sizeof(ip);
+}
+
+static ssize_t parse_ip6(const uint8_t *in, VcxArrival *arrival)
+{
+    uint32_t word = ldl_be_p(in);
+    struct ip6_header ip;
+
+    memcpy(&ip, in, sizeof(ip));
+    memcpy(arrival->source.address, &ip.ip6_src, VCX_GID_SIZE);
+    memcpy(arrival->path.gid, &ip.ip6_dst, VCX_GID_SIZE);
+    if (FIELD_EX32(word, IP6, VERSION) != IP_HEADER_VERSION_6 ||
+        ip.ip6_ctlun.ip6_un1.ip6_un1_nxt != IP_PROTO_UDP ||
+        vcx_gid_is_ipv4(arrival->source.address) ||
+        vcx_gid_is_ipv4(arrival->path.gid)) {
+        return -1;
+    }
+    arrival->path.traffic_class = FIELD_EX32(word, IP6, TRAFFIC_CLASS);
+    arrival->path.flow_label = FIELD_EX32(word, IP6, FLOW_LABEL);
+    arrival->path.hop_limit = ip.ip6_ctlun.ip6_un1.ip6_un1_hlim;
+    return be16_to_cpu(ip.ip6_ctlun.ip6_un1.ip6_un1_plen);
+}
+
+static bool service_allows(RoceService service, unsigned traits)
+{
+    switch (service) {
+    case ROCE_RC:
+    case ROCE_XRC:
+        return traits;
+    case ROCE_UC:
+        return (traits & (VCX_PKT_SEND | VCX_PKT_WRITE)) &&
+               !(traits & VCX_PKT_INVALIDATE);
+    case ROCE_UD:
+        return (traits & ~VCX_PKT_IMMEDIATE) == (VCX_PKT_SEND | VCX_PKT_ONLY);
+    }
+    return false;
+}
+
+/* Decodes the @len bytes from the BTH up to the ICRC. */
+static bool parse_transport(const uint8_t *in, size_t len, VcxPacket *packet)
+{
+    const RoceBth *bth = (const RoceBth *)in;
+    size_t pad = FIELD_EX8(bth->flags, ROCE_BTH_FLAGS, PAD);
+    Codec codec = { .in = in + sizeof(*bth) };
+    size_t overhead;
+
+    packet->service = FIELD_EX8(bth->opcode, ROCE_OPCODE, SERVICE);
+    packet->traits = operation_traits[FIELD_EX8(bth->opcode, ROCE_OPCODE,
+                                                OPERATION)];
+    overhead = sizeof(*bth) + put_extensions(packet, NULL) + pad;
+    if (!service_allows(packet->service, packet->traits) ||
+        FIELD_EX8(bth->flags, ROCE_BTH_FLAGS, VERSION) ||
+        (be16_to_cpu(bth->pkey) & ROCE_PKEY_BASE) != ROCE_PKEY_BASE ||
+        len % 4 || len < overhead || len - overhead > ROCE_MAX_PAYLOAD) {
+        return false;
+    }
+
+    packet->solicited = FIELD_EX8(bth->flags, ROCE_BTH_FLAGS, SOLICITED);
+    packet->qpn = extract32(be32_to_cpu(bth->qpn), 0, 24);
+    packet->psn = FIELD_EX32(be32_to_cpu(bth->psn), ROCE_BTH_PSN, PSN);
+    packet->ack_request = FIELD_EX32(be32_to_cpu(bth->psn), ROCE_BTH_PSN,
+                                     ACK_REQUEST);
+    code_extensions(&codec, packet);
+    packet->source_qpn = extract32(packet->source_qpn, 0, 24);
+    packet->xrc_srq = extract32(packet->xrc_srq, 0, 24);
+    packet->payload = codec.in + codec.size;
+    packet->length = len - overhead;
+    return true;
+}
+
+VcxParseResult vcx_packet_parse(const uint8_t *frame, size_t len,
+                                VcxArrival *arrival)
+{
+    const uint8_t *end = frame + len;
+    const uint8_t *ip = frame + ETH_HLEN;
+    uint16_t type = lduw_be_p(ip - sizeof(type));
+    const uint8_t *trailer;
+    udp_header udp;
+    ssize_t udp_len;
+    size_t ip_size;
+
+    *arrival = (VcxArrival) {
+        .packet = { .source = &arrival->source, .path = &arrival->path },
+    };
+    memcpy(&arrival->path.mac, frame, ETH_ALEN);
+    memcpy(&arrival->source.mac, frame + ETH_ALEN, ETH_ALEN);
+    if (type == ETH_P_VLAN && end - ip >= sizeof(struct vlan_header)) {
+        arrival->source.vlan = FIELD_EX32(lduw_be_p(ip), TCI, VLAN);
+        arrival->source.has_vlan = arrival->source.vlan;
+        arrival->path.priority = FIELD_EX32(lduw_be_p(ip), TCI, PRIORITY);
+        ip += sizeof(struct vlan_header);
+        type = lduw_be_p(ip - sizeof(type));
+    }
+
+    ip_size = type == ETH_P_IP ? sizeof(struct ip_header)
+                               : sizeof(struct ip6_header);
+    if ((type != ETH_P_IP && type != ETH_P_IPV6) ||
+        end - ip < ip_size + sizeof(udp)) {
+        return VCX_PARSE_NOT_ROCE;
+    }
+    memcpy(&udp, ip + ip_size, sizeof(udp));
+    if (be16_to_cpu(udp.uh_dport) != ROCE_UDP_PORT) {
+        return VCX_PARSE_NOT_ROCE;
+    }
+    udp_len = type == ETH_P_IP ? parse_ip4(ip, arrival)
+                               : parse_ip6(ip, arrival);
+    if (udp_len < 0) {
+        return VCX_PARSE_NOT_ROCE;
+    }
+
+    if (udp_len != be16_to_cpu(udp.uh_ulen) || udp_len > end - ip - ip_size ||
+        udp_len < sizeof(udp) + sizeof(RoceBth) + ROCE_ICRC_SIZE) {
+        return VCX_PARSE_MALFORMED;
+    }
+    arrival->path.udp_port = be16_to_cpu(udp.uh_sport);
+    trailer = ip + ip_size + udp_len - ROCE_ICRC_SIZE;
+    if ((uint32_t)ldl_le_p(trailer) != icrc(ip, ip_size, trailer - ip) ||
+        !parse_transport(ip + ip_size + sizeof(udp),
+                         udp_len - sizeof(udp) - ROCE_ICRC_SIZE,
+                         &arrival->packet)) {
+        return VCX_PARSE_MALFORMED;
+    }
+    return VCX_PARSE_OK;
+}

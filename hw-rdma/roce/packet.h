@@ -1,0 +1,107 @@
+/*
+ * vcx: RoCEv2 packets, decoded and as frames
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_ROCE_PACKET_H
+#define VCX_ROCE_PACKET_H
+
+#include "hw/rdma/vcx-roce.h"
+#include "hw/rdma/port/port.h"
+
+/* Room for every header, the largest payload and the ICRC. */
+#define VCX_MAX_ROCE_FRAME (ROCE_MAX_PAYLOAD + 128)
+
+/* What a packet is, and which headers follow its BTH. */
+enum {
+    VCX_PKT_SEND = 1 << 0,
+    VCX_PKT_WRITE = 1 << 1,
+    VCX_PKT_READ = 1 << 2,
+    VCX_PKT_COMPARE_SWAP = 1 << 3,
+    VCX_PKT_FETCH_ADD = 1 << 4,
+    VCX_PKT_READ_RESPONSE = 1 << 5,
+    VCX_PKT_ATOMIC_ACK = 1 << 6,
+    VCX_PKT_ACK = 1 << 7,
+    VCX_PKT_FIRST = 1 << 8,
+    VCX_PKT_LAST = 1 << 9,
+    VCX_PKT_IMMEDIATE = 1 << 10,
+    VCX_PKT_INVALIDATE = 1 << 11,
+
+    VCX_PKT_ONLY = VCX_PKT_FIRST | VCX_PKT_LAST,
+    VCX_PKT_ATOMIC = VCX_PKT_COMPARE_SWAP | VCX_PKT_FETCH_ADD,
+    VCX_PKT_RESPONSE = VCX_PKT_READ_RESPONSE | VCX_PKT_ATOMIC_ACK | VCX_PKT_ACK,
+};
+
+/* The half of a packet's addresses that a QP or a WQE supplies. */
+typedef struct VcxPath {
+    uint8_t gid_index;
+    MACAddr mac;
+    uint8_t gid[VCX_GID_SIZE];
+    uint8_t priority;
+    uint8_t traffic_class;
+    uint8_t hop_limit;
+    uint32_t flow_label;
+    uint16_t udp_port;
+} VcxPath;
+
+typedef struct VcxPacket {
+    const VcxGid *source;
+    const VcxPath *path;
+
+    RoceService service;
+    unsigned traits;            /* VCX_PKT_* */
+    bool solicited;
+    bool ack_request;
+    uint32_t qpn;
+    uint32_t psn;
+
+    uint32_t qkey;
+    uint32_t source_qpn;
+    uint32_t xrc_srq;
+    uint64_t address;
+    uint32_t key;
+    uint32_t total_length;
+    uint64_t swap_add;
+    uint64_t compare;
+    uint8_t syndrome;
+    uint32_t msn;
+    uint64_t original;
+    uint32_t immediate;         /* or the key to invalidate */
+
+    const uint8_t *payload;
+    uint32_t length;
+} VcxPacket;
+
+/* A packet from the wire, with room for what it points at. */
+typedef struct VcxArrival {
+    VcxPacket packet;
+    VcxGid source;
+    VcxPath path;
+} VcxArrival;
+
+typedef enum VcxParseResult {
+    VCX_PARSE_OK,
+    VCX_PARSE_NOT_ROCE,
+    VCX_PARSE_MALFORMED,
+} VcxParseResult;
+
+bool vcx_gid_is_ipv4(const uint8_t *gid);
+
+uint8_t vcx_packet_opcode(const VcxPacket *packet);
+uint16_t vcx_packet_tci(const VcxPacket *packet);
+
+/* The length of the frame that the packet would make. */
+size_t vcx_packet_frame_size(const VcxPacket *packet);
+
+/* Writes the ROCE_GRH_SIZE bytes that precede a received datagram. */
+void vcx_packet_write_grh(const VcxPacket *packet, uint8_t *grh);
+
+/* @frame has VCX_MAX_ROCE_FRAME bytes.  Returns how many were used. */
+size_t vcx_packet_build(const VcxPacket *packet, uint8_t *frame);
+
+/* The packet's payload points into @frame. */
+VcxParseResult vcx_packet_parse(const uint8_t *frame, size_t len,
+                                VcxArrival *arrival);
+
+#endif

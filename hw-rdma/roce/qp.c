@@ -1,0 +1,267 @@
+/*
+ * vcx: the life of a queue pair
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/trace.h"
+
+/* How soon a receive that is posted to a failed QP is flushed. */
+#define FLUSH_INTERVAL_NS (10 * SCALE_MS)
+
+static void arm_flush_timer(VcxRoce *roce)
+{
+    if (!QLIST_EMPTY(&roce->failed_qps) && !timer_pending(&roce->flush_timer)) {
+        timer_mod(&roce->flush_timer, vcx_now() + FLUSH_INTERVAL_NS);
+    }
+}
+
+static void poll_failed_qps(void *opaque)
+{
+    VcxRoce *roce = opaque;
+    VcxQp *qp;
+
+    QLIST_FOREACH(qp, &roce->failed_qps, failed_link) {
+        vcx_schedule(roce->core, &qp->responder.work);
+    }
+    arm_flush_timer(roce);
+}
+
+void vcx_roce_init(VcxRoce *roce, VcxCore *core, VcxPort *port)
+{
+    roce->core = core;
+    roce->port = port;
+    timer_init_ns(&roce->flush_timer, QEMU_CLOCK_VIRTUAL, poll_failed_qps,
+                  roce);
+}
+
+void vcx_roce_destroy(VcxRoce *roce)
+{
+    timer_del(&roce->flush_timer);
+}
+
+/* Forgets all work, without completing any. */
+static void stop(VcxQp *qp)
+{
+    VcxRequester *requester = &qp->requester;
+    VcxRequest *request, *next;
+
+    timer_del(&requester->timer);
+    vcx_work_cancel(&requester->work);
+    vcx_work_cancel(&qp->responder.work);
+    QLIST_SAFE_REMOVE(qp, failed_link);
+    QTAILQ_FOREACH_SAFE(request, &requester->requests, link, next) {
+        g_free(request);
+    }
+    if (qp->roce->gsi == qp) {
+        qp->roce->gsi = NULL;
+    }
+}
+
+static void deadline_passed(void *opaque)
+{
+    VcxQp *qp = opaque;
+
+    vcx_schedule(qp->core, &qp->requester.work);
+}
+
+static void start_afresh(VcxQp *qp)
+{
+    qp->requester = (VcxRequester) { .work.step = vcx_requester_step };
+    qp->responder = (VcxResponder) { .work.step = vcx_reply_step };
+    QTAILQ_INIT(&qp->requester.requests);
+    timer_init_ns(&qp->requester.timer, QEMU_CLOCK_VIRTUAL, deadline_passed,
+                  qp);
+    vcx_sq_reset(&qp->sq);
+    vcx_rq_reset(&qp->rq);
+}
+
+static void qp_finalize(VcxObject *obj)
+{
+    VcxQp *qp = container_of(obj, VcxQp, obj);
+
+    stop(qp);
+    vcx_ring_destroy(&qp->sq.ring);
+    vcx_ring_destroy(&qp->rq.ring);
+}
+
+VcxQp *vcx_qp_new(VcxRoce *roce, const uint8_t *qpc)
+{
+    VcxQp *qp = g_new0(VcxQp, 1);
+
+    qp->obj.finalize = qp_finalize;
+    qp->roce = roce;
+    qp->core = roce->core;
+    memcpy(qp->context, qpc, sizeof(qp->context));
+
+    switch (QPC_GET(qp, st)) {
+    case MLX5_QPC_ST_RC:
+        qp->service = ROCE_RC;
+        break;
+    case MLX5_QPC_ST_UC:
+        qp->service = ROCE_UC;
+        break;
+    case MLX5_QPC_ST_XRC:
+        qp->service = ROCE_XRC;
+        break;
+    default:
+        qp->service = ROCE_UD;
+        break;
+    }
+    start_afresh(qp);
+    return qp;
+}
+
+static void decode_context(VcxQp *qp)
+{
+    const uint8_t *ads = IFC_ADDR(qpc, qp->context, primary_address_path);
+
+    qp->domain = (VcxDomain) { QPC_GET(qp, pd), qp->obj.number };
+    qp->mtu = 256 << QPC_GET(qp, mtu) >> MLX5_QPC_MTU_256_BYTES;
+    qp->path = (VcxPath) {
+        .gid_index = IFC_GET(ads, ads, src_addr_index),
+        .priority = IFC_GET(ads, ads, eth_prio),
+        .traffic_class = IFC_GET(ads, ads, tclass),
+        .hop_limit = IFC_GET(ads, ads, hop_limit),
+        .flow_label = IFC_GET(ads, ads, flow_label),
+        .udp_port = IFC_GET(ads, ads, udp_sport) ?: ROCE_MIN_SOURCE_PORT,
+    };
+    memcpy(&qp->path.mac, IFC_ADDR(ads, ads, rmac_47_32), ETH_ALEN);
+    memcpy(qp->path.gid, IFC_ADDR(ads, ads, rgid_rip), VCX_GID_SIZE);
+}
+
+static void enter_error(VcxQp *qp)
+{
+    if (qp->has_sq) {
+        vcx_sq_refresh(qp->core, &qp->sq, NULL);
+        vcx_schedule(qp->core, &qp->requester.work);
+    }
+    if (qp->has_rq) {
+        QLIST_INSERT_HEAD(&qp->roce->failed_qps, qp, failed_link);
+        arm_flush_timer(qp->roce);
+    }
+    if (qp->responder.has_wqe) {
+        vcx_responder_flush(qp);
+    }
+    vcx_schedule(qp->core, &qp->responder.work);
+    if (qp->srq) {
+        vcx_event_post_for_queue(qp->core,
+                                 MLX5_EVENT_TYPE_CODING_LAST_WQE_REACHED,
+                                 qp->obj.number);
+    }
+}
+
+void vcx_qp_set_state(VcxQp *qp, uint8_t state)
+{
+    VcxRequester *requester = &qp->requester;
+    uint8_t old = qp->state;
+
+    trace_vcx_qp_state(qp->obj.number, old, state);
+    decode_context(qp);
+    qp->state = state;
+    if (state == old) {
+        return;
+    }
+
+    switch (state) {
+    case MLX5_QPC_STATE_RST:
+        vcx_reply_finish(qp);
+        if (qp->responder.xrc_srq) {
+            qp->responder.xrc_srq->obj.users--;
+        }
+        stop(qp);
+        start_afresh(qp);
+        break;
+    case MLX5_QPC_STATE_RTR:
+        qp->responder.expected_psn = vcx_psn_initial(QPC_GET(qp, next_rcv_psn));
+        if (QPC_GET(qp, st) == MLX5_QPC_ST_QP1) {
+            qp->roce->gsi = qp;
+        }
+        break;
+    case MLX5_QPC_STATE_RTS:
+        if (old == MLX5_QPC_STATE_RTR) {
+            requester->next_psn = vcx_psn_initial(QPC_GET(qp, next_send_psn));
+        }
+        requester->unacked_psn = requester->unsent_psn = requester->next_psn;
+        break;
+    case MLX5_QPC_STATE_ERR:
+        enter_error(qp);
+        break;
+    }
+}
+
+void vcx_qp_doorbell(VcxQp *qp)
+{
+    g_autoptr(Error) err = NULL;
+
+    if (qp->state < MLX5_QPC_STATE_RTS) {
+        vcx_guest_error(qp->core, "QP 0x%x: doorbell before it is ready to "
+                        "send", qp->obj.number);
+    } else if (vcx_sq_refresh(qp->core, &qp->sq, &err)) {
+        vcx_schedule(qp->core, &qp->requester.work);
+    } else {
+        vcx_qp_log(qp, "doorbell", err);
+        vcx_qp_abort(qp, MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR);
+    }
+}
+
+void vcx_qp_abort(VcxQp *qp, uint8_t event)
+{
+    if (qp->state != MLX5_QPC_STATE_ERR) {
+        vcx_event_post_for_queue(qp->core, event, qp->obj.number);
+        vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
+    }
+}
+
+void vcx_qp_log(VcxQp *qp, const char *role, const Error *reason)
+{
+    vcx_guest_error(qp->core, "QP 0x%x %s: %s", qp->obj.number, role,
+                    error_get_pretty(reason));
+}
+
+static void count_error(VcxQp *qp, const VcxCompletion *completion)
+{
+    bool is_send = completion->opcode == VCX_CQE_SENT;
+
+    vcx_qp_count(qp, is_send ? VCX_COUNTER(req_cqe_error)
+                             : VCX_COUNTER(resp_cqe_error));
+    switch (completion->syndrome) {
+    case VCX_SYNDROME_FLUSHED:
+        vcx_qp_count(qp, is_send ? VCX_COUNTER(req_cqe_flush_error)
+                                 : VCX_COUNTER(resp_cqe_flush_error));
+        break;
+    case VCX_SYNDROME_LOCAL_LENGTH:
+        vcx_qp_count(qp, is_send ? VCX_COUNTER(req_local_length_error)
+                                 : VCX_COUNTER(resp_local_length_error));
+        break;
+    case VCX_SYNDROME_REMOTE_INVALID:
+        vcx_qp_count(qp, VCX_COUNTER(req_remote_invalid_request));
+        break;
+    case VCX_SYNDROME_REMOTE_ACCESS:
+        vcx_qp_count(qp, VCX_COUNTER(req_remote_access_errors));
+        break;
+    case VCX_SYNDROME_RETRIES:
+        vcx_qp_count(qp, VCX_COUNTER(req_transport_retries_exceeded));
+        break;
+    case VCX_SYNDROME_RNR_RETRIES:
+        vcx_qp_count(qp, VCX_COUNTER(req_rnr_retries_exceeded));
+        break;
+    default:
+        break;
+    }
+}
+
+void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
+                     const VcxCqe *details)
+{
+    completion->queue = qp->obj.number;
+    if (completion->syndrome) {
+        count_error(qp, completion);
+    }
+    if (!vcx_cq_post(cq, completion, details)) {
+        vcx_qp_abort(qp, MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR);
+    }
+}

@@ -1,0 +1,263 @@
+/*
+ * vcx: the RDMA engine and its queue pairs
+ *
+ * A QP has three roles.  The requester turns send WQEs into packets, the
+ * completer retires them as responses come in, and the responder serves a
+ * peer's requests.  Packets are only ever sent from scheduled work, never
+ * while one is being received, so loopback does not recurse.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_ROCE_QP_H
+#define VCX_ROCE_QP_H
+
+#include "qemu/timer.h"
+#include "hw/rdma/core/counter.h"
+#include "hw/rdma/roce/packet.h"
+#include "hw/rdma/roce/srq.h"
+
+typedef struct VcxQp VcxQp;
+
+typedef struct VcxRoce {
+    VcxCore *core;
+    VcxPort *port;
+    uint32_t min_ack_timeout_ms;
+
+    /* Atomics return their result in the guest's byte order. */
+    bool atomics_in_host_order;
+    VcxQp *gsi;
+    VcxTally umrs;
+
+    /* QPs in error, whose receive queues have to be polled. */
+    QLIST_HEAD(, VcxQp) failed_qps;
+    QEMUTimer flush_timer;
+} VcxRoce;
+
+/*
+ * A send WQE between its fetch and its completion.  Here and in the roles,
+ * PSNs have 64 bits and so never wrap.
+ */
+typedef struct VcxRequest {
+    QTAILQ_ENTRY(VcxRequest) link;
+    uint16_t counter;
+    uint8_t opcode;
+    uint8_t flags;
+    /* The whole message as if it were one packet; no traits if it is local. */
+    VcxPacket message;
+    VcxPath path;
+    VcxSgl sgl;
+    uint64_t psn;
+    uint64_t end_psn;
+    /* Every packet has been sent once, or the local operation is done. */
+    bool executed;
+    VcxSyndrome syndrome;
+
+    size_t size;
+    const uint8_t *wqe;
+    VcxSegment segments[];
+} VcxRequest;
+
+typedef struct VcxRequester {
+    VcxWork work;
+    QTAILQ_HEAD(, VcxRequest) requests;
+    unsigned request_count;
+    /* The request to transmit next; NULL if that has yet to be fetched. */
+    VcxRequest *current;
+
+    uint64_t unacked_psn;
+    uint64_t next_psn;          /* goes back for a retransmission */
+    uint64_t unsent_psn;        /* does not */
+    /* Reads and atomics that have been sent and are not complete. */
+    unsigned reads;
+
+    uint8_t retries;
+    uint8_t rnr_retries;
+    /* Nothing has been acknowledged since we last went back. */
+    bool recovering;
+    bool rnr_wait;
+    int64_t deadline;           /* for an acknowledgement or RNR; 0 if none */
+    QEMUTimer timer;
+} VcxRequester;
+
+/* A read or atomic, kept so that a duplicate can be answered too. */
+typedef struct VcxReply {
+    bool is_atomic;
+    uint64_t original;
+    uint32_t pd;
+    VcxSegment source;          /* what is left to send */
+    uint32_t msn;
+
+    uint64_t first_psn;
+    uint64_t next_psn;          /* end_psn once it is answered */
+    uint64_t end_psn;
+    bool starting;
+    bool repeated;
+} VcxReply;
+
+typedef struct VcxResponder {
+    VcxWork work;
+    uint64_t expected_psn;
+    uint32_t msn;
+    bool established;
+
+    /* The message in progress: VCX_PKT_SEND, VCX_PKT_WRITE or 0. */
+    unsigned receiving;
+    uint64_t received;
+    VcxSegment target;
+
+    bool has_wqe;
+    VcxRecvWqe wqe;
+    /* Where an XRC message's WQE came from; held meanwhile. */
+    VcxSrq *xrc_srq;
+
+    VcxReply replies[1 << VCX_LOG_MAX_READS];
+    unsigned reply_count;       /* ever made; indexes a ring */
+
+    bool ack_due;
+    uint8_t ack_syndrome;
+    uint64_t ack_psn;
+    /* A NAK is out; later packets are dropped until the peer goes back. */
+    bool awaiting_resend;
+} VcxResponder;
+
+struct VcxQp {
+    VcxObject obj;
+    VcxRoce *roce;
+    VcxCore *core;
+    uint8_t context[IFC_SIZE(qpc)];
+
+    /* Decoded from the context. */
+    RoceService service;
+    VcxDomain domain;
+    VcxPath path;
+    uint32_t mtu;
+
+    uint8_t state;              /* MLX5_QPC_STATE_* */
+    VcxCq *send_cq;
+    VcxCq *recv_cq;
+    VcxSrq *srq;
+    bool has_sq;
+    bool has_rq;
+    VcxSendQueue sq;
+    VcxRecvQueue rq;
+
+    VcxRequester requester;
+    VcxResponder responder;
+    QLIST_ENTRY(VcxQp) failed_link;
+};
+
+#define QPC_GET(qp, field) IFC_GET(qpc, (qp)->context, field)
+
+static inline bool vcx_qp_is_reliable(const VcxQp *qp)
+{
+    return qp->service == ROCE_RC || qp->service == ROCE_XRC;
+}
+
+static inline uint64_t vcx_qp_packets(const VcxQp *qp, uint64_t length)
+{
+    return MAX(DIV_ROUND_UP(length, qp->mtu), 1);
+}
+
+static inline void vcx_qp_count(VcxQp *qp, IfcField counter)
+{
+    vcx_count(qp->core, QPC_GET(qp, counter_set_id), counter);
+}
+
+static inline uint32_t vcx_psn_on_wire(uint64_t psn)
+{
+    return extract64(psn, 0, ROCE_PSN_BITS);
+}
+
+/* Returns the PSN nearest to @near that looks like @psn on the wire. */
+static inline uint64_t vcx_psn_extend(uint32_t psn, uint64_t near)
+{
+    return near + sextract32(psn - near, 0, ROCE_PSN_BITS);
+}
+
+/* Starts high enough that a duplicate from before it is still positive. */
+static inline uint64_t vcx_psn_initial(uint32_t psn)
+{
+    return BIT_ULL(ROCE_PSN_BITS) + psn;
+}
+
+/* qp.c */
+void vcx_roce_init(VcxRoce *roce, VcxCore *core, VcxPort *port);
+void vcx_roce_destroy(VcxRoce *roce);
+
+/* @qpc must name a supported service. */
+VcxQp *vcx_qp_new(VcxRoce *roce, const uint8_t *qpc);
+
+/* Takes up a changed context, and the state that goes with it. */
+void vcx_qp_set_state(VcxQp *qp, uint8_t state);
+void vcx_qp_doorbell(VcxQp *qp);
+
+/* Moves the QP to the error state and tells the driver by @event. */
+void vcx_qp_abort(VcxQp *qp, uint8_t event);
+void vcx_qp_log(VcxQp *qp, const char *role, const Error *reason);
+
+/* Posts a CQE; the QP fails if the CQ has. */
+void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
+                     const VcxCqe *details);
+
+/* network.c */
+bool vcx_roce_may_send(VcxRoce *roce, const VcxPath *path, VcxWork *work);
+
+/* Fills in the packet's source and service, and delivers or transmits it. */
+void vcx_roce_send(VcxQp *qp, VcxPacket *packet);
+
+/* Returns false if the frame is for the Ethernet engine. */
+bool vcx_roce_receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len);
+
+/* request.c */
+VcxRequest *vcx_request_fetch(VcxQp *qp);
+void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,
+                      const Error *reason);
+
+static inline bool vcx_request_reads(const VcxRequest *request)
+{
+    return request->message.traits & (VCX_PKT_READ | VCX_PKT_ATOMIC);
+}
+
+/* requester.c */
+bool vcx_requester_step(VcxWork *work);
+
+/* completer.c */
+void vcx_completer_receive(VcxQp *qp, const VcxPacket *packet);
+
+/* Completes the oldest request if its outcome is known. */
+bool vcx_completer_retire(VcxQp *qp);
+
+/* Starts the wait for an acknowledgement, unless one is running. */
+void vcx_completer_expect_ack(VcxQp *qp);
+void vcx_completer_check_deadline(VcxQp *qp);
+
+/* responder.c */
+void vcx_responder_receive(VcxQp *qp, const VcxPacket *packet);
+
+/* Completes one receive WQE as flushed, if there is any. */
+bool vcx_responder_flush(VcxQp *qp);
+
+/* Ends the current message with an error that concerns no receive WQE. */
+void vcx_responder_refuse(VcxQp *qp, uint8_t nak, uint64_t psn,
+                          const Error *reason);
+
+/* reply.c */
+bool vcx_reply_step(VcxWork *work);
+void vcx_reply_ack(VcxQp *qp, uint8_t syndrome, uint64_t psn);
+bool vcx_reply_has_room(VcxQp *qp);
+
+/* Queues the answer to the read or atomic at the expected PSN. */
+void vcx_reply_add(VcxQp *qp, VcxReply reply);
+void vcx_reply_repeat(VcxQp *qp, const VcxPacket *request, uint64_t psn);
+
+/* Sends an acknowledgement that is due now, before the QP goes away. */
+void vcx_reply_finish(VcxQp *qp);
+
+/* umr.c */
+VcxSyndrome vcx_umr_execute(VcxQp *qp, const VcxRequest *request, Error **errp);
+
+/* Whether the UMR may take away what earlier requests still need. */
+bool vcx_umr_may_revoke(const VcxRequest *request);
+
+#endif

@@ -1,0 +1,215 @@
+/*
+ * vcx: what the responder sends back, in PSN order
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/roce/qp.h"
+
+#define MAX_REPLIES (1u << VCX_LOG_MAX_READS)
+
+static void schedule(VcxQp *qp)
+{
+    vcx_schedule(qp->core, &qp->responder.work);
+}
+
+/* Counts from the oldest that is kept.  One never used is not pending. */
+static VcxReply *reply_at(VcxQp *qp, unsigned age)
+{
+    VcxResponder *responder = &qp->responder;
+
+    return &responder->replies[(responder->reply_count + age) % MAX_REPLIES];
+}
+
+static bool is_pending(const VcxReply *reply)
+{
+    return reply->next_psn != reply->end_psn;
+}
+
+static VcxReply *oldest_pending(VcxQp *qp)
+{
+    for (unsigned i = 0; i < MAX_REPLIES; i++) {
+        if (is_pending(reply_at(qp, i))) {
+            return reply_at(qp, i);
+        }
+    }
+    return NULL;
+}
+
+bool vcx_reply_has_room(VcxQp *qp)
+{
+    unsigned outstanding = 0;
+
+    /* The peer may well have had the first answer to a repeated request. */
+    for (unsigned i = 0; i < MAX_REPLIES; i++) {
+        const VcxReply *reply = reply_at(qp, i);
+
+        outstanding += is_pending(reply) && !reply->repeated;
+    }
+    return outstanding < BIT(QPC_GET(qp, log_rra_max));
+}
+
+void vcx_reply_ack(VcxQp *qp, uint8_t syndrome, uint64_t psn)
+{
+    VcxResponder *responder = &qp->responder;
+
+    if (vcx_qp_is_reliable(qp)) {
+        responder->ack_due = true;
+        responder->ack_syndrome = syndrome;
+        responder->ack_psn = psn;
+        schedule(qp);
+    }
+}
+
+void vcx_reply_add(VcxQp *qp, VcxReply reply)
+{
+    VcxResponder *responder = &qp->responder;
+
+    reply.first_psn = reply.next_psn = responder->expected_psn;
+    reply.end_psn = reply.first_psn + vcx_qp_packets(qp, reply.source.length);
+    reply.msn = responder->msn + 1;
+    reply.starting = true;
+    *reply_at(qp, 0) = reply;
+    responder->reply_count++;
+
+    /* The answer acknowledges everything before it. */
+    responder->ack_due = false;
+    schedule(qp);
+}
+
+void vcx_reply_repeat(VcxQp *qp, const VcxPacket *request, uint64_t psn)
+{
+    bool is_atomic = request->traits & VCX_PKT_ATOMIC;
+    uint64_t end_psn = psn + vcx_qp_packets(qp, request->total_length);
+
+    /* A read is done again, from where the peer now says; an atomic is not. */
+    for (unsigned i = 0; i < MAX_REPLIES; i++) {
+        VcxReply *reply = reply_at(qp, i);
+
+        if (reply->is_atomic == is_atomic && psn >= reply->first_psn &&
+            end_psn == reply->end_psn) {
+            reply->source = (VcxSegment) {
+                request->total_length, request->key, request->address
+            };
+            reply->next_psn = psn;
+            reply->starting = reply->repeated = true;
+            schedule(qp);
+            return;
+        }
+    }
+}
+
+static VcxPacket response(VcxQp *qp, unsigned traits, uint64_t psn)
+{
+    return (VcxPacket) {
+        .path = &qp->path,
+        .traits = traits,
+        .qpn = QPC_GET(qp, remote_qpn),
+        .psn = vcx_psn_on_wire(psn),
+        .syndrome = ROCE_AETH_ACK,
+        .msn = qp->responder.msn,
+    };
+}
+
+static void send_ack(VcxQp *qp)
+{
+    VcxResponder *responder = &qp->responder;
+    VcxPacket packet = response(qp, VCX_PKT_ACK | VCX_PKT_ONLY,
+                                responder->ack_psn);
+
+    packet.syndrome = responder->ack_syndrome;
+    responder->ack_due = false;
+    vcx_roce_send(qp, &packet);
+}
+
+static void cancel_replies(VcxQp *qp)
+{
+    memset(qp->responder.replies, 0, sizeof(qp->responder.replies));
+}
+
+static void send_atomic_ack(VcxQp *qp, VcxReply *reply)
+{
+    VcxPacket packet = response(qp, VCX_PKT_ATOMIC_ACK | VCX_PKT_ONLY,
+                                reply->next_psn++);
+
+    packet.msn = reply->msn;
+    packet.original = reply->original;
+    vcx_roce_send(qp, &packet);
+}
+
+static void send_read_response(VcxQp *qp, VcxReply *reply)
+{
+    VcxDomain domain = { reply->pd, qp->domain.qpn };
+    VcxSgl sgl = vcx_sgl_of(&reply->source);
+    VcxBuffer buffer = { &sgl, &domain, VCX_MKEY_ACCESS_REMOTE_READ };
+    VcxPacket packet = response(qp, VCX_PKT_READ_RESPONSE, reply->next_psn);
+    uint8_t bounce[ROCE_MAX_PAYLOAD];
+    g_autoptr(Error) err = NULL;
+    VcxView view;
+
+    packet.length = MIN(sgl.length, qp->mtu);
+    if (!vcx_buffer_view(qp->core, &buffer, 0, packet.length, bounce, &view,
+                         &err)) {
+        vcx_responder_refuse(qp, ROCE_AETH_NAK_ACCESS, reply->next_psn, err);
+        cancel_replies(qp);
+        return;
+    }
+
+    reply->source.addr += packet.length;
+    reply->source.length -= packet.length;
+    reply->next_psn++;
+    packet.traits |= (reply->starting ? VCX_PKT_FIRST : 0) |
+                     (is_pending(reply) ? 0 : VCX_PKT_LAST);
+    reply->starting = false;
+    packet.msn = reply->msn;
+    packet.payload = view.data;
+    vcx_roce_send(qp, &packet);
+    vcx_view_release(qp->core, &view);
+}
+
+static bool owes_nak(VcxQp *qp)
+{
+    return qp->responder.ack_due &&
+           qp->responder.ack_syndrome > ROCE_AETH_NAK_SEQUENCE;
+}
+
+bool vcx_reply_step(VcxWork *work)
+{
+    VcxQp *qp = container_of(work, VcxQp, responder.work);
+    bool failed = qp->state == MLX5_QPC_STATE_ERR;
+    VcxReply *reply;
+
+    /* A failed QP reads on only so that its NAK can come in its turn. */
+    if (failed && !owes_nak(qp)) {
+        cancel_replies(qp);
+    }
+
+    reply = oldest_pending(qp);
+    if (reply) {
+        if (!vcx_roce_may_send(qp->roce, &qp->path, work)) {
+            return failed && vcx_responder_flush(qp);
+        }
+        if (reply->is_atomic) {
+            send_atomic_ack(qp, reply);
+        } else {
+            send_read_response(qp, reply);
+        }
+        return true;
+    }
+
+    /* An ACK is small, and to hold it back would stall both directions. */
+    if (qp->responder.ack_due) {
+        send_ack(qp);
+        return true;
+    }
+    return failed && vcx_responder_flush(qp);
+}
+
+void vcx_reply_finish(VcxQp *qp)
+{
+    if (qp->responder.ack_due && !oldest_pending(qp)) {
+        send_ack(qp);
+    }
+}

@@ -1,0 +1,212 @@
+/*
+ * vcx: decoding a QP's send WQEs
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/roce/qp.h"
+
+#define RELIABLE    (BIT(ROCE_RC) | BIT(ROCE_XRC))
+#define CONNECTED   (RELIABLE | BIT(ROCE_UC))
+#define ANY_SERVICE (CONNECTED | BIT(ROCE_UD))
+
+typedef struct OpcodeInfo {
+    const char *name;
+    unsigned services;
+    unsigned traits;
+} OpcodeInfo;
+
+static const OpcodeInfo opcodes[] = {
+    [VCX_WQE_NOP] = { "NOP", ANY_SERVICE },
+    [VCX_WQE_UMR] = { "UMR", ANY_SERVICE },
+    [VCX_WQE_SEND] = { "SEND", ANY_SERVICE, VCX_PKT_SEND },
+    [VCX_WQE_SEND_IMMEDIATE] =
+        { "SEND", ANY_SERVICE, VCX_PKT_SEND | VCX_PKT_IMMEDIATE },
+    [VCX_WQE_SEND_INVALIDATE] =
+        { "SEND", RELIABLE, VCX_PKT_SEND | VCX_PKT_INVALIDATE },
+    [VCX_WQE_WRITE] = { "WRITE", CONNECTED, VCX_PKT_WRITE },
+    [VCX_WQE_WRITE_IMMEDIATE] =
+        { "WRITE", CONNECTED, VCX_PKT_WRITE | VCX_PKT_IMMEDIATE },
+    [VCX_WQE_READ] = { "READ", RELIABLE, VCX_PKT_READ },
+    [VCX_WQE_COMPARE_SWAP] = { "atomic", RELIABLE, VCX_PKT_COMPARE_SWAP },
+    [VCX_WQE_FETCH_ADD] = { "atomic", RELIABLE, VCX_PKT_FETCH_ADD },
+};
+
+static const OpcodeInfo *opcode_info(uint8_t opcode)
+{
+    static const OpcodeInfo unknown = { "WQE" };
+
+    return opcode < ARRAY_SIZE(opcodes) && opcodes[opcode].name ?
+           &opcodes[opcode] : &unknown;
+}
+
+/* Steps over a segment; one that the WQE lacks reads as zeros. */
+static const void *next_segment(const VcxRequest *request, size_t *at,
+                                size_t size)
+{
+    static const VcxDatagramSeg absent;
+
+    *at += size;
+    return *at <= request->size ? request->wqe + *at - size
+                                : (const void *)&absent;
+}
+
+static void decode_datagram(VcxQp *qp, VcxRequest *request,
+                            const VcxDatagramSeg *seg)
+{
+    VcxPacket *message = &request->message;
+    uint32_t gid_flow = be32_to_cpu(seg->gid_flow);
+    uint32_t qkey = be32_to_cpu(seg->qkey);
+    bool is_gsi = QPC_GET(qp, st) == MLX5_QPC_ST_QP1;
+
+    request->path = (VcxPath) {
+        .gid_index = FIELD_EX32(gid_flow, VCX_DATAGRAM, GID_INDEX),
+        .priority = FIELD_EX8(seg->rate_priority, VCX_DATAGRAM, PRIORITY),
+        .traffic_class = seg->traffic_class,
+        .hop_limit = seg->hop_limit,
+        .flow_label = FIELD_EX32(gid_flow, VCX_DATAGRAM, FLOW_LABEL),
+        .udp_port = be16_to_cpu(seg->udp_port) ?: ROCE_MIN_SOURCE_PORT,
+    };
+    memcpy(&request->path.mac, seg->mac, ETH_ALEN);
+    memcpy(request->path.gid, seg->gid, VCX_GID_SIZE);
+
+    message->path = &request->path;
+    message->qpn = be32_to_cpu(seg->qpn) & VCX_MASK_24;
+    message->qkey = qkey & ROCE_QKEY_CONTROLLED ? QPC_GET(qp, q_key) : qkey;
+    message->source_qpn = is_gsi ? ROCE_GSI_QPN : qp->obj.number;
+}
+
+/* Decodes the segments before the data, and returns where they end. */
+static size_t decode_headers(VcxQp *qp, VcxRequest *request)
+{
+    VcxPacket *message = &request->message;
+    size_t at = sizeof(VcxControlSeg);
+
+    message->path = &qp->path;
+    message->qpn = QPC_GET(qp, remote_qpn);
+    if (qp->service == ROCE_UD) {
+        decode_datagram(qp, request,
+                        next_segment(request, &at, sizeof(VcxDatagramSeg)));
+    }
+    if (qp->service == ROCE_XRC) {
+        const VcxXrcSeg *seg = next_segment(request, &at, sizeof(*seg));
+
+        message->xrc_srq = be32_to_cpu(seg->srqn) & VCX_MASK_24;
+    }
+    if (!(message->traits & VCX_PKT_SEND)) {
+        const VcxRemoteSeg *seg = next_segment(request, &at, sizeof(*seg));
+
+        message->address = be64_to_cpu(seg->address);
+        message->key = be32_to_cpu(seg->key);
+    }
+    if (message->traits & VCX_PKT_ATOMIC) {
+        const VcxAtomicSeg *seg = next_segment(request, &at, sizeof(*seg));
+
+        message->swap_add = be64_to_cpu(seg->swap_add);
+        message->compare = be64_to_cpu(seg->compare);
+    }
+    return at;
+}
+
+static bool check_length(VcxQp *qp, const VcxRequest *request, Error **errp)
+{
+    uint64_t length = request->sgl.length;
+    uint64_t limit = qp->service == ROCE_UD ?
+                     qp->mtu : BIT_ULL(QPC_GET(qp, log_msg_max));
+
+    if (length > limit) {
+        error_setg(errp, "%" PRIu64 " bytes exceed the limit of %" PRIu64,
+                   length, limit);
+        return false;
+    }
+    if ((request->message.traits & VCX_PKT_ATOMIC) &&
+        length != sizeof(uint64_t)) {
+        error_setg(errp, "the result needs 8 bytes, not %" PRIu64, length);
+        return false;
+    }
+    return true;
+}
+
+static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
+{
+    const OpcodeInfo *info = opcode_info(request->opcode);
+    size_t data_start;
+
+    if (!(info->services & BIT(qp->service)) ||
+        (info->traits && QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR)) {
+        error_setg(errp, "opcode 0x%x is not for this QP", request->opcode);
+        return VCX_SYNDROME_LOCAL_OPERATION;
+    }
+    request->message.traits = info->traits;
+    if (!info->traits) {
+        return VCX_SYNDROME_NONE;
+    }
+
+    data_start = decode_headers(qp, request);
+    if (data_start > request->size) {
+        error_setg(errp, "the WQE needs %zu bytes but has %zu", data_start,
+                   request->size);
+        return VCX_SYNDROME_LOCAL_OPERATION;
+    }
+    if (!vcx_sgl_parse_gather(&request->sgl, request->segments,
+                              request->wqe + data_start,
+                              request->size - data_start, errp)) {
+        return VCX_SYNDROME_LOCAL_OPERATION;
+    }
+    if (!check_length(qp, request, errp)) {
+        return VCX_SYNDROME_LOCAL_LENGTH;
+    }
+    request->message.total_length = request->sgl.length;
+    request->end_psn += vcx_qp_packets(qp, request->sgl.length);
+    return VCX_SYNDROME_NONE;
+}
+
+static VcxRequest *request_new(VcxQp *qp, const VcxSendWqe *wqe)
+{
+    size_t segments = wqe->size / VCX_OCTOWORD;
+    VcxRequest *request = g_malloc(sizeof(*request) +
+                                   segments * sizeof(VcxSegment) + wqe->size);
+
+    *request = (VcxRequest) {
+        .counter = wqe->counter,
+        .opcode = wqe->control.opcode,
+        .flags = wqe->control.flags,
+        .message.immediate = be32_to_cpu(wqe->control.immediate),
+        .psn = qp->requester.unsent_psn,
+        .end_psn = qp->requester.unsent_psn,
+        .size = wqe->size,
+    };
+    request->wqe = memcpy(request->segments + segments, wqe->bytes, wqe->size);
+    return request;
+}
+
+VcxRequest *vcx_request_fetch(VcxQp *qp)
+{
+    g_autoptr(Error) err = NULL;
+    VcxSendWqe wqe;
+    bool fetched = vcx_sq_fetch(qp->core, &qp->sq, qp->obj.number, &wqe, &err);
+    VcxRequest *request = request_new(qp, &wqe);
+
+    if (qp->state == MLX5_QPC_STATE_RTS) {
+        VcxSyndrome syndrome = fetched ? decode(qp, request, &err)
+                                       : VCX_SYNDROME_LOCAL_OPERATION;
+
+        if (syndrome) {
+            vcx_request_fail(qp, request, syndrome, err);
+        }
+    }
+    QTAILQ_INSERT_TAIL(&qp->requester.requests, request, link);
+    qp->requester.request_count++;
+    return request;
+}
+
+void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,
+                      const Error *reason)
+{
+    if (!request->syndrome) {
+        vcx_qp_log(qp, opcode_info(request->opcode)->name, reason);
+        request->syndrome = syndrome;
+    }
+}

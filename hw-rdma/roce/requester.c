@@ -1,0 +1,184 @@
+/*
+ * vcx: the requester, which carries out a QP's send WQEs in order
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/roce/qp.h"
+
+/* Unacknowledged packets, and how often we ask for an acknowledgement. */
+#define WINDOW          128
+#define ACK_INTERVAL    32
+
+/* Fetched WQEs, of which local ones take up none of the window. */
+#define MAX_REQUESTS    (2 * WINDOW)
+
+static bool is_oldest(VcxQp *qp, const VcxRequest *request)
+{
+    return request == QTAILQ_FIRST(&qp->requester.requests);
+}
+
+/* Whether a request that has yet to start must wait for earlier ones. */
+static bool is_held_back(VcxQp *qp, const VcxRequest *request)
+{
+    unsigned reads = qp->requester.reads;
+
+    if (request->executed || is_oldest(qp, request)) {
+        return false;
+    }
+    if (request->opcode == VCX_WQE_UMR && vcx_umr_may_revoke(request)) {
+        return true;
+    }
+    if (FIELD_EX8(request->flags, VCX_CONTROL, FENCE) >= VCX_FENCE_READS) {
+        return reads;
+    }
+    return vcx_request_reads(request) &&
+           reads >= BIT(QPC_GET(qp, log_sra_max));
+}
+
+static void advance(VcxQp *qp, VcxRequest *request)
+{
+    if (!request->executed && vcx_request_reads(request)) {
+        qp->requester.reads++;
+    }
+    request->executed = true;
+    qp->requester.current = QTAILQ_NEXT(request, link);
+}
+
+static void execute_locally(VcxQp *qp, VcxRequest *request)
+{
+    if (request->opcode == VCX_WQE_UMR && !request->executed) {
+        g_autoptr(Error) err = NULL;
+        VcxSyndrome syndrome = vcx_umr_execute(qp, request, &err);
+
+        qp->roce->umrs.count++;
+        if (syndrome) {
+            qp->roce->umrs.failed++;
+            vcx_request_fail(qp, request, syndrome, err);
+            return;
+        }
+    }
+    advance(qp, request);
+}
+
+/* Accounts for a packet first, since loopback answers can fail the QP. */
+static void send_packet(VcxQp *qp, VcxRequest *request, VcxPacket *packet,
+                        uint64_t next_psn)
+{
+    VcxRequester *requester = &qp->requester;
+
+    packet->psn = vcx_psn_on_wire(requester->next_psn);
+    requester->next_psn = next_psn;
+    requester->unsent_psn = MAX(requester->unsent_psn, next_psn);
+    if (!vcx_qp_is_reliable(qp)) {
+        requester->unacked_psn = next_psn;
+    }
+    if (next_psn == request->end_psn) {
+        advance(qp, request);
+    }
+    vcx_roce_send(qp, packet);
+}
+
+static uint64_t next_offset(VcxQp *qp, const VcxRequest *request)
+{
+    return (qp->requester.next_psn - request->psn) * qp->mtu;
+}
+
+/* Asks for all that has not arrived yet; the responses use up the PSNs. */
+static void send_read(VcxQp *qp, VcxRequest *request)
+{
+    VcxPacket packet = request->message;
+
+    packet.traits |= VCX_PKT_ONLY;
+    packet.address += next_offset(qp, request);
+    packet.total_length -= next_offset(qp, request);
+    packet.ack_request = true;
+    send_packet(qp, request, &packet, request->end_psn);
+}
+
+static void send_data(VcxQp *qp, VcxRequest *request)
+{
+    VcxBuffer buffer = {
+        &request->sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_READ
+    };
+    VcxPacket packet = request->message;
+    uint64_t offset = next_offset(qp, request);
+    uint64_t next_psn = qp->requester.next_psn + 1;
+    bool last = next_psn == request->end_psn;
+    uint8_t bounce[ROCE_MAX_PAYLOAD];
+    g_autoptr(Error) err = NULL;
+    VcxView view;
+
+    packet.length = MIN(request->sgl.length - offset, qp->mtu);
+    if (!vcx_buffer_view(qp->core, &buffer, offset, packet.length, bounce,
+                         &view, &err)) {
+        vcx_request_fail(qp, request, VCX_SYNDROME_LOCAL_PROTECTION, err);
+        return;
+    }
+    packet.payload = view.data;
+
+    packet.traits |= (offset ? 0 : VCX_PKT_FIRST) | (last ? VCX_PKT_LAST : 0);
+    if (!last) {
+        packet.traits &= ~(VCX_PKT_IMMEDIATE | VCX_PKT_INVALIDATE);
+    }
+    packet.solicited = last &&
+                       (packet.traits & (VCX_PKT_SEND | VCX_PKT_IMMEDIATE)) &&
+                       FIELD_EX8(request->flags, VCX_CONTROL, SOLICITED);
+    packet.ack_request = vcx_qp_is_reliable(qp) &&
+                         (last || next_psn % ACK_INTERVAL == 0);
+    send_packet(qp, request, &packet, next_psn);
+    vcx_view_release(qp->core, &view);
+}
+
+static bool transmit(VcxQp *qp, VcxRequest *request)
+{
+    VcxRequester *requester = &qp->requester;
+
+    if (requester->next_psn - requester->unacked_psn >= WINDOW) {
+        return false;
+    }
+    /* The clock runs for a wire that takes nothing, too. */
+    vcx_completer_expect_ack(qp);
+    if (!vcx_roce_may_send(qp->roce, request->message.path, &requester->work)) {
+        return false;
+    }
+    if (vcx_request_reads(request)) {
+        send_read(qp, request);
+    } else {
+        send_data(qp, request);
+    }
+    return true;
+}
+
+bool vcx_requester_step(VcxWork *work)
+{
+    VcxQp *qp = container_of(work, VcxQp, requester.work);
+    VcxRequester *requester = &qp->requester;
+    VcxRequest *request;
+
+    if (vcx_completer_retire(qp)) {
+        return true;
+    }
+    vcx_completer_check_deadline(qp);
+
+    request = requester->current;
+    if (!request) {
+        if (vcx_sq_is_empty(&qp->sq) ||
+            requester->request_count == MAX_REQUESTS) {
+            return false;
+        }
+        requester->current = vcx_request_fetch(qp);
+        return true;
+    }
+
+    if (requester->rnr_wait || request->syndrome || is_held_back(qp, request)) {
+        return false;
+    }
+    if (!request->message.traits) {
+        execute_locally(qp, request);
+        return true;
+    }
+    return transmit(qp, request);
+}

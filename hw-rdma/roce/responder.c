@@ -1,0 +1,525 @@
+/*
+ * vcx: the responder, which checks and carries out a peer's requests
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/core/dma.h"
+#include "hw/rdma/roce/qp.h"
+
+/* How a request fared, in terms of the AETH that says so. */
+typedef uint8_t Outcome;
+
+#define ACCEPTED ROCE_AETH_ACK
+
+/* One packet on its way through the responder. */
+typedef struct Incoming {
+    VcxQp *qp;
+    const VcxPacket *packet;
+    /* The source of receive WQEs, if that is not the QP's own queue. */
+    VcxSrq *srq;
+    /* For remote keys. */
+    VcxDomain domain;
+    /* Set if the error is reported on the receive WQE. */
+    VcxSyndrome syndrome;
+    Error *err;
+} Incoming;
+
+static bool has(const Incoming *in, unsigned traits)
+{
+    return in->packet->traits & traits;
+}
+
+static Outcome G_GNUC_PRINTF(2, 3) invalid(Incoming *in, const char *fmt, ...)
+{
+    g_autofree char *text = NULL;
+    va_list args;
+
+    va_start(args, fmt);
+    text = g_strdup_vprintf(fmt, args);
+    va_end(args);
+    error_setg(&in->err, "%s", text);
+    return ROCE_AETH_NAK_INVALID;
+}
+
+static void complete_wqe(VcxQp *qp, VcxCompletion completion,
+                         const VcxCqe *details)
+{
+    VcxResponder *responder = &qp->responder;
+    VcxSrq *xrc_srq = g_steal_pointer(&responder->xrc_srq);
+    VcxSrq *srq = xrc_srq ?: qp->srq;
+
+    responder->has_wqe = false;
+    completion.wqe_counter = responder->wqe.counter;
+    completion.user_index = xrc_srq ? xrc_srq->user_index
+                                    : QPC_GET(qp, user_index);
+    if (completion.user_index == VCX_NO_USER_INDEX) {
+        completion.user_index = srq ? srq->obj.number : 0;
+    }
+    if (xrc_srq) {
+        xrc_srq->obj.users--;
+    }
+    vcx_qp_complete(qp, xrc_srq ? xrc_srq->cq : qp->recv_cq, &completion,
+                    details);
+}
+
+static void fail_wqe(VcxQp *qp, VcxSyndrome syndrome)
+{
+    complete_wqe(qp, (VcxCompletion) {
+        .opcode = VCX_CQE_RECEIVED,
+        .syndrome = syndrome,
+    }, NULL);
+}
+
+/* Returns 1, 0 if there is no WQE, or -1. */
+static int take_wqe(VcxQp *qp, VcxSrq *srq, Error **errp)
+{
+    VcxResponder *responder = &qp->responder;
+    int found = 0;
+
+    /* An unreliable message that was cut short leaves its WQE to the next. */
+    if (responder->has_wqe) {
+        return 1;
+    }
+    if (srq) {
+        found = vcx_srq_take(srq, &responder->wqe, errp);
+    } else if (qp->has_rq) {
+        found = vcx_rq_peek(qp->core, &qp->rq, &responder->wqe, errp);
+        if (found > 0) {
+            vcx_rq_pop(&qp->rq, &responder->wqe);
+        }
+    }
+    responder->has_wqe = found > 0;
+    if (responder->has_wqe && qp->service == ROCE_XRC) {
+        responder->xrc_srq = srq;
+        srq->obj.users++;
+    }
+    return found;
+}
+
+bool vcx_responder_flush(VcxQp *qp)
+{
+    if (take_wqe(qp, NULL, NULL) <= 0) {
+        return false;
+    }
+    fail_wqe(qp, VCX_SYNDROME_FLUSHED);
+    return !qp->recv_cq->status;
+}
+
+static Outcome need_wqe(Incoming *in)
+{
+    VcxQp *qp = in->qp;
+    int found = take_wqe(qp, in->srq, &in->err);
+
+    if (!found) {
+        vcx_qp_count(qp, VCX_COUNTER(out_of_buffer));
+        return ROCE_AETH_RNR | QPC_GET(qp, min_rnr_nak);
+    }
+    return found < 0 ? ROCE_AETH_NAK_OPERATION : ACCEPTED;
+}
+
+static VcxCqe describe_source(const Incoming *in)
+{
+    const VcxPacket *packet = in->packet;
+    uint32_t source = FIELD_DP32(0, VCX_CQE_SOURCE, L3,
+        vcx_gid_is_ipv4(packet->path->gid) ? VCX_CQE_L3_IPV4 : VCX_CQE_L3_IPV6);
+    VcxCqe cqe = { .immediate = cpu_to_be32(packet->immediate) };
+
+    if (packet->service == ROCE_UD) {
+        source = FIELD_DP32(source, VCX_CQE_SOURCE, GRH, 1);
+        source |= packet->source_qpn;
+    } else {
+        source |= QPC_GET(in->qp, remote_qpn);
+    }
+    cqe.source = cpu_to_be32(source);
+    if (packet->source->has_vlan) {
+        cqe.headers = R_VCX_CQE_HEADERS_VLAN_MASK;
+        cqe.vlan = cpu_to_be16(vcx_packet_tci(packet));
+    }
+    if (QPC_GET(in->qp, st) == MLX5_QPC_ST_QP1) {
+        cqe.immediate = cpu_to_be32(ROCE_DEFAULT_PKEY);
+    }
+    return cqe;
+}
+
+static void complete_message(const Incoming *in)
+{
+    VcxCqe details = describe_source(in);
+
+    complete_wqe(in->qp, (VcxCompletion) {
+        .opcode = has(in, VCX_PKT_WRITE) ? VCX_CQE_WRITE_IMMEDIATE :
+                  has(in, VCX_PKT_IMMEDIATE) ? VCX_CQE_RECEIVED_IMMEDIATE :
+                  has(in, VCX_PKT_INVALIDATE) ? VCX_CQE_RECEIVED_INVALIDATE :
+                  VCX_CQE_RECEIVED,
+        .solicited = in->packet->solicited,
+        .byte_count = in->qp->responder.received,
+    }, &details);
+}
+
+/* Appends to the receive WQE's buffer. */
+static Outcome scatter(Incoming *in, const void *data, size_t len)
+{
+    VcxQp *qp = in->qp;
+    VcxResponder *responder = &qp->responder;
+    VcxDomain domain = {
+        in->srq ? in->srq->pd : qp->domain.pd, qp->domain.qpn
+    };
+    VcxBuffer buffer = {
+        &responder->wqe.sgl, &domain, VCX_MKEY_ACCESS_LOCAL_WRITE
+    };
+
+    if (len > buffer.sgl->length - responder->received) {
+        in->syndrome = VCX_SYNDROME_LOCAL_LENGTH;
+        return invalid(in, "the message is longer than the %" PRIu64 " bytes "
+                       "of its receive buffer", buffer.sgl->length);
+    }
+    if (!vcx_buffer_write(qp->core, &buffer, responder->received, data, len,
+                          &in->err)) {
+        in->syndrome = VCX_SYNDROME_LOCAL_PROTECTION;
+        return ROCE_AETH_NAK_OPERATION;
+    }
+    responder->received += len;
+    return ACCEPTED;
+}
+
+static Outcome serve_send(Incoming *in)
+{
+    const VcxPacket *packet = in->packet;
+    Outcome outcome = need_wqe(in);
+
+    if (outcome == ACCEPTED && packet->service == ROCE_UD) {
+        uint8_t grh[ROCE_GRH_SIZE];
+
+        vcx_packet_write_grh(packet, grh);
+        outcome = scatter(in, grh, sizeof(grh));
+    }
+    if (outcome == ACCEPTED) {
+        outcome = scatter(in, packet->payload, packet->length);
+    }
+    if (outcome != ACCEPTED) {
+        return outcome;
+    }
+
+    if (has(in, VCX_PKT_INVALIDATE) &&
+        !vcx_mkey_invalidate(in->qp->core, &in->domain, packet->immediate,
+                             &in->err)) {
+        return ROCE_AETH_NAK_ACCESS;
+    }
+    if (has(in, VCX_PKT_LAST)) {
+        complete_message(in);
+    }
+    return ACCEPTED;
+}
+
+/* Checks a whole remote access, so that a bad one touches no memory. */
+static Outcome check_access(Incoming *in, bool enabled, VcxMkeyAccess right,
+                            uint32_t length, VcxExtent *extent)
+{
+    const VcxPacket *packet = in->packet;
+
+    if (!enabled) {
+        return invalid(in, "the QP does not allow %s",
+                       VcxMkeyAccess_str(right));
+    }
+    if (length > BIT_ULL(VCX_LOG_MAX_MESSAGE)) {
+        return invalid(in, "%u bytes are too many for a message", length);
+    }
+    /* The key of an empty access is not looked at. */
+    if (length &&
+        !vcx_mkey_translate(in->qp->core, &in->domain, right, packet->key,
+                            packet->address, length, extent, &in->err)) {
+        return ROCE_AETH_NAK_ACCESS;
+    }
+    return ACCEPTED;
+}
+
+static VcxSegment remote_segment(const VcxPacket *packet)
+{
+    return (VcxSegment) { packet->total_length, packet->key, packet->address };
+}
+
+static Outcome serve_write(Incoming *in)
+{
+    const VcxPacket *packet = in->packet;
+    VcxQp *qp = in->qp;
+    VcxResponder *responder = &qp->responder;
+    Outcome outcome = ACCEPTED;
+    VcxExtent extent;
+    VcxSgl sgl;
+    VcxBuffer buffer = { &sgl, &in->domain, VCX_MKEY_ACCESS_REMOTE_WRITE };
+    uint64_t end = responder->received + packet->length;
+
+    if (has(in, VCX_PKT_FIRST)) {
+        responder->target = remote_segment(packet);
+        outcome = check_access(in, QPC_GET(qp, rwe), buffer.right,
+                               packet->total_length, &extent);
+    }
+    sgl = vcx_sgl_of(&responder->target);
+    if (outcome == ACCEPTED &&
+        (has(in, VCX_PKT_LAST) ? end != sgl.length : end >= sgl.length)) {
+        outcome = invalid(in, "the packets do not add up to the %" PRIu64
+                          " bytes of the write", sgl.length);
+    }
+    if (outcome == ACCEPTED && has(in, VCX_PKT_IMMEDIATE)) {
+        outcome = need_wqe(in);
+    }
+    if (outcome != ACCEPTED) {
+        return outcome;
+    }
+
+    if (!vcx_buffer_write(qp->core, &buffer, responder->received,
+                          packet->payload, packet->length, &in->err)) {
+        return ROCE_AETH_NAK_ACCESS;
+    }
+    responder->received = end;
+    if (has(in, VCX_PKT_LAST)) {
+        vcx_qp_count(qp, VCX_COUNTER(rx_write_requests));
+    }
+    if (has(in, VCX_PKT_IMMEDIATE)) {
+        complete_message(in);
+    }
+    return ACCEPTED;
+}
+
+static Outcome serve_read(Incoming *in)
+{
+    VcxQp *qp = in->qp;
+    VcxExtent extent;
+    Outcome outcome = check_access(in, QPC_GET(qp, rre),
+                                   VCX_MKEY_ACCESS_REMOTE_READ,
+                                   in->packet->total_length, &extent);
+
+    if (outcome == ACCEPTED) {
+        vcx_qp_count(qp, VCX_COUNTER(rx_read_requests));
+        vcx_reply_add(qp, (VcxReply) {
+            .pd = in->domain.pd,
+            .source = remote_segment(in->packet),
+        });
+    }
+    return outcome;
+}
+
+/* Atomic with respect to this device, which is all that verbs promise. */
+static Outcome serve_atomic(Incoming *in)
+{
+    const VcxPacket *packet = in->packet;
+    VcxQp *qp = in->qp;
+    uint64_t original, value;
+    VcxExtent extent;
+    Outcome outcome;
+
+    if (!QEMU_IS_ALIGNED(packet->address, sizeof(value))) {
+        return invalid(in, "the atomic's address is not aligned");
+    }
+    outcome = check_access(in, QPC_GET(qp, rae), VCX_MKEY_ACCESS_ATOMIC,
+                           sizeof(value), &extent);
+    if (outcome != ACCEPTED) {
+        return outcome;
+    }
+    if (extent.length < sizeof(value)) {
+        return invalid(in, "the atomic's operand is not in one piece");
+    }
+    if (!vcx_dma_read(qp->core, extent.addr, &value, sizeof(value), &in->err)) {
+        return ROCE_AETH_NAK_ACCESS;
+    }
+
+    original = le64_to_cpu(value);
+    if (has(in, VCX_PKT_FETCH_ADD) || original == packet->compare) {
+        value = cpu_to_le64(packet->swap_add +
+                            (has(in, VCX_PKT_FETCH_ADD) ? original : 0));
+        if (!vcx_dma_write(qp->core, extent.addr, &value, sizeof(value),
+                           &in->err)) {
+            return ROCE_AETH_NAK_ACCESS;
+        }
+    }
+    vcx_qp_count(qp, VCX_COUNTER(rx_atomic_requests));
+    vcx_reply_add(qp, (VcxReply) { .is_atomic = true, .original = original });
+    return ACCEPTED;
+}
+
+static Outcome check_packet(Incoming *in)
+{
+    VcxQp *qp = in->qp;
+    uint32_t length = in->packet->length;
+    bool has_payload = has(in, VCX_PKT_SEND | VCX_PKT_WRITE);
+    uint32_t max_length = has_payload ? qp->mtu : 0;
+    uint32_t min_length = !has(in, VCX_PKT_LAST) ? qp->mtu :
+                          !has(in, VCX_PKT_FIRST);
+
+    if (has(in, VCX_PKT_FIRST) ? qp->responder.receiving
+                               : !has(in, qp->responder.receiving)) {
+        return invalid(in, "opcode 0x%x is out of sequence",
+                       vcx_packet_opcode(in->packet));
+    }
+    if (length < min_length || length > max_length) {
+        return invalid(in, "%u bytes do not suit opcode 0x%x at an MTU of %u",
+                       length, vcx_packet_opcode(in->packet), qp->mtu);
+    }
+    if (!has_payload && !vcx_reply_has_room(qp)) {
+        return invalid(in, "too many reads and atomics are outstanding");
+    }
+    return ACCEPTED;
+}
+
+static Outcome find_xrc_srq(Incoming *in)
+{
+    VcxQp *qp = in->qp;
+
+    in->srq = vcx_find(qp->core, VCX_KIND_XRC_SRQ, in->packet->xrc_srq);
+    if (!in->srq || in->srq->xrcd != QPC_GET(qp, xrcd) ||
+        (qp->responder.xrc_srq && qp->responder.xrc_srq != in->srq)) {
+        return invalid(in, "SRQ 0x%x is not one that this message may use",
+                       in->packet->xrc_srq);
+    }
+    in->domain.pd = in->srq->pd;
+    return ACCEPTED;
+}
+
+static Outcome serve(Incoming *in)
+{
+    Outcome outcome = check_packet(in);
+
+    if (outcome == ACCEPTED && in->qp->service == ROCE_XRC) {
+        outcome = find_xrc_srq(in);
+    }
+    if (outcome != ACCEPTED) {
+        return outcome;
+    }
+    if (has(in, VCX_PKT_FIRST)) {
+        in->qp->responder.received = 0;
+    }
+    return has(in, VCX_PKT_SEND) ? serve_send(in) :
+           has(in, VCX_PKT_WRITE) ? serve_write(in) :
+           has(in, VCX_PKT_READ) ? serve_read(in) : serve_atomic(in);
+}
+
+void vcx_responder_refuse(VcxQp *qp, uint8_t nak, uint64_t psn,
+                          const Error *reason)
+{
+    uint8_t event = MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR;
+
+    if (nak == ROCE_AETH_NAK_ACCESS) {
+        vcx_qp_count(qp, VCX_COUNTER(resp_remote_access_errors));
+        event = MLX5_EVENT_TYPE_CODING_LOCAL_ACCESS_VIOLATION_WQ_ERROR;
+    } else if (nak == ROCE_AETH_NAK_INVALID) {
+        event = MLX5_EVENT_TYPE_CODING_INVALID_REQUEST_LOCAL_WQ_ERROR;
+    }
+    vcx_qp_log(qp, "responder", reason);
+    vcx_reply_ack(qp, nak, psn);
+    vcx_qp_abort(qp, event);
+}
+
+static void reject(Incoming *in, Outcome outcome)
+{
+    VcxQp *qp = in->qp;
+    VcxResponder *responder = &qp->responder;
+
+    if (in->syndrome) {
+        vcx_qp_log(qp, "receive", in->err);
+        vcx_reply_ack(qp, outcome, responder->expected_psn);
+        fail_wqe(qp, in->syndrome);
+        vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
+    } else if (!vcx_qp_is_reliable(qp) && outcome != ROCE_AETH_NAK_OPERATION) {
+        /* There is nobody to tell, so the rest of the message is lost. */
+        if (in->err) {
+            vcx_qp_log(qp, "responder", in->err);
+        }
+        responder->receiving = 0;
+    } else if (FIELD_EX8(outcome, ROCE_AETH, KIND) == ROCE_AETH_KIND_RNR) {
+        responder->awaiting_resend = true;
+        vcx_reply_ack(qp, outcome, responder->expected_psn);
+    } else {
+        vcx_responder_refuse(qp, outcome, responder->expected_psn, in->err);
+    }
+}
+
+static void accept_packet(const Incoming *in)
+{
+    const VcxPacket *packet = in->packet;
+    VcxQp *qp = in->qp;
+    VcxResponder *responder = &qp->responder;
+    unsigned kind = packet->traits & (VCX_PKT_SEND | VCX_PKT_WRITE);
+
+    responder->receiving = has(in, VCX_PKT_LAST) ? 0 : kind;
+    responder->msn += has(in, VCX_PKT_LAST);
+    if (kind && packet->ack_request) {
+        vcx_reply_ack(qp, ROCE_AETH_ACK, responder->expected_psn);
+    }
+    responder->expected_psn += has(in, VCX_PKT_READ) ?
+                               vcx_qp_packets(qp, packet->total_length) : 1;
+}
+
+/* Both of these return whether the packet is the one to carry out next. */
+static bool sequence_reliable(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
+{
+    VcxResponder *responder = &qp->responder;
+
+    if (psn == responder->expected_psn) {
+        responder->awaiting_resend = false;
+        /* A NAK for this PSN that is not out yet would now be wrong. */
+        if (responder->ack_due && responder->ack_psn == psn) {
+            vcx_reply_ack(qp, ROCE_AETH_ACK, psn - 1);
+        }
+        return true;
+    }
+
+    if (psn > responder->expected_psn) {
+        if (!responder->awaiting_resend) {
+            responder->awaiting_resend = true;
+            vcx_qp_count(qp, VCX_COUNTER(out_of_sequence));
+            vcx_reply_ack(qp, ROCE_AETH_NAK_SEQUENCE, responder->expected_psn);
+        }
+        return false;
+    }
+
+    vcx_qp_count(qp, VCX_COUNTER(duplicate_request));
+    if (packet->traits & (VCX_PKT_READ | VCX_PKT_ATOMIC)) {
+        vcx_reply_repeat(qp, packet, psn);
+    } else if (packet->ack_request && !responder->ack_due) {
+        vcx_reply_ack(qp, ROCE_AETH_ACK, responder->expected_psn - 1);
+    }
+    return false;
+}
+
+static bool sequence_unreliable(VcxQp *qp, const VcxPacket *packet,
+                                uint64_t psn)
+{
+    VcxResponder *responder = &qp->responder;
+    bool first = packet->traits & VCX_PKT_FIRST;
+
+    if (first || psn != responder->expected_psn) {
+        responder->receiving = 0;
+        responder->expected_psn = psn;
+    }
+    return first || responder->receiving;
+}
+
+void vcx_responder_receive(VcxQp *qp, const VcxPacket *packet)
+{
+    VcxResponder *responder = &qp->responder;
+    uint64_t psn = vcx_psn_extend(packet->psn, responder->expected_psn);
+    Incoming in = { qp, packet, qp->srq, qp->domain };
+    Outcome outcome;
+
+    if (qp->state == MLX5_QPC_STATE_RTR && qp->service != ROCE_UD &&
+        !responder->established) {
+        responder->established = true;
+        vcx_event_post_for_queue(
+            qp->core, MLX5_EVENT_TYPE_CODING_COMMUNICATION_ESTABLISHED,
+            qp->obj.number);
+    }
+    if (vcx_qp_is_reliable(qp) ? !sequence_reliable(qp, packet, psn)
+                               : !sequence_unreliable(qp, packet, psn)) {
+        return;
+    }
+
+    outcome = serve(&in);
+    if (outcome == ACCEPTED) {
+        accept_packet(&in);
+    } else {
+        reject(&in, outcome);
+    }
+    error_free(in.err);
+}

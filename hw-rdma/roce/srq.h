@@ -1,0 +1,35 @@
+/*
+ * vcx: shared receive queues
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_ROCE_SRQ_H
+#define VCX_ROCE_SRQ_H
+
+#include "hw/rdma/core/cq.h"
+#include "hw/rdma/core/wq.h"
+
+/* An RMP, or an XRC SRQ, which has a CQ and a domain of its own. */
+typedef struct VcxSrq {
+    VcxObject obj;
+    VcxCore *core;
+    VcxRecvQueue wq;
+    uint32_t pd;
+    /* An event is due when fewer WQEs than this are left. */
+    uint16_t limit;
+    bool failed;
+
+    VcxCq *cq;
+    uint32_t xrcd;
+    uint32_t user_index;
+
+    uint8_t context[MAX_CONST(IFC_SIZE(rmpc), IFC_SIZE(xrc_srqc))];
+} VcxSrq;
+
+VcxSrq *vcx_srq_new(VcxCore *core);
+
+/* Takes the next WQE.  Returns 1, 0 if there is none, or -1. */
+int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp);
+
+#endif

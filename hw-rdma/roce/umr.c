@@ -1,0 +1,200 @@
+/*
+ * vcx: UMR, the work request that changes a memory key
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/roce/qp.h"
+
+typedef struct QEMU_PACKED UmrWqe {
+    VcxControlSeg control;
+    VcxUmrSeg umr;
+    uint8_t mkc[IFC_SIZE(mkc)];
+    uint8_t list[];
+} UmrWqe;
+
+/* Nothing has a bit for the mode, the capacity, ATS or umr_en. */
+static const struct {
+    uint64_t bit;
+    IfcField field;
+} maskable[] = {
+    { VCX_UMR_MASK_LENGTH, IFC_FIELD(mkc, len) },
+    { VCX_UMR_MASK_LENGTH, IFC_FIELD(mkc, length64) },
+    { VCX_UMR_MASK_PAGE_SIZE, IFC_FIELD(mkc, log_page_size) },
+    { VCX_UMR_MASK_START, IFC_FIELD(mkc, start_addr) },
+    { VCX_UMR_MASK_PD, IFC_FIELD(mkc, pd) },
+    { VCX_UMR_MASK_INVALIDATE, IFC_FIELD(mkc, en_rinval) },
+    { VCX_UMR_MASK_KEY, IFC_FIELD(mkc, mkey_7_0) },
+    { VCX_UMR_MASK_QPN, IFC_FIELD(mkc, qpn) },
+    { VCX_UMR_MASK_LOCAL_READ, IFC_FIELD(mkc, lr) },
+    { VCX_UMR_MASK_LOCAL_WRITE, IFC_FIELD(mkc, lw) },
+    { VCX_UMR_MASK_REMOTE_READ, IFC_FIELD(mkc, rr) },
+    { VCX_UMR_MASK_REMOTE_WRITE, IFC_FIELD(mkc, rw) },
+    { VCX_UMR_MASK_ATOMIC, IFC_FIELD(mkc, a) },
+    { VCX_UMR_MASK_SMALL_FENCE,
+      IFC_FIELD(mkc, small_fence_on_rdma_read_response) },
+    { VCX_UMR_MASK_RELAXED_WRITE, IFC_FIELD(mkc, relaxed_ordering_write) },
+    { VCX_UMR_MASK_FREE, IFC_FIELD(mkc, free) },
+    { VCX_UMR_MASK_RELAXED_READ, IFC_FIELD(mkc, relaxed_ordering_read) },
+};
+
+static bool is_privileged(VcxQp *qp)
+{
+    return QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR;
+}
+
+static uint64_t locked_bits(VcxQp *qp)
+{
+    const VcxFeatures *features = &qp->core->features;
+
+    return (features->umr_atomic ? 0 : VCX_UMR_MASK_ATOMIC) |
+           (features->umr_page_size ? 0 : VCX_UMR_MASK_PAGE_SIZE) |
+           (features->umr_relaxed_read ? 0 : VCX_UMR_MASK_RELAXED_READ) |
+           (features->umr_relaxed_write ? 0 : VCX_UMR_MASK_RELAXED_WRITE) |
+           (is_privileged(qp) ? 0 : VCX_UMR_MASK_PD);
+}
+
+static bool check_target(VcxQp *qp, const VcxMkey *mkey, uint8_t flags,
+                         Error **errp)
+{
+    const char *problem;
+
+    if (!MKC_GET(mkey, umr_en)) {
+        problem = "does not allow UMR";
+    } else if (!is_privileged(qp) && MKC_GET(mkey, pd) != qp->domain.pd) {
+        problem = "is in another PD";
+    } else if (!is_privileged(qp) && mkey->mode != VCX_MKEY_MODE_KLM &&
+               mkey->mode != VCX_MKEY_MODE_KSM && !QPC_GET(qp, rlky)) {
+        /* Otherwise a process could point its own key at any memory. */
+        problem = "holds bus addresses, which only the kernel's QPs may set";
+    } else if ((flags & VCX_UMR_MUST_BE_FREE) && !MKC_GET(mkey, free)) {
+        problem = "is not free";
+    } else if ((flags & VCX_UMR_MUST_BE_LIVE) && MKC_GET(mkey, free)) {
+        problem = "is free";
+    } else if ((flags & VCX_UMR_CHECK_QPN) &&
+               MKC_GET(mkey, qpn) != VCX_ANY_QPN &&
+               MKC_GET(mkey, qpn) != qp->domain.qpn) {
+        problem = "is bound to another QP";
+    } else {
+        return true;
+    }
+    error_setg(errp, "key 0x%x %s", vcx_mkey_value(mkey), problem);
+    return false;
+}
+
+/* Applies the masked fields to @mkc, a copy of the key's context. */
+static bool merge_context(VcxQp *qp, const UmrWqe *wqe, uint8_t *mkc,
+                          Error **errp)
+{
+    uint64_t mask = be64_to_cpu(wqe->umr.mask);
+    uint64_t known = 0;
+    uint64_t refused;
+
+    for (size_t i = 0; i < ARRAY_SIZE(maskable); i++) {
+        IfcField field = maskable[i].field;
+
+        known |= maskable[i].bit;
+        if (mask & maskable[i].bit) {
+            ifc_set(mkc, field, ifc_get(wqe->mkc, field));
+        }
+    }
+    refused = mask & (~known | locked_bits(qp));
+    if (refused) {
+        error_setg(errp, "bit %d of the mask is for something that may not "
+                   "be changed", ctz64(refused));
+        return false;
+    }
+    return vcx_mkey_check_context(qp->core, mkc, errp);
+}
+
+static VcxSyndrome fetch_list(VcxQp *qp, const UmrWqe *wqe, size_t size,
+                              uint8_t *list, size_t len, Error **errp)
+{
+    VcxSegment segments[VCX_MAX_SEND_WQE / VCX_OCTOWORD] = {
+        { .length = size - sizeof(*wqe), .data = wqe->list },
+    };
+    VcxSgl sgl = vcx_sgl_of(segments);
+    VcxBuffer buffer = { &sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_READ };
+
+    if (!(wqe->umr.flags & VCX_UMR_INLINE) &&
+        !vcx_sgl_parse_gather(&sgl, segments, wqe->list, size - sizeof(*wqe),
+                              errp)) {
+        return VCX_SYNDROME_LOCAL_OPERATION;
+    }
+    if (sgl.length < len) {
+        error_setg(errp, "the list has %" PRIu64 " of its %zu bytes",
+                   sgl.length, len);
+        return VCX_SYNDROME_LOCAL_LENGTH;
+    }
+    return vcx_buffer_read(qp->core, &buffer, 0, list, len, errp) ?
+           VCX_SYNDROME_NONE : VCX_SYNDROME_LOCAL_PROTECTION;
+}
+
+static VcxSyndrome load_list(VcxQp *qp, VcxMkey *mkey, const UmrWqe *wqe,
+                             size_t size, Error **errp)
+{
+    size_t len = be16_to_cpu(wqe->umr.octowords) * VCX_OCTOWORD;
+    g_autofree uint8_t *list = g_malloc(len);
+    uint64_t offset = 0;
+    VcxSyndrome syndrome;
+
+    if (wqe->umr.flags & VCX_UMR_OFFSET) {
+        offset = deposit64(be16_to_cpu(wqe->umr.offset), 16, 32,
+                           be32_to_cpu(wqe->umr.offset_high));
+    }
+    if (offset > UINT16_MAX && !qp->core->features.umr_extended_offset) {
+        error_setg(errp, "the offset has more than 16 bits");
+        return VCX_SYNDROME_BIND;
+    }
+    syndrome = fetch_list(qp, wqe, size, list, len, errp);
+    if (!syndrome &&
+        !vcx_mkey_load(mkey, offset * VCX_OCTOWORD, list, len, errp)) {
+        return VCX_SYNDROME_BIND;
+    }
+    return syndrome;
+}
+
+/* Changes either all that was asked for or nothing. */
+VcxSyndrome vcx_umr_execute(VcxQp *qp, const VcxRequest *request, Error **errp)
+{
+    const UmrWqe *wqe = (const UmrWqe *)request->wqe;
+    uint32_t key = request->message.immediate;
+    uint8_t mkc[IFC_SIZE(mkc)];
+    VcxMkey *mkey;
+
+    if (request->size < sizeof(*wqe)) {
+        error_setg(errp, "the WQE is too short");
+        return VCX_SYNDROME_LOCAL_OPERATION;
+    }
+
+    /* The low byte may be the old one or the new, so it does not count. */
+    mkey = vcx_find(qp->core, VCX_KIND_MKEY, FIELD_EX32(key, VCX_KEY, INDEX));
+    if (!mkey) {
+        error_setg(errp, "key 0x%x does not exist", key);
+        return VCX_SYNDROME_BIND;
+    }
+    memcpy(mkc, mkey->context, sizeof(mkc));
+    if (!check_target(qp, mkey, wqe->umr.flags, errp) ||
+        !merge_context(qp, wqe, mkc, errp)) {
+        return VCX_SYNDROME_BIND;
+    }
+    if (wqe->umr.octowords) {
+        VcxSyndrome syndrome = load_list(qp, mkey, wqe, request->size, errp);
+
+        if (syndrome) {
+            return syndrome;
+        }
+    }
+    memcpy(mkey->context, mkc, sizeof(mkc));
+    return VCX_SYNDROME_NONE;
+}
+
+bool vcx_umr_may_revoke(const VcxRequest *request)
+{
+    const UmrWqe *wqe = (const UmrWqe *)request->wqe;
+
+    return request->size < sizeof(*wqe) ||
+           !(wqe->umr.flags & VCX_UMR_MUST_BE_FREE);
+}

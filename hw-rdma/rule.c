@@ -1,0 +1,343 @@
+/*
+ * vcx: the language of fault rules
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qemu/cutils.h"
+#include "hw/rdma/fw/firmware.h"
+#include "hw/rdma/rule.h"
+
+/* How the value of one word is read and written. */
+typedef struct ValueType {
+    /* On failure, describes the values that there are in @choices. */
+    bool (*parse)(const char *text, void *value, GString *choices);
+    void (*format)(const void *value, GString *text);
+} ValueType;
+
+/* A word that sets an optional member of the rule. */
+typedef struct Word {
+    const char *name;
+    const ValueType *type;
+    size_t present;
+    size_t value;
+} Word;
+
+static const struct {
+    const char *name;
+    VcxStatus value;
+} statuses[] = {
+    { "internal-error", VCX_STATUS_INTERNAL_ERROR },
+    { "bad-opcode", VCX_STATUS_BAD_OPCODE },
+    { "bad-parameter", VCX_STATUS_BAD_PARAMETER },
+    { "bad-system-state", VCX_STATUS_BAD_SYSTEM_STATE },
+    { "bad-resource", VCX_STATUS_BAD_RESOURCE },
+    { "resource-busy", VCX_STATUS_RESOURCE_BUSY },
+    { "limit-exceeded", VCX_STATUS_LIMIT_EXCEEDED },
+    { "bad-resource-state", VCX_STATUS_BAD_RESOURCE_STATE },
+    { "bad-index", VCX_STATUS_BAD_INDEX },
+    { "no-resources", VCX_STATUS_NO_RESOURCES },
+    { "bad-qp-state", VCX_STATUS_BAD_QP_STATE },
+    { "bad-input-length", VCX_STATUS_BAD_INPUT_LENGTH },
+    { "bad-output-length", VCX_STATUS_BAD_OUTPUT_LENGTH },
+};
+
+/* Offers @name as a choice, and says whether @text takes it. */
+static bool offer(const char *text, const char *name, GString *choices)
+{
+    g_string_append_printf(choices, "%s%s", choices->len ? ", " : "", name);
+    return !g_ascii_strcasecmp(text, name);
+}
+
+/* Decimal or hexadecimal; a leading 0 does not mean octal. */
+static bool parse_number(const char *text, uint64_t max, uint64_t *number,
+                         GString *choices)
+{
+    int base = g_ascii_strncasecmp(text, "0x", 2) ? 10 : 16;
+
+    g_string_append_printf(choices, "%sa number up to %" PRIu64,
+                           choices->len ? ", or " : "", max);
+    return parse_uint_full(text, base, number) == 0 && *number <= max;
+}
+
+static bool parse_u64(const char *text, void *value, GString *choices)
+{
+    return parse_number(text, UINT64_MAX, value, choices);
+}
+
+static void format_u64(const void *value, GString *text)
+{
+    g_string_append_printf(text, "%" PRIu64, *(const uint64_t *)value);
+}
+
+static bool parse_u32(const char *text, void *value, GString *choices)
+{
+    uint64_t number;
+    bool valid = parse_number(text, UINT32_MAX, &number, choices);
+
+    *(uint32_t *)value = number;
+    return valid;
+}
+
+static void format_u32(const void *value, GString *text)
+{
+    g_string_append_printf(text, "%" PRIu32, *(const uint32_t *)value);
+}
+
+static void format_hex32(const void *value, GString *text)
+{
+    g_string_append_printf(text, "0x%" PRIx32, *(const uint32_t *)value);
+}
+
+static bool parse_flag(const char *text, void *value, GString *choices)
+{
+    bool is_clear = offer(text, "0", choices);
+
+    *(bool *)value = offer(text, "1", choices);
+    return is_clear || *(bool *)value;
+}
+
+static void format_flag(const void *value, GString *text)
+{
+    g_string_append_printf(text, "%d", *(const bool *)value);
+}
+
+static bool parse_fraction(const char *text, void *value, GString *choices)
+{
+    g_string_append(choices, "a number above 0 and at most 1");
+    return qemu_strtod_finite(text, NULL, value) == 0;
+}
+
+static void format_fraction(const void *value, GString *text)
+{
+    g_string_append_printf(text, "%.15g", *(const double *)value);
+}
+
+static bool parse_mode(const char *text, void *value, GString *choices)
+{
+    for (VcxMkeyMode mode = 0; mode < VCX_MKEY_MODE__MAX; mode++) {
+        if (offer(text, VcxMkeyMode_str(mode), choices)) {
+            *(VcxMkeyMode *)value = mode;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void format_mode(const void *value, GString *text)
+{
+    g_string_append(text, VcxMkeyMode_str(*(const VcxMkeyMode *)value));
+}
+
+static bool parse_status(const char *text, void *value, GString *choices)
+{
+    uint64_t number;
+    bool valid;
+
+    for (size_t i = 0; i < ARRAY_SIZE(statuses); i++) {
+        if (offer(text, statuses[i].name, choices)) {
+            *(uint8_t *)value = statuses[i].value;
+            return true;
+        }
+    }
+    valid = parse_number(text, UINT8_MAX, &number, choices);
+    *(uint8_t *)value = number;
+    return valid;
+}
+
+static void format_status(const void *value, GString *text)
+{
+    uint8_t status = *(const uint8_t *)value;
+
+    for (size_t i = 0; i < ARRAY_SIZE(statuses); i++) {
+        if (statuses[i].value == status) {
+            g_string_append(text, statuses[i].name);
+            return;
+        }
+    }
+    g_string_append_printf(text, "0x%x", status);
+}
+
+static const ValueType count_type = { parse_u64, format_u64 };
+static const ValueType seed_type = { parse_u32, format_u32 };
+static const ValueType syndrome_type = { parse_u32, format_hex32 };
+static const ValueType flag_type = { parse_flag, format_flag };
+static const ValueType fraction_type = { parse_fraction, format_fraction };
+static const ValueType mode_type = { parse_mode, format_mode };
+static const ValueType status_type = { parse_status, format_status };
+
+#define WORD(member, type) \
+    { #member, &type##_type, offsetof(VcxFaultRule, has_##member), \
+      offsetof(VcxFaultRule, member) }
+
+static const Word words[] = {
+    WORD(free, flag),
+    WORD(mode, mode),
+    WORD(status, status),
+    WORD(syndrome, syndrome),
+    WORD(after, count),
+    WORD(count, count),
+    WORD(every, count),
+    WORD(probability, fraction),
+    WORD(seed, seed),
+};
+
+static bool parse_opcode(const char *text, VcxFaultRule *rule, GString *choices)
+{
+    g_autoptr(GString) unused = g_string_new(NULL);
+    uint64_t number;
+    bool is_number = parse_number(text, UINT16_MAX, &number, unused);
+
+    if (offer(text, "any", choices)) {
+        return true;
+    }
+    for (size_t i = 0; i < vcx_opcode_count(); i++) {
+        uint16_t opcode = vcx_opcode_at(i);
+
+        if (offer(text, vcx_opcode_name(opcode), choices) ||
+            (is_number && number == opcode)) {
+            rule->has_opcode = true;
+            rule->opcode = opcode;
+            return true;
+        }
+    }
+    return false;
+}
+
+typedef struct Parser {
+    VcxFaultRule *rule;
+    bool has_target;
+} Parser;
+
+static bool bad_value(const char *name, const char *value, GString *choices,
+                      Error **errp)
+{
+    error_setg(errp, "'%s' is not a value for '%s'; the choices are %s", value,
+               name, choices->str);
+    return false;
+}
+
+static bool claim(bool *present, const char *name, Error **errp)
+{
+    if (*present) {
+        error_setg(errp, "'%s' is given twice", name);
+        return false;
+    }
+    *present = true;
+    return true;
+}
+
+static bool parse_word(Parser *parser, const char *name, const char *value,
+                       Error **errp)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) values = g_string_new(NULL);
+    void *rule = parser->rule;
+
+    if (offer(name, VcxFaultTarget_str(VCX_FAULT_TARGET_CMD), names)) {
+        parser->rule->target = VCX_FAULT_TARGET_CMD;
+        return claim(&parser->has_target, name, errp) &&
+               (parse_opcode(value, rule, values) ||
+                bad_value(name, value, values, errp));
+    }
+    for (const Word *word = words; word < words + ARRAY_SIZE(words); word++) {
+        if (offer(name, word->name, names)) {
+            return claim(rule + word->present, name, errp) &&
+                   (word->type->parse(value, rule + word->value, values) ||
+                    bad_value(name, value, values, errp));
+        }
+    }
+    error_setg(errp, "'%s' is not a word of a fault rule; the choices are %s",
+               name, names->str);
+    return false;
+}
+
+VcxFaultRule *vcx_rule_parse(const char *text, Error **errp)
+{
+    g_autoptr(VcxFaultRule) rule = g_new0(VcxFaultRule, 1);
+    g_auto(GStrv) parts = g_strsplit_set(text, ",:", -1);
+    Parser parser = { rule };
+
+    for (char **part = parts; *part; part++) {
+        char *value = *part + strcspn(*part, "=");
+
+        if (*value) {
+            *value++ = '\0';
+        } else if (!*g_strstrip(*part)) {
+            continue;
+        }
+        if (!parse_word(&parser, g_strstrip(*part), g_strstrip(value), errp)) {
+            return NULL;
+        }
+    }
+    if (!parser.has_target) {
+        error_setg(errp, "the rule '%s' does not say where it acts; add "
+                   "cmd=OPCODE or cmd=any", text);
+        return NULL;
+    }
+    return vcx_rule_check(rule, errp) ? g_steal_pointer(&rule) : NULL;
+}
+
+bool vcx_rule_check(const VcxFaultRule *rule, Error **errp)
+{
+    bool creates_key = rule->has_opcode &&
+                       rule->opcode == MLX5_CMD_OP_CREATE_MKEY;
+
+    if (rule->has_opcode && !vcx_opcode_name(rule->opcode)) {
+        error_setg(errp, "'opcode' 0x%x is not a command of this adapter",
+                   rule->opcode);
+    } else if ((rule->has_free || rule->has_mode) && !creates_key) {
+        error_setg(errp, "'%s' goes only with cmd=CREATE_MKEY",
+                   rule->has_free ? "free" : "mode");
+    } else if (rule->has_status && rule->status == VCX_STATUS_OK) {
+        error_setg(errp, "'status' must be at least 1; 0 means success");
+    } else if ((rule->has_count && !rule->count) ||
+               (rule->has_every && !rule->every)) {
+        error_setg(errp, "'%s' must be at least 1",
+                   rule->has_count && !rule->count ? "count" : "every");
+    } else if (rule->has_probability &&
+               !(rule->probability > 0 && rule->probability <= 1)) {
+        error_setg(errp, "'probability' must be above 0 and at most 1");
+    } else if (rule->has_seed && !rule->has_probability) {
+        error_setg(errp, "'seed' goes only with 'probability'");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+char *vcx_rule_format(const VcxFaultRule *rule)
+{
+    GString *text = g_string_new(VcxFaultTarget_str(rule->target));
+    const void *members = rule;
+
+    g_string_append_printf(text, "=%s", rule->has_opcode ?
+                           vcx_opcode_name(rule->opcode) : "any");
+    for (const Word *word = words; word < words + ARRAY_SIZE(words); word++) {
+        if (*(const bool *)(members + word->present)) {
+            g_string_append_printf(text, ",%s=", word->name);
+            word->type->format(members + word->value, text);
+        }
+    }
+    return g_string_free(text, false);
+}
+
+bool vcx_rules_arm(VcxFaults *faults, const char *text, Error **errp)
+{
+    g_auto(GStrv) texts = g_strsplit(text, ";", -1);
+
+    for (char **each = texts; *each; each++) {
+        g_autoptr(VcxFaultRule) rule = NULL;
+
+        if (!*g_strstrip(*each)) {
+            continue;
+        }
+        rule = vcx_rule_parse(*each, errp);
+        if (!rule || !vcx_faults_add(faults, rule, errp)) {
+            return false;
+        }
+    }
+    return true;
+}

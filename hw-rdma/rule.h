@@ -1,0 +1,20 @@
+/*
+ * vcx: the language of fault rules
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_RULE_H
+#define VCX_RULE_H
+
+#include "hw/rdma/core/fault.h"
+
+/* Returns a valid rule, or an error that names the word at fault. */
+VcxFaultRule *vcx_rule_parse(const char *text, Error **errp);
+bool vcx_rule_check(const VcxFaultRule *rule, Error **errp);
+char *vcx_rule_format(const VcxFaultRule *rule);
+
+/* Arms the rules in @text, which has semicolons between them. */
+bool vcx_rules_arm(VcxFaults *faults, const char *text, Error **errp);
+
+#endif
