@@ -40,10 +40,6 @@ def kbuild(folder: Path, *options: str) -> None:
 
 
 def build_module(target: str) -> None:
-    if not DRIVER.exists():
-        Path(target).touch()
-        Path(f"{target}.d").write_text(f"{target}: {DRIVER}\n")
-        return
     kbuild(BUILD / "module")
     shutil.copyfile(BUILD / "module/vcx_ib.ko", target)
     write_depfile(Path(target), DRIVER)

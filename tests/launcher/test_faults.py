@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Faults and inspection through the command, from the host and the guest."""
+
+import json
+
+import pytest
+
+from command import complaint, vcx
+from vcxlib import registry
+
+EAGAIN = "Resource temporarily unavailable"
+RULE = "cmd=CREATE_MKEY,after=1000000"
+
+
+@pytest.fixture(params=["host", "guest"])
+def ask(request, vcx_guest):
+    """Run `vcx WORDS` on one side and return (status, output)."""
+    def on_host(*words):
+        done = vcx(*words, "--name", vcx_guest.name)
+        return done.returncode, (done.stdout + done.stderr).decode()
+
+    def in_guest(*words):
+        done = vcx_guest.run(["vcx", *words], check=False, user="nobody")
+        return done.status, done.stdout + done.stderr
+
+    return on_host if request.param == "host" else in_guest
+
+
+def test_add_list_and_clear(ask, vcx_guest):
+    assert ask("fault", "add", RULE) == (0, "")
+    assert ask("fault", "add", "cmd=QUERY_MKEY") == (0, "")
+    first, second = vcx_guest.faults()
+    assert first["rule"]["after"] == 1000000
+    assert json.loads(ask("fault", "list", "--json")[1]) == [first, second]
+    assert second["text"] in ask("fault", "list")[1]
+
+    assert ask("fault", "clear", str(first["number"])) == (0, "")
+    assert vcx_guest.faults() == [second]
+    assert ask("fault", "clear") == (0, "")
+    assert vcx_guest.faults() == []
+
+
+def test_bad_rule_and_adapter_are_refused(ask, vcx_guest):
+    status, text = ask("fault", "add", "cmd=MAKE_KEY")
+    assert status == 125 and "MAKE_KEY" in text
+    status, text = ask("fault", "add", RULE, "--id", "other")
+    assert status == 125 and "other" in text and "vcx0" in text
+    assert vcx_guest.faults() == []
+
+
+def test_show(ask, vcx_guest):
+    mkeys = vcx_guest.mkeys()
+    assert json.loads(ask("show", "mkeys", "--json")[1]) == mkeys
+    rows = [line.split() for line in ask("show", "mkeys")[1].splitlines()[1:]]
+    assert [(int(row[0], 16), row[1] == "free") for row in rows] == [
+        (key["key"], key["free"]) for key in mkeys]
+
+    rows = [line.split() for line in ask("show", "commands")[1].splitlines()]
+    assert ["CREATE_MKEY", "0x200", str(vcx_guest.counts()["CREATE_MKEY"]),
+            str(vcx_guest.counts("failed")["CREATE_MKEY"])] in rows
+
+
+def test_qmp_option(vcx_guest):
+    path = registry.socket_path(vcx_guest.name, 0)
+    assert vcx("fault", "add", RULE, "--qmp", path).returncode == 0
+    assert len(vcx_guest.faults()) == 1
+    assert "'1'" in complaint(vcx("fault", "list", "--name", vcx_guest.name,
+                                  "--node", "1"))
+
+
+@pytest.mark.parametrize("request_text", [
+    '{"method": "stop", "arguments": {}}',
+    '{"method": "query-vcx", "arguments": {"id": [[]]}}',
+    '{"method": ["query-vcx"]}',
+    "[" * 3000,
+    "nonsense",
+], ids=["forbidden", "nested", "shapeless", "deep", "not-json"])
+def test_relay_refuses_anything_else(vcx_guest, request_text):
+    answer = vcx_guest.run(["python3", "-Sc", """if True:
+        import socket, sys
+        agent = socket.socket(socket.AF_UNIX)
+        agent.connect("/run/vcx.socket")
+        agent.sendall(sys.argv[1].encode() + b"\\n")
+        print(agent.makefile().read())
+    """, request_text]).stdout
+    assert list(json.loads(answer)) == ["error"]
+    assert vcx_guest.qmp("query-status")["running"]
+
+
+def test_rule_that_never_fired_gets_a_hint():
+    done = vcx("run", "--fault", "cmd=CREATE_MKEY", "--", "loopback-write")
+    assert done.returncode == 0, done.stderr
+    line, = done.stderr.decode().splitlines()
+    assert "never fired" in line and "--mkey-cache" in line
+
+
+@pytest.mark.parametrize("driver, mode", [("vcx", "cold"), ("vcx", "off"),
+                                          ("mlx5", "cold")])
+def test_fault_reaches_a_program_without_a_warm_cache(driver, mode):
+    done = vcx("run", "--driver", driver, "--mkey-cache", mode,
+               "--fault", "cmd=CREATE_MKEY", "--", "loopback-write")
+    assert done.returncode == 1
+    assert EAGAIN in done.stderr.decode()
+    assert b"never fired" not in done.stderr
+
+
+def test_demo():
+    """The demo checks its own claims, and stops at the first false one."""
+    done = vcx("demo")
+    assert (done.returncode, done.stderr) == (0, b"")
+    for text in "ConnectX-5", "PORT_ACTIVE", "drv_buf_pg_shift", EAGAIN:
+        assert text in done.stdout.decode()

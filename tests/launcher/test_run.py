@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""`vcx run` and `vcx shell` behave like a command run on the host."""
+
+import json
+import os
+import random
+import re
+import select
+import subprocess
+import termios
+from pathlib import Path
+
+import pytest
+
+from command import DEADLINE, VCX, complaint, vcx
+
+# These need no adapter, and this guest boots soonest.
+RUN = ["run", "--driver", "rxe"]
+
+
+def saved_console(line):
+    """Return, and remove, the log that an error message names."""
+    path = Path(re.search("the console log is (.*)", line)[1])
+    text = path.read_text()
+    path.unlink()
+    return text
+
+
+def test_streams_and_status():
+    data = random.Random(1).randbytes(3_000_000)
+    done = vcx(*RUN, "--", "sh", "-c",
+               "yes >/dev/null & cat; echo aside >/dev/stderr; exit 42",
+               stdin=data)
+    assert (done.returncode, done.stderr) == (42, b"aside\n")
+    assert done.stdout == data
+
+
+def test_arguments_and_folder_arrive_byte_for_byte(tmp_path):
+    folder = tmp_path / os.fsdecode(b"a b,c'\"\xff")
+    folder.mkdir()
+    words = [b"", b"--", b"a b", b"'\"$x,\\\n", b"\xff\xc3\xa9", b"--qemu-arg"]
+    done = vcx(*RUN, "--env", b"ODD=a=\xfe", "--", "sh", "-c",
+               'printf "%s\\0" "$(pwd -P)" "$ODD" "$@" >seen', "sh", *words,
+               cwd=folder)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    assert (folder / "seen").read_bytes().split(b"\0")[:-1] == [
+        bytes(folder), b"a=\xfe", *words]
+
+
+def test_options_shape_the_guest(tmp_path):
+    locked = tmp_path / "locked"
+    locked.mkdir()
+    (locked / "file").write_text("shared")
+    (tmp_path / "probe.py").write_text("""if True:
+        import json, os, subprocess
+        facts = {name: subprocess.getoutput(command) for name, command in {
+            "cpus": "nproc",
+            "user": "id -un",
+            "mtu": "cat /sys/class/net/$VCX_NETDEV/mtu",
+            "kib": "awk '/MemTotal/ { print $2 }' /proc/meminfo",
+            "cmdline": "cat /proc/cmdline",
+            "shared": "cat locked/file",
+            "mounts": "findmnt -no VFS-OPTIONS locked",
+            "routes": "ip route show default",
+            "gid": "cat /sys/class/infiniband/$VCX_DEV/ports/1/gids/$VCX_GID",
+            "serial": "cat /sys/class/dmi/id/product_name",
+        }.items()}
+        print(json.dumps(facts | dict(os.environ)))
+    """)
+    tmp_path.chmod(0o755)
+    done = vcx(*RUN, "--cpus", "1", "--memory", "512M", "--mtu", "1500",
+               "--accel", "tcg", "--user", "nobody", "--share", "locked:ro",
+               "--append", "vcx.test=1", "--console", "console",
+               "--qemu-arg", "-smbios", "--qemu-arg", "type=1,product=probe",
+               "--", "python3", "probe.py")
+    assert done.returncode == 0, done.stderr
+    facts = json.loads(done.stdout)
+    assert 400_000 < int(facts["kib"]) < 512 * 1024
+    assert facts["cmdline"].endswith(" vcx.test=1")
+    assert facts["mounts"].startswith("ro,")
+    assert facts.items() >= {
+        "cpus": "1", "user": "nobody", "mtu": "1500", "shared": "shared",
+        "routes": "", "serial": "probe",
+        "gid": "0000:0000:0000:0000:0000:ffff:0a00:020f",
+        "VCX_ADDR": "10.0.2.15", "VCX_PEERS": "10.0.2.15", "VCX_NODE": "0",
+    }.items()
+    assert "Linux version 6.12" in (tmp_path / "console").read_text()
+
+
+def test_missing_command_gives_127():
+    assert "no-such-program" in complaint(vcx(*RUN, "--", "no-such-program"),
+                                          status=127)
+
+
+def test_timeout_gives_124():
+    line = complaint(vcx(*RUN, "--timeout", "1", "--", "sleep", "1000"), 124)
+    assert "Linux version" in saved_console(line)
+
+
+def test_panic_gives_125():
+    line = complaint(vcx(*RUN, "--", "sh", "-c",
+                         "echo c >/proc/sysrq-trigger"))
+    assert "Kernel panic" in line
+    assert "sysrq triggered crash" in saved_console(line)
+
+
+@pytest.mark.parametrize("options, status", [([], 125),
+                                             (["--allow-splat"], 0)])
+def test_splat_fails_a_command_that_succeeded(options, status):
+    done = vcx(*RUN, *options, "--console", "console", "--", "sh", "-c",
+               "echo 'WARNING: CPU: 0 PID: 1 at made/up.c:1' >/dev/kmsg")
+    assert done.returncode == status
+    assert (b"made/up.c" in done.stderr) == bool(status)
+
+
+def test_closed_output_ends_the_run():
+    done = subprocess.run(
+        ["bash", "-o", "pipefail", "-c", '"$@" -- yes | head -n 1', "bash",
+         VCX, *RUN], stdin=subprocess.DEVNULL, capture_output=True,
+        timeout=DEADLINE)
+    assert (done.returncode, done.stdout, done.stderr) == (141, b"y\n", b"")
+
+
+def test_shell_has_a_terminal():
+    master, slave = os.openpty()
+    termios.tcsetwinsize(slave, (31, 97))
+    before = termios.tcgetattr(slave)
+
+    def expect(text):
+        seen = b""
+        while text not in seen:
+            assert select.select([master], [], [], DEADLINE)[0], seen
+            seen += os.read(master, 4096)
+
+    with subprocess.Popen([VCX, "shell", "--driver", "rxe"], stdin=slave,
+                          stdout=slave, stderr=slave) as shell:
+        try:
+            expect(b"# ")
+            os.write(master, b"sh -c 'stty size; exec sleep 1000'\r")
+            expect(b"31 97")
+            os.write(master, b"\x03")
+            expect(b"# ")
+            os.write(master, b"exit $?\r")
+            assert shell.wait(DEADLINE) == 130
+        finally:
+            shell.terminate()
+    assert termios.tcgetattr(slave) == before
