@@ -9,6 +9,7 @@
  * the first of each.  Build with: cc loopback-write.c -libverbs
  */
 #include <errno.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +20,8 @@
 #include <infiniband/verbs.h>
 
 #define PORT 1
-#define BUFFER_SIZE (128 * 1024)
+#define DEFAULT_SIZE (128 * 1024)
+#define MAX_SIZE (1024 * 1024 * 1024)
 #define TIMEOUT_SECONDS 30
 
 struct loopback {
@@ -27,6 +29,8 @@ struct loopback {
     struct ibv_pd *pd;
     struct ibv_cq *cq;
     struct ibv_qp *writer, *target;
+    unsigned char *source, *sink;
+    size_t size;
 };
 
 static void fail(const char *what, const char *why)
@@ -119,11 +123,21 @@ static void connect_qp(struct ibv_qp *qp, struct ibv_qp *peer, int gid_index)
                         IBV_QP_MAX_QP_RD_ATOMIC));
 }
 
+static unsigned char *new_buffer(size_t size)
+{
+    void *buffer;
+
+    check("posix_memalign", posix_memalign(&buffer, getpagesize(), size));
+    return memset(buffer, 0, size);
+}
+
 static void open_loopback(struct loopback *loop)
 {
     const char *gid = getenv("VCX_GID");
     int gid_index = gid ? atoi(gid) : 0;
 
+    loop->source = new_buffer(loop->size);
+    loop->sink = new_buffer(loop->size);
     loop->context = open_device(getenv("VCX_DEV"));
     loop->pd = need("ibv_alloc_pd", ibv_alloc_pd(loop->context));
     loop->cq = need("ibv_create_cq",
@@ -141,6 +155,8 @@ static void close_loopback(struct loopback *loop)
     check("ibv_destroy_cq", ibv_destroy_cq(loop->cq));
     check("ibv_dealloc_pd", ibv_dealloc_pd(loop->pd));
     check("ibv_close_device", ibv_close_device(loop->context));
+    free(loop->source);
+    free(loop->sink);
 }
 
 static void rdma_write(struct loopback *loop, struct ibv_mr *to,
@@ -172,21 +188,22 @@ static void rdma_write(struct loopback *loop, struct ibv_mr *to,
 
 static void run_round(struct loopback *loop, long round, bool hold)
 {
-    static _Alignas(4096) unsigned char source[BUFFER_SIZE], sink[BUFFER_SIZE];
+    unsigned char *source = loop->source, *sink = loop->sink;
+    size_t size = loop->size;
     struct ibv_mr *from, *to;
 
     /* 251 is prime, so no page looks like its neighbour or its last round. */
-    for (size_t i = 0; i < BUFFER_SIZE; i++) {
+    for (size_t i = 0; i < size; i++) {
         source[i] = (i + round) % 251;
     }
 
-    from = need("ibv_reg_mr", ibv_reg_mr(loop->pd, source, BUFFER_SIZE, 0));
+    from = need("ibv_reg_mr", ibv_reg_mr(loop->pd, source, size, 0));
     to = need("ibv_reg_mr",
-              ibv_reg_mr(loop->pd, sink, BUFFER_SIZE,
+              ibv_reg_mr(loop->pd, sink, size,
                          IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
 
     rdma_write(loop, to, from);
-    if (memcmp(sink, source, BUFFER_SIZE)) {
+    if (memcmp(sink, source, size)) {
         fail("RDMA write", "the data differs");
     }
 
@@ -205,31 +222,44 @@ static void run_round(struct loopback *loop, long round, bool hold)
 
 static void usage(void)
 {
-    fputs("usage: loopback-write [-n COUNT] [-w]\n"
+    fputs("usage: loopback-write [-n COUNT] [-s BYTES] [-w]\n"
           "  -n COUNT  register, write and deregister COUNT times\n"
+          "  -s BYTES  the size of each buffer, up to 1 GiB (128 KiB)\n"
           "  -w        hold the last MRs until standard input closes\n",
           stderr);
     exit(2);
 }
 
+static long parse_number(const char *text, long max)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+
+    if (*end || number < 1 || number > max) {
+        usage();
+    }
+    return number;
+}
+
 int main(int argc, char **argv)
 {
-    struct loopback loop;
+    struct loopback loop = { .size = DEFAULT_SIZE };
     bool hold = false;
     long count = 1;
-    char *end = "";
     int option;
 
-    while ((option = getopt(argc, argv, "n:w")) != -1) {
+    while ((option = getopt(argc, argv, "n:s:w")) != -1) {
         if (option == 'n') {
-            count = strtol(optarg, &end, 10);
+            count = parse_number(optarg, INT_MAX);
+        } else if (option == 's') {
+            loop.size = parse_number(optarg, MAX_SIZE);
         } else if (option == 'w') {
             hold = true;
         } else {
             usage();
         }
     }
-    if (count < 1 || *end || optind != argc) {
+    if (optind != argc) {
         usage();
     }
 
@@ -239,6 +269,6 @@ int main(int argc, char **argv)
     }
     close_loopback(&loop);
 
-    printf("wrote and verified %ld x %d bytes\n", count, BUFFER_SIZE);
+    printf("wrote and verified %ld x %zu bytes\n", count, loop.size);
     return 0;
 }
