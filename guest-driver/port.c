@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The port: its state, which is the netdev's, and its GID table. */
+#define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
+
 #include <linux/if_vlan.h>
 #include <linux/mlx5/vport.h>
 #include <linux/netdevice.h>

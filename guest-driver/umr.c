@@ -7,6 +7,8 @@
  * own outcome is known. The caller whose request failed or timed out restarts
  * the QP and posts the remaining ones again.
  */
+#define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
+
 #include <linux/sizes.h>
 #include <rdma/ib_umem.h>
 #include <rdma/iter.h>
