@@ -1,0 +1,160 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Binding, unloading and resets: RDMA comes back, and no key stays behind."""
+
+import pytest
+
+MODULES = {"vcx": "vcx_ib", "mlx5": "mlx5_ib"}
+
+# Sets the interface state in the initialisation segment to "disabled".
+HALT_FIRMWARE = """
+import mmap, socket, sys
+with open(f"/sys/bus/pci/devices/{sys.argv[1]}/resource0", "r+b") as bar:
+    words = memoryview(mmap.mmap(bar.fileno(), 4096)).cast("I")
+    words[5] = socket.htonl(socket.ntohl(words[5]) | 1 << 8)
+"""
+
+
+def pci_address(guest):
+    return guest.run(f"basename $(readlink /sys/class/net/{guest.netdev}"
+                     "/device)").stdout.strip()
+
+
+def rdma_devices(guest):
+    return guest.run("ls /sys/class/infiniband").stdout.split()
+
+
+def enabled_keys(guest):
+    return sum(not key["free"] for key in guest.mkeys())
+
+
+@pytest.fixture
+def guest(shared_guest, driver):
+    """Each reload would otherwise wait for the cache to fill."""
+    return shared_guest(driver=driver, mkey_cache="cold")
+
+
+def check_recovery(guest, upset):
+    """@upset runs while a process holds MRs."""
+    guest.run("loopback-write")
+    keys = enabled_keys(guest)
+    holder = guest.start("loopback-write -w")
+    holder.wait_for_output("holding")
+
+    upset()
+    holder.kill()
+    guest.bring_up()
+    guest.run("loopback-write")
+    assert enabled_keys(guest) == keys
+
+
+def test_unload_leaves_no_key(guest):
+    guest.run("loopback-write")
+    guest.run(["rmmod", MODULES[guest.driver]])
+    assert not rdma_devices(guest)
+    # Only the Ethernet driver's key remains.
+    assert [key["mode"] for key in guest.mkeys()] == ["pa"]
+
+    guest.run("rmmod mlx5_core")
+    assert guest.mkeys() == []
+
+    guest.bring_up()
+    guest.run("loopback-write")
+
+
+def test_unbind_under_a_user(guest):
+    def rebind():
+        guest.run(f"cd /sys/bus/auxiliary/drivers/{MODULES[guest.driver]}.rdma"
+                  "; echo mlx5_core.rdma.0 > unbind")
+        assert [key["mode"] for key in guest.mkeys()] == ["pa"]
+        guest.run("echo mlx5_core.rdma.0 > /sys/bus/auxiliary/drivers_probe")
+
+    check_recovery(guest, rebind)
+
+
+def test_devlink_reload(guest):
+    check_recovery(guest, lambda: guest.run(
+        f"devlink dev reload pci/{pci_address(guest)}"))
+
+
+def test_function_level_reset(guest):
+    """The kernel resets a function safely only while no driver has it."""
+    address = pci_address(guest)
+    function = f"/sys/bus/pci/devices/{address}"
+
+    def reset():
+        guest.run(f"echo {address} > {function}/driver/unbind; "
+                  f"echo flr > {function}/reset_method; "
+                  f"echo 1 > {function}/reset")
+        assert guest.mkeys() == []
+        guest.run(f"echo {address} > /sys/bus/pci/drivers_probe")
+
+    check_recovery(guest, reset)
+
+
+def test_removal_from_a_dead_adapter(boot):
+    """mlx5_core's health check replaces the RDMA device with a new one."""
+    guest = boot(driver="vcx", append=["iomem=relaxed"])
+    guest.expect_kernel(r"\] mlx5_core \S+ (?!vcx_ib)")
+    guest.expect_qemu("halted|no command queue", required=False)
+
+    def halt():
+        guest.run(["python3", "-c", HALT_FIRMWARE, pci_address(guest)])
+        guest.wait_until(lambda: any("health recovery succeeded" in line
+                                     for line in guest.kernel_log.lines()))
+
+    check_recovery(guest, halt)
+
+
+@pytest.mark.parametrize("driver", ["vcx"])
+class TestOwnDriver:
+    def test_binds_only_the_devices_named(self, guest):
+        address = pci_address(guest)
+        for devices, bound in [("", False), ("0000:7f:00.0", False),
+                               (f"0000:7f:00.0,{address}", True)]:
+            guest.run(f"rmmod vcx_ib; modprobe vcx_ib devices={devices}")
+            assert bool(rdma_devices(guest)) == bound, devices
+
+        guest.run("rmmod vcx_ib; modprobe vcx_ib")
+        assert not rdma_devices(guest)
+        guest.run("rmmod vcx_ib")
+        guest.bring_up()
+
+    @pytest.mark.parametrize("parameter, complaint", [
+        ("devices=all,eth0", "'eth0' is neither 'all' nor an address"),
+        ("mkey_cache=hot", "'hot' is not warm, cold or off"),
+    ])
+    def test_refuses_bad_parameters(self, guest, parameter, complaint):
+        guest.expect_kernel(complaint)
+        guest.expect_kernel("invalid for parameter")
+        guest.run("rmmod vcx_ib")
+        assert guest.run(f"modprobe vcx_ib {parameter}", check=False).status
+        guest.bring_up()
+
+    def test_has_no_alias(self, guest):
+        info = guest.run("modinfo /opt/vcx/vcx_ib.ko").stdout
+        assert "parm:" in info and "alias:" not in info
+
+    def test_unload_while_the_cache_fills(self, guest):
+        for _ in range(3):
+            guest.run("rmmod vcx_ib; modprobe vcx_ib devices=all; "
+                      "rmmod vcx_ib; modprobe vcx_ib")
+            assert [key["mode"] for key in guest.mkeys()] == ["pa"]
+        guest.run("rmmod vcx_ib")
+        guest.bring_up()
+
+    @pytest.mark.parametrize("command", [
+        "ALLOC_PD", "ALLOC_XRCD", "CREATE_RMP", "CREATE_MKEY", "CREATE_CQ",
+        "CREATE_QP", "RTR2RTS_QP", "MODIFY_NIC_VPORT_CONTEXT",
+    ])
+    def test_failed_probe_unwinds(self, guest, command):
+        guest.expect_kernel(f"{command}.*failed|cannot set up the"
+                            "|probe with driver vcx_ib.rdma failed")
+        guest.run("rmmod vcx_ib")
+        guest.add_fault(f"cmd={command},count=1")
+
+        guest.run("modprobe vcx_ib devices=all mkey_cache=cold")
+        assert not rdma_devices(guest)
+        assert [key["mode"] for key in guest.mkeys()] == ["pa"]
+
+        guest.run("rmmod vcx_ib")
+        guest.bring_up()

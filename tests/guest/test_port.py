@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The RDMA port follows its netdev, which needs no host network."""
+
+import ipaddress
+import re
+
+import pytest
+
+
+def find_gid(guest, device, address):
+    """Return the index of an address's GID, or None."""
+    wanted = ipaddress.ip_address(address if ":" in address
+                                  else f"::ffff:{address}")
+    table = guest.run(f"cd /sys/class/infiniband/{device}/ports/1/gids; "
+                      "grep . {0..15}").stdout
+    for index, gid in re.findall(r"^(\d+):(.*)$", table, re.M):
+        if ipaddress.ip_address(gid) == wanted:
+            return index
+    return None
+
+
+def write_from(guest, device, address):
+    gid = guest.wait_until(lambda: find_gid(guest, device, address))
+    guest.run("loopback-write", env={"VCX_DEV": device, "VCX_GID": gid})
+
+
+def wait_for_state(guest, device, state):
+    guest.wait_until(
+        f"grep -q {state} /sys/class/infiniband/{device}/ports/1/state")
+
+
+@pytest.mark.parametrize("address", ["192.0.2.7", "2001:db8::7"])
+def test_gids_follow_addresses(guest, address):
+    assert find_gid(guest, guest.dev, address) is None
+
+    guest.run(f"ip address add {address} dev {guest.netdev}")
+    write_from(guest, guest.dev, address)
+
+    guest.run(f"ip address del {address} dev {guest.netdev}")
+    guest.wait_until(lambda: find_gid(guest, guest.dev, address) is None)
+
+
+def test_port_follows_the_link(guest):
+    guest.qmp("set_link", name="net0", up=False)
+    wait_for_state(guest, guest.dev, "DOWN")
+
+    guest.qmp("set_link", name="net0", up=True)
+    wait_for_state(guest, guest.dev, "ACTIVE")
+    guest.run("loopback-write")
+
+
+def test_adapter_without_a_netdev(boot, driver):
+    guest = boot(driver=driver,
+                 qemu_args=["-device", "vcx,id=bare,addr=1d.0"])
+    guest.expect_qemu("nic bare has no peer")
+    function = "/sys/bus/pci/devices/0000:00:1d.0"
+    netdev = guest.run(f"ls {function}/net").stdout.strip()
+    device = guest.run(f"ls {function}/infiniband").stdout.strip()
+    assert device != guest.dev
+
+    guest.run(f"ip link set {netdev} up; "
+              f"ip address add 192.0.2.1/24 dev {netdev}")
+    wait_for_state(guest, device, "ACTIVE")
+    write_from(guest, device, "192.0.2.1")
+
+    guids = guest.run("cat /sys/class/infiniband/*/node_guid").stdout.split()
+    assert len(set(guids)) == 2

@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The cases of verbs-test.  Those named vcx_* are about vcx_ib alone."""
+
+import re
+
+import pytest
+
+from vcxlib.paths import SOURCE
+
+CASES = [name for source in sorted((SOURCE / "tests/programs").glob("*.c"))
+         for name in re.findall(r"^CASE\((\w+)\)", source.read_text(), re.M)]
+SHARED = [name for name in CASES if not name.startswith("vcx_")]
+OWN = [name for name in CASES if name.startswith("vcx_")]
+assert SHARED and OWN
+
+# These break a rule on purpose, and the device says which.
+VIOLATIONS = {
+    "key_with_wrong_low_byte", "unknown_key", "stale_key", "key_of_another_pd",
+    "one_byte_before_the_region", "one_byte_past_the_region",
+    "region_without_the_right", "qp_without_the_right", "receive_too_short",
+    "address_other_than_the_virtual_one", "reregister_rights_and_pd",
+    "reregister_pages", "vcx_reregistration_keeps_the_key",
+    "vcx_old_rkey_does_not_open_a_reused_key", "rnr_without_retries_fails",
+    "rnr_is_retried_until_a_receive_comes",
+}
+
+
+def run_cases(guest, *names):
+    if VIOLATIONS.intersection(names):
+        guest.expect_qemu(r"^vcx: QP 0x")
+    output = guest.run(["verbs-test", *names]).stdout
+    assert re.findall(r"^ok (\w+)$", output, re.M) == list(names)
+
+
+@pytest.mark.parametrize("case", SHARED)
+def test_shared(guest, case):
+    run_cases(guest, case)
+
+
+@pytest.mark.parametrize("case", OWN)
+def test_own(vcx_guest, case):
+    run_cases(vcx_guest, case)
+
+
+def test_keys_made_by_command(shared_guest):
+    run_cases(shared_guest(driver="vcx", mkey_cache="off"),
+              "table_sizes", "table_loaded_in_pieces", "stale_key",
+              "region_without_the_right", "reregister_rights_and_pd",
+              "reregister_pages")
+
+
+def test_adapter_whose_umr_can_do_less(boot):
+    guest = boot(driver="vcx", mkey_cache="cold", device={
+        f"umr-{feature}": "off"
+        for feature in ("atomic", "relaxed-write", "extended-offset")})
+
+    run_cases(guest, "atomics", "relaxed_ordering", "region_without_the_right",
+              "reregister_rights_and_pd", "table_loaded_in_pieces")
+    assert any(key["free"] and key["relaxed-write"]
+               and "atomic" in key["access"] for key in guest.mkeys())
+
+
+def test_behind_an_iommu(boot, driver):
+    guest = boot(driver=driver, qemu_args=["-device", "intel-iommu"],
+                 append=["intel_iommu=on", "iommu.strict=1"])
+    group = f"/sys/class/infiniband/{guest.dev}/device/iommu_group"
+    assert guest.run(f"cat {group}/type").stdout == "DMA\n"
+
+    run_cases(guest, "send_around_mtu", "read_around_mtu", "table_sizes",
+              "uneven_lists", "stale_key")

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the cases of verbs-test share.  Every helper exits if it fails. */
+#ifndef RIG_H
+#define RIG_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <infiniband/verbs.h>
+
+#define DEADLINE_SECONDS 60
+#define PORT 1
+#define PAGE 4096
+#define QKEY 0x1234abcd
+#define MAX_SGE 4
+#define MAX_INLINE 256
+#define RNR_FOR_EVER 7
+#define ALL_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | \
+                    IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+#define CHECK(condition) \
+    ((condition) ? (void)0 : fail(__FILE__, __LINE__, "not so: %s", #condition))
+#define CHECK_EQ(actual, expected) \
+    check_equal(__FILE__, __LINE__, #actual, actual, expected)
+
+/* Defines a case.  The guest tests find the names by this macro. */
+#define CASE(name)                                                  \
+    static void name(void);                                         \
+    static void __attribute__((constructor)) register_##name(void)  \
+    {                                                               \
+        add_case(#name, name);                                      \
+    }                                                               \
+    static void name(void)
+
+/* Zero in a field chooses its default. */
+typedef struct LinkOptions {
+    enum ibv_qp_type type;
+    enum ibv_mtu mtu;
+    /* Rights that the responder's QP withholds. */
+    int denied;
+    bool no_rnr_retry;
+} LinkOptions;
+
+/* Two connected QPs, each with one CQ. */
+typedef struct Link {
+    struct ibv_qp *requester, *responder;
+} Link;
+
+extern struct ibv_context *context;
+extern struct ibv_pd *pd;
+
+void add_case(const char *name, void (*run)(void));
+void fail(const char *file, int line, const char *format, ...)
+    __attribute__((noreturn, format(printf, 3, 4)));
+void check_equal(const char *file, int line, const char *what,
+                 long long actual, long long expected);
+
+struct ibv_context *open_device(void);
+struct ibv_ah_attr own_address(void);
+Link link_open(LinkOptions options);
+void link_close(Link link);
+enum ibv_qp_state qp_state(struct ibv_qp *qp);
+
+/* Fresh pages that hold a pattern, different for each buffer. */
+uint8_t *buffer_new(size_t size);
+struct ibv_mr *region_new(size_t size, int access);
+uint8_t *snapshot(const struct ibv_mr *mr);
+struct ibv_sge slice(const struct ibv_mr *mr, size_t offset, size_t length);
+
+/* A signalled request; @remote may be NULL for a send. */
+struct ibv_send_wr request(enum ibv_wr_opcode opcode, struct ibv_sge *local,
+                           int count, const struct ibv_sge *remote);
+void post_send(struct ibv_qp *qp, struct ibv_send_wr wr);
+void post_recv(struct ibv_qp *qp, uint64_t id, struct ibv_sge *list, int count);
+
+/* Waits for the QP's next completion, which must have this status. */
+#define EXPECT(qp, status) expect(__FILE__, __LINE__, qp, status)
+struct ibv_wc expect(const char *file, int line, struct ibv_qp *qp,
+                     enum ibv_wc_status status);
+
+#endif
