@@ -51,17 +51,17 @@ void vcx_frame_parse(const uint8_t *frame, size_t len, VcxHeaders *headers)
     bool is_ip4, is_ip6;
     size_t l4_size;
 
-    *headers = (VcxHeaders) {
-        .outer_type = lduw_be_p(frame + offsetof(struct eth_header, h_proto)),
-    };
+    /* Such a frame may end within its tags, and holds nothing of interest. */
+    *headers = (VcxHeaders) { };
+    if (len < ETH_MAX_L2_HDR_LEN) {
+        return;
+    }
+
     eth_get_protocols(&iov, 1, 0, &is_ip4, &is_ip6, &headers->l3_start,
                       &headers->l4_start, &headers->payload_start, &ip6, &ip4,
                       &l4);
-    if (headers->l3_start < ETH_HLEN || headers->l3_start > len) {
-        /* The frame ends within its tags. */
-        *headers = (VcxHeaders) { };
-        return;
-    }
+    headers->outer_type = lduw_be_p(frame + offsetof(struct eth_header,
+                                                     h_proto));
     headers->ethertype = lduw_be_p(frame + headers->l3_start -
                                    sizeof(headers->ethertype));
     if (headers->l3_start > ETH_HLEN) {

@@ -28,7 +28,6 @@ typedef struct VcxHeaders {
     size_t ip_end;
 } VcxHeaders;
 
-/* The frame must be at least ETH_HLEN bytes long. */
 void vcx_frame_parse(const uint8_t *frame, size_t len, VcxHeaders *headers);
 
 static inline bool vcx_frame_has_ports(const VcxHeaders *headers)

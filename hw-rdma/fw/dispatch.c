@@ -28,20 +28,19 @@ typedef struct Opcode {
     IfcField number;
 } Opcode;
 
-#define ROW(op, layout, fn) \
-    MLX5_CMD_OP_##op, #op, vcx_cmd_##fn, \
-    IFC_SIZE(layout##_in), IFC_SIZE(layout##_out)
+#define ROW(op, layout, fn, ...) {                              \
+    MLX5_CMD_OP_##op, #op, vcx_cmd_##fn, IFC_SIZE(layout##_in), \
+    IFC_SIZE(layout##_out), __VA_ARGS__                         \
+}
 
-#define EARLY(op, layout, fn, state) \
-    { ROW(op, layout, fn), VCX_FUNCTION_##state }
-#define PLAIN(op, layout, fn) \
-    { ROW(op, layout, fn), VCX_FUNCTION_RUNNING }
+#define EARLY(op, layout, fn, state) ROW(op, layout, fn, VCX_FUNCTION_##state)
+#define PLAIN(op, layout, fn) ROW(op, layout, fn, VCX_FUNCTION_RUNNING)
 #define CREATES(op, layout, fn, kind, field) \
-    { ROW(op, layout, fn), VCX_FUNCTION_RUNNING, ROLE_CREATES, \
-      VCX_KIND_##kind, IFC_FIELD(layout##_out, field) }
+    ROW(op, layout, fn, VCX_FUNCTION_RUNNING, ROLE_CREATES, VCX_KIND_##kind, \
+        IFC_FIELD(layout##_out, field))
 #define USES(op, layout, fn, kind, field) \
-    { ROW(op, layout, fn), VCX_FUNCTION_RUNNING, ROLE_USES, \
-      VCX_KIND_##kind, IFC_FIELD(layout##_in, field) }
+    ROW(op, layout, fn, VCX_FUNCTION_RUNNING, ROLE_USES, VCX_KIND_##kind, \
+        IFC_FIELD(layout##_in, field))
 
 static const Opcode opcodes[] = {
     EARLY(ENABLE_HCA, enable_hca, enable_hca, DISABLED),

@@ -83,9 +83,8 @@ static bool access_zeros(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 }
 
 #define PUT_COUNTER(out, name, value) \
-    stq_be_p(IFC_ADDR(ppcnt_reg, out, \
-                      counter_set.eth_802_3_cntrs_grp_data_layout.name##_high), \
-             value)
+    stq_be_p(IFC_ADDR(ppcnt_reg, out, counter_set) + \
+             IFC_OFFSET(eth_802_3_cntrs_grp_data_layout, name##_high), value)
 
 /* The other groups count physical-layer mishaps, of which we have none. */
 static bool access_counters(VcxCommand *cmd, const uint8_t *in, uint8_t *out)

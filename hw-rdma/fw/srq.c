@@ -72,7 +72,8 @@ bool vcx_cmd_create_xrc_srq(VcxCommand *cmd)
 {
     const uint8_t *ctx = IFC_ADDR(create_xrc_srq_in, cmd->in,
                                   xrc_srq_context_entry);
-    unsigned log_stride = IFC_GET(xrc_srqc, ctx, log_rq_stride) + VCX_LOG_OCTOWORD;
+    unsigned log_stride = IFC_GET(xrc_srqc, ctx, log_rq_stride) +
+                          VCX_LOG_OCTOWORD;
     VcxSrq *srq = vcx_srq_new(cmd->core);
     VcxPageList list;
 

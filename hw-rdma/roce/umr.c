@@ -66,7 +66,7 @@ static bool check_target(VcxQp *qp, const VcxMkey *mkey, uint8_t flags,
     } else if (!is_privileged(qp) && MKC_GET(mkey, pd) != qp->domain.pd) {
         problem = "is in another PD";
     } else if (!is_privileged(qp) && mkey->mode != VCX_MKEY_MODE_KLM &&
-               mkey->mode != VCX_MKEY_MODE_KSM && !QPC_GET(qp, rlky)) {
+               mkey->mode != VCX_MKEY_MODE_KSM && !QPC_GET(qp, fre)) {
         /* Otherwise a process could point its own key at any memory. */
         problem = "holds bus addresses, which only the kernel's QPs may set";
     } else if ((flags & VCX_UMR_MUST_BE_FREE) && !MKC_GET(mkey, free)) {
