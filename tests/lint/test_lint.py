@@ -40,12 +40,18 @@ def relative(paths):
     return [path.relative_to(SOURCE) for path in paths]
 
 
-def test_qemu_checkpatch():
+def test_qemu_checkpatch(tmp_path):
     tree = ingredients.qemu_source()
-    check("perl", tree / "scripts/checkpatch.pl", "--no-tree", "--terse",
-          "--no-summary", "--file",
-          *relative(files("hw-rdma", "include", "qtest",
-                          suffixes=[".c", ".h"])), sees=[tree])
+    # Tests have rules of their own, if their paths begin as they do in QEMU.
+    names = {"hw-rdma": "hw", "include": "include", "qtest": "tests"}
+    paths = []
+    for folder, name in names.items():
+        (tmp_path / name).symlink_to(SOURCE / folder)
+        paths += [name / path.relative_to(SOURCE / folder)
+                  for path in files(folder, suffixes=[".c", ".h"])]
+    check("env", "-C", tmp_path, "perl", tree / "scripts/checkpatch.pl",
+          "--no-tree", "--terse", "--no-summary", "--file", *paths,
+          sees=[tree, tmp_path])
 
 
 def test_kernel_checkpatch():

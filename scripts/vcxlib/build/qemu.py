@@ -80,9 +80,6 @@ def graft(source: Path) -> None:
         match = re.search(f"^{anchor}$", text, re.MULTILINE)
         if not match:
             raise VcxError(f"{source / name} has no place for \"{line}\"")
-        part = SOURCE / ("qtest" if name.startswith("tests/") else "hw-rdma")
-        if "Kconfig" not in name and not (part / "meson.build").exists():
-            continue
         write_if_changed(QEMU_TREE / name, text[:match.start()] + line + "\n"
                          + text[match.start():])
 

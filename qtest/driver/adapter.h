@@ -1,0 +1,143 @@
+/*
+ * A libqos driver for vcx: the machine, registers and commands
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_DRIVER_ADAPTER_H
+#define VCX_DRIVER_ADAPTER_H
+
+#include "libqtest.h"
+#include "libqos/libqos-malloc.h"
+#include "libqos/pci.h"
+#include "qobject/qdict.h"
+#include "qobject/qlist.h"
+#include "hw/rdma/vcx-ifc.h"
+#include "hw/rdma/vcx-regs.h"
+#include "hw/rdma/vcx-wqe.h"
+
+#define DEADLINE_US (30 * G_USEC_PER_SEC)
+
+#define WAIT_UNTIL(condition)                                             \
+    for (int64_t end_ = g_get_monotonic_time() + DEADLINE_US; !(condition); \
+         g_usleep(100))                                                   \
+        g_assert_cmpint(g_get_monotonic_time(), <, end_)
+
+/* Room for any command that the tests send, with its list. */
+#define COMMAND_ROOM (16 * 1024)
+
+typedef struct Adapter {
+    QTestState *qts;
+    QGuestAllocator memory;
+    QPCIBus *bus;
+    QPCIDevice *pci;
+    QPCIBar bar;
+
+    /* Our end of the netdev, or -1. */
+    int wire;
+    char *log_path;
+    size_t log_read;
+
+    uint64_t queue;
+    uint64_t mailboxes;
+    uint8_t token;
+    /* The command that is being built, and the last answer. */
+    uint8_t in[COMMAND_ROOM];
+    size_t in_size;
+    uint8_t out[COMMAND_ROOM];
+
+    /* Where the message of each MSI-X vector goes. */
+    uint64_t messages;
+
+    uint32_t uar;
+    uint32_t pd;
+    /* Reads and writes any bus address. */
+    uint32_t dma_key;
+} Adapter;
+
+/* Starts QEMU, and leaves the adapter "vcx0" as it is at power-on. */
+void adapter_start(Adapter *a, const char *properties, bool with_wire);
+
+/* Fails if the device has logged anything that was not expected. */
+void adapter_stop(Adapter *a);
+
+void adapter_enable_pci(Adapter *a);
+void adapter_set_queue(Adapter *a);
+
+/* Takes the function to its running state, and makes a UAR, PD and key. */
+void adapter_bring_up(Adapter *a);
+
+uint32_t reg_read(Adapter *a, uint64_t offset);
+void reg_write(Adapter *a, uint64_t offset, uint32_t value);
+void uar_write(Adapter *a, uint32_t uar, uint32_t offset, const void *data,
+               size_t len);
+
+/* Returns whether @vector has fired since it was last asked about. */
+bool take_interrupt(Adapter *a, unsigned vector);
+
+/* Consumes the log so far, which must match the glob @pattern somewhere. */
+void expect_log(Adapter *a, const char *pattern);
+void ignore_log(Adapter *a);
+
+/* Returns zeroed guest memory. */
+uint64_t guest_zalloc(Adapter *a, size_t size);
+
+/* Starts a command in a->in.  CMD_SET() fills it, CMD_GET() reads a->out. */
+#define CMD_BEGIN(a, opcode, layout) \
+    cmd_begin(a, MLX5_CMD_OP_##opcode, IFC_SIZE(layout##_in))
+#define CMD_SET(a, layout, field, value) \
+    IFC_SET(layout##_in, (a)->in, field, value)
+#define CMD_ADDR(a, layout, field) IFC_ADDR(layout##_in, (a)->in, field)
+#define CMD_GET(a, layout, field) IFC_GET(layout##_out, (a)->out, field)
+
+void cmd_begin(Adapter *a, uint16_t opcode, size_t size);
+void cmd_append(Adapter *a, const void *data, size_t len);
+
+/* The steps of a command, for tests that want to come between them. */
+VcxCmdDescriptor cmd_prepare(Adapter *a, size_t out_size);
+uint64_t cmd_mailbox(Adapter *a, bool output, unsigned block);
+void cmd_submit(Adapter *a, unsigned slot, const VcxCmdDescriptor *descriptor);
+bool cmd_is_done(Adapter *a, unsigned slot);
+VcxDelivery cmd_collect(Adapter *a, unsigned slot);
+
+VcxStatus cmd_try(Adapter *a);
+void cmd_run(Adapter *a);
+
+/* Runs a command that creates an object, and returns its number. */
+uint32_t cmd_create(Adapter *a);
+
+/* Starts a command whose third word names an object. */
+void cmd_begin_for(Adapter *a, uint16_t opcode, size_t size, uint32_t number);
+#define CMD_BEGIN_FOR(a, opcode, layout, number) \
+    cmd_begin_for(a, MLX5_CMD_OP_##opcode, IFC_SIZE(layout##_in), number)
+
+/* Expects the command to fail with @status and to say @why in the log. */
+#define cmd_refused(a, status, why) do {            \
+        g_assert_cmphex(cmd_try(a), ==, status);    \
+        expect_log(a, why);                         \
+    } while (0)
+
+uint32_t alloc_pd(Adapter *a);
+uint32_t alloc_uar(Adapter *a);
+
+/* Runs a query on the adapter, and returns its list. */
+QList *query(QTestState *qts, const char *command);
+void add_fault(QTestState *qts, const char *rule);
+void clear_faults(QTestState *qts);
+
+/* Returns the "count" or "failed" of a command or of "UMR". */
+uint64_t command_count(QTestState *qts, const char *name, const char *member);
+
+/* Fills @data from the test's random seed. */
+void fill_random(void *data, size_t len);
+
+typedef void AdapterTest(Adapter *a);
+
+/* Adds a case that gets an adapter, with a wire, that has been brought up. */
+void add_adapter_test(const char *name, AdapterTest *test,
+                      const char *properties);
+
+/* Like g_test_init(), but with a fixed seed unless one is given. */
+void init_tests(int *argc, char ***argv);
+
+#endif
