@@ -113,7 +113,9 @@ static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
     VcxEthSq *sq = qp ? NULL : vcx_find(&s->core, VCX_KIND_SQ, number);
 
     if (qp && qp->has_sq && qp->sq.uar == uar) {
-        vcx_qp_doorbell(qp);
+        if (vcx_fw_survives(&s->fw)) {
+            vcx_qp_doorbell(qp);
+        }
     } else if (sq && sq->wq.uar == uar) {
         vcx_eth_sq_doorbell(sq);
     } else {

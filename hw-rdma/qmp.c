@@ -152,7 +152,13 @@ VcxFaultInfo *qmp_vcx_fault_add(const char *id, VcxFaultSpec *spec,
     g_autoptr(VcxFaultRule) rule = s ? rule_of(spec, errp) : NULL;
     VcxFault *fault = rule ? vcx_faults_add(&s->core.faults, rule, errp) : NULL;
 
-    return fault ? describe_fault(fault) : NULL;
+    if (!fault) {
+        return NULL;
+    }
+    if (rule->target == VCX_FAULT_TARGET_FUNCTION && vcx_fault_fires(fault)) {
+        vcx_fw_halt(&s->fw);
+    }
+    return describe_fault(fault);
 }
 
 void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,

@@ -5,10 +5,13 @@
  */
 
 #include "qemu/osdep.h"
+#include <math.h>
 #include "qapi/error.h"
 #include "qemu/cutils.h"
 #include "hw/rdma/fw/firmware.h"
 #include "hw/rdma/rule.h"
+
+#define MAX_DELAY (3600 * NANOSECONDS_PER_SECOND)
 
 /* How the value of one word is read and written. */
 typedef struct ValueType {
@@ -23,6 +26,8 @@ typedef struct Word {
     const ValueType *type;
     size_t present;
     size_t value;
+    /* A bit for each target that the word goes with. */
+    unsigned targets;
 } Word;
 
 static const struct {
@@ -42,6 +47,16 @@ static const struct {
     { "bad-qp-state", VCX_STATUS_BAD_QP_STATE },
     { "bad-input-length", VCX_STATUS_BAD_INPUT_LENGTH },
     { "bad-output-length", VCX_STATUS_BAD_OUTPUT_LENGTH },
+};
+
+static const struct {
+    const char *name;
+    int64_t scale;
+} time_units[] = {
+    { "s", NANOSECONDS_PER_SECOND },
+    { "ms", SCALE_MS },
+    { "us", SCALE_US },
+    { "ns", SCALE_NS },
 };
 
 /* Offers @name as a choice, and says whether @text takes it. */
@@ -104,6 +119,45 @@ static void format_flag(const void *value, GString *text)
     g_string_append_printf(text, "%d", *(const bool *)value);
 }
 
+/* For a word that stands alone. */
+static bool parse_nothing(const char *text, void *value, GString *choices)
+{
+    *(bool *)value = true;
+    return !*text;
+}
+
+static bool parse_duration(const char *text, void *value, GString *choices)
+{
+    const char *unit;
+    double number;
+
+    g_string_append(choices, "a time of at most an hour in s, ms, us or ns");
+    if (qemu_strtod_finite(text, &unit, &number) < 0 || number < 0) {
+        return false;
+    }
+    unit += strspn(unit, " ");
+    for (size_t i = 0; i < ARRAY_SIZE(time_units); i++) {
+        if (!g_ascii_strcasecmp(unit, time_units[i].name) &&
+            number * time_units[i].scale <= MAX_DELAY) {
+            *(uint64_t *)value = llround(number * time_units[i].scale);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void format_duration(const void *value, GString *text)
+{
+    uint64_t ns = *(const uint64_t *)value;
+    size_t i = 0;
+
+    while (ns % time_units[i].scale) {
+        i++;
+    }
+    g_string_append_printf(text, "%" PRIu64 "%s", ns / time_units[i].scale,
+                           time_units[i].name);
+}
+
 static bool parse_fraction(const char *text, void *value, GString *choices)
 {
     g_string_append(choices, "a number above 0 and at most 1");
@@ -162,27 +216,41 @@ static void format_status(const void *value, GString *text)
 
 static const ValueType count_type = { parse_u64, format_u64 };
 static const ValueType seed_type = { parse_u32, format_u32 };
-static const ValueType syndrome_type = { parse_u32, format_hex32 };
+static const ValueType hex_type = { parse_u32, format_hex32 };
+static const ValueType bare_type = { parse_nothing };
+static const ValueType duration_type = { parse_duration, format_duration };
 static const ValueType flag_type = { parse_flag, format_flag };
 static const ValueType fraction_type = { parse_fraction, format_fraction };
 static const ValueType mode_type = { parse_mode, format_mode };
 static const ValueType status_type = { parse_status, format_status };
 
-#define WORD(member, type) \
+#define CMD BIT(VCX_FAULT_TARGET_CMD)
+#define UMR BIT(VCX_FAULT_TARGET_UMR)
+#define ANY (BIT(VCX_FAULT_TARGET__MAX) - 1)
+
+#define WORD(member, type, targets) \
     { #member, &type##_type, offsetof(VcxFaultRule, has_##member), \
-      offsetof(VcxFaultRule, member) }
+      offsetof(VcxFaultRule, member), targets }
 
 static const Word words[] = {
-    WORD(free, flag),
-    WORD(mode, mode),
-    WORD(status, status),
-    WORD(syndrome, syndrome),
-    WORD(after, count),
-    WORD(count, count),
-    WORD(every, count),
-    WORD(probability, fraction),
-    WORD(seed, seed),
+    WORD(qp, hex, UMR),
+    WORD(free, flag, CMD),
+    WORD(mode, mode, CMD),
+    WORD(status, status, CMD),
+    WORD(syndrome, hex, CMD),
+    WORD(delay, duration, CMD | UMR),
+    WORD(drop, bare, CMD | UMR),
+    WORD(after, count, ANY),
+    WORD(count, count, ANY),
+    WORD(every, count, ANY),
+    WORD(probability, fraction, ANY),
+    WORD(seed, seed, ANY),
 };
+
+static bool has_word(const VcxFaultRule *rule, const Word *word)
+{
+    return *(const bool *)((const void *)rule + word->present);
+}
 
 static bool parse_opcode(const char *text, VcxFaultRule *rule, GString *choices)
 {
@@ -214,8 +282,12 @@ typedef struct Parser {
 static bool bad_value(const char *name, const char *value, GString *choices,
                       Error **errp)
 {
-    error_setg(errp, "'%s' is not a value for '%s'; the choices are %s", value,
-               name, choices->str);
+    if (choices->len) {
+        error_setg(errp, "'%s' is not a value for '%s'; the choices are %s",
+                   value, name, choices->str);
+    } else {
+        error_setg(errp, "'%s' takes no value", name);
+    }
     return false;
 }
 
@@ -229,6 +301,24 @@ static bool claim(bool *present, const char *name, Error **errp)
     return true;
 }
 
+static bool parse_target(Parser *parser, VcxFaultTarget target,
+                         const char *value, Error **errp)
+{
+    g_autoptr(GString) values = g_string_new(NULL);
+    const char *name = VcxFaultTarget_str(target);
+
+    if (parser->has_target && parser->rule->target != target) {
+        error_setg(errp, "'%s' does not go with '%s'; a rule acts in one place",
+                   name, VcxFaultTarget_str(parser->rule->target));
+        return false;
+    }
+    parser->rule->target = target;
+    return claim(&parser->has_target, name, errp) &&
+           ((target == VCX_FAULT_TARGET_CMD ?
+             parse_opcode(value, parser->rule, values) : !*value) ||
+            bad_value(name, value, values, errp));
+}
+
 static bool parse_word(Parser *parser, const char *name, const char *value,
                        Error **errp)
 {
@@ -236,11 +326,10 @@ static bool parse_word(Parser *parser, const char *name, const char *value,
     g_autoptr(GString) values = g_string_new(NULL);
     void *rule = parser->rule;
 
-    if (offer(name, VcxFaultTarget_str(VCX_FAULT_TARGET_CMD), names)) {
-        parser->rule->target = VCX_FAULT_TARGET_CMD;
-        return claim(&parser->has_target, name, errp) &&
-               (parse_opcode(value, rule, values) ||
-                bad_value(name, value, values, errp));
+    for (VcxFaultTarget target = 0; target < VCX_FAULT_TARGET__MAX; target++) {
+        if (offer(name, VcxFaultTarget_str(target), names)) {
+            return parse_target(parser, target, value, errp);
+        }
     }
     for (const Word *word = words; word < words + ARRAY_SIZE(words); word++) {
         if (offer(name, word->name, names)) {
@@ -274,10 +363,29 @@ VcxFaultRule *vcx_rule_parse(const char *text, Error **errp)
     }
     if (!parser.has_target) {
         error_setg(errp, "the rule '%s' does not say where it acts; add "
-                   "cmd=OPCODE or cmd=any", text);
+                   "cmd=OPCODE, cmd=any, umr or function", text);
         return NULL;
     }
     return vcx_rule_check(rule, errp) ? g_steal_pointer(&rule) : NULL;
+}
+
+static bool check_target(const VcxFaultRule *rule, Error **errp)
+{
+    const char *misfit = NULL;
+
+    if (rule->has_opcode && rule->target != VCX_FAULT_TARGET_CMD) {
+        misfit = "opcode";
+    }
+    for (const Word *word = words; word < words + ARRAY_SIZE(words); word++) {
+        if (has_word(rule, word) && !(word->targets & BIT(rule->target))) {
+            misfit = word->name;
+        }
+    }
+    if (misfit) {
+        error_setg(errp, "'%s' does not go with '%s'", misfit,
+                   VcxFaultTarget_str(rule->target));
+    }
+    return !misfit;
 }
 
 bool vcx_rule_check(const VcxFaultRule *rule, Error **errp)
@@ -285,12 +393,23 @@ bool vcx_rule_check(const VcxFaultRule *rule, Error **errp)
     bool creates_key = rule->has_opcode &&
                        rule->opcode == MLX5_CMD_OP_CREATE_MKEY;
 
+    if (!check_target(rule, errp)) {
+        return false;
+    }
     if (rule->has_opcode && !vcx_opcode_name(rule->opcode)) {
         error_setg(errp, "'opcode' 0x%x is not a command of this adapter",
                    rule->opcode);
     } else if ((rule->has_free || rule->has_mode) && !creates_key) {
         error_setg(errp, "'%s' goes only with cmd=CREATE_MKEY",
                    rule->has_free ? "free" : "mode");
+    } else if (rule->drop &&
+               (rule->has_delay || rule->has_status || rule->has_syndrome)) {
+        error_setg(errp, "'drop' does not go with '%s'", rule->has_delay ?
+                   "delay" : rule->has_status ? "status" : "syndrome");
+    } else if (rule->has_delay && (!rule->delay || rule->delay > MAX_DELAY)) {
+        error_setg(errp, "'delay' must be above 0 and at most an hour");
+    } else if (rule->qp > VCX_MASK_24) {
+        error_setg(errp, "'qp' must be at most 0x%x", VCX_MASK_24);
     } else if (rule->has_status && rule->status == VCX_STATUS_OK) {
         error_setg(errp, "'status' must be at least 1; 0 means success");
     } else if ((rule->has_count && !rule->count) ||
@@ -313,12 +432,21 @@ char *vcx_rule_format(const VcxFaultRule *rule)
     GString *text = g_string_new(VcxFaultTarget_str(rule->target));
     const void *members = rule;
 
-    g_string_append_printf(text, "=%s", rule->has_opcode ?
-                           vcx_opcode_name(rule->opcode) : "any");
+    if (rule->target == VCX_FAULT_TARGET_CMD) {
+        g_string_append_printf(text, "=%s", rule->has_opcode ?
+                               vcx_opcode_name(rule->opcode) : "any");
+    }
     for (const Word *word = words; word < words + ARRAY_SIZE(words); word++) {
-        if (*(const bool *)(members + word->present)) {
+        const void *value = members + word->value;
+
+        if (!has_word(rule, word)) {
+            continue;
+        }
+        if (word->type->format) {
             g_string_append_printf(text, ",%s=", word->name);
-            word->type->format(members + word->value, text);
+            word->type->format(value, text);
+        } else if (*(const bool *)value) {
+            g_string_append_printf(text, ",%s", word->name);
         }
     }
     return g_string_free(text, false);

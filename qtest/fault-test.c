@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/timer.h"
 #include "driver/verbs.h"
 
 /* Tries ALLOC_PD @count times, and returns an 'x' for each failure. */
@@ -142,6 +143,143 @@ static void test_forms(Adapter *a)
     expect_failures(a, ".x.x");
 }
 
+static void submit_alloc_pd(Adapter *a, unsigned slot)
+{
+    VcxCmdDescriptor descriptor;
+
+    CMD_BEGIN(a, ALLOC_PD, alloc_pd);
+    descriptor = cmd_prepare(a, IFC_SIZE(alloc_pd_out));
+    cmd_submit(a, slot, &descriptor);
+}
+
+static void test_late_commands(Adapter *a)
+{
+    add_fault(a->qts, "cmd=ALLOC_PD,delay=1.5ms,count=1");
+    add_fault(a->qts, "cmd=ALLOC_PD,delay=1ms,status=resource-busy,count=1");
+    submit_alloc_pd(a, 1);
+    submit_alloc_pd(a, 2);
+    expect_listed(a, 2, "cmd=ALLOC_PD,delay=1500us,count=1", 2, 1);
+    reg_write(a, A_VCX_CMD_DOORBELL, BIT(1));
+    expect_log(a, "slot 1: it is still busy");
+
+    /* Other commands overtake them. */
+    qtest_clock_step(a->qts, SCALE_MS - 1);
+    expect_failures(a, ".");
+    g_assert_false(cmd_is_done(a, 2));
+    qtest_clock_step(a->qts, 1);
+    cmd_collect(a, 2);
+    g_assert_cmphex(CMD_GET(a, header, status), ==, VCX_STATUS_RESOURCE_BUSY);
+    g_assert_false(cmd_is_done(a, 1));
+    qtest_clock_step(a->qts, SCALE_MS);
+    cmd_collect(a, 1);
+    g_assert_cmphex(CMD_GET(a, header, status), ==, VCX_STATUS_OK);
+}
+
+static void test_lost_commands(Adapter *a)
+{
+    add_fault(a->qts, "cmd=ALLOC_PD,drop,count=1");
+    add_fault(a->qts, "cmd=ALLOC_PD,delay=1s,count=1");
+    submit_alloc_pd(a, 1);
+    submit_alloc_pd(a, 2);
+    expect_listed(a, 2, "cmd=ALLOC_PD,drop,count=1", 2, 1);
+
+    /* A reset takes the late one with it. */
+    adapter_bring_up(a);
+    qtest_clock_step(a->qts, 100 * NANOSECONDS_PER_SECOND);
+    expect_failures(a, ".");
+    g_assert_false(cmd_is_done(a, 1));
+    g_assert_false(cmd_is_done(a, 2));
+}
+
+static Qp umr_qp_new(Verbs *v)
+{
+    Qp qp = qp_new(v, (QpOptions) { MLX5_QPC_ST_REG_UMR });
+
+    qp_connect(&qp, own_gids[GID_IPV4], 0);
+    return qp;
+}
+
+static void post_revoke(Qp *qp, uint32_t key)
+{
+    VcxUmrSeg seg = { .mask = cpu_to_be64(VCX_UMR_MASK_FREE) };
+    uint8_t mkc[IFC_SIZE(mkc)] = { };
+    Wqe wqe = wqe_new(VCX_WQE_UMR, key);
+
+    IFC_SET(mkc, mkc, free, 1);
+    wqe_add(&wqe, &seg, sizeof(seg));
+    wqe_add(&wqe, mkc, sizeof(mkc));
+    sq_post(&qp->sq, wqe);
+}
+
+static bool is_free(Adapter *a, uint32_t key)
+{
+    g_autoptr(QDict) mkey = mkey_query(a, key);
+
+    return qdict_get_bool(mkey, "free");
+}
+
+static void test_umr(Adapter *a)
+{
+    Verbs v = verbs_open(a);
+    Qp failing = umr_qp_new(&v), lost = umr_qp_new(&v), late = umr_qp_new(&v);
+    g_autofree char *fail = g_strdup_printf("umr,qp=%u", failing.number);
+    g_autofree char *drop = g_strdup_printf("umr,drop,qp=%u", lost.number);
+    uint32_t key = region_new(a, 1, ALL_RIGHTS).key;
+
+    add_fault(a->qts, fail);
+    add_fault(a->qts, drop);
+    add_fault(a->qts, "umr,delay=2ms");
+    post_revoke(&failing, key);
+    cq_expect_error(&failing.send_cq, VCX_CQE_SEND_ERROR, VCX_SYNDROME_BIND);
+
+    post_revoke(&lost, key);
+    post_revoke(&late, key);
+    qtest_clock_step(a->qts, 2 * SCALE_MS - 1);
+    g_assert_false(is_free(a, key));
+    qtest_clock_step(a->qts, 1);
+    cq_expect(&late.send_cq, VCX_CQE_SENT);
+    g_assert_true(is_free(a, key));
+
+    qtest_clock_step(a->qts, 100 * NANOSECONDS_PER_SECOND);
+    cq_expect_none(&lost.send_cq);
+    CMD_BEGIN_FOR(a, 2ERR_QP, qp_2err, lost.number);
+    cmd_run(a);
+    cq_expect_error(&lost.send_cq, VCX_CQE_SEND_ERROR, VCX_SYNDROME_FLUSHED);
+    g_assert_cmpuint(command_count(a->qts, "UMR", "count"), ==, 3);
+    g_assert_cmpuint(command_count(a->qts, "UMR", "failed"), ==, 2);
+}
+
+static void expect_halted(Adapter *a)
+{
+    g_autoptr(QList) mkeys = query(a->qts, "query-vcx-mkeys");
+
+    g_assert_cmpuint(FIELD_EX32(reg_read(a, A_VCX_CMDQ_LOW), VCX_CMDQ_LOW,
+                                INTERFACE), ==, VCX_INTERFACE_DISABLED);
+    g_assert_true(qlist_empty(mkeys));
+}
+
+static void test_function(Adapter *a)
+{
+    Verbs v;
+    Qp qp;
+
+    add_fault(a->qts, "function,count=1");
+    expect_halted(a);
+    adapter_bring_up(a);
+    v = verbs_open(a);
+    qp = umr_qp_new(&v);
+
+    /* Its being added, a command and a WQE pass; the next WQE does not. */
+    add_fault(a->qts, "function,after=3,count=1");
+    expect_failures(a, ".");
+    sq_post(&qp.sq, wqe_new(VCX_WQE_NOP, 0));
+    cq_expect(&qp.send_cq, VCX_CQE_SENT);
+    sq_post(&qp.sq, wqe_new(VCX_WQE_NOP, 0));
+    cq_expect_none(&qp.send_cq);
+    expect_halted(a);
+    adapter_bring_up(a);
+}
+
 static void expect_error(QDict *error, const char *pattern)
 {
     const char *text = qdict_get_str(error, "desc");
@@ -171,6 +309,16 @@ static void test_bad_rules(Adapter *a)
         { "cmd=any,probability=1.5", "'probability' must be*" },
         { "cmd=any,probability=nan", "'nan' is not*" },
         { "cmd=any,seed=1", "'seed' goes only with 'probability'" },
+        { "umr,function", "'function' does not go with 'umr'*" },
+        { "umr=1", "'umr' takes no value" },
+        { "umr,status=1", "'status' does not go with 'umr'" },
+        { "function,drop", "'drop' does not go with 'function'" },
+        { "umr,drop=0", "'drop' takes no value" },
+        { "umr,drop,delay=1s", "'drop' does not go with 'delay'" },
+        { "umr,delay=5", "'5' is not*s, ms, us or ns" },
+        { "umr,delay=1e30s", "'1e30s' is not*at most an hour*" },
+        { "umr,delay=0s", "'delay' must be above 0*" },
+        { "umr,qp=0x1000000", "'qp' must be at most*" },
         { "cmd=NOP,free=1", "'free' goes only with cmd=CREATE_MKEY" },
         { "cmd=CREATE_MKEY,mode=x", "'x' is not*pa, mtt, klm, ksm" },
     };
@@ -211,6 +359,10 @@ int main(int argc, char **argv)
     add_adapter_test("fault/property", test_property,
                      "'faults=cmd=ALLOC_PD:after=2:count=1;cmd=NOP'");
     add_adapter_test("fault/forms", test_forms, NULL);
+    add_adapter_test("fault/late-commands", test_late_commands, NULL);
+    add_adapter_test("fault/lost-commands", test_lost_commands, NULL);
+    add_adapter_test("fault/umr", test_umr, NULL);
+    add_adapter_test("fault/function", test_function, NULL);
     add_adapter_test("fault/bad-rules", test_bad_rules, NULL);
     qtest_add_func("fault/bad-property", test_bad_property);
     return g_test_run();

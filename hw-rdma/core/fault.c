@@ -61,6 +61,7 @@ static bool matches(const VcxFaultRule *rule, const VcxFaultEvent *event)
 {
     return rule->target == event->target &&
            (!rule->has_opcode || rule->opcode == event->opcode) &&
+           (!rule->has_qp || rule->qp == event->qp) &&
            (!rule->has_free || rule->free == event->free) &&
            (!rule->has_mode || rule->mode == event->mode);
 }
@@ -77,8 +78,29 @@ static bool is_due(VcxFault *fault)
             g_rand_double(fault->rand) < rule->probability);
 }
 
-const VcxFaultRule *vcx_fault_point(VcxFaults *faults,
-                                    const VcxFaultEvent *event)
+bool vcx_fault_fires(VcxFault *fault)
+{
+    fault->matched++;
+    if (!is_due(fault)) {
+        return false;
+    }
+    trace_vcx_fault_fired(fault->number, fault->matched);
+    fault->fired++;
+    return true;
+}
+
+static VcxFate fate_of(const VcxFaultRule *rule)
+{
+    return (VcxFate) {
+        .delay = rule->delay,
+        .dropped = rule->drop,
+        .fails = !rule->has_delay || rule->has_status || rule->has_syndrome,
+        .status = rule->status,
+        .syndrome = rule->syndrome,
+    };
+}
+
+VcxFate vcx_fault_point(VcxFaults *faults, const VcxFaultEvent *event)
 {
     const VcxFaultRule *firing = NULL;
 
@@ -88,12 +110,11 @@ const VcxFaultRule *vcx_fault_point(VcxFaults *faults,
         if (!matches(fault->rule, event)) {
             continue;
         }
-        fault->matched++;
-        if (is_due(fault) && !firing) {
-            trace_vcx_fault_fired(fault->number, fault->matched);
-            fault->fired++;
+        if (firing) {
+            fault->matched++;
+        } else if (vcx_fault_fires(fault)) {
             firing = fault->rule;
         }
     }
-    return firing;
+    return firing ? fate_of(firing) : (VcxFate) { };
 }

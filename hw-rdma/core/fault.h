@@ -28,9 +28,19 @@ typedef struct VcxFaults {
 typedef struct VcxFaultEvent {
     VcxFaultTarget target;
     uint16_t opcode;
+    uint32_t qp;
     bool free;
     VcxMkeyMode mode;
 } VcxFaultEvent;
+
+/* What becomes of an event.  All zeros if no rule fires. */
+typedef struct VcxFate {
+    int64_t delay;
+    bool dropped;
+    bool fails;
+    uint8_t status;             /* 0 for the natural one */
+    uint32_t syndrome;
+} VcxFate;
 
 /* Arms a copy of @rule, which must be valid. */
 VcxFault *vcx_faults_add(VcxFaults *faults, const VcxFaultRule *rule,
@@ -38,11 +48,13 @@ VcxFault *vcx_faults_add(VcxFaults *faults, const VcxFaultRule *rule,
 bool vcx_faults_remove(VcxFaults *faults, uint32_t number, Error **errp);
 void vcx_faults_clear(VcxFaults *faults);
 
+/* Counts a match for @fault alone, and says whether it fires. */
+bool vcx_fault_fires(VcxFault *fault);
+
 /*
- * Counts @event for each rule that it matches, and returns the oldest of
- * them that is due to fire, if any.
+ * Counts @event for each rule that it matches.  The oldest of them that is
+ * due to fire decides its fate.
  */
-const VcxFaultRule *vcx_fault_point(VcxFaults *faults,
-                                    const VcxFaultEvent *event);
+VcxFate vcx_fault_point(VcxFaults *faults, const VcxFaultEvent *event);
 
 #endif

@@ -33,9 +33,15 @@ typedef struct VcxCommand {
 /* Returns false, after vcx_refuse(), if the command fails. */
 typedef bool VcxHandler(VcxCommand *cmd);
 
-/* Carries out @in and returns the first @out_size bytes of the answer. */
+/* Asks the fault rules about a command that has just been handed over. */
+VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size);
+
+/* Forgets the commands that fault rules have delayed. */
+void vcx_fw_cancel_calls(VcxFirmware *fw);
+
+/* Carries out @in, or fails it, and returns at least @out_size bytes. */
 uint8_t *vcx_fw_execute(VcxFirmware *fw, const uint8_t *in, size_t in_size,
-                        size_t out_size);
+                        size_t out_size, const VcxFate *fate);
 
 /* These return false, for a handler to pass on.  The second frees @err. */
 bool vcx_refuse(VcxCommand *cmd, VcxStatus status, const char *fmt, ...)

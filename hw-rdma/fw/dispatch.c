@@ -221,29 +221,30 @@ static bool dispatch(VcxCommand *cmd, const Opcode *row)
     return row->handler(cmd);
 }
 
-static const VcxFaultRule *find_fault(VcxCommand *cmd, const Opcode *row)
+VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size)
 {
-    VcxFaultEvent event = { VCX_FAULT_TARGET_CMD, cmd->opcode };
+    VcxFaultEvent event = {
+        VCX_FAULT_TARGET_CMD, IFC_GET(header_in, in, opcode)
+    };
 
-    if (cmd->opcode == MLX5_CMD_OP_CREATE_MKEY &&
-        cmd->in_size >= row->in_size) {
-        const uint8_t *mkc = IFC_ADDR(create_mkey_in, cmd->in,
+    if (event.opcode == MLX5_CMD_OP_CREATE_MKEY &&
+        in_size >= IFC_SIZE(create_mkey_in)) {
+        const uint8_t *mkc = IFC_ADDR(create_mkey_in, in,
                                       memory_key_mkey_entry);
 
         event.free = IFC_GET(mkc, mkc, free);
         event.mode = IFC_GET(mkc, mkc, access_mode_1_0);
     }
-    return vcx_fault_point(&cmd->core->faults, &event);
+    return vcx_fault_point(&fw->core->faults, &event);
 }
 
-static void run(VcxCommand *cmd, const Opcode *row)
+static void run(VcxCommand *cmd, const Opcode *row, const VcxFate *fate)
 {
-    const VcxFaultRule *fault = find_fault(cmd, row);
-
-    if (fault) {
-        cmd->status = fault->has_status ? fault->status
-                                        : VCX_STATUS_NO_RESOURCES;
-        IFC_SET(header_out, cmd->out, syndrome, fault->syndrome);
+    if (fate->fails) {
+        cmd->status = fate->status ?: VCX_STATUS_NO_RESOURCES;
+        IFC_SET(header_out, cmd->out, syndrome, fate->syndrome);
+    } else if (!row) {
+        vcx_unimplemented(cmd, VCX_STATUS_BAD_OPCODE, "command", cmd->opcode);
     } else if (!dispatch(cmd, row)) {
         /* What we lack has been logged as that. */
         if (cmd->reason) {
@@ -254,7 +255,7 @@ static void run(VcxCommand *cmd, const Opcode *row)
 }
 
 uint8_t *vcx_fw_execute(VcxFirmware *fw, const uint8_t *in, size_t in_size,
-                        size_t out_size)
+                        size_t out_size, const VcxFate *fate)
 {
     VcxCommand cmd = {
         .fw = fw,
@@ -269,11 +270,7 @@ uint8_t *vcx_fw_execute(VcxFirmware *fw, const uint8_t *in, size_t in_size,
 
     cmd.out_size = MAX(out_size, row ? row->out_size : IFC_SIZE(header_out));
     cmd.out = g_malloc0(cmd.out_size);
-    if (row) {
-        run(&cmd, row);
-    } else {
-        vcx_unimplemented(&cmd, VCX_STATUS_BAD_OPCODE, "command", cmd.opcode);
-    }
+    run(&cmd, row, fate);
 
     trace_vcx_command(row ? row->name : "unknown", cmd.opcode, cmd.op_mod,
                       cmd.status);

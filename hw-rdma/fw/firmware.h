@@ -23,6 +23,8 @@ typedef enum VcxFunctionState {
     VCX_FUNCTION_RUNNING,
 } VcxFunctionState;
 
+typedef struct VcxCall VcxCall;
+
 typedef struct VcxFirmware {
     VcxCore *core;
     VcxPort *port;
@@ -31,6 +33,7 @@ typedef struct VcxFirmware {
 
     dma_addr_t queue;
     bool has_queue;
+    VcxCall *calls[VCX_CMD_SLOTS];
     /* After a fatal error, until the driver sets up a new command queue. */
     bool halted;
     VcxFunctionState state;
@@ -56,6 +59,9 @@ void vcx_fw_destroy(VcxFirmware *fw);
 /* Discards all that the driver has made, and stops all DMA. */
 void vcx_fw_reset(VcxFirmware *fw);
 void vcx_fw_halt(VcxFirmware *fw);
+
+/* Offers the fault rules a chance to halt us, and says whether we live. */
+bool vcx_fw_survives(VcxFirmware *fw);
 
 void vcx_fw_set_queue(VcxFirmware *fw, dma_addr_t queue);
 void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots);

@@ -57,6 +57,7 @@ static void disable(VcxFirmware *fw)
 void vcx_fw_reset(VcxFirmware *fw)
 {
     trace_vcx_fw_reset();
+    vcx_fw_cancel_calls(fw);
     disable(fw);
     fw->core->pending_vectors = 0;
     fw->has_queue = false;
@@ -67,6 +68,16 @@ void vcx_fw_halt(VcxFirmware *fw)
 {
     vcx_fw_reset(fw);
     fw->halted = true;
+}
+
+bool vcx_fw_survives(VcxFirmware *fw)
+{
+    VcxFaultEvent event = { VCX_FAULT_TARGET_FUNCTION };
+
+    if (!fw->halted && vcx_fault_point(&fw->core->faults, &event).fails) {
+        vcx_fw_halt(fw);
+    }
+    return !fw->halted;
 }
 
 bool vcx_cmd_nop(VcxCommand *cmd)

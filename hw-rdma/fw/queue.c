@@ -14,7 +14,7 @@
 #define MAILBOX_DATA_SIZE sizeof_field(VcxMailbox, data)
 
 /* A command as it was when the doorbell rang. */
-typedef struct Call {
+struct VcxCall {
     VcxFirmware *fw;
     unsigned slot;
     dma_addr_t addr;
@@ -23,13 +23,18 @@ typedef struct Call {
     size_t in_size;
     size_t out_size;
     GArray *out_blocks;
-} Call;
+    bool by_event;
+
+    VcxFate fate;
+    QEMUTimer timer;
+    VcxWork work;
+};
 
 /*
  * Follows the chain that carries the bytes of a message after the inline
  * ones.  Copies them to @data, or lists the blocks in @blocks.
  */
-static VcxDelivery walk_chain(Call *call, dma_addr_t addr, size_t size,
+static VcxDelivery walk_chain(VcxCall *call, dma_addr_t addr, size_t size,
                               uint8_t *data, GArray *blocks, Error **errp)
 {
     VcxDelivery bad_pointer = data ? VCX_DELIVERY_BAD_IN_POINTER
@@ -69,7 +74,7 @@ static VcxDelivery walk_chain(Call *call, dma_addr_t addr, size_t size,
 }
 
 /* Checks the output chain too, so that no command runs and goes unanswered. */
-static VcxDelivery fetch(Call *call, Error **errp)
+static VcxDelivery fetch(VcxCall *call, Error **errp)
 {
     const VcxCmdDescriptor *descriptor = &call->descriptor;
 
@@ -98,11 +103,14 @@ static VcxDelivery fetch(Call *call, Error **errp)
                       call->out_size, NULL, call->out_blocks, errp);
 }
 
-static VcxDelivery execute(Call *call, Error **errp)
+static VcxDelivery execute(VcxCall *call, Error **errp)
 {
     g_autofree uint8_t *out = vcx_fw_execute(call->fw, call->in, call->in_size,
-                                             call->out_size);
+                                             call->out_size, &call->fate);
 
+    if (call->fate.dropped) {
+        return VCX_DELIVERY_OK;
+    }
     memcpy(call->descriptor.out, out, MIN(call->out_size, VCX_CMD_INLINE_SIZE));
     for (size_t i = 0; i < call->out_blocks->len; i++) {
         size_t at = VCX_CMD_INLINE_SIZE + i * MAILBOX_DATA_SIZE;
@@ -117,14 +125,14 @@ static VcxDelivery execute(Call *call, Error **errp)
     return VCX_DELIVERY_OK;
 }
 
-static void complain(Call *call, Error *err)
+static void complain(VcxCall *call, Error *err)
 {
     vcx_guest_error(call->fw->core, "command slot %u: %s", call->slot,
                     error_get_pretty(err));
     error_free(err);
 }
 
-static bool hand_back(Call *call, VcxDelivery delivery)
+static bool hand_back(VcxCall *call, VcxDelivery delivery)
 {
     size_t start = offsetof(VcxCmdDescriptor, out);
     Error *err = NULL;
@@ -140,51 +148,116 @@ static bool hand_back(Call *call, VcxDelivery delivery)
     return true;
 }
 
-static void serve_slot(VcxFirmware *fw, unsigned slot)
+static void call_free(VcxCall *call)
 {
-    g_autoptr(GArray) out_blocks = g_array_new(false, false,
-                                               sizeof(dma_addr_t));
-    Call call = {
+    call->fw->calls[call->slot] = NULL;
+    timer_del(&call->timer);
+    vcx_work_cancel(&call->work);
+    g_array_unref(call->out_blocks);
+    g_free(call->in);
+    g_free(call);
+}
+
+void vcx_fw_cancel_calls(VcxFirmware *fw)
+{
+    for (unsigned slot = 0; slot < VCX_CMD_SLOTS; slot++) {
+        if (fw->calls[slot]) {
+            call_free(fw->calls[slot]);
+        }
+    }
+}
+
+static void finish(VcxCall *call, VcxDelivery delivery, Error *err)
+{
+    if (delivery) {
+        complain(call, err);
+    }
+    if (!call->fate.dropped && hand_back(call, delivery) && call->by_event) {
+        vcx_event_post(call->fw->core, (VcxEqe) {
+            .type = EVENT_COMMAND,
+            .command_slots = cpu_to_be32(BIT(call->slot)),
+        });
+    }
+    call_free(call);
+}
+
+static bool call_step(VcxWork *work)
+{
+    VcxCall *call = container_of(work, VcxCall, work);
+    Error *err = NULL;
+    VcxDelivery delivery = execute(call, &err);
+
+    finish(call, delivery, err);
+    return false;
+}
+
+static void delay_passed(void *opaque)
+{
+    VcxCall *call = opaque;
+
+    vcx_schedule(call->fw->core, &call->work);
+}
+
+static VcxCall *call_new(VcxFirmware *fw, unsigned slot)
+{
+    VcxCall *call = g_new(VcxCall, 1);
+
+    *call = (VcxCall) {
         .fw = fw,
         .slot = slot,
         .addr = fw->queue + slot * sizeof(VcxCmdDescriptor),
-        .out_blocks = out_blocks,
+        .out_blocks = g_array_new(false, false, sizeof(dma_addr_t)),
+        /*
+         * The driver polls for the commands that create and destroy its
+         * command EQ, and crashes on an event that it is not waiting for.
+         */
+        .by_event = vcx_event_is_wanted(fw->core, EVENT_COMMAND),
+        .work.step = call_step,
     };
-    /*
-     * The driver polls for the commands that create and destroy its command
-     * EQ, and crashes on an event for a slot that it is not waiting for.
-     */
-    bool by_event = vcx_event_is_wanted(fw->core, EVENT_COMMAND);
+    timer_init_ns(&call->timer, QEMU_CLOCK_VIRTUAL, delay_passed, call);
+    fw->calls[slot] = call;
+    return call;
+}
+
+static void serve_slot(VcxFirmware *fw, unsigned slot)
+{
     VcxDelivery delivery;
     Error *err = NULL;
+    VcxCall *call;
 
-    if (vcx_dma_read(fw->core, call.addr, &call.descriptor,
-                     sizeof(call.descriptor), &err) &&
-        !FIELD_EX8(call.descriptor.status_own, VCX_CMD_STATUS_OWN,
+    if (fw->calls[slot]) {
+        vcx_guest_error(fw->core, "command slot %u: it is still busy", slot);
+        return;
+    }
+    call = call_new(fw, slot);
+    if (vcx_dma_read(fw->core, call->addr, &call->descriptor,
+                     sizeof(call->descriptor), &err) &&
+        !FIELD_EX8(call->descriptor.status_own, VCX_CMD_STATUS_OWN,
                    DEVICE_OWNS)) {
         error_setg(&err, "the descriptor was not handed to the device");
     }
     if (err) {
-        complain(&call, err);
+        complain(call, err);
+        call_free(call);
         return;
     }
 
-    delivery = fetch(&call, &err) ?: execute(&call, &err);
-    g_free(call.in);
+    delivery = fetch(call, &err);
     if (delivery) {
-        complain(&call, err);
+        finish(call, delivery, err);
+        return;
     }
-    if (hand_back(&call, delivery) && by_event) {
-        vcx_event_post(fw->core, (VcxEqe) {
-            .type = EVENT_COMMAND,
-            .command_slots = cpu_to_be32(BIT(slot)),
-        });
+    call->fate = vcx_fw_fate(fw, call->in, call->in_size);
+    if (call->fate.delay) {
+        timer_mod(&call->timer, vcx_now() + call->fate.delay);
+    } else {
+        call_step(&call->work);
     }
 }
 
 void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots)
 {
-    if (fw->halted) {
+    if (!vcx_fw_survives(fw)) {
         return;
     }
     if (!fw->has_queue) {

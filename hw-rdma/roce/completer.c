@@ -118,6 +118,12 @@ void vcx_completer_expect_ack(VcxQp *qp)
     }
 }
 
+void vcx_completer_pause(VcxQp *qp, int64_t delay)
+{
+    qp->requester.paused = true;
+    set_deadline(&qp->requester, vcx_now() + delay);
+}
+
 static void go_back(VcxQp *qp)
 {
     VcxRequester *requester = &qp->requester;
@@ -142,7 +148,7 @@ static void retry(VcxQp *qp)
 /* One loss shows in many responses, and one retry answers them all. */
 static void retry_after_loss(VcxQp *qp, IfcField counter)
 {
-    if (!qp->requester.recovering && !qp->requester.rnr_wait) {
+    if (!qp->requester.recovering && !qp->requester.paused) {
         vcx_qp_count(qp, counter);
         retry(qp);
     }
@@ -162,8 +168,8 @@ void vcx_completer_check_deadline(VcxQp *qp)
     }
 
     requester->deadline = 0;
-    if (requester->rnr_wait) {
-        requester->rnr_wait = false;
+    if (requester->paused) {
+        requester->paused = false;
     } else if (requester->request_count) {
         vcx_qp_count(qp, VCX_COUNTER(local_ack_timeout_err));
         retry(qp);
@@ -185,7 +191,7 @@ static void wait_for_receiver(VcxQp *qp, unsigned timer_code)
     VcxRequester *requester = &qp->requester;
     unsigned limit = QPC_GET(qp, rnr_retry);
 
-    if (requester->rnr_wait) {
+    if (requester->paused) {
         return;
     }
     vcx_qp_count(qp, VCX_COUNTER(rnr_nak_retry_err));
@@ -197,8 +203,7 @@ static void wait_for_receiver(VcxQp *qp, unsigned timer_code)
     go_back(qp);
     requester->retries = 0;
     requester->recovering = false;
-    requester->rnr_wait = true;
-    set_deadline(requester, vcx_now() + rnr_delay(timer_code));
+    vcx_completer_pause(qp, rnr_delay(timer_code));
 }
 
 static void make_progress(VcxQp *qp, uint64_t unacked_psn)
@@ -208,7 +213,7 @@ static void make_progress(VcxQp *qp, uint64_t unacked_psn)
     requester->unacked_psn = unacked_psn;
     requester->next_psn = MAX(requester->next_psn, unacked_psn);
     requester->retries = requester->rnr_retries = 0;
-    requester->recovering = requester->rnr_wait = false;
+    requester->recovering = requester->paused = false;
     requester->deadline = 0;
 
     retire_all_due(qp);

@@ -52,6 +52,7 @@ typedef struct VcxRequest {
     /* Every packet has been sent once, or the local operation is done. */
     bool executed;
     VcxSyndrome syndrome;
+    VcxFate fate;
 
     size_t size;
     const uint8_t *wqe;
@@ -75,8 +76,9 @@ typedef struct VcxRequester {
     uint8_t rnr_retries;
     /* Nothing has been acknowledged since we last went back. */
     bool recovering;
-    bool rnr_wait;
-    int64_t deadline;           /* for an acknowledgement or RNR; 0 if none */
+    /* Nothing is sent before the deadline, after an RNR NAK for one. */
+    bool paused;
+    int64_t deadline;           /* otherwise for an ACK; 0 if none */
     QEMUTimer timer;
 } VcxRequester;
 
@@ -230,6 +232,7 @@ bool vcx_completer_retire(VcxQp *qp);
 
 /* Starts the wait for an acknowledgement, unless one is running. */
 void vcx_completer_expect_ack(VcxQp *qp);
+void vcx_completer_pause(VcxQp *qp, int64_t delay);
 void vcx_completer_check_deadline(VcxQp *qp);
 
 /* responder.c */

@@ -143,6 +143,14 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
         return VCX_SYNDROME_LOCAL_OPERATION;
     }
     request->message.traits = info->traits;
+    if (request->opcode == VCX_WQE_UMR) {
+        request->fate = vcx_fault_point(&qp->core->faults, &(VcxFaultEvent) {
+            .target = VCX_FAULT_TARGET_UMR,
+            .qp = qp->obj.number,
+        });
+        qp->roce->umrs.count++;
+        qp->roce->umrs.failed += request->fate.dropped;
+    }
     if (!info->traits) {
         return VCX_SYNDROME_NONE;
     }

@@ -25,10 +25,14 @@ static bool is_held_back(VcxQp *qp, const VcxRequest *request)
 {
     unsigned reads = qp->requester.reads;
 
+    if (request->fate.dropped) {
+        return true;
+    }
     if (request->executed || is_oldest(qp, request)) {
         return false;
     }
-    if (request->opcode == VCX_WQE_UMR && vcx_umr_may_revoke(request)) {
+    if (request->opcode == VCX_WQE_UMR &&
+        (request->fate.delay || vcx_umr_may_revoke(request))) {
         return true;
     }
     if (FIELD_EX8(request->flags, VCX_CONTROL, FENCE) >= VCX_FENCE_READS) {
@@ -47,20 +51,35 @@ static void advance(VcxQp *qp, VcxRequest *request)
     qp->requester.current = QTAILQ_NEXT(request, link);
 }
 
-static void execute_locally(VcxQp *qp, VcxRequest *request)
+static bool execute_umr(VcxQp *qp, VcxRequest *request)
 {
-    if (request->opcode == VCX_WQE_UMR && !request->executed) {
-        g_autoptr(Error) err = NULL;
+    g_autoptr(Error) err = NULL;
+
+    if (request->fate.delay) {
+        vcx_completer_pause(qp, request->fate.delay);
+        request->fate.delay = 0;
+        return false;
+    }
+
+    if (request->fate.fails) {
+        request->syndrome = VCX_SYNDROME_BIND;
+    } else {
         VcxSyndrome syndrome = vcx_umr_execute(qp, request, &err);
 
-        qp->roce->umrs.count++;
         if (syndrome) {
-            qp->roce->umrs.failed++;
             vcx_request_fail(qp, request, syndrome, err);
-            return;
         }
     }
-    advance(qp, request);
+    qp->roce->umrs.failed += request->syndrome != VCX_SYNDROME_NONE;
+    return !request->syndrome;
+}
+
+static void execute_locally(VcxQp *qp, VcxRequest *request)
+{
+    if (request->opcode != VCX_WQE_UMR || request->executed ||
+        execute_umr(qp, request)) {
+        advance(qp, request);
+    }
 }
 
 /* Accounts for a packet first, since loopback answers can fail the QP. */
@@ -173,7 +192,7 @@ bool vcx_requester_step(VcxWork *work)
         return true;
     }
 
-    if (requester->rnr_wait || request->syndrome || is_held_back(qp, request)) {
+    if (requester->paused || request->syndrome || is_held_back(qp, request)) {
         return false;
     }
     if (!request->message.traits) {
