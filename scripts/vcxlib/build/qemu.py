@@ -4,6 +4,7 @@
 The tree that gets built is made of links, so the original stays as it is.
 """
 
+import itertools
 import os
 import re
 import shutil
@@ -122,6 +123,8 @@ def install_firmware() -> None:
 def build(target: str) -> None:
     """Run QEMU's ninja, with a progress line now and then."""
     reported = time.monotonic()
+    # Shown only on failure, since QEMU's meson says much when it runs again.
+    said = []
     with subprocess.Popen(["ninja", target], cwd=QEMU_BUILD, text=True,
                           env=environment() | {"NINJA_STATUS": "[%f/%t] "},
                           errors="replace", stdout=subprocess.PIPE) as ninja:
@@ -129,11 +132,12 @@ def build(target: str) -> None:
         for line in ninja.stdout:
             step = re.match(r"\[(\d+)/(\d+)\] ", line)
             if not step:
-                if not line.startswith("ninja: no work"):
-                    sys.stderr.write(line)
+                said.append(line)
             elif time.monotonic() - reported > PROGRESS_INTERVAL:
                 note(f"building QEMU, step {step[1]} of {step[2]}")
                 reported = time.monotonic()
     if ninja.returncode:
+        sys.stderr.writelines(itertools.dropwhile(
+            lambda line: not line.startswith(("FAILED", "ninja:")), said))
         raise VcxError("QEMU does not build")
     install_firmware()
