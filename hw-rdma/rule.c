@@ -169,15 +169,23 @@ static void format_fraction(const void *value, GString *text)
     g_string_append_printf(text, "%.15g", *(const double *)value);
 }
 
-static bool parse_mode(const char *text, void *value, GString *choices)
+static int parse_name(const char *text, const QEnumLookup *names,
+                      GString *choices)
 {
-    for (VcxMkeyMode mode = 0; mode < VCX_MKEY_MODE__MAX; mode++) {
-        if (offer(text, VcxMkeyMode_str(mode), choices)) {
-            *(VcxMkeyMode *)value = mode;
-            return true;
+    for (int i = 0; i < names->size; i++) {
+        if (offer(text, qapi_enum_lookup(names, i), choices)) {
+            return i;
         }
     }
-    return false;
+    return -1;
+}
+
+static bool parse_mode(const char *text, void *value, GString *choices)
+{
+    int mode = parse_name(text, &VcxMkeyMode_lookup, choices);
+
+    *(VcxMkeyMode *)value = MAX(mode, 0);
+    return mode >= 0;
 }
 
 static void format_mode(const void *value, GString *text)
@@ -226,6 +234,7 @@ static const ValueType status_type = { parse_status, format_status };
 
 #define CMD BIT(VCX_FAULT_TARGET_CMD)
 #define UMR BIT(VCX_FAULT_TARGET_UMR)
+#define PKT BIT(VCX_FAULT_TARGET_PACKET)
 #define ANY (BIT(VCX_FAULT_TARGET__MAX) - 1)
 
 #define WORD(member, type, targets) \
@@ -233,13 +242,16 @@ static const ValueType status_type = { parse_status, format_status };
       offsetof(VcxFaultRule, member), targets }
 
 static const Word words[] = {
-    WORD(qp, hex, UMR),
+    WORD(qp, hex, UMR | PKT),
     WORD(free, flag, CMD),
     WORD(mode, mode, CMD),
     WORD(status, status, CMD),
     WORD(syndrome, hex, CMD),
-    WORD(delay, duration, CMD | UMR),
-    WORD(drop, bare, CMD | UMR),
+    WORD(delay, duration, CMD | UMR | PKT),
+    WORD(drop, bare, CMD | UMR | PKT),
+    WORD(duplicate, bare, PKT),
+    WORD(reorder, bare, PKT),
+    WORD(corrupt, bare, PKT),
     WORD(after, count, ANY),
     WORD(count, count, ANY),
     WORD(every, count, ANY),
@@ -272,6 +284,24 @@ static bool parse_opcode(const char *text, VcxFaultRule *rule, GString *choices)
         }
     }
     return false;
+}
+
+static bool parse_target_value(const char *text, VcxFaultRule *rule,
+                               GString *choices)
+{
+    int direction;
+
+    switch (rule->target) {
+    case VCX_FAULT_TARGET_CMD:
+        return parse_opcode(text, rule, choices);
+    case VCX_FAULT_TARGET_PACKET:
+        direction = parse_name(text, &VcxDirection_lookup, choices);
+        rule->has_direction = direction >= 0;
+        rule->direction = MAX(direction, 0);
+        return rule->has_direction;
+    default:
+        return !*text;
+    }
 }
 
 typedef struct Parser {
@@ -314,8 +344,7 @@ static bool parse_target(Parser *parser, VcxFaultTarget target,
     }
     parser->rule->target = target;
     return claim(&parser->has_target, name, errp) &&
-           ((target == VCX_FAULT_TARGET_CMD ?
-             parse_opcode(value, parser->rule, values) : !*value) ||
+           (parse_target_value(value, parser->rule, values) ||
             bad_value(name, value, values, errp));
 }
 
@@ -363,7 +392,8 @@ VcxFaultRule *vcx_rule_parse(const char *text, Error **errp)
     }
     if (!parser.has_target) {
         error_setg(errp, "the rule '%s' does not say where it acts; add "
-                   "cmd=OPCODE, cmd=any, umr or function", text);
+                   "cmd=OPCODE, cmd=any, umr, packet=tx, packet=rx or function",
+                   text);
         return NULL;
     }
     return vcx_rule_check(rule, errp) ? g_steal_pointer(&rule) : NULL;
@@ -375,6 +405,10 @@ static bool check_target(const VcxFaultRule *rule, Error **errp)
 
     if (rule->has_opcode && rule->target != VCX_FAULT_TARGET_CMD) {
         misfit = "opcode";
+    }
+    if (rule->has_direction != (rule->target == VCX_FAULT_TARGET_PACKET)) {
+        error_setg(errp, "'direction' goes with 'packet', and only with that");
+        return false;
     }
     for (const Word *word = words; word < words + ARRAY_SIZE(words); word++) {
         if (has_word(rule, word) && !(word->targets & BIT(rule->target))) {
@@ -388,12 +422,35 @@ static bool check_target(const VcxFaultRule *rule, Error **errp)
     return !misfit;
 }
 
+/* Of the actions, only a delay and a status go together. */
+static bool check_action(const VcxFaultRule *rule, Error **errp)
+{
+    const char *actions[] = {
+        rule->drop ? "drop" : NULL,
+        rule->duplicate ? "duplicate" : NULL,
+        rule->reorder ? "reorder" : NULL,
+        rule->corrupt ? "corrupt" : NULL,
+        rule->has_delay ? "delay" : rule->has_status ? "status" :
+        rule->has_syndrome ? "syndrome" : NULL,
+    };
+    const char *first = NULL;
+
+    for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
+        if (first && actions[i]) {
+            error_setg(errp, "'%s' does not go with '%s'", first, actions[i]);
+            return false;
+        }
+        first = first ?: actions[i];
+    }
+    return true;
+}
+
 bool vcx_rule_check(const VcxFaultRule *rule, Error **errp)
 {
     bool creates_key = rule->has_opcode &&
                        rule->opcode == MLX5_CMD_OP_CREATE_MKEY;
 
-    if (!check_target(rule, errp)) {
+    if (!check_target(rule, errp) || !check_action(rule, errp)) {
         return false;
     }
     if (rule->has_opcode && !vcx_opcode_name(rule->opcode)) {
@@ -402,10 +459,6 @@ bool vcx_rule_check(const VcxFaultRule *rule, Error **errp)
     } else if ((rule->has_free || rule->has_mode) && !creates_key) {
         error_setg(errp, "'%s' goes only with cmd=CREATE_MKEY",
                    rule->has_free ? "free" : "mode");
-    } else if (rule->drop &&
-               (rule->has_delay || rule->has_status || rule->has_syndrome)) {
-        error_setg(errp, "'drop' does not go with '%s'", rule->has_delay ?
-                   "delay" : rule->has_status ? "status" : "syndrome");
     } else if (rule->has_delay && (!rule->delay || rule->delay > MAX_DELAY)) {
         error_setg(errp, "'delay' must be above 0 and at most an hour");
     } else if (rule->qp > VCX_MASK_24) {
@@ -435,6 +488,8 @@ char *vcx_rule_format(const VcxFaultRule *rule)
     if (rule->target == VCX_FAULT_TARGET_CMD) {
         g_string_append_printf(text, "=%s", rule->has_opcode ?
                                vcx_opcode_name(rule->opcode) : "any");
+    } else if (rule->has_direction) {
+        g_string_append_printf(text, "=%s", VcxDirection_str(rule->direction));
     }
     for (const Word *word = words; word < words + ARRAY_SIZE(words); word++) {
         const void *value = members + word->value;

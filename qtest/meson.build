@@ -17,7 +17,9 @@ foreach name : [
   'mkey',
   'queue',
   'random',
+  'srq',
   'transport',
+  'wire',
 ]
   vcx_qtests += executable('vcx-@0@-test'.format(name), name + '-test.c',
                            link_with: vcx_driver, include_directories: '..',

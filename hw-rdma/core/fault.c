@@ -57,10 +57,23 @@ void vcx_faults_clear(VcxFaults *faults)
     g_slist_free_full(g_steal_pointer(&faults->armed), fault_free);
 }
 
+bool vcx_faults_target(const VcxFaults *faults, VcxFaultTarget target)
+{
+    for (GSList *link = faults->armed; link; link = link->next) {
+        const VcxFault *fault = link->data;
+
+        if (fault->rule->target == target) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool matches(const VcxFaultRule *rule, const VcxFaultEvent *event)
 {
     return rule->target == event->target &&
            (!rule->has_opcode || rule->opcode == event->opcode) &&
+           (!rule->has_direction || rule->direction == event->direction) &&
            (!rule->has_qp || rule->qp == event->qp) &&
            (!rule->has_free || rule->free == event->free) &&
            (!rule->has_mode || rule->mode == event->mode);
@@ -91,10 +104,16 @@ bool vcx_fault_fires(VcxFault *fault)
 
 static VcxFate fate_of(const VcxFaultRule *rule)
 {
+    bool goes_ahead = rule->has_delay || rule->duplicate || rule->reorder ||
+                      rule->corrupt;
+
     return (VcxFate) {
         .delay = rule->delay,
         .dropped = rule->drop,
-        .fails = !rule->has_delay || rule->has_status || rule->has_syndrome,
+        .duplicated = rule->duplicate,
+        .reordered = rule->reorder,
+        .corrupted = rule->corrupt,
+        .fails = !goes_ahead || rule->has_status || rule->has_syndrome,
         .status = rule->status,
         .syndrome = rule->syndrome,
     };

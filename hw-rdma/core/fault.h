@@ -28,6 +28,7 @@ typedef struct VcxFaults {
 typedef struct VcxFaultEvent {
     VcxFaultTarget target;
     uint16_t opcode;
+    VcxDirection direction;
     uint32_t qp;
     bool free;
     VcxMkeyMode mode;
@@ -37,6 +38,9 @@ typedef struct VcxFaultEvent {
 typedef struct VcxFate {
     int64_t delay;
     bool dropped;
+    bool duplicated;
+    bool reordered;
+    bool corrupted;
     bool fails;
     uint8_t status;             /* 0 for the natural one */
     uint32_t syndrome;
@@ -47,6 +51,8 @@ VcxFault *vcx_faults_add(VcxFaults *faults, const VcxFaultRule *rule,
                          Error **errp);
 bool vcx_faults_remove(VcxFaults *faults, uint32_t number, Error **errp);
 void vcx_faults_clear(VcxFaults *faults);
+
+bool vcx_faults_target(const VcxFaults *faults, VcxFaultTarget target);
 
 /* Counts a match for @fault alone, and says whether it fires. */
 bool vcx_fault_fires(VcxFault *fault);

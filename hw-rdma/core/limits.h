@@ -24,6 +24,7 @@
 #define VCX_LOG_MAX_SRQ             16
 #define VCX_LOG_MAX_ETH_OBJECT      12
 #define VCX_LOG_MAX_FLOW_TABLE      8
+#define VCX_LOG_MAX_GROUPS          7
 
 /* Entries of one object. */
 #define VCX_LOG_MAX_EQ_SIZE         22
@@ -35,6 +36,7 @@
 #define VCX_LOG_MAX_TABLE_OCTOWORDS 27
 #define VCX_LOG_MAX_READS           4
 
+#define VCX_MAX_GROUP_MEMBERS       64
 #define VCX_MAX_FLOW_LEVEL          127
 #define VCX_MAX_INDIRECTION         4
 

@@ -126,7 +126,7 @@ static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
 
 void vcx_eth_receive(VcxEth *eth, const uint8_t *frame, size_t len)
 {
-    uint8_t copy[VCX_MAX_PORT_MTU];
+    QEMU_UNINITIALIZED uint8_t copy[VCX_MAX_PORT_MTU];
     VcxHeaders headers;
     VcxVerdict verdict;
     VcxEthRq *rq;

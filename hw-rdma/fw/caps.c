@@ -103,6 +103,9 @@ static void fill_transport(uint8_t *page, unsigned log_max_qp)
     GENERAL(log_max_msg, VCX_LOG_MAX_MESSAGE);
     GENERAL(log_max_ra_req_qp, VCX_LOG_MAX_READS);
     GENERAL(log_max_ra_res_qp, VCX_LOG_MAX_READS);
+    GENERAL(log_max_mcg, VCX_LOG_MAX_GROUPS);
+    GENERAL(max_qp_mcg, VCX_MAX_GROUP_MEMBERS);
+    GENERAL(block_lb_mc, 1);
     GENERAL(local_ca_ack_delay, ACK_DELAY);
 }
 

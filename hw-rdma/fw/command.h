@@ -97,6 +97,9 @@ VcxHandler vcx_cmd_create_eq, vcx_cmd_query_eq, vcx_cmd_create_cq,
 VcxHandler vcx_cmd_create_qp, vcx_cmd_destroy_qp, vcx_cmd_query_qp,
     vcx_cmd_modify_qp, vcx_cmd_qp_to_error, vcx_cmd_qp_to_reset;
 
+/* multicast.c */
+VcxHandler vcx_cmd_attach_to_mcg, vcx_cmd_detach_from_mcg;
+
 /* srq.c */
 VcxHandler vcx_cmd_create_rmp, vcx_cmd_modify_rmp, vcx_cmd_query_rmp,
     vcx_cmd_create_xrc_srq, vcx_cmd_arm_xrc_srq, vcx_cmd_query_xrc_srq;

@@ -90,6 +90,8 @@ static const Opcode opcodes[] = {
     USES(2RST_QP, qp_2rst, qp_to_reset, QP, qpn),
     USES(QUERY_QP, query_qp, query_qp, QP, qpn),
     USES(DESTROY_QP, destroy_qp, destroy_qp, QP, qpn),
+    USES(ATTACH_TO_MCG, attach_to_mcg, attach_to_mcg, QP, qpn),
+    USES(DETACH_FROM_MCG, detach_from_mcg, detach_from_mcg, QP, qpn),
 
     CREATES(CREATE_RMP, create_rmp, create_rmp, RMP, rmpn),
     USES(MODIFY_RMP, modify_rmp, modify_rmp, RMP, rmpn),

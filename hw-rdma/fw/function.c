@@ -34,6 +34,7 @@ void vcx_fw_destroy(VcxFirmware *fw)
 static void tear_down(VcxFirmware *fw)
 {
     vcx_objects_clear(&fw->core->objects);
+    vcx_roce_reset(fw->roce);
     vcx_port_reset(fw->port);
     fw->eth->root_table = 0;
     fw->vport_mtu = fw->port->mtu;

@@ -255,7 +255,10 @@ bool vcx_cmd_qp_to_reset(VcxCommand *cmd)
 
 bool vcx_cmd_destroy_qp(VcxCommand *cmd)
 {
-    return vcx_cmd_qp_to_reset(cmd) && vcx_cmd_destroy(cmd);
+    if (!cmd->object->users) {
+        vcx_qp_set_state(qp_of(cmd), MLX5_QPC_STATE_RST);
+    }
+    return vcx_cmd_destroy(cmd);
 }
 
 bool vcx_cmd_query_qp(VcxCommand *cmd)

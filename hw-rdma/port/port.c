@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "net/filter.h"
 #include "hw/rdma/core/eq.h"
 #include "hw/rdma/port/port.h"
 #include "hw/rdma/trace.h"
@@ -111,6 +112,37 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
     port->core->slice_bytes += len;
     if (!qemu_send_packet_async(client(port), frame, len, frame_sent)) {
         port->unsent++;
+    }
+}
+
+static NetFilterState *find_capture(VcxPort *port)
+{
+    NetClientState *peer = client(port)->peer;
+    NetFilterState *filter;
+
+    if (peer) {
+        QTAILQ_FOREACH(filter, &peer->filters, next) {
+            if (object_dynamic_cast(OBJECT(filter), "filter-dump")) {
+                return filter;
+            }
+        }
+    }
+    return NULL;
+}
+
+bool vcx_port_is_captured(VcxPort *port)
+{
+    return find_capture(port);
+}
+
+void vcx_port_capture(VcxPort *port, const uint8_t *frame, size_t len)
+{
+    NetFilterState *filter = find_capture(port);
+    struct iovec iov = { (void *)frame, len };
+
+    if (filter) {
+        qemu_netfilter_receive(filter, NET_FILTER_DIRECTION_RX, client(port),
+                               QEMU_NET_PACKET_FLAG_NONE, &iov, 1, NULL);
     }
 }
 

@@ -77,6 +77,10 @@ bool vcx_port_may_send(VcxPort *port, VcxWork *work);
 /* Puts a frame on the wire, or drops it as a congested network would. */
 void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len);
 
+/* Whether the netdev has a filter-dump, which should see loopback too. */
+bool vcx_port_is_captured(VcxPort *port);
+void vcx_port_capture(VcxPort *port, const uint8_t *frame, size_t len);
+
 static inline void vcx_traffic_add(VcxTraffic *traffic, size_t octets)
 {
     traffic->packets++;

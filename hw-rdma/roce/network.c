@@ -67,21 +67,149 @@ static void drop(VcxRoce *roce, size_t size, const char *reason)
     vcx_traffic_add(&roce->port->received[VCX_TRAFFIC_ERROR], size);
 }
 
-static void deliver(VcxRoce *roce, const VcxPacket *packet, size_t size)
+static VcxTrafficClass class_of(const VcxPacket *packet)
 {
-    VcxQp *qp = packet->qpn == ROCE_GSI_QPN ?
-                roce->gsi : vcx_find(roce->core, VCX_KIND_QP, packet->qpn);
+    return vcx_gid_is_multicast(packet->path->gid) ? VCX_TRAFFIC_ROCE_MULTICAST
+                                                   : VCX_TRAFFIC_ROCE_UNICAST;
+}
 
+static VcxQp *addressee(VcxRoce *roce, const VcxPacket *packet)
+{
+    return packet->qpn == ROCE_GSI_QPN ?
+           roce->gsi : vcx_find(roce->core, VCX_KIND_QP, packet->qpn);
+}
+
+static bool deliver_to(VcxQp *qp, const VcxPacket *packet)
+{
     if (!qp || !qp_accepts(qp, packet)) {
-        drop(roce, size, "no QP accepts it");
-        return;
+        return false;
     }
-    vcx_traffic_add(&roce->port->received[VCX_TRAFFIC_ROCE_UNICAST], size);
     if (packet->traits & VCX_PKT_RESPONSE) {
         vcx_completer_receive(qp, packet);
     } else {
         vcx_responder_receive(qp, packet);
     }
+    return true;
+}
+
+static void deliver_to_group(VcxRoce *roce, const VcxPacket *packet,
+                             bool is_local)
+{
+    const GPtrArray *members = vcx_multicast_members(roce, packet->path->gid);
+
+    for (unsigned i = 0; members && i < members->len; i++) {
+        VcxQp *qp = g_ptr_array_index(members, i);
+
+        if (!is_local || qp->obj.number != packet->source_qpn ||
+            !QPC_GET(qp, block_lb_mc)) {
+            deliver_to(qp, packet);
+        }
+    }
+}
+
+static void deliver(VcxRoce *roce, const VcxPacket *packet, size_t size,
+                    bool is_local)
+{
+    if (class_of(packet) == VCX_TRAFFIC_ROCE_MULTICAST) {
+        deliver_to_group(roce, packet, is_local);
+    } else if (!deliver_to(addressee(roce, packet), packet)) {
+        drop(roce, size, "no QP accepts it");
+        return;
+    }
+    vcx_traffic_add(&roce->port->received[class_of(packet)], size);
+}
+
+static bool is_for_us(VcxRoce *roce, const VcxPacket *packet)
+{
+    const VcxGid *gid;
+
+    if (vcx_gid_is_multicast(packet->path->gid)) {
+        return packet->qpn == ROCE_MULTICAST_QPN &&
+               vcx_multicast_members(roce, packet->path->gid);
+    }
+    gid = find_gid(roce, packet->path->gid, packet->source);
+    return gid && !memcmp(&gid->mac, &packet->path->mac, ETH_ALEN);
+}
+
+static void accept_packet(VcxRoce *roce, const VcxPacket *packet, size_t size,
+                          bool is_local)
+{
+    trace_vcx_packet_receive(packet->qpn, packet->traits, packet->psn,
+                             packet->length);
+    /* What we send to ourselves may have any MAC address. */
+    if (is_local ? class_of(packet) == VCX_TRAFFIC_ROCE_MULTICAST ||
+                   is_loopback(roce, packet->path)
+                 : is_for_us(roce, packet)) {
+        deliver(roce, packet, size, is_local);
+    } else {
+        drop(roce, size, "not our address");
+    }
+}
+
+static void accept_frame(VcxImpairment *incoming, const uint8_t *frame,
+                         size_t len, bool is_local)
+{
+    VcxRoce *roce = container_of(incoming, VcxRoce, incoming);
+    VcxArrival arrival;
+
+    if (vcx_packet_parse(frame, len, &arrival) == VCX_PARSE_OK) {
+        accept_packet(roce, &arrival.packet, len, is_local);
+    } else {
+        drop(roce, len, "malformed");
+    }
+}
+
+static bool has_packet_rules(VcxRoce *roce)
+{
+    return vcx_faults_target(&roce->core->faults, VCX_FAULT_TARGET_PACKET);
+}
+
+static bool receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len,
+                          bool is_local)
+{
+    VcxArrival arrival;
+    VcxParseResult result = vcx_packet_parse(frame, len, &arrival);
+
+    if (result == VCX_PARSE_MALFORMED) {
+        drop(roce, len, "malformed");
+    } else if (result == VCX_PARSE_OK && !has_packet_rules(roce)) {
+        accept_packet(roce, &arrival.packet, len, is_local);
+    } else if (result == VCX_PARSE_OK) {
+        const VcxQp *qp = addressee(roce, &arrival.packet);
+
+        vcx_impairment_pass(&roce->incoming, qp ? qp->obj.number : 0, frame,
+                            arrival.size, is_local);
+    }
+    return result != VCX_PARSE_NOT_ROCE;
+}
+
+bool vcx_roce_receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len)
+{
+    return roce->port->roce_enabled && receive_frame(roce, frame, len, false);
+}
+
+static void emit_frame(VcxImpairment *outgoing, const uint8_t *frame,
+                       size_t len, bool is_local)
+{
+    VcxRoce *roce = container_of(outgoing, VcxRoce, outgoing);
+
+    if (is_local) {
+        vcx_port_capture(roce->port, frame, len);
+    } else {
+        vcx_port_send(roce->port, frame, len);
+    }
+    /* Our own members of a group get a copy. */
+    if (is_local || (is_multicast_ether_addr(frame) && roce->groups)) {
+        receive_frame(roce, frame, len, true);
+    }
+}
+
+static void send_as_frame(VcxQp *qp, const VcxPacket *packet, bool is_local)
+{
+    QEMU_UNINITIALIZED uint8_t frame[VCX_MAX_ROCE_FRAME];
+
+    vcx_impairment_pass(&qp->roce->outgoing, qp->obj.number, frame,
+                        vcx_packet_build(packet, frame), is_local);
 }
 
 bool vcx_roce_may_send(VcxRoce *roce, const VcxPath *path, VcxWork *work)
@@ -92,7 +220,7 @@ bool vcx_roce_may_send(VcxRoce *roce, const VcxPath *path, VcxWork *work)
 void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
 {
     VcxRoce *roce = qp->roce;
-    uint8_t frame[VCX_MAX_ROCE_FRAME];
+    bool is_local = is_loopback(roce, packet->path);
     size_t size;
 
     packet->service = qp->service;
@@ -110,39 +238,19 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
     }
 
     size = vcx_packet_frame_size(packet);
-    vcx_traffic_add(&roce->port->sent[VCX_TRAFFIC_ROCE_UNICAST], size);
-    if (is_loopback(roce, packet->path)) {
-        deliver(roce, packet, size);
+    vcx_traffic_add(&roce->port->sent[class_of(packet)], size);
+    if (is_local && !has_packet_rules(roce) &&
+        !vcx_port_is_captured(roce->port)) {
+        deliver(roce, packet, size, true);
     } else {
-        vcx_port_send(roce->port, frame, vcx_packet_build(packet, frame));
+        send_as_frame(qp, packet, is_local);
     }
 }
 
-bool vcx_roce_receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len)
+void vcx_network_init(VcxRoce *roce)
 {
-    VcxArrival arrival;
-    const VcxGid *gid;
-
-    if (!roce->port->roce_enabled) {
-        return false;
-    }
-    switch (vcx_packet_parse(frame, len, &arrival)) {
-    case VCX_PARSE_NOT_ROCE:
-        return false;
-    case VCX_PARSE_MALFORMED:
-        drop(roce, len, "malformed");
-        return true;
-    case VCX_PARSE_OK:
-        break;
-    }
-
-    trace_vcx_packet_receive(arrival.packet.qpn, arrival.packet.traits,
-                             arrival.packet.psn, arrival.packet.length);
-    gid = find_gid(roce, arrival.path.gid, &arrival.source);
-    if (gid && !memcmp(&gid->mac, &arrival.path.mac, ETH_ALEN)) {
-        deliver(roce, &arrival.packet, len);
-    } else {
-        drop(roce, len, "not our address");
-    }
-    return true;
+    vcx_impairment_init(&roce->outgoing, roce->core, VCX_DIRECTION_TX,
+                        emit_frame);
+    vcx_impairment_init(&roce->incoming, roce->core, VCX_DIRECTION_RX,
+                        accept_frame);
 }

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include <zlib.h>
+#include "qemu/sockets.h"
 #include "net/checksum.h"
 #include "hw/rdma/roce/packet.h"
 
@@ -131,6 +132,12 @@ static size_t put_extensions(const VcxPacket *packet, uint8_t *out)
 bool vcx_gid_is_ipv4(const uint8_t *gid)
 {
     return !memcmp(gid, ip4_gid_prefix, sizeof(ip4_gid_prefix));
+}
+
+bool vcx_gid_is_multicast(const uint8_t *gid)
+{
+    return vcx_gid_is_ipv4(gid) ? IN_MULTICAST(ldl_be_p(gid + IP4_IN_GID))
+                                : gid[0] == 0xff;
 }
 
 uint8_t vcx_packet_opcode(const VcxPacket *packet)
@@ -427,6 +434,7 @@ VcxParseResult vcx_packet_parse(const uint8_t *frame, size_t len,
     }
     arrival->path.udp_port = be16_to_cpu(udp.uh_sport);
     trailer = ip + ip_size + udp_len - ROCE_ICRC_SIZE;
+    arrival->size = trailer + ROCE_ICRC_SIZE - frame;
     if ((uint32_t)ldl_le_p(trailer) != icrc(ip, ip_size, trailer - ip) ||
         !parse_transport(ip + ip_size + sizeof(udp),
                          udp_len - sizeof(udp) - ROCE_ICRC_SIZE,

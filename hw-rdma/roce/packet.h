@@ -78,6 +78,8 @@ typedef struct VcxArrival {
     VcxPacket packet;
     VcxGid source;
     VcxPath path;
+    /* Of the frame, without any padding after the ICRC. */
+    size_t size;
 } VcxArrival;
 
 typedef enum VcxParseResult {
@@ -87,6 +89,7 @@ typedef enum VcxParseResult {
 } VcxParseResult;
 
 bool vcx_gid_is_ipv4(const uint8_t *gid);
+bool vcx_gid_is_multicast(const uint8_t *gid);
 
 uint8_t vcx_packet_opcode(const VcxPacket *packet);
 uint16_t vcx_packet_tci(const VcxPacket *packet);

@@ -36,11 +36,15 @@ void vcx_roce_init(VcxRoce *roce, VcxCore *core, VcxPort *port)
     roce->port = port;
     timer_init_ns(&roce->flush_timer, QEMU_CLOCK_VIRTUAL, poll_failed_qps,
                   roce);
+    vcx_network_init(roce);
 }
 
-void vcx_roce_destroy(VcxRoce *roce)
+void vcx_roce_reset(VcxRoce *roce)
 {
     timer_del(&roce->flush_timer);
+    vcx_multicast_reset(roce);
+    vcx_impairment_reset(&roce->outgoing);
+    vcx_impairment_reset(&roce->incoming);
 }
 
 /* Forgets all work, without completing any. */

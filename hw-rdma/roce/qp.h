@@ -14,6 +14,7 @@
 
 #include "qemu/timer.h"
 #include "hw/rdma/core/counter.h"
+#include "hw/rdma/roce/impair.h"
 #include "hw/rdma/roce/packet.h"
 #include "hw/rdma/roce/srq.h"
 
@@ -27,7 +28,10 @@ typedef struct VcxRoce {
     /* Atomics return their result in the guest's byte order. */
     bool atomics_in_host_order;
     VcxQp *gsi;
+    GSList *groups;
     VcxTally umrs;
+    VcxImpairment outgoing;
+    VcxImpairment incoming;
 
     /* QPs in error, whose receive queues have to be polled. */
     QLIST_HEAD(, VcxQp) failed_qps;
@@ -185,7 +189,9 @@ static inline uint64_t vcx_psn_initial(uint32_t psn)
 
 /* qp.c */
 void vcx_roce_init(VcxRoce *roce, VcxCore *core, VcxPort *port);
-void vcx_roce_destroy(VcxRoce *roce);
+
+/* For when all QPs are gone. */
+void vcx_roce_reset(VcxRoce *roce);
 
 /* @qpc must name a supported service. */
 VcxQp *vcx_qp_new(VcxRoce *roce, const uint8_t *qpc);
@@ -202,7 +208,16 @@ void vcx_qp_log(VcxQp *qp, const char *role, const Error *reason);
 void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                      const VcxCqe *details);
 
+/* multicast.c */
+bool vcx_multicast_join(VcxQp *qp, const uint8_t *gid);
+bool vcx_multicast_leave(VcxQp *qp, const uint8_t *gid);
+void vcx_multicast_reset(VcxRoce *roce);
+
+/* Returns the QPs in a group, or NULL if there are none. */
+const GPtrArray *vcx_multicast_members(VcxRoce *roce, const uint8_t *gid);
+
 /* network.c */
+void vcx_network_init(VcxRoce *roce);
 bool vcx_roce_may_send(VcxRoce *roce, const VcxPath *path, VcxWork *work);
 
 /* Fills in the packet's source and service, and delivers or transmits it. */

@@ -145,7 +145,7 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
     VcxSgl sgl = vcx_sgl_of(&reply->source);
     VcxBuffer buffer = { &sgl, &domain, VCX_MKEY_ACCESS_REMOTE_READ };
     VcxPacket packet = response(qp, VCX_PKT_READ_RESPONSE, reply->next_psn);
-    uint8_t bounce[ROCE_MAX_PAYLOAD];
+    QEMU_UNINITIALIZED uint8_t bounce[ROCE_MAX_PAYLOAD];
     g_autoptr(Error) err = NULL;
     VcxView view;
 

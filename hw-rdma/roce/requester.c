@@ -126,7 +126,7 @@ static void send_data(VcxQp *qp, VcxRequest *request)
     uint64_t offset = next_offset(qp, request);
     uint64_t next_psn = qp->requester.next_psn + 1;
     bool last = next_psn == request->end_psn;
-    uint8_t bounce[ROCE_MAX_PAYLOAD];
+    QEMU_UNINITIALIZED uint8_t bounce[ROCE_MAX_PAYLOAD];
     g_autoptr(Error) err = NULL;
     VcxView view;
 

@@ -1,0 +1,38 @@
+/*
+ * vcx: what fault rules do to the frames that go one way
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_ROCE_IMPAIR_H
+#define VCX_ROCE_IMPAIR_H
+
+#include "qemu/timer.h"
+#include "hw/rdma/core/core.h"
+
+typedef struct VcxImpairment VcxImpairment;
+
+/* @is_local says that the frame does not leave the adapter. */
+typedef void VcxFrameSink(VcxImpairment *impairment, const uint8_t *frame,
+                          size_t len, bool is_local);
+
+struct VcxImpairment {
+    VcxCore *core;
+    VcxDirection direction;
+    VcxFrameSink *sink;
+
+    /* Frames that are late, in the order in which they are due. */
+    GQueue held;
+    QEMUTimer timer;
+    VcxWork work;
+};
+
+void vcx_impairment_init(VcxImpairment *impairment, VcxCore *core,
+                         VcxDirection direction, VcxFrameSink *sink);
+void vcx_impairment_reset(VcxImpairment *impairment);
+
+/* Hands a frame of our QP @qpn to the sink, unless a rule says otherwise. */
+void vcx_impairment_pass(VcxImpairment *impairment, uint32_t qpn,
+                         const uint8_t *frame, size_t len, bool is_local);
+
+#endif
