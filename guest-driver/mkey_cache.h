@@ -108,6 +108,7 @@ struct vcx_mkey_cache {
 
 	struct dentry *debugfs_dir;
 	struct dentry *debugfs_table;
+	struct dentry *debugfs_age;
 };
 
 #define vcx_cache_entry_of(n) rb_entry_safe(n, struct vcx_cache_entry, node)

@@ -36,6 +36,13 @@ static int vcx_limit_set(void *data, u64 value)
 }
 DEFINE_DEBUGFS_ATTRIBUTE(vcx_limit_fops, vcx_limit_get, vcx_limit_set, "%llu\n");
 
+static int vcx_age_set(void *data, u64 value)
+{
+	vcx_cache_age(data);
+	return 0;
+}
+DEFINE_DEBUGFS_ATTRIBUTE(vcx_age_fops, NULL, vcx_age_set, "%llu\n");
+
 static const char * const vcx_access_modes[] = {
 	[MLX5_MKC_ACCESS_MODE_PA] = "pa",
 	[MLX5_MKC_ACCESS_MODE_MTT] = "mtt",
@@ -93,10 +100,13 @@ void vcx_cache_debugfs_add(struct vcx_mkey_cache *cache, struct dentry *parent)
 	 */
 	cache->debugfs_table = debugfs_create_file("mr_cache_entries", 0444, parent,
 						   cache, &vcx_table_fops);
+	cache->debugfs_age = debugfs_create_file_unsafe("mr_cache_age", 0200, parent, cache,
+							&vcx_age_fops);
 }
 
 void vcx_cache_debugfs_remove(struct vcx_mkey_cache *cache)
 {
+	debugfs_remove(cache->debugfs_age);
 	debugfs_remove(cache->debugfs_table);
 	debugfs_remove(cache->debugfs_dir);
 }
