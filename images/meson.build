@@ -37,3 +37,13 @@ initramfs = custom_target(input: [module, programs], output: 'initramfs.cpio',
                           command: [step, 'initramfs', '@OUTPUT@', '@INPUT@'],
                           depends: guest_root, build_by_default: true)
 alias_target('build-guest', initramfs)
+
+debug_kernel = custom_target(output: 'debug-kernel',
+                             command: [step, 'debug-kernel', '@OUTPUT@'],
+                             build_always_stale: true, console: true)
+debug_initramfs = custom_target(
+  input: programs, output: 'debug-initramfs.cpio',
+  depfile: 'debug-initramfs.cpio.d',
+  command: [step, 'debug-initramfs', '@OUTPUT@', '@INPUT@'],
+  depends: [guest_root, debug_kernel])
+alias_target('build-debug-guest', debug_initramfs)

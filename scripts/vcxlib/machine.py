@@ -7,11 +7,13 @@ import re
 from pathlib import Path
 
 from .build.ingredients import guest_root
+from .build.kernel import debug_kernel
 from .channel import PORT_NAME
 from .errors import VcxError
-from .paths import INITRAMFS
+from .paths import DEBUG_INITRAMFS, INITRAMFS
 
 DRIVERS = ["vcx", "mlx5", "rxe"]
+KERNELS = ["stock", "debug"]
 MKEY_CACHE_MODES = ["warm", "cold", "off"]
 ACCELERATORS = ["auto", "tcg", "kvm"]
 
@@ -41,6 +43,7 @@ class Share:
 @dataclasses.dataclass(frozen=True)
 class Machine:
     driver: str = "vcx"
+    kernel: str = "stock"
     mkey_cache: str = "warm"
     device: dict[str, str] = dataclasses.field(default_factory=dict)
     node: int = 0
@@ -96,6 +99,10 @@ def accelerator(choice: str) -> str:
 def boot_arguments(machine: Machine) -> list[str]:
     """The computer and its system, with no way in or out."""
     root = guest_root()
+    if machine.kernel == "debug":
+        kernel, initramfs = debug_kernel().image, DEBUG_INITRAMFS
+    else:
+        kernel, initramfs = root.kernel, INITRAMFS
     return [
         "-nodefaults", "-no-reboot", "-display", "none",
         "-machine", "q35,sata=off,smbus=off,i8042=off",
@@ -103,7 +110,7 @@ def boot_arguments(machine: Machine) -> list[str]:
         # With 5-level paging, implicit on-demand paging is very slow.
         "-cpu", "max,la57=off",
         "-smp", str(machine.cpus), "-m", machine.memory,
-        "-kernel", str(root.kernel), "-initrd", str(INITRAMFS),
+        "-kernel", str(kernel), "-initrd", str(initramfs),
         "-append", " ".join(KERNEL_ARGUMENTS + machine.append),
         # Before any PCI device, for the sake of IOMMUs and root ports.
         *machine.qemu_args,

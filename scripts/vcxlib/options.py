@@ -10,7 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .errors import VcxError
-from .machine import ACCELERATORS, DRIVERS, MKEY_CACHE_MODES, Machine, Share
+from .machine import (ACCELERATORS, DRIVERS, KERNELS, MKEY_CACHE_MODES,
+                      Machine, Share)
 from .parser import Parser
 
 # A share on one of these would hide the guest's own system.
@@ -85,6 +86,8 @@ def add_options(parser: Parser, timeout: float) -> None:
     add = parser.add_argument
     add("--driver", choices=DRIVERS, default=default.driver,
         help="vcx_ib (default), stock mlx5_ib, or Soft-RoCE on virtio-net")
+    add("--kernel", choices=KERNELS, default=default.kernel,
+        help="Debian's (default), or one with KASAN, lockdep and KUnit")
     add("--mkey-cache", choices=MKEY_CACHE_MODES, default=default.mkey_cache,
         help="prefilled (default), empty at the start, or bypassed")
     add("--fault", metavar="RULE", action="append", default=[],
@@ -124,7 +127,8 @@ def machine_from(options: Namespace) -> Machine:
         raise VcxError(f"sharing {path} would hide the guest's own; work in "
                        "or share another folder")
     return Machine(
-        driver=options.driver, mkey_cache=options.mkey_cache,
+        driver=options.driver, kernel=options.kernel,
+        mkey_cache=options.mkey_cache,
         device=dict(options.device), mtu=options.mtu, cpus=options.cpus,
         memory=options.memory, accel=options.accel, internet=options.internet,
         shares=list(shares.values()), append=options.append,

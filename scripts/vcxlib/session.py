@@ -22,7 +22,8 @@ def session(machine: Machine, *, faults: Sequence[str] = (),
             name: str | None = None, console: Path | None = None,
             allow_splat: bool = False) -> Iterator[vm.Vm]:
     """Yield a ready guest.  Errors name the console log, which then stays."""
-    project.build(project.BOOTABLE)
+    project.build(project.DEBUG_BOOTABLE if machine.kernel == "debug"
+                  else project.BOOTABLE)
     qemu.check(machine, faults)
     LOGS.mkdir(parents=True, exist_ok=True)
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"

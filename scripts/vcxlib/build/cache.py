@@ -12,10 +12,11 @@ from .util import locked
 
 
 def cached(name: str, inputs: Sequence[Path], what: str,
-           make: Callable[[Path], None]) -> Path:
+           make: Callable[[Path], None], resume: bool = False) -> Path:
     """Return the folder that make() fills, calling it only if need be.
 
     The folder gets its name once it is complete and never changes after.
+    With resume, make() finds what an interrupted call left.
     """
     digest = hashlib.sha256()
     for path in inputs:
@@ -28,8 +29,9 @@ def cached(name: str, inputs: Sequence[Path], what: str,
         if not folder.exists():
             note(f"preparing {what} in {folder}")
             partial = CACHE / f"{name}.partial"
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
+            if not resume:
+                shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(exist_ok=True)
             make(partial)
             partial.rename(folder)
     return folder

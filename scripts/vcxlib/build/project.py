@@ -13,8 +13,9 @@ from ..paths import BUILD, SOURCE
 from . import host
 from .util import locked, output
 
-PARTS = ["qemu", "qtests", "module", "programs", "guest"]
+PARTS = ["qemu", "qtests", "module", "programs", "guest", "debug-guest"]
 BOOTABLE = ["qemu", "guest"]
+DEBUG_BOOTABLE = ["qemu", "debug-guest"]
 
 
 def ninja(targets: Sequence[str], env: Mapping[str, str], lock: int) -> None:

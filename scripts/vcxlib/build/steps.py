@@ -9,19 +9,26 @@ from pathlib import Path
 from ..errors import VcxError, note
 from ..paths import BUILD, IMAGES, SOURCE
 from . import ingredients, qemu
+from .kernel import debug_kernel
 from .util import call, mirror, write_depfile, write_if_changed
 
 DRIVER = SOURCE / "guest-driver"
+STRICT = ["W=1", "KCFLAGS=-Werror"]
 
 
-def in_guest(*command: str | Path) -> None:
-    call(ingredients.guest_root().command(command, SOURCE, BUILD), cwd=BUILD)
+def in_guest(*command: str | Path, sees: Sequence[Path] = ()) -> None:
+    call(ingredients.guest_root().command(command, SOURCE, BUILD, *sees),
+         cwd=BUILD)
 
 
 def record_guest_root(target: str) -> None:
     folder = ingredients.guest_root().folder
     write_if_changed(Path(target),
                      f"{folder}\n{(folder / 'packages').read_text()}")
+
+
+def record_debug_kernel(target: str) -> None:
+    write_if_changed(Path(target), f"{debug_kernel().folder}\n")
 
 
 def build_qemu(target: str, source: str, *options: str) -> None:
@@ -34,9 +41,8 @@ def kbuild(folder: Path, *options: str) -> None:
     mirror(DRIVER, folder)
     release = ingredients.guest_root().release
     in_guest("make", "-s", f"-j{os.cpu_count()}", "-C",
-             f"/lib/modules/{release}/build", f"M={folder}", "W=1",
-             "KCFLAGS=-Werror", "CONFIG_DEBUG_INFO_BTF_MODULES=", *options,
-             "modules")
+             f"/lib/modules/{release}/build", f"M={folder}", *STRICT,
+             "CONFIG_DEBUG_INFO_BTF_MODULES=", *options, "modules")
 
 
 def build_module(target: str) -> None:
@@ -46,13 +52,27 @@ def build_module(target: str) -> None:
     note("built vcx_ib.ko")
 
 
-def build_initramfs(target: str, module: str, *programs: str) -> None:
-    in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, module,
-             *programs)
+def build_initramfs(target: str, *files: str) -> None:
+    in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, "/", *files)
     write_depfile(Path(target), IMAGES, SOURCE / "scripts/vcxlib")
 
 
+def build_debug_initramfs(target: str, *programs: str) -> None:
+    """Build the driver and its KUnit modules on the way."""
+    kernel = debug_kernel()
+    folder = BUILD / "debug-module"
+    mirror(DRIVER, folder)
+    kernel.make(f"M={folder}", *STRICT, "modules")
+    modules = [Path(name).with_suffix(".ko") for name in
+               (folder / "modules.order").read_text().splitlines()]
+    in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, kernel.modules,
+             *modules, *programs, sees=[kernel.modules])
+    write_depfile(Path(target), DRIVER, IMAGES, SOURCE / "scripts/vcxlib")
+
+
 STEPS: dict[str, Callable[..., None]] = {
+    "debug-initramfs": build_debug_initramfs,
+    "debug-kernel": record_debug_kernel,
     "guest-root": record_guest_root,
     "in-guest": in_guest,
     "initramfs": build_initramfs,
