@@ -165,6 +165,10 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     VcxState *s = opaque;
     bool known = size >= WORD_SIZE;
 
+    /* A write can have been on its way while the device was unplugged. */
+    if (!DEVICE(s)->realized) {
+        return;
+    }
     trace_vcx_bar_write(addr, value, size);
     vcx_core_enter(&s->core);
     for (unsigned at = 0; known && at < size; at += WORD_SIZE) {

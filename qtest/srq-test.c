@@ -164,10 +164,10 @@ static uint32_t alloc_xrcd(Adapter *a)
     return cmd_create(a);
 }
 
-static void send_xrc(Fixture *f, Qp *qp)
+static void send_xrc(Fixture *f, Qp *qp, uint8_t opcode)
 {
     VcxXrcSeg seg = { cpu_to_be32(f->srq.number) };
-    Wqe wqe = wqe_new(VCX_WQE_SEND, 0);
+    Wqe wqe = wqe_new(opcode, 0);
 
     wqe_add(&wqe, &seg, sizeof(seg));
     wqe_add_data(&wqe, f->source.key, f->source.start, SLOT);
@@ -203,14 +203,20 @@ static void test_xrc(Adapter *a)
 
     pair = pair_new(&f.v, (QpOptions) { MLX5_QPC_ST_XRC, .xrcd = xrcd });
     for (int i = 0; i < 2; i++) {
-        send_xrc(&f, &pair.near);
+        send_xrc(&f, &pair.near, VCX_WQE_SEND);
         cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
         expect_in(&f, &cq, 9 * i);
     }
 
+    /* The QP fails with a WQE in hand, which goes back on the SRQ's CQ. */
+    post_at(&f, 1, 2);
+    send_xrc(&f, &pair.near, VCX_WQE_SEND_INVALIDATE);
+    cq_expect_error(&cq, VCX_CQE_RECEIVE_ERROR, VCX_SYNDROME_FLUSHED);
+    expect_log(a, "key 0x0 does not exist");
+
     xrcd = alloc_xrcd(a);
     pair = pair_new(&f.v, (QpOptions) { MLX5_QPC_ST_XRC, .xrcd = xrcd });
-    send_xrc(&f, &pair.near);
+    send_xrc(&f, &pair.near, VCX_WQE_SEND);
     cq_expect_error(&pair.near.send_cq, VCX_CQE_SEND_ERROR,
                     VCX_SYNDROME_REMOTE_INVALID);
     expect_log(a, "is not one that this message may use");

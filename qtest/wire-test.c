@@ -203,6 +203,26 @@ static void take_read_request(Fixture *f, int psn)
     wire_expect_silence(f->a);
 }
 
+/* What waited behind the read must not go out once the QP has failed. */
+static void test_nothing_follows_a_time_out(Adapter *a)
+{
+    Wqe fenced = wqe_new(VCX_WQE_SEND, 0);
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    fenced.control.flags |= VCX_FENCE_READS << R_VCX_CONTROL_FENCE_SHIFT;
+    post_to_peer(&f, VCX_WQE_READ);
+    sq_post(&f.qp.sq, fenced);
+    for (int i = 0; i <= QP_RETRIES; i++) {
+        take_read_request(&f, 0);
+        qtest_clock_step(a->qts, TIMEOUT_NS);
+    }
+    cq_expect_error(&f.qp.send_cq, VCX_CQE_SEND_ERROR, VCX_SYNDROME_RETRIES);
+    cq_expect_error(&f.qp.send_cq, VCX_CQE_SEND_ERROR, VCX_SYNDROME_FLUSHED);
+    expect_log(a, "did not acknowledge");
+    wire_expect_silence(a);
+}
+
 static Packet read_response(Packet packet, const uint8_t *data, int index)
 {
     if (packet.operation != ROCE_READ_RESPONSE_MIDDLE) {
@@ -588,6 +608,7 @@ int main(int argc, char **argv)
     init_tests(&argc, &argv);
     add_adapter_test("wire/formats", test_formats, NULL);
     add_adapter_test("wire/retransmission", test_retransmission, NULL);
+    add_adapter_test("wire/time-out", test_nothing_follows_a_time_out, NULL);
     add_adapter_test("wire/window", test_window, NULL);
     add_adapter_test("wire/lost-responses", test_lost_read_responses, NULL);
     add_adapter_test("wire/bad-responses", test_bad_responses, NULL);

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qapi/error.h"
 #include "qemu/log.h"
 #include "qemu/main-loop.h"
 #include "qemu/timer.h"
@@ -67,6 +68,27 @@ void vcx_core_leave(VcxCore *core)
             msix_notify(core->pci, vector);
         }
     }
+}
+
+void vcx_core_leave_lazily(VcxCore *core)
+{
+    core->busy = false;
+    qemu_bh_schedule(core->bh);
+}
+
+bool vcx_memory_take(VcxCore *core, uint64_t bytes, Error **errp)
+{
+    if (bytes > VCX_MAX_LIST_MEMORY - core->memory) {
+        error_setg(errp, "out of memory for translations and page lists");
+        return false;
+    }
+    core->memory += bytes;
+    return true;
+}
+
+void vcx_memory_give(VcxCore *core, uint64_t bytes)
+{
+    core->memory -= bytes;
 }
 
 static void run_bh(void *opaque)

@@ -45,8 +45,8 @@ typedef struct VcxCore {
 
     /* The EQs that subscribe to asynchronous events. */
     GSList *async_eqs;
-    /* Bytes in the translation tables of all keys. */
-    uint64_t table_memory;
+    /* Bytes in all translation tables and page lists. */
+    uint64_t memory;
 
     VcxWorkQueue runnable;
     QEMUBH *bh;
@@ -66,6 +66,16 @@ void vcx_core_destroy(VcxCore *core);
  */
 void vcx_core_enter(VcxCore *core);
 void vcx_core_leave(VcxCore *core);
+
+/*
+ * Leaves all of that to the bottom half.  For callers that must not be
+ * re-entered, as a netdev would be if we transmitted.
+ */
+void vcx_core_leave_lazily(VcxCore *core);
+
+/* Accounts for memory whose size the guest chooses. */
+bool vcx_memory_take(VcxCore *core, uint64_t bytes, Error **errp);
+void vcx_memory_give(VcxCore *core, uint64_t bytes);
 
 /* Has @work run soon, but never from within this call. */
 void vcx_schedule(VcxCore *core, VcxWork *work);

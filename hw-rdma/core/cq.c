@@ -74,7 +74,7 @@ static bool produce(VcxCq *cq, VcxCqe *cqe)
     if (looks_full(cq)) {
         return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW, "overrun");
     }
-    if (!vcx_ring_produce(cq->core, &cq->ring, cq->producer, cqe, sizeof(*cqe),
+    if (!vcx_ring_produce(&cq->ring, cq->producer, cqe, sizeof(*cqe),
                           &err)) {
         return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL,
                        error_get_pretty(err));

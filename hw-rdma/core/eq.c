@@ -53,7 +53,7 @@ void vcx_eq_post(VcxEq *eq, VcxEqe eqe)
     }
     if (!eq->ignore_overrun && backlog(eq) >= vcx_ring_size(&eq->ring)) {
         error_setg(&err, "overrun");
-    } else if (vcx_ring_produce(eq->core, &eq->ring, eq->producer, &eqe,
+    } else if (vcx_ring_produce(&eq->ring, eq->producer, &eqe,
                                 sizeof(eqe), &err)) {
         trace_vcx_eqe(eq->obj.number, eq->producer, eqe.type);
         eq->producer++;

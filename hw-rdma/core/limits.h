@@ -23,7 +23,7 @@
 #define VCX_LOG_MAX_QP              17
 #define VCX_LOG_MAX_SRQ             16
 #define VCX_LOG_MAX_ETH_OBJECT      12
-#define VCX_LOG_MAX_FLOW_TABLE      8
+#define VCX_LOG_MAX_FLOW_TABLE      6
 #define VCX_LOG_MAX_GROUPS          7
 
 /* Entries of one object. */
@@ -37,8 +37,13 @@
 #define VCX_LOG_MAX_READS           4
 
 #define VCX_MAX_GROUP_MEMBERS       64
+#define VCX_MAX_FLOW_RULES          16384
 #define VCX_MAX_FLOW_LEVEL          127
 #define VCX_MAX_INDIRECTION         4
+/* Enough for 64 KiB of the shortest segments that TCP will make. */
+#define VCX_MAX_SEGMENTS            8192
+/* By all QPs together, beyond one each; the rest wait in their rings. */
+#define VCX_MAX_FETCHED_WQES        65536
 
 /* Bytes. */
 #define VCX_MAX_SEND_WQE            1024
@@ -48,6 +53,8 @@
 #define VCX_MAX_PORT_MTU            10000
 #define VCX_MAX_COMMAND_INPUT       (32 * MiB)
 #define VCX_MAX_COMMAND_OUTPUT      (1 * MiB)
-#define VCX_MAX_TABLE_MEMORY        (1 * GiB)
+#define VCX_MAX_PAGE_SHIFT          31
+/* For the translation tables and page lists of all objects together. */
+#define VCX_MAX_LIST_MEMORY         (1 * GiB)
 
 #endif

@@ -10,8 +10,6 @@
 #include "hw/rdma/vcx-regs.h"
 #include "hw/rdma/core/mkey.h"
 
-#define MAX_PAGE_SHIFT 31
-
 /* Lists are padded to this many octowords, even beyond the capacity. */
 #define LIST_ALIGN 4
 
@@ -63,9 +61,9 @@ bool vcx_mkey_check_context(VcxCore *core, const uint8_t *mkc, Error **errp)
         return true;
     }
     if (has_pages(IFC_GET(mkc, mkc, access_mode_1_0)) &&
-        (page_shift < VCX_PAGE_SHIFT || page_shift > MAX_PAGE_SHIFT)) {
+        (page_shift < VCX_PAGE_SHIFT || page_shift > VCX_MAX_PAGE_SHIFT)) {
         error_setg(errp, "log_page_size %u is outside %d..%d", page_shift,
-                   VCX_PAGE_SHIFT, MAX_PAGE_SHIFT);
+                   VCX_PAGE_SHIFT, VCX_MAX_PAGE_SHIFT);
         return false;
     }
     if (!IFC_GET(mkc, mkc, length64) && length && start + length - 1 < start) {

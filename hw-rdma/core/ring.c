@@ -5,43 +5,49 @@
  */
 
 #include "qemu/osdep.h"
-#include "qapi/error.h"
 #include "hw/rdma/vcx-regs.h"
 #include "hw/rdma/core/dma.h"
 #include "hw/rdma/core/ring.h"
 
-bool vcx_ring_init(VcxRing *ring, const VcxPageList *list, unsigned log_size,
-                   unsigned log_stride, Error **errp)
+uint64_t vcx_pages_needed(const VcxPageList *list, unsigned log_bytes)
 {
-    uint64_t page_size = BIT_ULL(list->page_shift);
-    uint64_t first = list->offset / page_size;
-    uint64_t end;
+    return DIV_ROUND_UP(list->offset + BIT_ULL(log_bytes),
+                        BIT_ULL(list->page_shift));
+}
 
+bool vcx_ring_init(VcxCore *core, VcxRing *ring, const VcxPageList *list,
+                   unsigned log_size, unsigned log_stride, Error **errp)
+{
+    uint64_t first = list->offset >> list->page_shift;
+    uint64_t count = vcx_pages_needed(list, log_size + log_stride) - first;
+
+    assert(first + count <= list->count);
+    if (!vcx_memory_take(core, count * sizeof(*ring->pages), errp)) {
+        return false;
+    }
     *ring = (VcxRing) {
-        .offset = list->offset % page_size,
+        .core = core,
+        .pages = g_new(uint64_t, count),
+        .page_count = count,
+        .offset = list->offset - (first << list->page_shift),
         .page_shift = list->page_shift,
         .log_size = log_size,
         .log_stride = log_stride,
     };
-    end = DIV_ROUND_UP(list->offset + vcx_ring_bytes(ring), page_size);
-    if (end > list->count) {
-        error_setg(errp, "the queue needs %" PRIu64 " pages but has %zu",
-                   end, list->count);
-        return false;
-    }
-
-    ring->pages = g_new(uint64_t, end - first);
-    for (uint64_t i = first; i < end; i++) {
-        uint64_t address = ldq_be_p(list->addresses + i * sizeof(uint64_t));
-
-        ring->pages[i - first] = QEMU_ALIGN_DOWN(address, VCX_PAGE_SIZE);
+    for (uint64_t i = 0; i < count; i++) {
+        ring->pages[i] = QEMU_ALIGN_DOWN(
+            ldq_be_p(list->addresses + (first + i) * sizeof(uint64_t)),
+            VCX_PAGE_SIZE);
     }
     return true;
 }
 
 void vcx_ring_destroy(VcxRing *ring)
 {
-    g_clear_pointer(&ring->pages, g_free);
+    if (ring->pages) {
+        vcx_memory_give(ring->core, ring->page_count * sizeof(*ring->pages));
+        g_clear_pointer(&ring->pages, g_free);
+    }
 }
 
 /* Returns the bus address of a byte, and how many follow it in one piece. */
@@ -56,7 +62,7 @@ static dma_addr_t locate(const VcxRing *ring, uint64_t position, size_t *run)
     return ring->pages[in_pages >> ring->page_shift] + in_page;
 }
 
-bool vcx_ring_read(VcxCore *core, const VcxRing *ring, uint32_t index,
+bool vcx_ring_read(const VcxRing *ring, uint32_t index,
                    void *buf, size_t len, Error **errp)
 {
     uint64_t position = (uint64_t)index << ring->log_stride;
@@ -65,14 +71,14 @@ bool vcx_ring_read(VcxCore *core, const VcxRing *ring, uint32_t index,
         dma_addr_t addr = locate(ring, position + done, &run);
 
         run = MIN(run, len - done);
-        if (!vcx_dma_read(core, addr, buf + done, run, errp)) {
+        if (!vcx_dma_read(ring->core, addr, buf + done, run, errp)) {
             return false;
         }
     }
     return true;
 }
 
-bool vcx_ring_produce(VcxCore *core, const VcxRing *ring, uint32_t index,
+bool vcx_ring_produce(const VcxRing *ring, uint32_t index,
                       void *entry, size_t len, Error **errp)
 {
     uint64_t end = ((uint64_t)index + 1) << ring->log_stride;
@@ -83,5 +89,5 @@ bool vcx_ring_produce(VcxCore *core, const VcxRing *ring, uint32_t index,
     /* Offsets are multiples of 64 bytes, so no entry straddles a page. */
     assert(run >= len);
     *owner = deposit32(*owner, 0, 1, index >> ring->log_size);
-    return vcx_dma_publish(core, addr, entry, len, errp);
+    return vcx_dma_publish(ring->core, addr, entry, len, errp);
 }

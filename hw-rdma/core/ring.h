@@ -18,16 +18,20 @@ typedef struct VcxPageList {
 } VcxPageList;
 
 typedef struct VcxRing {
+    VcxCore *core;
     uint64_t *pages;
+    size_t page_count;
     uint64_t offset;
     uint8_t page_shift;
     uint8_t log_size;
     uint8_t log_stride;
 } VcxRing;
 
-/* Fails if @list is too short. */
-bool vcx_ring_init(VcxRing *ring, const VcxPageList *list, unsigned log_size,
-                   unsigned log_stride, Error **errp);
+uint64_t vcx_pages_needed(const VcxPageList *list, unsigned log_bytes);
+
+/* @list must be long enough.  Fails if the device is out of memory. */
+bool vcx_ring_init(VcxCore *core, VcxRing *ring, const VcxPageList *list,
+                   unsigned log_size, unsigned log_stride, Error **errp);
 void vcx_ring_destroy(VcxRing *ring);
 
 static inline uint32_t vcx_ring_size(const VcxRing *ring)
@@ -41,14 +45,14 @@ static inline uint64_t vcx_ring_bytes(const VcxRing *ring)
 }
 
 /* Reads from entry @index on, across pages and round the end. */
-bool vcx_ring_read(VcxCore *core, const VcxRing *ring, uint32_t index,
+bool vcx_ring_read(const VcxRing *ring, uint32_t index,
                    void *buf, size_t len, Error **errp);
 
 /*
  * Writes an EQE or CQE to the end of entry @index, with the owner bit of
  * that lap in its last byte.
  */
-bool vcx_ring_produce(VcxCore *core, const VcxRing *ring, uint32_t index,
+bool vcx_ring_produce(const VcxRing *ring, uint32_t index,
                       void *entry, size_t len, Error **errp);
 
 #endif

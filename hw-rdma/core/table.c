@@ -30,11 +30,9 @@ static bool allocate(VcxCore *core, VcxTable *table, size_t first, size_t end,
     for (size_t i = first; i < end; i++) {
         needed += has_chunk(table, i) ? 0 : chunk_bytes(table);
     }
-    if (needed > VCX_MAX_TABLE_MEMORY - core->table_memory) {
-        error_setg(errp, "out of memory for translation tables");
+    if (!vcx_memory_take(core, needed, errp)) {
         return false;
     }
-    core->table_memory += needed;
 
     if (growth) {
         table->chunks = g_renew(uint8_t *, table->chunks, end);
@@ -94,10 +92,10 @@ uint64_t vcx_table_extent(const VcxTable *table)
 void vcx_table_destroy(VcxCore *core, VcxTable *table)
 {
     for (size_t i = 0; i < table->chunk_count; i++) {
-        core->table_memory -= table->chunks[i] ? chunk_bytes(table) : 0;
+        vcx_memory_give(core, table->chunks[i] ? chunk_bytes(table) : 0);
         g_free(table->chunks[i]);
     }
-    core->table_memory -= table->chunk_count * sizeof(*table->chunks);
+    vcx_memory_give(core, table->chunk_count * sizeof(*table->chunks));
     g_clear_pointer(&table->chunks, g_free);
     table->chunk_count = 0;
 }

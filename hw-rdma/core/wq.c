@@ -47,7 +47,7 @@ bool vcx_sq_fetch(VcxCore *core, VcxSendQueue *sq, uint32_t number,
     assert(available);
     wqe->counter = sq->fetched++;
     wqe->size = sizeof(wqe->control);
-    if (!vcx_ring_read(core, &sq->ring, wqe->counter, wqe->bytes,
+    if (!vcx_ring_read(&sq->ring, wqe->counter, wqe->bytes,
                        VCX_WQE_BLOCK, errp)) {
         wqe->control = (VcxControlSeg) { };
         return false;
@@ -65,7 +65,7 @@ bool vcx_sq_fetch(VcxCore *core, VcxSendQueue *sq, uint32_t number,
     }
     sq->fetched = wqe->counter + blocks;
 
-    if (!vcx_ring_read(core, &sq->ring, wqe->counter + 1,
+    if (!vcx_ring_read(&sq->ring, wqe->counter + 1,
                        wqe->bytes + VCX_WQE_BLOCK,
                        (blocks - 1) * VCX_WQE_BLOCK, errp)) {
         return false;
@@ -110,7 +110,7 @@ int vcx_rq_peek(VcxCore *core, VcxRecvQueue *rq, VcxRecvWqe *wqe, Error **errp)
     }
 
     assert(stride <= sizeof(bytes));
-    if (!vcx_ring_read(core, &rq->ring, rq->head, bytes, stride, errp)) {
+    if (!vcx_ring_read(&rq->ring, rq->head, bytes, stride, errp)) {
         return -1;
     }
     wqe->counter = rq->head;

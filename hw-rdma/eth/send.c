@@ -9,9 +9,6 @@
 #include "hw/rdma/eth/eth.h"
 #include "hw/rdma/eth/frame.h"
 
-/* Enough for 64 KiB of the shortest segments that TCP will make. */
-#define MAX_SEGMENTS 8192
-
 static void transmit(VcxPort *port, const uint8_t *frame, size_t len)
 {
     vcx_traffic_add(&port->sent[vcx_frame_class(frame)], len);
@@ -30,7 +27,7 @@ static bool transmit_segments(VcxPort *port, const uint8_t *frame, size_t len,
         return false;
     }
     if (!mss || headers->payload_start + mss > sizeof(segment) ||
-        len - headers->payload_start > mss * MAX_SEGMENTS) {
+        len - headers->payload_start > mss * VCX_MAX_SEGMENTS) {
         error_setg(errp, "cannot cut %zu bytes into segments of %zu", len, mss);
         return false;
     }

@@ -98,10 +98,15 @@ VcxPageList vcx_page_list(VcxCommand *cmd, const uint8_t *pas,
 bool vcx_make_ring(VcxCommand *cmd, VcxRing *ring, const VcxPageList *list,
                    unsigned log_size, unsigned log_stride)
 {
+    uint64_t needed = vcx_pages_needed(list, log_size + log_stride);
     Error *err = NULL;
 
-    return vcx_ring_init(ring, list, log_size, log_stride, &err) ||
-           vcx_refuse_with(cmd, VCX_STATUS_BAD_INPUT_LENGTH, err);
+    if (needed > list->count) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_INPUT_LENGTH, "the queue needs %"
+                          PRIu64 " pages but has %zu", needed, list->count);
+    }
+    return vcx_ring_init(cmd->core, ring, list, log_size, log_stride, &err) ||
+           vcx_refuse_with(cmd, VCX_STATUS_NO_RESOURCES, err);
 }
 
 bool vcx_make_wq_ring(VcxCommand *cmd, VcxRing *ring, const uint8_t *wq,

@@ -195,6 +195,12 @@ bool vcx_cmd_set_flow_table_root(VcxCommand *cmd)
     return true;
 }
 
+static bool check_room(VcxCommand *cmd, unsigned used)
+{
+    return used < VCX_MAX_FLOW_RULES ||
+           vcx_refuse(cmd, VCX_STATUS_LIMIT_EXCEEDED, "the table is full");
+}
+
 static gboolean overlaps(gpointer id, gpointer value, gpointer opaque)
 {
     const VcxFlowGroup *a = value;
@@ -214,7 +220,8 @@ bool vcx_cmd_create_flow_group(VcxCommand *cmd)
     };
 
     if (!vcx_check_range(cmd, "end_flow_index", group.last, group.first,
-                         table->size - 1)) {
+                         table->size - 1) ||
+        !check_room(cmd, g_hash_table_size(table->groups))) {
         return false;
     }
     if (!buffer_is_zero(mask + VCX_MATCH_SIZE,
@@ -313,7 +320,9 @@ bool vcx_cmd_set_flow_entry(VcxCommand *cmd)
 
     if (!entry.group ||
         !vcx_check_range(cmd, "flow_index", index, entry.group->first,
-                         entry.group->last)) {
+                         entry.group->last) ||
+        !VCX_CHECK_FIELD(cmd, flow_context, ctx, flow_tag, 0, 0) ||
+        !check_room(cmd, g_tree_nnodes(table->entries))) {
         return false;
     }
     if (action != MLX5_FLOW_CONTEXT_ACTION_DROP &&

@@ -105,11 +105,11 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
         frame = padded;
         len = padded_len;
     }
+    port->core->slice_bytes += len;
     if (port->unsent == MAX_QUEUED || !passes(port, port->sent, len)) {
         return;
     }
     trace_vcx_port_send(len);
-    port->core->slice_bytes += len;
     if (!qemu_send_packet_async(client(port), frame, len, frame_sent)) {
         port->unsent++;
     }
@@ -176,7 +176,7 @@ static ssize_t receive(NetClientState *nc, const uint8_t *frame, size_t len)
     if (!port->core->busy && g_queue_is_empty(&port->backlog)) {
         vcx_core_enter(port->core);
         port->handler(port, frame, len);
-        vcx_core_leave(port->core);
+        vcx_core_leave_lazily(port->core);
     } else if (port->backlog.length < MAX_QUEUED) {
         g_queue_push_tail(&port->backlog, g_bytes_new(frame, len));
         vcx_schedule(port->core, &port->backlog_work);

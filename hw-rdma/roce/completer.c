@@ -52,12 +52,14 @@ bool vcx_completer_retire(VcxQp *qp)
     signaled = FIELD_EX8(request->flags, VCX_CONTROL, SIGNALED);
     QTAILQ_REMOVE(&requester->requests, request, link);
     requester->request_count--;
+    qp->roce->request_count--;
     g_free(request);
 
     if (signaled || completion.syndrome) {
         vcx_qp_complete(qp, qp->send_cq, &completion, NULL);
     }
-    if (completion.syndrome && qp->state == MLX5_QPC_STATE_RTS) {
+    if (completion.syndrome && completion.syndrome != VCX_SYNDROME_FLUSHED &&
+        qp->state == MLX5_QPC_STATE_RTS) {
         bool whole_qp = vcx_qp_is_reliable(qp) ||
                         QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR;
 

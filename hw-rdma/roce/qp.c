@@ -60,6 +60,7 @@ static void stop(VcxQp *qp)
     QTAILQ_FOREACH_SAFE(request, &requester->requests, link, next) {
         g_free(request);
     }
+    qp->roce->request_count -= requester->request_count;
     if (qp->roce->gsi == qp) {
         qp->roce->gsi = NULL;
     }

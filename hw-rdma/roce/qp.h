@@ -29,6 +29,7 @@ typedef struct VcxRoce {
     bool atomics_in_host_order;
     VcxQp *gsi;
     GSList *groups;
+    unsigned request_count;
     VcxTally umrs;
     VcxImpairment outgoing;
     VcxImpairment incoming;

@@ -207,9 +207,12 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
         if (syndrome) {
             vcx_request_fail(qp, request, syndrome, err);
         }
+    } else {
+        request->syndrome = VCX_SYNDROME_FLUSHED;
     }
     QTAILQ_INSERT_TAIL(&qp->requester.requests, request, link);
     qp->requester.request_count++;
+    qp->roce->request_count++;
     return request;
 }
 

@@ -171,21 +171,30 @@ static bool transmit(VcxQp *qp, VcxRequest *request)
     return true;
 }
 
+/* A QP that has to wait is woken when its own requests complete. */
+static bool may_fetch(VcxQp *qp)
+{
+    unsigned own = qp->requester.request_count;
+
+    return !own || (own < MAX_REQUESTS &&
+                    qp->roce->request_count < VCX_MAX_FETCHED_WQES);
+}
+
 bool vcx_requester_step(VcxWork *work)
 {
     VcxQp *qp = container_of(work, VcxQp, requester.work);
     VcxRequester *requester = &qp->requester;
     VcxRequest *request;
 
+    /* In this order, since a time-out can fail the QP. */
+    vcx_completer_check_deadline(qp);
     if (vcx_completer_retire(qp)) {
         return true;
     }
-    vcx_completer_check_deadline(qp);
 
     request = requester->current;
     if (!request) {
-        if (vcx_sq_is_empty(&qp->sq) ||
-            requester->request_count == MAX_REQUESTS) {
+        if (vcx_sq_is_empty(&qp->sq) || !may_fetch(qp)) {
             return false;
         }
         requester->current = vcx_request_fetch(qp);

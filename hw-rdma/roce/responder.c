@@ -105,7 +105,7 @@ bool vcx_responder_flush(VcxQp *qp)
         return false;
     }
     fail_wqe(qp, VCX_SYNDROME_FLUSHED);
-    return !qp->recv_cq->status;
+    return qp->has_rq && !qp->recv_cq->status;
 }
 
 static Outcome need_wqe(Incoming *in)
