@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Completion queues: creation, destruction and events. */
+/* Completion queues: creation, resizing, destruction and events. */
+#include <rdma/ib_umem.h>
 #include <rdma/mlx5-abi.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
 
@@ -106,6 +107,7 @@ int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	cq->hw.mcq.event = vcx_cq_error;
 	ibcq->cqe = cq->hw.depth - 1;
 	spin_lock_init(&cq->lock);
+	mutex_init(&cq->resize_lock);
 
 	err = attrs ? vcx_cq_adopt_user_ring(cq, attrs) : vcx_hw_cq_alloc_ring(dev, &cq->hw);
 	if (err)
@@ -130,6 +132,45 @@ int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	return err;
 }
 
+/* The library then moves the pending CQEs, from pages that are still its own. */
+int vcx_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibcq->device);
+	struct vcx_cq *cq = to_vcx_cq(ibcq);
+	struct mlx5_ib_resize_cq request;
+	struct vcx_queue_mem mem;
+	u32 depth;
+	int err;
+
+	if (!udata || !MLX5_CAP_GEN(dev->mdev, cq_resize))
+		return -EOPNOTSUPP;
+
+	err = vcx_read_request(udata, &request, sizeof(request), sizeof(request));
+	if (err)
+		return err;
+	if (entries < 1 || entries > dev->ibdev.attrs.max_cqe ||
+	    request.cqe_size != cq->hw.cqe_size || request.reserved0 || request.reserved1)
+		return -EINVAL;
+
+	guard(mutex)(&cq->resize_lock);
+
+	mem = cq->hw.mem;
+	depth = roundup_pow_of_two(entries + 1);
+	err = vcx_queue_mem_pin_ring(ibcq->device, &mem, request.buf_addr,
+				     (size_t)depth * cq->hw.cqe_size, VCX_CQ_PAGE_OFFSET_BITS);
+	if (err)
+		return err;
+
+	err = vcx_hw_cq_resize(dev, &cq->hw, &mem, depth);
+	if (!err) {
+		swap(cq->hw.mem, mem);
+		cq->hw.depth = depth;
+		ibcq->cqe = depth - 1;
+	}
+	ib_umem_release(mem.umem);
+	return err;
+}
+
 int vcx_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct vcx_dev *dev = to_vcx_dev(ibcq->device);
@@ -141,5 +182,6 @@ int vcx_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	}
 	vcx_hw_cq_destroy(dev, &cq->hw);
 	vcx_cq_free_ring(dev, cq);
+	mutex_destroy(&cq->resize_lock);
 	return 0;
 }

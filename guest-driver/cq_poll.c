@@ -81,6 +81,16 @@ static void vcx_retire_recv(struct vcx_qp *qp, struct ib_wc *wc)
 	smp_store_release(&qp->rq.tail, qp->rq.tail + 1);
 }
 
+static void vcx_complete_recv(struct vcx_qp *qp, const struct mlx5_cqe64 *cqe, struct ib_wc *wc)
+{
+	if (qp->ibqp.srq) {
+		wc->wr_id = vcx_srq_retire(to_vcx_srq(qp->ibqp.srq), cqe);
+		wc->opcode = IB_WC_RECV;
+	} else {
+		vcx_retire_recv(qp, wc);
+	}
+}
+
 static void vcx_decode_recv(struct mlx5_cqe64 *cqe, struct ib_wc *wc)
 {
 	switch (get_cqe_opcode(cqe)) {
@@ -122,14 +132,14 @@ static bool vcx_decode_cqe(struct vcx_dev *dev, struct mlx5_cqe64 *cqe, struct i
 		vcx_retire_send(qp, be16_to_cpu(cqe->wqe_counter), wc);
 		return true;
 	case MLX5_CQE_RESP_ERR:
-		vcx_retire_recv(qp, wc);
+		vcx_complete_recv(qp, cqe, wc);
 		vcx_decode_error(cqe, wc);
 		return true;
 	case MLX5_CQE_RESP_WR_IMM:
 	case MLX5_CQE_RESP_SEND:
 	case MLX5_CQE_RESP_SEND_IMM:
 	case MLX5_CQE_RESP_SEND_INV:
-		vcx_retire_recv(qp, wc);
+		vcx_complete_recv(qp, cqe, wc);
 		vcx_decode_recv(cqe, wc);
 		return true;
 	default:

@@ -5,9 +5,9 @@
 
 #include "vcx_ib.h"
 
-/* The smallest SRQ there is: two WQEs of a link and one data segment each. */
-#define VCX_PLACEHOLDER_LOG_DEPTH	1
-#define VCX_PLACEHOLDER_LOG_STRIDE	5
+#define VCX_PLACEHOLDER_DEPTH	2
+/* The links between an SRQ's WQEs have 16 bits. */
+#define VCX_MAX_LOG_SRQ_DEPTH	16U
 
 int vcx_identity_init(struct vcx_dev *dev)
 {
@@ -55,6 +55,10 @@ static void vcx_query_limits(struct mlx5_core_dev *mdev, struct ib_device_attr *
 	attr->max_sge_rd = attr->max_send_sge;
 	attr->max_recv_sge = MLX5_CAP_GEN(mdev, max_wqe_sz_rq) /
 			     sizeof(struct mlx5_wqe_data_seg);
+	attr->max_srq = 1 << MLX5_CAP_GEN(mdev, log_max_srq);
+	attr->max_srq_wr = BIT(min(MLX5_CAP_GEN(mdev, log_max_srq_sz), VCX_MAX_LOG_SRQ_DEPTH)) - 1;
+	/* The link takes the place of one segment. */
+	attr->max_srq_sge = attr->max_recv_sge - 1;
 	attr->max_qp_init_rd_atom = 1 << MLX5_CAP_GEN(mdev, log_max_ra_req_qp);
 	attr->max_qp_rd_atom = 1 << MLX5_CAP_GEN(mdev, log_max_ra_res_qp);
 	attr->max_res_rd_atom = min_t(u64, (u64)attr->max_qp_rd_atom * attr->max_qp, INT_MAX);
@@ -84,6 +88,9 @@ int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 				 IB_DEVICE_RC_RNR_NAK_GEN;
 	attr->atomic_cap = vcx_has_atomics(dev) ? IB_ATOMIC_HCA : IB_ATOMIC_NONE;
 	attr->local_ca_ack_delay = MLX5_CAP_GEN(mdev, local_ca_ack_delay);
+	attr->max_fast_reg_page_list_len = vcx_fast_reg_max_pages(dev);
+	if (attr->max_fast_reg_page_list_len)
+		attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS;
 	vcx_query_limits(mdev, attr);
 	return 0;
 }
@@ -125,53 +132,26 @@ static void vcx_dealloc_xrcd(struct vcx_dev *dev)
 
 static int vcx_create_rmp(struct vcx_dev *dev)
 {
-	struct vcx_queue_mem *mem = &dev->placeholder.rmp_mem;
-	u32 out[MLX5_ST_SZ_DW(create_rmp_out)] = {};
-	void *in, *wq;
-	size_t size;
+	struct vcx_hw_srq *srq = &dev->placeholder.srq;
 	int err;
 
-	err = vcx_queue_mem_alloc(dev, mem, BIT(VCX_PLACEHOLDER_LOG_DEPTH +
-						VCX_PLACEHOLDER_LOG_STRIDE));
+	srq->pdn = dev->pdn;
+	srq->depth = VCX_PLACEHOLDER_DEPTH;
+	srq->log_stride = VCX_SRQ_MIN_LOG_STRIDE;
+	err = vcx_queue_mem_alloc(dev, &srq->mem, vcx_hw_srq_size(srq));
 	if (err)
 		return err;
 
-	in = vcx_queue_mem_mailbox(mem, MLX5_ST_SZ_BYTES(create_rmp_in), &size);
-	if (!in) {
-		err = -ENOMEM;
-		goto err_mem;
-	}
-
-	MLX5_SET(create_rmp_in, in, opcode, MLX5_CMD_OP_CREATE_RMP);
-	MLX5_SET(create_rmp_in, in, ctx.state, MLX5_RMPC_STATE_RDY);
-	wq = MLX5_ADDR_OF(create_rmp_in, in, ctx.wq);
-	MLX5_SET(wq, wq, pd, dev->pdn);
-	MLX5_SET(wq, wq, log_wq_sz, VCX_PLACEHOLDER_LOG_DEPTH);
-	MLX5_SET(wq, wq, log_wq_stride, VCX_PLACEHOLDER_LOG_STRIDE);
-	MLX5_SET(wq, wq, log_wq_pg_sz, vcx_log_page_size(mem));
-	MLX5_SET64(wq, wq, dbr_addr, mem->db_dma);
-
-	err = mlx5_cmd_exec(dev->mdev, in, size, out, sizeof(out));
-	kvfree(in);
+	err = vcx_hw_srq_create(dev, srq);
 	if (err)
-		goto err_mem;
-
-	dev->placeholder.rmpn = MLX5_GET(create_rmp_out, out, rmpn);
-	return 0;
-
-err_mem:
-	vcx_queue_mem_free(dev, mem);
+		vcx_queue_mem_free(dev, &srq->mem);
 	return err;
 }
 
 static void vcx_destroy_rmp(struct vcx_dev *dev)
 {
-	u32 in[MLX5_ST_SZ_DW(destroy_rmp_in)] = {};
-
-	MLX5_SET(destroy_rmp_in, in, opcode, MLX5_CMD_OP_DESTROY_RMP);
-	MLX5_SET(destroy_rmp_in, in, rmpn, dev->placeholder.rmpn);
-	mlx5_cmd_exec_in(dev->mdev, destroy_rmp, in);
-	vcx_queue_mem_free(dev, &dev->placeholder.rmp_mem);
+	vcx_hw_srq_destroy(dev, &dev->placeholder.srq);
+	vcx_queue_mem_free(dev, &dev->placeholder.srq.mem);
 }
 
 static int vcx_alloc_counter_set(struct vcx_dev *dev)

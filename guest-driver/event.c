@@ -1,16 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Asynchronous events: those of QPs, and the death of the card. */
+/* Asynchronous events: those of QPs and SRQs, and the death of the card. */
 #include "vcx_ib.h"
-
-static const struct {
-	u8 hw;
-	enum ib_event_type ib;
-} vcx_qp_events[] = {
-	{ MLX5_EVENT_TYPE_COMM_EST, IB_EVENT_COMM_EST },
-	{ MLX5_EVENT_TYPE_WQ_CATAS_ERROR, IB_EVENT_QP_FATAL },
-	{ MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR, IB_EVENT_QP_REQ_ERR },
-	{ MLX5_EVENT_TYPE_WQ_ACCESS_ERROR, IB_EVENT_QP_ACCESS_ERR },
-};
 
 /* Reports an event of the port or the device, provided that it is registered. */
 void vcx_dispatch_event(struct vcx_dev *dev, enum ib_event_type type)
@@ -27,24 +17,65 @@ void vcx_dispatch_event(struct vcx_dev *dev, enum ib_event_type type)
 	ib_device_put(&dev->ibdev);
 }
 
+void vcx_dispatch_qp_event(struct vcx_qp *qp, enum ib_event_type type)
+{
+	struct ib_qp *ibqp = &qp->ibqp;
+	struct ib_event event = { .device = ibqp->device, .element.qp = ibqp, .event = type };
+
+	if (ibqp->event_handler)
+		ibqp->event_handler(&event, ibqp->qp_context);
+}
+
+static u32 vcx_eqe_queue(const struct mlx5_eqe *eqe)
+{
+	return be32_to_cpu(eqe->data.qp_srq.qp_srq_n) & VCX_24_BITS;
+}
+
 static void vcx_qp_event(struct vcx_dev *dev, const struct mlx5_eqe *eqe,
 			 enum ib_event_type type)
 {
-	struct ib_event event = { .device = &dev->ibdev, .event = type };
 	struct vcx_qp *qp;
 
 	if (eqe->data.qp_srq.type != MLX5_EVENT_QUEUE_TYPE_QP)
 		return;
 
-	qp = vcx_qp_get(dev, be32_to_cpu(eqe->data.qp_srq.qp_srq_n) & VCX_24_BITS);
+	qp = vcx_qp_get(dev, vcx_eqe_queue(eqe));
 	if (!qp)
 		return;
 
-	event.element.qp = &qp->ibqp;
-	if (qp->ibqp.event_handler)
-		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
+	vcx_dispatch_qp_event(qp, type);
 	vcx_qp_put(qp);
 }
+
+static void vcx_srq_event(struct vcx_dev *dev, const struct mlx5_eqe *eqe,
+			  enum ib_event_type type)
+{
+	struct ib_event event = { .device = &dev->ibdev, .event = type };
+	unsigned long flags;
+	struct vcx_srq *srq;
+
+	xa_lock_irqsave(&dev->srqs, flags);
+	srq = xa_load(&dev->srqs, vcx_eqe_queue(eqe));
+	if (srq && srq->ibsrq.event_handler) {
+		event.element.srq = &srq->ibsrq;
+		srq->ibsrq.event_handler(&event, srq->ibsrq.srq_context);
+	}
+	xa_unlock_irqrestore(&dev->srqs, flags);
+}
+
+static const struct {
+	u8 hw;
+	enum ib_event_type ib;
+	void (*deliver)(struct vcx_dev *dev, const struct mlx5_eqe *eqe, enum ib_event_type type);
+} vcx_queue_events[] = {
+	{ MLX5_EVENT_TYPE_COMM_EST, IB_EVENT_COMM_EST, vcx_qp_event },
+	{ MLX5_EVENT_TYPE_WQ_CATAS_ERROR, IB_EVENT_QP_FATAL, vcx_qp_event },
+	{ MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR, IB_EVENT_QP_REQ_ERR, vcx_qp_event },
+	{ MLX5_EVENT_TYPE_WQ_ACCESS_ERROR, IB_EVENT_QP_ACCESS_ERR, vcx_qp_event },
+	{ MLX5_EVENT_TYPE_SRQ_LAST_WQE, IB_EVENT_QP_LAST_WQE_REACHED, vcx_qp_event },
+	{ MLX5_EVENT_TYPE_SRQ_RQ_LIMIT, IB_EVENT_SRQ_LIMIT_REACHED, vcx_srq_event },
+	{ MLX5_EVENT_TYPE_SRQ_CATAS_ERROR, IB_EVENT_SRQ_ERR, vcx_srq_event },
+};
 
 /* Has kernel consumers poll, which on a dead card flushes their requests. */
 static void vcx_flush_work(struct work_struct *work)
@@ -77,9 +108,9 @@ static int vcx_core_event(struct notifier_block *nb, unsigned long type, void *d
 		return NOTIFY_OK;
 	}
 
-	for (i = 0; i < ARRAY_SIZE(vcx_qp_events); i++) {
-		if (vcx_qp_events[i].hw == type) {
-			vcx_qp_event(dev, data, vcx_qp_events[i].ib);
+	for (i = 0; i < ARRAY_SIZE(vcx_queue_events); i++) {
+		if (vcx_queue_events[i].hw == type) {
+			vcx_queue_events[i].deliver(dev, data, vcx_queue_events[i].ib);
 			return NOTIFY_OK;
 		}
 	}
@@ -89,6 +120,7 @@ static int vcx_core_event(struct notifier_block *nb, unsigned long type, void *d
 int vcx_events_init(struct vcx_dev *dev)
 {
 	xa_init_flags(&dev->qps, XA_FLAGS_LOCK_IRQ);
+	xa_init_flags(&dev->srqs, XA_FLAGS_LOCK_IRQ);
 	mutex_init(&dev->kernel_cqs_lock);
 	INIT_LIST_HEAD(&dev->kernel_cqs);
 	INIT_WORK(&dev->flush_work, vcx_flush_work);
@@ -102,5 +134,6 @@ void vcx_events_cleanup(struct vcx_dev *dev)
 	mlx5_notifier_unregister(dev->mdev, &dev->event_nb);
 	cancel_work_sync(&dev->flush_work);
 	mutex_destroy(&dev->kernel_cqs_lock);
+	xa_destroy(&dev->srqs);
 	xa_destroy(&dev->qps);
 }

@@ -34,6 +34,13 @@ int vcx_hw_cq_alloc_ring(struct vcx_dev *dev, struct vcx_hw_cq *cq)
 	return 0;
 }
 
+static void vcx_set_ring(void *cqc, const struct vcx_queue_mem *mem, u32 depth, u32 cqe_size)
+{
+	MLX5_SET(cqc, cqc, log_cq_size, ilog2(depth));
+	MLX5_SET(cqc, cqc, cqe_sz, cqe_sz_to_mlx_sz(cqe_size, false));
+	MLX5_SET(cqc, cqc, log_page_size, vcx_log_page_size(mem));
+}
+
 int vcx_hw_cq_create(struct vcx_dev *dev, struct vcx_hw_cq *cq)
 {
 	u32 out[MLX5_ST_SZ_DW(create_cq_out)];
@@ -50,16 +57,39 @@ int vcx_hw_cq_create(struct vcx_dev *dev, struct vcx_hw_cq *cq)
 		return -ENOMEM;
 
 	cqc = MLX5_ADDR_OF(create_cq_in, in, cq_context);
-	MLX5_SET(cqc, cqc, log_cq_size, ilog2(cq->depth));
-	MLX5_SET(cqc, cqc, cqe_sz, cqe_sz_to_mlx_sz(cq->cqe_size, false));
+	vcx_set_ring(cqc, &cq->mem, cq->depth, cq->cqe_size);
 	MLX5_SET(cqc, cqc, oi, cq->ignore_overrun);
 	MLX5_SET(cqc, cqc, uar_page, cq->uar_index);
 	MLX5_SET(cqc, cqc, c_eqn_or_apu_element, eqn);
-	MLX5_SET(cqc, cqc, log_page_size, vcx_log_page_size(&cq->mem));
 	MLX5_SET64(cqc, cqc, dbr_addr, cq->mem.db_dma);
 
 	cq->mcq.cqe_sz = cq->cqe_size;
 	err = mlx5_core_create_cq(dev->mdev, &cq->mcq, in, size, out, sizeof(out));
+	kvfree(in);
+	return err;
+}
+
+/* On success the card has left the old ring, and marked the place with a CQE. */
+int vcx_hw_cq_resize(struct vcx_dev *dev, struct vcx_hw_cq *cq,
+		     const struct vcx_queue_mem *mem, u32 depth)
+{
+	size_t size;
+	void *in;
+	int err;
+
+	in = vcx_queue_mem_mailbox(mem, MLX5_ST_SZ_BYTES(modify_cq_in), &size);
+	if (!in)
+		return -ENOMEM;
+
+	MLX5_SET(modify_cq_in, in, op_mod, MLX5_CQ_OPMOD_RESIZE);
+	MLX5_SET(modify_cq_in, in, cqn, cq->mcq.cqn);
+	MLX5_SET(modify_cq_in, in,
+		 modify_field_select_resize_field_select.resize_field_select.resize_field_select,
+		 MLX5_MODIFY_CQ_MASK_LOG_SIZE | MLX5_MODIFY_CQ_MASK_PG_OFFSET |
+		 MLX5_MODIFY_CQ_MASK_PG_SIZE);
+	vcx_set_ring(MLX5_ADDR_OF(modify_cq_in, in, cq_context), mem, depth, cq->cqe_size);
+
+	err = mlx5_core_modify_cq(dev->mdev, &cq->mcq, in, size);
 	kvfree(in);
 	return err;
 }

@@ -39,7 +39,7 @@ static void vcx_set_rings(const struct vcx_hw_qp *qp, void *qpc)
 		MLX5_SET(qpc, qpc, log_rq_stride,
 			 qp->log_rq_stride - ilog2(MLX5_SEND_WQE_DS));
 	} else {
-		MLX5_SET(qpc, qpc, rq_type, MLX5_ZERO_LEN_RQ);
+		MLX5_SET(qpc, qpc, rq_type, qp->srq ? MLX5_SRQ_RQ : MLX5_ZERO_LEN_RQ);
 	}
 
 	MLX5_SET(qpc, qpc, log_page_size, vcx_log_page_size(&qp->mem));
@@ -66,10 +66,10 @@ int vcx_hw_qp_create(struct vcx_dev *dev, struct vcx_hw_qp *qp)
 	MLX5_SET(qpc, qpc, ts_format, mlx5_get_qp_default_ts(dev->mdev));
 	MLX5_SET(qpc, qpc, latency_sensitive, qp->service == MLX5_QP_ST_REG_UMR);
 	MLX5_SET(qpc, qpc, xrcd, dev->placeholder.xrcdn);
-	MLX5_SET(qpc, qpc, srqn_rmpn_xrqn, dev->placeholder.rmpn);
+	MLX5_SET(qpc, qpc, srqn_rmpn_xrqn, (qp->srq ?: &dev->placeholder.srq)->rmpn);
 	if (MLX5_CAP_GEN(dev->mdev, cqe_version))
 		MLX5_SET(qpc, qpc, user_index, qp->user_index);
-	if (!qp->mem.umem) {
+	if (!vcx_queue_mem_is_user(&qp->mem)) {
 		MLX5_SET(qpc, qpc, fre, 1);
 		MLX5_SET(qpc, qpc, rlky, 1);
 	}
@@ -130,11 +130,21 @@ int vcx_hw_qp_advance(struct vcx_dev *dev, struct vcx_hw_qp *qp, u16 opcode,
 	MLX5_SET(qpc, qpc, log_ack_req_freq, VCX_LOG_ACK_REQUEST_INTERVAL);
 	if (opcode == MLX5_CMD_OP_RST2INIT_QP) {
 		MLX5_SET(qpc, qpc, counter_set_id, dev->counter_set);
-		MLX5_SET(qpc, qpc, rlky, !qp->mem.umem);
+		MLX5_SET(qpc, qpc, rlky, !vcx_queue_mem_is_user(&qp->mem));
 		if (qp->rq_depth)
 			MLX5_SET64(qpc, qpc, dbr_addr, qp->mem.db_dma);
 	}
 	return mlx5_cmd_exec_in(dev->mdev, rst2init_qp, transition->in);
+}
+
+/* @out is a query_qp_out. */
+int vcx_hw_qp_query(struct vcx_dev *dev, struct vcx_hw_qp *qp, u32 *out)
+{
+	u32 in[MLX5_ST_SZ_DW(query_qp_in)] = {};
+
+	MLX5_SET(query_qp_in, in, opcode, MLX5_CMD_OP_QUERY_QP);
+	MLX5_SET(query_qp_in, in, qpn, qp->qpn);
+	return mlx5_cmd_exec_inout(dev->mdev, query_qp, in, out);
 }
 
 int vcx_hw_qp_to_error(struct vcx_dev *dev, struct vcx_hw_qp *qp)

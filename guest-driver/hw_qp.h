@@ -5,7 +5,7 @@
 
 #include <linux/mlx5/qp.h>
 
-#include "queue_mem.h"
+#include "hw_srq.h"
 
 /* In qpc.user_index, asks for version 0 CQEs. */
 #define VCX_NO_USER_INDEX 0xffffff
@@ -20,6 +20,7 @@
  * @pdn: protection domain
  * @send_cqn: CQ for the send queue
  * @recv_cqn: CQ for the receive queue
+ * @srq: where receives come from, or NULL for the QP's own ring
  * @uar_index: the only UAR that may ring this QP
  * @user_index: returned in every CQE
  * @sq_depth: in WQEBBs, 0 or a power of two
@@ -36,6 +37,7 @@ struct vcx_hw_qp {
 	u32 pdn;
 	u32 send_cqn;
 	u32 recv_cqn;
+	const struct vcx_hw_srq *srq;
 	u32 uar_index;
 	u32 user_index;
 	u32 sq_depth;
@@ -68,6 +70,7 @@ int vcx_hw_qp_create(struct vcx_dev *dev, struct vcx_hw_qp *qp);
 int vcx_hw_qp_destroy(struct vcx_dev *dev, struct vcx_hw_qp *qp);
 int vcx_hw_qp_advance(struct vcx_dev *dev, struct vcx_hw_qp *qp, u16 opcode,
 		      u32 optional, struct vcx_qp_transition *transition);
+int vcx_hw_qp_query(struct vcx_dev *dev, struct vcx_hw_qp *qp, u32 *out);
 int vcx_hw_qp_to_error(struct vcx_dev *dev, struct vcx_hw_qp *qp);
 int vcx_hw_qp_to_reset(struct vcx_dev *dev, struct vcx_hw_qp *qp);
 

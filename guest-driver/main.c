@@ -109,11 +109,13 @@ static const struct ib_device_ops vcx_ops = {
 	.uverbs_abi_ver = MLX5_IB_UVERBS_ABI_VERSION,
 
 	.add_gid = vcx_add_gid,
+	.alloc_mr = vcx_alloc_mr,
 	.alloc_pd = vcx_alloc_pd,
 	.alloc_ucontext = vcx_alloc_ucontext,
 	.create_ah = vcx_create_ah,
 	.create_cq = vcx_create_cq,
 	.create_qp = vcx_create_qp,
+	.create_srq = vcx_create_srq,
 	.create_user_ah = vcx_create_ah,
 	.dealloc_pd = vcx_dealloc_pd,
 	.dealloc_ucontext = vcx_dealloc_ucontext,
@@ -122,31 +124,38 @@ static const struct ib_device_ops vcx_ops = {
 	.destroy_ah = vcx_destroy_ah,
 	.destroy_cq = vcx_destroy_cq,
 	.destroy_qp = vcx_destroy_qp,
+	.destroy_srq = vcx_destroy_srq,
 	.disassociate_ucontext = vcx_disassociate_ucontext,
-	.fill_res_mr_entry = vcx_fill_res_mr_entry,
 	.get_dev_fw_str = vcx_get_fw_str,
 	.get_dma_mr = vcx_get_dma_mr,
 	.get_link_layer = vcx_get_link_layer,
 	.get_port_immutable = vcx_get_port_immutable,
+	.map_mr_sg = vcx_map_mr_sg,
 	.mmap = vcx_mmap,
 	.mmap_free = vcx_mmap_free,
 	.modify_qp = vcx_modify_qp,
+	.modify_srq = vcx_modify_srq,
 	.poll_cq = vcx_poll_cq,
 	.post_recv = vcx_post_recv,
 	.post_send = vcx_post_send,
+	.post_srq_recv = vcx_post_srq_recv,
 	.query_ah = vcx_query_ah,
 	.query_device = vcx_query_device,
 	.query_pkey = vcx_query_pkey,
 	.query_port = vcx_query_port,
 	.query_qp = vcx_query_qp,
+	.query_srq = vcx_query_srq,
 	.reg_user_mr = vcx_reg_user_mr,
+	.reg_user_mr_dmabuf = vcx_reg_user_mr_dmabuf,
 	.req_notify_cq = vcx_req_notify_cq,
 	.rereg_user_mr = vcx_rereg_user_mr,
+	.resize_cq = vcx_resize_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_ah, vcx_ah, ibah),
 	INIT_RDMA_OBJ_SIZE(ib_cq, vcx_cq, ibcq),
 	INIT_RDMA_OBJ_SIZE(ib_pd, vcx_pd, ibpd),
 	INIT_RDMA_OBJ_SIZE(ib_qp, vcx_qp, ibqp),
+	INIT_RDMA_OBJ_SIZE(ib_srq, vcx_srq, ibsrq),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, vcx_context, ibcontext),
 };
 
@@ -239,6 +248,7 @@ static int vcx_probe(struct auxiliary_device *adev, const struct auxiliary_devic
 	dev->ibdev.dev.parent = mdev->device;
 	dev->ibdev.driver_def = vcx_uapi;
 	ib_set_device_ops(&dev->ibdev, &vcx_ops);
+	ib_set_device_ops(&dev->ibdev, &vcx_restrack_ops);
 
 	for (stage = 0; stage < ARRAY_SIZE(vcx_stages); stage++) {
 		int err = vcx_stages[stage].init(dev);

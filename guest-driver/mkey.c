@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Memory keys: from the cache and by UMR where possible, else by command. */
+#define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
+
 #include <linux/pci.h>
 #include <rdma/ib_umem.h>
 #include <rdma/iter.h>
@@ -83,39 +85,79 @@ static void *vcx_prepare_create(struct vcx_dev *dev, u32 *in,
 	return mkc;
 }
 
-static int vcx_create_disabled(struct vcx_mkey_cache *cache,
-			       const struct vcx_mkey_class *class, u32 *key)
+static void vcx_prepare_disabled(struct vcx_dev *dev, u32 *in,
+				 const struct vcx_mkey_class *class, u32 pdn)
 {
-	struct vcx_dev *dev = container_of(cache, struct vcx_dev, cache);
-	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
 	void *mkc = vcx_prepare_create(dev, in, class);
 
 	vcx_mkc_set_access(mkc, &dev->mkey_caps, class->fixed_access);
 	MLX5_SET(mkc, mkc, free, 1);
-	MLX5_SET(mkc, mkc, pd, dev->pdn);
+	MLX5_SET(mkc, mkc, pd, pdn);
 	MLX5_SET(mkc, mkc, log_page_size, PAGE_SHIFT);
-	return mlx5_core_create_mkey(dev->mdev, key, in, sizeof(in));
 }
 
-static int vcx_destroy_disabled(struct vcx_mkey_cache *cache, u32 key)
+static u8 *vcx_retired_variant(struct vcx_dev *dev, u32 key)
+{
+	return &dev->retired_variants[mlx5_mkey_to_idx(key) % ARRAY_SIZE(dev->retired_variants)];
+}
+
+static int vcx_destroy_key(struct vcx_dev *dev, u32 key)
+{
+	int err;
+
+	WRITE_ONCE(*vcx_retired_variant(dev, key), mlx5_mkey_variant(key));
+	err = mlx5_core_destroy_mkey(dev->mdev, key);
+
+	/* This is the one command whose failure mlx5_core keeps to itself. */
+	if (err)
+		dev_warn_ratelimited(dev->mdev->device, "cannot destroy key %#x: %pe\n",
+				     key, ERR_PTR(err));
+	return err;
+}
+
+static int vcx_create_for_cache(struct vcx_mkey_cache *cache,
+				const struct vcx_mkey_class *class, u32 *key)
 {
 	struct vcx_dev *dev = container_of(cache, struct vcx_dev, cache);
+	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
+	int err;
 
-	return mlx5_core_destroy_mkey(dev->mdev, key);
+	vcx_prepare_disabled(dev, in, class, dev->pdn);
+	err = mlx5_core_create_mkey(dev->mdev, key, in, sizeof(in));
+	if (err)
+		return err;
+
+	/* Enabling sets the low byte, so it can go on from the index's last key. */
+	*key = ib_inc_rkey(mlx5_base_mkey(*key) | READ_ONCE(*vcx_retired_variant(dev, *key)));
+	return 0;
+}
+
+static int vcx_destroy_for_cache(struct vcx_mkey_cache *cache, u32 key)
+{
+	return vcx_destroy_key(container_of(cache, struct vcx_dev, cache), key);
 }
 
 static const struct vcx_mkey_cache_ops vcx_cache_ops = {
-	.create = vcx_create_disabled,
-	.destroy = vcx_destroy_disabled,
+	.create = vcx_create_for_cache,
+	.destroy = vcx_destroy_for_cache,
 };
 
-static int vcx_create_enabled(struct vcx_dev *dev, u32 *key, u32 *in, size_t size)
+static int vcx_create_uncached(struct vcx_dev *dev, u32 *key, u32 *in, size_t size)
 {
 	int err = mlx5_core_create_mkey(dev->mdev, key, in, size);
 
 	if (err && vcx_cache_give_back(&dev->cache))
 		err = mlx5_core_create_mkey(dev->mdev, key, in, size);
 	return err;
+}
+
+/* Makes a disabled key of the class that is set, for UMRs from QPs of @pdn. */
+int vcx_mkey_create_for_owner(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn)
+{
+	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
+
+	vcx_prepare_disabled(dev, in, &mkey->class, pdn);
+	return vcx_create_uncached(dev, &mkey->key, in, sizeof(in));
 }
 
 /* Makes a key whose addresses are bus addresses. */
@@ -129,7 +171,7 @@ int vcx_mkey_map_dma(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 ac
 	vcx_mkc_set_access(mkc, &dev->mkey_caps, access);
 	MLX5_SET(mkc, mkc, pd, pdn);
 	MLX5_SET(mkc, mkc, length64, 1);
-	return vcx_create_enabled(dev, &mkey->key, in, sizeof(in));
+	return vcx_create_uncached(dev, &mkey->key, in, sizeof(in));
 }
 
 static int vcx_map_by_command(struct vcx_dev *dev, struct vcx_mkey *mkey,
@@ -158,9 +200,27 @@ static int vcx_map_by_command(struct vcx_dev *dev, struct vcx_mkey *mkey,
 	vcx_fill_mtts(MLX5_ADDR_OF(create_mkey_in, in, klm_pas_mtt), &pages,
 		      mapping->npages, MLX5_CAP_GEN(dev->mdev, pg) ? MLX5_MTT_PERM_RW : 0);
 
-	err = vcx_create_enabled(dev, &mkey->key, in, size);
+	err = vcx_create_uncached(dev, &mkey->key, in, size);
 	kvfree(in);
 	return err;
+}
+
+/* Ends DMA through a key in any state. If the card will not destroy it, disable it. */
+static int vcx_mkey_discard(struct vcx_dev *dev, struct vcx_mkey *mkey)
+{
+	int err = vcx_destroy_key(dev, mkey->key);
+
+	if (!err) {
+		if (mkey->entry)
+			vcx_cache_forget(mkey->entry);
+		return 0;
+	}
+
+	if (mkey->class.access_mode == MLX5_MKC_ACCESS_MODE_PA || vcx_umr_revoke(dev, mkey->key))
+		return err;
+	if (mkey->entry)
+		vcx_cache_put(mkey->entry, mkey->key);
+	return 0;
 }
 
 static int vcx_map_by_umr(struct vcx_dev *dev, struct vcx_mkey *mkey,
@@ -173,49 +233,79 @@ static int vcx_map_by_umr(struct vcx_dev *dev, struct vcx_mkey *mkey,
 	if (IS_ERR(entry))
 		return PTR_ERR(entry);
 
-	err = vcx_umr_enable(dev, mkey->key, mapping, umem);
-	if (err) {
-		/* Nobody knows what state the key is in, so it is not reused. */
-		if (mlx5_core_destroy_mkey(dev->mdev, mkey->key))
-			vcx_umr_revoke(dev, mkey->key);
-		vcx_cache_forget(entry);
-		return err;
-	}
-
 	mkey->entry = entry;
 	mkey->class = entry->class;
-	return 0;
+	err = vcx_umr_enable(dev, mkey->key, mapping, umem);
+	if (err && vcx_mkey_discard(dev, mkey)) {
+		vcx_cache_forget(entry);
+		return -ENOTRECOVERABLE;
+	}
+	return err;
 }
 
-static bool vcx_umr_can_load(const struct vcx_mkey_caps *caps, u32 npages)
+static bool vcx_umr_reaches(const struct vcx_mkey_caps *caps, u32 npages)
 {
-	return caps->umr_page_size &&
-	       (caps->umr_long_offset || npages <= BIT(VCX_SHORT_OFFSET_ORDER));
+	return caps->umr_long_offset || npages <= BIT(VCX_SHORT_OFFSET_ORDER);
 }
 
+/* A key in stock must be ready for any page size. */
+static bool vcx_can_cache(struct vcx_dev *dev, u32 npages)
+{
+	return dev->cache_mode != VCX_CACHE_OFF && dev->mkey_caps.umr_page_size &&
+	       vcx_umr_reaches(&dev->mkey_caps, npages);
+}
+
+/*
+ * ATS lets the card reach a peer's memory without a detour through the IOMMU.
+ * Such traffic is not ordered with that to the host, so the user must allow it.
+ */
+static bool vcx_uses_ats(const struct vcx_mkey_caps *caps, u32 access, const struct ib_umem *umem)
+{
+	return caps->ats && umem->is_dmabuf && access & IB_ACCESS_RELAXED_ORDERING;
+}
+
+/**
+ * vcx_mkey_map_umem - get a key that opens pinned pages
+ * @dev: the device
+ * @mkey: returns the key
+ * @mapping: what it is to grant
+ * @umem: the pages
+ *
+ * Return: 0 or a negative errno. After -ENOTRECOVERABLE, a key that could be
+ * neither destroyed nor disabled may lead to the pages: they must stay pinned.
+ */
 int vcx_mkey_map_umem(struct vcx_dev *dev, struct vcx_mkey *mkey,
 		      const struct vcx_mapping *mapping, struct ib_umem *umem)
 {
-	mkey->class = (struct vcx_mkey_class) {
-		.access_mode = MLX5_MKC_ACCESS_MODE_MTT,
-		.fixed_access = vcx_fixed_access(&dev->mkey_caps, mapping->access),
-		.ndescs = mapping->npages,
+	*mkey = (struct vcx_mkey) {
+		.class.ats = vcx_uses_ats(&dev->mkey_caps, mapping->access, umem),
+		.class.access_mode = MLX5_MKC_ACCESS_MODE_MTT,
+		.class.fixed_access = vcx_fixed_access(&dev->mkey_caps, mapping->access),
+		.class.ndescs = mapping->npages,
 	};
 
-	if (dev->cache_mode != VCX_CACHE_OFF &&
-	    vcx_umr_can_load(&dev->mkey_caps, mapping->npages))
+	if (vcx_can_cache(dev, mapping->npages))
 		return vcx_map_by_umr(dev, mkey, mapping, umem);
+
+	mkey->class.ndescs = ALIGN(mapping->npages, VCX_MTTS_PER_OCTOWORD);
 	return vcx_map_by_command(dev, mkey, mapping, umem);
 }
 
-/* Can UMR turn @mkey into a key for @mapping? */
-bool vcx_mkey_can_remap(struct vcx_dev *dev, const struct vcx_mkey *mkey,
-			const struct vcx_mapping *mapping)
+/* Can UMR give @mkey the rights @access to @umem? */
+bool vcx_mkey_can_reprotect(struct vcx_dev *dev, const struct vcx_mkey *mkey, u32 access,
+			    const struct ib_umem *umem)
 {
-	return vcx_umr_can_load(&dev->mkey_caps, mapping->npages) &&
-	       mapping->npages <= mkey->class.ndescs &&
-	       vcx_fixed_access(&dev->mkey_caps, mapping->access) ==
-	       mkey->class.fixed_access;
+	return vcx_fixed_access(&dev->mkey_caps, access) == mkey->class.fixed_access &&
+	       vcx_uses_ats(&dev->mkey_caps, access, umem) == mkey->class.ats;
+}
+
+/* Can UMR turn @mkey into a key for @mapping, provided that the page size suits it? */
+bool vcx_mkey_can_remap(struct vcx_dev *dev, const struct vcx_mkey *mkey,
+			const struct vcx_mapping *mapping, const struct ib_umem *umem)
+{
+	return mapping->npages <= mkey->class.ndescs &&
+	       vcx_umr_reaches(&dev->mkey_caps, mapping->npages) &&
+	       vcx_mkey_can_reprotect(dev, mkey, mapping->access, umem);
 }
 
 /**
@@ -228,25 +318,16 @@ bool vcx_mkey_can_remap(struct vcx_dev *dev, const struct vcx_mkey *mkey,
  */
 int vcx_mkey_unmap(struct vcx_dev *dev, struct vcx_mkey *mkey)
 {
-	int err;
+	if (!mkey->entry || vcx_umr_revoke(dev, mkey->key))
+		return vcx_mkey_discard(dev, mkey);
 
-	if (mkey->entry && !vcx_umr_revoke(dev, mkey->key)) {
-		vcx_cache_put(mkey->entry, mkey->key);
-		return 0;
-	}
-
-	err = mlx5_core_destroy_mkey(dev->mdev, mkey->key);
-	if (err && (mkey->class.access_mode == MLX5_MKC_ACCESS_MODE_PA ||
-		    vcx_umr_revoke(dev, mkey->key)))
-		return err;
-
-	if (mkey->entry)
-		vcx_cache_forget(mkey->entry);
+	vcx_cache_put(mkey->entry, mkey->key);
 	return 0;
 }
 
 static void vcx_read_mkey_caps(struct mlx5_core_dev *mdev, struct vcx_mkey_caps *caps)
 {
+	caps->ats = MLX5_CAP_GEN(mdev, ats);
 	caps->atomic = MLX5_CAP_GEN(mdev, atomic);
 	caps->relaxed_write = MLX5_CAP_GEN(mdev, relaxed_ordering_write);
 	caps->relaxed_read = MLX5_CAP_GEN(mdev, relaxed_ordering_read) ||
@@ -276,12 +357,9 @@ static int vcx_add_persistent_entries(struct vcx_dev *dev)
 	unsigned int order;
 	int err;
 
-	if (dev->cache_mode == VCX_CACHE_OFF)
-		return 0;
-
 	for (order = ilog2(VCX_CACHE_MIN_DESCS); order <= VCX_MAX_PERSISTENT_ORDER; order++) {
 		class.ndescs = BIT(order);
-		if (!vcx_umr_can_load(&dev->mkey_caps, class.ndescs))
+		if (!vcx_can_cache(dev, class.ndescs))
 			break;
 
 		err = vcx_cache_add_persistent(&dev->cache, &class,

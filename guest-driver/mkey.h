@@ -24,6 +24,7 @@ enum vcx_cache_mode {
 
 /* The attributes that keys have on this card, and those that UMR can change. */
 struct vcx_mkey_caps {
+	bool ats;
 	bool atomic;
 	bool relaxed_read;
 	bool relaxed_write;
@@ -45,7 +46,7 @@ struct vcx_mapping {
 };
 
 /**
- * struct vcx_mkey - an enabled key
+ * struct vcx_mkey - a key that has an owner
  * @key: index and low byte
  * @class: its fixed attributes; ndescs is its real capacity
  * @entry: the cache entry that it came from, if any
@@ -74,11 +75,14 @@ void vcx_fill_mtts(struct mlx5_mtt *mtts, struct ib_block_iter *pages, u32 count
 int vcx_mkeys_init(struct vcx_dev *dev);
 void vcx_mkeys_cleanup(struct vcx_dev *dev);
 
+int vcx_mkey_create_for_owner(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn);
 int vcx_mkey_map_dma(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 access);
 int vcx_mkey_map_umem(struct vcx_dev *dev, struct vcx_mkey *mkey,
 		      const struct vcx_mapping *mapping, struct ib_umem *umem);
+bool vcx_mkey_can_reprotect(struct vcx_dev *dev, const struct vcx_mkey *mkey, u32 access,
+			    const struct ib_umem *umem);
 bool vcx_mkey_can_remap(struct vcx_dev *dev, const struct vcx_mkey *mkey,
-			const struct vcx_mapping *mapping);
+			const struct vcx_mapping *mapping, const struct ib_umem *umem);
 int vcx_mkey_unmap(struct vcx_dev *dev, struct vcx_mkey *mkey);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "vcx_ib.h"
 
-static struct ib_mr *vcx_mr_publish(struct vcx_mr *mr)
+struct ib_mr *vcx_mr_publish(struct vcx_mr *mr)
 {
 	mr->ibmr.lkey = mr->mkey.key;
 	mr->ibmr.rkey = mr->mkey.key;
@@ -29,42 +29,68 @@ struct ib_mr *vcx_get_dma_mr(struct ib_pd *pd, int access)
 	return vcx_mr_publish(mr);
 }
 
-/* Pins the pages at @start for @mapping, and completes it with their geometry. */
-static struct ib_umem *vcx_pin(struct ib_device *ibdev, u64 start,
-			       struct vcx_mapping *mapping)
+static bool vcx_set_page_size(struct vcx_mapping *mapping, struct ib_umem *umem,
+			      unsigned long page_size)
 {
-	unsigned long page_size;
-	struct ib_umem *umem;
-
-	if (!mapping->length)
-		return ERR_PTR(-EINVAL);
-
-	umem = ib_umem_get(ibdev, start, mapping->length, mapping->access);
-	if (IS_ERR(umem))
-		return umem;
-
-	page_size = ib_umem_find_best_pgsz(umem, VCX_PAGE_SIZES, mapping->iova);
-	if (!page_size || ib_umem_num_dma_blocks(umem, page_size) > VCX_CACHE_MAX_DESCS) {
-		ib_umem_release(umem);
-		return ERR_PTR(-EINVAL);
-	}
+	if (!page_size || ib_umem_num_dma_blocks(umem, page_size) > VCX_CACHE_MAX_DESCS)
+		return false;
 
 	mapping->page_shift = ilog2(page_size);
 	mapping->npages = ib_umem_num_dma_blocks(umem, page_size);
-	return umem;
+	return true;
+}
+
+/* Completes @mapping with the geometry of @umem, or else releases that. */
+static struct ib_umem *vcx_measure(struct ib_umem *umem, struct vcx_mapping *mapping)
+{
+	if (IS_ERR(umem) ||
+	    vcx_set_page_size(mapping, umem,
+			      ib_umem_find_best_pgsz(umem, VCX_PAGE_SIZES, mapping->iova)))
+		return umem;
+
+	ib_umem_release(umem);
+	return ERR_PTR(-EINVAL);
+}
+
+static struct ib_umem *vcx_pin(struct ib_device *ibdev, u64 start,
+			       struct vcx_mapping *mapping)
+{
+	if (!mapping->length)
+		return ERR_PTR(-EINVAL);
+	return vcx_measure(ib_umem_get(ibdev, start, mapping->length, mapping->access), mapping);
+}
+
+/* Releases pages that were to be mapped, unless @err says that the card may reach them. */
+static void vcx_unpin_after(int err, struct ib_umem *umem)
+{
+	if (err != -ENOTRECOVERABLE)
+		ib_umem_release(umem);
+}
+
+/* Releases pages that the MR's own key no longer leads to. */
+static void vcx_mr_unpin(struct vcx_mr *mr, struct ib_umem *umem)
+{
+	if (!mr->stays_pinned)
+		ib_umem_release(umem);
+	mr->stays_pinned = false;
 }
 
 /* Takes over @umem, even on failure. */
-static struct ib_mr *vcx_mr_create(struct vcx_dev *dev, const struct vcx_mapping *mapping,
+static struct ib_mr *vcx_mr_create(struct ib_pd *pd, struct vcx_mapping *mapping,
 				   struct ib_umem *umem)
 {
-	struct vcx_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	struct vcx_mr *mr;
 	int err;
 
-	err = mr ? vcx_mkey_map_umem(dev, &mr->mkey, mapping, umem) : -ENOMEM;
+	if (IS_ERR(umem))
+		return ERR_CAST(umem);
+
+	mapping->pdn = to_vcx_pd(pd)->pdn;
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	err = mr ? vcx_mkey_map_umem(to_vcx_dev(pd->device), &mr->mkey, mapping, umem) : -ENOMEM;
 	if (err) {
 		kfree(mr);
-		ib_umem_release(umem);
+		vcx_unpin_after(err, umem);
 		return ERR_PTR(err);
 	}
 
@@ -76,23 +102,51 @@ static struct ib_mr *vcx_mr_create(struct vcx_dev *dev, const struct vcx_mapping
 struct ib_mr *vcx_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 			      int access, struct ib_udata *udata)
 {
-	struct vcx_mapping mapping = {
-		.pdn = to_vcx_pd(pd)->pdn,
-		.access = access,
-		.iova = iova,
-		.length = length,
-	};
-	struct ib_umem *umem;
+	struct vcx_mapping mapping = { .access = access, .iova = iova, .length = length };
 	int err;
 
 	err = vcx_check_no_request(udata);
 	if (err)
 		return ERR_PTR(err);
+	return vcx_mr_create(pd, &mapping, vcx_pin(pd->device, start, &mapping));
+}
 
-	umem = vcx_pin(pd->device, start, &mapping);
-	if (IS_ERR(umem))
-		return ERR_CAST(umem);
-	return vcx_mr_create(to_vcx_dev(pd->device), &mapping, umem);
+/* The buffer is pinned: following an exporter that moves it would take paging. */
+struct ib_mr *vcx_reg_user_mr_dmabuf(struct ib_pd *pd, u64 offset, u64 length, u64 iova,
+				     int fd, int access, struct uverbs_attr_bundle *attrs)
+{
+	struct vcx_mapping mapping = { .access = access, .iova = iova, .length = length };
+	struct ib_umem_dmabuf *dmabuf;
+
+	if (!length)
+		return ERR_PTR(-EINVAL);
+
+	dmabuf = ib_umem_dmabuf_get_pinned(pd->device, offset, length, fd, access);
+	if (IS_ERR(dmabuf))
+		return ERR_CAST(dmabuf);
+	return vcx_mr_create(pd, &mapping, vcx_measure(&dmabuf->umem, &mapping));
+}
+
+/* Gives an MR a new key, for @umem. Its old pages are then the caller's to release. */
+static int vcx_mr_replace_key(struct vcx_dev *dev, struct vcx_mr *mr,
+			      const struct vcx_mapping *mapping, struct ib_umem *umem)
+{
+	struct vcx_mkey mkey;
+	int err;
+
+	err = vcx_mkey_map_umem(dev, &mkey, mapping, umem);
+	if (err)
+		return err;
+
+	err = vcx_mkey_unmap(dev, &mr->mkey);
+	if (err)
+		return vcx_mkey_unmap(dev, &mkey) ? -ENOTRECOVERABLE : err;
+
+	mr->mkey = mkey;
+	mr->mapping = *mapping;
+	mr->umem = umem;
+	vcx_mr_publish(mr);
+	return 0;
 }
 
 /* Moves an MR's key to other pages. Takes over @umem, even on failure. */
@@ -107,23 +161,75 @@ static int vcx_mr_remap(struct vcx_dev *dev, struct vcx_mr *mr,
 	}
 
 	/* Even a failed UMR may have opened the new pages, so they stay pinned. */
-	ib_umem_release(mr->umem);
+	vcx_mr_unpin(mr, mr->umem);
 	mr->umem = umem;
 	mr->mapping = *mapping;
 	return vcx_umr_enable(dev, mr->mkey.key, mapping, umem);
 }
 
-static int vcx_mr_reprotect(struct vcx_dev *dev, struct vcx_mr *mr,
-			    const struct vcx_mapping *mapping)
+/* May change the page size of @mapping, to the one that the key is stuck with. */
+static bool vcx_mr_key_serves(struct vcx_dev *dev, const struct vcx_mr *mr,
+			      struct vcx_mapping *mapping, struct ib_umem *umem)
 {
-	int err = vcx_umr_reprotect(dev, mr->mkey.key, mapping->pdn, mapping->access);
+	unsigned int page_shift = mr->mapping.page_shift;
+	struct vcx_mapping kept = *mapping;
 
+	if (!dev->mkey_caps.umr_page_size &&
+	    (page_shift > mapping->page_shift || !vcx_set_page_size(&kept, umem, BIT(page_shift))))
+		return false;
+	if (!vcx_mkey_can_remap(dev, &mr->mkey, &kept, umem))
+		return false;
+
+	*mapping = kept;
+	return true;
+}
+
+static int vcx_mr_change_pages(struct vcx_dev *dev, struct vcx_mr *mr, u64 start,
+			       struct vcx_mapping *mapping)
+{
+	struct ib_umem *umem = vcx_pin(&dev->ibdev, start, mapping);
+	struct ib_umem *old = mr->umem;
+	int err;
+
+	if (IS_ERR(umem))
+		return PTR_ERR(umem);
+	if (vcx_mr_key_serves(dev, mr, mapping, umem))
+		return vcx_mr_remap(dev, mr, mapping, umem);
+
+	err = vcx_mr_replace_key(dev, mr, mapping, umem);
+	if (err)
+		vcx_unpin_after(err, umem);
+	else
+		vcx_mr_unpin(mr, old);
+	return err;
+}
+
+static int vcx_mr_change_rights(struct vcx_dev *dev, struct vcx_mr *mr,
+				struct vcx_mapping *mapping)
+{
+	struct ib_umem *umem = mr->umem;
+	int err;
+
+	/* Pages that were pinned for reading must be pinned anew, in the same process. */
+	if (ib_access_writable(mapping->access) && !umem->writable && !umem->is_dmabuf) {
+		if (umem->owning_mm != current->mm)
+			return -EPERM;
+		return vcx_mr_change_pages(dev, mr, umem->address, mapping);
+	}
+
+	if (!vcx_mkey_can_reprotect(dev, &mr->mkey, mapping->access, umem)) {
+		err = vcx_mr_replace_key(dev, mr, mapping, umem);
+		mr->stays_pinned |= err == -ENOTRECOVERABLE;
+		return err;
+	}
+
+	err = vcx_umr_reprotect(dev, mr->mkey.key, mapping->pdn, mapping->access);
 	if (!err)
 		mr->mapping = *mapping;
 	return err;
 }
 
-/* Returns NULL if the MR kept its key, or else the MR that replaces it. */
+/* The MR stays the same object even if its key changes, so success is NULL. */
 struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length,
 				u64 iova, int access, struct ib_pd *pd,
 				struct ib_udata *udata)
@@ -131,47 +237,35 @@ struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 le
 	struct vcx_dev *dev = to_vcx_dev(ibmr->device);
 	struct vcx_mr *mr = to_vcx_mr(ibmr);
 	struct vcx_mapping mapping = mr->mapping;
-	struct ib_umem *umem;
 
 	if (flags & ~IB_MR_REREG_SUPPORTED || vcx_check_no_request(udata))
 		return ERR_PTR(-EOPNOTSUPP);
 
-	if (flags & IB_MR_REREG_PD)
-		mapping.pdn = to_vcx_pd(pd)->pdn;
+	/* A change that failed half-way may have left another PD in the mapping. */
+	mapping.pdn = to_vcx_pd(flags & IB_MR_REREG_PD ? pd : ibmr->pd)->pdn;
 	if (flags & IB_MR_REREG_ACCESS)
 		mapping.access = access;
+	if (!(flags & IB_MR_REREG_TRANS))
+		return ERR_PTR(vcx_mr_change_rights(dev, mr, &mapping));
 
-	if (flags & IB_MR_REREG_TRANS) {
-		mapping.iova = iova;
-		mapping.length = length;
-	} else {
-		/* Pages that were pinned for reading must be pinned anew for writing. */
-		if (vcx_mkey_can_remap(dev, &mr->mkey, &mapping) &&
-		    (mr->umem->writable || !ib_access_writable(mapping.access)))
-			return ERR_PTR(vcx_mr_reprotect(dev, mr, &mapping));
-		start = mr->umem->address;
-	}
-
-	umem = vcx_pin(ibmr->device, start, &mapping);
-	if (IS_ERR(umem))
-		return ERR_CAST(umem);
-
-	if (vcx_mkey_can_remap(dev, &mr->mkey, &mapping))
-		return ERR_PTR(vcx_mr_remap(dev, mr, &mapping, umem));
-	return vcx_mr_create(dev, &mapping, umem);
+	mapping.iova = iova;
+	mapping.length = length;
+	return ERR_PTR(vcx_mr_change_pages(dev, mr, start, &mapping));
 }
 
 int vcx_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
+	struct vcx_dev *dev = to_vcx_dev(ibmr->device);
 	struct vcx_mr *mr = to_vcx_mr(ibmr);
 	int err;
 
-	/* A DMA key pins nothing, and its kernel owner could not try again. */
-	err = vcx_mkey_unmap(to_vcx_dev(ibmr->device), &mr->mkey);
+	/* A kernel MR pins nothing, and its owner could not try again. */
+	err = vcx_mkey_unmap(dev, &mr->mkey);
 	if (err && mr->umem)
 		return err;
 
-	ib_umem_release(mr->umem);
+	vcx_mr_unpin(mr, mr->umem);
+	vcx_page_list_free(dev, &mr->list);
 	kfree(mr);
 	return 0;
 }

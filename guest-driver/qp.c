@@ -2,13 +2,12 @@
 /* Queue pairs: sizing, creation and destruction. */
 #include <rdma/mlx5-abi.h>
 
+#include "umr_wqe.h"
 #include "vcx_ib.h"
 
 /* Scattering into the CQE is allowed but never required, and is not done. */
 #define VCX_USER_QP_FLAGS (MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | \
 			   MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
-
-#define VCX_DATA_SEG_SIZE sizeof(struct mlx5_wqe_data_seg)
 
 /* The transports, and the bytes between a send's control segment and its data. */
 static const struct vcx_transport {
@@ -39,9 +38,9 @@ static int vcx_check_geometry(struct vcx_dev *dev, const struct vcx_hw_qp *hw)
 	if (hw->sq_depth && (!is_power_of_2(hw->sq_depth) || hw->sq_depth > max_depth))
 		return -EINVAL;
 	if (!hw->rq_depth)
-		return hw->sq_depth && !hw->log_rq_stride ? 0 : -EINVAL;
+		return hw->sq_depth || hw->srq ? 0 : -EINVAL;
 
-	if (!is_power_of_2(hw->rq_depth) || hw->rq_depth > max_depth ||
+	if (hw->srq || !is_power_of_2(hw->rq_depth) || hw->rq_depth > max_depth ||
 	    hw->log_rq_stride < ilog2(VCX_DATA_SEG_SIZE) ||
 	    hw->log_rq_stride > ilog2(MLX5_CAP_GEN(dev->mdev, max_wqe_sz_rq)))
 		return -EINVAL;
@@ -115,6 +114,8 @@ static int vcx_size_kernel_sq(struct vcx_dev *dev, struct vcx_qp *qp,
 		return -EINVAL;
 
 	wqebbs = size / MLX5_SEND_WQE_BB;
+	if (transport->type == IB_QPT_RC && vcx_fast_reg_max_pages(dev))
+		wqebbs = max_t(u32, wqebbs, VCX_UMR_WQEBBS);
 	if (cap->max_send_wr)
 		qp->hw.sq_depth = roundup_pow_of_two(cap->max_send_wr * wqebbs);
 	cap->max_send_wr = qp->hw.sq_depth / wqebbs;
@@ -127,7 +128,7 @@ static void vcx_size_kernel_rq(struct vcx_qp *qp)
 {
 	struct vcx_hw_qp *hw = &qp->hw;
 
-	if (!qp->cap.max_recv_wr)
+	if (hw->srq || !qp->cap.max_recv_wr)
 		return;
 
 	hw->log_rq_stride = order_base_2(max(qp->cap.max_recv_sge, 1U) * VCX_DATA_SEG_SIZE);
@@ -199,6 +200,8 @@ static void vcx_qp_init(struct vcx_qp *qp, const struct ib_qp_init_attr *attr,
 	qp->hw.pdn = to_vcx_pd(qp->ibqp.pd)->pdn;
 	qp->hw.send_cqn = to_vcx_cq(attr->send_cq)->hw.mcq.cqn;
 	qp->hw.recv_cqn = to_vcx_cq(attr->recv_cq)->hw.mcq.cqn;
+	if (attr->srq)
+		qp->hw.srq = &to_vcx_srq(attr->srq)->hw;
 
 	refcount_set(&qp->refs, 1);
 	init_completion(&qp->released);
@@ -216,7 +219,8 @@ int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	struct vcx_qp *qp = to_vcx_qp(ibqp);
 	int err;
 
-	if (!transport || attr->create_flags || attr->srq || attr->rwq_ind_tbl ||
+	if (!transport || attr->create_flags || attr->rwq_ind_tbl ||
+	    (attr->srq && attr->qp_type != IB_QPT_RC && attr->qp_type != IB_QPT_UD) ||
 	    (udata && attr->qp_type == IB_QPT_GSI))
 		return -EOPNOTSUPP;
 	if (!attr->send_cq || !attr->recv_cq)
@@ -251,12 +255,26 @@ err_rings:
 	return err;
 }
 
+/* CQEs that nobody will poll still hold WQEs, which the SRQ's other QPs need. */
+static void vcx_return_srq_wqes(struct vcx_qp *qp, struct vcx_hw_cq *cq)
+{
+	u32 first = cq->mcq.cons_index, index;
+	struct mlx5_cqe64 *cqe;
+
+	for (index = first; index - first < cq->depth && (cqe = vcx_hw_cq_peek(cq, index)); index++)
+		if (vcx_cqe_qpn(cqe) == qp->hw.qpn && get_cqe_opcode(cqe) != MLX5_CQE_REQ &&
+		    get_cqe_opcode(cqe) != MLX5_CQE_REQ_ERR)
+			vcx_srq_retire(to_vcx_srq(qp->ibqp.srq), cqe);
+}
+
 static void vcx_forget_requests(struct vcx_qp *qp, struct ib_cq *ibcq,
 				struct vcx_work_queue *queue)
 {
 	struct vcx_cq *cq = to_vcx_cq(ibcq);
 
 	spin_lock_irq(&cq->lock);
+	if (qp->ibqp.srq)
+		vcx_return_srq_wqes(qp, &cq->hw);
 	vcx_hw_cq_purge(&cq->hw, qp->hw.qpn);
 	queue->head = 0;
 	queue->tail = 0;

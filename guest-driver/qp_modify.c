@@ -232,6 +232,10 @@ int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	qp->state = to;
 	if (to == IB_QPS_RESET)
 		qp->responder_depth = 0;
+
+	/* Draining waits for this event, which a dead card does not send. */
+	if (to == IB_QPS_ERR && ibqp->srq && vcx_is_dead(dev))
+		vcx_dispatch_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
 	return 0;
 }
 
@@ -271,7 +275,6 @@ int vcx_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		 struct ib_qp_init_attr *init_attr)
 {
 	u32 out[MLX5_ST_SZ_DW(query_qp_out)] = {};
-	u32 in[MLX5_ST_SZ_DW(query_qp_in)] = {};
 	void *qpc = MLX5_ADDR_OF(query_qp_out, out, qpc);
 	struct vcx_qp *qp = to_vcx_qp(ibqp);
 	u8 state;
@@ -279,9 +282,7 @@ int vcx_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 
 	guard(mutex)(&qp->state_lock);
 
-	MLX5_SET(query_qp_in, in, opcode, MLX5_CMD_OP_QUERY_QP);
-	MLX5_SET(query_qp_in, in, qpn, qp->hw.qpn);
-	err = mlx5_cmd_exec_inout(to_vcx_dev(ibqp->device)->mdev, query_qp, in, out);
+	err = vcx_hw_qp_query(to_vcx_dev(ibqp->device), &qp->hw, out);
 	if (err)
 		return err;
 
@@ -303,6 +304,7 @@ int vcx_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.qp_context = ibqp->qp_context,
 		.send_cq = ibqp->send_cq,
 		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
 		.cap = qp->cap,
 		.sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
 	};

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Posting for kernel consumers. User space writes its rings by itself. */
+#include "umr_wqe.h"
 #include "vcx_ib.h"
 
 #define VCX_RC		BIT(MLX5_QP_ST_RC)
@@ -41,12 +42,17 @@ static const struct vcx_operation {
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = {
 		MLX5_OPCODE_ATOMIC_FA, VCX_RC, IB_WC_FETCH_ADD, VCX_ATOMIC_OPERANDS
 	},
+	[IB_WR_LOCAL_INV] = { MLX5_OPCODE_UMR, VCX_RC, IB_WC_LOCAL_INV },
+	[IB_WR_REG_MR] = { MLX5_OPCODE_UMR, VCX_RC, IB_WC_REG_MR },
 };
 
 /* A send WQE under construction. The QP's capacities keep it within bounds. */
 struct vcx_wqe {
 	size_t size;
-	u8 bytes[VCX_MAX_SEND_WQE];
+	union {
+		u8 bytes[VCX_MAX_SEND_WQE];
+		struct vcx_umr_wqe umr;
+	};
 };
 
 static void *vcx_add_segment(struct vcx_wqe *wqe, size_t size)
@@ -58,17 +64,46 @@ static void *vcx_add_segment(struct vcx_wqe *wqe, size_t size)
 	return memset(segment, 0, size);
 }
 
-static void vcx_add_control(struct vcx_wqe *wqe, const struct ib_send_wr *wr, bool signal_all)
+/* How long a registration must wait for the sends before it is the card's choice. */
+static u8 vcx_registration_fence(struct vcx_dev *dev)
+{
+	switch (MLX5_CAP_GEN(dev->mdev, umr_fence)) {
+	case MLX5_CAP_UMR_FENCE_NONE:
+		return MLX5_FENCE_MODE_NONE;
+	case MLX5_CAP_UMR_FENCE_SMALL:
+		return MLX5_FENCE_MODE_INITIATOR_SMALL;
+	default:
+		return MLX5_FENCE_MODE_STRONG_ORDERING;
+	}
+}
+
+static u8 vcx_fence(const struct vcx_qp *qp, const struct ib_send_wr *wr)
+{
+	u8 fence = qp->follows_umr ? MLX5_FENCE_MODE_INITIATOR_SMALL : MLX5_FENCE_MODE_NONE;
+
+	if (wr->opcode == IB_WR_REG_MR)
+		fence = vcx_registration_fence(to_vcx_dev(qp->ibqp.device)) ?: fence;
+	if (!(wr->send_flags & IB_SEND_FENCE) || fence == MLX5_FENCE_MODE_STRONG_ORDERING)
+		return fence;
+	return fence ? MLX5_FENCE_MODE_SMALL_AND_FENCE : MLX5_FENCE_MODE_FENCE;
+}
+
+static u8 vcx_control_flags(const struct vcx_qp *qp, const struct ib_send_wr *wr)
+{
+	u8 flags = vcx_fence(qp, wr);
+
+	if (qp->signal_all || wr->send_flags & IB_SEND_SIGNALED)
+		flags |= MLX5_WQE_CTRL_CQ_UPDATE;
+	if (wr->send_flags & IB_SEND_SOLICITED)
+		flags |= MLX5_WQE_CTRL_SOLICITED;
+	return flags;
+}
+
+static void vcx_add_control(struct vcx_wqe *wqe, const struct ib_send_wr *wr, u8 flags)
 {
 	struct mlx5_wqe_ctrl_seg *ctrl = vcx_add_segment(wqe, sizeof(*ctrl));
 
-	if (signal_all || wr->send_flags & IB_SEND_SIGNALED)
-		ctrl->fm_ce_se |= MLX5_WQE_CTRL_CQ_UPDATE;
-	if (wr->send_flags & IB_SEND_SOLICITED)
-		ctrl->fm_ce_se |= MLX5_WQE_CTRL_SOLICITED;
-	if (wr->send_flags & IB_SEND_FENCE)
-		ctrl->fm_ce_se |= MLX5_FENCE_MODE_FENCE;
-
+	ctrl->fm_ce_se = flags;
 	if (wr->opcode == IB_WR_SEND_WITH_IMM || wr->opcode == IB_WR_RDMA_WRITE_WITH_IMM)
 		ctrl->imm = wr->ex.imm_data;
 	else if (wr->opcode == IB_WR_SEND_WITH_INV)
@@ -124,6 +159,15 @@ static int vcx_write_sges(struct mlx5_wqe_data_seg *segments, const struct ib_sg
 	return used;
 }
 
+void vcx_write_scatter_list(struct vcx_dev *dev, struct mlx5_wqe_data_seg *segments,
+			    u32 capacity, const struct ib_recv_wr *wr)
+{
+	int used = vcx_write_sges(segments, wr->sg_list, wr->num_sge);
+
+	if (used < capacity)
+		segments[used] = (struct mlx5_wqe_data_seg) { .lkey = dev->end_of_list_key };
+}
+
 static int vcx_add_inline_data(struct vcx_wqe *wqe, const struct ib_send_wr *wr, u32 limit)
 {
 	struct mlx5_wqe_inline_seg *segment;
@@ -157,7 +201,7 @@ static int vcx_build_send(const struct vcx_qp *qp, const struct ib_send_wr *wr,
 		return -EINVAL;
 
 	wqe->size = 0;
-	vcx_add_control(wqe, wr, qp->signal_all);
+	vcx_add_control(wqe, wr, vcx_control_flags(qp, wr));
 	if (BIT(qp->hw.service) & VCX_DATAGRAM)
 		vcx_add_destination(wqe, ud_wr(wr));
 	else if (operation->operands == VCX_REMOTE_ADDRESS)
@@ -173,6 +217,22 @@ static int vcx_build_send(const struct vcx_qp *qp, const struct ib_send_wr *wr,
 	return 0;
 }
 
+static int vcx_build_umr(const struct vcx_qp *qp, const struct ib_send_wr *wr, struct vcx_wqe *wqe)
+{
+	if (wr->opcode == IB_WR_LOCAL_INV) {
+		vcx_umr_build_invalidate(&wqe->umr, wr->ex.invalidate_rkey);
+	} else {
+		int err = vcx_build_fast_reg(&wqe->umr, &qp->ibqp, reg_wr(wr));
+
+		if (err)
+			return err;
+	}
+
+	wqe->umr.ctrl.fm_ce_se = vcx_control_flags(qp, wr);
+	wqe->size = vcx_umr_wqe_size(&wqe->umr);
+	return 0;
+}
+
 static u32 vcx_queue_used(const struct vcx_work_queue *queue)
 {
 	/* Pairs with polling, which is done with the slots below the tail. */
@@ -184,6 +244,7 @@ static int vcx_push_send(struct vcx_qp *qp, const struct ib_send_wr *wr)
 	const struct vcx_operation *operation;
 	struct vcx_send_record *record;
 	struct vcx_wqe wqe;
+	bool is_umr;
 	int err;
 
 	if (wr->opcode >= ARRAY_SIZE(vcx_operations) || !vcx_operations[wr->opcode].transports)
@@ -193,7 +254,8 @@ static int vcx_push_send(struct vcx_qp *qp, const struct ib_send_wr *wr)
 	if (!(operation->transports & BIT(qp->hw.service)))
 		return -EINVAL;
 
-	err = vcx_build_send(qp, wr, operation, &wqe);
+	is_umr = operation->opcode == MLX5_OPCODE_UMR;
+	err = is_umr ? vcx_build_umr(qp, wr, &wqe) : vcx_build_send(qp, wr, operation, &wqe);
 	if (err)
 		return err;
 	if (vcx_queue_used(&qp->sq) + DIV_ROUND_UP(wqe.size, MLX5_SEND_WQE_BB) > qp->hw.sq_depth)
@@ -201,6 +263,7 @@ static int vcx_push_send(struct vcx_qp *qp, const struct ib_send_wr *wr)
 
 	record = &qp->sends[qp->sq.head & (qp->hw.sq_depth - 1)];
 	vcx_hw_qp_push(&qp->hw, operation->opcode, wqe.bytes, wqe.size);
+	qp->follows_umr = is_umr;
 	record->wr_id = wr->wr_id;
 	record->opcode = operation->completion;
 	record->end = qp->hw.sq_head;
@@ -244,19 +307,14 @@ static int vcx_push_recv(struct vcx_qp *qp, const struct ib_recv_wr *wr)
 {
 	u32 slot = qp->rq.head & (qp->hw.rq_depth - 1);
 	struct mlx5_wqe_data_seg *segments;
-	int used;
 
-	if (wr->num_sge < 0 || wr->num_sge > qp->cap.max_recv_sge)
+	if (qp->ibqp.srq || wr->num_sge < 0 || wr->num_sge > qp->cap.max_recv_sge)
 		return -EINVAL;
 	if (vcx_queue_used(&qp->rq) >= qp->hw.rq_depth)
 		return -ENOMEM;
 
 	segments = vcx_queue_mem_at(&qp->hw.mem, (size_t)slot << qp->hw.log_rq_stride);
-	used = vcx_write_sges(segments, wr->sg_list, wr->num_sge);
-	if (used < qp->cap.max_recv_sge)
-		segments[used] = (struct mlx5_wqe_data_seg) {
-			.lkey = to_vcx_dev(qp->ibqp.device)->end_of_list_key,
-		};
+	vcx_write_scatter_list(to_vcx_dev(qp->ibqp.device), segments, qp->cap.max_recv_sge, wr);
 	qp->recv_ids[slot] = wr->wr_id;
 
 	/* Pairs with the flush on a dead card, which reads the id. */
@@ -279,10 +337,7 @@ int vcx_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			break;
 		}
 	}
-
-	/* The card may follow the record at any time: WQEs first. */
-	dma_wmb();
-	WRITE_ONCE(qp->hw.mem.db.db[MLX5_RCV_DBR], cpu_to_be32((u16)qp->rq.head));
+	vcx_queue_mem_announce_recvs(&qp->hw.mem, qp->rq.head);
 	spin_unlock_irqrestore(&qp->rq.lock, flags);
 
 	vcx_flush_if_dead(to_vcx_dev(ibqp->device));

@@ -173,41 +173,53 @@ static int vcx_lay_out_umem(struct vcx_queue_mem *mem, unsigned int offset_bits)
 	return 0;
 }
 
+/* Gives @mem a ring, and leaves its doorbell record alone. */
+int vcx_queue_mem_pin_ring(struct ib_device *ibdev, struct vcx_queue_mem *mem,
+			   u64 ring_addr, size_t size, unsigned int offset_bits)
+{
+	int err;
+
+	mem->umem = ib_umem_get(ibdev, ring_addr, size, IB_ACCESS_LOCAL_WRITE);
+	if (IS_ERR(mem->umem))
+		return PTR_ERR(mem->umem);
+
+	err = vcx_lay_out_umem(mem, offset_bits);
+	if (err)
+		ib_umem_release(mem->umem);
+	return err;
+}
+
+/* @size is 0 for a QP that only receives, and does so through an SRQ. */
 int vcx_queue_mem_pin(struct vcx_context *context, struct vcx_queue_mem *mem,
 		      u64 ring_addr, size_t size, u64 db_addr,
 		      unsigned int offset_bits)
 {
 	int err;
 
-	if (!size || !IS_ALIGNED(db_addr, VCX_DB_RECORD_SIZE))
+	if (!IS_ALIGNED(db_addr, VCX_DB_RECORD_SIZE))
 		return -EINVAL;
 
-	mem->umem = ib_umem_get(context->ibcontext.device, ring_addr, size,
-				IB_ACCESS_LOCAL_WRITE);
-	if (IS_ERR(mem->umem))
-		return PTR_ERR(mem->umem);
-
-	err = vcx_lay_out_umem(mem, offset_bits);
-	if (err)
-		goto err_umem;
+	mem->layout.page_shift = MLX5_ADAPTER_PAGE_SHIFT;
+	if (size) {
+		err = vcx_queue_mem_pin_ring(context->ibcontext.device, mem,
+					     ring_addr, size, offset_bits);
+		if (err)
+			return err;
+	}
 
 	mem->db_page = vcx_db_page_get(context, db_addr);
 	if (IS_ERR(mem->db_page)) {
-		err = PTR_ERR(mem->db_page);
-		goto err_umem;
+		ib_umem_release(mem->umem);
+		return PTR_ERR(mem->db_page);
 	}
 	mem->db_dma = vcx_umem_start(mem->db_page->umem) +
 		      offset_in_page(db_addr);
 	return 0;
-
-err_umem:
-	ib_umem_release(mem->umem);
-	return err;
 }
 
 void vcx_queue_mem_free(struct vcx_dev *dev, struct vcx_queue_mem *mem)
 {
-	if (mem->umem) {
+	if (vcx_queue_mem_is_user(mem)) {
 		vcx_db_page_put(mem->db_page);
 		ib_umem_release(mem->umem);
 	} else {

@@ -4,7 +4,9 @@
 #define VCX_QUEUE_MEM_H
 
 #include <linux/mlx5/driver.h>
+#include <linux/mlx5/qp.h>
 
+struct ib_device;
 struct ib_umem;
 struct vcx_context;
 struct vcx_db_page;
@@ -29,7 +31,7 @@ struct vcx_page_layout {
  * @db_dma: bus address of the doorbell record
  * @frags: the separate pages of a kernel ring
  * @db: the doorbell record of a kernel ring
- * @umem: the pinned ring of a user queue
+ * @umem: the pinned ring of a user queue, unless that is empty
  * @db_page: the pinned page that holds a user queue's doorbell record
  */
 struct vcx_queue_mem {
@@ -41,6 +43,19 @@ struct vcx_queue_mem {
 	struct ib_umem *umem;
 	struct vcx_db_page *db_page;
 };
+
+static inline bool vcx_queue_mem_is_user(const struct vcx_queue_mem *mem)
+{
+	return mem->db_page;
+}
+
+/* Tells the card how many receives have been posted to a kernel queue. */
+static inline void vcx_queue_mem_announce_recvs(struct vcx_queue_mem *mem, u16 posted)
+{
+	/* The card may follow the record at any time: WQEs first. */
+	dma_wmb();
+	WRITE_ONCE(mem->db.db[MLX5_RCV_DBR], cpu_to_be32(posted));
+}
 
 /* Entries are aligned powers of two, so none straddles two fragments. */
 static inline void *vcx_queue_mem_at(const struct vcx_queue_mem *mem,
@@ -61,6 +76,8 @@ int vcx_choose_page_layout(u64 start, unsigned int max_page_shift,
 
 int vcx_queue_mem_alloc(struct vcx_dev *dev, struct vcx_queue_mem *mem,
 			size_t size);
+int vcx_queue_mem_pin_ring(struct ib_device *ibdev, struct vcx_queue_mem *mem,
+			   u64 ring_addr, size_t size, unsigned int offset_bits);
 int vcx_queue_mem_pin(struct vcx_context *context, struct vcx_queue_mem *mem,
 		      u64 ring_addr, size_t size, u64 db_addr,
 		      unsigned int offset_bits);

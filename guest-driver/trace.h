@@ -59,11 +59,13 @@ TRACE_EVENT(vcx_umr,
 		      __entry->mkey, __entry->mask, __entry->err));
 
 TRACE_EVENT(vcx_umr_recover,
-	    TP_PROTO(int err),
-	    TP_ARGS(err),
-	    TP_STRUCT__entry(__field(int, err)),
-	    TP_fast_assign(__entry->err = err;),
-	    TP_printk("err=%d", __entry->err));
+	    TP_PROTO(unsigned int requests, int err),
+	    TP_ARGS(requests, err),
+	    TP_STRUCT__entry(__field(unsigned int, requests)
+			     __field(int, err)),
+	    TP_fast_assign(__entry->requests = requests;
+			   __entry->err = err;),
+	    TP_printk("requests=%u err=%d", __entry->requests, __entry->err));
 
 #endif
 

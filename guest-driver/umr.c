@@ -18,8 +18,11 @@
 #include "vcx_ib.h"
 
 #define VCX_UMR_REQUESTS	64
-#define VCX_UMR_WQEBBS		DIV_ROUND_UP(sizeof(struct vcx_umr_wqe), MLX5_SEND_WQE_BB)
+/* How long the card has for a request, once those before it are done. */
 #define VCX_UMR_TIMEOUT		(10 * HZ)
+/* How long a caller waits in all, however many requests ahead of its own get stuck. */
+#define VCX_UMR_PATIENCE	(3 * VCX_UMR_TIMEOUT)
+#define VCX_UMR_CHECK_PERIOD	HZ
 #define VCX_UMR_LIST_SIZE	SZ_128K
 
 struct vcx_umr_request {
@@ -78,6 +81,7 @@ static void vcx_umr_handle_cqe(struct vcx_dev *dev, struct mlx5_cqe64 *cqe)
 			break;
 		vcx_umr_finish(request, status);
 	}
+	umr->oldest_since = jiffies;
 }
 
 static void vcx_umr_reap(struct vcx_dev *dev)
@@ -149,13 +153,14 @@ static void vcx_umr_recover(struct vcx_dev *dev)
 		return;
 
 	err = vcx_is_dead(dev) ? -EIO : vcx_umr_restart_qp(dev);
-	trace_vcx_umr_recover(err);
 
 	spin_lock_irq(&umr->lock);
+	trace_vcx_umr_recover(list_count_nodes(&umr->requests), err);
 	if (err || vcx_is_dead(dev)) {
 		vcx_umr_fail_all(umr, -EIO);
 	} else {
 		umr->halted = false;
+		umr->oldest_since = jiffies;
 		list_for_each_entry(request, &umr->requests, link)
 			vcx_umr_post(umr, request);
 		vcx_hw_qp_ring(dev, &umr->qp);
@@ -181,6 +186,8 @@ static bool vcx_umr_enqueue(struct vcx_dev *dev, struct vcx_umr_request *request
 	bool running;
 
 	spin_lock_irq(&umr->lock);
+	if (list_empty(&umr->requests))
+		umr->oldest_since = jiffies;
 	list_add_tail(&request->link, &umr->requests);
 	if (vcx_is_dead(dev))
 		umr->halted = true;
@@ -194,9 +201,15 @@ static bool vcx_umr_enqueue(struct vcx_dev *dev, struct vcx_umr_request *request
 	return running;
 }
 
-/* A request that is stuck behind another gets a second period of its own. */
-static void vcx_umr_expire(struct vcx_dev *dev, struct vcx_umr_request *request,
-			   bool last_chance)
+/* A request that only waits behind a stuck one, or for a restart, is not to blame. */
+static bool vcx_umr_is_stuck(struct vcx_umr *umr, struct vcx_umr_request *request)
+{
+	return !umr->halted && list_is_first(&request->link, &umr->requests) &&
+	       time_is_before_jiffies(umr->oldest_since + VCX_UMR_TIMEOUT);
+}
+
+static void vcx_umr_check(struct vcx_dev *dev, struct vcx_umr_request *request,
+			  unsigned long deadline)
 {
 	struct vcx_umr *umr = &dev->umr;
 
@@ -206,8 +219,11 @@ static void vcx_umr_expire(struct vcx_dev *dev, struct vcx_umr_request *request,
 	vcx_umr_reap(dev);
 	vcx_hw_cq_arm(dev, &umr->cq, false);
 
-	if (!list_empty(&request->link) &&
-	    (last_chance || list_is_first(&request->link, &umr->requests))) {
+	if (vcx_is_dead(dev)) {
+		umr->halted = true;
+		vcx_umr_fail_all(umr, -EIO);
+	} else if (!list_empty(&request->link) &&
+		   (vcx_umr_is_stuck(umr, request) || time_is_before_jiffies(deadline))) {
 		dev_warn_ratelimited(dev->mdev->device, "UMR timed out\n");
 		umr->halted = true;
 		vcx_umr_finish(request, -ETIMEDOUT);
@@ -217,19 +233,18 @@ static void vcx_umr_expire(struct vcx_dev *dev, struct vcx_umr_request *request,
 
 static int vcx_umr_execute(struct vcx_dev *dev, struct vcx_umr_request *request)
 {
-	bool waited = false;
+	unsigned long deadline = jiffies + VCX_UMR_PATIENCE;
 
 	init_completion(&request->done);
 	request->posted = false;
 
-	down(&dev->umr.slots);
+	if (down_timeout(&dev->umr.slots, VCX_UMR_PATIENCE))
+		return -ETIMEDOUT;
 	if (!vcx_umr_enqueue(dev, request))
 		vcx_umr_recover(dev);
 
-	while (!wait_for_completion_timeout(&request->done, VCX_UMR_TIMEOUT)) {
-		vcx_umr_expire(dev, request, waited);
-		waited = true;
-	}
+	while (!wait_for_completion_timeout(&request->done, VCX_UMR_CHECK_PERIOD))
+		vcx_umr_check(dev, request, deadline);
 
 	/* The reset also stops the card from running a request given up on. */
 	if (request->status)

@@ -18,10 +18,12 @@ struct vcx_umr {
 	struct semaphore slots;
 	/* Serialises recovery. */
 	struct mutex recovery_lock;
-	/* Guards both rings, @requests and @halted. */
+	/* Guards both rings and the fields below. */
 	spinlock_t lock;
 	/* The unfinished requests, oldest first. */
 	struct list_head requests;
+	/* When the card could start on the oldest request, in jiffies. */
+	unsigned long oldest_since;
 	/* The QP needs a restart; until then, requests only queue up. */
 	bool halted;
 };

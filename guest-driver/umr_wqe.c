@@ -45,12 +45,18 @@ static u64 vcx_umr_protection_mask(const struct vcx_mkey_caps *caps)
 	return mask;
 }
 
+void vcx_umr_build_invalidate(struct vcx_umr_wqe *wqe, u32 mkey)
+{
+	vcx_umr_start(wqe, mkey, 0);
+	wqe->umr.mkey_mask = cpu_to_be64(MLX5_MKEY_MASK_FREE);
+	MLX5_SET(mkc, wqe->mkc, free, 1);
+}
+
 /* The key also leaves its user's PD, where a user's own UMR could revive it. */
 void vcx_umr_build_revoke(struct vcx_umr_wqe *wqe, u32 mkey, u32 kernel_pdn)
 {
-	vcx_umr_start(wqe, mkey, 0);
-	wqe->umr.mkey_mask = cpu_to_be64(MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_PD);
-	MLX5_SET(mkc, wqe->mkc, free, 1);
+	vcx_umr_build_invalidate(wqe, mkey);
+	wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_PD);
 	MLX5_SET(mkc, wqe->mkc, pd, kernel_pdn);
 }
 
@@ -89,6 +95,16 @@ void vcx_umr_add_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *cap
 	wqe->umr.mkey_mask = cpu_to_be64(vcx_umr_protection_mask(caps) |
 					 MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_KEY |
 					 MLX5_MKEY_MASK_START_ADDR | MLX5_MKEY_MASK_LEN |
-					 MLX5_MKEY_MASK_PAGE_SIZE);
+					 (caps->umr_page_size ? MLX5_MKEY_MASK_PAGE_SIZE : 0));
 	vcx_mkc_set_mapping(wqe->mkc, caps, mapping);
+}
+
+/* For a consumer's QP, which may not change the PD. A peer may invalidate the key. */
+void vcx_umr_add_fast_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *caps,
+			     const struct vcx_mapping *mapping)
+{
+	vcx_umr_add_enable(wqe, caps, mapping);
+	wqe->umr.mkey_mask &= ~cpu_to_be64(MLX5_MKEY_MASK_PD);
+	wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_EN_RINVAL);
+	MLX5_SET(mkc, wqe->mkc, en_rinval, 1);
 }

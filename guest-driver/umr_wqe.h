@@ -7,6 +7,8 @@
 
 /* Lists are padded to this many entries; one such piece fits in the WQE. */
 #define VCX_UMR_MTT_ALIGN	((u32)MLX5_UMR_MTT_NUM_ENTRIES_ALIGNMENT)
+/* A list outside the WQE starts at a multiple of this many bytes. */
+#define VCX_UMR_LIST_ALIGN	2048
 
 struct vcx_umr_wqe {
 	struct mlx5_wqe_ctrl_seg ctrl;
@@ -18,10 +20,13 @@ struct vcx_umr_wqe {
 	};
 };
 
+#define VCX_UMR_WQEBBS DIV_ROUND_UP(sizeof(struct vcx_umr_wqe), MLX5_SEND_WQE_BB)
+
 size_t vcx_umr_wqe_size(const struct vcx_umr_wqe *wqe);
 
 /* Each of these starts a WQE. */
 void vcx_umr_build_revoke(struct vcx_umr_wqe *wqe, u32 mkey, u32 kernel_pdn);
+void vcx_umr_build_invalidate(struct vcx_umr_wqe *wqe, u32 mkey);
 void vcx_umr_build_reprotect(struct vcx_umr_wqe *wqe, u32 mkey,
 			     const struct vcx_mkey_caps *caps, u32 pdn, u32 access);
 void vcx_umr_build_load(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count);
@@ -30,5 +35,7 @@ void vcx_umr_build_load(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count)
 void vcx_umr_point_at_list(struct vcx_umr_wqe *wqe, u32 lkey, dma_addr_t list);
 void vcx_umr_add_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *caps,
 			const struct vcx_mapping *mapping);
+void vcx_umr_add_fast_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *caps,
+			     const struct vcx_mapping *mapping);
 
 #endif

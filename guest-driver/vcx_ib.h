@@ -11,8 +11,11 @@
 
 #include "hw_cq.h"
 #include "hw_qp.h"
+#include "hw_srq.h"
 #include "mkey.h"
 #include "umr.h"
+
+struct vcx_umr_wqe;
 
 /* A function has one port, and on RoCE a port has one P_Key. */
 #define VCX_PORT		1
@@ -20,12 +23,12 @@
 
 /* The largest send WQE that is advertised, and built on the stack. */
 #define VCX_MAX_SEND_WQE	512U
+#define VCX_DATA_SEG_SIZE	sizeof(struct mlx5_wqe_data_seg)
 
 /* A QP names an XRC domain and an SRQ even if it uses neither. */
 struct vcx_placeholder {
 	u32 xrcdn;
-	u32 rmpn;
-	struct vcx_queue_mem rmp_mem;
+	struct vcx_hw_srq srq;
 };
 
 struct vcx_dev {
@@ -47,10 +50,13 @@ struct vcx_dev {
 	enum vcx_cache_mode cache_mode;
 	struct vcx_mkey_cache cache;
 	atomic_t mkey_serial;
+	/* The low bytes of destroyed keys, by index; a clash only overwrites one. */
+	u8 retired_variants[1024];
 	struct vcx_umr umr;
 
-	/* The verbs QPs by hardware number; taken from interrupts. */
+	/* The verbs QPs and SRQs by hardware number; taken from interrupts. */
 	struct xarray qps;
+	struct xarray srqs;
 	struct notifier_block event_nb;
 	/* Guards @kernel_cqs. */
 	struct mutex kernel_cqs_lock;
@@ -89,11 +95,22 @@ struct vcx_ah {
 	struct mlx5_av av;
 };
 
+/* The pages of a fast registration, where the card can read them. */
+struct vcx_page_list {
+	struct mlx5_mtt *mtts;
+	dma_addr_t dma;
+	size_t size;
+};
+
+/* A user MR has @umem, one for fast registration @list, a DMA MR neither. */
 struct vcx_mr {
 	struct ib_mr ibmr;
 	struct vcx_mkey mkey;
 	struct vcx_mapping mapping;
 	struct ib_umem *umem;
+	/* A lost key may lead to @umem too. */
+	bool stays_pinned;
+	struct vcx_page_list list;
 };
 
 struct vcx_cq {
@@ -101,11 +118,26 @@ struct vcx_cq {
 	struct vcx_hw_cq hw;
 	/* Only user CQs have one. */
 	struct vcx_uar *uar;
+	/* Serialises changes of a user CQ's ring. */
+	struct mutex resize_lock;
 	/* Guards a kernel CQ's ring, and the tails of the queues that feed it. */
 	spinlock_t lock;
 	struct list_head kernel_link;
 	/* It has been armed at least once. */
 	bool wants_events;
+};
+
+struct vcx_srq {
+	struct ib_srq ibsrq;
+	struct vcx_hw_srq hw;
+	u32 max_sge;
+
+	/* Guards the rest, which only kernel SRQs use. Nests in a CQ's lock. */
+	spinlock_t lock;
+	u16 first_free;
+	u16 last_free;
+	u16 posted;
+	u64 *recv_ids;
 };
 
 /* What the completion of a kernel send needs, kept at its first WQEBB. */
@@ -146,6 +178,8 @@ struct vcx_qp {
 	struct vcx_work_queue rq;
 	struct vcx_send_record *sends;
 	u64 *recv_ids;
+	/* The last send was a UMR, which the next one must wait for. */
+	bool follows_umr;
 };
 
 #define to_vcx_dev(p)		container_of(p, struct vcx_dev, ibdev)
@@ -154,6 +188,7 @@ struct vcx_qp {
 #define to_vcx_ah(p)		container_of(p, struct vcx_ah, ibah)
 #define to_vcx_mr(p)		container_of(p, struct vcx_mr, ibmr)
 #define to_vcx_cq(p)		container_of(p, struct vcx_cq, ibcq)
+#define to_vcx_srq(p)		container_of(p, struct vcx_srq, ibsrq)
 #define to_vcx_qp(p)		container_of(p, struct vcx_qp, ibqp)
 
 static inline struct device *vcx_dma_device(struct vcx_dev *dev)
@@ -201,6 +236,7 @@ void vcx_mmap_free(struct rdma_user_mmap_entry *entry);
 /* cq.c */
 int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		  struct uverbs_attr_bundle *attrs);
+int vcx_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata);
 int vcx_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 
 /* cq_poll.c */
@@ -220,11 +256,23 @@ void vcx_get_fw_str(struct ib_device *ibdev, char *str);
 int vcx_events_init(struct vcx_dev *dev);
 void vcx_events_cleanup(struct vcx_dev *dev);
 void vcx_dispatch_event(struct vcx_dev *dev, enum ib_event_type type);
+void vcx_dispatch_qp_event(struct vcx_qp *qp, enum ib_event_type type);
+
+/* fast_reg.c */
+u32 vcx_fast_reg_max_pages(struct vcx_dev *dev);
+void vcx_page_list_free(struct vcx_dev *dev, struct vcx_page_list *list);
+struct ib_mr *vcx_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages);
+int vcx_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset);
+int vcx_build_fast_reg(struct vcx_umr_wqe *wqe, const struct ib_qp *ibqp,
+		       const struct ib_reg_wr *wr);
 
 /* mr.c */
+struct ib_mr *vcx_mr_publish(struct vcx_mr *mr);
 struct ib_mr *vcx_get_dma_mr(struct ib_pd *pd, int access);
 struct ib_mr *vcx_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 			      int access, struct ib_udata *udata);
+struct ib_mr *vcx_reg_user_mr_dmabuf(struct ib_pd *pd, u64 offset, u64 length, u64 iova,
+				     int fd, int access, struct uverbs_attr_bundle *attrs);
 struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length,
 				u64 iova, int access, struct ib_pd *pd,
 				struct ib_udata *udata);
@@ -263,12 +311,25 @@ int vcx_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		 struct ib_qp_init_attr *init_attr);
 
 /* qp_post.c */
+void vcx_write_scatter_list(struct vcx_dev *dev, struct mlx5_wqe_data_seg *segments,
+			    u32 capacity, const struct ib_recv_wr *wr);
 int vcx_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		  const struct ib_send_wr **bad_wr);
 int vcx_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		  const struct ib_recv_wr **bad_wr);
 
 /* restrack.c */
-int vcx_fill_res_mr_entry(struct sk_buff *msg, struct ib_mr *ibmr);
+extern const struct ib_device_ops vcx_restrack_ops;
+
+/* srq.c */
+int vcx_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init_attr,
+		   struct ib_udata *udata);
+int vcx_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+		   enum ib_srq_attr_mask mask, struct ib_udata *udata);
+int vcx_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
+int vcx_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata);
+int vcx_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+		      const struct ib_recv_wr **bad_wr);
+u64 vcx_srq_retire(struct vcx_srq *srq, const struct mlx5_cqe64 *cqe);
 
 #endif

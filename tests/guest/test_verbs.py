@@ -21,13 +21,18 @@ VIOLATIONS = {
     "address_other_than_the_virtual_one", "reregister_rights_and_pd",
     "reregister_pages", "vcx_reregistration_keeps_the_key",
     "vcx_old_rkey_does_not_open_a_reused_key", "rnr_without_retries_fails",
-    "rnr_is_retried_until_a_receive_comes",
+    "rnr_is_retried_until_a_receive_comes", "vcx_dmabuf",
 }
+# These make it refuse a command.
+REFUSALS = {"cq_does_not_shrink_below_its_contents": "MODIFY_CQ"}
 
 
 def run_cases(guest, *names):
     if VIOLATIONS.intersection(names):
         guest.expect_qemu(r"^vcx: QP 0x")
+    for name in REFUSALS.keys() & names:
+        guest.expect_qemu(f"^vcx: {REFUSALS[name]}")
+        guest.expect_kernel(f"{REFUSALS[name]}.*failed")
     output = guest.run(["verbs-test", *names]).stdout
     assert re.findall(r"^ok (\w+)$", output, re.M) == list(names)
 
@@ -49,22 +54,14 @@ def test_keys_made_by_command(shared_guest):
               "reregister_pages")
 
 
-def test_adapter_whose_umr_can_do_less(boot):
-    guest = boot(driver="vcx", mkey_cache="cold", device={
-        f"umr-{feature}": "off"
-        for feature in ("atomic", "relaxed-write", "extended-offset")})
-
-    run_cases(guest, "atomics", "relaxed_ordering", "region_without_the_right",
-              "reregister_rights_and_pd", "table_loaded_in_pieces")
-    assert any(key["free"] and key["relaxed-write"]
-               and "atomic" in key["access"] for key in guest.mkeys())
-
-
 def test_behind_an_iommu(boot, driver):
     guest = boot(driver=driver, qemu_args=["-device", "intel-iommu"],
-                 append=["intel_iommu=on", "iommu.strict=1"])
+                 append=["intel_iommu=on", "iommu.strict=1"],
+                 device={"umr-relaxed-read": "off",
+                         "umr-relaxed-write": "off"})
     group = f"/sys/class/infiniband/{guest.dev}/device/iommu_group"
     assert guest.run(f"cat {group}/type").stdout == "DMA\n"
 
     run_cases(guest, "send_around_mtu", "read_around_mtu", "table_sizes",
-              "uneven_lists", "stale_key")
+              "uneven_lists", "stale_key", "relaxed_ordering",
+              "rings_in_huge_pages")

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Accesses that must fail: the completion, the flush, and memory left alone. */
-#include <poll.h>
 
 #include "rig.h"
 
@@ -98,16 +97,9 @@ static void expect_failure(Link link, struct ibv_send_wr wr,
     CHECK_EQ(EXPECT(link.requester, IBV_WC_WR_FLUSH_ERR).wr_id, 3);
 }
 
-static void expect_event(struct ibv_qp *qp, enum ibv_event_type type)
+static void expect_fatal_event(struct ibv_qp *qp, enum ibv_event_type type)
 {
-    struct pollfd events = { .fd = context->async_fd, .events = POLLIN };
-    struct ibv_async_event event;
-
-    CHECK_EQ(poll(&events, 1, DEADLINE_SECONDS * 1000), 1);
-    CHECK(!ibv_get_async_event(context, &event));
-    CHECK_EQ(event.event_type, type);
-    CHECK(event.element.qp == qp);
-    ibv_ack_async_event(&event);
+    expect_event(qp, type);
     CHECK_EQ(qp_state(qp), IBV_QPS_ERR);
 }
 
@@ -132,7 +124,7 @@ static void remote_violation(enum ibv_wr_opcode opcode, enum flaw flaw)
                  IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE);
     expect_failure(link, request(opcode, &local.sge, 1, &remote.sge),
                    IBV_WC_REM_ACCESS_ERR);
-    expect_event(link.responder, IBV_EVENT_QP_ACCESS_ERR);
+    expect_fatal_event(link.responder, IBV_EVENT_QP_ACCESS_ERR);
     check_untouched(&local, &remote);
     link_close(link);
 }
@@ -208,7 +200,7 @@ static void denied_by_qp(enum ibv_wr_opcode opcode, int denied)
     targets_init(&local, &remote, NO_FLAW, 0);
     expect_failure(link, request(opcode, &local.sge, 1, &remote.sge),
                    IBV_WC_REM_INV_REQ_ERR);
-    expect_event(link.responder, IBV_EVENT_QP_REQ_ERR);
+    expect_fatal_event(link.responder, IBV_EVENT_QP_REQ_ERR);
     check_untouched(&local, &remote);
     link_close(link);
 }

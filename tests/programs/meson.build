@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
+rig = files('rig.c', 'memory.c')
 guest_programs += {
-  'verbs-test': files('verbs-test.c', 'rig.c', 'access.c', 'objects.c',
-                      'registration.c', 'transfer.c'),
+  'mr-shell': rig + files('mr-shell.c'),
+  'verbs-test': rig + files('verbs-test.c', 'access.c', 'objects.c', 'queues.c',
+                            'registration.c', 'srq.c', 'transfer.c'),
 }

@@ -51,7 +51,6 @@ CASE(bad_transitions_are_refused)
 
 CASE(vcx_missing_features_are_refused)
 {
-    struct ibv_srq_init_attr srq = { .attr = { .max_wr = 1, .max_sge = 1 } };
     struct ibv_cq *cq = ibv_create_cq(context, 1, NULL, NULL, 0);
     struct ibv_qp_init_attr raw = {
         .qp_type = IBV_QPT_RAW_PACKET,
@@ -61,8 +60,6 @@ CASE(vcx_missing_features_are_refused)
     };
 
     CHECK(cq);
-    CHECK(!ibv_create_srq(pd, &srq));
-    CHECK_EQ(errno, EOPNOTSUPP);
     CHECK(!ibv_alloc_mw(pd, IBV_MW_TYPE_1));
     CHECK_EQ(errno, EOPNOTSUPP);
     CHECK(!ibv_create_qp(pd, &raw));

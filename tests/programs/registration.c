@@ -6,22 +6,14 @@
 
 #include "rig.h"
 
-#define MIB (1024 * 1024)
 #define PROBE 64
 #define THREADS 4
 
 /* Writes to @remote, which must then be found at @lands unless that is NULL. */
 static void probe(struct ibv_sge remote, const void *lands)
 {
-    struct ibv_mr *source = region_new(remote.length, 0);
-    struct ibv_sge from = slice(source, 0, remote.length);
-    Link link = link_open((LinkOptions) {});
-
-    post_send(link.requester, request(IBV_WR_RDMA_WRITE, &from, 1, &remote));
-    EXPECT(link.requester, lands ? IBV_WC_SUCCESS : IBV_WC_REM_ACCESS_ERR);
-    CHECK(!lands || !memcmp(lands, source->addr, remote.length));
-    link_close(link);
-    CHECK_EQ(ibv_dereg_mr(source), 0);
+    CHECK_EQ(try_write(remote, lands),
+             lands ? IBV_WC_SUCCESS : IBV_WC_REM_ACCESS_ERR);
 }
 
 static void probe_both_ends(const struct ibv_mr *mr)
@@ -50,18 +42,16 @@ CASE(table_loaded_in_pieces)
 {
     size_t size = 520 * MIB, window = 2 * MIB;
     int fd = memfd_create("window", 0);
-    uint8_t *base = mmap(NULL, size, PROT_NONE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t own_pages[] = { 64 * MIB, size - window };
     struct ibv_mr *mr;
+    uint8_t *base;
 
-    /* Mapping a small file over and over takes little memory or time. */
-    CHECK(fd >= 0 && base != MAP_FAILED && !ftruncate(fd, window));
-    for (size_t at = 0; at < size; at += window) {
-        bool own_pages = at == 64 * MIB || at == size - window;
-
-        CHECK(mmap(base + at, window, PROT_READ | PROT_WRITE,
-                   MAP_FIXED | MAP_SHARED | (own_pages ? MAP_ANONYMOUS : 0),
-                   own_pages ? -1 : fd, 0) != MAP_FAILED);
+    CHECK(fd >= 0 && !ftruncate(fd, window));
+    base = map_repeatedly(fd, window, size);
+    for (size_t i = 0; i < ARRAY_SIZE(own_pages); i++) {
+        CHECK(mmap(base + own_pages[i], window, PROT_READ | PROT_WRITE,
+                   MAP_FIXED | MAP_SHARED | MAP_ANONYMOUS, -1, 0) !=
+              MAP_FAILED);
     }
 
     mr = ibv_reg_mr(pd, base, size, ALL_ACCESS);
@@ -189,4 +179,29 @@ CASE(vcx_old_rkey_does_not_open_a_reused_key)
     CHECK_EQ(mr->rkey >> 8, old.lkey >> 8);
     probe(old, NULL);
     probe_both_ends(mr);
+}
+
+/* mlx5_ib takes a dma-buf only from an adapter that has on-demand paging. */
+CASE(vcx_dmabuf)
+{
+    size_t size = 64 * PAGE, offset = 3 * PAGE + 100, length = 40 * PAGE;
+    uint64_t iova = 0x70000000 + 100;
+    uint8_t *view;
+    int fd = dmabuf_new(size, &view);
+    struct ibv_mr *mr = ibv_reg_dmabuf_mr(pd, offset, length, iova, fd,
+                                          ALL_ACCESS);
+
+    CHECK(mr);
+    CHECK(!ibv_reg_dmabuf_mr(pd, PAGE, size, 0, fd, 0));
+    CHECK_EQ(errno, EINVAL);
+    CHECK(!ibv_reg_dmabuf_mr(pd, 0, 0, 0, fd, 0));
+    CHECK_EQ(errno, EINVAL);
+    CHECK(!ibv_reg_dmabuf_mr(pd, 0, PAGE, 0, context->async_fd, 0));
+    CHECK_EQ(errno, EINVAL);
+
+    /* The MR holds the buffer. */
+    CHECK(!close(fd));
+    probe((struct ibv_sge) { iova, length, mr->rkey }, view + offset);
+    probe((struct ibv_sge) { iova + 1, length, mr->rkey }, NULL);
+    CHECK_EQ(ibv_dereg_mr(mr), 0);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Queue pairs, buffers and requests for the cases of verbs-test. */
+/* Queue pairs, buffers and requests for the test programs. */
+#include <poll.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -75,13 +76,14 @@ struct ibv_ah_attr own_address(void)
     return address;
 }
 
-static struct ibv_qp *qp_new(enum ibv_qp_type type)
+static struct ibv_qp *qp_new(enum ibv_qp_type type, struct ibv_srq *srq)
 {
     struct ibv_cq *cq = ibv_create_cq(context, 2 * DEPTH, NULL, NULL, 0);
     struct ibv_qp_init_attr attr = {
         .qp_type = type,
         .send_cq = cq,
         .recv_cq = cq,
+        .srq = srq,
         .cap = { DEPTH, DEPTH, MAX_SGE, MAX_SGE, MAX_INLINE },
     };
     struct ibv_qp *qp;
@@ -139,14 +141,19 @@ static void qp_connect(struct ibv_qp *qp, struct ibv_qp *peer,
     }
 }
 
+Link link_connect(struct ibv_qp *requester, struct ibv_qp *responder,
+                  LinkOptions options)
+{
+    qp_connect(requester, responder, options);
+    qp_connect(responder, requester, options);
+    return (Link) { requester, responder };
+}
+
 Link link_open(LinkOptions options)
 {
     enum ibv_qp_type type = options.type ?: IBV_QPT_RC;
-    Link link = { qp_new(type), qp_new(type) };
 
-    qp_connect(link.requester, link.responder, options);
-    qp_connect(link.responder, link.requester, options);
-    return link;
+    return link_connect(qp_new(type, NULL), qp_new(type, options.srq), options);
 }
 
 static void qp_free(struct ibv_qp *qp)
@@ -173,6 +180,15 @@ enum ibv_qp_state qp_state(struct ibv_qp *qp)
 
     CHECK_EQ(ibv_query_qp(qp, &attr, IBV_QP_STATE, &init_attr), 0);
     return attr.qp_state;
+}
+
+void checkpoint(const char *label)
+{
+    if (getenv("VERBS_TEST_STEP")) {
+        printf("at %s\n", label);
+        fflush(stdout);
+        CHECK_EQ(getchar(), '\n');
+    }
 }
 
 uint8_t *buffer_new(size_t size)
@@ -247,16 +263,77 @@ void post_recv(struct ibv_qp *qp, uint64_t id, struct ibv_sge *list, int count)
     CHECK_EQ(ibv_post_recv(qp, &wr, &bad), 0);
 }
 
-struct ibv_wc expect(const char *file, int line, struct ibv_qp *qp,
-                     enum ibv_wc_status status)
+void post_srq_recv(struct ibv_srq *srq, uint64_t id, struct ibv_sge *list,
+                   int count)
+{
+    struct ibv_recv_wr *bad, wr = {
+        .wr_id = id, .sg_list = list, .num_sge = count,
+    };
+
+    CHECK_EQ(ibv_post_srq_recv(srq, &wr, &bad), 0);
+}
+
+static int await_completion(struct ibv_qp *qp, struct ibv_wc *wc)
 {
     time_t deadline = time(NULL) + DEADLINE_SECONDS;
-    struct ibv_wc wc;
     int polled;
 
     do {
-        polled = ibv_poll_cq(qp->send_cq, 1, &wc);
+        polled = ibv_poll_cq(qp->send_cq, 1, wc);
     } while (!polled && time(NULL) < deadline);
+    return polled;
+}
+
+/* The data goes inline if it can, so that no other key is involved. */
+enum ibv_wc_status try_write(struct ibv_sge remote, const void *lands)
+{
+    uint8_t *data = buffer_new(remote.length);
+    struct ibv_sge from = { (uintptr_t)data, remote.length, 0 };
+    struct ibv_send_wr wr = request(IBV_WR_RDMA_WRITE, &from, 1, &remote);
+    Link link = link_open((LinkOptions) {});
+    struct ibv_mr *source = NULL;
+    struct ibv_wc wc;
+
+    if (remote.length <= MAX_INLINE) {
+        wr.send_flags |= IBV_SEND_INLINE;
+    } else {
+        source = ibv_reg_mr(pd, data, remote.length, 0);
+        CHECK(source);
+        from.lkey = source->lkey;
+    }
+
+    post_send(link.requester, wr);
+    CHECK_EQ(await_completion(link.requester, &wc), 1);
+    CHECK(!lands || !memcmp(lands, data, remote.length) == !wc.status);
+    link_close(link);
+    CHECK(!source || !ibv_dereg_mr(source));
+    munmap(data, remote.length);
+    return wc.status;
+}
+
+bool event_is_pending(int milliseconds)
+{
+    struct pollfd events = { .fd = context->async_fd, .events = POLLIN };
+
+    return poll(&events, 1, milliseconds) == 1;
+}
+
+void expect_event(const void *object, enum ibv_event_type type)
+{
+    struct ibv_async_event event;
+
+    CHECK(event_is_pending(DEADLINE_SECONDS * 1000));
+    CHECK(!ibv_get_async_event(context, &event));
+    CHECK_EQ(event.event_type, type);
+    CHECK(event.element.qp == object);
+    ibv_ack_async_event(&event);
+}
+
+struct ibv_wc expect(const char *file, int line, struct ibv_qp *qp,
+                     enum ibv_wc_status status)
+{
+    struct ibv_wc wc;
+    int polled = await_completion(qp, &wc);
 
     if (polled != 1 || wc.status != status) {
         fail(file, line, "expected '%s', got '%s'", ibv_wc_status_str(status),

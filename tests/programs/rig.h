@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the cases of verbs-test share.  Every helper exits if it fails. */
+/* What the test programs share.  Every helper exits if it fails. */
 #ifndef RIG_H
 #define RIG_H
 
@@ -12,7 +12,10 @@
 
 #define DEADLINE_SECONDS 60
 #define PORT 1
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
 #define PAGE 4096
+#define HUGE_PAGE (2 * MIB)
 #define QKEY 0x1234abcd
 #define MAX_SGE 4
 #define MAX_INLINE 256
@@ -43,6 +46,8 @@ typedef struct LinkOptions {
     /* Rights that the responder's QP withholds. */
     int denied;
     bool no_rnr_retry;
+    /* Where the responder takes its receives from. */
+    struct ibv_srq *srq;
 } LinkOptions;
 
 /* Two connected QPs, each with one CQ. */
@@ -62,8 +67,19 @@ void check_equal(const char *file, int line, const char *what,
 struct ibv_context *open_device(void);
 struct ibv_ah_attr own_address(void);
 Link link_open(LinkOptions options);
+Link link_connect(struct ibv_qp *requester, struct ibv_qp *responder,
+                  LinkOptions options);
 void link_close(Link link);
 enum ibv_qp_state qp_state(struct ibv_qp *qp);
+/* If VERBS_TEST_STEP is set, prints "at LABEL" and waits for a line. */
+void checkpoint(const char *label);
+
+/* Maps the first @window bytes of @fd over and over, aligned to a huge page. */
+uint8_t *map_repeatedly(int fd, size_t window, size_t size);
+/* Huge pages, of which the first @window bytes repeat. */
+uint8_t *huge_buffer_new(size_t window, size_t size);
+/* Returns a dma-buf, and in @view the same memory. */
+int dmabuf_new(size_t size, uint8_t **view);
 
 /* Fresh pages that hold a pattern, different for each buffer. */
 uint8_t *buffer_new(size_t size);
@@ -76,6 +92,14 @@ struct ibv_send_wr request(enum ibv_wr_opcode opcode, struct ibv_sge *local,
                            int count, const struct ibv_sge *remote);
 void post_send(struct ibv_qp *qp, struct ibv_send_wr wr);
 void post_recv(struct ibv_qp *qp, uint64_t id, struct ibv_sge *list, int count);
+void post_srq_recv(struct ibv_srq *srq, uint64_t id, struct ibv_sge *list,
+                   int count);
+/* Writes to @remote, which must then be found at @lands if that succeeds. */
+enum ibv_wc_status try_write(struct ibv_sge remote, const void *lands);
+
+bool event_is_pending(int milliseconds);
+/* Waits for the next asynchronous event, which must be this one. */
+void expect_event(const void *object, enum ibv_event_type type);
 
 /* Waits for the QP's next completion, which must have this status. */
 #define EXPECT(qp, status) expect(__FILE__, __LINE__, qp, status)

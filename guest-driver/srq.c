@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Shared receive queues.
+ *
+ * WQEs complete in any order, so the ring is a linked list, which the card
+ * follows from index 0. A WQE that has completed joins the list at its end.
+ * The last one is never posted, so the card never reads a link that changes.
+ */
+#include <rdma/mlx5-abi.h>
+
+#include "vcx_ib.h"
+
+struct vcx_srq_wqe {
+	struct mlx5_wqe_srq_next_seg link;
+	struct mlx5_wqe_data_seg data[];
+};
+
+static struct vcx_srq_wqe *vcx_srq_wqe_at(const struct vcx_srq *srq, u32 index)
+{
+	return vcx_queue_mem_at(&srq->hw.mem, (size_t)index << srq->hw.log_stride);
+}
+
+static void vcx_srq_append(struct vcx_srq *srq, u16 index)
+{
+	vcx_srq_wqe_at(srq, srq->last_free)->link.next_wqe_index = cpu_to_be16(index);
+	srq->last_free = index;
+}
+
+/* Frees the WQE that a CQE names, and returns its request's id. */
+u64 vcx_srq_retire(struct vcx_srq *srq, const struct mlx5_cqe64 *cqe)
+{
+	u16 index = be16_to_cpu(cqe->wqe_counter) & (srq->hw.depth - 1);
+
+	guard(spinlock_irqsave)(&srq->lock);
+
+	vcx_srq_append(srq, index);
+	return srq->recv_ids[index];
+}
+
+static int vcx_srq_push(struct vcx_dev *dev, struct vcx_srq *srq, const struct ib_recv_wr *wr)
+{
+	struct vcx_srq_wqe *wqe = vcx_srq_wqe_at(srq, srq->first_free);
+
+	if (wr->num_sge < 0 || wr->num_sge > srq->max_sge)
+		return -EINVAL;
+	if (srq->first_free == srq->last_free)
+		return -ENOMEM;
+
+	vcx_write_scatter_list(dev, wqe->data, srq->max_sge, wr);
+	srq->recv_ids[srq->first_free] = wr->wr_id;
+	srq->first_free = be16_to_cpu(wqe->link.next_wqe_index);
+	srq->posted++;
+	return 0;
+}
+
+int vcx_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+		      const struct ib_recv_wr **bad_wr)
+{
+	struct vcx_srq *srq = to_vcx_srq(ibsrq);
+	int err = 0;
+
+	guard(spinlock_irqsave)(&srq->lock);
+
+	for (; wr; wr = wr->next) {
+		err = vcx_srq_push(to_vcx_dev(ibsrq->device), srq, wr);
+		if (err) {
+			*bad_wr = wr;
+			break;
+		}
+	}
+	vcx_queue_mem_announce_recvs(&srq->hw.mem, srq->posted);
+	return err;
+}
+
+static int vcx_srq_adopt_user_ring(struct vcx_srq *srq, struct ib_udata *udata)
+{
+	struct mlx5_ib_create_srq request;
+	int err;
+
+	err = vcx_read_request(udata, &request, sizeof(request),
+			       offsetofend(struct mlx5_ib_create_srq, flags));
+	if (err)
+		return err;
+	if (request.flags)
+		return -EOPNOTSUPP;
+	if (request.reserved0 || request.reserved1)
+		return -EINVAL;
+
+	/* This field is a bit narrower than a QP's: it reaches half a page. */
+	return vcx_queue_mem_pin(vcx_udata_context(udata), &srq->hw.mem, request.buf_addr,
+				 vcx_hw_srq_size(&srq->hw), request.db_addr,
+				 __mlx5_bit_sz(wq, page_offset));
+}
+
+static int vcx_srq_alloc_kernel_ring(struct vcx_dev *dev, struct vcx_srq *srq)
+{
+	u32 index;
+	int err;
+
+	srq->recv_ids = vcx_zalloc_paged(array_size(srq->hw.depth, sizeof(*srq->recv_ids)));
+	if (!srq->recv_ids)
+		return -ENOMEM;
+
+	err = vcx_queue_mem_alloc(dev, &srq->hw.mem, vcx_hw_srq_size(&srq->hw));
+	if (err) {
+		kvfree(srq->recv_ids);
+		return err;
+	}
+
+	for (index = 1; index < srq->hw.depth; index++)
+		vcx_srq_append(srq, index);
+	return 0;
+}
+
+static void vcx_srq_free_ring(struct vcx_dev *dev, struct vcx_srq *srq)
+{
+	vcx_queue_mem_free(dev, &srq->hw.mem);
+	kvfree(srq->recv_ids);
+}
+
+static void vcx_srq_report_size(const struct vcx_srq *srq, struct ib_srq_attr *attr)
+{
+	attr->max_wr = srq->hw.depth - 1;
+	attr->max_sge = srq->max_sge;
+}
+
+int vcx_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init_attr,
+		   struct ib_udata *udata)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibsrq->device);
+	struct mlx5_ib_create_srq_resp response = {};
+	struct ib_srq_attr *attr = &init_attr->attr;
+	struct vcx_srq *srq = to_vcx_srq(ibsrq);
+	struct vcx_hw_srq *hw = &srq->hw;
+	int err;
+
+	if (init_attr->srq_type != IB_SRQT_BASIC)
+		return -EOPNOTSUPP;
+	if (attr->max_wr > dev->ibdev.attrs.max_srq_wr ||
+	    attr->max_sge > dev->ibdev.attrs.max_srq_sge)
+		return -EINVAL;
+
+	/* The library does not pass its ring's size, but follows the same rule. */
+	hw->depth = roundup_pow_of_two(attr->max_wr + 1);
+	hw->log_stride = order_base_2(struct_size_t(struct vcx_srq_wqe, data,
+						    max(attr->max_sge, 1U)));
+	hw->pdn = to_vcx_pd(ibsrq->pd)->pdn;
+	srq->max_sge = (BIT(hw->log_stride) - sizeof(struct vcx_srq_wqe)) / VCX_DATA_SEG_SIZE;
+	spin_lock_init(&srq->lock);
+
+	err = udata ? vcx_srq_adopt_user_ring(srq, udata) : vcx_srq_alloc_kernel_ring(dev, srq);
+	if (err)
+		return err;
+
+	err = vcx_hw_srq_create(dev, hw);
+	if (err)
+		goto err_ring;
+
+	vcx_srq_report_size(srq, attr);
+	response.srqn = hw->rmpn;
+	if (udata)
+		err = vcx_respond(udata, &response, sizeof(response));
+	if (!err)
+		err = xa_insert_irq(&dev->srqs, hw->rmpn, srq, GFP_KERNEL);
+	if (err)
+		goto err_srq;
+	return 0;
+
+err_srq:
+	vcx_hw_srq_destroy(dev, hw);
+err_ring:
+	vcx_srq_free_ring(dev, srq);
+	return err;
+}
+
+int vcx_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+		   enum ib_srq_attr_mask mask, struct ib_udata *udata)
+{
+	struct vcx_srq *srq = to_vcx_srq(ibsrq);
+	int err;
+
+	err = vcx_check_no_request(udata);
+	if (err || !mask)
+		return err;
+
+	/* The card cannot resize an SRQ. */
+	if (mask != IB_SRQ_LIMIT || attr->srq_limit >= srq->hw.depth)
+		return -EINVAL;
+	return vcx_hw_srq_arm(to_vcx_dev(ibsrq->device), &srq->hw, attr->srq_limit);
+}
+
+int vcx_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
+{
+	u32 out[MLX5_ST_SZ_DW(query_rmp_out)] = {};
+	struct vcx_srq *srq = to_vcx_srq(ibsrq);
+	int err;
+
+	err = vcx_hw_srq_query(to_vcx_dev(ibsrq->device), &srq->hw, out);
+	if (err)
+		return err;
+
+	vcx_srq_report_size(srq, attr);
+	attr->srq_limit = MLX5_GET(query_rmp_out, out, rmp_context.wq.lwm);
+	return 0;
+}
+
+int vcx_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibsrq->device);
+	struct vcx_srq *srq = to_vcx_srq(ibsrq);
+
+	/* This also waits for an event handler, which runs under the table's lock. */
+	xa_erase_irq(&dev->srqs, srq->hw.rmpn);
+	vcx_hw_srq_destroy(dev, &srq->hw);
+	vcx_srq_free_ring(dev, srq);
+	return 0;
+}
