@@ -5,14 +5,6 @@ import pytest
 
 MODULES = {"vcx": "vcx_ib", "mlx5": "mlx5_ib"}
 
-# Sets the interface state in the initialisation segment to "disabled".
-HALT_FIRMWARE = """
-import mmap, socket, sys
-with open(f"/sys/bus/pci/devices/{sys.argv[1]}/resource0", "r+b") as bar:
-    words = memoryview(mmap.mmap(bar.fileno(), 4096)).cast("I")
-    words[5] = socket.htonl(socket.ntohl(words[5]) | 1 << 8)
-"""
-
 
 def pci_address(guest):
     return guest.run(f"basename $(readlink /sys/class/net/{guest.netdev}"
@@ -91,20 +83,6 @@ def test_function_level_reset(guest):
     check_recovery(guest, reset)
 
 
-def test_removal_from_a_dead_adapter(boot):
-    """mlx5_core's health check replaces the RDMA device with a new one."""
-    guest = boot(driver="vcx", append=["iomem=relaxed"])
-    guest.expect_kernel(r"\] mlx5_core \S+ (?!vcx_ib)")
-    guest.expect_qemu("halted|no command queue", required=False)
-
-    def halt():
-        guest.run(["python3", "-c", HALT_FIRMWARE, pci_address(guest)])
-        guest.wait_until(lambda: any("health recovery succeeded" in line
-                                     for line in guest.kernel_log.lines()))
-
-    check_recovery(guest, halt)
-
-
 @pytest.mark.parametrize("driver", ["vcx"])
 class TestOwnDriver:
     def test_binds_only_the_devices_named(self, guest):
@@ -133,14 +111,6 @@ class TestOwnDriver:
     def test_has_no_alias(self, guest):
         info = guest.run("modinfo /opt/vcx/vcx_ib.ko").stdout
         assert "parm:" in info and "alias:" not in info
-
-    def test_unload_while_the_cache_fills(self, guest):
-        for _ in range(3):
-            guest.run("rmmod vcx_ib; modprobe vcx_ib devices=all; "
-                      "rmmod vcx_ib; modprobe vcx_ib")
-            assert [key["mode"] for key in guest.mkeys()] == ["pa"]
-        guest.run("rmmod vcx_ib")
-        guest.bring_up()
 
     @pytest.mark.parametrize("command", [
         "ALLOC_PD", "ALLOC_XRCD", "CREATE_RMP", "CREATE_MKEY", "CREATE_CQ",

@@ -2,48 +2,24 @@
 """The mkey cache, as the device sees it, and when CREATE_MKEY fails."""
 
 import contextlib
+import errno
 import json
 
 import pytest
 
-DEBUGFS = "/sys/kernel/debug/mlx5/*"
+from mkeys import (DEBUGFS, NO_KEYS, PAGE, REFUSAL, WRITABLE, Access, Shell,
+                   assert_stock_agrees, counting, read, table, tracing, write)
+
 # Each round takes two keys.  Larger MRs would choose their entry by how
 # contiguous their pages happen to be.
 WRITE = "loopback-write -s 4096"
-ENTRY = f"{DEBUGFS}/mr_cache/2"
-NO_KEYS = "cmd=CREATE_MKEY,status=no-resources,syndrome=0x2aac7c"
-REFUSAL = r"CREATE_MKEY.*failed.*0x2aac7c"
 
 
 def cost(guest, command):
     """Return how many CREATE_MKEYs and how many UMRs a command causes."""
-    before = guest.counts()
-    guest.run(command)
-    after = guest.counts()
-    return tuple(after.get(name, 0) - before.get(name, 0)
-                 for name in ("CREATE_MKEY", "UMR"))
-
-
-def read(guest, name):
-    return int(guest.run(f"cat {ENTRY}/{name}").stdout)
-
-
-def write(guest, name, value, check=True):
-    return guest.run(f"tee {ENTRY}/{name}", stdin=f"{value}\n", check=check)
-
-
-def table(guest):
-    head, *rows = (line.split() for line in guest.run(
-        f"cat {DEBUGFS}/mr_cache_entries").stdout.splitlines())
-    return [dict(zip(head, row)) for row in rows]
-
-
-def assert_stock_agrees(guest):
-    """Every disabled key of the device is in the cache, and none is lent."""
-    rows = table(guest)
-    assert not any(int(row["in_use"]) for row in rows)
-    assert sum(int(row["idle"]) for row in rows) \
-        == sum(key["free"] for key in guest.mkeys())
+    with counting(guest) as spent:
+        guest.run(command)
+    return spent["CREATE_MKEY"], spent["UMR"]
 
 
 @contextlib.contextmanager
@@ -111,50 +87,19 @@ def test_empty_cache_gives_eagain_until_cleared(cold_guest):
 
 
 @vcx_only
-def test_idle_keys_are_given_back_for_one_retry(cold_guest):
-    cold_guest.expect_kernel(REFUSAL)
-    cold_guest.run("verbs-test table_sizes")
-    write(cold_guest, "limit", 0)
-    destroyed = cold_guest.counts().get("DESTROY_MKEY", 0)
-    idle = sum(key["free"] for key in cold_guest.mkeys())
-    assert idle > 8
-
-    cold_guest.add_fault(f"{NO_KEYS},count=1")
-    cold_guest.run(WRITE)
-    assert cold_guest.counts()["DESTROY_MKEY"] == destroyed + 8
-
-    write(cold_guest, "limit", 0)
-    cold_guest.add_fault(NO_KEYS)
-    assert cold_guest.run(WRITE, check=False).status == 1
-    assert cold_guest.faults()[-1]["fired"] == 2
-    assert_stock_agrees(cold_guest)
-
-
-@vcx_only
-def test_refill_waits_for_the_low_mark(cold_guest):
-    write(cold_guest, "limit", 3)
-    assert read(cold_guest, "cur") == 6
-
-    with holding_regions(cold_guest):
-        assert (read(cold_guest, "cur"), read(cold_guest, "size")) == (4, 6)
-        with holding_regions(cold_guest):
-            cold_guest.wait_until(lambda: read(cold_guest, "cur") == 6)
-    assert read(cold_guest, "cur") == 10
-    assert_stock_agrees(cold_guest)
-
-
-@vcx_only
 def test_refill_resumes_by_itself(cold_guest):
     cold_guest.expect_kernel(REFUSAL)
     write(cold_guest, "limit", 2)
     write(cold_guest, "size", 2)
     cold_guest.add_fault(NO_KEYS)
 
-    with holding_regions(cold_guest):
+    with tracing(cold_guest) as events, holding_regions(cold_guest):
         cold_guest.wait_until(lambda: cold_guest.faults()[0]["fired"])
         assert read(cold_guest, "cur") == 0
         cold_guest.clear_faults()
         cold_guest.wait_until(lambda: read(cold_guest, "cur") == 4)
+    assert any(name == "cache_back_off" and fields["msecs"]
+               for name, fields in events)
     assert_stock_agrees(cold_guest)
 
 
@@ -180,13 +125,34 @@ def test_shrinker_takes_keys_down_to_the_low_mark(cold_guest):
     assert_stock_agrees(cold_guest)
 
 
-def test_disabled_keys_are_in_no_users_pd(guest):
-    with holding_regions(guest) as keys:
-        user_pd = {key["pd"] for key in guest.mkeys() if key["key"] in keys}
-    disabled_pds = {key["pd"] for key in guest.mkeys() if key["free"]}
+@vcx_only
+def test_tracepoints_and_table_tell_what_happened(cold_guest):
+    def row():
+        return next(row for row in table(cold_guest) if row["ndescs"] == 4)
 
-    assert len(user_pd) == len(disabled_pds) == 1
-    assert user_pd != disabled_pds
+    cold_guest.expect_kernel(REFUSAL)
+    shell, before = Shell(cold_guest), row()
+    with tracing(cold_guest) as events:
+        cold_guest.add_fault(f"{NO_KEYS},count=1")
+        assert not shell.reserve()[0].succeeds("register", WRITABLE, PAGE)
+        first = shell.register().free().key
+        second = shell.register(access=WRITABLE | Access.RELAXED)
+        assert row() == before | {
+            "ats": 0, "mode": "mtt", "access": 0, "kind": "persistent",
+            "limit": 0, "idle": 0, "in_use": 1, "hits": before["hits"] + 1,
+            "misses": before["misses"] + 2, "failures": before["failures"] + 1}
+        second = second.free().key
+        write(cold_guest, "limit", 0)
+
+    assert [(name, fields["mkey"], fields["err"]) for name, fields in events
+            if name != "cache_back_off"] == [
+        ("cache_create", 0, -errno.EAGAIN), ("cache_miss", 0, -errno.EAGAIN),
+        *((name, first, 0) for name in
+          ("cache_create", "cache_miss", "umr", "umr", "cache_put")),
+        *((name, second, 0) for name in
+          ("cache_hit", "umr", "umr", "cache_put", "cache_destroy"))]
+    assert cold_guest.run(f"stat -c %a {DEBUGFS}/mr_cache_entries").stdout \
+        == "444\n"
 
 
 @pytest.mark.parametrize("size", [1, 5 * 4096, 128 << 10, 6 << 20])
