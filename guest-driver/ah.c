@@ -14,9 +14,8 @@
 /* The core has checked the port and resolved the source GID and the MAC. */
 int vcx_check_ah_attr(const struct rdma_ah_attr *attr)
 {
-	if (attr->type != RDMA_AH_ATTR_TYPE_ROCE ||
-	    !(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) ||
-	    rdma_ah_read_grh(attr)->flow_label > IB_GRH_FLOWLABEL_MASK)
+	/* UCX sets all 32 bits of the flow label, so the excess is cut, not refused. */
+	if (attr->type != RDMA_AH_ATTR_TYPE_ROCE || !(rdma_ah_get_ah_flags(attr) & IB_AH_GRH))
 		return -EINVAL;
 	return 0;
 }
