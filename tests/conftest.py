@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness import Guest
+from harness import start_guests
 
 GUESTS = pytest.StashKey[list]()
 PASSED = pytest.StashKey[bool]()
@@ -25,8 +25,8 @@ def shared_guest(request, running_guests, tmp_path_factory):
     def get(**settings):
         key = repr(sorted(settings.items()))
         if key not in running_guests:
-            running_guests[key] = Guest(tmp_path_factory.mktemp("guest"),
-                                        **settings)
+            running_guests[key] = start_guests(
+                tmp_path_factory.mktemp("guest"), **settings)
         used[key] = running_guests[key]
         request.node.stash.setdefault(GUESTS, []).append(used[key])
         return used[key]
@@ -70,7 +70,7 @@ def mlx5_guest(shared_guest):
 def boot(request, tmp_path_factory):
     """Boot a guest for this test alone, given fields of Machine."""
     def start(**settings):
-        own = Guest(tmp_path_factory.mktemp("guest"), **settings)
+        own = start_guests(tmp_path_factory.mktemp("guest"), **settings)
         request.addfinalizer(own.close)
         request.addfinalizer(own.print_logs)
         request.node.stash.setdefault(GUESTS, []).append(own)

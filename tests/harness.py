@@ -11,7 +11,7 @@ import pytest
 
 from vcxlib import vm
 from vcxlib.errors import VcxError
-from vcxlib.machine import Machine, Share
+from vcxlib.machine import Machine, Share, node_file
 from vcxlib.paths import SOURCE
 
 DEADLINE = 120
@@ -129,21 +129,14 @@ class Guest:
     """Takes the fields of Machine.  The source tree is shared read-only."""
 
     def __init__(self, folder, **settings):
-        settings.setdefault("shares", [Share(SOURCE, read_only=True)])
-        self.name = vm.unique_name()
-        self.kernel_log = Log(folder / "console", is_kernel_complaint)
-        self.qemu_log = Log(folder / "qemu", lambda line: True)
+        self._stack = boot([self], folder, [settings])
+
+    def prepare(self, folder, name, node):
+        self.name = name
+        self.kernel_log = Log(node_file(folder / "console", node),
+                              is_kernel_complaint)
+        self.qemu_log = Log(node_file(folder / "qemu", node), lambda _: True)
         self._jobs = []
-        self._stack = contextlib.ExitStack()
-        try:
-            self.vm = self._stack.enter_context(vm.boot(
-                Machine(**settings), self.name, self.kernel_log.path,
-                self.qemu_log.path))
-        except VcxError:
-            self.print_logs()
-            raise
-        # What comes before is the platform's business.
-        self.kernel_log.skip_past(b"Run /init as init process")
 
     driver = property(lambda self: self.vm.machine.driver)
     dev = property(lambda self: self.vm.env["VCX_DEV"])
@@ -222,6 +215,62 @@ class Guest:
 
     def close(self):
         self._stack.close()
+
+
+class Node(Guest):
+    """A guest that its cluster boots and ends."""
+
+    def __init__(self):
+        pass
+
+
+class Cluster(list):
+    """A guest for each of the drivers, all on one Ethernet segment."""
+
+    def __init__(self, folder, drivers, **settings):
+        super().__init__(Node() for _ in drivers)
+        self.close = boot(self, folder, [
+            dict(settings, driver=driver, node=node, nodes=len(drivers))
+            for node, driver in enumerate(drivers)]).close
+
+    def problems(self):
+        return [f"node {number}: {problem}" for number, node in enumerate(self)
+                for problem in node.problems()]
+
+    def print_logs(self):
+        for node in self:
+            node.print_logs()
+
+    def tidy(self):
+        for node in self:
+            node.tidy()
+
+
+def boot(guests, folder, settings):
+    """Give each guest a machine, and return what ends them."""
+    name = vm.unique_name()
+    stack = contextlib.ExitStack()
+    for node, guest in enumerate(guests):
+        guest.prepare(folder, name, node)
+    machines = [Machine(**{"shares": [Share(SOURCE, read_only=True)], **each})
+                for each in settings]
+    try:
+        booted = stack.enter_context(
+            vm.boot(machines, name, folder / "console", folder / "qemu"))
+    except VcxError:
+        for guest in guests:
+            guest.print_logs()
+        raise
+    for guest, each in zip(guests, booted):
+        guest.vm = each
+        # What comes before is the platform's business.
+        guest.kernel_log.skip_past(b"Run /init as init process")
+    return stack
+
+
+def start_guests(folder, **settings):
+    """Return a Cluster if the settings have "drivers", and else a Guest."""
+    return (Cluster if "drivers" in settings else Guest)(folder, **settings)
 
 
 def wait_until(condition, timeout=DEADLINE, what="the condition"):

@@ -20,7 +20,8 @@ from .qmp import Qmp
 
 Sink = Callable[[bytes], None]
 CALL_DEADLINE = 300
-RELAYS_AT_ONCE = 16
+RELAYS_AT_ONCE = 64
+LONGEST_NAME = 256
 
 
 def portable(text: str | os.PathLike[str]) -> str:
@@ -29,9 +30,11 @@ def portable(text: str | os.PathLike[str]) -> str:
 
 
 class Link:
-    def __init__(self, connection: socket.socket, qmp: Qmp) -> None:
+    def __init__(self, connection: socket.socket, qmp: Qmp,
+                 barrier: Callable[[str], None]) -> None:
         self._channel = Channel(connection.fileno(), CHUNK)
         self._qmp = qmp
+        self._barrier = barrier
         self._numbers = itertools.count(1)
         self._answers: dict[int, dict[str, Any] | None] = {GREETING: None}
         self._processes: dict[int, Process] = {}
@@ -119,6 +122,9 @@ class Link:
         try:
             request = json.loads(data)
             command, arguments = request["method"], request["arguments"]
+            if command == "barrier":
+                self._barrier(str(arguments["name"])[:LONGEST_NAME])
+                return {"return": None}
             if command not in QMP_COMMANDS:
                 return {"error": "a guest may not ask for that"}
             # Anything fancier could upset QEMU's parser, and our monitor.

@@ -20,6 +20,7 @@ ACCELERATORS = ["auto", "tcg", "kvm"]
 # libslirp's own addresses.
 GATEWAY = "10.0.2.2"
 FIRST_ADDRESS = 15
+MOST_NODES = 8
 
 KERNEL_ARGUMENTS = [
     # Every message, each with its level in front.
@@ -47,11 +48,13 @@ class Machine:
     mkey_cache: str = "warm"
     device: dict[str, str] = dataclasses.field(default_factory=dict)
     node: int = 0
+    nodes: int = 1
     mtu: int = 9000
     cpus: int = 2
     memory: str = "2G"
     accel: str = "auto"
     internet: bool = False
+    pcap: Path | None = None
     # More options for the user-mode netdev, such as "guestfwd=...".
     slirp: list[str] = dataclasses.field(default_factory=list)
     shares: list[Share] = dataclasses.field(default_factory=list)
@@ -59,8 +62,12 @@ class Machine:
     qemu_args: list[str] = dataclasses.field(default_factory=list)
 
     @property
+    def peers(self) -> list[str]:
+        return [f"10.0.2.{FIRST_ADDRESS + node}" for node in range(self.nodes)]
+
+    @property
     def address(self) -> str:
-        return f"10.0.2.{FIRST_ADDRESS + self.node}"
+        return self.peers[self.node]
 
     @property
     def has_adapter(self) -> bool:
@@ -71,6 +78,11 @@ class Machine:
         """The shares by 9p tag, outer folders first."""
         ordered = sorted(self.shares, key=lambda share: share.path)
         return {f"share{i}": share for i, share in enumerate(ordered)}
+
+
+def node_file(path: Path, node: int) -> Path:
+    """Node 0 gets the name that was asked for; the others add a number."""
+    return path.with_name(f"{path.name}.{node}") if node else path
 
 
 def escape(value: str | Path) -> str:
@@ -125,8 +137,24 @@ def standalone_arguments() -> list[str]:
     return boot_arguments(Machine(append=["vcx.standalone"]))
 
 
-def network_arguments(machine: Machine) -> list[str]:
-    restrict = "off" if machine.internet else "on"
+def stream_arguments(name: str, fd: int) -> list[str]:
+    return ["-netdev", f"stream,id={name},addr.type=fd,addr.str={fd}"]
+
+
+def netdev_arguments(machine: Machine, wire_fd: int | None) -> list[str]:
+    if wire_fd is None:
+        restrict = "off" if machine.internet else "on"
+        words = ["-netdev", ",".join(
+            ["user", "id=net0", f"restrict={restrict}", *machine.slirp])]
+    else:
+        words = stream_arguments("net0", wire_fd)
+    if machine.pcap:
+        words += ["-object", "filter-dump,id=pcap,netdev=net0,file="
+                  + escape(node_file(machine.pcap, machine.node))]
+    return words
+
+
+def nic_arguments(machine: Machine) -> list[str]:
     properties = {"netdev": "net0",
                   "mac": f"52:54:00:76:63:{machine.node + 1:02x}"}
     if machine.has_adapter:
@@ -136,17 +164,17 @@ def network_arguments(machine: Machine) -> list[str]:
         model = "virtio-net-pci"
         properties |= {"romfile": ""}
     return [
-        "-netdev", ",".join(["user", "id=net0", f"restrict={restrict}",
-                             *machine.slirp]),
         "-device", ",".join([model, *(f"{key}={escape(value)}"
                                       for key, value in properties.items())]),
     ]
 
 
-def arguments(machine: Machine, console: Path, agent_fd: int) -> list[str]:
+def arguments(machine: Machine, console: Path, agent_fd: int,
+              wire_fd: int | None) -> list[str]:
     """Everything but the monitors."""
     words = [
-        *boot_arguments(machine), *network_arguments(machine),
+        *boot_arguments(machine), *netdev_arguments(machine, wire_fd),
+        *nic_arguments(machine),
         "-d", "guest_errors,unimp",
         "-chardev", f"file,id=console,path={escape(console)}",
         "-serial", "chardev:console",

@@ -9,9 +9,9 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from .errors import VcxError
+from .errors import VcxError, unknown
 from .machine import (ACCELERATORS, DRIVERS, KERNELS, MKEY_CACHE_MODES,
-                      Machine, Share)
+                      MOST_NODES, Machine, Share)
 from .parser import Parser
 
 # A share on one of these would hide the guest's own system.
@@ -28,6 +28,13 @@ def between(low: int, high: int) -> Callable[[str], int]:
                 f"'{word}' is not a number from {low} to {high}")
         return int(word)
     return convert
+
+
+def drivers(words: str) -> list[str]:
+    for word in words.split(","):
+        if word not in DRIVERS:
+            raise unknown("driver", word, DRIVERS)
+    return words.split(",")
 
 
 def seconds(word: str) -> float:
@@ -84,8 +91,12 @@ def guest_name(word: str) -> str:
 def add_options(parser: Parser, timeout: float) -> None:
     default = Machine()
     add = parser.add_argument
-    add("--driver", choices=DRIVERS, default=default.driver,
-        help="vcx_ib (default), stock mlx5_ib, or Soft-RoCE on virtio-net")
+    add("--driver", metavar="|".join(DRIVERS), type=drivers,
+        default=[default.driver],
+        help="vcx_ib (default), stock mlx5_ib, or Soft-RoCE on virtio-net; "
+             "a comma list gives one for each node")
+    add("--nodes", metavar="N", type=between(1, MOST_NODES),
+        help="guests on one Ethernet segment, each running the command")
     add("--kernel", choices=KERNELS, default=default.kernel,
         help="Debian's (default), or one with KASAN, lockdep and KUnit")
     add("--mkey-cache", choices=MKEY_CACHE_MODES, default=default.mkey_cache,
@@ -112,6 +123,7 @@ def add_options(parser: Parser, timeout: float) -> None:
         default=[], help="show another folder at the same path")
     add("--name", type=guest_name, help="for `vcx fault` and `vcx show`")
     add("--console", metavar="FILE", type=Path, help="save the console here")
+    add("--pcap", metavar="FILE", type=Path, help="capture the frames here")
     add("--append", metavar="ARGS", action="append", default=[],
         help="add to the kernel's command line")
     add("--qemu-arg", metavar="ARG", action="append", default=[],
@@ -121,15 +133,21 @@ def add_options(parser: Parser, timeout: float) -> None:
         help="do not fail on a kernel oops or warning")
 
 
-def machine_from(options: Namespace) -> Machine:
+def machines_from(options: Namespace) -> list[Machine]:
+    nodes = options.nodes or len(options.driver)
+    if len(options.driver) not in (1, nodes):
+        raise VcxError(f"--driver names {len(options.driver)} drivers for "
+                       f"{nodes} nodes; name one, or one for each")
+    if options.internet and nodes > 1:
+        raise VcxError("--internet is for a single node")
     shares = {each.path: each for each in (Share(Path.cwd()), *options.share)}
     for path in shares.keys() & SYSTEM_FOLDERS:
         raise VcxError(f"sharing {path} would hide the guest's own; work in "
                        "or share another folder")
-    return Machine(
-        driver=options.driver, kernel=options.kernel,
-        mkey_cache=options.mkey_cache,
+    return [Machine(
+        driver=options.driver[node % len(options.driver)], node=node,
+        nodes=nodes, kernel=options.kernel, mkey_cache=options.mkey_cache,
         device=dict(options.device), mtu=options.mtu, cpus=options.cpus,
         memory=options.memory, accel=options.accel, internet=options.internet,
-        shares=list(shares.values()), append=options.append,
-        qemu_args=options.qemu_arg)
+        pcap=options.pcap, shares=list(shares.values()), append=options.append,
+        qemu_args=options.qemu_arg) for node in range(nodes)]

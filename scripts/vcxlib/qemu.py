@@ -14,6 +14,7 @@ from .paths import QEMU
 from .qmp import Qmp, QmpError
 
 QUIT_DEADLINE = 10
+BARE_MACHINE = ("-machine", "none", "-nodefaults", "-display", "none")
 
 
 def monitor_arguments(name: str, connection: socket.socket,
@@ -70,8 +71,7 @@ def check(machine: Machine, rules: Sequence[str]) -> None:
                        "choose from vcx, mlx5")
 
     with (tempfile.NamedTemporaryFile() as log,
-          paused_qemu(["-machine", "none", "-nodefaults", "-display", "none"],
-                      Path(log.name)) as qmp):
+          paused_qemu(BARE_MACHINE, Path(log.name)) as qmp):
         def properties(command: str, typename: str) -> set[str]:
             return {each["name"]
                     for each in qmp.execute(command, typename=typename)}

@@ -87,6 +87,9 @@ def find(name: str | None, node: int | None) -> Path:
     if name not in guests:
         raise unknown("guest", name, guests)
     if node is None:
+        if len(guests[name]) > 1:
+            raise VcxError(f"'{name}' has several nodes; choose with --node "
+                           "from " + ", ".join(map(str, guests[name])))
         node, = guests[name]
     if node not in guests[name]:
         raise unknown("node", str(node), map(str, guests[name]))

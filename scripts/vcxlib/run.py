@@ -15,15 +15,41 @@ from pathlib import Path
 
 from .channel import CHUNK, write_all
 from .errors import VcxError
-from .link import Process
+from .link import Process, Sink
 from .machine import Machine
-from .options import machine_from
+from .options import machines_from
+from .parallel import as_finished
 from .session import session
+from .vm import Vm
 
 STDIN, STDOUT, STDERR = range(3)
 OUR_OUTPUTS = (functools.partial(write_all, STDOUT),
                functools.partial(write_all, STDERR))
 DEMO_TIMEOUT = 600
+LONGEST_LINE = 1 << 20
+
+
+class WholeLines:
+    """Keeps one node's lines from being cut into by another's."""
+
+    writing = threading.Lock()
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._held = bytearray()
+
+    def __call__(self, data: bytes) -> None:
+        with self.writing:
+            self._held += data
+            end = self._held.rfind(b"\n") + 1
+            if len(self._held) > LONGEST_LINE:
+                end = len(self._held)
+            self._sink(bytes(self._held[:end]))
+            del self._held[:end]
+
+    def finish(self) -> None:
+        if self._held:
+            self(b"\n")
 
 
 def forward_input(process: Process) -> None:
@@ -55,27 +81,49 @@ def raw_terminal(process: Process) -> Iterator[None]:
         termios.tcsetattr(STDIN, termios.TCSADRAIN, saved)
 
 
+def await_end(guest: Vm, process: Process, timeout: float) -> int:
+    status = process.wait(timeout or None)
+    # After a failure the run ends, and the others need not hear of it.
+    if not status:
+        guest.barriers.end(guest.machine.node)
+    return status
+
+
 def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
     env = {"TERM": os.environ.get("TERM", "dumb")} if interactive else {}
     # In the background, reading the terminal should fail, not stop us.
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)
-    with session(machine_from(options), faults=options.fault,
-                 name=options.name, console=options.console,
-                 allow_splat=options.allow_splat) as guest:
-        process = guest.spawn(
-            argv, *OUR_OUTPUTS, cwd=Path.cwd(),
-            env=env | dict(options.env), user=options.user,
-            terminal=termios.tcgetwinsize(STDIN) if interactive else None)
-        with (raw_terminal(process) if interactive
-              else contextlib.nullcontext()):
-            threading.Thread(target=forward_input, args=[process],
-                             daemon=True).start()
-            status = process.wait(options.timeout or None)
+    with (session(machines_from(options), faults=options.fault,
+                  name=options.name, console=options.console,
+                  allow_splat=options.allow_splat) as guests,
+          contextlib.ExitStack() as stack):
+        def start(guest: Vm) -> Process:
+            outputs: Sequence[Sink] = OUR_OUTPUTS
+            if len(guests) > 1 and not interactive:
+                outputs = lines = [WholeLines(sink) for sink in OUR_OUTPUTS]
+                for each in lines:
+                    stack.callback(each.finish)
+            return guest.spawn(
+                argv, *outputs, cwd=Path.cwd(), env=env | dict(options.env),
+                user=options.user,
+                terminal=termios.tcgetwinsize(STDIN) if interactive else None)
+
+        # There is one terminal, and one standard input: they go to node 0.
+        processes = list(map(start, guests[:1] if interactive else guests))
+        for process in processes[1:]:
+            process.close_input()
+        if interactive:
+            stack.enter_context(raw_terminal(processes[0]))
+        threading.Thread(target=forward_input, args=[processes[0]],
+                         daemon=True).start()
+        status = next(filter(None, as_finished([
+            functools.partial(await_end, guest, process, options.timeout)
+            for guest, process in zip(guests, processes)])), 0)
     return status
 
 
 def demo(_options: Namespace) -> int:
-    with session(Machine()) as guest:
+    with session([Machine()]) as (guest,):
         process = guest.spawn(["/opt/vcx/demo"], *OUR_OUTPUTS)
         process.close_input()
         status = process.wait(DEMO_TIMEOUT)

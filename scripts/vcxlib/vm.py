@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One booted guest."""
+"""Booted guests."""
 
 import contextlib
+import functools
 import itertools
 import os
 import pwd
@@ -10,10 +11,12 @@ import socket
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from . import registry
+from . import network, registry
+from .barrier import Barriers
 from .control import Adapter
 from .link import Link, Process, Sink, portable
-from .machine import GATEWAY, Machine, arguments
+from .machine import GATEWAY, Machine, arguments, node_file
+from .parallel import as_finished
 from .qemu import monitor_arguments, paused_qemu
 from .qmp import Qmp
 
@@ -38,7 +41,9 @@ def first_splat(console: Path) -> str | None:
 
 
 class Vm:
-    def __init__(self, machine: Machine, qmp: Qmp, link: Link) -> None:
+    def __init__(self, machine: Machine, qmp: Qmp, link: Link,
+                 barriers: Barriers) -> None:
+        self.barriers = barriers
         self.machine = machine
         self.qmp = qmp
         self.link = link
@@ -49,11 +54,19 @@ class Vm:
         return Adapter(self.qmp.execute,
                        self.machine.device.get("id", "vcx0"))
 
+    def start(self) -> None:
+        self.qmp.execute("cont")
+        self.link.await_agent()
+        self.bring_up()
+        for tag, share in self.machine.mounts.items():
+            self.link.call("mount_share", tag=tag, path=portable(share.path),
+                           read_only=share.read_only)
+
     def bring_up(self) -> None:
         """Load whichever drivers are missing and wait until RDMA works."""
         machine = self.machine
         self.env = {"VCX_NODE": str(machine.node),
-                    "VCX_PEERS": machine.address}
+                    "VCX_PEERS": " ".join(machine.peers)}
         self.env |= self.link.call(
             "bring_up", driver=machine.driver, mkey_cache=machine.mkey_cache,
             address=machine.address, mtu=machine.mtu,
@@ -78,19 +91,31 @@ class Vm:
 
 
 @contextlib.contextmanager
-def boot(machine: Machine, name: str, console: Path,
-         qemu_log: Path) -> Iterator[Vm]:
-    """Yield a guest in which RDMA is usable, and end it afterwards."""
+def paused(machine: Machine, name: str, console: Path, qemu_log: Path,
+           wire: socket.socket | None, barriers: Barriers) -> Iterator[Vm]:
     ours, theirs = socket.socketpair()
     with ours, theirs, registry.claim(name, machine.node) as listener:
-        words = [*arguments(machine, console, theirs.fileno()),
+        words = [*arguments(machine, console, theirs.fileno(),
+                            wire.fileno() if wire else None),
                  *monitor_arguments("others", listener, ",server=on,wait=off")]
-        with paused_qemu(words, qemu_log, [theirs, listener]) as qmp:
-            vm = Vm(machine, qmp, Link(ours, qmp))
-            qmp.execute("cont")
-            vm.link.await_agent()
-            vm.bring_up()
-            for tag, share in machine.mounts.items():
-                vm.link.call("mount_share", tag=tag, path=portable(share.path),
-                             read_only=share.read_only)
-            yield vm
+        sockets = [theirs, listener, *filter(None, [wire])]
+        with paused_qemu(words, qemu_log, sockets) as qmp:
+            barrier = functools.partial(barriers.wait, machine.node)
+            yield Vm(machine, qmp, Link(ours, qmp, barrier), barriers)
+
+
+@contextlib.contextmanager
+def boot(machines: Sequence[Machine], name: str, console: Path,
+         qemu_log: Path) -> Iterator[list[Vm]]:
+    """Yield guests in which RDMA is usable, and end them afterwards."""
+    barriers = Barriers(len(machines))
+    with contextlib.ExitStack() as stack:
+        wires: Sequence[socket.socket | None] = [None]
+        if len(machines) > 1:
+            wires = stack.enter_context(network.segment(len(machines)))
+        vms = [stack.enter_context(paused(
+            machine, name, node_file(console, machine.node),
+            node_file(qemu_log, machine.node), wire, barriers))
+            for machine, wire in zip(machines, wires)]
+        list(as_finished([vm.start for vm in vms]))
+        yield vms

@@ -24,6 +24,10 @@ def test_bad_verb(arguments, words):
 @pytest.mark.parametrize("options, words", [
     ("--drive vcx", ["--drive'", "--driver", "--fault"]),
     ("--driver mlx4", ["mlx4", "vcx", "mlx5", "rxe"]),
+    ("--driver vcx,rxe --nodes 3", ["2 drivers", "3 nodes"]),
+    ("--nodes 9", ["'9'", "1 to 8"]),
+    ("--nodes 2 --internet", ["--internet"]),
+    ("--nodes 2 --fault cmd=any,node=2", ["'2'", "0, 1"]),
     ("--mkey-cache hot", ["hot", "warm", "cold", "off"]),
     ("--accel hvf", ["hvf", "tcg", "kvm"]),
     ("--cpus 0", ["'0'", "1 to 255"]),

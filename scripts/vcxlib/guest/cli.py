@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`vcx fault` and `vcx show` inside a guest, by way of the launcher."""
+"""The vcx command inside a guest, which asks the launcher."""
 
 import json
 import socket
@@ -29,6 +29,10 @@ def relay(command: str, /, **arguments: Any) -> Any:
 
 def main(argv: Sequence[str]) -> int:
     parser = Parser(prog="vcx", description="Inspect this guest's adapter.")
-    control.add_verbs(parser.add_verbs(), lambda leaf: None,
-                      lambda options: relay)
+    verbs = parser.add_verbs()
+    control.add_verbs(verbs, lambda leaf: None, lambda options: relay)
+    barrier = verbs.add_parser("barrier", help="wait for all nodes")
+    barrier.add_argument("name", help="the same word on every node")
+    barrier.set_defaults(
+        handler=lambda options: relay("barrier", name=options.name))
     return dispatch(parser, argv)
