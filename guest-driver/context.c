@@ -9,7 +9,7 @@
 #define UVERBS_MODULE_NAME vcx_ib
 #include <rdma/uverbs_named_ioctl.h>
 
-/* Lower page offsets encode the commands of the ABI's static UAR scheme. */
+/* Lower page offsets encode the ABI's commands, for the clock and static UARs. */
 #define VCX_FIRST_MMAP_PAGE BIT(16)
 
 #define to_vcx_uar(p) container_of(p, struct vcx_uar, entry)
@@ -95,6 +95,7 @@ int vcx_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 		response.log_uar_size = MLX5_ADAPTER_PAGE_SHIFT;
 		response.num_uars_per_page = MLX5_CAP_GEN(mdev, num_of_uars_per_page);
 	}
+	vcx_describe_clock(mdev, &response);
 
 	xa_init(&context->uars);
 	xa_init(&context->db_pages);
@@ -168,6 +169,9 @@ int vcx_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma)
 	struct rdma_user_mmap_entry *entry;
 	struct vcx_uar *uar;
 	int err;
+
+	if (vma->vm_pgoff < VCX_FIRST_MMAP_PAGE)
+		return vcx_mmap_clock(ibcontext, vma);
 
 	entry = rdma_user_mmap_entry_get(ibcontext, vma);
 	if (!entry)

@@ -90,10 +90,14 @@ int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 {
 	struct vcx_dev *dev = to_vcx_dev(ibcq->device);
 	struct mlx5_ib_create_cq_resp response = {};
+	u32 flags = IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
 	struct vcx_cq *cq = to_vcx_cq(ibcq);
 	int err;
 
-	if (attr->flags & ~IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
+	/* Every CQE has a timestamp, whether or not it was asked for. */
+	if (vcx_has_timestamps(dev->mdev))
+		flags |= IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
+	if (attr->flags & ~flags)
 		return -EOPNOTSUPP;
 	if (attr->cqe > ibcq->device->attrs.max_cqe ||
 	    attr->comp_vector >= ibcq->device->num_comp_vectors)

@@ -62,6 +62,10 @@ static void vcx_query_limits(struct mlx5_core_dev *mdev, struct ib_device_attr *
 	attr->max_qp_init_rd_atom = 1 << MLX5_CAP_GEN(mdev, log_max_ra_req_qp);
 	attr->max_qp_rd_atom = 1 << MLX5_CAP_GEN(mdev, log_max_ra_res_qp);
 	attr->max_res_rd_atom = min_t(u64, (u64)attr->max_qp_rd_atom * attr->max_qp, INT_MAX);
+	attr->max_mcast_grp = 1 << MLX5_CAP_GEN(mdev, log_max_mcg);
+	attr->max_mcast_qp_attach = MLX5_CAP_GEN(mdev, max_qp_mcg);
+	attr->max_total_mcast_qp_attach =
+		min_t(u64, (u64)attr->max_mcast_grp * attr->max_mcast_qp_attach, INT_MAX);
 	attr->max_ah = INT_MAX;
 	attr->max_pkeys = VCX_PKEY_TABLE_LEN;
 }
@@ -86,12 +90,22 @@ int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 	attr->hw_ver = mdev->pdev->revision;
 	attr->device_cap_flags = IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
 				 IB_DEVICE_RC_RNR_NAK_GEN;
+	if (MLX5_CAP_GEN(mdev, block_lb_mc))
+		attr->kernel_cap_flags = IBK_BLOCK_MULTICAST_LOOPBACK;
 	attr->atomic_cap = vcx_has_atomics(dev) ? IB_ATOMIC_HCA : IB_ATOMIC_NONE;
 	attr->local_ca_ack_delay = MLX5_CAP_GEN(mdev, local_ca_ack_delay);
 	attr->max_fast_reg_page_list_len = vcx_fast_reg_max_pages(dev);
 	if (attr->max_fast_reg_page_list_len)
 		attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS;
+	if (vcx_has_timestamps(mdev)) {
+		attr->hca_core_clock = MLX5_CAP_GEN(mdev, device_frequency_khz);
+		attr->timestamp_mask = S64_MAX;
+	}
 	vcx_query_limits(mdev, attr);
+	if (MLX5_CAP_GEN(mdev, imaicl)) {
+		attr->device_cap_flags |= IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B;
+		attr->max_mw = attr->max_mr;
+	}
 	return 0;
 }
 

@@ -67,7 +67,7 @@ struct ib_mr *vcx_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages
 	mr->mkey.class.access_mode = MLX5_MKC_ACCESS_MODE_MTT;
 	mr->mkey.class.ndescs = max_pages;
 	mr->mapping.page_shift = PAGE_SHIFT;
-	err = vcx_mkey_create_for_owner(dev, &mr->mkey, to_vcx_pd(pd)->pdn);
+	err = vcx_mkey_create_for_owner(dev, &mr->mkey, to_vcx_pd(pd)->pdn, true);
 	if (err)
 		goto err_list;
 	return vcx_mr_publish(mr);

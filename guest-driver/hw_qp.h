@@ -17,6 +17,7 @@
  * @sq_head: WQEBBs posted to a kernel QP since its last reset
  * @last_ctrl: the control segment that the next doorbell announces
  * @service: MLX5_QP_ST_*
+ * @block_loopback: the QP does not receive its own multicasts
  * @pdn: protection domain
  * @send_cqn: CQ for the send queue
  * @recv_cqn: CQ for the receive queue
@@ -34,6 +35,7 @@ struct vcx_hw_qp {
 	struct mlx5_wqe_ctrl_seg *last_ctrl;
 
 	u8 service;
+	bool block_loopback;
 	u32 pdn;
 	u32 send_cqn;
 	u32 recv_cqn;

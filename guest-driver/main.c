@@ -110,13 +110,16 @@ static const struct ib_device_ops vcx_ops = {
 
 	.add_gid = vcx_add_gid,
 	.alloc_mr = vcx_alloc_mr,
+	.alloc_mw = vcx_alloc_mw,
 	.alloc_pd = vcx_alloc_pd,
 	.alloc_ucontext = vcx_alloc_ucontext,
+	.attach_mcast = vcx_attach_mcast,
 	.create_ah = vcx_create_ah,
 	.create_cq = vcx_create_cq,
 	.create_qp = vcx_create_qp,
 	.create_srq = vcx_create_srq,
 	.create_user_ah = vcx_create_ah,
+	.dealloc_mw = vcx_dealloc_mw,
 	.dealloc_pd = vcx_dealloc_pd,
 	.dealloc_ucontext = vcx_dealloc_ucontext,
 	.del_gid = vcx_del_gid,
@@ -125,6 +128,7 @@ static const struct ib_device_ops vcx_ops = {
 	.destroy_cq = vcx_destroy_cq,
 	.destroy_qp = vcx_destroy_qp,
 	.destroy_srq = vcx_destroy_srq,
+	.detach_mcast = vcx_detach_mcast,
 	.disassociate_ucontext = vcx_disassociate_ucontext,
 	.get_dev_fw_str = vcx_get_fw_str,
 	.get_dma_mr = vcx_get_dma_mr,
@@ -153,6 +157,7 @@ static const struct ib_device_ops vcx_ops = {
 
 	INIT_RDMA_OBJ_SIZE(ib_ah, vcx_ah, ibah),
 	INIT_RDMA_OBJ_SIZE(ib_cq, vcx_cq, ibcq),
+	INIT_RDMA_OBJ_SIZE(ib_mw, vcx_mw, ibmw),
 	INIT_RDMA_OBJ_SIZE(ib_pd, vcx_pd, ibpd),
 	INIT_RDMA_OBJ_SIZE(ib_qp, vcx_qp, ibqp),
 	INIT_RDMA_OBJ_SIZE(ib_srq, vcx_srq, ibsrq),
@@ -249,6 +254,7 @@ static int vcx_probe(struct auxiliary_device *adev, const struct auxiliary_devic
 	dev->ibdev.driver_def = vcx_uapi;
 	ib_set_device_ops(&dev->ibdev, &vcx_ops);
 	ib_set_device_ops(&dev->ibdev, &vcx_restrack_ops);
+	vcx_set_counter_ops(dev);
 
 	for (stage = 0; stage < ARRAY_SIZE(vcx_stages); stage++) {
 		int err = vcx_stages[stage].init(dev);

@@ -93,7 +93,8 @@ static void vcx_prepare_disabled(struct vcx_dev *dev, u32 *in,
 	vcx_mkc_set_access(mkc, &dev->mkey_caps, class->fixed_access);
 	MLX5_SET(mkc, mkc, free, 1);
 	MLX5_SET(mkc, mkc, pd, pdn);
-	MLX5_SET(mkc, mkc, log_page_size, PAGE_SHIFT);
+	if (class->access_mode != MLX5_MKC_ACCESS_MODE_KLMS)
+		MLX5_SET(mkc, mkc, log_page_size, PAGE_SHIFT);
 }
 
 static u8 *vcx_retired_variant(struct vcx_dev *dev, u32 key)
@@ -152,11 +153,13 @@ static int vcx_create_uncached(struct vcx_dev *dev, u32 *key, u32 *in, size_t si
 }
 
 /* Makes a disabled key of the class that is set, for UMRs from QPs of @pdn. */
-int vcx_mkey_create_for_owner(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn)
+int vcx_mkey_create_for_owner(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn,
+			      bool peer_may_invalidate)
 {
 	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
 
 	vcx_prepare_disabled(dev, in, &mkey->class, pdn);
+	MLX5_SET(create_mkey_in, in, memory_key_mkey_entry.en_rinval, peer_may_invalidate);
 	return vcx_create_uncached(dev, &mkey->key, in, sizeof(in));
 }
 

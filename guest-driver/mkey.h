@@ -75,7 +75,8 @@ void vcx_fill_mtts(struct mlx5_mtt *mtts, struct ib_block_iter *pages, u32 count
 int vcx_mkeys_init(struct vcx_dev *dev);
 void vcx_mkeys_cleanup(struct vcx_dev *dev);
 
-int vcx_mkey_create_for_owner(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn);
+int vcx_mkey_create_for_owner(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn,
+			      bool peer_may_invalidate);
 int vcx_mkey_map_dma(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 access);
 int vcx_mkey_map_umem(struct vcx_dev *dev, struct vcx_mkey *mkey,
 		      const struct vcx_mapping *mapping, struct ib_umem *umem);

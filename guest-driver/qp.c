@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Queue pairs: sizing, creation and destruction. */
+/* Queue pairs: sizing, creation, multicast groups and destruction. */
 #include <rdma/mlx5-abi.h>
 
 #include "umr_wqe.h"
@@ -200,6 +200,7 @@ static void vcx_qp_init(struct vcx_qp *qp, const struct ib_qp_init_attr *attr,
 	qp->hw.pdn = to_vcx_pd(qp->ibqp.pd)->pdn;
 	qp->hw.send_cqn = to_vcx_cq(attr->send_cq)->hw.mcq.cqn;
 	qp->hw.recv_cqn = to_vcx_cq(attr->recv_cq)->hw.mcq.cqn;
+	qp->hw.block_loopback = attr->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
 	if (attr->srq)
 		qp->hw.srq = &to_vcx_srq(attr->srq)->hw;
 
@@ -217,9 +218,12 @@ int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	struct vcx_dev *dev = to_vcx_dev(ibqp->device);
 	struct mlx5_ib_create_qp_resp response = {};
 	struct vcx_qp *qp = to_vcx_qp(ibqp);
+	u32 flags = 0;
 	int err;
 
-	if (!transport || attr->create_flags || attr->rwq_ind_tbl ||
+	if (dev->ibdev.attrs.kernel_cap_flags & IBK_BLOCK_MULTICAST_LOOPBACK)
+		flags |= IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+	if (!transport || attr->create_flags & ~flags || attr->rwq_ind_tbl ||
 	    (attr->srq && attr->qp_type != IB_QPT_RC && attr->qp_type != IB_QPT_UD) ||
 	    (udata && attr->qp_type == IB_QPT_GSI))
 		return -EOPNOTSUPP;
@@ -253,6 +257,19 @@ err_qp:
 err_rings:
 	vcx_qp_free_rings(dev, qp);
 	return err;
+}
+
+/* The core has checked that the QP is UD, and that the GID is a group's. */
+int vcx_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	if (!ibqp->device->attrs.max_mcast_qp_attach)
+		return -EOPNOTSUPP;
+	return mlx5_core_attach_mcg(to_vcx_dev(ibqp->device)->mdev, gid, to_vcx_qp(ibqp)->hw.qpn);
+}
+
+int vcx_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	return mlx5_core_detach_mcg(to_vcx_dev(ibqp->device)->mdev, gid, to_vcx_qp(ibqp)->hw.qpn);
 }
 
 /* CQEs that nobody will poll still hold WQEs, which the SRQ's other QPs need. */

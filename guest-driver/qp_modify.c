@@ -305,6 +305,7 @@ int vcx_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.send_cq = ibqp->send_cq,
 		.recv_cq = ibqp->recv_cq,
 		.srq = ibqp->srq,
+		.create_flags = qp->hw.block_loopback ? IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK : 0,
 		.cap = qp->cap,
 		.sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
 	};

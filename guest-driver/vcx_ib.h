@@ -15,6 +15,7 @@
 #include "mkey.h"
 #include "umr.h"
 
+struct mlx5_ib_alloc_ucontext_resp;
 struct vcx_umr_wqe;
 
 /* A function has one port, and on RoCE a port has one P_Key. */
@@ -24,6 +25,8 @@ struct vcx_umr_wqe;
 /* The largest send WQE that is advertised, and built on the stack. */
 #define VCX_MAX_SEND_WQE	512U
 #define VCX_DATA_SEG_SIZE	sizeof(struct mlx5_wqe_data_seg)
+
+#define VCX_Q_COUNTERS		20
 
 /* A QP names an XRC domain and an SRQ even if it uses neither. */
 struct vcx_placeholder {
@@ -43,6 +46,9 @@ struct vcx_dev {
 	struct mlx5_sq_bfreg bfreg;
 	struct vcx_placeholder placeholder;
 	u8 counter_set;
+	/* Those of the set's counters that this card has. */
+	struct rdma_stat_desc q_counters[VCX_Q_COUNTERS];
+	unsigned int q_counter_count;
 	/* Ends a receive WQE that does not fill its slot. */
 	__be32 end_of_list_key;
 
@@ -111,6 +117,11 @@ struct vcx_mr {
 	/* A lost key may lead to @umem too. */
 	bool stays_pinned;
 	struct vcx_page_list list;
+};
+
+struct vcx_mw {
+	struct ib_mw ibmw;
+	struct vcx_mkey mkey;
 };
 
 struct vcx_cq {
@@ -187,6 +198,7 @@ struct vcx_qp {
 #define to_vcx_pd(p)		container_of(p, struct vcx_pd, ibpd)
 #define to_vcx_ah(p)		container_of(p, struct vcx_ah, ibah)
 #define to_vcx_mr(p)		container_of(p, struct vcx_mr, ibmr)
+#define to_vcx_mw(p)		container_of(p, struct vcx_mw, ibmw)
 #define to_vcx_cq(p)		container_of(p, struct vcx_cq, ibcq)
 #define to_vcx_srq(p)		container_of(p, struct vcx_srq, ibsrq)
 #define to_vcx_qp(p)		container_of(p, struct vcx_qp, ibqp)
@@ -220,6 +232,11 @@ int vcx_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init_attr,
 int vcx_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr);
 int vcx_destroy_ah(struct ib_ah *ibah, u32 flags);
 
+/* clock.c */
+bool vcx_has_timestamps(struct mlx5_core_dev *mdev);
+void vcx_describe_clock(struct mlx5_core_dev *mdev, struct mlx5_ib_alloc_ucontext_resp *response);
+int vcx_mmap_clock(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
+
 /* context.c */
 extern const struct uapi_definition vcx_uapi[];
 int vcx_read_request(struct ib_udata *udata, void *request, size_t size, size_t least);
@@ -232,6 +249,9 @@ void vcx_dealloc_ucontext(struct ib_ucontext *ibcontext);
 void vcx_disassociate_ucontext(struct ib_ucontext *ibcontext);
 int vcx_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
 void vcx_mmap_free(struct rdma_user_mmap_entry *entry);
+
+/* counters.c */
+void vcx_set_counter_ops(struct vcx_dev *dev);
 
 /* cq.c */
 int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
@@ -278,6 +298,10 @@ struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 le
 				struct ib_udata *udata);
 int vcx_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 
+/* mw.c */
+int vcx_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata);
+int vcx_dealloc_mw(struct ib_mw *ibmw);
+
 /* pd.c */
 int vcx_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 int vcx_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
@@ -300,6 +324,8 @@ int vcx_del_gid(const struct ib_gid_attr *attr, void **context);
 int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 		  struct ib_udata *udata);
 int vcx_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
+int vcx_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
+int vcx_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 int vcx_qp_reset(struct vcx_qp *qp);
 struct vcx_qp *vcx_qp_get(struct vcx_dev *dev, u32 qpn);
 void vcx_qp_put(struct vcx_qp *qp);

@@ -49,6 +49,31 @@ def test_port_follows_the_link(guest):
     guest.run("loopback-write")
 
 
+def counters(guest):
+    output = guest.run(f"cd /sys/class/infiniband/{guest.dev}/ports/1; "
+                       "echo 0 > hw_counters/lifespan; "
+                       "grep . hw_counters/r[ex]* counters/port_*_[dp]a*").stdout
+    return {name: int(value)
+            for name, value in re.findall(r"/(\w+):(\d+)$", output, re.M)}
+
+
+def test_counters_count(guest):
+    guest.expect_qemu(r"^vcx: QP 0x")
+    before = counters(guest)
+    guest.run("loopback-write -s 8192 -n 5; verbs-test atomics "
+              "address_other_than_the_virtual_one")
+    grown = {name: value - before[name]
+             for name, value in counters(guest).items()}
+
+    assert grown["rx_write_requests"] >= 5 and grown["rx_atomic_requests"]
+    assert grown["rx_read_requests"] == 0
+    assert grown["req_remote_access_errors"] == 1
+    assert grown["resp_remote_access_errors"] == 1
+    for way in "xmit", "rcv":
+        assert grown[f"port_{way}_packets"] >= 5 * 2
+        assert 5 * 8192 < 4 * grown[f"port_{way}_data"] < 10 * 8192
+
+
 def test_adapter_without_a_netdev(boot, driver):
     guest = boot(driver=driver,
                  qemu_args=["-device", "vcx,id=bare,addr=1d.0"])

@@ -22,6 +22,7 @@ VIOLATIONS = {
     "reregister_pages", "vcx_reregistration_keeps_the_key",
     "vcx_old_rkey_does_not_open_a_reused_key", "rnr_without_retries_fails",
     "rnr_is_retried_until_a_receive_comes", "vcx_dmabuf",
+    "window_of_type_1", "window_of_type_2",
 }
 # These make it refuse a command.
 REFUSALS = {"cq_does_not_shrink_below_its_contents": "MODIFY_CQ"}

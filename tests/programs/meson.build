@@ -4,5 +4,6 @@ rig = files('rig.c', 'memory.c')
 guest_programs += {
   'mr-shell': rig + files('mr-shell.c'),
   'verbs-test': rig + files('verbs-test.c', 'access.c', 'objects.c', 'queues.c',
-                            'registration.c', 'srq.c', 'transfer.c'),
+                            'registration.c', 'srq.c', 'transfer.c',
+                            'windows.c'),
 }

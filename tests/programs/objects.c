@@ -60,8 +60,6 @@ CASE(vcx_missing_features_are_refused)
     };
 
     CHECK(cq);
-    CHECK(!ibv_alloc_mw(pd, IBV_MW_TYPE_1));
-    CHECK_EQ(errno, EOPNOTSUPP);
     CHECK(!ibv_create_qp(pd, &raw));
     CHECK_EQ(errno, EOPNOTSUPP);
     CHECK(!ibv_reg_mr(pd, buffer_new(PAGE), PAGE, IBV_ACCESS_ON_DEMAND));

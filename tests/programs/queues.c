@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The rings of queues: where they lie, the size of CQEs, and resizing. */
+/* The rings of queues: where they lie, their CQEs, and resizing. */
 #include <stdio.h>
+#include <sys/mman.h>
+#include <time.h>
 
 #include <infiniband/mlx5dv.h>
+#include <rdma/mlx5-abi.h>
 
 #include "rig.h"
 
@@ -218,4 +221,62 @@ CASE(cq_does_not_shrink_below_its_contents)
     stream_send(&stream, 20);
     stream_receive(&stream, 60);
     link_close((Link) { stream.from, stream.to });
+}
+
+static uint64_t read_clock(void)
+{
+    struct ibv_values_ex values = { .comp_mask = IBV_VALUES_MASK_RAW_CLOCK };
+
+    CHECK_EQ(ibv_query_rt_values_ex(context, &values), 0);
+    return values.raw_clock.tv_nsec;
+}
+
+CASE(completions_have_timestamps)
+{
+    struct ibv_cq_ex *cq = ibv_create_cq_ex(context,
+        &(struct ibv_cq_init_attr_ex) {
+            .cqe = 1,
+            .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
+                        IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
+        });
+    struct ibv_qp_cap cap = { 1, 1, 1, 1, 0 };
+    struct ibv_device_attr_ex device;
+    uint64_t before, after;
+    Stream stream;
+    Link link;
+
+    CHECK(cq);
+    CHECK_EQ(ibv_query_device_ex(context, NULL, &device), 0);
+    CHECK(device.hca_core_clock && device.completion_timestamp_mask);
+    link = link_connect(qp_on(pd, cq_new(NULL, 1, 64), NULL, cap),
+                        qp_on(pd, ibv_cq_ex_to_cq(cq), NULL, cap),
+                        (LinkOptions) {});
+    stream = stream_new(link.requester, link.responder);
+
+    before = read_clock();
+    stream_send(&stream, 1);
+    after = read_clock();
+
+    CHECK_EQ(ibv_start_poll(cq, &(struct ibv_poll_cq_attr) {}), 0);
+    CHECK(before < ibv_wc_read_completion_ts(cq));
+    CHECK(after > ibv_wc_read_completion_ts(cq));
+    CHECK(llabs((time_t)(ibv_wc_read_completion_wallclock_ns(cq) / 1000000000) -
+                time(NULL)) < DEADLINE_SECONDS);
+    ibv_end_poll(cq);
+}
+
+CASE(clock_pages_are_read_only)
+{
+    off_t commands[] = { MLX5_IB_MMAP_CORE_CLOCK, MLX5_IB_MMAP_CLOCK_INFO };
+
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+        off_t offset = (commands[i] << 8) * PAGE;
+        void *page = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, context->cmd_fd,
+                          offset);
+
+        CHECK(page != MAP_FAILED);
+        CHECK(mprotect(page, PAGE, PROT_WRITE));
+        CHECK(mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, context->cmd_fd,
+                   offset) == MAP_FAILED);
+    }
 }

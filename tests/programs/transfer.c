@@ -344,3 +344,61 @@ CASE(ud_send)
     CHECK(!memcmp(mr->addr, mr->addr + PAGE + GRH_SIZE, from.length));
     link_close(link);
 }
+
+static struct ibv_qp *ud_qp_new(uint32_t flags)
+{
+    struct ibv_cq *cq = ibv_create_cq(context, 4, NULL, NULL, 0);
+    struct ibv_qp_init_attr_ex attr = {
+        .qp_type = IBV_QPT_UD,
+        .send_cq = cq,
+        .recv_cq = cq,
+        .cap = { 2, 2, 1, 1, 0 },
+        .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS,
+        .pd = pd,
+        .create_flags = flags,
+    };
+    struct ibv_qp *qp = ibv_create_qp_ex(context, &attr);
+
+    CHECK(qp);
+    return qp;
+}
+
+/* Both QPs are members.  Closing the link finds any receive too many. */
+CASE(ud_multicast)
+{
+    const union ibv_gid group = { .raw = { [10] = 0xff, 0xff, 239, 1, 2, 3 } };
+    struct ibv_mr *mr = region_new(3 * PAGE, ALL_ACCESS);
+    struct ibv_sge from = slice(mr, 0, 100);
+    struct ibv_send_wr wr = request(IBV_WR_SEND, &from, 1, NULL);
+    Link link = link_connect(ud_qp_new(IBV_QP_CREATE_BLOCK_SELF_MCAST_LB),
+                             ud_qp_new(0), (LinkOptions) {});
+    struct ibv_qp *members[] = { link.requester, link.responder };
+    struct ibv_ah_attr address = own_address();
+
+    address.grh.dgid = group;
+    wr.wr.ud.ah = ibv_create_ah(pd, &address);
+    CHECK(wr.wr.ud.ah);
+    wr.wr.ud.remote_qpn = 0xffffff;
+    wr.wr.ud.remote_qkey = QKEY;
+    for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+        struct ibv_sge to = slice(mr, (i + 1) * PAGE, PAGE);
+
+        CHECK_EQ(ibv_attach_mcast(members[i], &group, 0), 0);
+        post_recv(members[i], RECV_ID, &to, 1);
+        post_recv(members[i], RECV_ID, &to, 1);
+    }
+
+    post_send(link.requester, wr);
+    CHECK_EQ(EXPECT(link.requester, IBV_WC_SUCCESS).opcode, IBV_WC_SEND);
+    CHECK_EQ(EXPECT(link.responder, IBV_WC_SUCCESS).opcode, IBV_WC_RECV);
+    CHECK(!memcmp(mr->addr, mr->addr + 2 * PAGE + GRH_SIZE, from.length));
+
+    CHECK_EQ(ibv_detach_mcast(link.responder, &group, 0), 0);
+    post_send(link.responder, wr);
+    CHECK_EQ(EXPECT(link.responder, IBV_WC_SUCCESS).opcode, IBV_WC_SEND);
+    CHECK_EQ(EXPECT(link.requester, IBV_WC_SUCCESS).src_qp,
+             link.responder->qp_num);
+
+    CHECK_EQ(ibv_detach_mcast(link.requester, &group, 0), 0);
+    link_close(link);
+}
