@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Firmware commands and ring handling for completion queues. */
+#include <kunit/visibility.h>
+
 #include "vcx_ib.h"
 
 #define VCX_CQE_OPCODE_SHIFT 4
@@ -122,6 +124,7 @@ struct mlx5_cqe64 *vcx_hw_cq_peek(const struct vcx_hw_cq *cq, u32 index)
 	dma_rmb();
 	return cqe;
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_hw_cq_peek);
 
 /* The CQE stays valid until vcx_hw_cq_release(). */
 struct mlx5_cqe64 *vcx_hw_cq_pop(struct vcx_hw_cq *cq)

@@ -2,6 +2,7 @@
 /* Memory keys: from the cache and by UMR where possible, else by command. */
 #define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <kunit/visibility.h>
 #include <linux/pci.h>
 #include <rdma/ib_umem.h>
 #include <rdma/iter.h>
@@ -34,6 +35,7 @@ u32 vcx_fixed_access(const struct vcx_mkey_caps *caps, u32 access)
 		fixed |= IB_ACCESS_RELAXED_ORDERING;
 	return access & fixed;
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_fixed_access);
 
 void vcx_mkc_set_access(void *mkc, const struct vcx_mkey_caps *caps, u32 access)
 {
@@ -68,6 +70,7 @@ void vcx_fill_mtts(struct mlx5_mtt *mtts, struct ib_block_iter *pages, u32 count
 		mtts[i].ptag = cpu_to_be64(rdma_block_iter_dma_address(pages) |
 					   permissions);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_fill_mtts);
 
 /* Sets what every CREATE_MKEY needs, and returns the context for the rest. */
 static void *vcx_prepare_create(struct vcx_dev *dev, u32 *in,

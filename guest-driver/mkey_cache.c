@@ -9,6 +9,7 @@
  * The lock is dropped around every command. Meanwhile the key concerned is
  * counted as in use, arriving or leaving, which keeps its entry in the tree.
  */
+#include <kunit/visibility.h>
 #include <linux/shrinker.h>
 #include <linux/slab.h>
 #include <rdma/ib_verbs.h>
@@ -39,6 +40,7 @@ int vcx_mkey_class_cmp(const struct vcx_mkey_class *a,
 {
 	return vcx_cmp_attributes(a, b) ?: vcx_cmp_u32(a->ndescs, b->ndescs);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_mkey_class_cmp);
 
 /* Finds the smallest entry that serves @want and wastes no more than half. */
 struct vcx_cache_entry *vcx_cache_lookup(struct vcx_mkey_cache *cache,
@@ -66,6 +68,7 @@ struct vcx_cache_entry *vcx_cache_lookup(struct vcx_mkey_cache *cache,
 		return NULL;
 	return best;
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_lookup);
 
 static int vcx_entry_cmp(struct rb_node *a, const struct rb_node *b)
 {
@@ -340,6 +343,7 @@ unsigned int vcx_cache_give_back(struct vcx_mkey_cache *cache)
 
 	return vcx_cache_make_room(cache);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_give_back);
 
 static int vcx_entry_create_for_caller(struct vcx_cache_entry *entry, u32 *mkey)
 {
@@ -402,6 +406,7 @@ struct vcx_cache_entry *vcx_cache_get(struct vcx_mkey_cache *cache,
 	trace_vcx_cache_miss(&entry->class, err ? 0 : *mkey, err);
 	return err ? ERR_PTR(err) : entry;
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_get);
 
 /* Takes back a key that has been disabled again. */
 void vcx_cache_put(struct vcx_cache_entry *entry, u32 mkey)
@@ -412,6 +417,7 @@ void vcx_cache_put(struct vcx_cache_entry *entry, u32 mkey)
 	entry->in_use--;
 	vcx_entry_push(entry, mkey);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_put);
 
 /* Writes off a borrowed key that will not come back. */
 void vcx_cache_forget(struct vcx_cache_entry *entry)
@@ -420,13 +426,15 @@ void vcx_cache_forget(struct vcx_cache_entry *entry)
 
 	entry->in_use--;
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_forget);
 
 /**
  * vcx_cache_age - run one ageing pass
  * @cache: the cache
  *
  * Above the high mark, as many keys go as nobody has needed since the last
- * pass. An entry that was made on demand goes with its last key.
+ * pass. An entry that was made on demand goes with its last key. The next
+ * pass follows a whole period later.
  */
 void vcx_cache_age(struct vcx_mkey_cache *cache)
 {
@@ -447,15 +455,15 @@ void vcx_cache_age(struct vcx_mkey_cache *cache)
 		if (!entry->persistent && !vcx_entry_keys(entry))
 			vcx_entry_remove(entry);
 	}
+
+	if (!cache->stopping)
+		mod_delayed_work(cache->wq, &cache->age_work, VCX_CACHE_AGE_PERIOD);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_age);
 
 static void vcx_cache_age_work(struct work_struct *work)
 {
-	struct vcx_mkey_cache *cache =
-		container_of(work, struct vcx_mkey_cache, age_work.work);
-
-	vcx_cache_age(cache);
-	queue_delayed_work(cache->wq, &cache->age_work, VCX_CACHE_AGE_PERIOD);
+	vcx_cache_age(container_of(work, struct vcx_mkey_cache, age_work.work));
 }
 
 /* Keys below the low mark would only be created again, so they do not count. */
@@ -527,6 +535,7 @@ int vcx_cache_set_limit(struct vcx_cache_entry *entry, u64 limit)
 	entry->limit = limit;
 	return vcx_entry_resize(entry, vcx_entry_high_mark(entry));
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_set_limit);
 
 /* Sets the number of keys, lent ones included; the stock must end between the marks. */
 int vcx_cache_set_size(struct vcx_cache_entry *entry, u64 size)
@@ -538,6 +547,7 @@ int vcx_cache_set_size(struct vcx_cache_entry *entry, u64 size)
 		return -EINVAL;
 	return vcx_entry_resize(entry, size - entry->in_use);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_set_size);
 
 int vcx_cache_add_persistent(struct vcx_mkey_cache *cache,
 			     const struct vcx_mkey_class *class, u32 limit)
@@ -555,6 +565,7 @@ int vcx_cache_add_persistent(struct vcx_mkey_cache *cache,
 	vcx_entry_check_stock(entry);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_add_persistent);
 
 /* @cache must be zeroed. */
 int vcx_cache_init(struct vcx_mkey_cache *cache,
@@ -591,6 +602,7 @@ int vcx_cache_init(struct vcx_mkey_cache *cache,
 	queue_delayed_work(cache->wq, &cache->age_work, VCX_CACHE_AGE_PERIOD);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_init);
 
 /* Waits for the commands in flight. No caller may be left. */
 void vcx_cache_cleanup(struct vcx_mkey_cache *cache)
@@ -612,3 +624,4 @@ void vcx_cache_cleanup(struct vcx_mkey_cache *cache)
 	}
 	mutex_destroy(&cache->lock);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_cache_cleanup);

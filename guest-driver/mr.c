@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Memory regions: pinned pages and the key that opens them. */
+#include <kunit/visibility.h>
 #include <rdma/ib_umem.h>
 
 #include "vcx_ib.h"
@@ -41,7 +42,7 @@ static bool vcx_set_page_size(struct vcx_mapping *mapping, struct ib_umem *umem,
 }
 
 /* Completes @mapping with the geometry of @umem, or else releases that. */
-static struct ib_umem *vcx_measure(struct ib_umem *umem, struct vcx_mapping *mapping)
+VISIBLE_IF_KUNIT struct ib_umem *vcx_measure(struct ib_umem *umem, struct vcx_mapping *mapping)
 {
 	if (IS_ERR(umem) ||
 	    vcx_set_page_size(mapping, umem,
@@ -51,6 +52,7 @@ static struct ib_umem *vcx_measure(struct ib_umem *umem, struct vcx_mapping *map
 	ib_umem_release(umem);
 	return ERR_PTR(-EINVAL);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_measure);
 
 static struct ib_umem *vcx_pin(struct ib_device *ibdev, u64 start,
 			       struct vcx_mapping *mapping)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rings and doorbell records: kernel page fragments or pinned user memory. */
+#include <kunit/visibility.h>
 #include <linux/vmalloc.h>
 #include <rdma/ib_umem.h>
 #include <rdma/iter.h>
@@ -49,6 +50,7 @@ int vcx_choose_page_layout(u64 start, unsigned int max_page_shift,
 	}
 	return -EINVAL;
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_choose_page_layout);
 
 static void vcx_free_frags(struct vcx_dev *dev, struct vcx_queue_mem *mem)
 {
@@ -153,7 +155,7 @@ static dma_addr_t vcx_umem_start(struct ib_umem *umem)
 	return sg_dma_address(umem->sgt_append.sgt.sgl) + ib_umem_offset(umem);
 }
 
-static int vcx_lay_out_umem(struct vcx_queue_mem *mem, unsigned int offset_bits)
+VISIBLE_IF_KUNIT int vcx_lay_out_umem(struct vcx_queue_mem *mem, unsigned int offset_bits)
 {
 	dma_addr_t start = vcx_umem_start(mem->umem);
 	unsigned long largest;
@@ -172,6 +174,7 @@ static int vcx_lay_out_umem(struct vcx_queue_mem *mem, unsigned int offset_bits)
 					     BIT(mem->layout.page_shift));
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_lay_out_umem);
 
 /* Gives @mem a ring, and leaves its doorbell record alone. */
 int vcx_queue_mem_pin_ring(struct ib_device *ibdev, struct vcx_queue_mem *mem,
@@ -259,3 +262,4 @@ void *vcx_queue_mem_mailbox(const struct vcx_queue_mem *mem, size_t head_size,
 	}
 	return in;
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_queue_mem_mailbox);

@@ -85,4 +85,8 @@ void vcx_queue_mem_free(struct vcx_dev *dev, struct vcx_queue_mem *mem);
 void *vcx_queue_mem_mailbox(const struct vcx_queue_mem *mem, size_t head_size,
 			    size_t *size);
 
+#if IS_ENABLED(CONFIG_KUNIT)
+int vcx_lay_out_umem(struct vcx_queue_mem *mem, unsigned int offset_bits);
+#endif
+
 #endif

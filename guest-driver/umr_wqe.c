@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Builders of UMR work requests. */
+#include <kunit/visibility.h>
+
 #include "umr_wqe.h"
 
 /* The kernel's names for these say when the request fails. */
@@ -19,6 +21,7 @@ size_t vcx_umr_wqe_size(const struct vcx_umr_wqe *wqe)
 		return head + vcx_umr_list_bytes(wqe);
 	return head + sizeof(wqe->list);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_umr_wqe_size);
 
 static void vcx_umr_start(struct vcx_umr_wqe *wqe, u32 mkey, u8 flags)
 {
@@ -51,6 +54,7 @@ void vcx_umr_build_invalidate(struct vcx_umr_wqe *wqe, u32 mkey)
 	wqe->umr.mkey_mask = cpu_to_be64(MLX5_MKEY_MASK_FREE);
 	MLX5_SET(mkc, wqe->mkc, free, 1);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_umr_build_invalidate);
 
 /* The key also leaves its user's PD, where a user's own UMR could revive it. */
 void vcx_umr_build_revoke(struct vcx_umr_wqe *wqe, u32 mkey, u32 kernel_pdn)
@@ -59,6 +63,7 @@ void vcx_umr_build_revoke(struct vcx_umr_wqe *wqe, u32 mkey, u32 kernel_pdn)
 	wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_PD);
 	MLX5_SET(mkc, wqe->mkc, pd, kernel_pdn);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_umr_build_revoke);
 
 void vcx_umr_build_reprotect(struct vcx_umr_wqe *wqe, u32 mkey,
 			     const struct vcx_mkey_caps *caps, u32 pdn, u32 access)
@@ -68,6 +73,7 @@ void vcx_umr_build_reprotect(struct vcx_umr_wqe *wqe, u32 mkey,
 	vcx_mkc_set_access(wqe->mkc, caps, access);
 	MLX5_SET(mkc, wqe->mkc, pd, pdn);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_umr_build_reprotect);
 
 /* Writes @count MTTs of a disabled key; @first is a multiple of the padding. */
 void vcx_umr_build_load(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count)
@@ -80,6 +86,7 @@ void vcx_umr_build_load(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count)
 	wqe->umr.xlt_offset = cpu_to_be16(lower_16_bits(offset));
 	wqe->umr.xlt_offset_47_16 = cpu_to_be32(upper_16_bits(offset));
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_umr_build_load);
 
 void vcx_umr_point_at_list(struct vcx_umr_wqe *wqe, u32 lkey, dma_addr_t list)
 {
@@ -88,6 +95,7 @@ void vcx_umr_point_at_list(struct vcx_umr_wqe *wqe, u32 lkey, dma_addr_t list)
 	wqe->list.lkey = cpu_to_be32(lkey);
 	wqe->list.addr = cpu_to_be64(list);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_umr_point_at_list);
 
 void vcx_umr_add_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *caps,
 			const struct vcx_mapping *mapping)
@@ -98,6 +106,7 @@ void vcx_umr_add_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *cap
 					 (caps->umr_page_size ? MLX5_MKEY_MASK_PAGE_SIZE : 0));
 	vcx_mkc_set_mapping(wqe->mkc, caps, mapping);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_umr_add_enable);
 
 /* For a consumer's QP, which may not change the PD. A peer may invalidate the key. */
 void vcx_umr_add_fast_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *caps,
@@ -108,3 +117,4 @@ void vcx_umr_add_fast_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps
 	wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_EN_RINVAL);
 	MLX5_SET(mkc, wqe->mkc, en_rinval, 1);
 }
+EXPORT_SYMBOL_IF_KUNIT(vcx_umr_add_fast_enable);

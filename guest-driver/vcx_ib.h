@@ -297,6 +297,9 @@ struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 le
 				u64 iova, int access, struct ib_pd *pd,
 				struct ib_udata *udata);
 int vcx_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+#if IS_ENABLED(CONFIG_KUNIT)
+struct ib_umem *vcx_measure(struct ib_umem *umem, struct vcx_mapping *mapping);
+#endif
 
 /* mw.c */
 int vcx_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata);

@@ -4,6 +4,7 @@
 import pytest
 
 from harness import start_guests
+from mkeys import scenario_guest
 
 GUESTS = pytest.StashKey[list]()
 PASSED = pytest.StashKey[bool]()
@@ -37,7 +38,7 @@ def shared_guest(request, running_guests, tmp_path_factory):
         del running_guests[key]
         each.print_logs()
         try:
-            if request.node.stash.get(PASSED, False):
+            if request.node.stash.get(PASSED, False) and each.reusable:
                 each.tidy()
                 running_guests[key] = each
         finally:
@@ -64,6 +65,12 @@ def vcx_guest(shared_guest):
 @pytest.fixture
 def mlx5_guest(shared_guest):
     return shared_guest(driver="mlx5")
+
+
+@pytest.fixture
+def debug_guest(shared_guest):
+    """vcx_ib with a cold cache, on the debug kernel."""
+    return scenario_guest(shared_guest, kernel="debug")
 
 
 @pytest.fixture

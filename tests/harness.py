@@ -23,7 +23,8 @@ KERNEL_NOISE = re.compile(
     r"|module verification failed"
     # The host did not run a virtual CPU for a while.
     r"|hrtimer: interrupt took|clocksource: Long readout interval"
-    r"|sched: DL replenish lagged|hogged CPU for")
+    r"|sched: DL replenish lagged|hogged CPU for"
+    r"|Test should be marked slow")
 
 
 class Result(NamedTuple):
@@ -136,6 +137,8 @@ class Guest:
         self.kernel_log = Log(node_file(folder / "console", node),
                               is_kernel_complaint)
         self.qemu_log = Log(node_file(folder / "qemu", node), lambda _: True)
+        # A test clears this if it leaves the guest changed for good.
+        self.reusable = True
         self._jobs = []
 
     driver = property(lambda self: self.vm.machine.driver)

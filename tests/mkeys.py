@@ -24,9 +24,9 @@ WRITABLE = Access.LOCAL_WRITE | Access.REMOTE_WRITE
 RELAXED = WRITABLE | Access.RELAXED
 
 
-def scenario_guest(shared_guest):
+def scenario_guest(shared_guest, kernel="stock"):
     """Its adapter has ATS, and cannot switch relaxed ordering by UMR."""
-    return shared_guest(driver="vcx", mkey_cache="cold",
+    return shared_guest(driver="vcx", kernel=kernel, mkey_cache="cold",
                         device={"ats": "on", "umr-relaxed-write": "off"})
 
 

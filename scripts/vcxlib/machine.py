@@ -111,8 +111,12 @@ def accelerator(choice: str) -> str:
 def boot_arguments(machine: Machine) -> list[str]:
     """The computer and its system, with no way in or out."""
     root = guest_root()
+    append = KERNEL_ARGUMENTS + machine.append
     if machine.kernel == "debug":
         kernel, initramfs = debug_kernel().image, DEBUG_INITRAMFS
+        # It slows every allocation, and "on" cannot undo an "off".
+        if "kmemleak=on" not in " ".join(append).split():
+            append.append("kmemleak=off")
     else:
         kernel, initramfs = root.kernel, INITRAMFS
     return [
@@ -123,7 +127,7 @@ def boot_arguments(machine: Machine) -> list[str]:
         "-cpu", "max,la57=off",
         "-smp", str(machine.cpus), "-m", machine.memory,
         "-kernel", str(kernel), "-initrd", str(initramfs),
-        "-append", " ".join(KERNEL_ARGUMENTS + machine.append),
+        "-append", " ".join(append),
         # Before any PCI device, for the sake of IOMMUs and root ports.
         *machine.qemu_args,
         "-drive", f"if=none,id=root,file={escape(root.image)},format=raw,"

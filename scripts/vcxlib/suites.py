@@ -14,7 +14,8 @@ from .paths import BUILD, SOURCE
 SUITES = {
     "lint": [],
     "qtest": [*project.BOOTABLE, "qtests"],
-    "guest": project.BOOTABLE,
+    "kunit": project.DEBUG_BOOTABLE,
+    "guest": [*project.BOOTABLE, *project.DEBUG_BOOTABLE],
     "launcher": project.BOOTABLE,
 }
 

@@ -18,6 +18,8 @@ from .util import call, output
 FRAGMENT = IMAGES / "debug-kernel.config"
 HOST_PACKAGES = ["bc", "bison", "ccache", "flex", "kmod", "libelf-dev",
                  "libssl-dev"]
+# Line numbers alone are quicker to compile, and KASAN makes frames larger.
+CFLAGS = "-g1 -Wframe-larger-than=2048"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,8 +45,8 @@ class DebugKernel:
         call(["make", "-s", f"-j{os.cpu_count()}", "-C", self.tree,
               "CC=ccache gcc", "HOSTCC=ccache gcc",
               "KBUILD_BUILD_USER=vcx", "KBUILD_BUILD_HOST=vcx",
-              # Line numbers only, which is much quicker to compile.
-              "CFLAGS_KERNEL=-g1", "CFLAGS_MODULE=-g1", *arguments],
+              f"CFLAGS_KERNEL={CFLAGS}", f"CFLAGS_MODULE={CFLAGS}",
+              *arguments],
              env=os.environ | {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
                                "CCACHE_NOHASHDIR": "1"})
 
