@@ -30,11 +30,13 @@ static void vcx_srq_append(struct vcx_srq *srq, u16 index)
 u64 vcx_srq_retire(struct vcx_srq *srq, const struct mlx5_cqe64 *cqe)
 {
 	u16 index = be16_to_cpu(cqe->wqe_counter) & (srq->hw.depth - 1);
+	u64 id = srq->recv_ids[index];
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&srq->lock);
-
+	spin_lock_irqsave(&srq->lock, flags);
 	vcx_srq_append(srq, index);
-	return srq->recv_ids[index];
+	spin_unlock_irqrestore(&srq->lock, flags);
+	return id;
 }
 
 static int vcx_srq_push(struct vcx_dev *dev, struct vcx_srq *srq, const struct ib_recv_wr *wr)
@@ -57,10 +59,10 @@ int vcx_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 		      const struct ib_recv_wr **bad_wr)
 {
 	struct vcx_srq *srq = to_vcx_srq(ibsrq);
+	unsigned long flags;
 	int err = 0;
 
-	guard(spinlock_irqsave)(&srq->lock);
-
+	spin_lock_irqsave(&srq->lock, flags);
 	for (; wr; wr = wr->next) {
 		err = vcx_srq_push(to_vcx_dev(ibsrq->device), srq, wr);
 		if (err) {
@@ -69,6 +71,7 @@ int vcx_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 		}
 	}
 	vcx_queue_mem_announce_recvs(&srq->hw.mem, srq->posted);
+	spin_unlock_irqrestore(&srq->lock, flags);
 	return err;
 }
 

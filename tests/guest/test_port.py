@@ -52,7 +52,7 @@ def test_port_follows_the_link(guest):
 def counters(guest):
     output = guest.run(f"cd /sys/class/infiniband/{guest.dev}/ports/1; "
                        "echo 0 > hw_counters/lifespan; "
-                       "grep . hw_counters/r[ex]* counters/port_*_[dp]a*").stdout
+                       "grep . hw_counters/r* counters/port_*_[dp]a*").stdout
     return {name: int(value)
             for name, value in re.findall(r"/(\w+):(\d+)$", output, re.M)}
 

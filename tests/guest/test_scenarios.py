@@ -271,6 +271,8 @@ def test_lost_umr_times_out_alone(guest):
     write(guest, "limit", 8)
     with audited_shell(guest) as shell, tracing(guest) as events:
         guest.add_fault("umr,drop,count=1")
+        # The others have then waited longer than it did, through no fault.
+        guest.add_fault("cmd=2RST_QP,delay=2s")
         check_one_victim(shell, crowd(shell, 8), "ETIMEDOUT")
     assert reposted(events) == [7]
 
