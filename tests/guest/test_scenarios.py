@@ -14,11 +14,18 @@ UMR_FAILED = "vcx_ib: UMR failed with syndrome 0x6"
 UMR_TIMED_OUT = "vcx_ib: UMR timed out"
 LOAD_WARM = "modprobe vcx_ib devices=all mkey_cache=warm"
 
+on_debug_kernel = pytest.mark.parametrize("kernel", ["debug"])
+
 
 @pytest.fixture
-def guest(shared_guest):
+def kernel():
+    return "stock"
+
+
+@pytest.fixture
+def guest(shared_guest, kernel):
     """The cache is empty, and has only its persistent entries."""
-    guest = mkeys.scenario_guest(shared_guest)
+    guest = mkeys.scenario_guest(shared_guest, kernel)
     guest.run(f"echo 0 | tee {DEBUGFS}/mr_cache/*/limit")
     age(guest, passes=2)
     assert not stock(guest)
@@ -55,6 +62,7 @@ def unload(guest):
 
 
 @pytest.mark.parametrize("memory", ["small", "dmabuf"])
+@on_debug_kernel
 def test_lost_attribute(guest, memory):
     ats = memory == "dmabuf"
     with audited_shell(guest) as shell:
@@ -71,6 +79,7 @@ def test_lost_attribute(guest, memory):
     assert stock(guest) == {(ats, Access.RELAXED, 4): 2, (0, 0, 4): 1}
 
 
+@on_debug_kernel
 def test_wrong_entry(guest):
     kinds = [(PAGE, WRITABLE, "small"), (PAGE, RELAXED, "small"),
              (PAGE, RELAXED, "dmabuf"), (5 * PAGE, WRITABLE, "skewed"),
@@ -90,6 +99,7 @@ def test_wrong_entry(guest):
         (0, Access.RELAXED, 8), (1, Access.RELAXED, 4)], 1)
 
 
+@on_debug_kernel
 def test_orphan_key(guest):
     with audited_shell(guest) as shell:
         pinned = shell.pinned_kib()
@@ -105,6 +115,7 @@ def test_orphan_key(guest):
     assert sum(stock(guest).values()) == 3
 
 
+@on_debug_kernel
 def test_oversized_key(guest):
     with audited_shell(guest) as shell:
         large = shell.register(1024 * MIB, memory="skewed")
@@ -153,6 +164,7 @@ def test_endless_fill(guest):
     assert read(guest, "cur") == 10
 
 
+@on_debug_kernel
 def test_failed_revoke(guest):
     guest.expect_kernel(UMR_FAILED)
     with audited_shell(guest) as shell:
