@@ -3,6 +3,8 @@
 
 import contextlib
 
+from vcxlib.build.kernel import debug_kernel
+
 DEBUGFS = "/sys/kernel/debug"
 # With these, an injector is off, and silent when it is turned on.
 AT_REST = {"probability": 0, "interval": 1, "times": -1, "verbose": 0,
@@ -39,3 +41,12 @@ def called_by(guest, module):
     """Return the knobs that confine failures to calls from a module."""
     start, end = code_of(guest, module)
     return {"require_start": start, "require_end": end}
+
+
+def not_within(function):
+    """Return the knobs that spare what a function of vmlinux allocates."""
+    symbols = [line.split() for line in
+               (debug_kernel().tree / "System.map").read_text().splitlines()]
+    at = [name for _, _, name in symbols].index(function)
+    return {"reject_start": int(symbols[at][0], 16),
+            "reject_end": int(symbols[at + 1][0], 16)}

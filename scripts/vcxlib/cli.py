@@ -60,7 +60,8 @@ def make_parser(command: Sequence[str]) -> Parser:
         "test", help="run the tests",
         usage="vcx test [SUITE...] [-k EXPRESSION] [-- PYTEST-ARG...]")
     verb.add_argument("suites", metavar="SUITE", nargs="*",
-                      help=", ".join(suites.SUITES) + "; default: all")
+                      help=", ".join(suites.SUITES)
+                      + "; default: all but sweep")
     verb.add_argument("-k", metavar="EXPRESSION", default="",
                       help="only the cases whose names match")
     verb.set_defaults(handler=lambda options: suites.run(

@@ -17,14 +17,16 @@ SUITES = {
     "kunit": project.DEBUG_BOOTABLE,
     "guest": [*project.BOOTABLE, *project.DEBUG_BOOTABLE],
     "launcher": project.BOOTABLE,
+    "sweep": project.DEBUG_BOOTABLE,
 }
+DEFAULT = [name for name in SUITES if name != "sweep"]
 
 
 def run(names: Sequence[str], pytest_arguments: Sequence[str]) -> NoReturn:
     for name in names:
         if name not in SUITES:
             raise unknown("suite", name, SUITES)
-    names = names or list(SUITES)
+    names = names or DEFAULT
     host.install(host.BUILD_PACKAGES + host.TEST_PACKAGES)
     if parts := sorted({part for name in names for part in SUITES[name]}):
         project.build(parts)

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Failed probes.  The sweep suite has the slow ones, on the debug kernel."""
+
+import probe
+from mkeys import scenario_guest
+
+
+def test_failed_probe(shared_guest):
+    probe.fail_each_command(scenario_guest(shared_guest))
