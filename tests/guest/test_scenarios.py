@@ -284,7 +284,7 @@ def test_lost_umr_times_out_alone(guest):
     with audited_shell(guest) as shell, tracing(guest) as events:
         guest.add_fault("umr,drop,count=1")
         # The others have then waited longer than it did, through no fault.
-        guest.add_fault("cmd=2RST_QP,delay=2s")
+        guest.add_fault("cmd=2RST_QP,delay=2s,count=1")
         check_one_victim(shell, crowd(shell, 8), "ETIMEDOUT")
     assert reposted(events) == [7]
 
