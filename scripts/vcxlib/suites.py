@@ -16,6 +16,7 @@ SUITES = {
     "qtest": [*project.BOOTABLE, "qtests"],
     "kunit": project.DEBUG_BOOTABLE,
     "guest": [*project.BOOTABLE, *project.DEBUG_BOOTABLE],
+    "roce": project.BOOTABLE,
     "launcher": project.BOOTABLE,
     "sweep": project.DEBUG_BOOTABLE,
 }

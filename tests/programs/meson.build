@@ -7,3 +7,5 @@ guest_programs += {
                             'registration.c', 'srq.c', 'transfer.c',
                             'windows.c'),
 }
+
+guest_programs += { 'peer-check': files('peer-check.c') }

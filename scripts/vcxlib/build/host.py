@@ -15,7 +15,7 @@ BUILD_PACKAGES = [
     "ninja-build", "patch", "pkgconf", "python3-venv", "xz-utils",
     "zlib1g-dev",
 ]
-TEST_PACKAGES = ["python3-pytest"]
+TEST_PACKAGES = ["python3-pytest", "tshark"]
 
 
 def missing(packages: Sequence[str]) -> list[str]:

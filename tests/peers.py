@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run the two ends of an RDMA program, in one guest or in two."""
+
+import itertools
+import re
+from typing import NamedTuple
+
+from harness import Guest
+
+MIB = 1 << 20
+
+# A port is not free again at once, so no two runs share one.
+ports = itertools.count(20000)
+
+
+class Ends(NamedTuple):
+    client: Guest
+    server: Guest
+
+    def over_tcp(self, command, client_words="{server}", port_option="-p"):
+        """For programs that meet over TCP.  Return the client's output."""
+        port = next(ports)
+        command = f"{command} {port_option} {port}"
+        return self.run(command, f"{command} {client_words}",
+                        f"ss -Hltn sport = {port} | grep -q .")
+
+    def over_cm(self, server_command, client_command):
+        return self.run(server_command, client_command,
+                        "rdma resource show cm_id | grep -q LISTEN")
+
+    def run(self, server_command, client_command, is_listening):
+        """{server} and {port} in a command are filled in."""
+        names = {"server": self.server.addr, "port": next(ports)}
+        server = self.server.start(server_command.format(**names))
+        self.server.wait_until(
+            lambda: server.process.status is not None and server.wait()
+            or not self.server.run(is_listening, check=False).status)
+        client = self.client.run(client_command.format(**names))
+        assert "invalid data" not in server.wait().stdout + client.stdout
+        return client.stdout
+
+
+class Transfer:
+    """A connected pair of peer-check, which waits for start()."""
+
+    def __init__(self, ends, size=0, address=None):
+        address = address or ends.server.addr
+        self.server = ends.server.start(["peer-check", "server", address])
+        self.server.wait_for_output("listening")
+        self.client = ends.client.start(["peer-check", "client", address,
+                                         size])
+        self.client.wait_for_output("connected")
+
+    def start(self):
+        self.client.write("\n")
+        return self
+
+    def await_progress(self):
+        reported = len(re.findall("^round", self.client.stdout, re.M))
+        self.client.wait_for_output(rf"^round {8 * (reported + 2)}$")
+
+    def finish(self, **settings):
+        rounds = re.search(r"verified \d+ rounds",
+                           self.client.wait(**settings).stdout)
+        assert rounds[0] in self.server.wait().stdout

@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Other people's RDMA programs, unmodified."""
+
+import re
+
+import pytest
+
+from peers import Ends
+
+DEVICE = "-d $VCX_DEV"
+
+
+@pytest.mark.parametrize("kind", ["rc", "uc", "ud", "srq"])
+def test_pingpong(ends, kind):
+    output = ends.over_tcp(
+        f"ibv_{kind}_pingpong {DEVICE} -g $VCX_GID -c -e -n 100 "
+        f"-s {1000 if kind == 'ud' else 10000}")
+    assert "100 iters in" in output
+
+
+def test_xrc_pingpong(nodes):
+    assert "success" in Ends(nodes["mlx5"], nodes["mlx5"]).over_tcp(
+        f"ibv_xsrq_pingpong {DEVICE} -g $VCX_GID -n 20")
+
+
+def test_rping(ends):
+    rping = "rping -a {server} -p {port} -C 5 -S 5000 -V -v"
+    output = ends.over_cm(f"{rping} -s", f"{rping} -c")
+    assert output.count("ping data: rdma-ping") == 5
+
+
+@pytest.mark.parametrize("program", ["ucmatose -c 4", "udaddy -c 2"])
+def test_connection_manager(ends, program):
+    output = ends.over_cm(f"{program} -b {{server}}",
+                          f"{program} -s {{server}}")
+    assert "data transfers complete" in output
+    assert "return status 0" in output
+
+
+@pytest.mark.parametrize("with_cm", [False, True], ids=["tcp", "cm"])
+@pytest.mark.parametrize("verb", ["send", "write", "read", "atomic"])
+def test_perftest(ends, verb, with_cm):
+    command = f"ib_{verb}_bw {DEVICE} -F -n 100"
+    if with_cm:
+        command += " -R -p {port}"
+        output = ends.over_cm(command, command + " {server}")
+    else:
+        output = ends.over_tcp(command + " -x $VCX_GID")
+    assert re.search(r"^\s*(8|65536)\s+100\s", output, re.M)
+
+
+@pytest.mark.parametrize("transports", [
+    "all", "rc_verbs,ud_verbs", "rc_mlx5,ud_mlx5", "ud_mlx5"])
+def test_ucx(apart, transports):
+    # Unless its input is a terminal, it expects to be started by mpirun.
+    output = apart.over_tcp(
+        f"UCX_TLS={transports} UCX_LOG_LEVEL=info < /dev/ptmx ucx_perftest",
+        "{server} -t tag_bw -s 100000 -n 50 -w 5")
+    assert re.search(r"^Final:\s+50\s", output, re.M)
+    lane = "(rc|ud)_" if transports == "all" else transports.split(",")[0]
+    assert re.search(rf"tag\({lane}", output)
+
+
+def test_libfabric(apart):
+    command = "fi_pingpong -p verbs -e msg -c -I 20 -S 65536"
+    output = apart.run(f"{command} -B 47592", f"{command} -P 47592 {{server}}",
+                       "ss -Hltn sport = 47592 | grep -q .")
+    assert re.search(r"^64k\s+20\s+=20\s", output, re.M)
+
+
+def test_multicast(ends):
+    mckey = "mckey -m 239.1.2.3 -b $VCX_ADDR -C 5"
+    receiver = ends.server.start(f"stdbuf -oL {mckey}")
+    receiver.wait_for_output("joined dgid")
+    ends.client.run(f"{mckey} -s")
+    assert "data transfers complete" in receiver.wait().stdout

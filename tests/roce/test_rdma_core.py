@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""rdma-core's own suite, against the list of cases that must pass."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+DEADLINE = 1200
+
+
+def expected_passes(driver):
+    """After a case may stand the only driver that passes it."""
+    lines = (HERE / "rdma-core.passes").read_text().splitlines()
+    return {name for name, *only in map(str.split, lines)
+            if not name.startswith("#") and only in ([], [driver])}
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    """The nodes run the suite side by side, for whichever test is first."""
+    return {}
+
+
+def run_suite(nodes):
+    jobs = {}
+    for driver, guest in nodes.items():
+        # Many cases break rules on purpose.
+        guest.expect_qemu("^vcx: (QP 0x|MODIFY_CQ)")
+        guest.expect_kernel("MODIFY_CQ", required=False)
+        guest.run("echo 64 > /proc/sys/vm/nr_hugepages")
+        jobs[driver] = guest.start(["python3", HERE / "run_rdma_core.py"])
+    return {driver: [json.loads(line) for line in
+                     job.wait(timeout=DEADLINE).stdout.splitlines()]
+            for driver, job in jobs.items()}
+
+
+def test_suite(nodes, outcomes, driver):
+    if not outcomes:
+        outcomes.update(run_suite(nodes))
+    cases = outcomes[driver]
+
+    failures = [f"{case['name']}\n{case['detail']}" for case in cases
+                if case["outcome"] == "fail"]
+    assert not failures, "\n".join(failures)
+    assert {case["name"] for case in cases if case["outcome"] == "pass"} \
+        == expected_passes(driver)
