@@ -15,11 +15,7 @@
 
 /* Spares a large buffer from being zeroed.  Later QEMUs have this. */
 #ifndef QEMU_UNINITIALIZED
-#if __has_attribute(uninitialized)
 #define QEMU_UNINITIALIZED __attribute__((uninitialized))
-#else
-#define QEMU_UNINITIALIZED
-#endif
 #endif
 
 /* The ways in which cards differ. */
