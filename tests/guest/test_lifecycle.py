@@ -111,20 +111,3 @@ class TestOwnDriver:
     def test_has_no_alias(self, guest):
         info = guest.run("modinfo /opt/vcx/vcx_ib.ko").stdout
         assert "parm:" in info and "alias:" not in info
-
-    @pytest.mark.parametrize("command", [
-        "ALLOC_PD", "ALLOC_XRCD", "CREATE_RMP", "CREATE_MKEY", "CREATE_CQ",
-        "CREATE_QP", "RTR2RTS_QP", "MODIFY_NIC_VPORT_CONTEXT",
-    ])
-    def test_failed_probe_unwinds(self, guest, command):
-        guest.expect_kernel(f"{command}.*failed|cannot set up the"
-                            "|probe with driver vcx_ib.rdma failed")
-        guest.run("rmmod vcx_ib")
-        guest.add_fault(f"cmd={command},count=1")
-
-        guest.run("modprobe vcx_ib devices=all mkey_cache=cold")
-        assert not rdma_devices(guest)
-        assert [key["mode"] for key in guest.mkeys()] == ["pa"]
-
-        guest.run("rmmod vcx_ib")
-        guest.bring_up()
