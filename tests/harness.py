@@ -236,6 +236,8 @@ class Cluster(list):
             dict(settings, driver=driver, node=node, nodes=len(drivers))
             for node, driver in enumerate(drivers)]).close
 
+    reusable = property(lambda self: all(node.reusable for node in self))
+
     def problems(self):
         return [f"node {number}: {problem}" for number, node in enumerate(self)
                 for problem in node.problems()]
