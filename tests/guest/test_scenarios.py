@@ -108,7 +108,8 @@ def test_orphan_key(guest):
 
         assert not region.keeps_key("rights", RELAXED)
         assert region.is_writable() and not region.is_writable(old_key)
-        assert not region.move(10 * MIB, "huge")
+        # Too long for four pages, even if the huge ones happen to adjoin.
+        assert not region.move(40 * MIB, "huge")
         assert region.is_writable()
         region.free()
         assert shell.pinned_kib() == pinned
