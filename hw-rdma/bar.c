@@ -10,6 +10,9 @@
 
 #define WORD_SIZE 4
 
+/* Linux's own choice, which we must repeat if it is to read the other. */
+#define QUEUE_INIT_TIMEOUT_MS 2000
+
 static uint32_t read_queue_low(VcxState *s)
 {
     uint32_t value = s->fw.queue & R_VCX_CMDQ_LOW_PAGE_MASK;
@@ -46,6 +49,10 @@ static uint32_t read_word(VcxState *s, hwaddr addr)
         return R_VCX_INITIALIZING_SW_RESET_MASK;
     case A_VCX_HEALTH_FW_VER:
         return VCX_FW_MAJOR << 24 | VCX_FW_MINOR << 16 | VCX_FW_SUBMINOR;
+    case A_VCX_CMD_TIMEOUT:
+        return s->fw.command_timeout_ms;
+    case A_VCX_CMDQ_INIT_TIMEOUT:
+        return s->fw.command_timeout_ms ? QUEUE_INIT_TIMEOUT_MS : 0;
     case A_VCX_TIMER_HIGH:
         return vcx_now() >> 32;
     case A_VCX_TIMER_LOW:
@@ -113,7 +120,7 @@ static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
     VcxEthSq *sq = qp ? NULL : vcx_find(&s->core, VCX_KIND_SQ, number);
 
     if (qp && qp->has_sq && qp->sq.uar == uar) {
-        if (vcx_fw_survives(&s->fw)) {
+        if (vcx_fw_survives(&s->fw, "a QP's doorbell")) {
             vcx_qp_doorbell(qp);
         }
     } else if (sq && sq->wq.uar == uar) {

@@ -6,6 +6,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [zlib, files(
   'core/cq.c',
   'core/dma.c',
   'core/eq.c',
+  'core/errors.c',
   'core/fault.c',
   'core/mkey.c',
   'core/object.c',
@@ -36,6 +37,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [zlib, files(
   'port/port.c',
   'qmp.c',
   'roce/completer.c',
+  'roce/describe.c',
   'roce/impair.c',
   'roce/multicast.c',
   'roce/network.c',
@@ -47,6 +49,8 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [zlib, files(
   'roce/responder.c',
   'roce/srq.c',
   'roce/umr.c',
-  'rule.c',
+  'rules/rule.c',
+  'rules/timing.c',
+  'rules/value.c',
 )])
 stub_ss.add(files('qmp-stub.c'))

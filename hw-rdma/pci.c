@@ -13,7 +13,8 @@
 #include "hw/pci/pcie.h"
 #include "hw/qdev-properties.h"
 #include "migration/blocker.h"
-#include "hw/rdma/rule.h"
+#include "hw/rdma/rules/rule.h"
+#include "hw/rdma/rules/timing.h"
 #include "hw/rdma/vcx.h"
 
 #define REGISTER_BAR        0
@@ -81,19 +82,66 @@ static void start_engines(VcxState *s)
         .port = &s->port,
         .gathered = g_malloc(VCX_MAX_LSO_FRAME),
     };
-    s->fw = (VcxFirmware) { &s->core, &s->port, &s->eth, &s->roce };
+    s->fw.core = &s->core;
+    s->fw.port = &s->port;
+    s->fw.eth = &s->eth;
+    s->fw.roce = &s->roce;
     vcx_fw_init(&s->fw);
+}
+
+void vcx_announce_fault(VcxState *s, VcxFault *fault)
+{
+    VcxFaultEvent event = { fault->rule->target, .occasion = "being added" };
+    VcxFate fate;
+
+    if (event.target == VCX_FAULT_TARGET_LINK) {
+        fate = vcx_fault_offer(&s->core.faults, fault, &event);
+        vcx_port_break(&s->port, &fate);
+    } else if (event.target == VCX_FAULT_TARGET_FUNCTION &&
+               DEVICE(s)->realized) {
+        fate = vcx_fault_offer(&s->core.faults, fault, &event);
+        vcx_fw_break(&s->fw, &fate);
+    }
+}
+
+static bool arm_faults(VcxState *s, Error **errp)
+{
+    g_auto(GStrv) texts = g_strsplit(s->faults ?: "", ";", -1);
+
+    for (char **each = texts; *each; each++) {
+        g_autoptr(VcxFaultRule) rule = NULL;
+
+        if (!*g_strstrip(*each)) {
+            continue;
+        }
+        rule = vcx_rule_parse(*each, errp);
+        if (!rule || !vcx_faults_add(&s->core.faults, rule, errp)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_properties(VcxState *s, Error **errp)
+{
+    if (s->port.conf.peers.queues > 1) {
+        error_setg(errp, "vcx needs a netdev with a single queue");
+        return false;
+    }
+    if (s->fw.command_timeout_ms > R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK) {
+        error_setg(errp, "'command-timeout-ms' must be at most %d",
+                   (int)R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK);
+        return false;
+    }
+    s->fw.costs = vcx_timing_parse(s->firmware_timing ?: "instant", errp);
+    return s->fw.costs && arm_faults(s, errp);
 }
 
 static void vcx_realize(PCIDevice *pci, Error **errp)
 {
     VcxState *s = VCX(pci);
 
-    if (s->port.conf.peers.queues > 1) {
-        error_setg(errp, "vcx needs a netdev with a single queue");
-        return;
-    }
-    if (s->faults && !vcx_rules_arm(&s->core.faults, s->faults, errp)) {
+    if (!check_properties(s, errp)) {
         return;
     }
 
@@ -114,6 +162,9 @@ static void vcx_realize(PCIDevice *pci, Error **errp)
                      PCI_BASE_ADDRESS_MEM_TYPE_64 |
                      PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
     start_engines(s);
+    for (GSList *link = s->core.faults.armed; link; link = link->next) {
+        vcx_announce_fault(s, link->data);
+    }
 }
 
 static void vcx_exit(PCIDevice *pci)
@@ -144,13 +195,22 @@ static void vcx_reset_hold(Object *obj, ResetType type)
 static void vcx_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
                              int len)
 {
+    VcxFirmware *fw = &VCX(pci)->fw;
+    bool was_running = fw->state == VCX_FUNCTION_RUNNING;
+
     pci_default_write_config(pci, addr, value, len);
     pcie_cap_flr_write_config(pci, addr, value, len);
+
+    /* A driver that was not told of the reset learns of it this way. */
+    if (was_running && fw->state != VCX_FUNCTION_RUNNING) {
+        vcx_fw_halt(fw);
+    }
 }
 
 static void vcx_instance_finalize(Object *obj)
 {
     vcx_faults_clear(&VCX(obj)->core.faults);
+    g_free(VCX(obj)->fw.costs);
 }
 
 #define DEFINE_PROP_FEATURE(name, field, value) \
@@ -159,6 +219,15 @@ static void vcx_instance_finalize(Object *obj)
 static const Property vcx_properties[] = {
     DEFINE_NIC_PROPERTIES(VcxState, port.conf),
     DEFINE_PROP_STRING("faults", VcxState, faults),
+    DEFINE_PROP_UINT32("node", VcxState, core.faults.node, 0),
+    DEFINE_PROP_STRING("firmware-timing", VcxState, firmware_timing),
+    DEFINE_PROP_UINT32("command-timeout-ms", VcxState, fw.command_timeout_ms,
+                       0),
+    DEFINE_PROP_UINT32("max-mkeys", VcxState, core.quotas.mkeys, UINT32_MAX),
+    DEFINE_PROP_UINT32("max-qps", VcxState, core.quotas.qps, UINT32_MAX),
+    DEFINE_PROP_UINT32("max-cqs", VcxState, core.quotas.cqs, UINT32_MAX),
+    DEFINE_PROP_SIZE("max-translation-memory", VcxState,
+                     core.quotas.translation_memory, UINT64_MAX),
     DEFINE_PROP_UINT32("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
                        250),
     DEFINE_PROP_FEATURE("ats", ats, false),

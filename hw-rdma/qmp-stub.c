@@ -24,6 +24,31 @@ VcxMkeyInfoList *qmp_query_vcx_mkeys(const char *id, Error **errp)
     return unavailable(errp);
 }
 
+VcxQpInfoList *qmp_query_vcx_qps(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}
+
+VcxCqInfoList *qmp_query_vcx_cqs(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}
+
+VcxEqInfoList *qmp_query_vcx_eqs(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}
+
+VcxObjectCountList *qmp_query_vcx_objects(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}
+
+VcxErrorInfoList *qmp_query_vcx_errors(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}
+
 VcxCommandCountList *qmp_query_vcx_commands(const char *id, Error **errp)
 {
     return unavailable(errp);
@@ -47,6 +72,12 @@ void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
 }
 
 VcxFaultInfoList *qmp_query_vcx_faults(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}
+
+VcxFaultRunList *qmp_query_vcx_fault_matches(const char *id, uint32_t number,
+                                             Error **errp)
 {
     return unavailable(errp);
 }

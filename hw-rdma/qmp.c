@@ -9,7 +9,7 @@
 #include "qapi/error.h"
 #include "qapi/qapi-commands-rdma.h"
 #include "qapi/qapi-visit-rdma.h"
-#include "hw/rdma/rule.h"
+#include "hw/rdma/rules/rule.h"
 #include "hw/rdma/vcx.h"
 
 static int collect_adapter(Object *obj, void *adapters)
@@ -70,18 +70,65 @@ VcxInfoList *qmp_query_vcx(Error **errp)
     return list;
 }
 
-VcxMkeyInfoList *qmp_query_vcx_mkeys(const char *id, Error **errp)
+/* The list is empty after an error. */
+static GPtrArray *list_objects(const char *id, VcxKind kind, Error **errp)
 {
     VcxState *s = find_adapter(id, errp);
-    VcxMkeyInfoList *list = NULL, **tail = &list;
-    g_autoptr(GPtrArray) mkeys = NULL;
 
-    if (!s) {
-        return NULL;
+    return s ? vcx_objects_list(&s->core.objects, kind) : g_ptr_array_new();
+}
+
+#define DEFINE_OBJECT_QUERY(topic, Info, kind, describe)                      \
+    Info##List *qmp_query_vcx_##topic(const char *id, Error **errp)           \
+    {                                                                         \
+        g_autoptr(GPtrArray) objects = list_objects(id, kind, errp);          \
+        Info##List *list = NULL, **tail = &list;                              \
+                                                                              \
+        for (unsigned i = 0; i < objects->len; i++) {                         \
+            QAPI_LIST_APPEND(tail, describe(g_ptr_array_index(objects, i)));  \
+        }                                                                     \
+        return list;                                                          \
     }
-    mkeys = vcx_objects_list(&s->core.objects, VCX_KIND_MKEY);
-    for (unsigned i = 0; i < mkeys->len; i++) {
-        QAPI_LIST_APPEND(tail, vcx_mkey_describe(g_ptr_array_index(mkeys, i)));
+
+DEFINE_OBJECT_QUERY(mkeys, VcxMkeyInfo, VCX_KIND_MKEY, vcx_mkey_describe)
+DEFINE_OBJECT_QUERY(qps, VcxQpInfo, VCX_KIND_QP, vcx_qp_describe)
+DEFINE_OBJECT_QUERY(cqs, VcxCqInfo, VCX_KIND_CQ, vcx_cq_describe)
+DEFINE_OBJECT_QUERY(eqs, VcxEqInfo, VCX_KIND_EQ, vcx_eq_describe)
+
+static VcxObjectCount *count_objects(VcxObjects *objects, VcxKind kind)
+{
+    g_autoptr(GPtrArray) list = vcx_objects_list(objects, kind);
+    VcxObjectCount *count = g_new0(VcxObjectCount, 1);
+
+    count->kind = g_strdup(vcx_kind_name(kind));
+    count->count = list->len;
+    for (unsigned i = 0; i < list->len; i++) {
+        const VcxObject *obj = g_ptr_array_index(list, i);
+
+        count->undestroyed += obj->destroy_failed;
+    }
+    return count;
+}
+
+VcxObjectCountList *qmp_query_vcx_objects(const char *id, Error **errp)
+{
+    VcxState *s = find_adapter(id, errp);
+    VcxObjectCountList *list = NULL, **tail = &list;
+
+    for (VcxKind kind = 0; s && kind < VCX_KIND__MAX; kind++) {
+        QAPI_LIST_APPEND(tail, count_objects(&s->core.objects, kind));
+    }
+    return list;
+}
+
+VcxErrorInfoList *qmp_query_vcx_errors(const char *id, Error **errp)
+{
+    VcxState *s = find_adapter(id, errp);
+    VcxErrorInfoList *list = NULL, **tail = &list;
+
+    for (GList *link = s ? s->core.errors.recent.head : NULL; link;
+         link = link->next) {
+        QAPI_LIST_APPEND(tail, QAPI_CLONE(VcxErrorInfo, link->data));
     }
     return list;
 }
@@ -128,6 +175,7 @@ static VcxFaultInfo *describe_fault(const VcxFault *fault)
     info->rule = QAPI_CLONE(VcxFaultRule, fault->rule);
     info->matched = fault->matched;
     info->fired = fault->fired;
+    info->last_hit = fault->fired ? vcx_event_format(&fault->last_hit) : NULL;
     return info;
 }
 
@@ -155,9 +203,7 @@ VcxFaultInfo *qmp_vcx_fault_add(const char *id, VcxFaultSpec *spec,
     if (!fault) {
         return NULL;
     }
-    if (rule->target == VCX_FAULT_TARGET_FUNCTION && vcx_fault_fires(fault)) {
-        vcx_fw_halt(&s->fw);
-    }
+    vcx_announce_fault(s, fault);
     return describe_fault(fault);
 }
 
@@ -166,11 +212,15 @@ void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
 {
     VcxState *s = find_adapter(id, errp);
 
-    if (s && has_number) {
+    if (!s) {
+        return;
+    }
+    if (has_number) {
         vcx_faults_remove(&s->core.faults, number, errp);
-    } else if (s) {
+    } else {
         vcx_faults_clear(&s->core.faults);
     }
+    vcx_port_rules_removed(&s->port);
 }
 
 VcxFaultInfoList *qmp_query_vcx_faults(const char *id, Error **errp)
@@ -181,6 +231,21 @@ VcxFaultInfoList *qmp_query_vcx_faults(const char *id, Error **errp)
     for (GSList *link = s ? s->core.faults.armed : NULL; link;
          link = link->next) {
         QAPI_LIST_APPEND(tail, describe_fault(link->data));
+    }
+    return list;
+}
+
+VcxFaultRunList *qmp_query_vcx_fault_matches(const char *id, uint32_t number,
+                                             Error **errp)
+{
+    VcxState *s = find_adapter(id, errp);
+    VcxFault *fault = s ? vcx_faults_find(&s->core.faults, number, errp) : NULL;
+    VcxFaultRunList *list = NULL, **tail = &list;
+
+    for (unsigned i = 0; fault && i < fault->runs->len; i++) {
+        VcxFaultRun *run = &g_array_index(fault->runs, VcxFaultRun, i);
+
+        QAPI_LIST_APPEND(tail, QAPI_CLONE(VcxFaultRun, run));
     }
     return list;
 }

@@ -33,9 +33,13 @@ struct VcxState {
     VcxFirmware fw;
 
     char *faults;
+    char *firmware_timing;
     Error *migration_blocker;
 };
 
 extern const MemoryRegionOps vcx_bar_ops;
+
+/* Lets a rule for the link or the function fire as it is added. */
+void vcx_announce_fault(VcxState *s, VcxFault *fault);
 
 #endif

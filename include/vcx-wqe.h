@@ -190,7 +190,8 @@ typedef struct QEMU_PACKED VcxCqe {
     union {
         uint64_t timestamp;
         struct QEMU_PACKED {
-            uint8_t reserved[7];
+            uint8_t reserved[6];
+            uint8_t vendor_syndrome;
             uint8_t syndrome;
         } error;
     };

@@ -298,6 +298,7 @@ static void test_function_level_reset(Adapter *a)
     qpci_config_writew(a->pci, express + PCI_EXP_DEVCTL,
                        PCI_EXP_DEVCTL_BCR_FLR);
     adapter_enable_pci(a);
+    g_assert_cmpuint(interface_state(a), ==, VCX_INTERFACE_DISABLED);
     expect_fresh_start(a);
 }
 

@@ -1,147 +1,14 @@
 /*
- * vcx: fault rules
+ * vcx: what fault rules do
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
-#include "driver/verbs.h"
+#include "driver/wire.h"
 
-/* Tries ALLOC_PD @count times, and returns an 'x' for each failure. */
-static char *failures(Adapter *a, int count)
-{
-    char *pattern = g_strnfill(count, '.');
-
-    CMD_BEGIN(a, ALLOC_PD, alloc_pd);
-    for (int i = 0; i < count; i++) {
-        if (cmd_try(a)) {
-            pattern[i] = 'x';
-        }
-    }
-    return pattern;
-}
-
-static void expect_failures(Adapter *a, const char *expected)
-{
-    g_autofree char *pattern = failures(a, strlen(expected));
-
-    g_assert_cmpstr(pattern, ==, expected);
-}
-
-static void test_schedules(Adapter *a)
-{
-    static const char *const cases[][2] = {
-        { "cmd=ALLOC_PD", "xxxx" },
-        { "cmd=any,count=2", "xx.." },
-        { "cmd=ALLOC_PD,after=3", "...xxx" },
-        { "cmd=ALLOC_PD,every=3", "..x..x" },
-        { "cmd=ALLOC_PD,after=1,every=2,count=2", "..x.x...." },
-        { "cmd=ALLOC_UAR", "...." },
-    };
-
-    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        add_fault(a->qts, cases[i][0]);
-        expect_failures(a, cases[i][1]);
-        clear_faults(a->qts);
-        expect_failures(a, ".");
-    }
-}
-
-static char *random_failures(Adapter *a, const char *rule)
-{
-    clear_faults(a->qts);
-    add_fault(a->qts, rule);
-    return failures(a, 200);
-}
-
-static void test_probability(Adapter *a)
-{
-    g_autofree char *first = random_failures(a, "cmd=any,probability=.25");
-    g_autofree char *again = random_failures(a, "cmd=any,probability=.25");
-    g_autofree char *other = random_failures(a,
-                                             "cmd=any,probability=.25,seed=1");
-    int count = 0;
-
-    g_assert_cmpstr(first, ==, again);
-    g_assert_cmpstr(first, !=, other);
-    for (const char *c = first; *c; c++) {
-        count += *c == 'x';
-    }
-    g_assert_cmpint(count, >, 30);
-    g_assert_cmpint(count, <, 70);
-}
-
-static VcxStatus try_key(Adapter *a, VcxMkeyMode mode, bool free)
-{
-    uint8_t *mkc = mkey_begin(a, mode, 0, 0, 0, 4);
-
-    IFC_SET(mkc, mkc, free, free);
-    return cmd_try(a);
-}
-
-static void test_key_filters(Adapter *a)
-{
-    g_autoptr(QList) mkeys = NULL;
-
-    add_fault(a->qts, "cmd=CREATE_MKEY,free=1,mode=mtt,syndrome=0x2aac7c");
-    add_fault(a->qts, "cmd=CREATE_MKEY,mode=ksm,status=limit-exceeded");
-    g_assert_cmphex(try_key(a, VCX_MKEY_MODE_MTT, false), ==, VCX_STATUS_OK);
-    g_assert_cmphex(try_key(a, VCX_MKEY_MODE_KLM, true), ==, VCX_STATUS_OK);
-    g_assert_cmphex(try_key(a, VCX_MKEY_MODE_MTT, true), ==,
-                    VCX_STATUS_NO_RESOURCES);
-    g_assert_cmphex(CMD_GET(a, header, syndrome), ==, 0x2aac7c);
-    g_assert_cmphex(try_key(a, VCX_MKEY_MODE_KSM, false), ==,
-                    VCX_STATUS_LIMIT_EXCEEDED);
-
-    /* A command that was failed has done nothing. */
-    mkeys = query(a->qts, "query-vcx-mkeys");
-    g_assert_cmpuint(qlist_size(mkeys), ==, 3);
-    g_assert_cmpuint(command_count(a->qts, "CREATE_MKEY", "count"), ==, 5);
-    g_assert_cmpuint(command_count(a->qts, "CREATE_MKEY", "failed"), ==, 2);
-}
-
-static void expect_listed(Adapter *a, int count, const char *text, int matched,
-                          int fired)
-{
-    g_autoptr(QList) faults = query(a->qts, "query-vcx-faults");
-    QDict *oldest = qobject_to(QDict, qlist_peek(faults));
-
-    g_assert_cmpuint(qlist_size(faults), ==, count);
-    g_assert_cmpstr(qdict_get_str(oldest, "text"), ==, text);
-    g_assert_cmpint(qdict_get_int(oldest, "matched"), ==, matched);
-    g_assert_cmpint(qdict_get_int(oldest, "fired"), ==, fired);
-}
-
-/* The bring-up has allocated one PD; a reset leaves rules as they are. */
-static void test_property(Adapter *a)
-{
-    expect_failures(a, ".x");
-    qtest_system_reset(a->qts);
-    expect_listed(a, 2, "cmd=ALLOC_PD,after=2,count=1", 3, 1);
-    qtest_qmp_assert_success(a->qts, "{ 'execute': 'vcx-fault-clear', "
-                             "'arguments': { 'id': 'vcx0', 'number': 1 } }");
-    expect_listed(a, 1, "cmd=NOP", 0, 0);
-}
-
-static void test_forms(Adapter *a)
-{
-    add_fault(a->qts, " CMD = create_mkey , Count=0X10,status=15, after=010,"
-              "mode=KSM,free=0,probability=0.5,seed=7,");
-    expect_listed(a, 1, "cmd=CREATE_MKEY,free=0,mode=ksm,status=no-resources,"
-                  "after=10,count=16,probability=0.5,seed=7", 0, 0);
-    clear_faults(a->qts);
-
-    add_fault(a->qts, "cmd=0x800,status=0x77");
-    expect_listed(a, 1, "cmd=ALLOC_PD,status=0x77", 0, 0);
-    clear_faults(a->qts);
-
-    qtest_qmp_assert_success(a->qts, "{ 'execute': 'vcx-fault-add', "
-                             "'arguments': { 'id': 'vcx0', 'rule': "
-                             "{ 'target': 'cmd', 'opcode': %d, 'every': 2 }}}",
-                             MLX5_CMD_OP_ALLOC_PD);
-    expect_failures(a, ".x.x");
-}
+#define PORT_EVENT MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE
 
 static void submit_alloc_pd(Adapter *a, unsigned slot)
 {
@@ -158,13 +25,13 @@ static void test_late_commands(Adapter *a)
     add_fault(a->qts, "cmd=ALLOC_PD,delay=1ms,status=resource-busy,count=1");
     submit_alloc_pd(a, 1);
     submit_alloc_pd(a, 2);
-    expect_listed(a, 2, "cmd=ALLOC_PD,delay=1500us,count=1", 2, 1);
+    expect_member(a, "faults", 0, "last-hit", "ALLOC_PD");
     reg_write(a, A_VCX_CMD_DOORBELL, BIT(1));
     expect_log(a, "slot 1: it is still busy");
 
     /* Other commands overtake them. */
     qtest_clock_step(a->qts, SCALE_MS - 1);
-    expect_failures(a, ".");
+    alloc_pd(a);
     g_assert_false(cmd_is_done(a, 2));
     qtest_clock_step(a->qts, 1);
     cmd_collect(a, 2);
@@ -181,12 +48,12 @@ static void test_lost_commands(Adapter *a)
     add_fault(a->qts, "cmd=ALLOC_PD,delay=1s,count=1");
     submit_alloc_pd(a, 1);
     submit_alloc_pd(a, 2);
-    expect_listed(a, 2, "cmd=ALLOC_PD,drop,count=1", 2, 1);
+    expect_member(a, "errors", 0, "reason", "ALLOC_PD: dropped*");
 
     /* A reset takes the late one with it. */
     adapter_bring_up(a);
     qtest_clock_step(a->qts, 100 * NANOSECONDS_PER_SECOND);
-    expect_failures(a, ".");
+    alloc_pd(a);
     g_assert_false(cmd_is_done(a, 1));
     g_assert_false(cmd_is_done(a, 2));
 }
@@ -271,7 +138,7 @@ static void test_function(Adapter *a)
 
     /* Its being added, a command and a WQE pass; the next WQE does not. */
     add_fault(a->qts, "function,after=3,count=1");
-    expect_failures(a, ".");
+    alloc_pd(a);
     sq_post(&qp.sq, wqe_new(VCX_WQE_NOP, 0));
     cq_expect(&qp.send_cq, VCX_CQE_SENT);
     sq_post(&qp.sq, wqe_new(VCX_WQE_NOP, 0));
@@ -280,93 +147,221 @@ static void test_function(Adapter *a)
     adapter_bring_up(a);
 }
 
-static void expect_error(QDict *error, const char *pattern)
+static void test_command_for_qp(Adapter *a)
 {
-    const char *text = qdict_get_str(error, "desc");
+    Verbs v = verbs_open(a);
+    Pair pair = pair_new(&v, (QpOptions) { });
+    g_autofree char *rule = g_strdup_printf("cmd=any,qp=%u", pair.far.number);
 
-    if (!g_pattern_match_simple(pattern, text) || strchr(text, '\n')) {
-        g_error("expected '%s', got '%s'", pattern, text);
-    }
-    qobject_unref(error);
+    add_fault(a->qts, rule);
+    qp_reset(&pair.near);
+    CMD_BEGIN_FOR(a, 2ERR_QP, qp_2err, pair.far.number);
+    g_assert_cmphex(cmd_try(a), ==, VCX_STATUS_NO_RESOURCES);
+    expect_member(a, "faults", 0, "last-hit", "2ERR_QP of QP 0x41");
 }
 
-static void test_bad_rules(Adapter *a)
+static void post_kind(Pair *pair, const Region *region, VcxWqeKind kind)
 {
-    static const char *const cases[][2] = {
-        { "", "*does not say where*" },
-        { "count=1", "*does not say where*" },
-        { "cmd=any,cuont=1", "'cuont' is not a word*choices*count*" },
-        { "cmd=CREATE_KEY", "'CREATE_KEY' is not*'cmd'*any, *CREATE_MKEY*" },
-        { "cmd", "'' is not a value for 'cmd'*" },
-        { "cmd=any,cmd=NOP", "'cmd' is given twice" },
-        { "cmd=any,count=-1", "'-1' is not a value for 'count'*" },
-        { "cmd=any,count=2x", "'2x' is not*" },
-        { "cmd=any,count=0", "'count' must be at least 1" },
-        { "cmd=any,every=0", "'every' must be at least 1" },
-        { "cmd=any,status=256", "'256' is not*no-resources*up to 255" },
-        { "cmd=any,status=0", "'status' must be*" },
-        { "cmd=any,syndrome=0x100000000", "*'syndrome'*" },
-        { "cmd=any,probability=1.5", "'probability' must be*" },
-        { "cmd=any,probability=nan", "'nan' is not*" },
-        { "cmd=any,seed=1", "'seed' goes only with 'probability'" },
-        { "umr,function", "'function' does not go with 'umr'*" },
-        { "packet", "'' is not a value for 'packet'*tx, rx" },
-        { "umr,reorder", "'reorder' does not go with 'umr'" },
-        { "packet=rx,corrupt,drop", "'drop' does not go with 'corrupt'" },
-        { "umr=1", "'umr' takes no value" },
-        { "umr,status=1", "'status' does not go with 'umr'" },
-        { "function,drop", "'drop' does not go with 'function'" },
-        { "umr,drop=0", "'drop' takes no value" },
-        { "umr,drop,delay=1s", "'drop' does not go with 'delay'" },
-        { "umr,delay=5", "'5' is not*s, ms, us or ns" },
-        { "umr,delay=1e30s", "'1e30s' is not*at most an hour*" },
-        { "umr,delay=0s", "'delay' must be above 0*" },
-        { "umr,qp=0x1000000", "'qp' must be at most*" },
-        { "cmd=NOP,free=1", "'free' goes only with cmd=CREATE_MKEY" },
-        { "cmd=CREATE_MKEY,mode=x", "'x' is not*pa, mtt, klm, ksm" },
+    Wqe atomic = wqe_new(VCX_WQE_FETCH_ADD, 0);
+    uint64_t aligned = ROUND_UP(region->start, sizeof(uint64_t));
+
+    switch (kind) {
+    case VCX_WQE_KIND_SEND:
+        post_recv(&pair->far, region, 8);
+        post_send(&pair->near, region, 8);
+        break;
+    case VCX_WQE_KIND_ATOMIC:
+        wqe_add_remote(&atomic, region->key, aligned);
+        wqe_add(&atomic, &(VcxAtomicSeg) { }, sizeof(VcxAtomicSeg));
+        wqe_add_data(&atomic, region->key, aligned, sizeof(uint64_t));
+        sq_post(&pair->near.sq, atomic);
+        break;
+    default:
+        post_rdma(&pair->near, kind == VCX_WQE_KIND_READ ? VCX_WQE_READ
+                                                         : VCX_WQE_WRITE,
+                  region, region->key, region->start, 8);
+        break;
+    }
+}
+
+static void test_wqe_kinds(Adapter *a)
+{
+    static const char *const rules[VCX_WQE_KIND__MAX] = {
+        "wqe=send", "wqe=write", "wqe=read", "wqe=atomic",
     };
-    g_autoptr(QList) faults = NULL;
+    Verbs v = verbs_open(a);
+    Region region = region_new(a, 64, ALL_RIGHTS);
 
-    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        expect_error(qtest_qmp_assert_failure_ref(
-            a->qts, "{ 'execute': 'vcx-fault-add', 'arguments': "
-            "{ 'id': 'vcx0', 'rule': %s } }", cases[i][0]), cases[i][1]);
+    for (VcxWqeKind victim = 0; victim < VCX_WQE_KIND__MAX; victim++) {
+        Pair pair = pair_new(&v, (QpOptions) { });
+
+        clear_faults(a->qts);
+        add_fault(a->qts, rules[victim]);
+        for (VcxWqeKind kind = 0; kind < VCX_WQE_KIND__MAX; kind++) {
+            if (kind != victim) {
+                post_kind(&pair, &region, kind);
+                cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
+            }
+        }
+        post_kind(&pair, &region, victim);
+        cq_expect_error(&pair.near.send_cq, VCX_CQE_SEND_ERROR,
+                        VCX_SYNDROME_LOCAL_OPERATION);
+        g_assert_cmpuint(qp_state(&pair.near), ==, MLX5_QPC_STATE_ERR);
+        g_assert_cmpuint(qp_state(&pair.far), ==, MLX5_QPC_STATE_RTS);
     }
-    expect_error(qtest_qmp_assert_failure_ref(
-        a->qts, "{ 'execute': 'vcx-fault-add', 'arguments': { 'id': 'vcx0', "
-        "'rule': { 'target': 'cmd', 'opcode': 1 } } }"), "'opcode' 0x1*");
-    expect_error(qtest_qmp_assert_failure_ref(
-        a->qts, "{ 'execute': 'vcx-fault-clear', 'arguments': "
-        "{ 'id': 'nic' } }"), "'nic' is not*choices are vcx0");
-    faults = query(a->qts, "query-vcx-faults");
-    g_assert_true(qlist_empty(faults));
+    expect_member(a, "faults", 0, "last-hit", "atomic at WQE 3 of QP 0x46");
 }
 
-static void test_bad_property(void)
+static void test_wqe_actions(Adapter *a)
 {
-    QTestState *qts = qtest_init("-machine pc -nodefaults");
+    Verbs v = verbs_open(a);
+    Pair pair = pair_new(&v, (QpOptions) { });
+    Pair lost = pair_new(&v, (QpOptions) { });
+    Region region = region_new(a, 64, ALL_RIGHTS);
+    VcxCqe cqe;
 
-    expect_error(qtest_qmp_assert_failure_ref(
-        qts, "{ 'execute': 'device_add', 'arguments': "
-        "{ 'driver': 'vcx', 'faults': 'cmd=any;cmd=any:often' } }"),
-        "*'often' is not a word*");
-    qtest_quit(qts);
+    add_fault(a->qts, "wqe=any,drop,count=1");
+    add_fault(a->qts, "wqe=any,delay=1ms,count=1");
+    add_fault(a->qts, "wqe=any,delay=1ms,status=flushed,syndrome=0xf9,count=1");
+    post_kind(&lost, &region, VCX_WQE_KIND_WRITE);
+    for (int i = 0; i < 3; i++) {
+        post_kind(&pair, &region, VCX_WQE_KIND_SEND);
+    }
+    qtest_clock_step(a->qts, SCALE_MS - 1);
+    cq_expect_none(&pair.far.recv_cq);
+    qtest_clock_step(a->qts, 1);
+    cq_expect(&pair.far.recv_cq, VCX_CQE_RECEIVED);
+    cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
+    cq_expect_none(&pair.near.send_cq);
+
+    qtest_clock_step(a->qts, SCALE_MS);
+    cqe = cq_expect_error(&pair.near.send_cq, VCX_CQE_SEND_ERROR,
+                          VCX_SYNDROME_FLUSHED);
+    g_assert_cmphex(cqe.error.vendor_syndrome, ==, 0xf9);
+    cq_expect_error(&pair.near.send_cq, VCX_CQE_SEND_ERROR,
+                    VCX_SYNDROME_FLUSHED);
+    cq_expect_none(&pair.far.recv_cq);
+
+    qtest_clock_step(a->qts, 100 * NANOSECONDS_PER_SECOND);
+    cq_expect_none(&lost.near.send_cq);
+}
+
+static void test_cq(Adapter *a)
+{
+    Verbs v = verbs_open(a);
+    Qp umr = umr_qp_new(&v);
+    Pair pair = pair_new(&v, (QpOptions) { });
+    Region region = region_new(a, 64, ALL_RIGHTS);
+    VcxEqe eqe;
+
+    add_fault(a->qts, "cq,drop,count=1");
+    add_fault(a->qts, "cq,after=2");
+    sq_post(&umr.sq, wqe_new(VCX_WQE_NOP, 0));
+    cq_expect(&umr.send_cq, VCX_CQE_SENT);
+
+    for (int i = 0; i < 3; i++) {
+        post_kind(&pair, &region, VCX_WQE_KIND_WRITE);
+    }
+    g_assert_cmpuint(be16_to_cpu(cq_expect(&pair.near.send_cq,
+                                           VCX_CQE_SENT).wqe_counter), ==, 1);
+    eqe = eq_expect(&v.events, MLX5_EVENT_TYPE_CODING_CQ_ERROR);
+    g_assert_cmpuint(be32_to_cpu(eqe.cq_error.cqn), ==,
+                     pair.near.send_cq.number);
+    g_assert_cmpuint(eqe.cq_error.syndrome, ==, VCX_CQ_ERROR_OVERRUN);
+    cq_expect_none(&pair.near.send_cq);
+    g_assert_cmpuint(qp_state(&pair.near), ==, MLX5_QPC_STATE_ERR);
+    expect_member(a, "cqs", 2, "state", "overrun");
+}
+
+static void expect_link(Verbs *v, bool up)
+{
+    g_assert_cmpuint(eq_expect(&v->events, PORT_EVENT).subtype, ==,
+                     up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN);
+    CMD_BEGIN(v->adapter, QUERY_VPORT_STATE, query_vport_state);
+    cmd_run(v->adapter);
+    g_assert_cmpuint(CMD_GET(v->adapter, query_vport_state, state), ==, up);
+}
+
+static void post_datagram(Qp *qp)
+{
+    sq_post(&qp->sq, datagram_new(qp, peer_gids[GID_IPV4], 9, QKEY));
+    cq_expect(&qp->send_cq, VCX_CQE_SENT);
+}
+
+/* The link is down from power-on. */
+static void test_link(Adapter *a)
+{
+    Verbs v = verbs_open(a);
+    Qp qp = qp_new(&v, (QpOptions) { MLX5_QPC_ST_UD });
+
+    qp_connect(&qp, peer_gids[GID_IPV4], 0);
+    post_datagram(&qp);
+    wire_expect_silence(a);
+    clear_faults(a->qts);
+    expect_link(&v, true);
+
+    /* Its being added and one frame pass. */
+    add_fault(a->qts, "link,after=2,count=1,delay=1s");
+    post_datagram(&qp);
+    wire_receive(a);
+    post_datagram(&qp);
+    expect_link(&v, false);
+    qtest_clock_step(a->qts, NANOSECONDS_PER_SECOND - 1);
+    post_datagram(&qp);
+    wire_expect_silence(a);
+    qtest_clock_step(a->qts, 1);
+    expect_link(&v, true);
+    post_datagram(&qp);
+    wire_receive(a);
+}
+
+/* Commands overlap, and each takes its own time. */
+static void test_firmware_timing(Adapter *a)
+{
+    VcxCmdDescriptor descriptor;
+
+    mkey_begin(a, VCX_MKEY_MODE_PA, 0, 0, 0, 0);
+    descriptor = cmd_prepare(a, IFC_SIZE(create_mkey_out));
+    cmd_submit(a, 1, &descriptor);
+    CMD_BEGIN_FOR(a, DESTROY_MKEY, destroy_mkey,
+                  FIELD_EX32(a->dma_key, VCX_KEY, INDEX));
+    descriptor = cmd_prepare(a, IFC_SIZE(destroy_mkey_out));
+    cmd_submit(a, 2, &descriptor);
+    add_fault(a->qts, "cmd=ALLOC_PD,delay=20us");
+    submit_alloc_pd(a, 3);
+
+    for (int us = 10; us <= 230; us += 10) {
+        qtest_clock_step(a->qts, 10 * SCALE_US);
+        g_assert_cmpint(cmd_is_done(a, 1), ==, us >= 230);
+        g_assert_cmpint(cmd_is_done(a, 2), ==, us >= 160);
+        g_assert_cmpint(cmd_is_done(a, 3), ==, us >= 50);
+    }
+    g_assert_cmpuint(command_count(a->qts, "CREATE_MKEY", "failed"), ==, 0);
+}
+
+static void test_command_timeout(Adapter *a)
+{
+    g_assert_cmpuint(reg_read(a, A_VCX_CMD_TIMEOUT), ==, 1500);
+    g_assert_cmpuint(reg_read(a, A_VCX_CMDQ_INIT_TIMEOUT), !=, 0);
+    register_begin(a, VCX_REG_DTOR, IFC_SIZE(dtor_reg), false);
+    cmd_run(a);
 }
 
 int main(int argc, char **argv)
 {
     init_tests(&argc, &argv);
-    add_adapter_test("fault/schedules", test_schedules, NULL);
-    add_adapter_test("fault/probability", test_probability, NULL);
-    add_adapter_test("fault/key-filters", test_key_filters, NULL);
-    add_adapter_test("fault/property", test_property,
-                     "'faults=cmd=ALLOC_PD:after=2:count=1;cmd=NOP'");
-    add_adapter_test("fault/forms", test_forms, NULL);
     add_adapter_test("fault/late-commands", test_late_commands, NULL);
     add_adapter_test("fault/lost-commands", test_lost_commands, NULL);
+    add_adapter_test("fault/command-for-qp", test_command_for_qp, NULL);
     add_adapter_test("fault/umr", test_umr, NULL);
+    add_adapter_test("fault/wqe-kinds", test_wqe_kinds, NULL);
+    add_adapter_test("fault/wqe-actions", test_wqe_actions, NULL);
+    add_adapter_test("fault/cq", test_cq, NULL);
+    add_adapter_test("fault/link", test_link, "faults=link");
     add_adapter_test("fault/function", test_function, NULL);
-    add_adapter_test("fault/bad-rules", test_bad_rules, NULL);
-    qtest_add_func("fault/bad-property", test_bad_property);
+    add_adapter_test("fault/firmware-timing", test_firmware_timing,
+                     "firmware-timing=card:alloc_pd=30us");
+    add_adapter_test("fault/command-timeout", test_command_timeout,
+                     "command-timeout-ms=1500");
     return g_test_run();
 }

@@ -81,7 +81,7 @@ static void test_pa(Adapter *a)
     mkey_begin(a, VCX_MKEY_MODE_PA, ALL_RIGHTS, region.start, SIZE, 0);
     region.key = mkey_finish(a);
     expect_writable(&f, &region);
-    write_through(&f, region.key, region.start + 1, SIZE, "1 bytes past it");
+    write_through(&f, region.key, region.start + 1, SIZE, "1 byte past it");
     expect_levels(a, region.key, 0, 0, 0);
 }
 

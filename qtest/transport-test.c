@@ -313,7 +313,7 @@ static void test_remote_violations(Adapter *a)
         refuse_rdma(&f, opcode, f.remote.key ^ 1, start, "is stale");
         refuse_rdma(&f, opcode, foreign.key, start, "is in PD");
         refuse_rdma(&f, opcode, private.key, start, "does not grant remote");
-        refuse_rdma(&f, opcode, f.remote.key, start - 1, "1 bytes before it");
+        refuse_rdma(&f, opcode, f.remote.key, start - 1, "1 byte before it");
         refuse_rdma(&f, opcode, f.remote.key, start + 12, "12 bytes past it");
         refuse_rdma(&f, opcode, f.remote.key, UINT64_MAX, "wraps");
 

@@ -130,12 +130,10 @@ void vcx_guest_error(VcxCore *core, const char *fmt, ...)
     g_autofree char *text = NULL;
     va_list args;
 
-    if (!qemu_loglevel_mask(LOG_GUEST_ERROR)) {
-        return;
-    }
     va_start(args, fmt);
     text = g_strdup_vprintf(fmt, args);
     va_end(args);
+    vcx_errors_add(&core->errors, 0, "%s", text);
     qemu_log_mask(LOG_GUEST_ERROR, "vcx: %s\n", text);
 }
 
@@ -153,6 +151,7 @@ void vcx_core_destroy(VcxCore *core)
 {
     core->pending_vectors = 0;
     vcx_objects_destroy(&core->objects);
+    vcx_errors_clear(&core->errors);
     qemu_del_vm_change_state_handler(core->vm_state);
     qemu_bh_delete(core->bh);
 }

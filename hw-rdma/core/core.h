@@ -8,6 +8,7 @@
 #define VCX_CORE_CORE_H
 
 #include "hw/pci/pci_device.h"
+#include "hw/rdma/core/errors.h"
 #include "hw/rdma/core/fault.h"
 #include "hw/rdma/core/limits.h"
 #include "hw/rdma/core/object.h"
@@ -28,6 +29,14 @@ typedef struct VcxFeatures {
     bool ats;
 } VcxFeatures;
 
+/* What the user lets the guest have; core/limits.h holds in any case. */
+typedef struct VcxQuotas {
+    uint32_t mkeys;
+    uint32_t qps;
+    uint32_t cqs;
+    uint64_t translation_memory;
+} VcxQuotas;
+
 typedef struct VcxTally {
     uint64_t count;
     uint64_t failed;
@@ -36,13 +45,17 @@ typedef struct VcxTally {
 typedef struct VcxCore {
     PCIDevice *pci;
     VcxFeatures features;
+    VcxQuotas quotas;
     VcxObjects objects;
     VcxFaults faults;
+    VcxErrors errors;
 
     /* The EQs that subscribe to asynchronous events. */
     GSList *async_eqs;
     /* Bytes in all translation tables and page lists. */
     uint64_t memory;
+    /* Bytes that all keys' tables could hold, which a card sets aside. */
+    uint64_t translation_memory;
 
     VcxWorkQueue runnable;
     QEMUBH *bh;
@@ -81,7 +94,7 @@ void vcx_raise_interrupt(VcxCore *core, unsigned vector);
 /* The free-running clock, which ticks in nanoseconds. */
 int64_t vcx_now(void);
 
-/* Says why the guest is about to get an error from the hardware. */
+/* Logs and keeps why the guest is about to get an error from the hardware. */
 void vcx_guest_error(VcxCore *core, const char *fmt, ...) G_GNUC_PRINTF(2, 3);
 
 static inline void *vcx_find(VcxCore *core, VcxKind kind, uint32_t number)

@@ -40,9 +40,8 @@ static void fire(VcxCq *cq)
     });
 }
 
-static bool cq_fail(VcxCq *cq, uint8_t status, const char *reason)
+static void enter_error(VcxCq *cq, uint8_t status)
 {
-    vcx_guest_error(cq->core, "CQ 0x%x: %s", cq->obj.number, reason);
     cq->status = status;
     vcx_event_post(cq->core, (VcxEqe) {
         .type = MLX5_EVENT_TYPE_CODING_CQ_ERROR,
@@ -50,7 +49,22 @@ static bool cq_fail(VcxCq *cq, uint8_t status, const char *reason)
         .cq_error.syndrome = status == MLX5_CQC_STATUS_CQ_OVERFLOW ?
                              VCX_CQ_ERROR_OVERRUN : VCX_CQ_ERROR_ACCESS,
     });
+}
+
+static bool cq_fail(VcxCq *cq, uint8_t status, const char *reason)
+{
+    vcx_guest_error(cq->core, "CQ 0x%x: %s", cq->obj.number, reason);
+    enter_error(cq, status);
     return false;
+}
+
+void vcx_cq_overrun(VcxCq *cq, uint32_t rule)
+{
+    if (cq->status == MLX5_CQC_STATUS_OK) {
+        vcx_errors_add(&cq->core->errors, rule, "CQ 0x%x: overrun",
+                       cq->obj.number);
+        enter_error(cq, MLX5_CQC_STATUS_CQ_OVERFLOW);
+    }
 }
 
 static bool looks_full(const VcxCq *cq)
@@ -94,6 +108,7 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
         opcode = opcode == VCX_CQE_SENT ? VCX_CQE_SEND_ERROR
                                         : VCX_CQE_RECEIVE_ERROR;
         cqe.error.syndrome = completion->syndrome;
+        cqe.error.vendor_syndrome = completion->vendor_syndrome;
     } else {
         cqe.byte_count = cpu_to_be32(completion->byte_count);
         cqe.timestamp = cpu_to_be64(vcx_now());
@@ -173,4 +188,27 @@ bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp)
     vcx_ring_destroy(&cq->ring);
     cq->ring = *ring;
     return true;
+}
+
+VcxCqInfo *vcx_cq_describe(const VcxCq *cq)
+{
+    VcxCqInfo *info = g_new(VcxCqInfo, 1);
+    uint32_t consumer;
+
+    *info = (VcxCqInfo) {
+        .number = cq->obj.number,
+        .state = cq->status == MLX5_CQC_STATUS_OK ? VCX_RING_STATE_OK :
+                 cq->status == MLX5_CQC_STATUS_CQ_OVERFLOW ?
+                 VCX_RING_STATE_OVERRUN : VCX_RING_STATE_UNWRITABLE,
+        .size = vcx_ring_size(&cq->ring),
+        .entry_size = BIT(cq->ring.log_stride),
+        .eq = cq->eq->obj.number,
+        .armed = cq->arm_state != MLX5_CQC_ST_FIRED,
+        .produced = cq->producer,
+    };
+    if (vcx_dma_read_counter(cq->core, cq->record, &consumer, NULL)) {
+        info->has_unread = true;
+        info->unread = written_since(cq, consumer);
+    }
+    return info;
 }

@@ -31,6 +31,7 @@ typedef struct VcxCq {
 typedef struct VcxCompletion {
     VcxCqeOpcode opcode;
     VcxSyndrome syndrome;
+    uint8_t vendor_syndrome;
     bool solicited;
     uint32_t queue;
     uint32_t user_index;
@@ -49,9 +50,14 @@ VcxCq *vcx_cq_new(VcxCore *core);
 bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
                  const VcxCqe *details);
 
+/* Has the CQ overrun at the wish of fault rule number @rule. */
+void vcx_cq_overrun(VcxCq *cq, uint32_t rule);
+
 void vcx_cq_arm(VcxCore *core, uint32_t uar, uint32_t number, uint32_t value);
 
 /* Moves the CQ to @ring, which it takes over if it succeeds. */
 bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp);
+
+VcxCqInfo *vcx_cq_describe(const VcxCq *cq);
 
 #endif

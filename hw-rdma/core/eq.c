@@ -46,12 +46,13 @@ static void fire_if_armed(VcxEq *eq)
 
 void vcx_eq_post(VcxEq *eq, VcxEqe eqe)
 {
+    bool full = !eq->ignore_overrun && backlog(eq) >= vcx_ring_size(&eq->ring);
     g_autoptr(Error) err = NULL;
 
-    if (eq->failed) {
+    if (eq->state != VCX_RING_STATE_OK) {
         return;
     }
-    if (!eq->ignore_overrun && backlog(eq) >= vcx_ring_size(&eq->ring)) {
+    if (full) {
         error_setg(&err, "overrun");
     } else if (vcx_ring_produce(&eq->ring, eq->producer, &eqe,
                                 sizeof(eqe), &err)) {
@@ -62,7 +63,7 @@ void vcx_eq_post(VcxEq *eq, VcxEqe eqe)
     }
     vcx_guest_error(eq->core, "EQ 0x%x: %s", eq->obj.number,
                     error_get_pretty(err));
-    eq->failed = true;
+    eq->state = full ? VCX_RING_STATE_OVERRUN : VCX_RING_STATE_UNWRITABLE;
 }
 
 void vcx_eq_doorbell(VcxCore *core, uint32_t uar, uint32_t value, bool arm)
@@ -79,6 +80,23 @@ void vcx_eq_doorbell(VcxCore *core, uint32_t uar, uint32_t value, bool arm)
     if (backlog(eq)) {
         fire_if_armed(eq);
     }
+}
+
+VcxEqInfo *vcx_eq_describe(const VcxEq *eq)
+{
+    VcxEqInfo *info = g_new(VcxEqInfo, 1);
+
+    *info = (VcxEqInfo) {
+        .number = eq->obj.number,
+        .state = eq->state,
+        .size = vcx_ring_size(&eq->ring),
+        .vector = eq->vector,
+        .events = eq->events,
+        .armed = eq->armed,
+        .produced = eq->producer,
+        .unread = backlog(eq),
+    };
+    return info;
 }
 
 static bool eq_wants(const VcxEq *eq, uint8_t type)

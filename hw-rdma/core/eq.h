@@ -23,7 +23,7 @@ typedef struct VcxEq {
     uint32_t producer;
     uint32_t consumer;
     bool armed;
-    bool failed;
+    VcxRingState state;
 } VcxEq;
 
 /* @events has a bit for each type of asynchronous event that the EQ wants. */
@@ -31,6 +31,7 @@ VcxEq *vcx_eq_new(VcxCore *core, uint64_t events);
 
 void vcx_eq_post(VcxEq *eq, VcxEqe eqe);
 void vcx_eq_doorbell(VcxCore *core, uint32_t uar, uint32_t value, bool arm);
+VcxEqInfo *vcx_eq_describe(const VcxEq *eq);
 
 bool vcx_event_is_wanted(VcxCore *core, uint8_t type);
 void vcx_event_post(VcxCore *core, VcxEqe eqe);

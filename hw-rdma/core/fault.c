@@ -24,6 +24,7 @@ VcxFault *vcx_faults_add(VcxFaults *faults, const VcxFaultRule *rule,
     fault->number = ++faults->last_number;
     fault->rule = QAPI_CLONE(VcxFaultRule, rule);
     fault->rand = g_rand_new_with_seed(rule->seed);
+    fault->runs = g_array_new(false, false, sizeof(VcxFaultRun));
     faults->armed = g_slist_append(faults->armed, fault);
     return fault;
 }
@@ -34,22 +35,33 @@ static void fault_free(gpointer opaque)
 
     qapi_free_VcxFaultRule(fault->rule);
     g_rand_free(fault->rand);
+    g_array_unref(fault->runs);
     g_free(fault);
 }
 
-bool vcx_faults_remove(VcxFaults *faults, uint32_t number, Error **errp)
+VcxFault *vcx_faults_find(VcxFaults *faults, uint32_t number, Error **errp)
 {
     for (GSList *link = faults->armed; link; link = link->next) {
         VcxFault *fault = link->data;
 
         if (fault->number == number) {
-            faults->armed = g_slist_delete_link(faults->armed, link);
-            fault_free(fault);
-            return true;
+            return fault;
         }
     }
     error_setg(errp, "there is no fault rule number %u", number);
-    return false;
+    return NULL;
+}
+
+bool vcx_faults_remove(VcxFaults *faults, uint32_t number, Error **errp)
+{
+    VcxFault *fault = vcx_faults_find(faults, number, errp);
+
+    if (!fault) {
+        return false;
+    }
+    faults->armed = g_slist_remove(faults->armed, fault);
+    fault_free(fault);
+    return true;
 }
 
 void vcx_faults_clear(VcxFaults *faults)
@@ -69,14 +81,54 @@ bool vcx_faults_target(const VcxFaults *faults, VcxFaultTarget target)
     return false;
 }
 
-static bool matches(const VcxFaultRule *rule, const VcxFaultEvent *event)
+static bool passes_filters(const VcxFaultRule *rule, const VcxFaultEvent *event)
 {
-    return rule->target == event->target &&
-           (!rule->has_opcode || rule->opcode == event->opcode) &&
+    return (!rule->has_opcode || rule->opcode == event->opcode) &&
+           (!rule->has_wqe || rule->wqe == event->wqe) &&
            (!rule->has_direction || rule->direction == event->direction) &&
            (!rule->has_qp || rule->qp == event->qp) &&
            (!rule->has_free || rule->free == event->free) &&
            (!rule->has_mode || rule->mode == event->mode);
+}
+
+static void extend_runs(VcxFault *fault, const VcxFaultEvent *event)
+{
+    GArray *runs = fault->runs;
+    VcxFaultRun *last = fault->run_is_open ?
+                        &g_array_index(runs, VcxFaultRun, runs->len - 1) : NULL;
+    VcxFaultRun next = {
+        .has_opcode = event->target == VCX_FAULT_TARGET_CMD,
+        .opcode = event->opcode,
+        .count = 1,
+    };
+
+    if (last && last->opcode == event->opcode) {
+        last->count++;
+        return;
+    }
+    fault->run_is_open = runs->len < VCX_MAX_FAULT_RUNS;
+    if (fault->run_is_open) {
+        g_array_append_val(runs, next);
+    }
+}
+
+/* Counts @event if it matches, and says whether it does. */
+static bool count_match(VcxFaults *faults, VcxFault *fault,
+                        const VcxFaultEvent *event)
+{
+    const VcxFaultRule *rule = fault->rule;
+
+    if (rule->target != event->target ||
+        (rule->has_node && rule->node != faults->node)) {
+        return false;
+    }
+    if (!passes_filters(rule, event)) {
+        fault->run_is_open = false;
+        return false;
+    }
+    fault->matched++;
+    extend_runs(fault, event);
+    return true;
 }
 
 static bool is_due(VcxFault *fault)
@@ -91,23 +143,17 @@ static bool is_due(VcxFault *fault)
             g_rand_double(fault->rand) < rule->probability);
 }
 
-bool vcx_fault_fires(VcxFault *fault)
+static VcxFate fire(VcxFault *fault, const VcxFaultEvent *event)
 {
-    fault->matched++;
-    if (!is_due(fault)) {
-        return false;
-    }
-    trace_vcx_fault_fired(fault->number, fault->matched);
-    fault->fired++;
-    return true;
-}
-
-static VcxFate fate_of(const VcxFaultRule *rule)
-{
+    const VcxFaultRule *rule = fault->rule;
     bool goes_ahead = rule->has_delay || rule->duplicate || rule->reorder ||
                       rule->corrupt;
 
+    trace_vcx_fault_fired(fault->number, fault->matched);
+    fault->fired++;
+    fault->last_hit = *event;
     return (VcxFate) {
+        .rule = fault->number,
         .delay = rule->delay,
         .dropped = rule->drop,
         .duplicated = rule->duplicate,
@@ -119,21 +165,23 @@ static VcxFate fate_of(const VcxFaultRule *rule)
     };
 }
 
+VcxFate vcx_fault_offer(VcxFaults *faults, VcxFault *fault,
+                        const VcxFaultEvent *event)
+{
+    return count_match(faults, fault, event) && is_due(fault) ?
+           fire(fault, event) : (VcxFate) { };
+}
+
 VcxFate vcx_fault_point(VcxFaults *faults, const VcxFaultEvent *event)
 {
-    const VcxFaultRule *firing = NULL;
+    VcxFate fate = { };
 
     for (GSList *link = faults->armed; link; link = link->next) {
-        VcxFault *fault = link->data;
-
-        if (!matches(fault->rule, event)) {
-            continue;
-        }
-        if (firing) {
-            fault->matched++;
-        } else if (vcx_fault_fires(fault)) {
-            firing = fault->rule;
+        if (fate.rule) {
+            count_match(faults, link->data, event);
+        } else {
+            fate = vcx_fault_offer(faults, link->data, event);
         }
     }
-    return firing ? fate_of(firing) : (VcxFate) { };
+    return fate;
 }

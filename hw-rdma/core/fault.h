@@ -10,6 +10,22 @@
 #include "qapi/qapi-types-rdma.h"
 
 #define VCX_MAX_FAULTS 256
+#define VCX_MAX_FAULT_RUNS 65536
+
+/* Something that is about to happen, as filters see it. */
+typedef struct VcxFaultEvent {
+    VcxFaultTarget target;
+    uint16_t opcode;
+    VcxWqeKind wqe;
+    VcxDirection direction;
+    uint32_t qp;                /* 0 if none is concerned */
+    bool free;
+    VcxMkeyMode mode;
+    /* The WQE's counter, the CQ's number or the packet's length. */
+    uint32_t detail;
+    /* What a rule for the function or the link came upon, in static words. */
+    const char *occasion;
+} VcxFaultEvent;
 
 typedef struct VcxFault {
     uint32_t number;
@@ -17,25 +33,21 @@ typedef struct VcxFault {
     GRand *rand;
     uint64_t matched;
     uint64_t fired;
+    VcxFaultEvent last_hit;
+    /* The matches in order, as VcxFaultRun. */
+    GArray *runs;
+    bool run_is_open;
 } VcxFault;
 
 typedef struct VcxFaults {
     GSList *armed;
     uint32_t last_number;
+    uint32_t node;
 } VcxFaults;
-
-/* Something that is about to happen, as filters see it. */
-typedef struct VcxFaultEvent {
-    VcxFaultTarget target;
-    uint16_t opcode;
-    VcxDirection direction;
-    uint32_t qp;
-    bool free;
-    VcxMkeyMode mode;
-} VcxFaultEvent;
 
 /* What becomes of an event.  All zeros if no rule fires. */
 typedef struct VcxFate {
+    uint32_t rule;
     int64_t delay;
     bool dropped;
     bool duplicated;
@@ -49,13 +61,15 @@ typedef struct VcxFate {
 /* Arms a copy of @rule, which must be valid. */
 VcxFault *vcx_faults_add(VcxFaults *faults, const VcxFaultRule *rule,
                          Error **errp);
+VcxFault *vcx_faults_find(VcxFaults *faults, uint32_t number, Error **errp);
 bool vcx_faults_remove(VcxFaults *faults, uint32_t number, Error **errp);
 void vcx_faults_clear(VcxFaults *faults);
 
 bool vcx_faults_target(const VcxFaults *faults, VcxFaultTarget target);
 
-/* Counts a match for @fault alone, and says whether it fires. */
-bool vcx_fault_fires(VcxFault *fault);
+/* Like vcx_fault_point(), for @fault alone. */
+VcxFate vcx_fault_offer(VcxFaults *faults, VcxFault *fault,
+                        const VcxFaultEvent *event);
 
 /*
  * Counts @event for each rule that it matches.  The oldest of them that is

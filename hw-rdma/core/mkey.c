@@ -77,6 +77,7 @@ static void mkey_finalize(VcxObject *obj)
 {
     VcxMkey *mkey = container_of(obj, VcxMkey, obj);
 
+    mkey->core->translation_memory -= mkey->table.size;
     vcx_table_destroy(mkey->core, &mkey->table);
     g_clear_pointer(&mkey->piece_ends, g_array_unref);
 }
@@ -93,6 +94,7 @@ VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc)
         mkey->table.size = VCX_OCTOWORD *
             ROUND_UP(MKC_GET(mkey, translations_octword_size), LIST_ALIGN);
     }
+    core->translation_memory += mkey->table.size;
     return mkey;
 }
 

@@ -83,6 +83,7 @@ void vcx_objects_init(VcxObjects *objects)
     for (VcxKind kind = 0; kind < VCX_KIND__MAX; kind++) {
         objects->table[kind] = g_hash_table_new_full(NULL, NULL, NULL, discard);
         objects->next[kind] = kinds[kind].first;
+        objects->count[kind] = 0;
     }
 }
 
@@ -141,6 +142,7 @@ bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj)
     } while (g_hash_table_contains(table, GUINT_TO_POINTER(obj->number)));
 
     obj->kind = kind;
+    objects->count[kind]++;
     g_hash_table_insert(table, GUINT_TO_POINTER(obj->number), obj);
     trace_vcx_object_add(kinds[kind].name, obj->number);
     return true;
@@ -150,6 +152,7 @@ void vcx_object_remove(VcxObjects *objects, VcxObject *obj)
 {
     assert(!obj->users);
     trace_vcx_object_remove(kinds[obj->kind].name, obj->number);
+    objects->count[obj->kind]--;
     g_hash_table_steal(table_of(objects, obj->kind),
                        GUINT_TO_POINTER(obj->number));
     vcx_object_free(obj);

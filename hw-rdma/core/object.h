@@ -36,6 +36,8 @@ struct VcxObject {
     /* Objects that point at this one, which keep it from being destroyed. */
     uint32_t users;
     GSList *held;
+    /* The guest has tried to destroy it, so that it has not been forgotten. */
+    bool destroy_failed;
     /* Frees what the object owns.  Objects that it holds may be gone. */
     void (*finalize)(VcxObject *obj);
 };
@@ -43,6 +45,7 @@ struct VcxObject {
 typedef struct VcxObjects {
     GHashTable *table[VCX_KIND__MAX];
     uint32_t next[VCX_KIND__MAX];
+    uint32_t count[VCX_KIND__MAX];
 } VcxObjects;
 
 const char *vcx_kind_name(VcxKind kind);

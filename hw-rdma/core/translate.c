@@ -22,6 +22,12 @@ static bool is_write(VcxMkeyAccess right)
            right != VCX_MKEY_ACCESS_REMOTE_READ;
 }
 
+static bool is_remote(VcxMkeyAccess right)
+{
+    return right != VCX_MKEY_ACCESS_LOCAL_READ &&
+           right != VCX_MKEY_ACCESS_LOCAL_WRITE;
+}
+
 static VcxMkey *open_key(VcxCore *core, const VcxDomain *who, uint32_t key,
                          Error **errp)
 {
@@ -48,24 +54,32 @@ static VcxMkey *open_key(VcxCore *core, const VcxDomain *who, uint32_t key,
     return NULL;
 }
 
+static const char *bytes(uint64_t count)
+{
+    return count == 1 ? "byte" : "bytes";
+}
+
 static bool check_range(const VcxMkey *mkey, const Access *access, Error **errp)
 {
     uint64_t start = MKC_GET(mkey, start_addr);
     uint64_t length = MKC_GET(mkey, len);
     uint64_t offset = access->addr - start;
+    const char *name = is_remote(access->right) ? "rkey" : "lkey";
 
     if (access->addr + (access->length - 1) < access->addr) {
         error_setg(errp, "the access wraps round the address space");
     } else if (MKC_GET(mkey, length64)) {
         return true;
     } else if (access->addr < start) {
-        error_setg(errp, "key 0x%x covers 0x%" PRIx64 "..0x%" PRIx64
-                   ", access starts %" PRIu64 " bytes before it",
-                   access->key, start, start + length, -offset);
+        error_setg(errp, "%s 0x%x covers 0x%" PRIx64 "..0x%" PRIx64
+                   ", access starts %" PRIu64 " %s before it", name,
+                   access->key, start, start + length, -offset, bytes(-offset));
     } else if (offset > length || access->length > length - offset) {
-        error_setg(errp, "key 0x%x covers 0x%" PRIx64 "..0x%" PRIx64
-                   ", access ends %" PRIu64 " bytes past it", access->key,
-                   start, start + length, offset + access->length - length);
+        uint64_t excess = offset + access->length - length;
+
+        error_setg(errp, "%s 0x%x covers 0x%" PRIx64 "..0x%" PRIx64
+                   ", access ends %" PRIu64 " %s past it", name, access->key,
+                   start, start + length, excess, bytes(excess));
     } else {
         return true;
     }

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/host-utils.h"
 #include "hw/rdma/fw/command.h"
 
 #define ATOMIC_COMPARE_SWAP     BIT(0)
@@ -16,7 +17,13 @@
 
 #define GENERAL(field, value) IFC_SET(cmd_hca_cap, page, field, value)
 
-static void fill_function(uint8_t *page)
+/* A capability can only give a power of two. */
+static unsigned log_limit(uint32_t quota, unsigned log_max)
+{
+    return MIN(ctz64(pow2ceil(quota)), log_max);
+}
+
+static void fill_function(uint8_t *page, const VcxQuotas *quotas)
 {
     GENERAL(port_type, MLX5_CAP_PORT_TYPE_ETH);
     GENERAL(num_ports, 1);
@@ -29,7 +36,7 @@ static void fill_function(uint8_t *page)
     GENERAL(log_max_pd, VCX_LOG_MAX_PD);
     GENERAL(log_max_eq, VCX_LOG_MAX_EQ);
     GENERAL(log_max_eq_sz, VCX_LOG_MAX_EQ_SIZE);
-    GENERAL(log_max_cq, VCX_LOG_MAX_CQ);
+    GENERAL(log_max_cq, log_limit(quotas->cqs, VCX_LOG_MAX_CQ));
     GENERAL(log_max_cq_sz, VCX_LOG_MAX_CQ_SIZE);
     GENERAL(cqe_version, 1);
     GENERAL(cq_oi, 1);
@@ -65,9 +72,11 @@ static void fill_ethernet_objects(uint8_t *page)
     GENERAL(log_max_vlan_list, 12);
 }
 
-static void fill_keys(uint8_t *page, const VcxFeatures *features)
+static void fill_keys(uint8_t *page, const VcxCore *core)
 {
-    GENERAL(log_max_mkey, VCX_LOG_MAX_MKEY);
+    const VcxFeatures *features = &core->features;
+
+    GENERAL(log_max_mkey, log_limit(core->quotas.mkeys, VCX_LOG_MAX_MKEY));
     GENERAL(log_max_mrw_sz, 64);
     GENERAL(log_max_klm_list_size, VCX_LOG_MAX_KLM_LIST);
     GENERAL(max_indirection, VCX_MAX_INDIRECTION);
@@ -172,10 +181,11 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
     }
     switch (type) {
     case VCX_CAP_GENERAL:
-        fill_function(page);
+        fill_function(page, &cmd->core->quotas);
         fill_ethernet_objects(page);
-        fill_keys(page, &cmd->core->features);
-        fill_transport(page, current ? fw->log_max_qp : VCX_LOG_MAX_QP);
+        fill_keys(page, cmd->core);
+        fill_transport(page, log_limit(cmd->core->quotas.qps, current ?
+                                       fw->log_max_qp : VCX_LOG_MAX_QP));
         return true;
     case VCX_CAP_ETHERNET:
         fill_offloads(page);

@@ -35,8 +35,18 @@ bool vcx_unimplemented(VcxCommand *cmd, VcxStatus status, const char *what,
                        unsigned value)
 {
     qemu_log_mask(LOG_UNIMP, "vcx: %s 0x%x is not implemented\n", what, value);
+    vcx_errors_add(&cmd->core->errors, 0, "%s 0x%x is not implemented", what,
+                   value);
     cmd->status = status;
     return false;
+}
+
+bool vcx_check_quota(VcxCommand *cmd, VcxKind kind, uint32_t quota,
+                     VcxStatus status)
+{
+    return cmd->core->objects.count[kind] < quota ||
+           vcx_refuse(cmd, status, "no %s is left of the %u allowed",
+                      vcx_kind_name(kind), quota);
 }
 
 bool vcx_check_range(VcxCommand *cmd, const char *name, uint64_t value,

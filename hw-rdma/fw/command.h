@@ -27,6 +27,7 @@ typedef struct VcxCommand {
     VcxObject *object;
 
     VcxStatus status;
+    uint32_t syndrome;
     char *reason;
 } VcxCommand;
 
@@ -36,7 +37,7 @@ typedef bool VcxHandler(VcxCommand *cmd);
 /* Asks the fault rules about a command that has just been handed over. */
 VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size);
 
-/* Forgets the commands that fault rules have delayed. */
+/* Forgets the commands that are in flight. */
 void vcx_fw_cancel_calls(VcxFirmware *fw);
 
 /* Carries out @in, or fails it, and returns at least @out_size bytes. */
@@ -53,6 +54,8 @@ bool vcx_unimplemented(VcxCommand *cmd, VcxStatus status, const char *what,
                        unsigned value);
 
 /* All of the following refuse the command when they fail. */
+bool vcx_check_quota(VcxCommand *cmd, VcxKind kind, uint32_t quota,
+                     VcxStatus status);
 bool vcx_check_range(VcxCommand *cmd, const char *name, uint64_t value,
                      uint64_t min, uint64_t max);
 

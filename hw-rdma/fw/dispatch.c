@@ -14,6 +14,8 @@ typedef enum Role {
     ROLE_CREATES,
     /* The input names an object, which the handler finds in cmd->object. */
     ROLE_USES,
+    /* The same, and the object is gone if the handler succeeds. */
+    ROLE_DESTROYS,
 } Role;
 
 typedef struct Opcode {
@@ -41,6 +43,9 @@ typedef struct Opcode {
 #define USES(op, layout, fn, kind, field) \
     ROW(op, layout, fn, VCX_FUNCTION_RUNNING, ROLE_USES, VCX_KIND_##kind, \
         IFC_FIELD(layout##_in, field))
+#define DESTROYS(op, layout, fn, kind, field) \
+    ROW(op, layout, fn, VCX_FUNCTION_RUNNING, ROLE_DESTROYS, VCX_KIND_##kind, \
+        IFC_FIELD(layout##_in, field))
 
 static const Opcode opcodes[] = {
     EARLY(ENABLE_HCA, enable_hca, enable_hca, DISABLED),
@@ -57,27 +62,27 @@ static const Opcode opcodes[] = {
     EARLY(NOP, nop, nop, DISABLED),
 
     CREATES(ALLOC_PD, alloc_pd, alloc_number, PD, pd),
-    USES(DEALLOC_PD, dealloc_pd, destroy, PD, pd),
+    DESTROYS(DEALLOC_PD, dealloc_pd, destroy, PD, pd),
     CREATES(ALLOC_UAR, alloc_uar, alloc_number, UAR, uar),
-    USES(DEALLOC_UAR, dealloc_uar, destroy, UAR, uar),
+    DESTROYS(DEALLOC_UAR, dealloc_uar, destroy, UAR, uar),
     CREATES(ALLOC_XRCD, alloc_xrcd, alloc_number, XRCD, xrcd),
-    USES(DEALLOC_XRCD, dealloc_xrcd, destroy, XRCD, xrcd),
+    DESTROYS(DEALLOC_XRCD, dealloc_xrcd, destroy, XRCD, xrcd),
     CREATES(ALLOC_TRANSPORT_DOMAIN, alloc_transport_domain, alloc_number,
             TRANSPORT_DOMAIN, transport_domain),
-    USES(DEALLOC_TRANSPORT_DOMAIN, dealloc_transport_domain, destroy,
-         TRANSPORT_DOMAIN, transport_domain),
+    DESTROYS(DEALLOC_TRANSPORT_DOMAIN, dealloc_transport_domain, destroy,
+             TRANSPORT_DOMAIN, transport_domain),
 
     CREATES(CREATE_MKEY, create_mkey, create_mkey, MKEY, mkey_index),
     USES(QUERY_MKEY, query_mkey, query_mkey, MKEY, mkey_index),
-    USES(DESTROY_MKEY, destroy_mkey, destroy, MKEY, mkey_index),
+    DESTROYS(DESTROY_MKEY, destroy_mkey, destroy, MKEY, mkey_index),
 
     CREATES(CREATE_EQ, create_eq, create_eq, EQ, eq_number),
     USES(QUERY_EQ, query_eq, query_eq, EQ, eq_number),
-    USES(DESTROY_EQ, destroy_eq, destroy, EQ, eq_number),
+    DESTROYS(DESTROY_EQ, destroy_eq, destroy, EQ, eq_number),
     CREATES(CREATE_CQ, create_cq, create_cq, CQ, cqn),
     USES(QUERY_CQ, query_cq, query_cq, CQ, cqn),
     USES(MODIFY_CQ, modify_cq, modify_cq, CQ, cqn),
-    USES(DESTROY_CQ, destroy_cq, destroy, CQ, cqn),
+    DESTROYS(DESTROY_CQ, destroy_cq, destroy, CQ, cqn),
 
     CREATES(CREATE_QP, create_qp, create_qp, QP, qpn),
     USES(RST2INIT_QP, rst2init_qp, modify_qp, QP, qpn),
@@ -89,18 +94,18 @@ static const Opcode opcodes[] = {
     USES(2ERR_QP, qp_2err, qp_to_error, QP, qpn),
     USES(2RST_QP, qp_2rst, qp_to_reset, QP, qpn),
     USES(QUERY_QP, query_qp, query_qp, QP, qpn),
-    USES(DESTROY_QP, destroy_qp, destroy_qp, QP, qpn),
+    DESTROYS(DESTROY_QP, destroy_qp, destroy_qp, QP, qpn),
     USES(ATTACH_TO_MCG, attach_to_mcg, attach_to_mcg, QP, qpn),
     USES(DETACH_FROM_MCG, detach_from_mcg, detach_from_mcg, QP, qpn),
 
     CREATES(CREATE_RMP, create_rmp, create_rmp, RMP, rmpn),
     USES(MODIFY_RMP, modify_rmp, modify_rmp, RMP, rmpn),
     USES(QUERY_RMP, query_rmp, query_rmp, RMP, rmpn),
-    USES(DESTROY_RMP, destroy_rmp, destroy, RMP, rmpn),
+    DESTROYS(DESTROY_RMP, destroy_rmp, destroy, RMP, rmpn),
     CREATES(CREATE_XRC_SRQ, create_xrc_srq, create_xrc_srq, XRC_SRQ, xrc_srqn),
     USES(ARM_XRC_SRQ, arm_xrc_srq, arm_xrc_srq, XRC_SRQ, xrc_srqn),
     USES(QUERY_XRC_SRQ, query_xrc_srq, query_xrc_srq, XRC_SRQ, xrc_srqn),
-    USES(DESTROY_XRC_SRQ, destroy_xrc_srq, destroy, XRC_SRQ, xrc_srqn),
+    DESTROYS(DESTROY_XRC_SRQ, destroy_xrc_srq, destroy, XRC_SRQ, xrc_srqn),
 
     PLAIN(QUERY_VPORT_STATE, query_vport_state, query_vport_state),
     PLAIN(QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context,
@@ -115,36 +120,36 @@ static const Opcode opcodes[] = {
             counter_set_id),
     USES(QUERY_Q_COUNTER, query_q_counter, query_q_counter, Q_COUNTER,
          counter_set_id),
-    USES(DEALLOC_Q_COUNTER, dealloc_q_counter, destroy, Q_COUNTER,
-         counter_set_id),
+    DESTROYS(DEALLOC_Q_COUNTER, dealloc_q_counter, destroy, Q_COUNTER,
+             counter_set_id),
 
     CREATES(CREATE_TIS, create_tis, create_tis, TIS, tisn),
     USES(MODIFY_TIS, modify_tis, modify_tis, TIS, tisn),
     USES(QUERY_TIS, query_tis, query_tis, TIS, tisn),
-    USES(DESTROY_TIS, destroy_tis, destroy, TIS, tisn),
+    DESTROYS(DESTROY_TIS, destroy_tis, destroy, TIS, tisn),
     CREATES(CREATE_SQ, create_sq, create_sq, SQ, sqn),
     USES(MODIFY_SQ, modify_sq, modify_sq, SQ, sqn),
     USES(QUERY_SQ, query_sq, query_sq, SQ, sqn),
-    USES(DESTROY_SQ, destroy_sq, destroy, SQ, sqn),
+    DESTROYS(DESTROY_SQ, destroy_sq, destroy, SQ, sqn),
     CREATES(CREATE_RQ, create_rq, create_rq, RQ, rqn),
     USES(MODIFY_RQ, modify_rq, modify_rq, RQ, rqn),
     USES(QUERY_RQ, query_rq, query_rq, RQ, rqn),
-    USES(DESTROY_RQ, destroy_rq, destroy, RQ, rqn),
+    DESTROYS(DESTROY_RQ, destroy_rq, destroy, RQ, rqn),
 
     CREATES(CREATE_RQT, create_rqt, create_rqt, RQT, rqtn),
     USES(MODIFY_RQT, modify_rqt, modify_rqt, RQT, rqtn),
-    USES(DESTROY_RQT, destroy_rqt, destroy, RQT, rqtn),
+    DESTROYS(DESTROY_RQT, destroy_rqt, destroy, RQT, rqtn),
     CREATES(CREATE_TIR, create_tir, create_tir, TIR, tirn),
     USES(MODIFY_TIR, modify_tir, modify_tir, TIR, tirn),
-    USES(DESTROY_TIR, destroy_tir, destroy, TIR, tirn),
+    DESTROYS(DESTROY_TIR, destroy_tir, destroy, TIR, tirn),
 
     PLAIN(SET_FLOW_TABLE_ROOT, set_flow_table_root, set_flow_table_root),
     CREATES(CREATE_FLOW_TABLE, create_flow_table, create_flow_table,
             FLOW_TABLE, table_id),
     USES(MODIFY_FLOW_TABLE, modify_flow_table, modify_flow_table, FLOW_TABLE,
          table_id),
-    USES(DESTROY_FLOW_TABLE, destroy_flow_table, destroy_flow_table,
-         FLOW_TABLE, table_id),
+    DESTROYS(DESTROY_FLOW_TABLE, destroy_flow_table, destroy_flow_table,
+             FLOW_TABLE, table_id),
     USES(CREATE_FLOW_GROUP, create_flow_group, create_flow_group, FLOW_TABLE,
          table_id),
     USES(DESTROY_FLOW_GROUP, destroy_flow_group, destroy_flow_group,
@@ -164,8 +169,7 @@ uint16_t vcx_opcode_at(size_t index)
     return opcodes[index].value;
 }
 
-/* Returns vcx_opcode_count() for an unknown opcode. */
-static size_t index_of(uint16_t opcode)
+size_t vcx_opcode_index(uint16_t opcode)
 {
     size_t index = 0;
 
@@ -175,11 +179,25 @@ static size_t index_of(uint16_t opcode)
     return index;
 }
 
+static const Opcode *row_of(uint16_t opcode)
+{
+    size_t index = vcx_opcode_index(opcode);
+
+    return index < ARRAY_SIZE(opcodes) ? &opcodes[index] : NULL;
+}
+
 const char *vcx_opcode_name(uint16_t opcode)
 {
-    size_t index = index_of(opcode);
+    const Opcode *row = row_of(opcode);
 
-    return index < ARRAY_SIZE(opcodes) ? opcodes[index].name : NULL;
+    return row ? row->name : NULL;
+}
+
+bool vcx_opcode_names_qp(uint16_t opcode)
+{
+    const Opcode *row = row_of(opcode);
+
+    return row && row->role >= ROLE_USES && row->kind == VCX_KIND_QP;
 }
 
 static bool create(VcxCommand *cmd, const Opcode *row)
@@ -214,7 +232,7 @@ static bool dispatch(VcxCommand *cmd, const Opcode *row)
     if (row->role == ROLE_CREATES) {
         return create(cmd, row);
     }
-    if (row->role == ROLE_USES) {
+    if (row->role != ROLE_NONE) {
         cmd->object = vcx_lookup(cmd, row->kind, ifc_get(cmd->in, row->number));
         if (!cmd->object) {
             return false;
@@ -223,12 +241,26 @@ static bool dispatch(VcxCommand *cmd, const Opcode *row)
     return row->handler(cmd);
 }
 
+/* Returns the object that an input names, which need not be well-formed. */
+static VcxObject *named_object(VcxCore *core, const Opcode *row,
+                               const uint8_t *in, size_t in_size)
+{
+    if (!row || row->role < ROLE_USES || in_size < row->in_size) {
+        return NULL;
+    }
+    return vcx_find(core, row->kind, ifc_get(in, row->number));
+}
+
 VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size)
 {
     VcxFaultEvent event = {
         VCX_FAULT_TARGET_CMD, IFC_GET(header_in, in, opcode)
     };
+    VcxObject *obj = named_object(fw->core, row_of(event.opcode), in, in_size);
 
+    if (obj && obj->kind == VCX_KIND_QP) {
+        event.qp = obj->number;
+    }
     if (event.opcode == MLX5_CMD_OP_CREATE_MKEY &&
         in_size >= IFC_SIZE(create_mkey_in)) {
         const uint8_t *mkc = IFC_ADDR(create_mkey_in, in,
@@ -240,11 +272,27 @@ VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size)
     return vcx_fault_point(&fw->core->faults, &event);
 }
 
+static void fail_on_purpose(VcxCommand *cmd, const Opcode *row,
+                            const VcxFate *fate)
+{
+    const char *name = row ? row->name : "an unknown command";
+
+    cmd->status = fate->status ?: VCX_STATUS_NO_RESOURCES;
+    cmd->syndrome = fate->syndrome;
+    if (fate->dropped) {
+        vcx_errors_add(&cmd->core->errors, fate->rule,
+                       "%s: dropped, and never answered", name);
+    } else {
+        vcx_errors_add(&cmd->core->errors, fate->rule,
+                       "%s: failed on purpose, with status 0x%x", name,
+                       cmd->status);
+    }
+}
+
 static void run(VcxCommand *cmd, const Opcode *row, const VcxFate *fate)
 {
     if (fate->fails) {
-        cmd->status = fate->status ?: VCX_STATUS_NO_RESOURCES;
-        IFC_SET(header_out, cmd->out, syndrome, fate->syndrome);
+        fail_on_purpose(cmd, row, fate);
     } else if (!row) {
         vcx_unimplemented(cmd, VCX_STATUS_BAD_OPCODE, "command", cmd->opcode);
     } else if (!dispatch(cmd, row)) {
@@ -267,18 +315,26 @@ uint8_t *vcx_fw_execute(VcxFirmware *fw, const uint8_t *in, size_t in_size,
         .opcode = IFC_GET(header_in, in, opcode),
         .op_mod = IFC_GET(header_in, in, op_mod),
     };
-    size_t index = index_of(cmd.opcode);
-    const Opcode *row = index < ARRAY_SIZE(opcodes) ? &opcodes[index] : NULL;
+    size_t index = vcx_opcode_index(cmd.opcode);
+    const Opcode *row = row_of(cmd.opcode);
 
     cmd.out_size = MAX(out_size, row ? row->out_size : IFC_SIZE(header_out));
     cmd.out = g_malloc0(cmd.out_size);
     run(&cmd, row, fate);
+    if (row && row->role == ROLE_DESTROYS) {
+        VcxObject *survivor = named_object(fw->core, row, in, in_size);
+
+        if (survivor) {
+            survivor->destroy_failed = true;
+        }
+    }
 
     trace_vcx_command(row ? row->name : "unknown", cmd.opcode, cmd.op_mod,
                       cmd.status);
     fw->tallies[index].count++;
     fw->tallies[index].failed += cmd.status != VCX_STATUS_OK;
     IFC_SET(header_out, cmd.out, status, cmd.status);
+    IFC_SET(header_out, cmd.out, syndrome, cmd.syndrome);
     g_free(cmd.reason);
     return cmd.out;
 }

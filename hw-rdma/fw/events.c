@@ -44,8 +44,8 @@ bool vcx_cmd_query_eq(VcxCommand *cmd)
     VcxEq *eq = container_of(cmd->object, VcxEq, obj);
     uint8_t *eqc = IFC_ADDR(query_eq_out, cmd->out, eq_context_entry);
 
-    IFC_SET(eqc, eqc, status, eq->failed ? MLX5_EQC_STATUS_EQ_WRITE_FAILURE
-                                         : MLX5_EQC_STATUS_OK);
+    IFC_SET(eqc, eqc, status, eq->state == VCX_RING_STATE_OK ?
+            MLX5_EQC_STATUS_OK : MLX5_EQC_STATUS_EQ_WRITE_FAILURE);
     IFC_SET(eqc, eqc, st, eq->armed ? MLX5_EQC_ST_ARMED : MLX5_EQC_ST_FIRED);
     IFC_SET(eqc, eqc, oi, eq->ignore_overrun);
     IFC_SET(eqc, eqc, log_eq_size, eq->ring.log_size);
@@ -85,6 +85,8 @@ bool vcx_cmd_create_cq(VcxCommand *cmd)
     cq->eq = vcx_acquire(cmd, VCX_KIND_EQ,
                          IFC_GET(cqc, cqc, c_eqn_or_apu_element));
     return cq->eq &&
+           vcx_check_quota(cmd, VCX_KIND_CQ, cmd->core->quotas.cqs,
+                           VCX_STATUS_LIMIT_EXCEEDED) &&
            VCX_CHECK_FIELD(cmd, cqc, cqc, cc, 0, 0) &&
            VCX_CHECK_FIELD(cmd, cqc, cqc, cqe_comp_en, 0, 0) &&
            vcx_lookup(cmd, VCX_KIND_UAR, cq->uar) &&

@@ -48,11 +48,15 @@ typedef struct VcxFirmware {
     bool promiscuous;
     uint8_t node_description[VCX_NODE_DESC_SIZE];
 
-    /* One for each known opcode, and a last one for all others. */
+    /* Both have one element for each known opcode, and one for all others. */
     VcxTally *tallies;
+    uint64_t *costs;            /* in nanoseconds */
+
+    /* What the driver is told to wait for a command; 0 leaves it to choose. */
+    uint32_t command_timeout_ms;
 } VcxFirmware;
 
-/* The four pointers at the start of @fw must be set. */
+/* The four pointers at the start of @fw must be set, and its costs. */
 void vcx_fw_init(VcxFirmware *fw);
 void vcx_fw_destroy(VcxFirmware *fw);
 
@@ -60,8 +64,11 @@ void vcx_fw_destroy(VcxFirmware *fw);
 void vcx_fw_reset(VcxFirmware *fw);
 void vcx_fw_halt(VcxFirmware *fw);
 
-/* Offers the fault rules a chance to halt us, and says whether we live. */
-bool vcx_fw_survives(VcxFirmware *fw);
+/* Halts for a fault rule, if @fate says that one has fired. */
+void vcx_fw_break(VcxFirmware *fw, const VcxFate *fate);
+
+/* Offers the fault rules a doorbell to halt at, and says whether we live. */
+bool vcx_fw_survives(VcxFirmware *fw, const char *doorbell);
 
 void vcx_fw_set_queue(VcxFirmware *fw, dma_addr_t queue);
 void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots);
@@ -69,6 +76,9 @@ void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots);
 /* The opcodes that the firmware knows, by index or by value. */
 size_t vcx_opcode_count(void);
 uint16_t vcx_opcode_at(size_t index);
+/* Returns vcx_opcode_count() for an unknown opcode. */
+size_t vcx_opcode_index(uint16_t opcode);
 const char *vcx_opcode_name(uint16_t opcode);
+bool vcx_opcode_names_qp(uint16_t opcode);
 
 #endif

@@ -71,12 +71,24 @@ void vcx_fw_halt(VcxFirmware *fw)
     fw->halted = true;
 }
 
-bool vcx_fw_survives(VcxFirmware *fw)
+void vcx_fw_break(VcxFirmware *fw, const VcxFate *fate)
 {
-    VcxFaultEvent event = { VCX_FAULT_TARGET_FUNCTION };
-
-    if (!fw->halted && vcx_fault_point(&fw->core->faults, &event).fails) {
+    if (fate->rule) {
+        vcx_errors_add(&fw->core->errors, fate->rule,
+                       "the function had a fatal error");
         vcx_fw_halt(fw);
+    }
+}
+
+bool vcx_fw_survives(VcxFirmware *fw, const char *doorbell)
+{
+    if (!fw->halted) {
+        VcxFate fate = vcx_fault_point(&fw->core->faults, &(VcxFaultEvent) {
+            .target = VCX_FAULT_TARGET_FUNCTION,
+            .occasion = doorbell,
+        });
+
+        vcx_fw_break(fw, &fate);
     }
     return !fw->halted;
 }

@@ -7,6 +7,28 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/fw/command.h"
 
+/* What people have reported from cards that ran out of keys. */
+#define SYNDROME_NO_KEYS 0x2aac7c
+
+/* The new key's table is counted already, and the key itself is not. */
+static bool check_quotas(VcxCommand *cmd, const VcxMkey *mkey)
+{
+    const VcxCore *core = cmd->core;
+    uint64_t quota = core->quotas.translation_memory;
+
+    if (!vcx_check_quota(cmd, VCX_KIND_MKEY, core->quotas.mkeys,
+                         VCX_STATUS_NO_RESOURCES)) {
+        cmd->syndrome = SYNDROME_NO_KEYS;
+        return false;
+    }
+    return core->translation_memory <= quota ||
+           vcx_refuse(cmd, VCX_STATUS_NO_RESOURCES, "the table needs %" PRIu64
+                      " bytes of translation memory, and %" PRIu64 " of %"
+                      PRIu64 " are left", mkey->table.size,
+                      quota + mkey->table.size - core->translation_memory,
+                      quota);
+}
+
 static bool load_list(VcxCommand *cmd, VcxMkey *mkey)
 {
     size_t len = IFC_GET(create_mkey_in, cmd->in,
@@ -51,7 +73,7 @@ bool vcx_cmd_create_mkey(VcxCommand *cmd)
     }
     mkey = vcx_mkey_new(cmd->core, mkc);
     cmd->object = &mkey->obj;
-    return load_list(cmd, mkey);
+    return check_quotas(cmd, mkey) && load_list(cmd, mkey);
 }
 
 bool vcx_cmd_query_mkey(VcxCommand *cmd)

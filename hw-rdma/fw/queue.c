@@ -224,6 +224,7 @@ static void serve_slot(VcxFirmware *fw, unsigned slot)
     VcxDelivery delivery;
     Error *err = NULL;
     VcxCall *call;
+    int64_t delay;
 
     if (fw->calls[slot]) {
         vcx_guest_error(fw->core, "command slot %u: it is still busy", slot);
@@ -248,8 +249,10 @@ static void serve_slot(VcxFirmware *fw, unsigned slot)
         return;
     }
     call->fate = vcx_fw_fate(fw, call->in, call->in_size);
-    if (call->fate.delay) {
-        timer_mod(&call->timer, vcx_now() + call->fate.delay);
+    delay = call->fate.delay +
+            fw->costs[vcx_opcode_index(IFC_GET(header_in, call->in, opcode))];
+    if (delay) {
+        timer_mod(&call->timer, vcx_now() + delay);
     } else {
         call_step(&call->work);
     }
@@ -257,7 +260,7 @@ static void serve_slot(VcxFirmware *fw, unsigned slot)
 
 void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots)
 {
-    if (!vcx_fw_survives(fw)) {
+    if (!vcx_fw_survives(fw, "the command queue's doorbell")) {
         return;
     }
     if (!fw->has_queue) {

@@ -74,7 +74,10 @@ static bool access_status(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
     return true;
 }
 
-/* For pause frames, which we never send, and the cause of a dead link. */
+/*
+ * For pause frames, which we never send, the cause of a dead link, and the
+ * time-outs that we leave to the driver.
+ */
 static bool access_zeros(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 {
     return !is_write(cmd) ||
@@ -130,6 +133,7 @@ static const struct {
     { VCX_REG_PDDR, IFC_SIZE(pddr_reg), access_zeros },
     { VCX_REG_NODE_DESC, VCX_NODE_DESC_SIZE, access_description },
     { VCX_REG_HOST_ENDIANNESS, 1, access_endianness },
+    { VCX_REG_DTOR, IFC_SIZE(dtor_reg), access_zeros },
 };
 
 bool vcx_cmd_access_reg(VcxCommand *cmd)

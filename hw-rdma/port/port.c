@@ -23,29 +23,30 @@ static NetClientState *client(VcxPort *port)
 
 bool vcx_port_is_up(VcxPort *port)
 {
-    return port->admin_up && !client(port)->link_down;
+    return port->admin_up && !port->broken_by && !client(port)->link_down;
 }
 
-static void report_state(VcxPort *port)
+static bool report_step(VcxWork *work)
 {
+    VcxPort *port = container_of(work, VcxPort, report_work);
     bool up = vcx_port_is_up(port);
 
-    trace_vcx_port_state(up);
-    vcx_event_post(port->core, (VcxEqe) {
-        .type = MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE,
-        .subtype = up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN,
-        .port.number = 1 << 4,
-    });
+    if (up != port->reported_up) {
+        port->reported_up = up;
+        trace_vcx_port_state(up);
+        vcx_event_post(port->core, (VcxEqe) {
+            .type = MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE,
+            .subtype = up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN,
+            .port.number = 1 << 4,
+        });
+    }
+    return false;
 }
 
 void vcx_port_set_admin(VcxPort *port, bool up)
 {
-    bool was_up = vcx_port_is_up(port);
-
     port->admin_up = up;
-    if (vcx_port_is_up(port) != was_up) {
-        report_state(port);
-    }
+    report_step(&port->report_work);
 }
 
 static void link_status_changed(NetClientState *nc)
@@ -56,16 +57,56 @@ static void link_status_changed(NetClientState *nc)
     if (nc->link_down) {
         qemu_purge_queued_packets(nc);
     }
-    if (port->admin_up) {
-        report_state(port);
-    }
+    report_step(&port->report_work);
     vcx_core_leave(port->core);
+}
+
+void vcx_port_break(VcxPort *port, const VcxFate *fate)
+{
+    if (!fate->rule) {
+        return;
+    }
+    vcx_errors_add(&port->core->errors, fate->rule, "the link went down");
+    port->broken_by = fate->rule;
+    timer_del(&port->repair_timer);
+    if (fate->delay) {
+        timer_mod(&port->repair_timer, vcx_now() + fate->delay);
+    }
+    vcx_schedule(port->core, &port->report_work);
+}
+
+static void repair(void *opaque)
+{
+    VcxPort *port = opaque;
+
+    timer_del(&port->repair_timer);
+    port->broken_by = 0;
+    vcx_schedule(port->core, &port->report_work);
+}
+
+void vcx_port_rules_removed(VcxPort *port)
+{
+    if (port->broken_by &&
+        !vcx_faults_find(&port->core->faults, port->broken_by, NULL)) {
+        repair(port);
+    }
+}
+
+static bool link_survives(VcxPort *port)
+{
+    VcxFate fate = vcx_fault_point(&port->core->faults, &(VcxFaultEvent) {
+        .target = VCX_FAULT_TARGET_LINK,
+        .occasion = "a frame",
+    });
+
+    vcx_port_break(port, &fate);
+    return !fate.rule;
 }
 
 /* Counts a frame, and says whether it gets across. */
 static bool passes(VcxPort *port, VcxTraffic *counters, size_t len)
 {
-    if (!vcx_port_is_up(port)) {
+    if (!vcx_port_is_up(port) || !link_survives(port)) {
         return false;
     }
     vcx_traffic_add(&counters[VCX_TRAFFIC_WIRE], len + ETH_FCS_LEN);
@@ -198,6 +239,8 @@ void vcx_port_init(VcxPort *port, VcxCore *core, VcxFrameHandler *handler)
     port->core = core;
     port->handler = handler;
     port->backlog_work.step = backlog_step;
+    port->report_work.step = report_step;
+    timer_init_ns(&port->repair_timer, QEMU_CLOCK_VIRTUAL, repair, port);
     QTAILQ_INIT(&port->waiting);
 
     qemu_macaddr_default_if_unset(&port->conf.macaddr);
@@ -214,6 +257,7 @@ void vcx_port_reset(VcxPort *port)
     qemu_purge_queued_packets(client(port));
 
     port->admin_up = true;
+    port->reported_up = vcx_port_is_up(port);
     port->roce_enabled = false;
     port->mtu = DEFAULT_MTU;
     memset(port->gids, 0, sizeof(port->gids));
@@ -224,5 +268,7 @@ void vcx_port_reset(VcxPort *port)
 void vcx_port_destroy(VcxPort *port)
 {
     vcx_port_reset(port);
+    timer_del(&port->repair_timer);
+    vcx_work_cancel(&port->report_work);
     qemu_del_nic(port->nic);
 }

@@ -9,6 +9,7 @@
 
 #include "net/eth.h"
 #include "net/net.h"
+#include "qemu/timer.h"
 #include "hw/rdma/core/core.h"
 
 #define VCX_GID_SIZE 16
@@ -55,6 +56,13 @@ struct VcxPort {
     VcxTraffic received[VCX_TRAFFIC__MAX];
     VcxTraffic sent[VCX_TRAFFIC__MAX];
 
+    /* The fault rule that holds the link down, or 0. */
+    uint32_t broken_by;
+    QEMUTimer repair_timer;
+    /* The state that the driver was last told of. */
+    bool reported_up;
+    VcxWork report_work;
+
     /* Frames that the netdev has yet to take, and who waits for that. */
     unsigned unsent;
     VcxWorkQueue waiting;
@@ -70,6 +78,12 @@ void vcx_port_destroy(VcxPort *port);
 
 bool vcx_port_is_up(VcxPort *port);
 void vcx_port_set_admin(VcxPort *port, bool up);
+
+/* Takes the link down for a fault rule, if @fate says that one has fired. */
+void vcx_port_break(VcxPort *port, const VcxFate *fate);
+
+/* Brings the link back if the rule that took it down is gone. */
+void vcx_port_rules_removed(VcxPort *port);
 
 /* If the netdev is behind, has @work run once it is not and returns false. */
 bool vcx_port_may_send(VcxPort *port, VcxWork *work);

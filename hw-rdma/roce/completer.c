@@ -22,7 +22,7 @@ bool vcx_completer_retire(VcxQp *qp)
     VcxRequester *requester = &qp->requester;
     VcxRequest *request = QTAILQ_FIRST(&requester->requests);
     VcxCompletion completion;
-    bool signaled;
+    bool signaled, is_cause;
 
     if (!request) {
         return false;
@@ -30,6 +30,7 @@ bool vcx_completer_retire(VcxQp *qp)
     completion = (VcxCompletion) {
         .opcode = VCX_CQE_SENT,
         .syndrome = request->syndrome,
+        .vendor_syndrome = request->vendor_syndrome,
         .user_index = QPC_GET(qp, user_index),
         .byte_count = request->sgl.length,
         .wqe_counter = request->counter,
@@ -50,6 +51,9 @@ bool vcx_completer_retire(VcxQp *qp)
         requester->reads--;
     }
     signaled = FIELD_EX8(request->flags, VCX_CONTROL, SIGNALED);
+    is_cause = completion.syndrome &&
+               (completion.syndrome != VCX_SYNDROME_FLUSHED ||
+                request->fate.status == VCX_SYNDROME_FLUSHED);
     QTAILQ_REMOVE(&requester->requests, request, link);
     requester->request_count--;
     qp->roce->request_count--;
@@ -58,8 +62,7 @@ bool vcx_completer_retire(VcxQp *qp)
     if (signaled || completion.syndrome) {
         vcx_qp_complete(qp, qp->send_cq, &completion, NULL);
     }
-    if (completion.syndrome && completion.syndrome != VCX_SYNDROME_FLUSHED &&
-        qp->state == MLX5_QPC_STATE_RTS) {
+    if (is_cause && qp->state == MLX5_QPC_STATE_RTS) {
         bool whole_qp = vcx_qp_is_reliable(qp) ||
                         QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR;
 
@@ -256,6 +259,15 @@ static bool acknowledge_before(VcxQp *qp, uint64_t psn)
     return reached == psn;
 }
 
+/* A NAK says little, but a peer on this adapter can be asked for more. */
+static void take_refusal(VcxQp *qp, VcxSyndrome syndrome, const char *why)
+{
+    const VcxQp *peer = vcx_roce_local_peer(qp);
+
+    give_up_because(qp, syndrome,
+                    peer && peer->refused_peer ? peer->error : why);
+}
+
 static void receive_nak(VcxQp *qp, uint8_t syndrome)
 {
     if (FIELD_EX8(syndrome, ROCE_AETH, KIND) == ROCE_AETH_KIND_RNR) {
@@ -267,16 +279,16 @@ static void receive_nak(VcxQp *qp, uint8_t syndrome)
         retry_after_loss(qp, VCX_COUNTER(packet_seq_err));
         break;
     case ROCE_AETH_NAK_INVALID:
-        give_up_because(qp, VCX_SYNDROME_REMOTE_INVALID,
-                        "the peer found the request invalid");
+        take_refusal(qp, VCX_SYNDROME_REMOTE_INVALID,
+                     "the peer found the request invalid");
         break;
     case ROCE_AETH_NAK_ACCESS:
-        give_up_because(qp, VCX_SYNDROME_REMOTE_ACCESS,
-                        "the peer denied the access");
+        take_refusal(qp, VCX_SYNDROME_REMOTE_ACCESS,
+                     "the peer denied the access");
         break;
     case ROCE_AETH_NAK_OPERATION:
-        give_up_because(qp, VCX_SYNDROME_REMOTE_OPERATION,
-                        "the peer could not carry it out");
+        take_refusal(qp, VCX_SYNDROME_REMOTE_OPERATION,
+                     "the peer could not carry it out");
         break;
     default:
         give_up_because(qp, VCX_SYNDROME_BAD_RESPONSE,

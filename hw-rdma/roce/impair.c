@@ -83,6 +83,7 @@ void vcx_impairment_pass(VcxImpairment *impairment, uint32_t qpn,
         .target = VCX_FAULT_TARGET_PACKET,
         .direction = impairment->direction,
         .qp = qpn,
+        .detail = len,
     });
     g_autofree uint8_t *damaged = NULL;
     const Held *held;

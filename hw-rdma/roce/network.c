@@ -45,6 +45,12 @@ static bool is_loopback(VcxRoce *roce, const VcxPath *path)
     return find_gid(roce, path->gid, NULL);
 }
 
+VcxQp *vcx_roce_local_peer(VcxQp *qp)
+{
+    return is_loopback(qp->roce, &qp->path) ?
+           vcx_find(qp->core, VCX_KIND_QP, QPC_GET(qp, remote_qpn)) : NULL;
+}
+
 static bool qp_accepts(VcxQp *qp, const VcxPacket *packet)
 {
     const VcxGid *own = gid_at(qp->roce, qp->path.gid_index);

@@ -57,6 +57,8 @@ static void stop(VcxQp *qp)
     vcx_work_cancel(&requester->work);
     vcx_work_cancel(&qp->responder.work);
     QLIST_SAFE_REMOVE(qp, failed_link);
+    g_clear_pointer(&qp->error, g_free);
+    qp->refused_peer = false;
     QTAILQ_FOREACH_SAFE(request, &requester->requests, link, next) {
         g_free(request);
     }
@@ -223,8 +225,10 @@ void vcx_qp_abort(VcxQp *qp, uint8_t event)
 
 void vcx_qp_log(VcxQp *qp, const char *role, const Error *reason)
 {
+    g_free(qp->error);
+    qp->error = g_strdup(error_get_pretty(reason));
     vcx_guest_error(qp->core, "QP 0x%x %s: %s", qp->obj.number, role,
-                    error_get_pretty(reason));
+                    qp->error);
 }
 
 static void count_error(VcxQp *qp, const VcxCompletion *completion)
@@ -259,6 +263,24 @@ static void count_error(VcxQp *qp, const VcxCompletion *completion)
     }
 }
 
+/* Returns false if a fault rule has the completion lost. */
+static bool passes_fault_point(VcxQp *qp, VcxCq *cq)
+{
+    VcxFate fate = vcx_fault_point(&qp->core->faults, &(VcxFaultEvent) {
+        .target = VCX_FAULT_TARGET_CQ,
+        .qp = qp->obj.number,
+        .detail = cq->obj.number,
+    });
+
+    if (fate.dropped) {
+        vcx_errors_add(&qp->core->errors, fate.rule, "CQ 0x%x: a completion of "
+                       "QP 0x%x is lost", cq->obj.number, qp->obj.number);
+    } else if (fate.fails) {
+        vcx_cq_overrun(cq, fate.rule);
+    }
+    return !fate.dropped;
+}
+
 void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                      const VcxCqe *details)
 {
@@ -266,7 +288,17 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
     if (completion->syndrome) {
         count_error(qp, completion);
     }
+    if (completion->syndrome == VCX_SYNDROME_FLUSHED) {
+        vcx_errors_add(&qp->core->errors, 0, "QP 0x%x: flushed, because the QP "
+                       "is in an error state", qp->obj.number);
+    }
+    if (!vcx_qp_is_housekeeping(qp) && !passes_fault_point(qp, cq)) {
+        return;
+    }
     if (!vcx_cq_post(cq, completion, details)) {
+        if (!qp->error) {
+            qp->error = g_strdup_printf("CQ 0x%x has failed", cq->obj.number);
+        }
         vcx_qp_abort(qp, MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR);
     }
 }

@@ -57,6 +57,7 @@ typedef struct VcxRequest {
     /* Every packet has been sent once, or the local operation is done. */
     bool executed;
     VcxSyndrome syndrome;
+    uint8_t vendor_syndrome;
     VcxFate fate;
 
     size_t size;
@@ -152,6 +153,9 @@ struct VcxQp {
     VcxRequester requester;
     VcxResponder responder;
     QLIST_ENTRY(VcxQp) failed_link;
+    /* Why it last failed something, and whether that was a peer's request. */
+    char *error;
+    bool refused_peer;
 };
 
 #define QPC_GET(qp, field) IFC_GET(qpc, (qp)->context, field)
@@ -159,6 +163,13 @@ struct VcxQp {
 static inline bool vcx_qp_is_reliable(const VcxQp *qp)
 {
     return qp->service == ROCE_RC || qp->service == ROCE_XRC;
+}
+
+/* Faults that are meant for programs must not land on these first. */
+static inline bool vcx_qp_is_housekeeping(const VcxQp *qp)
+{
+    return QPC_GET(qp, st) == MLX5_QPC_ST_QP1 ||
+           QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR;
 }
 
 static inline uint64_t vcx_qp_packets(const VcxQp *qp, uint64_t length)
@@ -209,6 +220,9 @@ void vcx_qp_log(VcxQp *qp, const char *role, const Error *reason);
 void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                      const VcxCqe *details);
 
+/* describe.c */
+VcxQpInfo *vcx_qp_describe(const VcxQp *qp);
+
 /* multicast.c */
 bool vcx_multicast_join(VcxQp *qp, const uint8_t *gid);
 bool vcx_multicast_leave(VcxQp *qp, const uint8_t *gid);
@@ -221,6 +235,9 @@ const GPtrArray *vcx_multicast_members(VcxRoce *roce, const uint8_t *gid);
 void vcx_network_init(VcxRoce *roce);
 bool vcx_roce_may_send(VcxRoce *roce, const VcxPath *path, VcxWork *work);
 
+/* Returns the QP that @qp is connected to, if that is one of ours. */
+VcxQp *vcx_roce_local_peer(VcxQp *qp);
+
 /* Fills in the packet's source and service, and delivers or transmits it. */
 void vcx_roce_send(VcxQp *qp, VcxPacket *packet);
 
@@ -231,6 +248,9 @@ bool vcx_roce_receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len);
 VcxRequest *vcx_request_fetch(VcxQp *qp);
 void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,
                       const Error *reason);
+
+/* Fails the request because its fate says so. */
+void vcx_request_fail_on_purpose(VcxQp *qp, VcxRequest *request);
 
 static inline bool vcx_request_reads(const VcxRequest *request)
 {
@@ -258,8 +278,8 @@ void vcx_responder_receive(VcxQp *qp, const VcxPacket *packet);
 bool vcx_responder_flush(VcxQp *qp);
 
 /* Ends the current message with an error that concerns no receive WQE. */
-void vcx_responder_refuse(VcxQp *qp, uint8_t nak, uint64_t psn,
-                          const Error *reason);
+void vcx_responder_refuse(VcxQp *qp, const char *role, uint8_t nak,
+                          uint64_t psn, const Error *reason);
 
 /* reply.c */
 bool vcx_reply_step(VcxWork *work);

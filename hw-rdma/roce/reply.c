@@ -152,7 +152,8 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
     packet.length = MIN(sgl.length, qp->mtu);
     if (!vcx_buffer_view(qp->core, &buffer, 0, packet.length, bounce, &view,
                          &err)) {
-        vcx_responder_refuse(qp, ROCE_AETH_NAK_ACCESS, reply->next_psn, err);
+        vcx_responder_refuse(qp, "incoming READ", ROCE_AETH_NAK_ACCESS,
+                             reply->next_psn, err);
         cancel_replies(qp);
         return;
     }

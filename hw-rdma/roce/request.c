@@ -132,6 +132,28 @@ static bool check_length(VcxQp *qp, const VcxRequest *request, Error **errp)
     return true;
 }
 
+static VcxWqeKind kind_of(unsigned traits)
+{
+    return traits & VCX_PKT_SEND ? VCX_WQE_KIND_SEND :
+           traits & VCX_PKT_WRITE ? VCX_WQE_KIND_WRITE :
+           traits & VCX_PKT_READ ? VCX_WQE_KIND_READ : VCX_WQE_KIND_ATOMIC;
+}
+
+static void decide_fate(VcxQp *qp, VcxRequest *request, VcxFaultTarget target)
+{
+    request->fate = vcx_fault_point(&qp->core->faults, &(VcxFaultEvent) {
+        .target = target,
+        .wqe = kind_of(request->message.traits),
+        .qp = qp->obj.number,
+        .detail = request->counter,
+    });
+    if (request->fate.dropped) {
+        vcx_errors_add(&qp->core->errors, request->fate.rule,
+                       "QP 0x%x %s: dropped, which stalls the QP",
+                       qp->obj.number, opcode_info(request->opcode)->name);
+    }
+}
+
 static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
 {
     const OpcodeInfo *info = opcode_info(request->opcode);
@@ -144,10 +166,7 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
     }
     request->message.traits = info->traits;
     if (request->opcode == VCX_WQE_UMR) {
-        request->fate = vcx_fault_point(&qp->core->faults, &(VcxFaultEvent) {
-            .target = VCX_FAULT_TARGET_UMR,
-            .qp = qp->obj.number,
-        });
+        decide_fate(qp, request, VCX_FAULT_TARGET_UMR);
         qp->roce->umrs.count++;
         qp->roce->umrs.failed += request->fate.dropped;
     }
@@ -171,6 +190,9 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
     }
     request->message.total_length = request->sgl.length;
     request->end_psn += vcx_qp_packets(qp, request->sgl.length);
+    if (!vcx_qp_is_housekeeping(qp)) {
+        decide_fate(qp, request, VCX_FAULT_TARGET_WQE);
+    }
     return VCX_SYNDROME_NONE;
 }
 
@@ -223,4 +245,20 @@ void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,
         vcx_qp_log(qp, opcode_info(request->opcode)->name, reason);
         request->syndrome = syndrome;
     }
+}
+
+void vcx_request_fail_on_purpose(VcxQp *qp, VcxRequest *request)
+{
+    const VcxFate *fate = &request->fate;
+
+    request->syndrome = fate->status ?:
+                        request->opcode == VCX_WQE_UMR ?
+                        VCX_SYNDROME_BIND : VCX_SYNDROME_LOCAL_OPERATION;
+    request->vendor_syndrome = fate->syndrome;
+    g_free(qp->error);
+    qp->error = g_strdup_printf("failed on purpose, with status 0x%x",
+                                request->syndrome);
+    vcx_errors_add(&qp->core->errors, fate->rule, "QP 0x%x %s: %s",
+                   qp->obj.number, opcode_info(request->opcode)->name,
+                   qp->error);
 }

@@ -31,8 +31,8 @@ static bool is_held_back(VcxQp *qp, const VcxRequest *request)
     if (request->executed || is_oldest(qp, request)) {
         return false;
     }
-    if (request->opcode == VCX_WQE_UMR &&
-        (request->fate.delay || vcx_umr_may_revoke(request))) {
+    if (request->fate.delay ||
+        (request->opcode == VCX_WQE_UMR && vcx_umr_may_revoke(request))) {
         return true;
     }
     if (FIELD_EX8(request->flags, VCX_CONTROL, FENCE) >= VCX_FENCE_READS) {
@@ -54,24 +54,13 @@ static void advance(VcxQp *qp, VcxRequest *request)
 static bool execute_umr(VcxQp *qp, VcxRequest *request)
 {
     g_autoptr(Error) err = NULL;
+    VcxSyndrome syndrome = vcx_umr_execute(qp, request, &err);
 
-    if (request->fate.delay) {
-        vcx_completer_pause(qp, request->fate.delay);
-        request->fate.delay = 0;
-        return false;
+    if (syndrome) {
+        vcx_request_fail(qp, request, syndrome, err);
+        qp->roce->umrs.failed++;
     }
-
-    if (request->fate.fails) {
-        request->syndrome = VCX_SYNDROME_BIND;
-    } else {
-        VcxSyndrome syndrome = vcx_umr_execute(qp, request, &err);
-
-        if (syndrome) {
-            vcx_request_fail(qp, request, syndrome, err);
-        }
-    }
-    qp->roce->umrs.failed += request->syndrome != VCX_SYNDROME_NONE;
-    return !request->syndrome;
+    return !syndrome;
 }
 
 static void execute_locally(VcxQp *qp, VcxRequest *request)
@@ -203,6 +192,16 @@ bool vcx_requester_step(VcxWork *work)
 
     if (requester->paused || request->syndrome || is_held_back(qp, request)) {
         return false;
+    }
+    if (request->fate.delay) {
+        vcx_completer_pause(qp, request->fate.delay);
+        request->fate.delay = 0;
+        return false;
+    }
+    if (request->fate.fails) {
+        vcx_request_fail_on_purpose(qp, request);
+        qp->roce->umrs.failed += request->opcode == VCX_WQE_UMR;
+        return true;
     }
     if (!request->message.traits) {
         execute_locally(qp, request);

@@ -8,6 +8,7 @@
 #include "qapi/error.h"
 #include "hw/rdma/core/dma.h"
 #include "hw/rdma/roce/qp.h"
+#include "hw/rdma/trace.h"
 
 /* How a request fared, in terms of the AETH that says so. */
 typedef uint8_t Outcome;
@@ -92,6 +93,10 @@ static int take_wqe(VcxQp *qp, VcxSrq *srq, Error **errp)
         }
     }
     responder->has_wqe = found > 0;
+    if (responder->has_wqe) {
+        trace_vcx_recv_wqe(qp->obj.number, responder->wqe.counter,
+                           responder->wqe.sgl.length);
+    }
     if (responder->has_wqe && qp->service == ROCE_XRC) {
         responder->xrc_srq = srq;
         srq->obj.users++;
@@ -395,8 +400,8 @@ static Outcome serve(Incoming *in)
            has(in, VCX_PKT_READ) ? serve_read(in) : serve_atomic(in);
 }
 
-void vcx_responder_refuse(VcxQp *qp, uint8_t nak, uint64_t psn,
-                          const Error *reason)
+void vcx_responder_refuse(VcxQp *qp, const char *role, uint8_t nak,
+                          uint64_t psn, const Error *reason)
 {
     uint8_t event = MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR;
 
@@ -406,7 +411,8 @@ void vcx_responder_refuse(VcxQp *qp, uint8_t nak, uint64_t psn,
     } else if (nak == ROCE_AETH_NAK_INVALID) {
         event = MLX5_EVENT_TYPE_CODING_INVALID_REQUEST_LOCAL_WQ_ERROR;
     }
-    vcx_qp_log(qp, "responder", reason);
+    vcx_qp_log(qp, role, reason);
+    qp->refused_peer = true;
     vcx_reply_ack(qp, nak, psn);
     vcx_qp_abort(qp, event);
 }
@@ -415,23 +421,29 @@ static void reject(Incoming *in, Outcome outcome)
 {
     VcxQp *qp = in->qp;
     VcxResponder *responder = &qp->responder;
+    const char *role = has(in, VCX_PKT_SEND) ? "incoming SEND" :
+                       has(in, VCX_PKT_WRITE) ? "incoming WRITE" :
+                       has(in, VCX_PKT_READ) ? "incoming READ" :
+                       "incoming atomic";
 
     if (in->syndrome) {
-        vcx_qp_log(qp, "receive", in->err);
+        vcx_qp_log(qp, role, in->err);
+        qp->refused_peer = true;
         vcx_reply_ack(qp, outcome, responder->expected_psn);
         fail_wqe(qp, in->syndrome);
         vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
     } else if (!vcx_qp_is_reliable(qp) && outcome != ROCE_AETH_NAK_OPERATION) {
         /* There is nobody to tell, so the rest of the message is lost. */
         if (in->err) {
-            vcx_qp_log(qp, "responder", in->err);
+            vcx_qp_log(qp, role, in->err);
         }
         responder->receiving = 0;
     } else if (FIELD_EX8(outcome, ROCE_AETH, KIND) == ROCE_AETH_KIND_RNR) {
         responder->awaiting_resend = true;
         vcx_reply_ack(qp, outcome, responder->expected_psn);
     } else {
-        vcx_responder_refuse(qp, outcome, responder->expected_psn, in->err);
+        vcx_responder_refuse(qp, role, outcome, responder->expected_psn,
+                             in->err);
     }
 }
 

@@ -10,6 +10,9 @@
 #include "hw/pci/pci_regs.h"
 #include "libqos/malloc-pc.h"
 #include "libqos/pci-pc.h"
+#include "qemu/timer.h"
+#include "qobject/qjson.h"
+#include "qobject/qstring.h"
 #include "adapter.h"
 
 #define SLOT            4
@@ -98,14 +101,21 @@ static char *take_log(Adapter *a)
     return g_strdup(text + start);
 }
 
-void expect_log(Adapter *a, const char *pattern)
+void expect_trace(Adapter *a, const char *pattern)
 {
-    g_autofree char *anywhere = g_strdup_printf("*vcx: *%s*", pattern);
+    g_autofree char *anywhere = g_strdup_printf("*%s*", pattern);
     g_autofree char *text = take_log(a);
 
     if (!g_pattern_match_simple(anywhere, text)) {
         g_error("expected '%s' in the log, which has: %s", pattern, text);
     }
+}
+
+void expect_log(Adapter *a, const char *pattern)
+{
+    g_autofree char *complaint = g_strconcat("vcx: *", pattern, NULL);
+
+    expect_trace(a, complaint);
 }
 
 void ignore_log(Adapter *a)
@@ -267,6 +277,10 @@ VcxStatus cmd_try(Adapter *a)
     VcxCmdDescriptor descriptor = cmd_prepare(a, OUT_SIZE);
 
     cmd_submit(a, 0, &descriptor);
+    if (!cmd_is_done(a, 0)) {
+        /* The firmware has been given a card's timing. */
+        qtest_clock_step(a->qts, SCALE_MS);
+    }
     g_assert_cmphex(cmd_collect(a, 0), ==, VCX_DELIVERY_OK);
     return CMD_GET(a, header, status);
 }
@@ -329,6 +343,30 @@ QList *query(QTestState *qts, const char *command)
 
     g_assert_true(qdict_haskey(reply, "return"));
     return qobject_ref(qdict_get_qlist(reply, "return"));
+}
+
+void expect_member(Adapter *a, const char *topic, unsigned index,
+                   const char *name, const char *pattern)
+{
+    g_autofree char *command = g_strconcat("query-vcx-", topic, NULL);
+    g_autoptr(QList) list = query(a->qts, command);
+    const QListEntry *entry = qlist_first(list);
+    g_autoptr(GString) json = NULL;
+    const char *text;
+    QObject *member;
+
+    g_assert_cmpuint(index, <, qlist_size(list));
+    while (index--) {
+        entry = qlist_next(entry);
+    }
+    member = qdict_get(qobject_to(QDict, entry->value), name);
+    g_assert_nonnull(member);
+    json = qobject_to_json(member);
+    text = qobject_type(member) == QTYPE_QSTRING ?
+           qstring_get_str(qobject_to(QString, member)) : json->str;
+    if (!g_pattern_match_simple(pattern, text)) {
+        g_error("%s: '%s' is '%s', not '%s'", topic, name, text, pattern);
+    }
 }
 
 void add_fault(QTestState *qts, const char *rule)

@@ -77,6 +77,7 @@ bool take_interrupt(Adapter *a, unsigned vector);
 
 /* Consumes the log so far, which must match the glob @pattern somewhere. */
 void expect_log(Adapter *a, const char *pattern);
+void expect_trace(Adapter *a, const char *pattern);
 void ignore_log(Adapter *a);
 
 /* Returns zeroed guest memory. */
@@ -122,6 +123,11 @@ uint32_t alloc_uar(Adapter *a);
 
 /* Runs a query on the adapter, and returns its list. */
 QList *query(QTestState *qts, const char *command);
+
+/* Matches a member of one element of query-vcx-@topic against a glob. */
+void expect_member(Adapter *a, const char *topic, unsigned index,
+                   const char *name, const char *pattern);
+
 void add_fault(QTestState *qts, const char *rule);
 void clear_faults(QTestState *qts);
 

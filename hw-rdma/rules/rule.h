@@ -4,8 +4,8 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_RULE_H
-#define VCX_RULE_H
+#ifndef VCX_RULES_RULE_H
+#define VCX_RULES_RULE_H
 
 #include "hw/rdma/core/fault.h"
 
@@ -14,7 +14,7 @@ VcxFaultRule *vcx_rule_parse(const char *text, Error **errp);
 bool vcx_rule_check(const VcxFaultRule *rule, Error **errp);
 char *vcx_rule_format(const VcxFaultRule *rule);
 
-/* Arms the rules in @text, which has semicolons between them. */
-bool vcx_rules_arm(VcxFaults *faults, const char *text, Error **errp);
+/* Says in words what a rule has hit. */
+char *vcx_event_format(const VcxFaultEvent *event);
 
 #endif

@@ -1,0 +1,24 @@
+/*
+ * vcx: why recent operations failed
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_ERRORS_H
+#define VCX_CORE_ERRORS_H
+
+#include "qapi/qapi-types-rdma.h"
+
+#define VCX_MAX_ERRORS 1024
+
+typedef struct VcxErrors {
+    GQueue recent;              /* of VcxErrorInfo, oldest first */
+    uint64_t last_number;
+} VcxErrors;
+
+/* Keeps a reason.  @rule is the number of the rule that caused it, or 0. */
+void vcx_errors_add(VcxErrors *errors, uint32_t rule, const char *fmt, ...)
+    G_GNUC_PRINTF(3, 4);
+void vcx_errors_clear(VcxErrors *errors);
+
+#endif

@@ -1,0 +1,91 @@
+/*
+ * vcx: a queue pair as QMP shows it
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/sockets.h"
+#include "hw/rdma/roce/qp.h"
+
+static VcxQpService service_of(const VcxQp *qp)
+{
+    switch (QPC_GET(qp, st)) {
+    case MLX5_QPC_ST_RC:
+        return VCX_QP_SERVICE_RC;
+    case MLX5_QPC_ST_UC:
+        return VCX_QP_SERVICE_UC;
+    case MLX5_QPC_ST_XRC:
+        return VCX_QP_SERVICE_XRC;
+    case MLX5_QPC_ST_QP1:
+        return VCX_QP_SERVICE_GSI;
+    case MLX5_QPC_ST_REG_UMR:
+        return VCX_QP_SERVICE_UMR;
+    default:
+        return VCX_QP_SERVICE_UD;
+    }
+}
+
+static const VcxQpState states[] = {
+    [MLX5_QPC_STATE_RST] = VCX_QP_STATE_RESET,
+    [MLX5_QPC_STATE_INIT] = VCX_QP_STATE_INIT,
+    [MLX5_QPC_STATE_RTR] = VCX_QP_STATE_RTR,
+    [MLX5_QPC_STATE_RTS] = VCX_QP_STATE_RTS,
+    [MLX5_QPC_STATE_SQER] = VCX_QP_STATE_SQE,
+    [MLX5_QPC_STATE_ERR] = VCX_QP_STATE_ERROR,
+};
+
+static VcxQpPeer *describe_peer(const VcxQp *qp)
+{
+    const uint8_t *gid = qp->path.gid;
+    bool is_ipv4 = vcx_gid_is_ipv4(gid);
+    VcxQpPeer *peer = g_new(VcxQpPeer, 1);
+    char text[INET6_ADDRSTRLEN];
+
+    inet_ntop(is_ipv4 ? AF_INET : AF_INET6,
+              is_ipv4 ? gid + VCX_GID_SIZE - sizeof(struct in_addr) : gid,
+              text, sizeof(text));
+    *peer = (VcxQpPeer) {
+        .address = g_strdup(text),
+        .qp = QPC_GET(qp, remote_qpn),
+        .mtu = qp->mtu,
+        .send_psn = vcx_psn_on_wire(qp->requester.unsent_psn),
+        .receive_psn = vcx_psn_on_wire(qp->responder.expected_psn),
+    };
+    return peer;
+}
+
+/* Works on a copy, so that looking changes nothing. */
+static int receives_posted(const VcxQp *qp)
+{
+    VcxRecvQueue rq = qp->srq ? qp->srq->wq : qp->rq;
+
+    return qp->srq || qp->has_rq ? vcx_rq_refresh(qp->core, &rq, NULL) : -1;
+}
+
+VcxQpInfo *vcx_qp_describe(const VcxQp *qp)
+{
+    VcxQpInfo *info = g_new(VcxQpInfo, 1);
+    int receives = receives_posted(qp);
+
+    *info = (VcxQpInfo) {
+        .number = qp->obj.number,
+        .service = service_of(qp),
+        .state = states[qp->state],
+        .pd = QPC_GET(qp, pd),
+        .has_send_cq = qp->send_cq,
+        .send_cq = qp->send_cq ? qp->send_cq->obj.number : 0,
+        .has_receive_cq = qp->recv_cq,
+        .receive_cq = qp->recv_cq ? qp->recv_cq->obj.number : 0,
+        .has_srq = qp->srq,
+        .srq = qp->srq ? qp->srq->obj.number : 0,
+        .sends = qp->requester.request_count,
+        .has_receives = receives >= 0,
+        .receives = receives,
+        .error = g_strdup(qp->error),
+    };
+    if (qp->service != ROCE_UD && qp->responder.expected_psn) {
+        info->peer = describe_peer(qp);
+    }
+    return info;
+}

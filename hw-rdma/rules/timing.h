@@ -1,0 +1,13 @@
+/*
+ * vcx: how long the firmware takes over its commands
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_RULES_TIMING_H
+#define VCX_RULES_TIMING_H
+
+/* Turns the "firmware-timing" property into VcxFirmware's costs. */
+uint64_t *vcx_timing_parse(const char *text, Error **errp);
+
+#endif
