@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The verbs of the vcx command on the host."""
 
+import contextlib
 import os
 import signal
 from argparse import Namespace
@@ -10,6 +11,7 @@ from types import FrameType
 
 from . import control, registry, run, suites
 from .build import project
+from .errors import VcxError
 from .options import add_options
 from .parser import Parser, dispatch
 from .qmp import Qmp
@@ -32,7 +34,16 @@ def add_target_options(parser: Parser) -> None:
 
 
 def connect(options: Namespace) -> control.Execute:
-    path = options.qmp or registry.find(options.name, options.node)
+    node = options.node
+    if not options.qmp and (text := getattr(options, "rule", None)):
+        # Any node's device can say which node the rule is for.
+        judge = registry.find(options.name, node or 0)
+        with contextlib.closing(Qmp(registry.connect(judge))) as qmp:
+            node = qmp.execute("vcx-fault-parse", text=text).get("node", node)
+        if options.node not in (None, node):
+            raise VcxError(f"'node={node}' does not go with --node "
+                           f"{options.node}")
+    path = options.qmp or registry.find(options.name, node)
     return Qmp(registry.connect(path)).execute
 
 
@@ -53,6 +64,10 @@ def make_parser(command: Sequence[str]) -> Parser:
                                 usage=f"vcx {name} [OPTIONS] {tail}")
         add_options(verb, timeout)
         verb.set_defaults(handler=handler, command=command)
+        if name == "run":
+            verb.add_argument(
+                "--sweep", metavar="RULE", help="run the command again for "
+                "each event that matches, failing that one")
 
     control.add_verbs(verbs, add_target_options, connect)
 
@@ -61,7 +76,7 @@ def make_parser(command: Sequence[str]) -> Parser:
         usage="vcx test [SUITE...] [-k EXPRESSION] [-- PYTEST-ARG...]")
     verb.add_argument("suites", metavar="SUITE", nargs="*",
                       help=", ".join(suites.SUITES)
-                      + "; default: all but sweep")
+                      + "; default: all but " + " and ".join(suites.SLOW))
     verb.add_argument("-k", metavar="EXPRESSION", default="",
                       help="only the cases whose names match")
     verb.set_defaults(handler=lambda options: suites.run(

@@ -3,22 +3,22 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .errors import VcxError, unknown
 from .parser import Parser
+from .tables import TABLES, Row
 
 if TYPE_CHECKING:
     from .parser import Verbs
 
 Execute = Callable[..., Any]
-Row = dict[str, Any]
 
 # All that these verbs ask of QEMU, and so all that a guest may ask.
 QMP_COMMANDS = frozenset({
-    "query-vcx", "query-vcx-commands", "query-vcx-faults", "query-vcx-mkeys",
-    "vcx-fault-add", "vcx-fault-clear",
+    "query-vcx", "vcx-fault-add", "vcx-fault-clear",
+    *(f"query-vcx-{topic}" for topic in TABLES),
 })
 
 
@@ -37,8 +37,9 @@ class Adapter:
         self._execute = execute
         self.id = wanted or ids[0]
 
-    def query(self, topic: str) -> list[Row]:
-        rows: list[Row] = self._execute(f"query-vcx-{topic}", id=self.id)
+    def query(self, topic: str, **arguments: int) -> list[Row]:
+        rows: list[Row] = self._execute(f"query-vcx-{topic}", id=self.id,
+                                        **arguments)
         return rows
 
     def counts(self, field: str = "count") -> dict[str, int]:
@@ -52,41 +53,6 @@ class Adapter:
     def clear_faults(self, number: int | None = None) -> None:
         which = {} if number is None else {"number": number}
         self._execute("vcx-fault-clear", id=self.id, **which)
-
-
-def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    cells = [heading, *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip()
-                     for row in cells)
-
-
-def mkey_table(mkeys: list[Row]) -> str:
-    return table(
-        ["KEY", "STATE", "MODE", "PD", "START", "LENGTH", "CAPACITY", "HOPS",
-         "BA_SHIFT", "BUF_SHIFT", "ACCESS"],
-        [[f"{key['key']:#010x}", "free" if key["free"] else "valid",
-          key["mode"], key["pd"], f"{key['start']:#x}",
-          key.get("length", "all"), key["capacity"], key["pbl-hop-num"],
-          key["ba-pg-shift"], key["buf-pg-shift"],
-          ",".join(key["access"]) or "-"] for key in mkeys])
-
-
-def command_table(commands: list[Row]) -> str:
-    return table(
-        ["COMMAND", "OPCODE", "COUNT", "FAILED"],
-        [[row["name"], f"{row['opcode']:#05x}" if "opcode" in row else "-",
-          row["count"], row["failed"]] for row in commands if row["count"]])
-
-
-def fault_table(faults: list[Row]) -> str:
-    return table(["NUMBER", "MATCHED", "FIRED", "RULE"],
-                 [[fault["number"], fault["matched"], fault["fired"],
-                   fault["text"]] for fault in faults])
-
-
-TABLES = {"mkeys": mkey_table, "commands": command_table,
-          "faults": fault_table}
 
 
 def show(adapter: Adapter, options: Namespace) -> None:
@@ -126,4 +92,4 @@ def add_verbs(verbs: "Verbs", add_target_options: Callable[[Parser], None],
     leaf(fault, "clear", "remove rules", clear_faults).add_argument(
         "number", nargs="?", type=int, help="only this one")
     leaf(verbs, "show", "print the device's own view", show).add_argument(
-        "topic", choices=["mkeys", "commands"])
+        "topic", choices=list(TABLES))

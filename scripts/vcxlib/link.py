@@ -43,20 +43,21 @@ class Link:
         self._failure: Exception | None = None
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def call(self, method: str, /, **arguments: Any) -> Any:
+    def call(self, method: str, deadline: float = CALL_DEADLINE, /,
+             **arguments: Any) -> Any:
         number = next(self._numbers)
         self._answers[number] = None
         self.send(Kind.CALL, number,
                   encode({"method": method, "arguments": arguments}))
-        return self._await_answer(number)
+        return self._await_answer(number, deadline)
 
     def await_agent(self) -> None:
         """What is sent before the agent has opened its port gets lost."""
-        self._await_answer(GREETING)
+        self._await_answer(GREETING, CALL_DEADLINE)
 
-    def _await_answer(self, number: int) -> Any:
-        if not self.wait(lambda: bool(self._answers[number]), CALL_DEADLINE):
-            raise VcxError(f"the guest was silent for {CALL_DEADLINE} s")
+    def _await_answer(self, number: int, deadline: float) -> Any:
+        if not self.wait(lambda: bool(self._answers[number]), deadline):
+            raise VcxError(f"the guest was silent for {deadline} s")
         answer = self._answers.pop(number) or {}
         if "error" in answer:
             raise VcxError(answer["error"])

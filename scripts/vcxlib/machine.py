@@ -163,7 +163,8 @@ def nic_arguments(machine: Machine) -> list[str]:
                   "mac": f"52:54:00:76:63:{machine.node + 1:02x}"}
     if machine.has_adapter:
         model = "vcx"
-        properties |= {"id": "vcx0"} | machine.device
+        properties |= {"id": "vcx0", "node": str(machine.node)}
+        properties |= machine.device
     else:
         model = "virtio-net-pci"
         properties |= {"romfile": ""}

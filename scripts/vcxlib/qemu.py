@@ -12,8 +12,10 @@ from .errors import VcxError, unknown
 from .machine import Machine
 from .paths import QEMU
 from .qmp import Qmp, QmpError
+from .tables import Row
 
 QUIT_DEADLINE = 10
+OUR_PROPERTIES = {"netdev", "node"}
 BARE_MACHINE = ("-machine", "none", "-nodefaults", "-display", "none")
 
 
@@ -62,13 +64,14 @@ def first_complaint(log: Path) -> str:
     return ""
 
 
-def check(machine: Machine, rules: Sequence[str]) -> None:
-    """Have the device judge properties and rules, with nothing booted."""
+def check(machine: Machine, rules: Sequence[str],
+          option: str = "--fault") -> list[Row]:
+    """Have the device judge properties and parse rules, with no guest."""
     if not (machine.device or rules):
-        return
+        return []
     if not machine.has_adapter:
-        raise VcxError("--driver rxe has no adapter for --device or --fault; "
-                       "choose from vcx, mlx5")
+        raise VcxError("--driver rxe has no adapter for --device or "
+                       f"{option}; choose from vcx, mlx5")
 
     with (tempfile.NamedTemporaryFile() as log,
           paused_qemu(BARE_MACHINE, Path(log.name)) as qmp):
@@ -76,13 +79,13 @@ def check(machine: Machine, rules: Sequence[str]) -> None:
             return {each["name"]
                     for each in qmp.execute(command, typename=typename)}
 
-        known = properties("device-list-properties", "vcx") - {"netdev"}
+        known = properties("device-list-properties", "vcx") - OUR_PROPERTIES
         generic = properties("qom-list-properties", "pci-device")
         for key in machine.device:
             if key not in known | {"bus", "id"}:
                 raise unknown("device property", key, sorted(known - generic))
-        for rule in rules:
-            try:
-                qmp.execute("vcx-fault-parse", text=rule)
-            except QmpError as error:
-                raise VcxError(f"--fault: {error}") from None
+        try:
+            return [qmp.execute("vcx-fault-parse", text=rule)
+                    for rule in rules]
+        except QmpError as error:
+            raise VcxError(f"{option}: {error}") from None

@@ -13,6 +13,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from . import sweep
 from .channel import CHUNK, write_all
 from .errors import VcxError
 from .link import Process, Sink
@@ -133,6 +134,8 @@ def demo(_options: Namespace) -> int:
 def run(options: Namespace) -> int:
     if not options.command:
         raise VcxError("name a command: vcx run [OPTIONS] -- COMMAND [ARG...]")
+    if options.sweep is not None:
+        return sweep.run(options)
     return execute(options, options.command, interactive=False)
 
 

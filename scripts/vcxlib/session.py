@@ -3,43 +3,38 @@
 
 import contextlib
 import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import qemu, vm
+from . import qemu, state, vm
 from .build import project
-from .errors import VcxError, note, unknown
+from .errors import VcxError, VcxTimeout, note, unknown
 from .machine import Machine, node_file
 from .paths import LOGS
 
 QEMU_LINES_SHOWN = 20
 KEY_COMMANDS = ("CREATE_MKEY", "any")
-NODE_WORD = re.compile(r"(?:^|[,:])\s*node\s*=\s*([^,:\s]*)", re.IGNORECASE)
 
 
 def assign_rules(machines: Sequence[Machine],
                  rules: Sequence[str]) -> list[list[str]]:
-    """Return each node's rules.  Only we know of the word "node"."""
-    adapters = [str(each.node) for each in machines if each.has_adapter]
+    """Check rules and properties, and return each node's rules."""
+    adapters = [each.node for each in machines if each.has_adapter]
+    judge = max(machines, key=lambda machine: machine.has_adapter)
     assigned: list[list[str]] = [[] for _ in machines]
-    for rule in rules:
-        nodes = adapters
-        if word := NODE_WORD.search(rule):
-            if word[1] not in adapters:
-                raise unknown("node with an adapter", word[1], adapters)
-            nodes = [word[1]]
-            rule = rule[:word.start()] + rule[word.end():]
-        # With no adapter at all, the check of node 0 has the last word.
-        for node in nodes or ["0"]:
-            assigned[int(node)].append(rule)
+    for text, rule in zip(rules, qemu.check(judge, rules)):
+        for node in [rule["node"]] if "node" in rule else adapters:
+            if node not in adapters:
+                raise unknown("node with an adapter", str(node),
+                              map(str, adapters))
+            assigned[node].append(text)
     return assigned
 
 
-def check(machines: Sequence[Machine], rules: Sequence[list[str]]) -> None:
-    judge = max(machines, key=lambda machine: machine.has_adapter)
-    qemu.check(judge, [rule for own in rules for rule in own])
+def build_for(machine: Machine) -> None:
+    project.build(project.DEBUG_BOOTABLE if machine.kernel == "debug"
+                  else project.BOOTABLE)
 
 
 @contextlib.contextmanager
@@ -47,10 +42,8 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
             name: str | None = None, console: Path | None = None,
             allow_splat: bool = False) -> Iterator[list[vm.Vm]]:
     """Yield ready guests.  Errors name the console logs, which then stay."""
+    build_for(machines[0])
     rules = assign_rules(machines, faults)
-    project.build(project.DEBUG_BOOTABLE if machines[0].kernel == "debug"
-                  else project.BOOTABLE)
-    check(machines, rules)
 
     def each_node(path: Path) -> list[Path]:
         return [node_file(path, machine.node) for machine in machines]
@@ -72,7 +65,14 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
                 for guest, own_rules in zip(guests, rules):
                     for rule in own_rules:
                         guest.adapter.add_fault(rule)
-                yield guests
+                try:
+                    yield guests
+                except VcxTimeout as error:
+                    saved = " and ".join(
+                        str(state.save(guest, spare)) for guest, spare
+                        in zip(guests, each_node(own_console)))
+                    raise VcxTimeout(f"{error}; the guest's state is in "
+                                     f"{saved}") from None
                 for guest in guests:
                     guest.link.call("sync")
                     report_idle_rules(guest)
@@ -82,9 +82,10 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
                     path.unlink(missing_ok=True)
                 raise
             failure = error
-        for splat in filter(None, map(vm.first_splat, consoles)):
-            if not allow_splat:
-                failure = VcxError(f"the guest kernel reported \"{splat}\"")
+        splat = next(filter(None, map(vm.first_splat, consoles)), None)
+        if splat and not allow_splat:
+            also = f"; {failure}" if isinstance(failure, VcxTimeout) else ""
+            failure = VcxError(f"the guest kernel reported \"{splat}\"{also}")
         if failure:
             unwanted = []
             raise type(failure)(f"{failure}; the console log is "
@@ -105,7 +106,8 @@ def report_idle_rules(guest: vm.Vm) -> None:
         return
     for adapter in guest.qmp.execute("query-vcx"):
         for fault in guest.qmp.execute("query-vcx-faults", id=adapter["id"]):
-            if fault["fired"]:
+            node = guest.machine.node
+            if fault["fired"] or fault["rule"].get("node", node) != node:
                 continue
             message = f"the rule '{fault['text']}' never fired"
             if guest.machine.mkey_cache == "warm" and any(

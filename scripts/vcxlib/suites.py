@@ -18,9 +18,11 @@ SUITES = {
     "guest": [*project.BOOTABLE, *project.DEBUG_BOOTABLE],
     "roce": project.BOOTABLE,
     "launcher": project.BOOTABLE,
+    "soak": project.BOOTABLE,
     "sweep": project.DEBUG_BOOTABLE,
 }
-DEFAULT = [name for name in SUITES if name != "sweep"]
+SLOW = ["soak", "sweep"]
+DEFAULT = [name for name in SUITES if name not in SLOW]
 
 
 def run(names: Sequence[str], pytest_arguments: Sequence[str]) -> NoReturn:

@@ -42,8 +42,9 @@ def first_splat(console: Path) -> str | None:
 
 class Vm:
     def __init__(self, machine: Machine, qmp: Qmp, link: Link,
-                 barriers: Barriers) -> None:
+                 barriers: Barriers, console: Path) -> None:
         self.barriers = barriers
+        self.console = console
         self.machine = machine
         self.qmp = qmp
         self.link = link
@@ -67,10 +68,17 @@ class Vm:
         machine = self.machine
         self.env = {"VCX_NODE": str(machine.node),
                     "VCX_PEERS": " ".join(machine.peers)}
-        self.env |= self.link.call(
-            "bring_up", driver=machine.driver, mkey_cache=machine.mkey_cache,
-            address=machine.address, mtu=machine.mtu,
-            gateway=GATEWAY if machine.internet else None)
+        self.env |= self.link.call("bring_up", mkey_cache=machine.mkey_cache,
+                                   **self._network())
+
+    def bring_up_ethernet(self) -> None:
+        self.link.call("bring_up_ethernet", **self._network())
+
+    def _network(self) -> dict[str, str | int | None]:
+        machine = self.machine
+        return {"driver": machine.driver, "address": machine.address,
+                "mtu": machine.mtu,
+                "gateway": GATEWAY if machine.internet else None}
 
     def spawn(self, argv: Sequence[str], stdout: Sink, stderr: Sink, *,
               env: Mapping[str, str] | None = None, cwd: Path = Path("/root"),
@@ -101,7 +109,7 @@ def paused(machine: Machine, name: str, console: Path, qemu_log: Path,
         sockets = [theirs, listener, *filter(None, [wire])]
         with paused_qemu(words, qemu_log, sockets) as qmp:
             barrier = functools.partial(barriers.wait, machine.node)
-            yield Vm(machine, qmp, Link(ours, qmp, barrier), barriers)
+            yield Vm(machine, qmp, Link(ours, qmp, barrier), barriers, console)
 
 
 @contextlib.contextmanager

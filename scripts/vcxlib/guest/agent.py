@@ -13,7 +13,7 @@ from typing import Any
 
 from ..channel import GREETING, PORT_NAME, Channel, Kind, encode
 from ..errors import VcxError
-from . import RELAY_SOCKET, rdma
+from . import RELAY_SOCKET, rdma, tasks
 from .process import Process, lift_limits
 
 # A listing of every key can be long.
@@ -49,12 +49,14 @@ class Agent:
         self._methods: dict[str, Callable[..., Any]] = {
             "add_user": add_user,
             "bring_up": rdma.bring_up,
+            "bring_up_ethernet": rdma.bring_up_ethernet,
             "kill": lambda number: self._processes[number].kill(),
             "mount_share": mount_share,
             "resize": lambda number, size:
                 self._processes[number].resize(*size),
             "spawn": self._spawn,
             "sync": os.sync,
+            "tasks": tasks.describe,
         }
 
     def serve(self) -> None:

@@ -83,7 +83,8 @@ class Process:
                         struct.pack("4H", rows, columns, 0, 0))
 
     def kill(self) -> None:
-        if self._child and self._child.returncode is None:
+        """End the command, and what it has left in the background."""
+        if self._child:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._child.pid, signal.SIGKILL)
 

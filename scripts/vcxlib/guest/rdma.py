@@ -52,8 +52,9 @@ def load_ethernet(driver: str) -> str:
     return only(pattern, f"{module} made no network interface").name
 
 
-def configure_ethernet(netdev: str, address: str, mtu: int,
-                       gateway: str | None) -> None:
+def bring_up_ethernet(driver: str, address: str, mtu: int,
+                      gateway: str | None) -> str:
+    netdev = load_ethernet(driver)
     # Addresses that arrive later would change the GID table under programs.
     for setting in "accept_dad", "accept_ra":
         Path("/proc/sys/net/ipv6/conf", netdev, setting).write_text("0")
@@ -62,6 +63,7 @@ def configure_ethernet(netdev: str, address: str, mtu: int,
     if gateway:
         script.append(f"route replace default via {gateway}")
     run("ip", "-batch", "-", stdin="\n".join(script) + "\n")
+    return netdev
 
 
 def load_rdma(driver: str, netdev: str, mkey_cache: str) -> Path:
@@ -120,8 +122,7 @@ def bring_up(driver: str = "vcx", mkey_cache: str = "warm",
              address: str = "10.0.2.15", mtu: int = 9000,
              gateway: str | None = None) -> dict[str, str]:
     """Do whatever is still missing, and return the VCX_* variables."""
-    netdev = load_ethernet(driver)
-    configure_ethernet(netdev, address, mtu, gateway)
+    netdev = bring_up_ethernet(driver, address, mtu, gateway)
     device = load_rdma(driver, netdev, mkey_cache)
     if driver == "mlx5" and mkey_cache != "warm":
         for entry in cache_entries():
