@@ -11,9 +11,9 @@ VCX = SOURCE / "scripts/vcx"
 DEADLINE = 300
 
 
-def vcx(*arguments, stdin=b"", **settings):
+def vcx(*arguments, stdin=b"", timeout=DEADLINE, **settings):
     return subprocess.run([VCX, *arguments], input=stdin, capture_output=True,
-                          timeout=DEADLINE, **settings)
+                          timeout=timeout, **settings)
 
 
 @contextlib.contextmanager

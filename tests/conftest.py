@@ -68,6 +68,17 @@ def mlx5_guest(shared_guest):
 
 
 @pytest.fixture
+def frail_guest(shared_guest, driver):
+    """For each driver, one whose adapter is slow, small and can be pulled."""
+    return shared_guest(
+        driver=driver, mkey_cache="cold",
+        qemu_args=["-device", "pcie-root-port,id=bay"],
+        device={"bus": "bay", "firmware-timing": "card", "max-qps": "50",
+                "max-cqs": "100", "max-mkeys": "6400",
+                "command-timeout-ms": "5000"})
+
+
+@pytest.fixture
 def debug_guest(shared_guest):
     """vcx_ib with a cold cache, on the debug kernel."""
     return scenario_guest(shared_guest, kernel="debug")

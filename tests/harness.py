@@ -182,6 +182,12 @@ class Guest:
     def faults(self):
         return self.vm.adapter.query("faults")
 
+    def fired(self):
+        return sum(rule["fired"] for rule in self.faults())
+
+    def errors(self):
+        return [each["reason"] for each in self.vm.adapter.query("errors")]
+
     def add_fault(self, rule):
         return self.vm.adapter.add_fault(rule)
 

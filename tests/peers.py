@@ -13,6 +13,15 @@ MIB = 1 << 20
 ports = itertools.count(20000)
 
 
+def addresses(guest, count):
+    """Give a guest so many, since each peer-check server needs its own."""
+    added = [f"10.0.2.{100 + number}" for number in range(1, count)]
+    for address in added:
+        guest.run(f"ip address add {address}/24 dev $VCX_NETDEV")
+        guest.wait_until(f"ibv_devinfo -v | grep {address},")
+    return [guest.addr, *added]
+
+
 class Ends(NamedTuple):
     client: Guest
     server: Guest

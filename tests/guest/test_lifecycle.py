@@ -3,6 +3,9 @@
 
 import pytest
 
+from mkeys import wait_for_recovery
+from vcxlib.machine import nic_arguments
+
 MODULES = {"vcx": "vcx_ib", "mlx5": "mlx5_ib"}
 
 
@@ -20,9 +23,9 @@ def enabled_keys(guest):
 
 
 @pytest.fixture
-def guest(shared_guest, driver):
+def guest(frail_guest):
     """Each reload would otherwise wait for the cache to fill."""
-    return shared_guest(driver=driver, mkey_cache="cold")
+    return frail_guest
 
 
 def check_recovery(guest, upset):
@@ -68,19 +71,50 @@ def test_devlink_reload(guest):
         f"devlink dev reload pci/{pci_address(guest)}"))
 
 
-def test_function_level_reset(guest):
-    """The kernel resets a function safely only while no driver has it."""
-    address = pci_address(guest)
-    function = f"/sys/bus/pci/devices/{address}"
+def fatal_error(guest):
+    guest.add_fault("function,count=1")
+    wait_for_recovery(guest)
 
-    def reset():
-        guest.run(f"echo {address} > {function}/driver/unbind; "
-                  f"echo flr > {function}/reset_method; "
-                  f"echo 1 > {function}/reset")
-        assert guest.mkeys() == []
-        guest.run(f"echo {address} > /sys/bus/pci/drivers_probe")
 
-    check_recovery(guest, reset)
+def function_level_reset(guest):
+    guest.run(f"cd /sys/bus/pci/devices/{pci_address(guest)}; "
+              "echo flr > reset_method; echo 1 > reset")
+    wait_for_recovery(guest)
+
+
+def unplug_and_plug(guest):
+    guest.qmp("device_del", id="vcx0")
+    guest.wait_until(lambda: not guest.qmp("query-vcx"))
+    properties = nic_arguments(guest.vm.machine)[1]
+    assert not guest.qmp("human-monitor-command",
+                         **{"command-line": f"device_add {properties}"})
+    guest.wait_until("ls /sys/bus/auxiliary/devices/mlx5_core.rdma.*")
+
+
+@pytest.mark.parametrize("disaster", [fatal_error, function_level_reset,
+                                      unplug_and_plug])
+def test_disaster_under_traffic(guest, disaster):
+    guest.expect_kernel(r"\] mlx5_core \S+ ", required=False)
+    guest.expect_kernel(r"\] infiniband mlx5_0: ", required=False)
+    guest.expect_qemu("^vcx: doorbell|bus address", required=False)
+    guest.run(f"devlink health set pci/{pci_address(guest)} "
+              "reporter fw_fatal grace_period 0")
+
+    def upset():
+        flood = guest.start("witness flood")
+        flood.wait_for_output("posted")
+        if guest.driver == "vcx":
+            before = guest.counts()["UMR"]
+            churn = guest.start("loopback-write -s 1 -n 100000000")
+            guest.wait_until(lambda: guest.counts()["UMR"] > before)
+
+        disaster(guest)
+        flood.wait_for_output("event: local catastrophic error")
+        flood.wait()
+        if guest.driver == "vcx":
+            churn.kill()
+
+    check_recovery(guest, upset)
 
 
 @pytest.mark.parametrize("driver", ["vcx"])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Failed probes.  The sweep suite has the slow ones, on the debug kernel."""
+"""Failed probes.  The sweep suite has more of them, on the debug kernel."""
 
 import probe
 from mkeys import scenario_guest

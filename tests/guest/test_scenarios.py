@@ -52,10 +52,6 @@ def audited_shell(guest):
         shell.close()
 
 
-def fired(guest):
-    return sum(rule["fired"] for rule in guest.faults())
-
-
 def unload(guest):
     guest.run("rmmod vcx_ib")
     mkeys.assert_driver_left_no_key(guest)
@@ -220,9 +216,9 @@ def test_teardown_race(guest):
         unload(guest)
         guest.add_fault("cmd=CREATE_MKEY,free=1,delay=200ms")
         guest.run(LOAD_WARM)
-        before = fired(guest)
+        before = guest.fired()
         guest.run(f"devlink dev reload pci/$(basename {DEBUGFS})")
-        guest.wait_until(lambda: fired(guest) > before)
+        guest.wait_until(lambda: guest.fired() > before)
         assert read(guest, "cur") < 2 * read(guest, "limit")
         guest.clear_faults()
         guest.run("rmmod vcx_ib")
@@ -238,12 +234,12 @@ def test_late_reply(guest):
         unload(guest)
         guest.add_fault("cmd=CREATE_MKEY,free=1,delay=3s")
         guest.run(LOAD_WARM)
-        guest.wait_until(lambda: fired(guest))
+        guest.wait_until(guest.fired)
 
         # Only the replies can tell the driver which keys to destroy.
         with counting(guest) as spent:
             unload(guest)
-        assert spent["DESTROY_MKEY"] > fired(guest)
+        assert spent["DESTROY_MKEY"] > guest.fired()
         guest.clear_faults()
         guest.bring_up()
 
@@ -298,7 +294,7 @@ def test_lost_umr(guest):
         shell.register()
         guest.add_fault("umr,drop")
         regions = crowd(shell, 4)
-        guest.wait_until(lambda: fired(guest) and read(guest, "size") == 5)
+        guest.wait_until(lambda: guest.fired() and read(guest, "size") == 5)
 
         guest.add_fault("function,count=1")
         with pytest.raises(Refused, match="EIO"):
@@ -336,7 +332,7 @@ def test_early_exposure(guest):
         guest.add_fault("umr,delay=3s,count=1")
         region, = shell.reserve()
         region.send("register", WRITABLE, PAGE)
-        guest.wait_until(lambda: fired(guest))
+        guest.wait_until(guest.fired)
         created, = (key for key in guest.mkeys() if key["free"])
         assert created["access"] == ["local-read"]
 
@@ -380,7 +376,7 @@ def test_keys_exhausted(guest):
             with pytest.raises(Refused, match="EAGAIN"):
                 shell.register()
         assert not stock(guest)
-        assert fired(guest) > 50
+        assert guest.fired() > 50
         assert sum("CREATE_MKEY" in line
                    for line in guest.kernel_log.lines()) < 30
 

@@ -47,6 +47,11 @@ def test_bad_verb(arguments, words):
     ("--device faults=cmd=MAKE_KEY", ["MAKE_KEY"]),
     ("--fault cmd=MAKE_KEY", ["MAKE_KEY", "CREATE_MKEY"]),
     ("--fault cmd=CREATE_MKEY,twice=1", ["twice", "count"]),
+    ("--device firmware-timing=slow", ["slow", "card"]),
+    ("--sweep cmd=MAKE_KEY", ["--sweep", "MAKE_KEY", "CREATE_MKEY"]),
+    ("--sweep cmd=any,count=1", ["'count'"]),
+    ("--sweep link", ["link", "cmd"]),
+    ("--sweep cmd=any --nodes 2", ["single node"]),
     ("--fault cmd=any --driver rxe", ["rxe", "mlx5"]),
 ])
 def test_bad_option_boots_nothing(options, words, tmp_path):

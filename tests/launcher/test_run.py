@@ -92,9 +92,17 @@ def test_missing_command_gives_127():
                                           status=127)
 
 
-def test_timeout_gives_124():
-    line = complaint(vcx(*RUN, "--timeout", "1", "--", "sleep", "1000"), 124)
+def test_timeout_gives_124_and_saves_the_state():
+    line = complaint(vcx("run", "--mkey-cache", "cold", "--timeout", "5",
+                         "--fault", "cmd=CREATE_QP,drop", "--",
+                         "loopback-write"), 124)
     assert "Linux version" in saved_console(line)
+    path = Path(re.search("state is in (.*);", line)[1])
+    state = path.read_text()
+    path.unlink()
+    assert re.search(r"loopback-write .* state D\n(  .*\n)*  \w*create_qp",
+                     state)
+    assert "CREATE_QP: dropped" in state and "vcx0: qps" in state
 
 
 def test_panic_gives_125():

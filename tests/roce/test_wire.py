@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from peers import MIB, Ends, Transfer
+from peers import MIB, Ends, Transfer, addresses
 
 # Netdev MTUs that give path MTUs of 256 to 4096.
 MTUS = [400, 700, 1500, 2200, 9000]
@@ -114,7 +114,7 @@ def test_hub_and_a_peer_that_is_killed(boot):
     *clients, server = boot(drivers=("vcx", "mlx5", "vcx"), mkey_cache="cold",
                             cpus=1)
     transfers = [Transfer(Ends(client, server), address=address).start()
-                 for client, address in zip(clients, two_addresses(server))]
+                 for client, address in zip(clients, addresses(server, 2))]
     for transfer in transfers:
         transfer.await_progress()
 
@@ -125,12 +125,6 @@ def test_hub_and_a_peer_that_is_killed(boot):
         output = transfer.client.wait(check=False).stdout
         after = output.partition("retry counter exceeded\n")[2]
         assert set(after.splitlines()) <= {"Work Request Flushed Error"}
-
-
-def two_addresses(guest):
-    guest.run("ip address add 10.0.2.99/24 dev $VCX_NETDEV")
-    guest.wait_until("ibv_devinfo -v | grep 10.0.2.99,")
-    return guest.addr, "10.0.2.99"
 
 
 def test_soft_roce(boot, driver, tmp_path):

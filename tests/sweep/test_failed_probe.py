@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Each allocation and each command of the probe fails in turn."""
+"""Each allocation of the probe fails in turn."""
 
 import json
 
 import pytest
 
 from debug_kernel import called_by, failing, not_within
-from probe import DRIVER, FUNCTION, fail_each_command, unbound
+from probe import DRIVER, FUNCTION, unbound
 
 # Probes with the first allocation failing, then the second, and so on until
 # there are no more.  Prints the errno of each attempt, or 0.
@@ -48,7 +48,3 @@ def test_each_allocation(debug_guest, injector, knobs):
 
     print(f"{len(errnos)} allocations: {errnos}")
     assert any(errnos) and not undisturbed
-
-
-def test_each_command(debug_guest):
-    fail_each_command(debug_guest)

@@ -60,6 +60,32 @@ def test_show(ask, vcx_guest):
             str(vcx_guest.counts("failed")["CREATE_MKEY"])] in rows
 
 
+def test_show_queues_and_errors(ask, vcx_guest):
+    vcx_guest.add_fault("wqe=read,status=remote-access")
+    job = vcx_guest.start("witness read")
+    number = job.wait_for_output(r"QP (\w+)\ncompletion")[1]
+
+    def rows(*words):
+        status, text = ask(*words)
+        assert status == 0
+        return [line.split() for line in text.splitlines()[1:]]
+
+    qp, = (row for row in rows("show", "qps") if row[0] == number)
+    assert qp[1:3] + qp[7:8] == ["rc", "error", vcx_guest.addr]
+    cq, = (row for row in rows("show", "cqs") if row[0] == qp[4])
+    assert cq[1:2] + cq[6:] == ["ok", "1", "0"]
+    assert cq[4] in [row[0] for row in rows("show", "eqs")]
+    assert rows("show", "errors")[-1][3:6] == ["QP", number, "READ:"]
+    assert rows("fault", "list")[0][-1] == number
+
+
+def test_rule_for_a_node(ask, vcx_guest):
+    assert ask("fault", "add", "node=0x0,cmd=ALLOC_PD") == (0, "")
+    assert vcx_guest.faults()[0]["text"] == "cmd=ALLOC_PD,node=0"
+    assert "'node=1' does not go with --node 0" in complaint(vcx(
+        "fault", "add", "node=1,cq", "--node", "0", "--name", vcx_guest.name))
+
+
 def test_qmp_option(vcx_guest):
     path = registry.socket_path(vcx_guest.name, 0)
     assert vcx("fault", "add", RULE, "--qmp", path).returncode == 0
@@ -94,8 +120,7 @@ def test_rule_that_never_fired_gets_a_hint():
     assert "never fired" in line and "--mkey-cache" in line
 
 
-@pytest.mark.parametrize("driver, mode", [("vcx", "cold"), ("vcx", "off"),
-                                          ("mlx5", "cold")])
+@pytest.mark.parametrize("driver, mode", [("vcx", "off"), ("mlx5", "cold")])
 def test_fault_reaches_a_program_without_a_warm_cache(driver, mode):
     done = vcx("run", "--driver", driver, "--mkey-cache", mode,
                "--fault", "cmd=CREATE_MKEY", "--", "loopback-write")

@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a program sees of each kind of fault, and that all works afterwards."""
+
+import re
+
+import pytest
+
+from mkeys import wait_for_recovery
+
+
+@pytest.fixture
+def guest(frail_guest):
+    yield frail_guest
+    frail_guest.clear_faults()
+    frail_guest.run("loopback-write")
+
+
+def complaint(guest, rule):
+    guest.add_fault(rule)
+    result = guest.run("loopback-write", check=False)
+    assert result.status == 1 and guest.fired()
+    return result.stderr.strip().removeprefix("loopback-write: ")
+
+
+def witness(guest, kind, expected):
+    job = guest.start(["witness", kind])
+    job.wait_for_output(expected)
+    return job.wait().stdout
+
+
+@pytest.mark.parametrize("rule, seen", [
+    ("cmd=ALLOC_PD", "ibv_alloc_pd: Resource temporarily unavailable"),
+    ("cmd=CREATE_CQ,status=limit-exceeded",
+     "ibv_create_cq: Cannot allocate memory"),
+    ("cmd=CREATE_QP,after=1,status=internal-error",
+     "ibv_create_qp: Input/output error"),
+    ("cmd=RTR2RTS_QP,delay=50ms,status=bad-qp-state",
+     "ibv_modify_qp to RTS: Invalid argument"),
+    ("cmd=DESTROY_CQ,count=1,status=resource-busy",
+     "ibv_destroy_cq: Device or resource busy"),
+    ("cmd=CREATE_CQ,drop,count=1", "ibv_create_cq: Connection timed out"),
+])
+def test_command(guest, rule, seen):
+    guest.expect_kernel(r"\] (mlx5_core|infiniband) ", required=False)
+    assert complaint(guest, rule) == seen
+
+
+@pytest.mark.parametrize("rule", [
+    "cmd=any,delay=5ms", "umr,delay=20ms", "wqe=any,delay=20ms",
+    "packet=tx,count=3", "packet=rx,corrupt,every=50,count=2",
+    "packet=tx,duplicate", "packet=rx,reorder,every=7",
+    "packet=tx,delay=1ms,probability=0.5,seed=1",
+])
+def test_program_does_not_notice(guest, rule):
+    guest.add_fault(rule)
+    guest.run("loopback-write")
+    assert guest.fired()
+
+
+@pytest.mark.parametrize("kind, status, seen", [
+    ("send", "rnr-retry-exceeded", "RNR retry counter exceeded"),
+    ("write", "remote-access", "remote access error"),
+    ("read", "retry-exceeded", "transport retry counter exceeded"),
+    ("atomic", "local-protection", "local protection error"),
+])
+def test_work_request(guest, kind, status, seen):
+    guest.add_fault(f"wqe={kind},status={status},syndrome=0x88")
+    output = witness(guest, kind, f"^completion: {seen}, vendor error 0x88")
+    qp = re.search(r"QP 0x\w+", output)[0]
+    assert guest.faults()[0]["last-hit"] == f"{kind} at WQE 0 of {qp}"
+
+
+def test_lost_work_request(guest):
+    guest.add_fault("wqe=write,drop")
+    job = guest.start("witness write")
+    number = int(job.wait_for_output(r"QP (\w+)\n")[1], 0)
+    qp, = (each for each in guest.vm.adapter.query("qps")
+           if each["number"] == number)
+    assert (qp["state"], qp["sends"]) == ("rts", 1)
+    assert "completion: Work Request Flushed Error" in job.wait().stdout
+
+
+def test_all_packets_lost(guest):
+    guest.expect_qemu("did not acknowledge")
+    guest.add_fault("packet=rx")
+    witness(guest, "write", "^completion: transport retry counter exceeded")
+
+
+def test_overrun(guest):
+    guest.expect_kernel("CQ error on CQN")
+    guest.add_fault("cq")
+    output = witness(guest, "write", "^event: local work queue catastrophic")
+    assert "event: CQ error" in output and "completion" not in output
+
+
+def test_lost_completion(guest):
+    guest.add_fault("cq,drop")
+    assert "completion" not in witness(guest, "write", "posted")
+    assert guest.fired() == 1
+
+
+def test_link(guest):
+    job = guest.start("witness write")
+    job.wait_for_output("completion: success")
+    guest.add_fault("link")
+    job.wait_for_output("^event: port error")
+    assert "PORT_DOWN" in guest.run("ibv_devinfo").stdout
+    guest.clear_faults()
+    job.wait_for_output("^event: port active")
+    guest.run("ping -c 1 -w 60 10.0.2.2")
+
+
+@pytest.mark.parametrize("kind, limit, errno", [
+    ("qps", 50, "ENOMEM"), ("cqs", 100, "ENOMEM"), ("mrs", 6400, "EAGAIN")])
+def test_limit(guest, kind, limit, errno):
+    guest.expect_kernel(r"\] (mlx5_core|infiniband) ", required=False)
+    guest.expect_qemu(f"is left of the {limit} allowed")
+    count, seen = guest.run(["witness", kind]).stdout.strip().split(", then ")
+    assert seen == errno and limit - 30 < int(count) < limit
+
+
+def test_failed_umr(guest):
+    if guest.driver == "vcx":
+        guest.expect_kernel("vcx_ib: UMR failed")
+    else:
+        # Known of mlx5_ib: it warns.
+        guest.expect_kernel("WARNING: .* mlx5r_umr_post_send_wait")
+        guest.expect_kernel("")
+    assert complaint(guest, "umr,count=1").startswith("ibv_reg_mr: ")
+
+
+def test_lost_umr(guest):
+    if guest.driver == "vcx":
+        guest.expect_kernel("vcx_ib: UMR timed out")
+        assert complaint(guest, "umr,drop,count=1") \
+            == "ibv_reg_mr: Connection timed out"
+        return
+
+    # Known of mlx5_ib: it waits until something else ends the wait.
+    guest.expect_kernel(r"\] (mlx5_core|infiniband) ")
+    guest.run("devlink health set pci/$(basename /sys/kernel/debug/mlx5/*) "
+              "reporter fw_fatal grace_period 0")
+    guest.add_fault("umr,drop,count=1")
+    job = guest.start("loopback-write")
+    guest.wait_until(lambda: re.search(
+        r"loopback-write .* state D\n(  .*\n)*  mlx5r_umr_post_send_wait",
+        guest.vm.link.call("tasks")))
+    guest.add_fault("function,count=1")
+    assert "ibv_reg_mr: " in job.wait(check=False).stderr
+    wait_for_recovery(guest)
+    guest.bring_up()
