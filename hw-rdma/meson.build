@@ -42,6 +42,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [zlib, files(
   'roce/multicast.c',
   'roce/network.c',
   'roce/packet.c',
+  'roce/paging.c',
   'roce/qp.c',
   'roce/reply.c',
   'roce/request.c',

@@ -231,6 +231,7 @@ static const Property vcx_properties[] = {
     DEFINE_PROP_UINT32("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
                        250),
     DEFINE_PROP_FEATURE("ats", ats, false),
+    DEFINE_PROP_FEATURE("odp", paging, true),
     DEFINE_PROP_FEATURE("umr-atomic", umr_atomic, true),
     DEFINE_PROP_FEATURE("umr-extended-offset", umr_extended_offset, true),
     DEFINE_PROP_FEATURE("umr-page-size", umr_page_size, true),

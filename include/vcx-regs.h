@@ -148,6 +148,7 @@ FIELD(VCX_CAP_OP_MOD, PAGE, 1, 15)
 enum {
     VCX_CAP_GENERAL = 0,
     VCX_CAP_ETHERNET = 1,
+    VCX_CAP_PAGING = 2,
     VCX_CAP_ATOMIC = 3,
     VCX_CAP_ROCE = 4,
     VCX_CAP_FLOW_TABLE = 7,
@@ -219,11 +220,50 @@ typedef struct QEMU_PACKED VcxEqe {
             uint8_t reserved[24];
             uint32_t number;    /* of a CQ, QP or SRQ */
         } queue;
+        struct QEMU_PACKED {
+            uint32_t bytes_committed;
+            uint16_t reserved0;
+            uint16_t counter;
+            uint16_t reserved1;
+            uint16_t packet_length;
+            uint32_t token;
+            uint8_t reserved2[8];
+            uint32_t type_queue;
+        } wqe_fault;
+        struct QEMU_PACKED {
+            uint32_t bytes_committed;
+            uint32_t key;
+            uint16_t reserved;
+            uint16_t packet_length;
+            uint32_t length;
+            uint64_t address;
+            uint32_t type_token;
+        } rdma_fault;
     };
     uint8_t reserved3[3];
     uint8_t owner;
 } VcxEqe;
 QEMU_BUILD_BUG_ON(sizeof(VcxEqe) != 64);
+
+#define VCX_EVENT_PAGE_FAULT    0x0c
+
+/* A page fault's subtype says who can name the memory. */
+enum {
+    VCX_PAGE_FAULT_WQE = 0,
+    VCX_PAGE_FAULT_RDMA = 1,
+};
+
+/* The last word of either: a type, and a queue's number or a token. */
+FIELD(VCX_PAGE_FAULT, TYPE, 24, 3)
+
+typedef enum VcxPageFaultType {
+    VCX_PAGE_FAULT_SRQ = 0,
+    VCX_PAGE_FAULT_GATHER = 1,
+    VCX_PAGE_FAULT_RECEIVE = 2,
+    VCX_PAGE_FAULT_RESPONSE = 3,
+    VCX_PAGE_FAULT_REMOTE_READ = 4,
+    VCX_PAGE_FAULT_REMOTE_WRITE = 6,
+} VcxPageFaultType;
 
 enum {
     VCX_PORT_EVENT_DOWN = 1,

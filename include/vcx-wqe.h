@@ -165,6 +165,9 @@ QEMU_BUILD_BUG_ON(sizeof(VcxUmrSeg) != 48);
 FIELD(VCX_KEY, VARIANT, 0, 8)
 FIELD(VCX_KEY, INDEX, 8, 24)
 
+/* In a KSM table, this key stands for a piece that is yet to be paged in. */
+#define VCX_KEY_NULL            0x200
+
 /* An MTT entry is a page's address with these bits. */
 #define VCX_MTT_READ            1
 #define VCX_MTT_WRITE           2

@@ -16,6 +16,7 @@ foreach name : [
   'guest',
   'inspect',
   'mkey',
+  'paging',
   'queue',
   'random',
   'rule',

@@ -169,8 +169,8 @@ static void test_ksm(Adapter *a)
     write_through(&f, key, PIECE - 100, 300, NULL);
     assert_same_bytes(&f.source, 0, &low, PIECE - 100, 100);
     assert_same_bytes(&f.source, 100, &high, 0, 200);
-    write_through(&f, key, 2 * PIECE, 1, "key 0x0 does not exist");
-    write_through(&f, key, BIT_ULL(60), 1, "key 0x0 does not exist");
+    write_through(&f, key, 2 * PIECE, 1, "has the null key");
+    write_through(&f, key, BIT_ULL(60), 1, "does not reach");
     expect_levels(a, key, 2, 5, VCX_PAGE_SHIFT);
 }
 

@@ -27,6 +27,7 @@ typedef struct VcxFeatures {
     bool umr_relaxed_write;
     bool umr_extended_offset;
     bool ats;
+    bool paging;
 } VcxFeatures;
 
 /* What the user lets the guest have; core/limits.h holds in any case. */

@@ -114,6 +114,18 @@ bool vcx_event_is_wanted(VcxCore *core, uint8_t type)
     return false;
 }
 
+bool vcx_event_has_room(VcxCore *core, uint8_t type)
+{
+    for (GSList *link = core->async_eqs; link; link = link->next) {
+        const VcxEq *eq = link->data;
+
+        if (eq_wants(eq, type) && backlog(eq) >= vcx_ring_size(&eq->ring)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 void vcx_event_post(VcxCore *core, VcxEqe eqe)
 {
     for (GSList *link = core->async_eqs; link; link = link->next) {

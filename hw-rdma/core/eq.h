@@ -34,6 +34,7 @@ void vcx_eq_doorbell(VcxCore *core, uint32_t uar, uint32_t value, bool arm);
 VcxEqInfo *vcx_eq_describe(const VcxEq *eq);
 
 bool vcx_event_is_wanted(VcxCore *core, uint8_t type);
+bool vcx_event_has_room(VcxCore *core, uint8_t type);
 void vcx_event_post(VcxCore *core, VcxEqe eqe);
 void vcx_event_post_for_queue(VcxCore *core, uint8_t type, uint32_t number);
 

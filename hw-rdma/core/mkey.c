@@ -94,6 +94,9 @@ VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc)
         mkey->table.size = VCX_OCTOWORD *
             ROUND_UP(MKC_GET(mkey, translations_octword_size), LIST_ALIGN);
     }
+    if (mkey->mode == VCX_MKEY_MODE_KSM) {
+        stl_be_p(mkey->table.blank + offsetof(VcxKlm, key), VCX_KEY_NULL);
+    }
     core->translation_memory += mkey->table.size;
     return mkey;
 }
@@ -117,9 +120,23 @@ bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right)
     return ifc_get(mkey->context, bits[right]);
 }
 
-bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, const void *entries,
-                   size_t len, Error **errp)
+/* Clears the fields that mean nothing, so that null entries look blank. */
+static void normalize_ksm(VcxKlm *entries, size_t count)
 {
+    for (VcxKlm *entry = entries; entry < entries + count; entry++) {
+        entry->byte_count = 0;
+        if (be32_to_cpu(entry->key) == VCX_KEY_NULL) {
+            entry->address = 0;
+        }
+    }
+}
+
+bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
+                   Error **errp)
+{
+    if (mkey->mode == VCX_MKEY_MODE_KSM) {
+        normalize_ksm(entries, len / sizeof(VcxKlm));
+    }
     g_clear_pointer(&mkey->piece_ends, g_array_unref);
     return vcx_table_write(mkey->core, &mkey->table, offset, entries, len,
                            errp);
@@ -128,9 +145,10 @@ bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, const void *entries,
 /* Returns the key that the first entry of an indirect key leads to. */
 static const VcxMkey *first_child(const VcxMkey *mkey)
 {
-    const VcxKlm *entry = vcx_table_entry(&mkey->table, 0);
+    const VcxKlm *entry = mkey->mode == VCX_MKEY_MODE_MTT ?
+                          NULL : vcx_table_first(&mkey->table);
 
-    if (mkey->mode == VCX_MKEY_MODE_MTT) {
+    if (!entry) {
         return NULL;
     }
     return vcx_find(mkey->core, VCX_KIND_MKEY,
@@ -170,6 +188,7 @@ VcxMkeyInfo *vcx_mkey_describe(const VcxMkey *mkey)
         .start = MKC_GET(mkey, start_addr),
         .has_length = !MKC_GET(mkey, length64),
         .length = MKC_GET(mkey, len),
+        .memory = vcx_table_memory(&mkey->table),
     };
     if (mkey->mode != VCX_MKEY_MODE_PA) {
         info->capacity = MKC_GET(mkey, translations_octword_size) *

@@ -36,6 +36,8 @@ typedef struct VcxDomain {
 typedef struct VcxExtent {
     dma_addr_t addr;
     uint64_t length;
+    /* After a failure: all is in order, except that the page is not there. */
+    bool absent;
 } VcxExtent;
 
 /* Checks what CREATE_MKEY or a UMR would make a key's context. */
@@ -47,9 +49,9 @@ VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc);
 uint32_t vcx_mkey_value(const VcxMkey *mkey);
 bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right);
 
-/* Stores @len bytes of entries, @offset bytes into the key's table. */
-bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, const void *entries,
-                   size_t len, Error **errp);
+/* Stores @len bytes of entries, which it may alter, at byte @offset. */
+bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
+                   Error **errp);
 
 /*
  * The one way from a key to guest memory.  Checks that @key gives @who the

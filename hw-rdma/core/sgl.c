@@ -87,15 +87,19 @@ static const VcxSegment *seek(const VcxSgl *sgl, uint64_t *offset)
     return segment;
 }
 
-static bool translate(VcxCore *core, const VcxBuffer *buffer,
+static bool translate(VcxCore *core, VcxBuffer *buffer,
                       const VcxSegment *segment, uint64_t offset, size_t len,
                       VcxExtent *extent, Error **errp)
 {
-    return vcx_mkey_translate(core, buffer->who, buffer->right, segment->key,
-                              segment->addr + offset, len, extent, errp);
+    bool found = vcx_mkey_translate(core, buffer->who, buffer->right,
+                                    segment->key, segment->addr + offset, len,
+                                    extent, errp);
+
+    buffer->absent = extent->absent;
+    return found;
 }
 
-static bool copy(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
+static bool copy(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
                  uint8_t *data, size_t len, bool is_write, Error **errp)
 {
     for (size_t done = 0, run; done < len; done += run) {
@@ -125,19 +129,19 @@ static bool copy(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
     return true;
 }
 
-bool vcx_buffer_read(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
+bool vcx_buffer_read(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
                      void *data, size_t len, Error **errp)
 {
     return copy(core, buffer, offset, data, len, false, errp);
 }
 
-bool vcx_buffer_write(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
+bool vcx_buffer_write(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
                       const void *data, size_t len, Error **errp)
 {
     return copy(core, buffer, offset, (uint8_t *)data, len, true, errp);
 }
 
-static void *try_map(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
+static void *try_map(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
                      size_t len)
 {
     const VcxSegment *segment = seek(buffer->sgl, &offset);
@@ -151,7 +155,7 @@ static void *try_map(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
     return vcx_dma_map(core, extent.addr, len);
 }
 
-bool vcx_buffer_view(VcxCore *core, const VcxBuffer *buffer, uint64_t offset,
+bool vcx_buffer_view(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
                      size_t len, void *bounce, VcxView *view, Error **errp)
 {
     view->length = len;

@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/core/table.h"
 
 #define CHUNK_SIZE 4096
@@ -21,31 +20,69 @@ static bool has_chunk(const VcxTable *table, size_t index)
     return index < table->chunk_count && table->chunks[index];
 }
 
-static bool allocate(VcxCore *core, VcxTable *table, size_t first, size_t end,
-                     Error **errp)
+static bool is_blank(const VcxTable *table, const uint8_t *data, size_t len)
 {
-    size_t growth = end > table->chunk_count ? end - table->chunk_count : 0;
-    uint64_t needed = growth * sizeof(*table->chunks);
+    /* Each octoword equals the one before it. */
+    return !memcmp(data, table->blank, VCX_OCTOWORD) &&
+           !memcmp(data, data + VCX_OCTOWORD, len - VCX_OCTOWORD);
+}
 
-    for (size_t i = first; i < end; i++) {
-        needed += has_chunk(table, i) ? 0 : chunk_bytes(table);
+static size_t run_at(uint64_t offset, size_t len)
+{
+    return MIN(len, CHUNK_SIZE - offset % CHUNK_SIZE);
+}
+
+/* Takes the memory for the chunks that a write will add. */
+static bool reserve(VcxCore *core, VcxTable *table, uint64_t offset,
+                    const uint8_t *data, size_t len, Error **errp)
+{
+    size_t count = table->chunk_count;
+    uint64_t needed = 0;
+
+    for (size_t done = 0, run; done < len; done += run) {
+        size_t index = (offset + done) / CHUNK_SIZE;
+
+        run = run_at(offset + done, len - done);
+        if (!has_chunk(table, index) && !is_blank(table, data + done, run)) {
+            needed += chunk_bytes(table);
+            count = MAX(count, index + 1);
+        }
     }
+    needed += (count - table->chunk_count) * sizeof(*table->chunks);
     if (!vcx_memory_take(core, needed, errp)) {
         return false;
     }
 
-    if (growth) {
-        table->chunks = g_renew(uint8_t *, table->chunks, end);
-        memset(table->chunks + table->chunk_count, 0,
-               growth * sizeof(*table->chunks));
-        table->chunk_count = end;
+    if (count > table->chunk_count) {
+        table->chunks = g_renew(uint8_t *, table->chunks, count);
     }
-    for (size_t i = first; i < end; i++) {
-        if (!table->chunks[i]) {
-            table->chunks[i] = g_malloc0(chunk_bytes(table));
-        }
+    while (table->chunk_count < count) {
+        table->chunks[table->chunk_count++] = NULL;
     }
     return true;
+}
+
+static void write_run(VcxCore *core, VcxTable *table, uint64_t offset,
+                      const uint8_t *data, size_t len)
+{
+    size_t index = offset / CHUNK_SIZE;
+    size_t size = chunk_bytes(table);
+    bool erases = is_blank(table, data, len);
+
+    if (!has_chunk(table, index)) {
+        if (erases) {
+            return;
+        }
+        table->chunks[index] = g_malloc(size);
+        for (size_t at = 0; at < size; at += VCX_OCTOWORD) {
+            memcpy(table->chunks[index] + at, table->blank, VCX_OCTOWORD);
+        }
+    }
+    memcpy(table->chunks[index] + offset % CHUNK_SIZE, data, len);
+    if (erases && is_blank(table, table->chunks[index], size)) {
+        g_clear_pointer(&table->chunks[index], g_free);
+        vcx_memory_give(core, size);
+    }
 }
 
 bool vcx_table_write(VcxCore *core, VcxTable *table, uint64_t offset,
@@ -59,27 +96,20 @@ bool vcx_table_write(VcxCore *core, VcxTable *table, uint64_t offset,
                    "translation table of %" PRIu64, len, offset, table->size);
         return false;
     }
-    if (!allocate(core, table, offset / CHUNK_SIZE,
-                  DIV_ROUND_UP(offset + len, CHUNK_SIZE), errp)) {
+    if (!reserve(core, table, offset, data, len, errp)) {
         return false;
     }
-
     for (size_t done = 0, run; done < len; done += run) {
-        uint64_t at = offset + done;
-
-        run = MIN(len - done, CHUNK_SIZE - at % CHUNK_SIZE);
-        memcpy(table->chunks[at / CHUNK_SIZE] + at % CHUNK_SIZE, data + done,
-               run);
+        run = run_at(offset + done, len - done);
+        write_run(core, table, offset + done, data + done, run);
     }
     return true;
 }
 
 const void *vcx_table_entry(const VcxTable *table, uint64_t offset)
 {
-    static const uint8_t empty[VCX_OCTOWORD];
-
     if (offset >= table->size || !has_chunk(table, offset / CHUNK_SIZE)) {
-        return empty;
+        return table->blank;
     }
     return table->chunks[offset / CHUNK_SIZE] + offset % CHUNK_SIZE;
 }
@@ -89,13 +119,37 @@ uint64_t vcx_table_extent(const VcxTable *table)
     return MIN(table->size, (uint64_t)table->chunk_count * CHUNK_SIZE);
 }
 
-void vcx_table_destroy(VcxCore *core, VcxTable *table)
+const void *vcx_table_first(const VcxTable *table)
 {
     for (size_t i = 0; i < table->chunk_count; i++) {
-        vcx_memory_give(core, table->chunks[i] ? chunk_bytes(table) : 0);
+        const uint8_t *chunk = table->chunks[i];
+
+        for (size_t at = 0; chunk && at < chunk_bytes(table);
+             at += VCX_OCTOWORD) {
+            if (!is_blank(table, chunk + at, VCX_OCTOWORD)) {
+                return chunk + at;
+            }
+        }
+    }
+    return NULL;
+}
+
+uint64_t vcx_table_memory(const VcxTable *table)
+{
+    uint64_t bytes = table->chunk_count * sizeof(*table->chunks);
+
+    for (size_t i = 0; i < table->chunk_count; i++) {
+        bytes += table->chunks[i] ? chunk_bytes(table) : 0;
+    }
+    return bytes;
+}
+
+void vcx_table_destroy(VcxCore *core, VcxTable *table)
+{
+    vcx_memory_give(core, vcx_table_memory(table));
+    for (size_t i = 0; i < table->chunk_count; i++) {
         g_free(table->chunks[i]);
     }
-    vcx_memory_give(core, table->chunk_count * sizeof(*table->chunks));
     g_clear_pointer(&table->chunks, g_free);
     table->chunk_count = 0;
 }

@@ -14,6 +14,7 @@ typedef struct Access {
     uint32_t key;
     uint64_t addr;
     uint64_t length;
+    bool *absent;
 } Access;
 
 static bool is_write(VcxMkeyAccess right)
@@ -88,12 +89,17 @@ static bool check_range(const VcxMkey *mkey, const Access *access, Error **errp)
 
 /* Returns the entry for the access's first page, and keeps it to that page. */
 static const void *page_entry(const VcxMkey *mkey, Access *access,
-                              size_t entry_size)
+                              size_t entry_size, Error **errp)
 {
     unsigned shift = MKC_GET(mkey, log_page_size);
     uint64_t index = (access->addr >> shift) -
                      (MKC_GET(mkey, start_addr) >> shift);
 
+    if (index >= mkey->table.size / entry_size) {
+        error_setg(errp, "the table of key 0x%x does not reach 0x%" PRIx64,
+                   access->key, access->addr);
+        return NULL;
+    }
     access->addr &= BIT_ULL(shift) - 1;
     access->length = MIN(access->length, BIT_ULL(shift) - access->addr);
     return vcx_table_entry(&mkey->table, index * entry_size);
@@ -102,10 +108,16 @@ static const void *page_entry(const VcxMkey *mkey, Access *access,
 static bool follow_mtt(const VcxMkey *mkey, Access *access, Error **errp)
 {
     uint64_t addr = access->addr;
-    uint64_t entry = ldq_be_p(page_entry(mkey, access, sizeof(entry)));
+    const void *slot = page_entry(mkey, access, sizeof(uint64_t), errp);
     bool write = is_write(access->right);
+    uint64_t entry;
 
+    if (!slot) {
+        return false;
+    }
+    entry = ldq_be_p(slot);
     if (!(entry & (write ? VCX_MTT_WRITE : VCX_MTT_READ))) {
+        *access->absent = true;
         error_setg(errp, "key 0x%x has no %s page at 0x%" PRIx64, access->key,
                    write ? "writable" : "readable", addr);
         return false;
@@ -165,11 +177,18 @@ static const VcxKlm *piece_entry(VcxMkey *mkey, Access *access, Error **errp)
 
 static bool follow_indirect(VcxMkey *mkey, Access *access, Error **errp)
 {
+    uint64_t addr = access->addr;
     const VcxKlm *entry = mkey->mode == VCX_MKEY_MODE_KSM ?
-                          page_entry(mkey, access, sizeof(*entry)) :
+                          page_entry(mkey, access, sizeof(*entry), errp) :
                           piece_entry(mkey, access, errp);
 
     if (!entry) {
+        return false;
+    }
+    if (be32_to_cpu(entry->key) == VCX_KEY_NULL) {
+        *access->absent = true;
+        error_setg(errp, "key 0x%x has the null key at 0x%" PRIx64, access->key,
+                   addr);
         return false;
     }
     /* Remote rights are the outer key's to grant, as a window's are. */
@@ -184,9 +203,10 @@ bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
                         VcxMkeyAccess right, uint32_t key, uint64_t addr,
                         uint64_t length, VcxExtent *extent, Error **errp)
 {
-    Access access = { right, key, addr, length };
+    Access access = { right, key, addr, length, &extent->absent };
 
     assert(length);
+    extent->absent = false;
     for (int depth = 0; depth <= VCX_MAX_INDIRECTION; depth++) {
         VcxMkey *mkey = open_key(core, who, access.key, errp);
 

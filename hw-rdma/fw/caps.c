@@ -83,6 +83,8 @@ static void fill_keys(uint8_t *page, const VcxCore *core)
     GENERAL(fixed_buffer_size, 1);
     GENERAL(imaicl, 1);
     GENERAL(ats, features->ats);
+    GENERAL(pg, features->paging);
+    GENERAL(null_mkey, features->paging);
     GENERAL(relaxed_ordering_read, 1);
     GENERAL(relaxed_ordering_write, 1);
 
@@ -141,6 +143,26 @@ static void fill_atomics(uint8_t *page, bool in_host_order)
     IFC_SET(atomic_caps, page, atomic_req_8B_endianness_mode, in_host_order);
 }
 
+#define SERVICE(name) \
+    IFC_ADDR(odp_cap, page, transport_page_fault_scheme_cap.name##_odp_caps)
+#define PAGES(service, operation) \
+    IFC_SET(odp_per_transport_service_cap, service, operation, 1)
+
+static void fill_paging(uint8_t *page)
+{
+    uint8_t *reliable[] = { SERVICE(rc), SERVICE(xrc) };
+
+    for (size_t i = 0; i < ARRAY_SIZE(reliable); i++) {
+        PAGES(reliable[i], send);
+        PAGES(reliable[i], srq_receive);
+        PAGES(reliable[i], write);
+        PAGES(reliable[i], read);
+        PAGES(reliable[i], atomic);
+    }
+    PAGES(SERVICE(rc), receive);
+    PAGES(SERVICE(ud), send);
+}
+
 static void fill_roce(uint8_t *page)
 {
     IFC_SET(roce_cap, page, l3_type, ROCE_L3_IPV4_AND_IPV6);
@@ -193,6 +215,11 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
     case VCX_CAP_ATOMIC:
         fill_atomics(page, !current || fw->roce->atomics_in_host_order);
         return true;
+    case VCX_CAP_PAGING:
+        if (cmd->core->features.paging) {
+            fill_paging(page);
+        }
+        return true;
     case VCX_CAP_ROCE:
         fill_roce(page);
         return true;
@@ -228,6 +255,9 @@ bool vcx_cmd_set_hca_cap(VcxCommand *cmd)
         fw->roce->atomics_in_host_order =
             IFC_GET(atomic_caps, page, atomic_req_8B_endianness_mode);
         return true;
+    case VCX_CAP_PAGING:
+        /* Whatever the driver can switch on is on from the start. */
+        return VCX_CHECK_FIELD(cmd, odp_cap, page, mem_page_fault, 0, 0);
     }
     return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                       "capability page 0x%x is not writable", type);

@@ -90,7 +90,8 @@ VcxHandler vcx_cmd_nop, vcx_cmd_enable_hca, vcx_cmd_disable_hca,
 VcxHandler vcx_cmd_query_hca_cap, vcx_cmd_set_hca_cap;
 
 /* mkey.c */
-VcxHandler vcx_cmd_create_mkey, vcx_cmd_query_mkey;
+VcxHandler vcx_cmd_create_mkey, vcx_cmd_query_mkey, vcx_cmd_query_special_keys,
+    vcx_cmd_page_fault_resume;
 
 /* events.c */
 VcxHandler vcx_cmd_create_eq, vcx_cmd_query_eq, vcx_cmd_create_cq,

@@ -75,6 +75,8 @@ static const Opcode opcodes[] = {
     CREATES(CREATE_MKEY, create_mkey, create_mkey, MKEY, mkey_index),
     USES(QUERY_MKEY, query_mkey, query_mkey, MKEY, mkey_index),
     DESTROYS(DESTROY_MKEY, destroy_mkey, destroy, MKEY, mkey_index),
+    PLAIN(QUERY_SPECIAL_CONTEXTS, query_special_contexts, query_special_keys),
+    PLAIN(PAGE_FAULT_RESUME, page_fault_resume, page_fault_resume),
 
     CREATES(CREATE_EQ, create_eq, create_eq, EQ, eq_number),
     USES(QUERY_EQ, query_eq, query_eq, EQ, eq_number),

@@ -90,3 +90,20 @@ bool vcx_cmd_query_mkey(VcxCommand *cmd)
     }
     return true;
 }
+
+bool vcx_cmd_query_special_keys(VcxCommand *cmd)
+{
+    IFC_SET(query_special_contexts_out, cmd->out, null_mkey, VCX_KEY_NULL);
+    return true;
+}
+
+bool vcx_cmd_page_fault_resume(VcxCommand *cmd)
+{
+    const uint8_t *info = IFC_ADDR(page_fault_resume_in, cmd->in,
+                                   page_fault_info);
+
+    vcx_paging_resume(cmd->fw->roce,
+                      IFC_GET(trans_page_fault_info, info, fault_token),
+                      IFC_GET(trans_page_fault_info, info, error));
+    return true;
+}

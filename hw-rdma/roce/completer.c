@@ -139,6 +139,15 @@ static void go_back(VcxQp *qp)
     schedule(qp);
 }
 
+void vcx_completer_start_over(VcxQp *qp)
+{
+    /* Responses that are still on their way must not look like a loss. */
+    qp->requester.recovering = qp->requester.unacked_psn <
+                               qp->requester.unsent_psn;
+    qp->requester.paused = false;
+    go_back(qp);
+}
+
 static void retry(VcxQp *qp)
 {
     if (qp->requester.retries++ == QPC_GET(qp, retry_count)) {
@@ -153,7 +162,8 @@ static void retry(VcxQp *qp)
 /* One loss shows in many responses, and one retry answers them all. */
 static void retry_after_loss(VcxQp *qp, IfcField counter)
 {
-    if (!qp->requester.recovering && !qp->requester.paused) {
+    if (!qp->requester.recovering && !qp->requester.paused &&
+        !vcx_page_fault_is_open(&qp->requester.page_fault)) {
         vcx_qp_count(qp, counter);
         retry(qp);
     }
@@ -175,7 +185,8 @@ void vcx_completer_check_deadline(VcxQp *qp)
     requester->deadline = 0;
     if (requester->paused) {
         requester->paused = false;
-    } else if (requester->request_count) {
+    } else if (requester->request_count &&
+               !vcx_page_fault_is_open(&requester->page_fault)) {
         vcx_qp_count(qp, VCX_COUNTER(local_ack_timeout_err));
         retry(qp);
     }
@@ -321,6 +332,8 @@ static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
                                 is_atomic ? (void *)&result : packet->payload,
                                 expected, &err)) {
         make_progress(qp, psn + 1);
+    } else if (buffer.absent && vcx_paging_request(qp, request, psn, offset)) {
+        error_free(err);
     } else {
         give_up(qp, VCX_SYNDROME_LOCAL_PROTECTION, err);
     }

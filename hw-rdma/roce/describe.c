@@ -82,6 +82,8 @@ VcxQpInfo *vcx_qp_describe(const VcxQp *qp)
         .sends = qp->requester.request_count,
         .has_receives = receives >= 0,
         .receives = receives,
+        .paging = vcx_page_fault_is_open(&qp->requester.page_fault) ||
+                  vcx_page_fault_is_open(&qp->responder.page_fault),
         .error = g_strdup(qp->error),
     };
     if (qp->service != ROCE_UD && qp->responder.expected_psn) {

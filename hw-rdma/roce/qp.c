@@ -54,6 +54,7 @@ static void stop(VcxQp *qp)
     VcxRequest *request, *next;
 
     timer_del(&requester->timer);
+    vcx_paging_stop(qp);
     vcx_work_cancel(&requester->work);
     vcx_work_cancel(&qp->responder.work);
     QLIST_SAFE_REMOVE(qp, failed_link);
@@ -82,6 +83,7 @@ static void start_afresh(VcxQp *qp)
     QTAILQ_INIT(&qp->requester.requests);
     timer_init_ns(&qp->requester.timer, QEMU_CLOCK_VIRTUAL, deadline_passed,
                   qp);
+    vcx_paging_start(qp);
     vcx_sq_reset(&qp->sq);
     vcx_rq_reset(&qp->rq);
 }

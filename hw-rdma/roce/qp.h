@@ -31,6 +31,7 @@ typedef struct VcxRoce {
     GSList *groups;
     unsigned request_count;
     VcxTally umrs;
+    uint64_t page_faults;
     VcxImpairment outgoing;
     VcxImpairment incoming;
 
@@ -65,6 +66,27 @@ typedef struct VcxRequest {
     VcxSegment segments[];
 } VcxRequest;
 
+typedef enum VcxPageFaultState {
+    VCX_PAGE_FAULT_NONE,
+    VCX_PAGE_FAULT_REPORTED,
+    /* The driver has answered, and a fault rule holds the answer back. */
+    VCX_PAGE_FAULT_DELAYED,
+    /* The responder has yet to tell its peer. */
+    VCX_PAGE_FAULT_FAILED,
+} VcxPageFaultState;
+
+/* A page that the requester, or the responder, waits for. */
+typedef struct VcxPageFault {
+    VcxQp *qp;
+    VcxPageFaultState state;
+    VcxPageFaultType type;
+    uint32_t token;
+    /* Of the packet that needs the page. */
+    uint64_t psn;
+    bool unresolved;
+    QEMUTimer timer;
+} VcxPageFault;
+
 typedef struct VcxRequester {
     VcxWork work;
     QTAILQ_HEAD(, VcxRequest) requests;
@@ -86,6 +108,8 @@ typedef struct VcxRequester {
     bool paused;
     int64_t deadline;           /* otherwise for an ACK; 0 if none */
     QEMUTimer timer;
+
+    VcxPageFault page_fault;
 } VcxRequester;
 
 /* A read or atomic, kept so that a duplicate can be answered too. */
@@ -127,6 +151,8 @@ typedef struct VcxResponder {
     uint64_t ack_psn;
     /* A NAK is out; later packets are dropped until the peer goes back. */
     bool awaiting_resend;
+
+    VcxPageFault page_fault;
 } VcxResponder;
 
 struct VcxQp {
@@ -244,6 +270,31 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet);
 /* Returns false if the frame is for the Ethernet engine. */
 bool vcx_roce_receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len);
 
+/* paging.c */
+void vcx_paging_start(VcxQp *qp);
+void vcx_paging_stop(VcxQp *qp);
+
+/*
+ * These three report that a page is absent for the packet @psn, with @done
+ * bytes of the message before it.  They return true if the packet is to be
+ * tried again later, and false if the access has failed for good.
+ */
+bool vcx_paging_request(VcxQp *qp, const VcxRequest *request, uint64_t psn,
+                        uint32_t done);
+bool vcx_paging_receive(VcxQp *qp, const VcxSrq *srq, uint32_t done,
+                        uint16_t packet_length);
+bool vcx_paging_remote(VcxQp *qp, VcxPageFaultType type, uint64_t psn,
+                       const VcxSegment *target, uint32_t done);
+
+/* Takes the driver's answer, which may come after the QP has moved on. */
+void vcx_paging_resume(VcxRoce *roce, uint32_t token, bool unresolved);
+
+static inline bool vcx_page_fault_is_open(const VcxPageFault *fault)
+{
+    return fault->state == VCX_PAGE_FAULT_REPORTED ||
+           fault->state == VCX_PAGE_FAULT_DELAYED;
+}
+
 /* request.c */
 VcxRequest *vcx_request_fetch(VcxQp *qp);
 void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,
@@ -269,6 +320,9 @@ bool vcx_completer_retire(VcxQp *qp);
 /* Starts the wait for an acknowledgement, unless one is running. */
 void vcx_completer_expect_ack(VcxQp *qp);
 void vcx_completer_pause(VcxQp *qp, int64_t delay);
+
+/* Sends all that is not acknowledged again, at no cost in retries. */
+void vcx_completer_start_over(VcxQp *qp);
 void vcx_completer_check_deadline(VcxQp *qp);
 
 /* responder.c */

@@ -139,6 +139,18 @@ static void send_atomic_ack(VcxQp *qp, VcxReply *reply)
     vcx_roce_send(qp, &packet);
 }
 
+/* The peer will ask again for this read's rest, and for all behind it. */
+static void put_off_replies(VcxQp *qp, uint64_t psn)
+{
+    VcxPacket packet = response(qp, VCX_PKT_ACK | VCX_PKT_ONLY, psn);
+
+    for (unsigned i = 0; i < MAX_REPLIES; i++) {
+        reply_at(qp, i)->next_psn = reply_at(qp, i)->end_psn;
+    }
+    packet.syndrome = ROCE_AETH_RNR | QPC_GET(qp, min_rnr_nak);
+    vcx_roce_send(qp, &packet);
+}
+
 static void send_read_response(VcxQp *qp, VcxReply *reply)
 {
     VcxDomain domain = { reply->pd, qp->domain.qpn };
@@ -152,6 +164,12 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
     packet.length = MIN(sgl.length, qp->mtu);
     if (!vcx_buffer_view(qp->core, &buffer, 0, packet.length, bounce, &view,
                          &err)) {
+        if (buffer.absent && qp->state != MLX5_QPC_STATE_ERR &&
+            vcx_paging_remote(qp, VCX_PAGE_FAULT_REMOTE_READ, reply->next_psn,
+                              &reply->source, 0)) {
+            put_off_replies(qp, reply->next_psn);
+            return;
+        }
         vcx_responder_refuse(qp, "incoming READ", ROCE_AETH_NAK_ACCESS,
                              reply->next_psn, err);
         cancel_replies(qp);

@@ -122,7 +122,10 @@ static void send_data(VcxQp *qp, VcxRequest *request)
     packet.length = MIN(request->sgl.length - offset, qp->mtu);
     if (!vcx_buffer_view(qp->core, &buffer, offset, packet.length, bounce,
                          &view, &err)) {
-        vcx_request_fail(qp, request, VCX_SYNDROME_LOCAL_PROTECTION, err);
+        if (!buffer.absent ||
+            !vcx_paging_request(qp, request, qp->requester.next_psn, offset)) {
+            vcx_request_fail(qp, request, VCX_SYNDROME_LOCAL_PROTECTION, err);
+        }
         return;
     }
     packet.payload = view.data;
@@ -190,7 +193,8 @@ bool vcx_requester_step(VcxWork *work)
         return true;
     }
 
-    if (requester->paused || request->syndrome || is_held_back(qp, request)) {
+    if (requester->paused || vcx_page_fault_is_open(&requester->page_fault) ||
+        request->syndrome || is_held_back(qp, request)) {
         return false;
     }
     if (request->fate.delay) {

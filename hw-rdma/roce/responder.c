@@ -45,6 +45,13 @@ static Outcome G_GNUC_PRINTF(2, 3) invalid(Incoming *in, const char *fmt, ...)
     return ROCE_AETH_NAK_INVALID;
 }
 
+/* Has the peer try again while the driver fetches a page. */
+static Outcome await_page(Incoming *in)
+{
+    error_free(g_steal_pointer(&in->err));
+    return ROCE_AETH_RNR | QPC_GET(in->qp, min_rnr_nak);
+}
+
 static void complete_wqe(VcxQp *qp, VcxCompletion completion,
                          const VcxCqe *details)
 {
@@ -182,6 +189,10 @@ static Outcome scatter(Incoming *in, const void *data, size_t len)
     }
     if (!vcx_buffer_write(qp->core, &buffer, responder->received, data, len,
                           &in->err)) {
+        if (buffer.absent &&
+            vcx_paging_receive(qp, in->srq, responder->received, len)) {
+            return await_page(in);
+        }
         in->syndrome = VCX_SYNDROME_LOCAL_PROTECTION;
         return ROCE_AETH_NAK_OPERATION;
     }
@@ -218,7 +229,10 @@ static Outcome serve_send(Incoming *in)
     return ACCEPTED;
 }
 
-/* Checks a whole remote access, so that a bad one touches no memory. */
+/*
+ * Checks a whole remote access, so that a bad one touches no memory.  A page
+ * that is absent is left for the access itself to find.
+ */
 static Outcome check_access(Incoming *in, bool enabled, VcxMkeyAccess right,
                             uint32_t length, VcxExtent *extent)
 {
@@ -235,9 +249,20 @@ static Outcome check_access(Incoming *in, bool enabled, VcxMkeyAccess right,
     if (length &&
         !vcx_mkey_translate(in->qp->core, &in->domain, right, packet->key,
                             packet->address, length, extent, &in->err)) {
-        return ROCE_AETH_NAK_ACCESS;
+        if (!extent->absent) {
+            return ROCE_AETH_NAK_ACCESS;
+        }
+        error_free(g_steal_pointer(&in->err));
     }
     return ACCEPTED;
+}
+
+static Outcome fault_on_write(Incoming *in, const VcxSegment *target,
+                              uint32_t done)
+{
+    return vcx_paging_remote(in->qp, VCX_PAGE_FAULT_REMOTE_WRITE,
+                             in->qp->responder.expected_psn, target, done) ?
+           await_page(in) : ROCE_AETH_NAK_ACCESS;
 }
 
 static VcxSegment remote_segment(const VcxPacket *packet)
@@ -276,7 +301,9 @@ static Outcome serve_write(Incoming *in)
 
     if (!vcx_buffer_write(qp->core, &buffer, responder->received,
                           packet->payload, packet->length, &in->err)) {
-        return ROCE_AETH_NAK_ACCESS;
+        return buffer.absent ?
+               fault_on_write(in, &responder->target, responder->received) :
+               ROCE_AETH_NAK_ACCESS;
     }
     responder->received = end;
     if (has(in, VCX_PKT_LAST)) {
@@ -322,6 +349,13 @@ static Outcome serve_atomic(Incoming *in)
                            sizeof(value), &extent);
     if (outcome != ACCEPTED) {
         return outcome;
+    }
+    if (extent.absent) {
+        VcxSegment operand = { sizeof(value), packet->key, packet->address };
+
+        error_setg(&in->err, "rkey 0x%x has no writable page at 0x%" PRIx64,
+                   packet->key, packet->address);
+        return fault_on_write(in, &operand, 0);
     }
     if (extent.length < sizeof(value)) {
         return invalid(in, "the atomic's operand is not in one piece");

@@ -25,6 +25,7 @@ typedef struct Word {
 #define WQE BIT(VCX_FAULT_TARGET_WQE)
 #define PKT BIT(VCX_FAULT_TARGET_PACKET)
 #define CQ  BIT(VCX_FAULT_TARGET_CQ)
+#define PAG BIT(VCX_FAULT_TARGET_PAGE)
 #define LNK BIT(VCX_FAULT_TARGET_LINK)
 #define ANY (BIT(VCX_FAULT_TARGET__MAX) - 1)
 
@@ -35,14 +36,14 @@ typedef struct Word {
 /* A word has a row for each of its meanings. */
 static const Word words[] = {
     WORD(node, decimal, ANY),
-    WORD(qp, hex, CMD | UMR | WQE | PKT | CQ),
+    WORD(qp, hex, CMD | UMR | WQE | PKT | CQ | PAG),
     WORD(free, flag, CMD),
     WORD(mode, mode, CMD),
     WORD(status, command_status, CMD),
     WORD(status, completion_status, UMR | WQE),
     WORD(syndrome, hex, CMD | UMR | WQE),
-    WORD(delay, duration, CMD | UMR | WQE | PKT | LNK),
-    WORD(drop, bare, CMD | UMR | WQE | PKT | CQ),
+    WORD(delay, duration, CMD | UMR | WQE | PKT | PAG | LNK),
+    WORD(drop, bare, CMD | UMR | WQE | PKT | CQ | PAG),
     WORD(duplicate, bare, PKT),
     WORD(reorder, bare, PKT),
     WORD(corrupt, bare, PKT),
@@ -201,8 +202,8 @@ VcxFaultRule *vcx_rule_parse(const char *text, Error **errp)
     }
     if (!has_target) {
         error_setg(errp, "the rule '%s' does not say where it acts; add "
-                   "cmd=OPCODE, umr, wqe=KIND, packet=tx, packet=rx, cq, link "
-                   "or function", text);
+                   "cmd=OPCODE, umr, wqe=KIND, packet=tx, packet=rx, cq, page, "
+                   "link or function", text);
         return NULL;
     }
     for (unsigned i = 0; i < others->len; i++) {

@@ -57,7 +57,8 @@ Verbs verbs_open(Adapter *a)
     CMD_BEGIN(a, ALLOC_Q_COUNTER, alloc_q_counter);
     v.counters = cmd_create(a);
     v.events = eq_new(a, 8, 0,
-        ~BIT_ULL(MLX5_EVENT_TYPE_CODING_COMMAND_INTERFACE_COMPLETION));
+        ~(BIT_ULL(MLX5_EVENT_TYPE_CODING_COMMAND_INTERFACE_COMPLETION) |
+          BIT_ULL(VCX_EVENT_PAGE_FAULT)));
     v.completions = eq_new(a, 8, 1, 0);
     return v;
 }

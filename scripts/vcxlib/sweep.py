@@ -24,7 +24,7 @@ from .session import assign_rules, build_for, session
 from .tables import Row, table, yes_or_no
 from .vm import Vm, first_splat
 
-TARGETS = ["cmd", "umr", "wqe", "packet", "cq"]
+TARGETS = ["cmd", "umr", "wqe", "packet", "cq", "page"]
 SCHEDULE_WORDS = ["after", "count", "every", "probability"]
 NEVER = 2**64 - 1
 # Of a longer run, only the first, second and last are tried.

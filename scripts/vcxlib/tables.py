@@ -37,7 +37,8 @@ def qp_table(qps: list[Row]) -> str:
     return table(
         ["QP", "SERVICE", "STATE", "PD", "SEND_CQ", "RECV_CQ", "SRQ", "PEER",
          "PEER_QP", "SENDS", "RECEIVES", "ERROR"],
-        [[hexadecimal(qp, "number"), qp["service"], qp["state"], qp["pd"],
+        [[hexadecimal(qp, "number"), qp["service"],
+          qp["state"] + (",paging" if qp["paging"] else ""), qp["pd"],
           *(hexadecimal(qp, name)
             for name in ("send-cq", "receive-cq", "srq")),
           qp.get("peer", {}).get("address", "-"),

@@ -1,0 +1,236 @@
+/*
+ * vcx: page faults, which the driver resolves
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/trace.h"
+
+/* A token leads back to its fault, so that no table of them is needed. */
+FIELD(TOKEN, SERIAL, 0, 6)
+FIELD(TOKEN, RESPONDER, 6, 1)
+FIELD(TOKEN, QPN, 7, VCX_LOG_MAX_QP)
+QEMU_BUILD_BUG_ON(R_TOKEN_QPN_MASK > VCX_MASK_24);
+
+/* How long a requester waits for room in the driver's EQ. */
+#define CROWDED_NS SCALE_MS
+
+static bool may_fault(VcxQp *qp)
+{
+    return qp->core->features.paging &&
+           vcx_event_is_wanted(qp->core, VCX_EVENT_PAGE_FAULT);
+}
+
+/* Opens @fault, unless the event would overrun an EQ. */
+static bool open_fault(VcxPageFault *fault, VcxPageFaultType type, uint64_t psn)
+{
+    VcxQp *qp = fault->qp;
+    uint32_t token;
+
+    if (!vcx_event_has_room(qp->core, VCX_EVENT_PAGE_FAULT)) {
+        return false;
+    }
+    token = qp->roce->page_faults++ & R_TOKEN_SERIAL_MASK;
+    token = FIELD_DP32(token, TOKEN, QPN, qp->obj.number);
+    fault->token = FIELD_DP32(token, TOKEN, RESPONDER,
+                              fault == &qp->responder.page_fault);
+    fault->state = VCX_PAGE_FAULT_REPORTED;
+    fault->type = type;
+    fault->psn = psn;
+    trace_vcx_page_fault(qp->obj.number, type, fault->token);
+    return true;
+}
+
+static uint32_t with_type(const VcxPageFault *fault, uint32_t number)
+{
+    return cpu_to_be32(FIELD_DP32(number, VCX_PAGE_FAULT, TYPE, fault->type));
+}
+
+static void report_wqe(const VcxPageFault *fault, uint32_t queue,
+                       uint16_t counter, uint32_t done, uint16_t packet_length)
+{
+    vcx_event_post(fault->qp->core, (VcxEqe) {
+        .type = VCX_EVENT_PAGE_FAULT,
+        .subtype = VCX_PAGE_FAULT_WQE,
+        .wqe_fault = {
+            .bytes_committed = cpu_to_be32(done),
+            .counter = cpu_to_be16(counter),
+            .packet_length = cpu_to_be16(packet_length),
+            .token = cpu_to_be32(fault->token),
+            .type_queue = with_type(fault, queue),
+        },
+    });
+}
+
+bool vcx_paging_request(VcxQp *qp, const VcxRequest *request, uint64_t psn,
+                        uint32_t done)
+{
+    VcxPageFault *fault = &qp->requester.page_fault;
+    bool reads = vcx_request_reads(request);
+
+    if (!may_fault(qp) || qp->service == ROCE_UC) {
+        return false;
+    }
+    if (vcx_page_fault_is_open(fault)) {
+        /* An earlier read's response, which will be asked for again. */
+        return true;
+    }
+    if (open_fault(fault, reads ? VCX_PAGE_FAULT_RESPONSE
+                                : VCX_PAGE_FAULT_GATHER, psn)) {
+        report_wqe(fault, qp->obj.number, request->counter, done,
+                   MIN(request->sgl.length - done, qp->mtu));
+        return true;
+    }
+    if (reads) {
+        vcx_completer_start_over(qp);
+    }
+    vcx_completer_pause(qp, CROWDED_NS);
+    return true;
+}
+
+/* Says whether the responder may have its peer try the packet again. */
+static bool may_put_off(VcxQp *qp, uint64_t psn)
+{
+    const VcxPageFault *fault = &qp->responder.page_fault;
+
+    return may_fault(qp) && vcx_qp_is_reliable(qp) &&
+           (fault->state != VCX_PAGE_FAULT_FAILED || fault->psn != psn);
+}
+
+bool vcx_paging_receive(VcxQp *qp, const VcxSrq *srq, uint32_t done,
+                        uint16_t packet_length)
+{
+    VcxResponder *responder = &qp->responder;
+    VcxPageFault *fault = &responder->page_fault;
+
+    if (!may_put_off(qp, responder->expected_psn)) {
+        return false;
+    }
+    if (!vcx_page_fault_is_open(fault) &&
+        open_fault(fault, srq ? VCX_PAGE_FAULT_SRQ : VCX_PAGE_FAULT_RECEIVE,
+                   responder->expected_psn)) {
+        report_wqe(fault, srq ? srq->obj.number : qp->obj.number,
+                   responder->wqe.counter, done, packet_length);
+    }
+    return true;
+}
+
+bool vcx_paging_remote(VcxQp *qp, VcxPageFaultType type, uint64_t psn,
+                       const VcxSegment *target, uint32_t done)
+{
+    VcxPageFault *fault = &qp->responder.page_fault;
+
+    if (!may_put_off(qp, psn)) {
+        return false;
+    }
+    if (!vcx_page_fault_is_open(fault) && open_fault(fault, type, psn)) {
+        vcx_event_post(qp->core, (VcxEqe) {
+            .type = VCX_EVENT_PAGE_FAULT,
+            .subtype = VCX_PAGE_FAULT_RDMA,
+            .rdma_fault = {
+                .bytes_committed = cpu_to_be32(done),
+                .key = cpu_to_be32(target->key),
+                .packet_length = cpu_to_be16(MIN(target->length - done,
+                                                 qp->mtu)),
+                .length = cpu_to_be32(target->length),
+                .address = cpu_to_be64(target->addr),
+                .type_token = with_type(fault, fault->token),
+            },
+        });
+    }
+    return true;
+}
+
+static void fail_request(VcxQp *qp, uint64_t psn)
+{
+    g_autoptr(Error) err = NULL;
+    VcxRequest *request;
+
+    error_setg(&err, "the page fault on its local memory was not resolved");
+    QTAILQ_FOREACH(request, &qp->requester.requests, link) {
+        if (request->psn <= psn && psn < request->end_psn) {
+            vcx_request_fail(qp, request, VCX_SYNDROME_LOCAL_PROTECTION, err);
+            break;
+        }
+    }
+}
+
+static void close_fault(void *opaque)
+{
+    VcxPageFault *fault = opaque;
+    VcxQp *qp = fault->qp;
+
+    /* The responder's peer comes back by itself. */
+    if (fault == &qp->responder.page_fault) {
+        fault->state = fault->unresolved ? VCX_PAGE_FAULT_FAILED
+                                         : VCX_PAGE_FAULT_NONE;
+        return;
+    }
+    fault->state = VCX_PAGE_FAULT_NONE;
+    if (qp->state != MLX5_QPC_STATE_RTS) {
+        return;
+    }
+    if (fault->unresolved) {
+        fail_request(qp, fault->psn);
+    }
+    if (vcx_qp_is_reliable(qp)) {
+        vcx_completer_start_over(qp);
+    }
+    vcx_schedule(qp->core, &qp->requester.work);
+}
+
+void vcx_paging_resume(VcxRoce *roce, uint32_t token, bool unresolved)
+{
+    VcxQp *qp = vcx_find(roce->core, VCX_KIND_QP,
+                         FIELD_EX32(token, TOKEN, QPN));
+    VcxPageFault *fault;
+    VcxFate fate;
+
+    trace_vcx_page_fault_resume(token, unresolved);
+    if (!qp) {
+        return;
+    }
+    fault = FIELD_EX32(token, TOKEN, RESPONDER) ? &qp->responder.page_fault
+                                                : &qp->requester.page_fault;
+    if (fault->state != VCX_PAGE_FAULT_REPORTED || fault->token != token) {
+        return;
+    }
+
+    fate = vcx_fault_point(&roce->core->faults, &(VcxFaultEvent) {
+        .target = VCX_FAULT_TARGET_PAGE,
+        .qp = qp->obj.number,
+        .occasion = "a page fault",
+    });
+    if (fate.fails) {
+        vcx_errors_add(&roce->core->errors, fate.rule, "QP 0x%x: a page fault "
+                       "is left unresolved", qp->obj.number);
+    }
+    fault->unresolved = unresolved || fate.fails;
+    fault->state = VCX_PAGE_FAULT_DELAYED;
+    if (fate.delay) {
+        timer_mod(&fault->timer, vcx_now() + fate.delay);
+    } else if (!fate.dropped) {
+        close_fault(fault);
+    }
+}
+
+static void start_fault(VcxQp *qp, VcxPageFault *fault)
+{
+    *fault = (VcxPageFault) { qp };
+    timer_init_ns(&fault->timer, QEMU_CLOCK_VIRTUAL, close_fault, fault);
+}
+
+void vcx_paging_start(VcxQp *qp)
+{
+    start_fault(qp, &qp->requester.page_fault);
+    start_fault(qp, &qp->responder.page_fault);
+}
+
+void vcx_paging_stop(VcxQp *qp)
+{
+    timer_del(&qp->requester.page_fault.timer);
+    timer_del(&qp->responder.page_fault.timer);
+}
