@@ -92,6 +92,9 @@ int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 				 IB_DEVICE_RC_RNR_NAK_GEN;
 	if (MLX5_CAP_GEN(mdev, block_lb_mc))
 		attr->kernel_cap_flags = IBK_BLOCK_MULTICAST_LOOPBACK;
+	attr->odp_caps = dev->paging.caps;
+	if (attr->odp_caps.general_caps)
+		attr->kernel_cap_flags |= IBK_ON_DEMAND_PAGING;
 	attr->atomic_cap = vcx_has_atomics(dev) ? IB_ATOMIC_HCA : IB_ATOMIC_NONE;
 	attr->local_ca_ack_delay = MLX5_CAP_GEN(mdev, local_ca_ack_delay);
 	attr->max_fast_reg_page_list_len = vcx_fast_reg_max_pages(dev);

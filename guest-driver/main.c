@@ -185,6 +185,7 @@ static const struct vcx_stage {
 	{ "mkey cache", vcx_mkeys_init, vcx_mkeys_cleanup },
 	{ "UMR queue", vcx_umr_init, vcx_umr_cleanup },
 	{ "events", vcx_events_init, vcx_events_cleanup },
+	{ "page-fault queue", vcx_paging_init, vcx_paging_cleanup },
 	{ "port", vcx_port_init, vcx_port_cleanup },
 	{ "RDMA device", vcx_register, vcx_unregister },
 	{ "link events", vcx_link_watch_init, vcx_link_watch_cleanup },

@@ -4,6 +4,7 @@
 
 #include <kunit/visibility.h>
 #include <linux/pci.h>
+#include <linux/sched/mm.h>
 #include <rdma/ib_umem.h>
 #include <rdma/iter.h>
 
@@ -57,7 +58,10 @@ void vcx_mkc_set_mapping(void *mkc, const struct vcx_mkey_caps *caps,
 	MLX5_SET(mkc, mkc, pd, mapping->pdn);
 	MLX5_SET(mkc, mkc, log_page_size, mapping->page_shift);
 	MLX5_SET64(mkc, mkc, start_addr, mapping->iova);
-	MLX5_SET64(mkc, mkc, len, mapping->length);
+	if (mapping->length == VCX_ALL_ADDRESSES)
+		MLX5_SET(mkc, mkc, length64, 1);
+	else
+		MLX5_SET64(mkc, mkc, len, mapping->length);
 }
 
 /* Takes the next @count pages from a started iterator. */
@@ -297,6 +301,29 @@ int vcx_mkey_map_umem(struct vcx_dev *dev, struct vcx_mkey *mkey,
 	return vcx_map_by_command(dev, mkey, mapping, umem);
 }
 
+/* Gets a disabled key whose table the caller will load by UMR. */
+int vcx_mkey_take(struct vcx_dev *dev, struct vcx_mkey *mkey, u8 access_mode, u32 access,
+		  u32 ndescs)
+{
+	struct vcx_cache_entry *entry;
+
+	*mkey = (struct vcx_mkey) {
+		.class.access_mode = access_mode,
+		.class.fixed_access = vcx_fixed_access(&dev->mkey_caps, access),
+		.class.ndescs = ndescs,
+	};
+	if (dev->cache_mode == VCX_CACHE_OFF)
+		return vcx_mkey_create_for_owner(dev, mkey, dev->pdn, false);
+
+	entry = vcx_cache_get(&dev->cache, &mkey->class, &mkey->key);
+	if (IS_ERR(entry))
+		return PTR_ERR(entry);
+
+	mkey->entry = entry;
+	mkey->class = entry->class;
+	return 0;
+}
+
 /* Can UMR give @mkey the rights @access to @umem? */
 bool vcx_mkey_can_reprotect(struct vcx_dev *dev, const struct vcx_mkey *mkey, u32 access,
 			    const struct ib_umem *umem)
@@ -329,6 +356,30 @@ int vcx_mkey_unmap(struct vcx_dev *dev, struct vcx_mkey *mkey)
 
 	vcx_cache_put(mkey->entry, mkey->key);
 	return 0;
+}
+
+enum vcx_mkey_fate vcx_mkey_stop(struct vcx_dev *dev, const struct vcx_mkey *mkey)
+{
+	unsigned int flags;
+	int err;
+
+	if (!vcx_umr_revoke(dev, mkey->key))
+		return VCX_MKEY_DISABLED;
+
+	flags = memalloc_noreclaim_save();
+	err = vcx_destroy_key(dev, mkey->key);
+	memalloc_noreclaim_restore(flags);
+	return err ? VCX_MKEY_LIVE : VCX_MKEY_DESTROYED;
+}
+
+void vcx_mkey_give_up(struct vcx_dev *dev, const struct vcx_mkey *mkey, enum vcx_mkey_fate fate)
+{
+	if (mkey->entry && fate == VCX_MKEY_DISABLED)
+		vcx_cache_put(mkey->entry, mkey->key);
+	else if (mkey->entry)
+		vcx_cache_forget(mkey->entry);
+	else if (fate == VCX_MKEY_DISABLED)
+		vcx_destroy_key(dev, mkey->key);
 }
 
 static void vcx_read_mkey_caps(struct mlx5_core_dev *mdev, struct vcx_mkey_caps *caps)

@@ -35,6 +35,9 @@ struct vcx_mkey_caps {
 	bool umr_long_offset;
 };
 
+/* As the length of a mapping: every address. */
+#define VCX_ALL_ADDRESSES	U64_MAX
+
 /* What an enabled key grants. */
 struct vcx_mapping {
 	u32 pdn;
@@ -80,10 +83,23 @@ int vcx_mkey_create_for_owner(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pd
 int vcx_mkey_map_dma(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 access);
 int vcx_mkey_map_umem(struct vcx_dev *dev, struct vcx_mkey *mkey,
 		      const struct vcx_mapping *mapping, struct ib_umem *umem);
+int vcx_mkey_take(struct vcx_dev *dev, struct vcx_mkey *mkey, u8 access_mode, u32 access,
+		  u32 ndescs);
 bool vcx_mkey_can_reprotect(struct vcx_dev *dev, const struct vcx_mkey *mkey, u32 access,
 			    const struct ib_umem *umem);
 bool vcx_mkey_can_remap(struct vcx_dev *dev, const struct vcx_mkey *mkey,
 			const struct vcx_mapping *mapping, const struct ib_umem *umem);
 int vcx_mkey_unmap(struct vcx_dev *dev, struct vcx_mkey *mkey);
+
+/* What became of a key that was to be stopped. */
+enum vcx_mkey_fate {
+	VCX_MKEY_LIVE,
+	VCX_MKEY_DISABLED,
+	VCX_MKEY_DESTROYED,
+};
+
+/* vcx_mkey_unmap() in two halves, the first of which stays out of memory reclaim. */
+enum vcx_mkey_fate vcx_mkey_stop(struct vcx_dev *dev, const struct vcx_mkey *mkey);
+void vcx_mkey_give_up(struct vcx_dev *dev, const struct vcx_mkey *mkey, enum vcx_mkey_fate fate);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Memory regions: pinned pages and the key that opens them. */
+/* Memory regions: pages, pinned unless odp.c has them, and the key that opens them. */
 #include <kunit/visibility.h>
 #include <rdma/ib_umem.h>
 
@@ -101,6 +101,32 @@ static struct ib_mr *vcx_mr_create(struct ib_pd *pd, struct vcx_mapping *mapping
 	return vcx_mr_publish(mr);
 }
 
+static struct ib_mr *vcx_mr_create_paged(struct ib_pd *pd, const struct vcx_mapping *mapping,
+					 u64 start)
+{
+	struct vcx_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	int err;
+
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+
+	mr->mapping = *mapping;
+	mr->mapping.pdn = to_vcx_pd(pd)->pdn;
+	err = vcx_odp_register(to_vcx_dev(pd->device), mr, start);
+	if (err) {
+		kfree(mr);
+		return ERR_PTR(err);
+	}
+	return vcx_mr_publish(mr);
+}
+
+static struct ib_mr *vcx_mr_create_at(struct ib_pd *pd, struct vcx_mapping *mapping, u64 start)
+{
+	if (mapping->access & IB_ACCESS_ON_DEMAND)
+		return vcx_mr_create_paged(pd, mapping, start);
+	return vcx_mr_create(pd, mapping, vcx_pin(pd->device, start, mapping));
+}
+
 struct ib_mr *vcx_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 			      int access, struct ib_udata *udata)
 {
@@ -110,10 +136,10 @@ struct ib_mr *vcx_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 	err = vcx_check_no_request(udata);
 	if (err)
 		return ERR_PTR(err);
-	return vcx_mr_create(pd, &mapping, vcx_pin(pd->device, start, &mapping));
+	return vcx_mr_create_at(pd, &mapping, start);
 }
 
-/* The buffer is pinned: following an exporter that moves it would take paging. */
+/* The buffer is pinned, so that its exporter cannot move it. */
 struct ib_mr *vcx_reg_user_mr_dmabuf(struct ib_pd *pd, u64 offset, u64 length, u64 iova,
 				     int fd, int access, struct uverbs_attr_bundle *attrs)
 {
@@ -231,7 +257,26 @@ static int vcx_mr_change_rights(struct vcx_dev *dev, struct vcx_mr *mr,
 	return err;
 }
 
-/* The MR stays the same object even if its key changes, so success is NULL. */
+/* For a change of rights or PD in which paging is involved, before or after. */
+static struct ib_mr *vcx_mr_change_paged(struct ib_pd *pd, struct vcx_mr *mr,
+					 struct vcx_mapping *mapping)
+{
+	struct ib_umem *umem = mr->odp ? vcx_odp_umem(mr->odp) : mr->umem;
+	u32 changed = mapping->access ^ mr->mapping.access;
+
+	if (mr->odp && !(changed & (IB_ACCESS_ON_DEMAND | IB_ACCESS_HUGETLB)) &&
+	    (umem->writable || !ib_access_writable(mapping->access)) &&
+	    vcx_mkey_can_reprotect(to_vcx_dev(pd->device), &mr->mkey, mapping->access, umem))
+		return ERR_PTR(vcx_odp_reprotect(mr->odp, mapping));
+
+	if (umem->is_dmabuf)
+		return ERR_PTR(-EOPNOTSUPP);
+	if (umem->owning_mm != current->mm)
+		return ERR_PTR(-EPERM);
+	return vcx_mr_create_at(pd, mapping, umem->address);
+}
+
+/* Returns NULL if the MR stays the same object, as a pinned one does even with a new key. */
 struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length,
 				u64 iova, int access, struct ib_pd *pd,
 				struct ib_udata *udata)
@@ -239,20 +284,27 @@ struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 le
 	struct vcx_dev *dev = to_vcx_dev(ibmr->device);
 	struct vcx_mr *mr = to_vcx_mr(ibmr);
 	struct vcx_mapping mapping = mr->mapping;
+	bool paged;
 
 	if (flags & ~IB_MR_REREG_SUPPORTED || vcx_check_no_request(udata))
 		return ERR_PTR(-EOPNOTSUPP);
 
 	/* A change that failed half-way may have left another PD in the mapping. */
-	mapping.pdn = to_vcx_pd(flags & IB_MR_REREG_PD ? pd : ibmr->pd)->pdn;
+	if (!(flags & IB_MR_REREG_PD))
+		pd = ibmr->pd;
+	mapping.pdn = to_vcx_pd(pd)->pdn;
 	if (flags & IB_MR_REREG_ACCESS)
 		mapping.access = access;
+
+	paged = mr->odp || mapping.access & IB_ACCESS_ON_DEMAND;
 	if (!(flags & IB_MR_REREG_TRANS))
-		return ERR_PTR(vcx_mr_change_rights(dev, mr, &mapping));
+		return paged ? vcx_mr_change_paged(pd, mr, &mapping) :
+			       ERR_PTR(vcx_mr_change_rights(dev, mr, &mapping));
 
 	mapping.iova = iova;
 	mapping.length = length;
-	return ERR_PTR(vcx_mr_change_pages(dev, mr, start, &mapping));
+	return paged ? vcx_mr_create_at(pd, &mapping, start) :
+		       ERR_PTR(vcx_mr_change_pages(dev, mr, start, &mapping));
 }
 
 int vcx_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
@@ -260,6 +312,12 @@ int vcx_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct vcx_dev *dev = to_vcx_dev(ibmr->device);
 	struct vcx_mr *mr = to_vcx_mr(ibmr);
 	int err;
+
+	if (mr->odp) {
+		vcx_odp_deregister(mr->odp);
+		kfree(mr);
+		return 0;
+	}
 
 	/* A kernel MR pins nothing, and its owner could not try again. */
 	err = vcx_mkey_unmap(dev, &mr->mkey);

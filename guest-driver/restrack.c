@@ -29,18 +29,55 @@ static int vcx_end_attributes(struct sk_buff *msg, struct nlattr *nest, bool ove
 /* The firmware hides how it pages a key's table, so it all counts as one page. */
 static bool vcx_put_mr(struct sk_buff *msg, const struct vcx_mr *mr)
 {
+	static const char * const modes[] = {
+		[MLX5_MKC_ACCESS_MODE_PA] = "pa",
+		[MLX5_MKC_ACCESS_MODE_MTT] = "mtt",
+		[MLX5_MKC_ACCESS_MODE_KSM] = "ksm",
+	};
 	const struct vcx_mkey_class *class = &mr->mkey.class;
-	bool paged = class->access_mode != MLX5_MKC_ACCESS_MODE_PA;
+	bool implicit = class->access_mode == MLX5_MKC_ACCESS_MODE_KSM;
 	u64 table_size = (u64)vcx_mkey_octowords(class) * VCX_OCTOWORD;
+	u32 hops = class->access_mode != MLX5_MKC_ACCESS_MODE_PA;
+	u32 page_shift = mr->mapping.page_shift;
 
-	return rdma_nl_put_driver_u32_hex(msg, "pbl_hop_num", paged) ||
+	/* The last table and the data pages are then the children's. */
+	if (implicit) {
+		hops++;
+		table_size = VCX_CHILD_PAGES * sizeof(struct mlx5_mtt);
+		page_shift = PAGE_SHIFT;
+	}
+
+	return rdma_nl_put_driver_u32_hex(msg, "pbl_hop_num", hops) ||
 	       rdma_nl_put_driver_u32_hex(msg, "ba_pg_shift", order_base_2(table_size)) ||
-	       rdma_nl_put_driver_u32_hex(msg, "buf_pg_shift", mr->mapping.page_shift) ||
-	       rdma_nl_put_driver_string(msg, "access_mode", paged ? "mtt" : "pa") ||
+	       rdma_nl_put_driver_u32_hex(msg, "buf_pg_shift", page_shift) ||
+	       rdma_nl_put_driver_string(msg, "access_mode", modes[class->access_mode]) ||
 	       rdma_nl_put_driver_u32(msg, "descs_used", mr->mapping.npages) ||
 	       rdma_nl_put_driver_u32(msg, "descs_max", class->ndescs) ||
 	       rdma_nl_put_driver_u32(msg, "cached", !!mr->mkey.entry) ||
-	       rdma_nl_put_driver_u32(msg, "ats", class->ats);
+	       rdma_nl_put_driver_u32(msg, "ats", class->ats) ||
+	       (mr->odp &&
+		rdma_nl_put_driver_string(msg, "odp", implicit ? "implicit" : "explicit"));
+}
+
+static bool vcx_put_count(struct sk_buff *msg, const char *name, const atomic64_t *count)
+{
+	return rdma_nl_stat_hwcounter_entry(msg, name, atomic64_read(count));
+}
+
+static int vcx_fill_mr_stats(struct sk_buff *msg, struct ib_mr *ibmr)
+{
+	const struct vcx_odp *odp = to_vcx_mr(ibmr)->odp;
+	struct nlattr *nest;
+
+	if (!odp)
+		return 0;
+
+	nest = nla_nest_start(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
+	return vcx_end_attributes(msg, nest, !nest ||
+				  vcx_put_count(msg, "page_faults", &odp->faults) ||
+				  vcx_put_count(msg, "page_invalidations",
+						&odp->watcher.invalidations) ||
+				  vcx_put_count(msg, "page_prefetch", &odp->prefetches));
 }
 
 static bool vcx_put_ring(struct sk_buff *msg, const struct vcx_queue_mem *mem)
@@ -156,4 +193,5 @@ const struct ib_device_ops vcx_restrack_ops = {
 	.fill_res_qp_entry_raw = vcx_fill_qp_raw,
 	.fill_res_srq_entry = vcx_fill_srq,
 	.fill_res_srq_entry_raw = vcx_fill_srq_raw,
+	.fill_stat_mr_entry = vcx_fill_mr_stats,
 };

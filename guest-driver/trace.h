@@ -67,6 +67,18 @@ TRACE_EVENT(vcx_umr_recover,
 			   __entry->err = err;),
 	    TP_printk("requests=%u err=%d", __entry->requests, __entry->err));
 
+TRACE_EVENT(vcx_page_fault,
+	    TP_PROTO(u8 type, u32 number, int err),
+	    TP_ARGS(type, number, err),
+	    TP_STRUCT__entry(__field(u32, number)
+			     __field(int, err)
+			     __field(u8, type)),
+	    TP_fast_assign(__entry->type = type;
+			   __entry->number = number;
+			   __entry->err = err;),
+	    TP_printk("type=%u number=%#x err=%d",
+		      __entry->type, __entry->number, __entry->err));
+
 #endif
 
 #undef TRACE_INCLUDE_PATH

@@ -9,6 +9,7 @@
  */
 #define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/sched/mm.h>
 #include <linux/sizes.h>
 #include <rdma/ib_umem.h>
 #include <rdma/iter.h>
@@ -145,6 +146,7 @@ static void vcx_umr_recover(struct vcx_dev *dev)
 {
 	struct vcx_umr_request *request;
 	struct vcx_umr *umr = &dev->umr;
+	unsigned int flags;
 	int err;
 
 	guard(mutex)(&umr->recovery_lock);
@@ -152,7 +154,10 @@ static void vcx_umr_recover(struct vcx_dev *dev)
 	if (!READ_ONCE(umr->halted))
 		return;
 
+	/* Commands allocate, and reclaim may be among those who wait for us. */
+	flags = memalloc_noreclaim_save();
 	err = vcx_is_dead(dev) ? -EIO : vcx_umr_restart_qp(dev);
+	memalloc_noreclaim_restore(flags);
 
 	spin_lock_irq(&umr->lock);
 	trace_vcx_umr_recover(list_count_nodes(&umr->requests), err);
@@ -278,57 +283,88 @@ static int vcx_umr_execute_with_list(struct vcx_dev *dev, struct vcx_umr_request
 
 /*
  * A bigger buffer means fewer round trips, but a page will do. Its size is a
- * power of two, which gives the card the alignment that it needs.
+ * power of two, which gives the card the alignment that it needs. If @count
+ * MTTs fit in a request, there is none. Use kfree().
  */
-static struct mlx5_mtt *vcx_umr_alloc_list(u32 npages, u32 *capacity)
+int vcx_umr_buffer_alloc(struct vcx_umr_buffer *buffer, u32 count)
 {
-	struct mlx5_mtt *list = NULL;
 	size_t size;
 
-	npages = min_t(u32, npages, VCX_UMR_LIST_SIZE / sizeof(*list));
-	size = max_t(size_t, roundup_pow_of_two(npages) * sizeof(*list), PAGE_SIZE);
+	*buffer = (struct vcx_umr_buffer) {};
+	if (count <= VCX_UMR_MTT_ALIGN)
+		return 0;
+
+	count = min_t(u32, count, VCX_UMR_LIST_SIZE / sizeof(*buffer->mtts));
+	size = max_t(size_t, roundup_pow_of_two(count) * sizeof(*buffer->mtts), PAGE_SIZE);
 	if (size > PAGE_SIZE)
-		list = kmalloc(size, GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
-	if (!list) {
+		buffer->mtts = kmalloc(size, GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
+	if (!buffer->mtts) {
 		size = PAGE_SIZE;
-		list = kmalloc(size, GFP_KERNEL);
+		buffer->mtts = kmalloc(size, GFP_KERNEL);
 	}
-	*capacity = size / sizeof(*list);
-	return list;
+	buffer->capacity = size / sizeof(*buffer->mtts);
+	return buffer->mtts ? 0 : -ENOMEM;
 }
 
-/* Loads a disabled key's table; the last piece enables the key. */
+static int vcx_umr_write_piece(struct vcx_dev *dev, const struct vcx_table_write *write,
+			       struct mlx5_mtt *list, u32 first, u32 count)
+{
+	bool is_inline = count <= VCX_UMR_MTT_ALIGN;
+	struct vcx_umr_request request;
+
+	if (write->enable)
+		vcx_umr_build_load(&request.wqe, write->mkey, first, count);
+	else
+		vcx_umr_build_update(&request.wqe, write->mkey, first, count);
+	if (write->enable && first + count == write->first + write->count)
+		vcx_umr_add_enable(&request.wqe, &dev->mkey_caps, write->enable);
+
+	if (write->fill)
+		write->fill(write->source, is_inline ? request.wqe.mtts : list, first, count);
+	if (is_inline)
+		return vcx_umr_execute(dev, &request);
+	return vcx_umr_execute_with_list(dev, &request, list, count);
+}
+
+int vcx_umr_write(struct vcx_dev *dev, const struct vcx_table_write *write)
+{
+	struct vcx_umr_buffer buffer = write->buffer;
+	u32 done, count;
+	int err = 0;
+
+	if (!buffer.mtts) {
+		buffer.mtts = dev->umr.zeros;
+		buffer.capacity = write->fill ? VCX_UMR_MTT_ALIGN : PAGE_SIZE / sizeof(*buffer.mtts);
+	}
+	for (done = 0; !err && done < write->count; done += count) {
+		count = min(write->count - done, buffer.capacity);
+		err = vcx_umr_write_piece(dev, write, buffer.mtts, write->first + done, count);
+	}
+	return err;
+}
+
+static void vcx_fill_from_umem(void *pages, struct mlx5_mtt *mtts, u32 first, u32 count)
+{
+	vcx_fill_mtts(mtts, pages, count, MLX5_MTT_PERM_RW);
+}
+
+/* Loads a disabled key's table with pinned pages, and enables the key. */
 int vcx_umr_enable(struct vcx_dev *dev, u32 mkey, const struct vcx_mapping *mapping,
 		   struct ib_umem *umem)
 {
-	struct vcx_umr_request request;
 	struct ib_block_iter pages;
-	u32 first, count, capacity;
-	struct mlx5_mtt *list;
-	int err = 0;
+	struct vcx_table_write write = {
+		.mkey = mkey,
+		.count = mapping->npages,
+		.fill = vcx_fill_from_umem,
+		.source = &pages,
+		.enable = mapping,
+	};
+	int err;
 
 	__rdma_umem_block_iter_start(&pages, umem, BIT(mapping->page_shift));
-
-	if (mapping->npages <= ARRAY_SIZE(request.wqe.mtts)) {
-		vcx_umr_build_load(&request.wqe, mkey, 0, mapping->npages);
-		vcx_umr_add_enable(&request.wqe, &dev->mkey_caps, mapping);
-		vcx_fill_mtts(request.wqe.mtts, &pages, mapping->npages, MLX5_MTT_PERM_RW);
-		return vcx_umr_execute(dev, &request);
-	}
-
-	list = vcx_umr_alloc_list(mapping->npages, &capacity);
-	if (!list)
-		return -ENOMEM;
-
-	for (first = 0; !err && first < mapping->npages; first += count) {
-		count = min(mapping->npages - first, capacity);
-		vcx_umr_build_load(&request.wqe, mkey, first, count);
-		if (first + count == mapping->npages)
-			vcx_umr_add_enable(&request.wqe, &dev->mkey_caps, mapping);
-		vcx_fill_mtts(list, &pages, count, MLX5_MTT_PERM_RW);
-		err = vcx_umr_execute_with_list(dev, &request, list, count);
-	}
-	kfree(list);
+	err = vcx_umr_buffer_alloc(&write.buffer, write.count) ?: vcx_umr_write(dev, &write);
+	kfree(write.buffer.mtts);
 	return err;
 }
 
@@ -417,9 +453,13 @@ int vcx_umr_init(struct vcx_dev *dev)
 	spin_lock_init(&umr->lock);
 	INIT_LIST_HEAD(&umr->requests);
 
+	umr->zeros = kzalloc(PAGE_SIZE, GFP_KERNEL);
+	if (!umr->zeros)
+		return -ENOMEM;
+
 	err = vcx_mkey_map_dma(dev, &umr->list_key, dev->pdn, 0);
 	if (err)
-		return err;
+		goto err_zeros;
 
 	err = vcx_umr_create_cq(dev);
 	if (err)
@@ -434,6 +474,8 @@ err_cq:
 	vcx_umr_destroy_cq(dev);
 err_key:
 	vcx_mkey_unmap(dev, &umr->list_key);
+err_zeros:
+	kfree(umr->zeros);
 	return err;
 }
 
@@ -446,5 +488,6 @@ void vcx_umr_cleanup(struct vcx_dev *dev)
 	vcx_queue_mem_free(dev, &umr->qp.mem);
 	vcx_umr_destroy_cq(dev);
 	vcx_mkey_unmap(dev, &umr->list_key);
+	kfree(umr->zeros);
 	mutex_destroy(&umr->recovery_lock);
 }

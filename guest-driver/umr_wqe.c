@@ -88,6 +88,14 @@ void vcx_umr_build_load(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count)
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_umr_build_load);
 
+/* The same for a key that is in use. */
+void vcx_umr_build_update(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count)
+{
+	vcx_umr_build_load(wqe, mkey, first, count);
+	wqe->umr.flags &= ~VCX_UMR_MUST_BE_FREE;
+	wqe->umr.flags |= VCX_UMR_MUST_BE_LIVE;
+}
+
 void vcx_umr_point_at_list(struct vcx_umr_wqe *wqe, u32 lkey, dma_addr_t list)
 {
 	wqe->umr.flags &= ~MLX5_UMR_INLINE;

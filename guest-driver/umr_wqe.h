@@ -30,6 +30,7 @@ void vcx_umr_build_invalidate(struct vcx_umr_wqe *wqe, u32 mkey);
 void vcx_umr_build_reprotect(struct vcx_umr_wqe *wqe, u32 mkey,
 			     const struct vcx_mkey_caps *caps, u32 pdn, u32 access);
 void vcx_umr_build_load(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count);
+void vcx_umr_build_update(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count);
 
 /* These add to a load, whose list is otherwise inline. */
 void vcx_umr_point_at_list(struct vcx_umr_wqe *wqe, u32 lkey, dma_addr_t list);

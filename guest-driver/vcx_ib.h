@@ -13,6 +13,7 @@
 #include "hw_qp.h"
 #include "hw_srq.h"
 #include "mkey.h"
+#include "odp.h"
 #include "umr.h"
 
 struct mlx5_ib_alloc_ucontext_resp;
@@ -59,6 +60,7 @@ struct vcx_dev {
 	/* The low bytes of destroyed keys, by index; a clash only overwrites one. */
 	u8 retired_variants[1024];
 	struct vcx_umr umr;
+	struct vcx_paging paging;
 
 	/* The verbs QPs and SRQs by hardware number; taken from interrupts. */
 	struct xarray qps;
@@ -108,7 +110,7 @@ struct vcx_page_list {
 	size_t size;
 };
 
-/* A user MR has @umem, one for fast registration @list, a DMA MR neither. */
+/* A pinned MR has @umem, a paged one @odp, one for fast registration @list, a DMA MR none. */
 struct vcx_mr {
 	struct ib_mr ibmr;
 	struct vcx_mkey mkey;
@@ -116,6 +118,7 @@ struct vcx_mr {
 	struct ib_umem *umem;
 	/* A lost key may lead to @umem too. */
 	bool stays_pinned;
+	struct vcx_odp *odp;
 	struct vcx_page_list list;
 };
 

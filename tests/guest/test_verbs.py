@@ -22,7 +22,8 @@ VIOLATIONS = {
     "reregister_pages", "vcx_reregistration_keeps_the_key",
     "vcx_old_rkey_does_not_open_a_reused_key", "rnr_without_retries_fails",
     "rnr_is_retried_until_a_receive_comes", "vcx_dmabuf",
-    "window_of_type_1", "window_of_type_2",
+    "window_of_type_1", "window_of_type_2", "paged_address_that_is_not_mapped",
+    "vcx_paged_source_may_be_read_only", "vcx_paged_partial_reregistration",
 }
 # These make it refuse a command.
 REFUSALS = {"cq_does_not_shrink_below_its_contents": "MODIFY_CQ"}
@@ -52,7 +53,7 @@ def test_keys_made_by_command(shared_guest):
     run_cases(shared_guest(driver="vcx", mkey_cache="off"),
               "table_sizes", "table_loaded_in_pieces", "stale_key",
               "region_without_the_right", "reregister_rights_and_pd",
-              "reregister_pages")
+              "reregister_pages", "paged_on_both_sides")
 
 
 def test_behind_an_iommu(boot, driver):
@@ -65,4 +66,4 @@ def test_behind_an_iommu(boot, driver):
 
     run_cases(guest, "send_around_mtu", "read_around_mtu", "table_sizes",
               "uneven_lists", "stale_key", "relaxed_ordering",
-              "rings_in_huge_pages")
+              "rings_in_huge_pages", "paged_on_both_sides")

@@ -41,6 +41,17 @@ uint8_t *huge_buffer_new(size_t window, size_t size)
     return base;
 }
 
+struct ibv_mr *paged_region_new(void *addr, size_t size, int access,
+                                bool implicit)
+{
+    struct ibv_mr *mr = ibv_reg_mr(pd, implicit ? NULL : addr,
+                                   implicit ? SIZE_MAX : size,
+                                   access | IBV_ACCESS_ON_DEMAND);
+
+    CHECK(mr);
+    return mr;
+}
+
 int dmabuf_new(size_t size, uint8_t **view)
 {
     int memory = memfd_create("dmabuf", MFD_ALLOW_SEALING);

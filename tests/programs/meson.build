@@ -4,9 +4,10 @@ rig = files('rig.c', 'memory.c')
 guest_programs += {
   'longest-message': rig + files('longest-message.c'),
   'mr-shell': rig + files('mr-shell.c'),
+  'paging-race': rig + files('paging-race.c'),
   'peer-check': files('peer-check.c'),
-  'verbs-test': rig + files('verbs-test.c', 'access.c', 'objects.c', 'queues.c',
-                            'registration.c', 'srq.c', 'transfer.c',
+  'verbs-test': rig + files('verbs-test.c', 'access.c', 'objects.c', 'paging.c',
+                            'queues.c', 'registration.c', 'srq.c', 'transfer.c',
                             'windows.c'),
   'witness': rig + files('witness.c'),
 }

@@ -284,6 +284,14 @@ static int await_completion(struct ibv_qp *qp, struct ibv_wc *wc)
     return polled;
 }
 
+enum ibv_wc_status next_status(struct ibv_qp *qp)
+{
+    struct ibv_wc wc;
+
+    CHECK_EQ(await_completion(qp, &wc), 1);
+    return wc.status;
+}
+
 /* The data goes inline if it can, so that no other key is involved. */
 enum ibv_wc_status try_write(struct ibv_sge remote, const void *lands)
 {
@@ -292,7 +300,7 @@ enum ibv_wc_status try_write(struct ibv_sge remote, const void *lands)
     struct ibv_send_wr wr = request(IBV_WR_RDMA_WRITE, &from, 1, &remote);
     Link link = link_open((LinkOptions) {});
     struct ibv_mr *source = NULL;
-    struct ibv_wc wc;
+    enum ibv_wc_status status;
 
     if (remote.length <= MAX_INLINE) {
         wr.send_flags |= IBV_SEND_INLINE;
@@ -303,12 +311,12 @@ enum ibv_wc_status try_write(struct ibv_sge remote, const void *lands)
     }
 
     post_send(link.requester, wr);
-    CHECK_EQ(await_completion(link.requester, &wc), 1);
-    CHECK(!lands || !memcmp(lands, data, remote.length) == !wc.status);
+    status = next_status(link.requester);
+    CHECK(!lands || !memcmp(lands, data, remote.length) == !status);
     link_close(link);
     CHECK(!source || !ibv_dereg_mr(source));
     munmap(data, remote.length);
-    return wc.status;
+    return status;
 }
 
 bool event_is_pending(int milliseconds)

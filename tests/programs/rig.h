@@ -81,6 +81,10 @@ uint8_t *huge_buffer_new(size_t window, size_t size);
 /* Returns a dma-buf, and in @view the same memory. */
 int dmabuf_new(size_t size, uint8_t **view);
 
+/* Registers @size bytes at @addr for paging; or every address, if @implicit. */
+struct ibv_mr *paged_region_new(void *addr, size_t size, int access,
+                                bool implicit);
+
 /* Fresh pages that hold a pattern, different for each buffer. */
 uint8_t *buffer_new(size_t size);
 struct ibv_mr *region_new(size_t size, int access);
@@ -94,6 +98,7 @@ void post_send(struct ibv_qp *qp, struct ibv_send_wr wr);
 void post_recv(struct ibv_qp *qp, uint64_t id, struct ibv_sge *list, int count);
 void post_srq_recv(struct ibv_srq *srq, uint64_t id, struct ibv_sge *list,
                    int count);
+enum ibv_wc_status next_status(struct ibv_qp *qp);
 /* Writes to @remote, which must then be found at @lands if that succeeds. */
 enum ibv_wc_status try_write(struct ibv_sge remote, const void *lands);
 

@@ -49,6 +49,13 @@ def test_perftest(ends, verb, with_cm):
     assert re.search(r"^\s*(8|65536)\s+100\s", output, re.M)
 
 
+def test_perftest_with_paging(apart):
+    before = [guest.counts()["PAGE_FAULT_RESUME"] for guest in apart]
+    output = apart.over_tcp(f"ib_write_bw {DEVICE} -F -n 100 -x $VCX_GID --odp")
+    assert re.search(r"^\s*65536\s+100\s", output, re.M)
+    assert [guest.counts()["PAGE_FAULT_RESUME"] for guest in apart] > before
+
+
 @pytest.mark.parametrize("transports", [
     "all", "rc_verbs,ud_verbs", "rc_mlx5,ud_mlx5", "ud_mlx5"])
 def test_ucx(apart, transports):

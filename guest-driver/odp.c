@@ -1,0 +1,363 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * MRs that are paged on demand.
+ *
+ * An explicit one is a single range. An implicit one covers every address with
+ * a KSM key, each slot of which has the null key or a child range's. Children
+ * appear at faults. Only one work item and deregistration take them away, so an
+ * invalidation never has to.
+ */
+#include "umr_wqe.h"
+#include "vcx_ib.h"
+
+/* Linux hands out higher addresses only to programs that ask for them. */
+#define VCX_IMPLICIT_ADDRESS_BITS	48
+
+#define VCX_MTTS_PER_SLOT	VCX_MTTS_PER_OCTOWORD
+/* One mapping step holds the process's mmap lock, so keep it short. */
+#define VCX_MAP_STEP		SZ_64M
+
+static struct vcx_dev *vcx_odp_dev(const struct vcx_odp *odp)
+{
+	return to_vcx_dev(vcx_odp_umem(odp)->ibdev);
+}
+
+static void vcx_fill_slots(void *source, struct mlx5_mtt *mtts, u32 first, u32 count)
+{
+	struct mlx5_klm *slot = (struct mlx5_klm *)mtts;
+	struct vcx_odp *odp = source;
+	u32 null_key = vcx_odp_dev(odp)->paging.null_key;
+	u64 index;
+
+	for (index = first / VCX_MTTS_PER_SLOT; index < (first + count) / VCX_MTTS_PER_SLOT;
+	     index++) {
+		struct vcx_odp_range *child = xa_load(&odp->children, index);
+
+		*slot++ = (struct mlx5_klm) {
+			.bcount = cpu_to_be32(BIT(VCX_CHILD_SHIFT)),
+			.key = cpu_to_be32(child ? child->mkey.key : null_key),
+			.va = cpu_to_be64(child ? index << VCX_CHILD_SHIFT : 0),
+		};
+	}
+}
+
+static int vcx_update_slot(struct vcx_odp *odp, unsigned long index)
+{
+	struct vcx_table_write write = {
+		.mkey = odp->mr->mkey.key,
+		.first = ALIGN_DOWN(index * VCX_MTTS_PER_SLOT, VCX_UMR_MTT_ALIGN),
+		.count = VCX_UMR_MTT_ALIGN,
+		.fill = vcx_fill_slots,
+		.source = odp,
+	};
+
+	lockdep_assert_held(&odp->lock);
+	return vcx_umr_write(vcx_odp_dev(odp), &write);
+}
+
+/* If the slot cannot be cleared the child stays, since the card may still use it. */
+static void vcx_remove_child(struct vcx_odp *odp, unsigned long index,
+			     struct vcx_odp_range *child)
+{
+	/* A reservation reads as NULL, and can be filled again without memory. */
+	xa_store(&odp->children, index, XA_ZERO_ENTRY, GFP_KERNEL);
+	if (vcx_update_slot(odp, index)) {
+		xa_store(&odp->children, index, child, GFP_KERNEL);
+		child->unlisted = true;
+		return;
+	}
+	xa_erase(&odp->children, index);
+	vcx_odp_range_close(child);
+}
+
+static void vcx_reap_children(struct work_struct *work)
+{
+	struct vcx_odp *odp = container_of(work, struct vcx_odp, reap_work.work);
+	struct vcx_odp_range *child;
+	unsigned long index;
+
+	guard(mutex)(&odp->lock);
+
+	xa_for_each(&odp->children, index, child)
+		if (!child->users && vcx_odp_range_is_empty(child))
+			vcx_remove_child(odp, index, child);
+}
+
+static struct vcx_odp_range *vcx_add_child(struct vcx_odp *odp, unsigned long index)
+{
+	struct vcx_mapping mapping = odp->mr->mapping;
+	struct vcx_odp_range *child;
+	int err;
+
+	mapping.iova = (u64)index << VCX_CHILD_SHIFT;
+	mapping.length = BIT(VCX_CHILD_SHIFT);
+	child = vcx_odp_range_open(vcx_odp_dev(odp),
+				   ib_umem_odp_alloc_child(odp->root, mapping.iova, mapping.length,
+							   &vcx_odp_range_ops),
+				   &mapping, &odp->watcher);
+	if (IS_ERR(child))
+		return child;
+
+	child->unlisted = true;
+	err = xa_insert(&odp->children, index, child, GFP_KERNEL);
+	if (err) {
+		vcx_odp_range_close(child);
+		return ERR_PTR(err);
+	}
+	return child;
+}
+
+static struct vcx_odp_range *vcx_get_child(struct vcx_odp *odp, unsigned long index)
+{
+	struct vcx_odp_range *child;
+	int err;
+
+	guard(mutex)(&odp->lock);
+
+	child = xa_load(&odp->children, index) ?: vcx_add_child(odp, index);
+	if (IS_ERR(child))
+		return child;
+
+	err = child->unlisted ? vcx_update_slot(odp, index) : 0;
+	if (err) {
+		vcx_odp_range_report_if_empty(child);
+		return ERR_PTR(err);
+	}
+	child->unlisted = false;
+	child->users++;
+	return child;
+}
+
+static void vcx_put_child(struct vcx_odp *odp, struct vcx_odp_range *child)
+{
+	guard(mutex)(&odp->lock);
+
+	child->users--;
+	vcx_odp_range_report_if_empty(child);
+}
+
+/* The bytes lie within one child, if there are children. */
+static int vcx_map_step(struct vcx_odp *odp, u64 start, u64 length, enum vcx_paging_need need)
+{
+	struct vcx_odp_range *child;
+	int ret;
+
+	if (odp->range)
+		return vcx_odp_range_map(odp->range, start, length, need);
+
+	child = vcx_get_child(odp, start >> VCX_CHILD_SHIFT);
+	if (IS_ERR(child))
+		return PTR_ERR(child);
+
+	ret = vcx_odp_range_map(child, start, length, need);
+	vcx_put_child(odp, child);
+	return ret;
+}
+
+/* Maps the pages of @length bytes at @iova, and adds their number to @counter. */
+int vcx_odp_map(struct vcx_odp *odp, u64 iova, u64 length, enum vcx_paging_need need,
+		atomic64_t *counter)
+{
+	const struct vcx_mapping *mapping = &odp->mr->mapping;
+	u64 size = odp->range ? mapping->length : (u64)mapping->npages << VCX_CHILD_SHIFT;
+	u64 offset = iova - mapping->iova;
+	u64 start = vcx_odp_umem(odp)->address + offset;
+	u64 step;
+
+	if (offset > size || length > size - offset)
+		return -EFAULT;
+	if (need == VCX_PAGE_FOR_WRITING && !vcx_odp_umem(odp)->writable)
+		return -EPERM;
+
+	for (; length; start += step, length -= step) {
+		int pages;
+
+		step = min(length, VCX_MAP_STEP - (start & (VCX_MAP_STEP - 1)));
+		pages = vcx_map_step(odp, start, step, need);
+		if (pages < 0)
+			return pages;
+		atomic64_add(pages, counter);
+	}
+	return 0;
+}
+
+struct vcx_odp *vcx_odp_get(struct vcx_dev *dev, u32 key)
+{
+	struct vcx_odp *odp;
+
+	xa_lock(&dev->paging.mrs);
+	odp = xa_load(&dev->paging.mrs, mlx5_mkey_to_idx(key));
+	if (odp && odp->mr->mkey.key == key)
+		refcount_inc(&odp->refs);
+	else
+		odp = NULL;
+	xa_unlock(&dev->paging.mrs);
+	return odp;
+}
+
+void vcx_odp_put(struct vcx_odp *odp)
+{
+	if (refcount_dec_and_test(&odp->refs))
+		complete(&odp->released);
+}
+
+static int vcx_open_explicit(struct vcx_dev *dev, struct vcx_odp *odp, u64 start)
+{
+	struct vcx_mapping *mapping = &odp->mr->mapping;
+	struct vcx_odp_range *range;
+
+	if (!mapping->length)
+		return -EINVAL;
+
+	range = vcx_odp_range_open(dev, ib_umem_odp_get(&dev->ibdev, start, mapping->length,
+							mapping->access, &vcx_odp_range_ops),
+				   mapping, &odp->watcher);
+	if (IS_ERR(range))
+		return PTR_ERR(range);
+
+	odp->range = range;
+	odp->mr->mkey = range->mkey;
+	return 0;
+}
+
+/* The key has no length to protect the slots of its last user, so all are written. */
+static int vcx_enable_root(struct vcx_dev *dev, struct vcx_odp *odp)
+{
+	struct vcx_table_write write = {
+		.mkey = odp->mr->mkey.key,
+		.count = odp->mr->mkey.class.ndescs * VCX_MTTS_PER_SLOT,
+		.fill = vcx_fill_slots,
+		.source = odp,
+		.enable = &odp->mr->mapping,
+	};
+	int err;
+
+	err = vcx_umr_buffer_alloc(&write.buffer, write.count) ?: vcx_umr_write(dev, &write);
+	kfree(write.buffer.mtts);
+	return err;
+}
+
+static int vcx_open_implicit(struct vcx_dev *dev, struct vcx_odp *odp)
+{
+	unsigned int bits = min(order_base_2(TASK_SIZE), VCX_IMPLICIT_ADDRESS_BITS);
+	struct vcx_mapping *mapping = &odp->mr->mapping;
+	struct vcx_mkey *mkey = &odp->mr->mkey;
+	int err;
+
+	if (!(dev->paging.caps.general_caps & IB_ODP_SUPPORT_IMPLICIT))
+		return -EOPNOTSUPP;
+	if (mapping->iova)
+		return -EINVAL;
+
+	odp->root = ib_umem_odp_alloc_implicit(&dev->ibdev, mapping->access);
+	if (IS_ERR(odp->root))
+		return PTR_ERR(odp->root);
+
+	odp->watcher.emptied = &odp->reap_work;
+	mapping->page_shift = VCX_CHILD_SHIFT;
+	mapping->npages = BIT(bits - VCX_CHILD_SHIFT);
+	err = vcx_mkey_take(dev, mkey, MLX5_MKC_ACCESS_MODE_KSM, mapping->access, mapping->npages);
+	if (err)
+		goto err_umem;
+
+	err = vcx_enable_root(dev, odp);
+	if (!err)
+		return 0;
+
+	vcx_mkey_give_up(dev, mkey, vcx_mkey_stop(dev, mkey));
+err_umem:
+	ib_umem_odp_release(odp->root);
+	return err;
+}
+
+/* Gives @mr, which has its mapping, a key that is backed by the current process. */
+int vcx_odp_register(struct vcx_dev *dev, struct vcx_mr *mr, u64 start)
+{
+	struct vcx_odp *odp = kzalloc(sizeof(*odp), GFP_KERNEL);
+	int err;
+
+	if (!odp)
+		return -ENOMEM;
+
+	odp->mr = mr;
+	refcount_set(&odp->refs, 1);
+	init_completion(&odp->released);
+	mutex_init(&odp->lock);
+	xa_init(&odp->children);
+	INIT_DELAYED_WORK(&odp->reap_work, vcx_reap_children);
+
+	if (!start && mr->mapping.length == VCX_ALL_ADDRESSES)
+		err = vcx_open_implicit(dev, odp);
+	else
+		err = vcx_open_explicit(dev, odp, start);
+	if (err) {
+		kfree(odp);
+		return err;
+	}
+
+	/* The index may still be listed for an MR that has lost its key. */
+	err = xa_err(xa_store(&dev->paging.mrs, mlx5_mkey_to_idx(mr->mkey.key), odp, GFP_KERNEL));
+	if (err)
+		vcx_odp_deregister(odp);
+	else
+		mr->odp = odp;
+	return err;
+}
+
+/* Gives all of the MR's keys the PD and the rights of @mapping. */
+int vcx_odp_reprotect(struct vcx_odp *odp, const struct vcx_mapping *mapping)
+{
+	struct vcx_odp_range *child;
+	unsigned long index;
+	int err;
+
+	guard(mutex)(&odp->lock);
+
+	if (odp->range)
+		err = vcx_odp_range_reprotect(odp->range, mapping->pdn, mapping->access);
+	else
+		err = vcx_umr_reprotect(vcx_odp_dev(odp), odp->mr->mkey.key, mapping->pdn,
+					mapping->access);
+	xa_for_each(&odp->children, index, child)
+		err = err ?: vcx_odp_range_reprotect(child, mapping->pdn, mapping->access);
+	if (err)
+		return err;
+
+	WRITE_ONCE(odp->mr->mapping.pdn, mapping->pdn);
+	odp->mr->mapping.access = mapping->access;
+	return 0;
+}
+
+static void vcx_close_implicit(struct vcx_dev *dev, struct vcx_odp *odp)
+{
+	struct vcx_odp_range *child;
+	unsigned long index;
+
+	scoped_guard(mutex, &odp->lock) {
+		vcx_mkey_give_up(dev, &odp->mr->mkey, vcx_mkey_stop(dev, &odp->mr->mkey));
+		xa_for_each(&odp->children, index, child) {
+			xa_erase(&odp->children, index);
+			vcx_odp_range_close(child);
+		}
+	}
+
+	/* With the children gone, nothing can queue it again. */
+	cancel_delayed_work_sync(&odp->reap_work);
+	ib_umem_odp_release(odp->root);
+}
+
+void vcx_odp_deregister(struct vcx_odp *odp)
+{
+	struct vcx_dev *dev = vcx_odp_dev(odp);
+
+	xa_cmpxchg(&dev->paging.mrs, mlx5_mkey_to_idx(odp->mr->mkey.key), odp, NULL, 0);
+	vcx_odp_put(odp);
+	wait_for_completion(&odp->released);
+
+	if (odp->range)
+		vcx_odp_range_close(odp->range);
+	else
+		vcx_close_implicit(dev, odp);
+	mutex_destroy(&odp->lock);
+	kfree(odp);
+}

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* On-demand paging, as the rest of the driver sees it. */
+#ifndef VCX_ODP_H
+#define VCX_ODP_H
+
+#include <rdma/ib_verbs.h>
+
+#include "odp_range.h"
+
+struct vcx_mr;
+
+/* An implicit MR has a child key for each GiB that is in use. */
+#define VCX_CHILD_SHIFT		30
+#define VCX_CHILD_PAGES		BIT(VCX_CHILD_SHIFT - PAGE_SHIFT)
+
+struct vcx_paging {
+	struct ib_odp_caps caps;
+	u32 null_key;
+	/* The paged MRs by key index. */
+	struct xarray mrs;
+
+	struct mlx5_eq *eq;
+	struct notifier_block eq_nb;
+	struct work_struct drain_work;
+	/* For whatever may wait on a process's memory. */
+	struct workqueue_struct *wq;
+	atomic_t prefetches;
+};
+
+/**
+ * struct vcx_odp - the paged side of an MR
+ * @mr: the MR
+ * @refs: one for the MR, and one for each fault or prefetch in progress
+ * @released: for deregistration to wait on
+ * @watcher: what its ranges report to
+ * @faults: pages mapped for faults
+ * @prefetches: pages mapped on advice
+ * @range: all of an explicit MR; NULL for an implicit one, which has the rest
+ * @root: names the process
+ * @lock: guards @children, what they keep for us, and the root key's table
+ * @children: ranges by address, in units of a child
+ * @reap_work: closes the children that are empty
+ */
+struct vcx_odp {
+	struct vcx_mr *mr;
+	refcount_t refs;
+	struct completion released;
+	struct vcx_odp_watcher watcher;
+	atomic64_t faults;
+	atomic64_t prefetches;
+	struct vcx_odp_range *range;
+
+	struct ib_umem_odp *root;
+	struct mutex lock;
+	struct xarray children;
+	struct delayed_work reap_work;
+};
+
+static inline struct ib_umem *vcx_odp_umem(const struct vcx_odp *odp)
+{
+	return odp->range ? &odp->range->umem->umem : &odp->root->umem;
+}
+
+#if IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING)
+
+/* odp.c */
+int vcx_odp_register(struct vcx_dev *dev, struct vcx_mr *mr, u64 start);
+int vcx_odp_reprotect(struct vcx_odp *odp, const struct vcx_mapping *mapping);
+void vcx_odp_deregister(struct vcx_odp *odp);
+struct vcx_odp *vcx_odp_get(struct vcx_dev *dev, u32 key);
+void vcx_odp_put(struct vcx_odp *odp);
+int vcx_odp_map(struct vcx_odp *odp, u64 iova, u64 length, enum vcx_paging_need need,
+		atomic64_t *counter);
+
+DEFINE_FREE(vcx_odp, struct vcx_odp *, if (_T) vcx_odp_put(_T))
+
+/* page_fault.c */
+int vcx_paging_init(struct vcx_dev *dev);
+void vcx_paging_cleanup(struct vcx_dev *dev);
+
+/* prefetch.c */
+int vcx_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 flags,
+		  struct ib_sge *list, u32 count, struct uverbs_attr_bundle *attrs);
+
+#else
+
+static inline int vcx_odp_register(struct vcx_dev *dev, struct vcx_mr *mr, u64 start)
+{
+	return -EOPNOTSUPP;
+}
+
+static inline int vcx_odp_reprotect(struct vcx_odp *odp, const struct vcx_mapping *mapping)
+{
+	return -EOPNOTSUPP;
+}
+
+static inline void vcx_odp_deregister(struct vcx_odp *odp) {}
+
+static inline int vcx_paging_init(struct vcx_dev *dev)
+{
+	return 0;
+}
+
+static inline void vcx_paging_cleanup(struct vcx_dev *dev) {}
+
+#endif
+#endif

@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Keeps a key's table in step with a process's page tables.
+ *
+ * An MTT is either empty or what the umem's dma_list has for it. Reclaim waits
+ * for the umem's mutex, so nothing may enter reclaim while it holds that.
+ */
+#define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/hmm.h>
+
+#include "odp_range.h"
+#include "umr_wqe.h"
+#include "vcx_ib.h"
+
+/* A range that is in use tends to be empty only for a moment. */
+#define VCX_EMPTY_GRACE		HZ
+#define VCX_ZAP_ATTEMPTS	2
+
+static_assert(ODP_READ_ALLOWED_BIT == MLX5_MTT_PERM_READ &&
+	      ODP_WRITE_ALLOWED_BIT == MLX5_MTT_PERM_WRITE);
+
+static u32 vcx_page_index(struct ib_umem_odp *umem, u64 address)
+{
+	return (address - ib_umem_start(umem)) >> umem->page_shift;
+}
+
+/* The card may reach these pages for ever, so nobody else must have them. */
+static void vcx_abandon_pages(struct vcx_odp_range *range, u32 first, u32 end)
+{
+	struct ib_umem_odp *umem = range->umem;
+	size_t i;
+
+	dev_err_ratelimited(range->dev->mdev->device, "cannot stop key %#x; leaking its pages\n",
+			    range->mkey.key);
+	for (i = first; i < end; i++)
+		if (umem->dma_list[i])
+			get_page(hmm_pfn_to_page(umem->pfn_list[i << (umem->page_shift -
+								       PAGE_SHIFT)]));
+}
+
+/* Neighbours that share a block with these pages only have to fault again. */
+static void vcx_zap(struct vcx_odp_range *range, u32 first, u32 end)
+{
+	struct vcx_table_write write = {
+		.mkey = range->mkey.key,
+		.first = ALIGN_DOWN(first, VCX_UMR_MTT_ALIGN),
+		.count = ALIGN(end, VCX_UMR_MTT_ALIGN) - ALIGN_DOWN(first, VCX_UMR_MTT_ALIGN),
+	};
+	int attempt;
+
+	if (range->fate != VCX_MKEY_LIVE)
+		return;
+
+	for (attempt = 0; attempt < VCX_ZAP_ATTEMPTS; attempt++)
+		if (!vcx_umr_write(range->dev, &write))
+			return;
+
+	/* The kernel cannot be refused its pages, so the key has to go. */
+	range->fate = vcx_mkey_stop(range->dev, &range->mkey);
+	if (range->fate == VCX_MKEY_LIVE)
+		vcx_abandon_pages(range, first, end);
+}
+
+/* Zaps the mapped pages, with one UMR for all that are less than a block apart. */
+static void vcx_zap_mapped(struct vcx_odp_range *range, u32 first, u32 end)
+{
+	u32 i, run_first = 0, run_end = 0, pages = 0;
+
+	for (i = first; i < end; i++) {
+		if (!range->umem->dma_list[i])
+			continue;
+
+		if (pages && i - run_end >= VCX_UMR_MTT_ALIGN) {
+			vcx_zap(range, run_first, run_end);
+			run_first = i;
+		}
+		if (!pages++)
+			run_first = i;
+		run_end = i + 1;
+	}
+	if (pages)
+		vcx_zap(range, run_first, run_end);
+	atomic64_add(pages, &range->watcher->invalidations);
+}
+
+void vcx_odp_range_report_if_empty(struct vcx_odp_range *range)
+{
+	if (range->watcher->emptied && vcx_odp_range_is_empty(range))
+		queue_delayed_work(range->dev->paging.wq, range->watcher->emptied,
+				   VCX_EMPTY_GRACE);
+}
+
+static bool vcx_invalidate(struct mmu_interval_notifier *notifier,
+			   const struct mmu_notifier_range *change, unsigned long sequence)
+{
+	struct ib_umem_odp *umem = container_of(notifier, struct ib_umem_odp, notifier);
+	u64 start = max(change->start, ib_umem_start(umem));
+	u64 end = min(change->end, ib_umem_end(umem));
+	struct vcx_odp_range *range;
+
+	if (!mmu_notifier_range_blockable(change))
+		return false;
+
+	guard(mutex)(&umem->umem_mutex);
+
+	mmu_interval_set_seq(notifier, sequence);
+	range = umem->private;
+	if (!range || !umem->npages)
+		return true;
+
+	start = ALIGN_DOWN(start, BIT(umem->page_shift));
+	vcx_zap_mapped(range, vcx_page_index(umem, start), vcx_page_index(umem, end - 1) + 1);
+	ib_umem_odp_unmap_dma_pages(umem, start, end);
+	vcx_odp_range_report_if_empty(range);
+	return true;
+}
+
+const struct mmu_interval_notifier_ops vcx_odp_range_ops = {
+	.invalidate = vcx_invalidate,
+};
+
+static void vcx_fill_from_dma_list(void *source, struct mlx5_mtt *mtts, u32 first, u32 count)
+{
+	struct ib_umem_odp *umem = source;
+	u32 i;
+
+	for (i = 0; i < count; i++)
+		mtts[i].ptag = cpu_to_be64(first + i < ib_umem_odp_num_pages(umem) ?
+					   umem->dma_list[first + i] : 0);
+}
+
+/* On success, returns the number of pages with the umem's mutex held. */
+static int vcx_get_pages(struct ib_umem_odp *umem, u64 start, u64 length,
+			 enum vcx_paging_need need)
+{
+	u64 rights = ODP_READ_ALLOWED_BIT;
+
+	if (need == VCX_PAGE_FOR_WRITING)
+		rights |= ODP_WRITE_ALLOWED_BIT;
+	return ib_umem_odp_map_dma_and_lock(umem, start, length, rights,
+					    need != VCX_PAGE_IF_PRESENT);
+}
+
+/**
+ * vcx_odp_range_map - let the card reach a process's pages
+ * @range: where they are
+ * @start: the process's address
+ * @length: bytes, all within @range
+ * @need: what for
+ *
+ * Return: the number of base pages, or a negative errno.
+ */
+int vcx_odp_range_map(struct vcx_odp_range *range, u64 start, u64 length,
+		      enum vcx_paging_need need)
+{
+	struct ib_umem_odp *umem = range->umem;
+	struct vcx_table_write write = {
+		.mkey = range->mkey.key,
+		.first = ALIGN_DOWN(vcx_page_index(umem, start), VCX_UMR_MTT_ALIGN),
+		.fill = vcx_fill_from_dma_list,
+		.source = umem,
+	};
+	int pages, err;
+
+	write.count = ALIGN(vcx_page_index(umem, start + length - 1) + 1, VCX_UMR_MTT_ALIGN) -
+		      write.first;
+	err = vcx_umr_buffer_alloc(&write.buffer, write.count);
+	if (err)
+		return err;
+
+	pages = vcx_get_pages(umem, start, length, need);
+	if (pages >= 0) {
+		err = range->fate == VCX_MKEY_LIVE ? vcx_umr_write(range->dev, &write) : -EFAULT;
+		mutex_unlock(&umem->umem_mutex);
+	}
+	kfree(write.buffer.mtts);
+	if (pages < 0)
+		return pages;
+	return err ?: pages << (umem->page_shift - PAGE_SHIFT);
+}
+
+int vcx_odp_range_reprotect(struct vcx_odp_range *range, u32 pdn, u32 access)
+{
+	guard(mutex)(&range->umem->umem_mutex);
+
+	if (range->fate != VCX_MKEY_LIVE)
+		return -EIO;
+	return vcx_umr_reprotect(range->dev, range->mkey.key, pdn, access);
+}
+
+/* A key from the cache still has its last user's pages. */
+static int vcx_enable_empty(struct vcx_odp_range *range, const struct vcx_mapping *mapping)
+{
+	struct vcx_table_write write = {
+		.mkey = range->mkey.key,
+		.count = mapping->npages,
+		.enable = mapping,
+	};
+	int err;
+
+	err = vcx_umr_buffer_alloc(&write.buffer, write.count);
+	if (err)
+		return err;
+
+	if (write.buffer.mtts)
+		memset(write.buffer.mtts, 0, write.buffer.capacity * sizeof(*write.buffer.mtts));
+	err = vcx_umr_write(range->dev, &write);
+	kfree(write.buffer.mtts);
+	return err;
+}
+
+/* Takes over @umem, even on failure, and completes @mapping with its geometry. */
+struct vcx_odp_range *vcx_odp_range_open(struct vcx_dev *dev, struct ib_umem_odp *umem,
+					 struct vcx_mapping *mapping,
+					 struct vcx_odp_watcher *watcher)
+{
+	struct vcx_odp_range *range;
+	int err = -EINVAL;
+
+	if (IS_ERR(umem))
+		return ERR_CAST(umem);
+	if (ib_umem_odp_num_pages(umem) > VCX_CACHE_MAX_DESCS ||
+	    !IS_ALIGNED(umem->umem.address - mapping->iova, BIT(umem->page_shift)))
+		goto err_umem;
+
+	mapping->page_shift = umem->page_shift;
+	mapping->npages = ib_umem_odp_num_pages(umem);
+	range = kzalloc(sizeof(*range), GFP_KERNEL);
+	err = range ? vcx_mkey_take(dev, &range->mkey, MLX5_MKC_ACCESS_MODE_MTT, mapping->access,
+				    ALIGN(mapping->npages, VCX_UMR_MTT_ALIGN)) : -ENOMEM;
+	if (err) {
+		kfree(range);
+		goto err_umem;
+	}
+
+	range->dev = dev;
+	range->umem = umem;
+	range->watcher = watcher;
+	scoped_guard(mutex, &umem->umem_mutex)
+		umem->private = range;
+
+	err = vcx_enable_empty(range, mapping);
+	if (err) {
+		vcx_odp_range_close(range);
+		return ERR_PTR(err);
+	}
+	return range;
+
+err_umem:
+	ib_umem_odp_release(umem);
+	return ERR_PTR(err);
+}
+
+/* Nobody may be mapping pages. Invalidations may well be going on. */
+void vcx_odp_range_close(struct vcx_odp_range *range)
+{
+	struct ib_umem_odp *umem = range->umem;
+
+	/* In one step, so that a page goes neither unzapped before nor zapped after. */
+	scoped_guard(mutex, &umem->umem_mutex) {
+		if (range->fate == VCX_MKEY_LIVE)
+			range->fate = vcx_mkey_stop(range->dev, &range->mkey);
+		if (range->fate == VCX_MKEY_LIVE)
+			vcx_abandon_pages(range, 0, ib_umem_odp_num_pages(umem));
+
+		/* The umem's release would leave a gap for an invalidation to miss these. */
+		ib_umem_odp_unmap_dma_pages(umem, ib_umem_start(umem), ib_umem_end(umem));
+		umem->private = NULL;
+	}
+
+	ib_umem_odp_release(umem);
+	vcx_mkey_give_up(range->dev, &range->mkey, range->fate);
+	kfree(range);
+}

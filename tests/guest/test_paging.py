@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""On-demand paging from outside.  The cases of paging.c look from within."""
+
+import json
+
+import pytest
+
+import mkeys
+from mkeys import MIB, Access, counting
+
+LEVELS = ["pbl-hop-num", "ba-pg-shift", "buf-pg-shift"]
+
+
+class Steps:
+    """A case of verbs-test, which stops at each of its checkpoints."""
+
+    def __init__(self, guest, case):
+        self._job = guest.start(["verbs-test", case],
+                                env={"VERBS_TEST_STEP": "1"})
+        self._stops = 0
+
+    def run_to(self, label):
+        if self._stops:
+            self._job.write("\n")
+        seen = self._job.wait_for_output(
+            rf"\A(?:at .*\n){{{self._stops}}}at (.*)\n")[1]
+        self._stops += 1
+        assert seen == label
+
+    def finish(self):
+        self._job.write("\n" * 10)
+        self._job.wait()
+
+
+def paged_keys(guest):
+    """Return the root of the one implicit MR, and its children."""
+    keys = [key for key in guest.mkeys() if not key["free"]]
+    root, = (key for key in keys if key["mode"] == "ksm")
+    return root, [key for key in keys
+                  if key["mode"] == "mtt" and key["pd"] == root["pd"]]
+
+
+def test_statistics(guest):
+    steps = Steps(guest, "paged_on_advice")
+    steps.run_to("counted")
+    counts, = json.loads(guest.run("rdma -j statistic show mr").stdout)
+    assert counts["page_prefetch"] == 16
+    # mlx5_ib maps what is present as it registers, and counts in its own way.
+    if guest.driver == "vcx":
+        assert (counts["page_faults"], counts["page_invalidations"]) == (24, 8)
+    steps.finish()
+
+
+def test_implicit_mr_is_sparse_and_has_two_hops(guest):
+    steps = Steps(guest, "paged_far_apart")
+    steps.run_to("touched")
+    root, children = paged_keys(guest)
+    assert sorted(child["start"] >> 30 for child in children) \
+        == [1024, 65 * 1024 - 1, 65 * 1024]
+    assert sum(key["memory"] for key in [root, *children]) < MIB // 8
+    assert [root[name] for name in LEVELS] == [2, 21, 12]
+
+    mr, = (each for each in json.loads(guest.run(
+        "rdma -j resource show mr -dd").stdout) if "drv_odp" in each)
+    assert mr["drv_odp"] == "implicit"
+    if guest.driver == "vcx":
+        assert [int(str(mr["drv_" + name.replace("-", "_")]), 0)
+                for name in LEVELS] == [2, 21, 12]
+    steps.finish()
+
+
+def test_late_resolution(guest):
+    guest.add_fault("page,delay=20ms")
+    guest.run("verbs-test paged_atomic_happens_once")
+    assert guest.fired() >= 2
+
+
+def test_failed_resolution(guest):
+    guest.expect_qemu("^vcx: QP 0x")
+    guest.add_fault("page")
+    assert "got 'remote access error'" in guest.run(
+        "verbs-test paged_atomic_happens_once", check=False).stderr
+    guest.clear_faults()
+    guest.run("verbs-test paged_atomic_happens_once")
+
+
+@pytest.fixture
+def guest_with_audit(debug_guest):
+    yield debug_guest
+    mkeys.assert_stock_agrees(debug_guest)
+
+
+def test_child_freed_twice(guest_with_audit):
+    """Also "wrong entry": the second implicit MR finds all its keys again."""
+    guest = guest_with_audit
+    guest.run("verbs-test vcx_paged_child_comes_and_goes")
+    with counting(guest) as spent:
+        steps = Steps(guest, "vcx_paged_child_comes_and_goes")
+        for _ in range(2):
+            steps.run_to("touched")
+            root, (child,) = paged_keys(guest)
+            assert root["relaxed-write"] and child["relaxed-write"]
+            steps.run_to("emptied")
+            guest.wait_until(lambda: not paged_keys(guest)[1])
+        steps.finish()
+    assert spent["CREATE_MKEY"] == spent["DESTROY_MKEY"] == 0
+    assert {(row["mode"], row["ndescs"]) for row in mkeys.table(guest)
+            if row["access"] == Access.RELAXED and row["idle"]} \
+        >= {("ksm", 2**17), ("mtt", 2**18)}
+
+
+def test_partial_re_registration(guest_with_audit):
+    guest_with_audit.expect_qemu("^vcx: QP 0x")
+    guest_with_audit.run("verbs-test vcx_paged_partial_reregistration")
+
+
+@pytest.mark.parametrize("rule, outcome", [("umr,count=1", "written"),
+                                           ("umr", "refused")])
+def test_failed_zap(guest_with_audit, rule, outcome):
+    guest = guest_with_audit
+    guest.expect_kernel("vcx_ib: UMR failed")
+    guest.expect_qemu("does not exist", required=outcome == "refused")
+    steps = Steps(guest, "vcx_paged_page_is_not_reached_once_gone")
+    steps.run_to("mapped")
+    guest.add_fault(rule)
+    steps.run_to("moved")
+    guest.clear_faults()
+    steps.run_to(outcome)
+    steps.finish()
+
+
+def test_zap_after_revoke(guest_with_audit):
+    """A UMR on a revoked key would fail, and lockdep watches allocations."""
+    guest = guest_with_audit
+    guest.expect_qemu("^vcx: QP 0x.* (incoming )?WRITE", required=False)
+    pressure = guest.start("while :; do echo 1 > /proc/sys/vm/compact_memory; "
+                           "echo 2 > /proc/sys/vm/drop_caches; sleep 2; done")
+    with counting(guest) as spent:
+        assert "verified 8" in guest.run("paging-race 8 1", timeout=300).stdout
+    pressure.kill()
+    assert spent["PAGE_FAULT_RESUME"] > 48
