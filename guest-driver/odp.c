@@ -197,7 +197,7 @@ struct vcx_odp *vcx_odp_get(struct vcx_dev *dev, u32 key)
 
 void vcx_odp_put(struct vcx_odp *odp)
 {
-	if (refcount_dec_and_test(&odp->refs))
+	if (odp && refcount_dec_and_test(&odp->refs))
 		complete(&odp->released);
 }
 

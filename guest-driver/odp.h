@@ -72,7 +72,7 @@ void vcx_odp_put(struct vcx_odp *odp);
 int vcx_odp_map(struct vcx_odp *odp, u64 iova, u64 length, enum vcx_paging_need need,
 		atomic64_t *counter);
 
-DEFINE_FREE(vcx_odp, struct vcx_odp *, if (_T) vcx_odp_put(_T))
+DEFINE_FREE(vcx_odp, struct vcx_odp *, vcx_odp_put(_T))
 
 /* page_fault.c */
 int vcx_paging_init(struct vcx_dev *dev);

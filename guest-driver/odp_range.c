@@ -17,8 +17,8 @@
 #define VCX_EMPTY_GRACE		HZ
 #define VCX_ZAP_ATTEMPTS	2
 
-static_assert(ODP_READ_ALLOWED_BIT == MLX5_MTT_PERM_READ &&
-	      ODP_WRITE_ALLOWED_BIT == MLX5_MTT_PERM_WRITE);
+static_assert(ODP_READ_ALLOWED_BIT == MLX5_MTT_PERM_READ);
+static_assert(ODP_WRITE_ALLOWED_BIT == MLX5_MTT_PERM_WRITE);
 
 static u32 vcx_page_index(struct ib_umem_odp *umem, u64 address)
 {

@@ -78,22 +78,49 @@ static GPtrArray *list_objects(const char *id, VcxKind kind, Error **errp)
     return s ? vcx_objects_list(&s->core.objects, kind) : g_ptr_array_new();
 }
 
-#define DEFINE_OBJECT_QUERY(topic, Info, kind, describe)                      \
-    Info##List *qmp_query_vcx_##topic(const char *id, Error **errp)           \
-    {                                                                         \
-        g_autoptr(GPtrArray) objects = list_objects(id, kind, errp);          \
-        Info##List *list = NULL, **tail = &list;                              \
-                                                                              \
-        for (unsigned i = 0; i < objects->len; i++) {                         \
-            QAPI_LIST_APPEND(tail, describe(g_ptr_array_index(objects, i)));  \
-        }                                                                     \
-        return list;                                                          \
-    }
+VcxMkeyInfoList *qmp_query_vcx_mkeys(const char *id, Error **errp)
+{
+    g_autoptr(GPtrArray) all = list_objects(id, VCX_KIND_MKEY, errp);
+    VcxMkeyInfoList *list = NULL, **tail = &list;
 
-DEFINE_OBJECT_QUERY(mkeys, VcxMkeyInfo, VCX_KIND_MKEY, vcx_mkey_describe)
-DEFINE_OBJECT_QUERY(qps, VcxQpInfo, VCX_KIND_QP, vcx_qp_describe)
-DEFINE_OBJECT_QUERY(cqs, VcxCqInfo, VCX_KIND_CQ, vcx_cq_describe)
-DEFINE_OBJECT_QUERY(eqs, VcxEqInfo, VCX_KIND_EQ, vcx_eq_describe)
+    for (unsigned i = 0; i < all->len; i++) {
+        QAPI_LIST_APPEND(tail, vcx_mkey_describe(g_ptr_array_index(all, i)));
+    }
+    return list;
+}
+
+VcxQpInfoList *qmp_query_vcx_qps(const char *id, Error **errp)
+{
+    g_autoptr(GPtrArray) all = list_objects(id, VCX_KIND_QP, errp);
+    VcxQpInfoList *list = NULL, **tail = &list;
+
+    for (unsigned i = 0; i < all->len; i++) {
+        QAPI_LIST_APPEND(tail, vcx_qp_describe(g_ptr_array_index(all, i)));
+    }
+    return list;
+}
+
+VcxCqInfoList *qmp_query_vcx_cqs(const char *id, Error **errp)
+{
+    g_autoptr(GPtrArray) all = list_objects(id, VCX_KIND_CQ, errp);
+    VcxCqInfoList *list = NULL, **tail = &list;
+
+    for (unsigned i = 0; i < all->len; i++) {
+        QAPI_LIST_APPEND(tail, vcx_cq_describe(g_ptr_array_index(all, i)));
+    }
+    return list;
+}
+
+VcxEqInfoList *qmp_query_vcx_eqs(const char *id, Error **errp)
+{
+    g_autoptr(GPtrArray) all = list_objects(id, VCX_KIND_EQ, errp);
+    VcxEqInfoList *list = NULL, **tail = &list;
+
+    for (unsigned i = 0; i < all->len; i++) {
+        QAPI_LIST_APPEND(tail, vcx_eq_describe(g_ptr_array_index(all, i)));
+    }
+    return list;
+}
 
 static VcxObjectCount *count_objects(VcxObjects *objects, VcxKind kind)
 {

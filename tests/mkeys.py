@@ -77,6 +77,18 @@ def wait_for_recovery(guest, **deadline):
                                  in guest.kernel_log.lines()), **deadline)
 
 
+def allow_recovery(guest):
+    """mlx5_core would otherwise recover only once a minute."""
+    guest.run(f"devlink health set pci/$(basename {DEBUGFS}) "
+              "reporter fw_fatal grace_period 0")
+
+
+def cause_fatal_error(guest):
+    allow_recovery(guest)
+    guest.add_fault("function,count=1")
+    wait_for_recovery(guest)
+
+
 @contextlib.contextmanager
 def counting(guest):
     """Yield a dictionary that afterwards says what the device was asked."""

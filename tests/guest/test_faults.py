@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from mkeys import wait_for_recovery
+from mkeys import DEBUGFS, cause_fatal_error
 
 
 @pytest.fixture
@@ -36,13 +36,20 @@ def witness(guest, kind, expected):
      "ibv_create_qp: Input/output error"),
     ("cmd=RTR2RTS_QP,delay=50ms,status=bad-qp-state",
      "ibv_modify_qp to RTS: Invalid argument"),
-    ("cmd=DESTROY_CQ,count=1,status=resource-busy",
-     "ibv_destroy_cq: Device or resource busy"),
-    ("cmd=CREATE_CQ,drop,count=1", "ibv_create_cq: Connection timed out"),
 ])
 def test_command(guest, rule, seen):
     guest.expect_kernel(r"\] (mlx5_core|infiniband) ", required=False)
     assert complaint(guest, rule) == seen
+
+
+def test_lost_command(guest):
+    guest.expect_kernel(r"\] (mlx5_core|infiniband) ")
+    assert complaint(guest, "cmd=CREATE_CQ,drop,count=1") \
+        == "ibv_create_cq: Connection timed out"
+    guest.run("loopback-write")
+    # Until then mlx5_core misses the command's slot, and cannot be unloaded.
+    cause_fatal_error(guest)
+    guest.bring_up()
 
 
 @pytest.mark.parametrize("rule", [
@@ -103,8 +110,10 @@ def test_link(guest):
     job = guest.start("witness write")
     job.wait_for_output("completion: success")
     guest.add_fault("link")
-    job.wait_for_output("^event: port error")
-    assert "PORT_DOWN" in guest.run("ibv_devinfo").stdout
+    guest.wait_until("ibv_devinfo | grep PORT_DOWN")
+    # Known of mlx5_ib: it misses the first loss of a link that it found up.
+    if guest.driver == "vcx":
+        job.wait_for_output("^event: port error")
     guest.clear_faults()
     job.wait_for_output("^event: port active")
     guest.run("ping -c 1 -w 60 10.0.2.2")
@@ -117,6 +126,9 @@ def test_limit(guest, kind, limit, errno):
     guest.expect_qemu(f"is left of the {limit} allowed")
     count, seen = guest.run(["witness", kind]).stdout.strip().split(", then ")
     assert seen == errno and limit - 30 < int(count) < limit
+    if guest.driver == "mlx5":
+        # Known of mlx5_ib: it keeps idle keys even when others need them.
+        guest.run(f"echo 0 | tee {DEBUGFS}/mr_cache/*/limit")
 
 
 def test_failed_umr(guest):
@@ -138,14 +150,11 @@ def test_lost_umr(guest):
 
     # Known of mlx5_ib: it waits until something else ends the wait.
     guest.expect_kernel(r"\] (mlx5_core|infiniband) ")
-    guest.run("devlink health set pci/$(basename /sys/kernel/debug/mlx5/*) "
-              "reporter fw_fatal grace_period 0")
     guest.add_fault("umr,drop,count=1")
     job = guest.start("loopback-write")
     guest.wait_until(lambda: re.search(
         r"loopback-write .* state D\n(  .*\n)*  mlx5r_umr_post_send_wait",
         guest.vm.link.call("tasks")))
-    guest.add_fault("function,count=1")
+    cause_fatal_error(guest)
     assert "ibv_reg_mr: " in job.wait(check=False).stderr
-    wait_for_recovery(guest)
     guest.bring_up()

@@ -3,7 +3,7 @@
 
 import pytest
 
-from mkeys import wait_for_recovery
+from mkeys import allow_recovery, cause_fatal_error, wait_for_recovery
 from vcxlib.machine import nic_arguments
 
 MODULES = {"vcx": "vcx_ib", "mlx5": "mlx5_ib"}
@@ -71,12 +71,8 @@ def test_devlink_reload(guest):
         f"devlink dev reload pci/{pci_address(guest)}"))
 
 
-def fatal_error(guest):
-    guest.add_fault("function,count=1")
-    wait_for_recovery(guest)
-
-
 def function_level_reset(guest):
+    allow_recovery(guest)
     guest.run(f"cd /sys/bus/pci/devices/{pci_address(guest)}; "
               "echo flr > reset_method; echo 1 > reset")
     wait_for_recovery(guest)
@@ -91,14 +87,12 @@ def unplug_and_plug(guest):
     guest.wait_until("ls /sys/bus/auxiliary/devices/mlx5_core.rdma.*")
 
 
-@pytest.mark.parametrize("disaster", [fatal_error, function_level_reset,
+@pytest.mark.parametrize("disaster", [cause_fatal_error, function_level_reset,
                                       unplug_and_plug])
 def test_disaster_under_traffic(guest, disaster):
     guest.expect_kernel(r"\] mlx5_core \S+ ", required=False)
     guest.expect_kernel(r"\] infiniband mlx5_0: ", required=False)
     guest.expect_qemu("^vcx: doorbell|bus address", required=False)
-    guest.run(f"devlink health set pci/{pci_address(guest)} "
-              "reporter fw_fatal grace_period 0")
 
     def upset():
         flood = guest.start("witness flood")

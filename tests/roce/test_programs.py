@@ -50,10 +50,11 @@ def test_perftest(ends, verb, with_cm):
 
 
 def test_perftest_with_paging(apart):
-    before = [guest.counts()["PAGE_FAULT_RESUME"] for guest in apart]
-    output = apart.over_tcp(f"ib_write_bw {DEVICE} -F -n 100 -x $VCX_GID --odp")
+    before = apart.server.counts()["PAGE_FAULT_RESUME"]
+    output = apart.over_tcp(
+        f"ib_write_bw {DEVICE} -F -n 100 -x $VCX_GID --odp")
     assert re.search(r"^\s*65536\s+100\s", output, re.M)
-    assert [guest.counts()["PAGE_FAULT_RESUME"] for guest in apart] > before
+    assert apart.server.counts()["PAGE_FAULT_RESUME"] > before
 
 
 @pytest.mark.parametrize("transports", [
