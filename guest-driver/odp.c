@@ -304,11 +304,20 @@ int vcx_odp_register(struct vcx_dev *dev, struct vcx_mr *mr, u64 start)
 	return err;
 }
 
-/* Gives all of the MR's keys the PD and the rights of @mapping. */
-int vcx_odp_reprotect(struct vcx_odp *odp, const struct vcx_mapping *mapping)
+static int vcx_reprotect_children(struct vcx_odp *odp, const struct vcx_mapping *mapping)
 {
 	struct vcx_odp_range *child;
 	unsigned long index;
+	int err = 0;
+
+	xa_for_each(&odp->children, index, child)
+		err = vcx_odp_range_reprotect(child, mapping->pdn, mapping->access) ?: err;
+	return err;
+}
+
+/* Gives all of the MR's keys the PD and the rights of @mapping; the one that users know last. */
+int vcx_odp_reprotect(struct vcx_odp *odp, const struct vcx_mapping *mapping)
+{
 	int err;
 
 	guard(mutex)(&odp->lock);
@@ -316,12 +325,13 @@ int vcx_odp_reprotect(struct vcx_odp *odp, const struct vcx_mapping *mapping)
 	if (odp->range)
 		err = vcx_odp_range_reprotect(odp->range, mapping->pdn, mapping->access);
 	else
-		err = vcx_umr_reprotect(vcx_odp_dev(odp), odp->mr->mkey.key, mapping->pdn,
+		err = vcx_reprotect_children(odp, mapping) ?:
+		      vcx_umr_reprotect(vcx_odp_dev(odp), odp->mr->mkey.key, mapping->pdn,
 					mapping->access);
-	xa_for_each(&odp->children, index, child)
-		err = err ?: vcx_odp_range_reprotect(child, mapping->pdn, mapping->access);
-	if (err)
+	if (err) {
+		vcx_reprotect_children(odp, &odp->mr->mapping);
 		return err;
+	}
 
 	WRITE_ONCE(odp->mr->mapping.pdn, mapping->pdn);
 	odp->mr->mapping.access = mapping->access;

@@ -25,18 +25,36 @@ static u32 vcx_page_index(struct ib_umem_odp *umem, u64 address)
 	return (address - ib_umem_start(umem)) >> umem->page_shift;
 }
 
-/* The card may reach these pages for ever, so nobody else must have them. */
-static void vcx_abandon_pages(struct vcx_odp_range *range, u32 first, u32 end)
+/* The card may reach the pages for ever, so neither they nor their bus addresses go back. */
+static void vcx_abandon_pages(struct vcx_odp_range *range)
 {
 	struct ib_umem_odp *umem = range->umem;
+	unsigned int order = umem->page_shift - PAGE_SHIFT;
 	size_t i;
 
-	dev_err_ratelimited(range->dev->mdev->device, "cannot stop key %#x; leaking its pages\n",
-			    range->mkey.key);
-	for (i = first; i < end; i++)
+	dev_err_ratelimited(range->dev->mdev->device, "cannot stop key %#x; leaking %d pages\n",
+			    range->mkey.key, umem->npages);
+	for (i = 0; i < ib_umem_odp_num_pages(umem); i++) {
 		if (umem->dma_list[i])
-			get_page(hmm_pfn_to_page(umem->pfn_list[i << (umem->page_shift -
-								       PAGE_SHIFT)]));
+			get_page(hmm_pfn_to_page(umem->pfn_list[i << order]));
+		umem->dma_list[i] = 0;
+	}
+	umem->npages = 0;
+}
+
+/* Ends the range's life, and lets go of all its pages. */
+static void vcx_stop(struct vcx_odp_range *range)
+{
+	struct ib_umem_odp *umem = range->umem;
+
+	lockdep_assert_held(&umem->umem_mutex);
+
+	range->stopped = true;
+	if (range->fate == VCX_MKEY_LIVE)
+		range->fate = vcx_mkey_stop(range->dev, &range->mkey);
+	if (range->fate == VCX_MKEY_LIVE)
+		vcx_abandon_pages(range);
+	ib_umem_odp_unmap_dma_pages(umem, ib_umem_start(umem), ib_umem_end(umem));
 }
 
 /* Neighbours that share a block with these pages only have to fault again. */
@@ -49,7 +67,7 @@ static void vcx_zap(struct vcx_odp_range *range, u32 first, u32 end)
 	};
 	int attempt;
 
-	if (range->fate != VCX_MKEY_LIVE)
+	if (range->stopped)
 		return;
 
 	for (attempt = 0; attempt < VCX_ZAP_ATTEMPTS; attempt++)
@@ -57,9 +75,7 @@ static void vcx_zap(struct vcx_odp_range *range, u32 first, u32 end)
 			return;
 
 	/* The kernel cannot be refused its pages, so the key has to go. */
-	range->fate = vcx_mkey_stop(range->dev, &range->mkey);
-	if (range->fate == VCX_MKEY_LIVE)
-		vcx_abandon_pages(range, first, end);
+	vcx_stop(range);
 }
 
 /* Zaps the mapped pages, with one UMR for all that are less than a block apart. */
@@ -171,10 +187,17 @@ int vcx_odp_range_map(struct vcx_odp_range *range, u64 start, u64 length,
 
 	pages = vcx_get_pages(umem, start, length, need);
 	if (pages >= 0) {
-		err = range->fate == VCX_MKEY_LIVE ? vcx_umr_write(range->dev, &write) : -EFAULT;
+		err = range->stopped ? -EFAULT : vcx_umr_write(range->dev, &write);
+		if (range->stopped)
+			ib_umem_odp_unmap_dma_pages(umem, ALIGN_DOWN(start, BIT(umem->page_shift)),
+						    start + length);
 		mutex_unlock(&umem->umem_mutex);
 	}
 	kfree(write.buffer.mtts);
+
+	/* The process kept changing its mappings. The card will ask again. */
+	if (pages == -EBUSY)
+		return 0;
 	if (pages < 0)
 		return pages;
 	return err ?: pages << (umem->page_shift - PAGE_SHIFT);
@@ -184,7 +207,7 @@ int vcx_odp_range_reprotect(struct vcx_odp_range *range, u32 pdn, u32 access)
 {
 	guard(mutex)(&range->umem->umem_mutex);
 
-	if (range->fate != VCX_MKEY_LIVE)
+	if (range->stopped)
 		return -EIO;
 	return vcx_umr_reprotect(range->dev, range->mkey.key, pdn, access);
 }
@@ -259,13 +282,7 @@ void vcx_odp_range_close(struct vcx_odp_range *range)
 
 	/* In one step, so that a page goes neither unzapped before nor zapped after. */
 	scoped_guard(mutex, &umem->umem_mutex) {
-		if (range->fate == VCX_MKEY_LIVE)
-			range->fate = vcx_mkey_stop(range->dev, &range->mkey);
-		if (range->fate == VCX_MKEY_LIVE)
-			vcx_abandon_pages(range, 0, ib_umem_odp_num_pages(umem));
-
-		/* The umem's release would leave a gap for an invalidation to miss these. */
-		ib_umem_odp_unmap_dma_pages(umem, ib_umem_start(umem), ib_umem_end(umem));
+		vcx_stop(range);
 		umem->private = NULL;
 	}
 

@@ -26,12 +26,13 @@ struct vcx_odp_watcher {
 };
 
 /**
- * struct vcx_odp_range - its umem's mutex, which reclaim takes, guards @fate and the table
+ * struct vcx_odp_range - its umem's mutex, which reclaim takes, guards the key and its state
  * @dev: the device
  * @umem: the pages
  * @watcher: the owner's
  * @mkey: the key
- * @fate: no UMR follows once this is not VCX_MKEY_LIVE
+ * @stopped: it has no pages and gets none
+ * @fate: what has become of the key; it outlives the range only if the card defies us
  * @users: for an implicit MR, the faults that are using this child
  * @unlisted: for an implicit MR, the root key may not lead here
  */
@@ -40,6 +41,7 @@ struct vcx_odp_range {
 	struct ib_umem_odp *umem;
 	struct vcx_odp_watcher *watcher;
 	struct vcx_mkey mkey;
+	bool stopped;
 	enum vcx_mkey_fate fate;
 	unsigned int users;
 	bool unlisted;

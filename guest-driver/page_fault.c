@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The card's page faults: which memory each is about, and the answer. */
 #include <linux/bitfield.h>
+#include <linux/delay.h>
 #include <linux/mlx5/driver.h>
 #include <linux/mlx5/eq.h>
 #include <rdma/ib_umem.h>
@@ -9,6 +10,8 @@
 #include "vcx_ib.h"
 
 #define VCX_FAULT_EQ_DEPTH	4096
+#define VCX_RESUME_ATTEMPTS	8
+#define VCX_RESUME_PAUSE_MS	20
 #define VCX_FAULT_TYPE		GENMASK(26, 24)
 /* The size field of a send WQE can count this many bytes. */
 #define VCX_LONGEST_WQE		(MLX5_WQE_CTRL_DS_MASK * MLX5_WQE_DS_UNITS)
@@ -40,9 +43,7 @@ static int vcx_resolve(struct vcx_odp *odp, u64 iova, u64 length, bool is_writte
 
 	if (err == -EPERM && !is_written)
 		err = vcx_odp_map(odp, iova, length, VCX_PAGE_FOR_READING, &odp->faults);
-
-	/* The process kept changing its mappings; the card will ask again. */
-	return err == -EBUSY ? 0 : err;
+	return err;
 }
 
 /* Turns an address in a memory window into one in the MR that it is bound to. */
@@ -244,7 +245,7 @@ static void vcx_serve_fault(const struct vcx_fault *fault)
 	u32 word = be32_to_cpu(by_wqe ? event->wqe.pftype_wq : event->rdma.pftype_token);
 	u8 type = FIELD_GET(VCX_FAULT_TYPE, word);
 	u32 number = word & VCX_24_BITS;
-	int err;
+	int attempt, err;
 
 	err = by_wqe ? vcx_resolve_wqe(fault->dev, event, type, number) :
 		       vcx_resolve_remote(fault->dev, event, type);
@@ -257,9 +258,12 @@ static void vcx_serve_fault(const struct vcx_fault *fault)
 		 by_wqe ? be32_to_cpu(event->wqe.token) : number);
 	MLX5_SET(trans_page_fault_info, info, error, !!err);
 
-	/* Without an answer the QP would wait for ever, so try once more. */
-	if (mlx5_cmd_exec_in(fault->dev->mdev, page_fault_resume, in))
-		mlx5_cmd_exec_in(fault->dev->mdev, page_fault_resume, in);
+	/* Without an answer the QP waits until it is reset, so keep trying for a while. */
+	for (attempt = 0; attempt < VCX_RESUME_ATTEMPTS && !vcx_is_dead(fault->dev); attempt++) {
+		if (!mlx5_cmd_exec_in(fault->dev->mdev, page_fault_resume, in))
+			break;
+		msleep(VCX_RESUME_PAUSE_MS << attempt);
+	}
 }
 
 static void vcx_fault_work(struct work_struct *work)

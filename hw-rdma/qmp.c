@@ -247,6 +247,7 @@ void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
     } else {
         vcx_faults_clear(&s->core.faults);
     }
+    vcx_fw_rules_removed(&s->fw);
     vcx_port_rules_removed(&s->port);
 }
 

@@ -54,8 +54,17 @@ static void test_lost_commands(Adapter *a)
     adapter_bring_up(a);
     qtest_clock_step(a->qts, 100 * NANOSECONDS_PER_SECOND);
     alloc_pd(a);
+    clear_faults(a->qts);
     g_assert_false(cmd_is_done(a, 1));
     g_assert_false(cmd_is_done(a, 2));
+
+    /* Otherwise the answer comes when the rule goes. */
+    add_fault(a->qts, "cmd=ALLOC_PD,drop");
+    submit_alloc_pd(a, 3);
+    g_assert_false(cmd_is_done(a, 3));
+    clear_faults(a->qts);
+    cmd_collect(a, 3);
+    g_assert_cmphex(CMD_GET(a, header, status), ==, VCX_STATUS_NO_RESOURCES);
 }
 
 static Qp umr_qp_new(Verbs *v)
@@ -295,6 +304,8 @@ static void test_link(Adapter *a)
     Qp qp = qp_new(&v, (QpOptions) { MLX5_QPC_ST_UD });
 
     qp_connect(&qp, peer_gids[GID_IPV4], 0);
+    add_fault(a->qts, "link,delay=1ms,count=1");
+    qtest_clock_step(a->qts, SCALE_MS);
     post_datagram(&qp);
     wire_expect_silence(a);
     clear_faults(a->qts);

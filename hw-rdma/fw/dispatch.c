@@ -283,7 +283,7 @@ static void fail_on_purpose(VcxCommand *cmd, const Opcode *row,
     cmd->syndrome = fate->syndrome;
     if (fate->dropped) {
         vcx_errors_add(&cmd->core->errors, fate->rule,
-                       "%s: dropped, and never answered", name);
+                       "%s: dropped, and left unanswered", name);
     } else {
         vcx_errors_add(&cmd->core->errors, fate->rule,
                        "%s: failed on purpose, with status 0x%x", name,

@@ -70,6 +70,9 @@ void vcx_fw_break(VcxFirmware *fw, const VcxFate *fate);
 /* Offers the fault rules a doorbell to halt at, and says whether we live. */
 bool vcx_fw_survives(VcxFirmware *fw, const char *doorbell);
 
+/* Fails the commands that were dropped by rules which are now gone. */
+void vcx_fw_rules_removed(VcxFirmware *fw);
+
 void vcx_fw_set_queue(VcxFirmware *fw, dma_addr_t queue);
 void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots);
 

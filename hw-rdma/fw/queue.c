@@ -108,10 +108,10 @@ static VcxDelivery execute(VcxCall *call, Error **errp)
     g_autofree uint8_t *out = vcx_fw_execute(call->fw, call->in, call->in_size,
                                              call->out_size, &call->fate);
 
+    memcpy(call->descriptor.out, out, MIN(call->out_size, VCX_CMD_INLINE_SIZE));
     if (call->fate.dropped) {
         return VCX_DELIVERY_OK;
     }
-    memcpy(call->descriptor.out, out, MIN(call->out_size, VCX_CMD_INLINE_SIZE));
     for (size_t i = 0; i < call->out_blocks->len; i++) {
         size_t at = VCX_CMD_INLINE_SIZE + i * MAILBOX_DATA_SIZE;
 
@@ -172,7 +172,7 @@ static void finish(VcxCall *call, VcxDelivery delivery, Error *err)
     if (delivery) {
         complain(call, err);
     }
-    if (!call->fate.dropped && hand_back(call, delivery) && call->by_event) {
+    if (hand_back(call, delivery) && call->by_event) {
         vcx_event_post(call->fw->core, (VcxEqe) {
             .type = EVENT_COMMAND,
             .command_slots = cpu_to_be32(BIT(call->slot)),
@@ -181,13 +181,37 @@ static void finish(VcxCall *call, VcxDelivery delivery, Error *err)
     call_free(call);
 }
 
+static bool release_step(VcxWork *work)
+{
+    finish(container_of(work, VcxCall, work), VCX_DELIVERY_OK, NULL);
+    return false;
+}
+
+/* Linux can neither unload nor recover until it has its slots back. */
+void vcx_fw_rules_removed(VcxFirmware *fw)
+{
+    for (unsigned slot = 0; slot < VCX_CMD_SLOTS; slot++) {
+        VcxCall *call = fw->calls[slot];
+
+        if (call && call->work.step == release_step &&
+            !vcx_faults_find(&fw->core->faults, call->fate.rule, NULL)) {
+            vcx_schedule(fw->core, &call->work);
+        }
+    }
+}
+
 static bool call_step(VcxWork *work)
 {
     VcxCall *call = container_of(work, VcxCall, work);
     Error *err = NULL;
     VcxDelivery delivery = execute(call, &err);
 
-    finish(call, delivery, err);
+    if (call->fate.dropped) {
+        work->step = release_step;
+        vcx_fw_rules_removed(call->fw);
+    } else {
+        finish(call, delivery, err);
+    }
     return false;
 }
 

@@ -63,7 +63,9 @@ static void link_status_changed(NetClientState *nc)
 
 void vcx_port_break(VcxPort *port, const VcxFate *fate)
 {
-    if (!fate->rule) {
+    /* A link that is down until its rule is cleared stays so. */
+    if (!fate->rule ||
+        (port->broken_by && !timer_pending(&port->repair_timer))) {
         return;
     }
     vcx_errors_add(&port->core->errors, fate->rule, "the link went down");

@@ -213,7 +213,8 @@ static void wait_for_receiver(VcxQp *qp, unsigned timer_code)
     vcx_qp_count(qp, VCX_COUNTER(rnr_nak_retry_err));
     if (limit != RNR_RETRY_FOREVER && requester->rnr_retries++ == limit) {
         give_up_because(qp, VCX_SYNDROME_RNR_RETRIES,
-                        "the peer has no receive posted, and retries ran out");
+                        "the peer has no receive posted, or waits for a page, "
+                        "and retries ran out");
         return;
     }
     go_back(qp);

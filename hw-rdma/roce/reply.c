@@ -164,7 +164,13 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
     packet.length = MIN(sgl.length, qp->mtu);
     if (!vcx_buffer_view(qp->core, &buffer, 0, packet.length, bounce, &view,
                          &err)) {
-        if (buffer.absent && qp->state != MLX5_QPC_STATE_ERR &&
+        if (buffer.absent && qp->state == MLX5_QPC_STATE_ERR) {
+            /* A later request has failed the QP, and keeps the blame. */
+            vcx_reply_ack(qp, ROCE_AETH_NAK_OPERATION, reply->next_psn);
+            cancel_replies(qp);
+            return;
+        }
+        if (buffer.absent &&
             vcx_paging_remote(qp, VCX_PAGE_FAULT_REMOTE_READ, reply->next_psn,
                               &reply->source, 0)) {
             put_off_replies(qp, reply->next_psn);

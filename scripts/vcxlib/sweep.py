@@ -26,6 +26,7 @@ from .vm import Vm, first_splat
 
 TARGETS = ["cmd", "umr", "wqe", "packet", "cq", "page"]
 SCHEDULE_WORDS = ["after", "count", "every", "probability"]
+HEADING = ["RULE", "FIRED", "STATUS", "HANG", "SPLAT", "LEFT_BEHIND"]
 NEVER = 2**64 - 1
 # Of a longer run, only the first, second and last are tried.
 LONGEST_FULL_RUN = 16
@@ -43,16 +44,18 @@ test -d "$1" || modprobe -r mlx5_core
 class Pass:
     rule: str
     status: int | None = None
+    matched: int = 0
     fired: bool = False
     hang: bool = False
     splat: bool = False
-    left: dict[str, int] = dataclasses.field(default_factory=dict)
+    # Unknown after a hang or splat.
+    left: dict[str, int] | None = None
     matches: list[Row] = dataclasses.field(default_factory=list)
 
     def cells(self) -> list[str]:
         status = "-" if self.status is None else str(self.status)
-        left = ", ".join(f"{kind}: {count}"
-                         for kind, count in self.left.items())
+        left = "?" if self.left is None else ", ".join(
+            f"{kind}: {count}" for kind, count in self.left.items())
         return [self.rule, yes_or_no(self.fired), status, yes_or_no(self.hang),
                 yes_or_no(self.splat), left or "-"]
 
@@ -92,9 +95,9 @@ class Bench:
             if not first_splat(self._guest.console):
                 before, self._objects = self._objects, self._reload()
                 attempt.left = self._objects - before
-        except VcxError:
+        except VcxError as error:
             attempt.splat = bool(first_splat(self._guest.console))
-            attempt.hang = not attempt.splat
+            attempt.hang = isinstance(error, VcxTimeout) or not attempt.splat
             raise
         if splat := first_splat(self._guest.console):
             attempt.splat = True
@@ -127,6 +130,7 @@ class Bench:
     def _read_rule(self, attempt: Pass, number: int) -> None:
         for fault in self._adapter.query("faults"):
             if fault["number"] == number:
+                attempt.matched = fault["matched"]
                 attempt.fired = bool(fault["fired"])
                 attempt.matches = self._adapter.query("fault-matches",
                                                       number=number)
@@ -177,8 +181,9 @@ def count_events(bench: Bench, guest: Vm, rule: str) -> list[str]:
     rules = list(plan(rule, attempt.matches, {
         row["opcode"]: row["name"] for row in guest.adapter.query("commands")
         if "opcode" in row}))
-    note(f"'{rule}' matches {sum(run['count'] for run in attempt.matches)} "
-         f"times; trying {len(rules)}")
+    listed = sum(run["count"] for run in attempt.matches)
+    note(f"'{rule}' matches {attempt.matched} times; trying {len(rules)}"
+         + (f" of the first {listed}" if listed < attempt.matched else ""))
     if not rules and guest.machine.mkey_cache == "warm" \
             and "CREATE_MKEY" in rule:
         note("a warm cache sends no CREATE_MKEY, so try --mkey-cache cold or "
@@ -216,9 +221,14 @@ def passes(options: Namespace) -> Iterator[Pass]:
 
 
 def run(options: Namespace) -> int:
-    done = list(passes(options))
-    print(table(["RULE", "FIRED", "STATUS", "HANG", "SPLAT", "LEFT_BEHIND"],
-                [attempt.cells() for attempt in done]))
+    done: list[Pass] = []
+    try:
+        # One by one, so that an interruption does not cost the results.
+        for attempt in passes(options):
+            done.append(attempt)
+    finally:
+        if done:
+            print(table(HEADING, [each.cells() for each in done]), flush=True)
     return int(any(attempt.hang or attempt.left
                    or (attempt.splat and not options.allow_splat)
                    for attempt in done))

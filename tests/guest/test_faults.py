@@ -47,9 +47,9 @@ def test_lost_command(guest):
     assert complaint(guest, "cmd=CREATE_CQ,drop,count=1") \
         == "ibv_create_cq: Connection timed out"
     guest.run("loopback-write")
-    # Until then mlx5_core misses the command's slot, and cannot be unloaded.
-    cause_fatal_error(guest)
-    guest.bring_up()
+    guest.expect_kernel("completion arrived after timeout")
+    guest.clear_faults()
+    guest.wait_until(lambda: "arrived after" in str(guest.kernel_log.lines()))
 
 
 @pytest.mark.parametrize("rule", [

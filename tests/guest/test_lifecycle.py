@@ -97,6 +97,9 @@ def test_disaster_under_traffic(guest, disaster):
     def upset():
         flood = guest.start("witness flood")
         flood.wait_for_output("posted")
+        paged = guest.start("verbs-test paged_far_apart",
+                            env={"VERBS_TEST_STEP": "1"})
+        paged.wait_for_output("at touched")
         if guest.driver == "vcx":
             before = guest.counts()["UMR"]
             churn = guest.start("loopback-write -s 1 -n 100000000")
@@ -105,6 +108,7 @@ def test_disaster_under_traffic(guest, disaster):
         disaster(guest)
         flood.wait_for_output("event: local catastrophic error")
         flood.wait()
+        paged.kill()
         if guest.driver == "vcx":
             churn.kill()
 

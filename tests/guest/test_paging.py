@@ -8,6 +8,7 @@ import pytest
 import mkeys
 from mkeys import MIB, Access, counting
 
+REMOTE_ACCESS_ERROR = 10
 LEVELS = ["pbl-hop-num", "ba-pg-shift", "buf-pg-shift"]
 
 
@@ -27,6 +28,9 @@ class Steps:
         self._stops += 1
         assert seen == label
 
+    def kill(self):
+        self._job.kill()
+
     def finish(self):
         self._job.write("\n" * 10)
         self._job.wait()
@@ -38,6 +42,10 @@ def paged_keys(guest):
     root, = (key for key in keys if key["mode"] == "ksm")
     return root, [key for key in keys
                   if key["mode"] == "mtt" and key["pd"] == root["pd"]]
+
+
+def lent_keys(guest):
+    return sum(row["in_use"] for row in mkeys.table(guest))
 
 
 def test_statistics(guest):
@@ -120,13 +128,49 @@ def test_failed_zap(guest_with_audit, rule, outcome):
     guest = guest_with_audit
     guest.expect_kernel("vcx_ib: UMR failed")
     guest.expect_qemu("does not exist", required=outcome == "refused")
-    steps = Steps(guest, "vcx_paged_page_is_not_reached_once_gone")
+    steps = Steps(guest, "vcx_paged_explicit_loses_pages")
     steps.run_to("mapped")
     guest.add_fault(rule)
     steps.run_to("moved")
     guest.clear_faults()
     steps.run_to(outcome)
     steps.finish()
+
+
+def test_child_that_lost_its_key_is_replaced(guest_with_audit):
+    guest = guest_with_audit
+    guest.expect_kernel("vcx_ib: UMR failed")
+    steps = Steps(guest, "vcx_paged_implicit_loses_pages")
+    steps.run_to("mapped")
+    lent = lent_keys(guest)
+    guest.add_fault("umr,count=2")
+    steps.run_to("moved")
+    guest.wait_until(lambda: lent_keys(guest) < lent)
+    steps.run_to("written")
+    steps.finish()
+
+
+def test_pages_of_an_unstoppable_key_are_kept(guest_with_audit):
+    guest = guest_with_audit
+    guest.expect_kernel("vcx_ib: (UMR failed|cannot destroy key)")
+    guest.expect_kernel("cannot stop key .* leaking 1 pages")
+    steps = Steps(guest, "vcx_paged_explicit_loses_pages")
+    steps.run_to("mapped")
+    guest.add_fault("umr")
+    guest.add_fault("cmd=DESTROY_MKEY")
+    steps.run_to("moved")
+    guest.clear_faults()
+    steps.kill()
+    guest.wait_until(lambda: not lent_keys(guest))
+
+
+def test_busy_firmware_fails_the_access(shared_guest):
+    guest = shared_guest(driver="vcx", mkey_cache="off")
+    guest.expect_kernel("CREATE_MKEY.*failed")
+    guest.expect_qemu("has the null key")
+    guest.add_fault("cmd=CREATE_MKEY,free=1,mode=mtt,status=resource-busy")
+    assert f"is {REMOTE_ACCESS_ERROR}, not 0" in guest.run(
+        "verbs-test paged_far_apart", check=False).stderr
 
 
 def test_zap_after_revoke(guest_with_audit):

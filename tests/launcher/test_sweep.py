@@ -31,8 +31,8 @@ def test_each_outcome(tmp_path):
     assert [line.split() for line in done.stdout.decode().splitlines()] == [
         ["RULE", "FIRED", "STATUS", "HANG", "SPLAT", "LEFT_BEHIND"],
         ["cmd=CREATE_CQ,after=0,count=1", "yes", "3", "no", "no", "-"],
-        ["cmd=CREATE_CQ,after=1,count=1", "yes", "-", "yes", "no", "-"],
-        ["cmd=CREATE_CQ,after=2,count=1", "yes", "0", "no", "yes", "-"],
+        ["cmd=CREATE_CQ,after=1,count=1", "yes", "-", "yes", "no", "?"],
+        ["cmd=CREATE_CQ,after=2,count=1", "yes", "0", "no", "yes", "?"],
     ]
     keys, boots = zip(*map(str.split,
                            (tmp_path / "starts").read_text().splitlines()))

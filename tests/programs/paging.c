@@ -271,16 +271,28 @@ CASE(vcx_paged_and_pinned_in_turn)
 }
 
 /* The test makes the UMRs fail that would take the pages from the card. */
-CASE(vcx_paged_page_is_not_reached_once_gone)
+static void lose_pages(bool implicit)
 {
-    Paged paged = paged_new(ALL_ACCESS, false);
+    Paged paged = paged_new(ALL_ACCESS, implicit);
+    Paged neighbour = { buffer_new(SIZE), paged.mr };
     struct ibv_sge all = part(paged, 0, MAX_INLINE);
 
     CHECK_EQ(try_write(all, paged.bytes), IBV_WC_SUCCESS);
+    CHECK(!implicit || !try_write(part(neighbour, 0, PAGE), neighbour.bytes));
     checkpoint("mapped");
     move_pages(paged);
     checkpoint("moved");
     /* It either lands on the new page, or is refused. */
     checkpoint(try_write(all, paged.bytes) ? "refused" : "written");
     CHECK_EQ(ibv_dereg_mr(paged.mr), 0);
+}
+
+CASE(vcx_paged_explicit_loses_pages)
+{
+    lose_pages(false);
+}
+
+CASE(vcx_paged_implicit_loses_pages)
+{
+    lose_pages(true);
 }
