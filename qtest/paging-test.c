@@ -182,10 +182,16 @@ static void test_unresolved(Adapter *a)
 
     set_up(&f, a, 4);
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-        resume(&f, provoke(&f, kinds[i].type), true);
+        uint32_t token = provoke(&f, kinds[i].type);
+
+        /* The answer counts, whatever has become of the page. */
+        map_pages(&f, LIST_SIZE);
+        qtest_clock_step(a->qts, QP_RNR_NS);
+        cq_expect_none(&f.pair.near.send_cq);
+        resume(&f, token, true);
         cq_expect_error(&f.pair.near.send_cq, VCX_CQE_SEND_ERROR,
                         kinds[i].syndrome);
-        expect_log(a, "page");
+        expect_log(a, "page at 0x*, and the page fault was not resolved");
         renew(&f);
     }
 }

@@ -333,7 +333,8 @@ static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
                                 is_atomic ? (void *)&result : packet->payload,
                                 expected, &err)) {
         make_progress(qp, psn + 1);
-    } else if (buffer.absent && vcx_paging_request(qp, request, psn, offset)) {
+    } else if (buffer.absent &&
+               vcx_paging_request(qp, request, psn, offset, err)) {
         error_free(err);
     } else {
         give_up(qp, VCX_SYNDROME_LOCAL_PROTECTION, err);

@@ -24,13 +24,15 @@ static bool may_fault(VcxQp *qp)
            vcx_event_is_wanted(qp->core, VCX_EVENT_PAGE_FAULT);
 }
 
-/* Opens @fault, unless the event would overrun an EQ. */
-static bool open_fault(VcxPageFault *fault, VcxPageFaultType type, uint64_t psn)
+/* Opens @fault, unless it is taken or the event would overrun an EQ. */
+static bool open_fault(VcxPageFault *fault, VcxPageFaultType type, uint64_t psn,
+                       const Error *cause)
 {
     VcxQp *qp = fault->qp;
     uint32_t token;
 
-    if (!vcx_event_has_room(qp->core, VCX_EVENT_PAGE_FAULT)) {
+    if (fault->state != VCX_PAGE_FAULT_NONE ||
+        !vcx_event_has_room(qp->core, VCX_EVENT_PAGE_FAULT)) {
         return false;
     }
     token = qp->roce->page_faults++ & R_TOKEN_SERIAL_MASK;
@@ -40,6 +42,8 @@ static bool open_fault(VcxPageFault *fault, VcxPageFaultType type, uint64_t psn)
     fault->state = VCX_PAGE_FAULT_REPORTED;
     fault->type = type;
     fault->psn = psn;
+    g_free(fault->cause);
+    fault->cause = g_strdup(error_get_pretty(cause));
     trace_vcx_page_fault(qp->obj.number, type, fault->token);
     return true;
 }
@@ -66,7 +70,7 @@ static void report_wqe(const VcxPageFault *fault, uint32_t queue,
 }
 
 bool vcx_paging_request(VcxQp *qp, const VcxRequest *request, uint64_t psn,
-                        uint32_t done)
+                        uint32_t done, const Error *cause)
 {
     VcxPageFault *fault = &qp->requester.page_fault;
     bool reads = vcx_request_reads(request);
@@ -79,7 +83,7 @@ bool vcx_paging_request(VcxQp *qp, const VcxRequest *request, uint64_t psn,
         return true;
     }
     if (open_fault(fault, reads ? VCX_PAGE_FAULT_RESPONSE
-                                : VCX_PAGE_FAULT_GATHER, psn)) {
+                                : VCX_PAGE_FAULT_GATHER, psn, cause)) {
         report_wqe(fault, qp->obj.number, request->counter, done,
                    MIN(request->sgl.length - done, qp->mtu));
         return true;
@@ -91,27 +95,41 @@ bool vcx_paging_request(VcxQp *qp, const VcxRequest *request, uint64_t psn,
     return true;
 }
 
-/* Says whether the responder may have its peer try the packet again. */
-static bool may_put_off(VcxQp *qp, uint64_t psn)
+/* Only a reliable peer can be made to try again. */
+static bool may_put_off(VcxQp *qp)
+{
+    return may_fault(qp) && vcx_qp_is_reliable(qp);
+}
+
+static void set_unresolved(Error **errp, const VcxPageFault *fault)
+{
+    error_setg(errp, "%s, and the page fault was not resolved", fault->cause);
+}
+
+bool vcx_paging_holds_up(VcxQp *qp, uint64_t psn, Error **errp)
 {
     const VcxPageFault *fault = &qp->responder.page_fault;
 
-    return may_fault(qp) && vcx_qp_is_reliable(qp) &&
-           (fault->state != VCX_PAGE_FAULT_FAILED || fault->psn != psn);
+    if (fault->state == VCX_PAGE_FAULT_NONE || fault->psn != psn) {
+        return false;
+    }
+    if (fault->state == VCX_PAGE_FAULT_FAILED) {
+        set_unresolved(errp, fault);
+    }
+    return true;
 }
 
 bool vcx_paging_receive(VcxQp *qp, const VcxSrq *srq, uint32_t done,
-                        uint16_t packet_length)
+                        uint16_t packet_length, const Error *cause)
 {
     VcxResponder *responder = &qp->responder;
     VcxPageFault *fault = &responder->page_fault;
 
-    if (!may_put_off(qp, responder->expected_psn)) {
+    if (!may_put_off(qp)) {
         return false;
     }
-    if (!vcx_page_fault_is_open(fault) &&
-        open_fault(fault, srq ? VCX_PAGE_FAULT_SRQ : VCX_PAGE_FAULT_RECEIVE,
-                   responder->expected_psn)) {
+    if (open_fault(fault, srq ? VCX_PAGE_FAULT_SRQ : VCX_PAGE_FAULT_RECEIVE,
+                   responder->expected_psn, cause)) {
         report_wqe(fault, srq ? srq->obj.number : qp->obj.number,
                    responder->wqe.counter, done, packet_length);
     }
@@ -119,14 +137,15 @@ bool vcx_paging_receive(VcxQp *qp, const VcxSrq *srq, uint32_t done,
 }
 
 bool vcx_paging_remote(VcxQp *qp, VcxPageFaultType type, uint64_t psn,
-                       const VcxSegment *target, uint32_t done)
+                       const VcxSegment *target, uint32_t done,
+                       const Error *cause)
 {
     VcxPageFault *fault = &qp->responder.page_fault;
 
-    if (!may_put_off(qp, psn)) {
+    if (!may_put_off(qp)) {
         return false;
     }
-    if (!vcx_page_fault_is_open(fault) && open_fault(fault, type, psn)) {
+    if (open_fault(fault, type, psn, cause)) {
         vcx_event_post(qp->core, (VcxEqe) {
             .type = VCX_EVENT_PAGE_FAULT,
             .subtype = VCX_PAGE_FAULT_RDMA,
@@ -144,14 +163,14 @@ bool vcx_paging_remote(VcxQp *qp, VcxPageFaultType type, uint64_t psn,
     return true;
 }
 
-static void fail_request(VcxQp *qp, uint64_t psn)
+static void fail_request(VcxQp *qp, const VcxPageFault *fault)
 {
     g_autoptr(Error) err = NULL;
     VcxRequest *request;
 
-    error_setg(&err, "the page fault on its local memory was not resolved");
+    set_unresolved(&err, fault);
     QTAILQ_FOREACH(request, &qp->requester.requests, link) {
-        if (request->psn <= psn && psn < request->end_psn) {
+        if (request->psn <= fault->psn && fault->psn < request->end_psn) {
             vcx_request_fail(qp, request, VCX_SYNDROME_LOCAL_PROTECTION, err);
             break;
         }
@@ -174,7 +193,7 @@ static void close_fault(void *opaque)
         return;
     }
     if (fault->unresolved) {
-        fail_request(qp, fault->psn);
+        fail_request(qp, fault);
     }
     if (vcx_qp_is_reliable(qp)) {
         vcx_completer_start_over(qp);
@@ -223,6 +242,12 @@ static void start_fault(VcxQp *qp, VcxPageFault *fault)
     timer_init_ns(&fault->timer, QEMU_CLOCK_VIRTUAL, close_fault, fault);
 }
 
+static void stop_fault(VcxPageFault *fault)
+{
+    timer_del(&fault->timer);
+    g_free(fault->cause);
+}
+
 void vcx_paging_start(VcxQp *qp)
 {
     start_fault(qp, &qp->requester.page_fault);
@@ -231,6 +256,6 @@ void vcx_paging_start(VcxQp *qp)
 
 void vcx_paging_stop(VcxQp *qp)
 {
-    timer_del(&qp->requester.page_fault.timer);
-    timer_del(&qp->responder.page_fault.timer);
+    stop_fault(&qp->requester.page_fault);
+    stop_fault(&qp->responder.page_fault);
 }

@@ -83,6 +83,7 @@ typedef struct VcxPageFault {
     uint32_t token;
     /* Of the packet that needs the page. */
     uint64_t psn;
+    char *cause;
     bool unresolved;
     QEMUTimer timer;
 } VcxPageFault;
@@ -280,11 +281,18 @@ void vcx_paging_stop(VcxQp *qp);
  * tried again later, and false if the access has failed for good.
  */
 bool vcx_paging_request(VcxQp *qp, const VcxRequest *request, uint64_t psn,
-                        uint32_t done);
+                        uint32_t done, const Error *cause);
 bool vcx_paging_receive(VcxQp *qp, const VcxSrq *srq, uint32_t done,
-                        uint16_t packet_length);
+                        uint16_t packet_length, const Error *cause);
 bool vcx_paging_remote(VcxQp *qp, VcxPageFaultType type, uint64_t psn,
-                       const VcxSegment *target, uint32_t done);
+                       const VcxSegment *target, uint32_t done,
+                       const Error *cause);
+
+/*
+ * Says whether the responder's fault keeps it from the packet @psn: for now,
+ * or, if @errp is set, for good.
+ */
+bool vcx_paging_holds_up(VcxQp *qp, uint64_t psn, Error **errp);
 
 /* Takes the driver's answer, which may come after the QP has moved on. */
 void vcx_paging_resume(VcxRoce *roce, uint32_t token, bool unresolved);

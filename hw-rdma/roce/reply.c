@@ -151,6 +151,27 @@ static void put_off_replies(VcxQp *qp, uint64_t psn)
     vcx_roce_send(qp, &packet);
 }
 
+/* Without an error, the page has been asked for already. */
+static void break_off_read(VcxQp *qp, VcxReply *reply, bool absent,
+                           const Error *err)
+{
+    uint64_t psn = reply->next_psn;
+
+    if ((absent || !err) && qp->state == MLX5_QPC_STATE_ERR) {
+        /* A later request has failed the QP, and keeps the blame. */
+        vcx_reply_ack(qp, ROCE_AETH_NAK_OPERATION, psn);
+        cancel_replies(qp);
+    } else if (!err ||
+               (absent && vcx_paging_remote(qp, VCX_PAGE_FAULT_REMOTE_READ, psn,
+                                            &reply->source, 0, err))) {
+        put_off_replies(qp, psn);
+    } else {
+        vcx_responder_refuse(qp, "incoming READ", ROCE_AETH_NAK_ACCESS, psn,
+                             err);
+        cancel_replies(qp);
+    }
+}
+
 static void send_read_response(VcxQp *qp, VcxReply *reply)
 {
     VcxDomain domain = { reply->pd, qp->domain.qpn };
@@ -162,23 +183,10 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
     VcxView view;
 
     packet.length = MIN(sgl.length, qp->mtu);
-    if (!vcx_buffer_view(qp->core, &buffer, 0, packet.length, bounce, &view,
+    if (vcx_paging_holds_up(qp, reply->next_psn, &err) ||
+        !vcx_buffer_view(qp->core, &buffer, 0, packet.length, bounce, &view,
                          &err)) {
-        if (buffer.absent && qp->state == MLX5_QPC_STATE_ERR) {
-            /* A later request has failed the QP, and keeps the blame. */
-            vcx_reply_ack(qp, ROCE_AETH_NAK_OPERATION, reply->next_psn);
-            cancel_replies(qp);
-            return;
-        }
-        if (buffer.absent &&
-            vcx_paging_remote(qp, VCX_PAGE_FAULT_REMOTE_READ, reply->next_psn,
-                              &reply->source, 0)) {
-            put_off_replies(qp, reply->next_psn);
-            return;
-        }
-        vcx_responder_refuse(qp, "incoming READ", ROCE_AETH_NAK_ACCESS,
-                             reply->next_psn, err);
-        cancel_replies(qp);
+        break_off_read(qp, reply, buffer.absent, err);
         return;
     }
 

@@ -123,7 +123,8 @@ static void send_data(VcxQp *qp, VcxRequest *request)
     if (!vcx_buffer_view(qp->core, &buffer, offset, packet.length, bounce,
                          &view, &err)) {
         if (!buffer.absent ||
-            !vcx_paging_request(qp, request, qp->requester.next_psn, offset)) {
+            !vcx_paging_request(qp, request, qp->requester.next_psn, offset,
+                                err)) {
             vcx_request_fail(qp, request, VCX_SYNDROME_LOCAL_PROTECTION, err);
         }
         return;

@@ -52,6 +52,15 @@ static Outcome await_page(Incoming *in)
     return ROCE_AETH_RNR | QPC_GET(in->qp, min_rnr_nak);
 }
 
+static Outcome give_up_on_page(Incoming *in)
+{
+    if (!has(in, VCX_PKT_SEND) || !in->qp->responder.has_wqe) {
+        return ROCE_AETH_NAK_ACCESS;
+    }
+    in->syndrome = VCX_SYNDROME_LOCAL_PROTECTION;
+    return ROCE_AETH_NAK_OPERATION;
+}
+
 static void complete_wqe(VcxQp *qp, VcxCompletion completion,
                          const VcxCqe *details)
 {
@@ -190,7 +199,8 @@ static Outcome scatter(Incoming *in, const void *data, size_t len)
     if (!vcx_buffer_write(qp->core, &buffer, responder->received, data, len,
                           &in->err)) {
         if (buffer.absent &&
-            vcx_paging_receive(qp, in->srq, responder->received, len)) {
+            vcx_paging_receive(qp, in->srq, responder->received, len,
+                               in->err)) {
             return await_page(in);
         }
         in->syndrome = VCX_SYNDROME_LOCAL_PROTECTION;
@@ -261,7 +271,8 @@ static Outcome fault_on_write(Incoming *in, const VcxSegment *target,
                               uint32_t done)
 {
     return vcx_paging_remote(in->qp, VCX_PAGE_FAULT_REMOTE_WRITE,
-                             in->qp->responder.expected_psn, target, done) ?
+                             in->qp->responder.expected_psn, target, done,
+                             in->err) ?
            await_page(in) : ROCE_AETH_NAK_ACCESS;
 }
 
@@ -425,6 +436,9 @@ static Outcome serve(Incoming *in)
     }
     if (outcome != ACCEPTED) {
         return outcome;
+    }
+    if (vcx_paging_holds_up(in->qp, in->qp->responder.expected_psn, &in->err)) {
+        return in->err ? give_up_on_page(in) : await_page(in);
     }
     if (has(in, VCX_PKT_FIRST)) {
         in->qp->responder.received = 0;

@@ -92,7 +92,7 @@ def unplug_and_plug(guest):
 def test_disaster_under_traffic(guest, disaster):
     guest.expect_kernel(r"\] mlx5_core \S+ ", required=False)
     guest.expect_kernel(r"\] infiniband mlx5_0: ", required=False)
-    guest.expect_qemu("^vcx: doorbell|bus address", required=False)
+    guest.expect_qemu("doorbell|bus address", required=False)
 
     def upset():
         flood = guest.start("witness flood")
