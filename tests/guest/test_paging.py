@@ -182,4 +182,4 @@ def test_zap_after_revoke(guest_with_audit):
     with counting(guest) as spent:
         assert "verified 8" in guest.run("paging-race 8 1", timeout=300).stdout
     pressure.kill()
-    assert spent["PAGE_FAULT_RESUME"] > 48
+    assert spent["PAGE_FAULT_RESUME"] > 8 * 3

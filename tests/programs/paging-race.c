@@ -21,6 +21,7 @@
 #define PAGES 32
 #define SIZE (PAGES * PAGE)
 #define WORDS (SIZE / sizeof(uint64_t))
+#define DISTURBANCES 6
 #define CANARY 0xca
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 
@@ -77,6 +78,15 @@ static void *disturb(void *unused __attribute__((unused)))
     return NULL;
 }
 
+/* Returns when some pages have gone, and as many are about to. */
+static void start_disturbing(void)
+{
+    credit = DISTURBANCES;
+    while (credit >= DISTURBANCES / 2) {
+        sched_yield();
+    }
+}
+
 static void check_words(const uint64_t *seen, const uint64_t *written)
 {
     for (size_t i = 0; i < WORDS; i++) {
@@ -95,7 +105,7 @@ static void transfer(Link link, struct ibv_mr *mr, struct ibv_mr *pinned,
     for (size_t i = 0; i < WORDS; i++) {
         words[i] = (uint64_t)(round + 1) << 32 | i;
     }
-    credit = 12;
+    start_disturbing();
     if (round % 2) {
         post_send(link.requester, request(IBV_WR_RDMA_READ, &paged, 1, &out));
         EXPECT(link.requester, IBV_WC_SUCCESS);
@@ -127,7 +137,7 @@ static void pull_away(struct ibv_mr *mr, struct ibv_mr *pinned, bool implicit)
         Link link = link_open((LinkOptions) {});
         enum ibv_wc_status status;
 
-        credit = 12;
+        start_disturbing();
         post_send(link.requester,
                   request(IBV_WR_RDMA_WRITE, &from, 1, &targets[i]));
         CHECK(i ? !ibv_dereg_mr(mr) : !munmap(doomed, SIZE));
