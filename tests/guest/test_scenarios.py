@@ -2,6 +2,7 @@
 """Ways in which other mkey caches have gone wrong, each under its own name."""
 
 import contextlib
+import os
 
 import pytest
 
@@ -19,7 +20,8 @@ on_debug_kernel = pytest.mark.parametrize("kernel", ["debug"])
 
 @pytest.fixture
 def kernel():
-    return "stock"
+    """All rows would take too long on the debug kernel for every run."""
+    return os.environ.get("VCX_TEST_KERNEL", "stock")
 
 
 @pytest.fixture

@@ -36,10 +36,12 @@ def run_suite(nodes):
             for driver, job in jobs.items()}
 
 
-def test_suite(nodes, outcomes, driver):
+def test_suite(nodes, outcomes, driver, tmp_path):
     if not outcomes:
         outcomes.update(run_suite(nodes))
     cases = outcomes[driver]
+    # The reasons for the skips, for the table in docs/roce.md.
+    (tmp_path / "cases.json").write_text(json.dumps(cases))
 
     failures = [f"{case['name']}\n{case['detail']}" for case in cases
                 if case["outcome"] == "fail"]
