@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`vcx run --sweep`."""
 
+import re
+
 from command import vcx
 from vcxlib.sweep import plan
 
@@ -8,7 +10,7 @@ from vcxlib.sweep import plan
 SCRIPT = """
 cat /sys/kernel/debug/mlx5/*/mr_cache/5/cur /proc/sys/kernel/random/boot_id |
     xargs >> starts
-loopback-write || exit 3
+loopback-write || { ethtool -X $VCX_NETDEV context new; exit 3; }
 loopback-write || sleep 1000
 loopback-write || echo 'WARNING: CPU: 0 PID: 1 at made/up.c:1' > /dev/kmsg
 """
@@ -28,9 +30,12 @@ def test_each_outcome(tmp_path):
                "console", "--sweep", "cmd=create_cq", "--", "sh", "-c", SCRIPT)
 
     assert done.returncode == 1, done.stderr
-    assert [line.split() for line in done.stdout.decode().splitlines()] == [
+    rows = [line.split(maxsplit=5)
+            for line in done.stdout.decode().splitlines()]
+    assert re.fullmatch(r"TIR: \d+, RQT: 1", rows[1].pop())
+    assert rows == [
         ["RULE", "FIRED", "STATUS", "HANG", "SPLAT", "LEFT_BEHIND"],
-        ["cmd=CREATE_CQ,after=0,count=1", "yes", "3", "no", "no", "-"],
+        ["cmd=CREATE_CQ,after=0,count=1", "yes", "3", "no", "no"],
         ["cmd=CREATE_CQ,after=1,count=1", "yes", "-", "yes", "no", "?"],
         ["cmd=CREATE_CQ,after=2,count=1", "yes", "0", "no", "yes", "?"],
     ]
