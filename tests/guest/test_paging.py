@@ -2,6 +2,7 @@
 """On-demand paging from outside.  The cases of paging.c look from within."""
 
 import json
+import os
 
 import pytest
 
@@ -177,6 +178,9 @@ def test_zap_after_revoke(guest_with_audit):
     """A UMR on a revoked key would fail, and lockdep watches allocations."""
     guest = guest_with_audit
     guest.expect_qemu("^vcx: QP 0x.* (incoming )?WRITE", required=False)
+    # Once it has seen a fork, lockdep objects to how Linux 6.12's ib_uverbs
+    # removes a device that is open, which some of the other scenarios do.
+    guest.reusable = "VCX_TEST_KERNEL" not in os.environ
     pressure = guest.start("while :; do echo 1 > /proc/sys/vm/compact_memory; "
                            "echo 2 > /proc/sys/vm/drop_caches; sleep 2; done")
     with counting(guest) as spent:

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`vcx run --sweep`."""
 
-import re
-
 from command import vcx
 from vcxlib.sweep import plan
 
@@ -30,12 +28,10 @@ def test_each_outcome(tmp_path):
                "console", "--sweep", "cmd=create_cq", "--", "sh", "-c", SCRIPT)
 
     assert done.returncode == 1, done.stderr
-    rows = [line.split(maxsplit=5)
-            for line in done.stdout.decode().splitlines()]
-    assert re.fullmatch(r"TIR: \d+, RQT: 1", rows[1].pop())
-    assert rows == [
+    assert [line.split(maxsplit=5)
+            for line in done.stdout.decode().splitlines()] == [
         ["RULE", "FIRED", "STATUS", "HANG", "SPLAT", "LEFT_BEHIND"],
-        ["cmd=CREATE_CQ,after=0,count=1", "yes", "3", "no", "no"],
+        ["cmd=CREATE_CQ,after=0,count=1", "yes", "3", "no", "no", "RQT: 1"],
         ["cmd=CREATE_CQ,after=1,count=1", "yes", "-", "yes", "no", "?"],
         ["cmd=CREATE_CQ,after=2,count=1", "yes", "0", "no", "yes", "?"],
     ]
