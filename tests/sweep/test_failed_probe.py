@@ -34,9 +34,11 @@ print(errnos)
 
 
 @pytest.mark.parametrize("injector, knobs", [
-    # The driver's own and its helpers', not each file of sysfs and debugfs.
+    # The driver's own and its helpers': not each file of sysfs and debugfs,
+    # nor each of the MAD layer's receive buffers.
     ("failslab", {"stacktrace_depth": 8}),
-    ("fail_page_alloc", {"min_order": 0, "ignore_gfp_highmem": 0}),
+    ("fail_page_alloc", {"min_order": 0, "ignore_gfp_highmem": 0,
+                         "stacktrace_depth": 12}),
 ], ids=["slab", "pages"])
 def test_each_allocation(debug_guest, injector, knobs):
     guest = debug_guest
