@@ -9,6 +9,7 @@
  */
 #define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/delay.h>
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
 #include <rdma/ib_umem.h>
@@ -24,6 +25,8 @@
 /* How long a caller waits in all, however many requests ahead of its own get stuck. */
 #define VCX_UMR_PATIENCE	(3 * VCX_UMR_TIMEOUT)
 #define VCX_UMR_CHECK_PERIOD	HZ
+/* Most requests take less than an interrupt and a wake-up would. */
+#define VCX_UMR_POLL_US		20
 #define VCX_UMR_LIST_SIZE	SZ_128K
 
 struct vcx_umr_request {
@@ -103,7 +106,8 @@ static void vcx_umr_interrupt(struct mlx5_core_cq *mcq, struct mlx5_eqe *eqe)
 
 	spin_lock_irqsave(&dev->umr.lock, flags);
 	vcx_umr_reap(dev);
-	vcx_hw_cq_arm(dev, &dev->umr.cq, false);
+	if (!list_empty(&dev->umr.requests))
+		vcx_hw_cq_arm(dev, &dev->umr.cq, false);
 	spin_unlock_irqrestore(&dev->umr.lock, flags);
 }
 
@@ -236,6 +240,25 @@ static void vcx_umr_check(struct vcx_dev *dev, struct vcx_umr_request *request,
 	spin_unlock_irq(&umr->lock);
 }
 
+/* Returns whether the request is done. If not, its CQE will cause an interrupt. */
+static bool vcx_umr_poll(struct vcx_dev *dev, struct vcx_umr_request *request)
+{
+	unsigned int waited;
+
+	for (waited = 0; ; waited++) {
+		scoped_guard(spinlock_irq, &dev->umr.lock) {
+			vcx_umr_reap(dev);
+			if (list_empty(&request->link))
+				return true;
+			if (waited == VCX_UMR_POLL_US) {
+				vcx_hw_cq_arm(dev, &dev->umr.cq, false);
+				return false;
+			}
+		}
+		udelay(1);
+	}
+}
+
 static int vcx_umr_execute(struct vcx_dev *dev, struct vcx_umr_request *request)
 {
 	unsigned long deadline = jiffies + VCX_UMR_PATIENCE;
@@ -248,8 +271,9 @@ static int vcx_umr_execute(struct vcx_dev *dev, struct vcx_umr_request *request)
 	if (!vcx_umr_enqueue(dev, request))
 		vcx_umr_recover(dev);
 
-	while (!wait_for_completion_timeout(&request->done, VCX_UMR_CHECK_PERIOD))
-		vcx_umr_check(dev, request, deadline);
+	if (!vcx_umr_poll(dev, request))
+		while (!wait_for_completion_timeout(&request->done, VCX_UMR_CHECK_PERIOD))
+			vcx_umr_check(dev, request, deadline);
 
 	/* The reset also stops the card from running a request given up on. */
 	if (request->status)
@@ -398,12 +422,9 @@ static int vcx_umr_create_cq(struct vcx_dev *dev)
 		return err;
 
 	err = vcx_hw_cq_create(dev, cq);
-	if (err) {
+	if (err)
 		vcx_queue_mem_free(dev, &cq->mem);
-		return err;
-	}
-	vcx_hw_cq_arm(dev, cq, false);
-	return 0;
+	return err;
 }
 
 static void vcx_umr_destroy_cq(struct vcx_dev *dev)
