@@ -167,6 +167,7 @@ static VcxCommandCount *describe_tally(const char *name, const VcxTally *tally)
     count->name = g_strdup(name);
     count->count = tally->count;
     count->failed = tally->failed;
+    count->time = tally->nanoseconds;
     return count;
 }
 

@@ -348,6 +348,8 @@ static void test_firmware_timing(Adapter *a)
         g_assert_cmpint(cmd_is_done(a, 3), ==, us >= 50);
     }
     g_assert_cmpuint(command_count(a->qts, "CREATE_MKEY", "failed"), ==, 0);
+    g_assert_cmpuint(command_count(a->qts, "DESTROY_MKEY", "time"), ==,
+                     160 * SCALE_US);
 }
 
 static void test_command_timeout(Adapter *a)

@@ -41,6 +41,7 @@ typedef struct VcxQuotas {
 typedef struct VcxTally {
     uint64_t count;
     uint64_t failed;
+    uint64_t nanoseconds;
 } VcxTally;
 
 typedef struct VcxCore {

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "qemu/rcu.h"
 #include "hw/rdma/core/dma.h"
 
 static const MemTxAttrs ram_only = { .memory = true };
@@ -64,23 +65,27 @@ bool vcx_dma_read_counter(VcxCore *core, dma_addr_t addr, uint32_t *value,
     return true;
 }
 
-void *vcx_dma_map(VcxCore *core, dma_addr_t addr, size_t len)
+/*
+ * address_space_map() would take a reference to the region and look it up
+ * again to unmap it, which costs more than to copy a packet.
+ */
+const void *vcx_dma_map(VcxCore *core, dma_addr_t addr, size_t len)
 {
-    hwaddr mapped = len;
-    ram_addr_t offset;
-    void *host = address_space_map(pci_get_address_space(core->pci), addr,
-                                   &mapped, false, ram_only);
+    hwaddr offset, mapped = len;
+    MemoryRegion *mr;
 
-    /* A bounce buffer would hide that there is no RAM at the address. */
-    if (host && (mapped < len || !memory_region_from_host(host, &offset))) {
-        vcx_dma_unmap(core, host, mapped);
+    rcu_read_lock();
+    mr = address_space_translate(pci_get_address_space(core->pci), addr,
+                                 &offset, &mapped, false, ram_only);
+    if (mapped < len || !memory_access_is_direct(mr, false, ram_only)) {
+        rcu_read_unlock();
         return NULL;
     }
-    core->slice_bytes += mapped;
-    return host;
+    core->slice_bytes += len;
+    return memory_region_get_ram_ptr(mr) + offset;
 }
 
-void vcx_dma_unmap(VcxCore *core, void *host, size_t len)
+void vcx_dma_unmap(void)
 {
-    address_space_unmap(pci_get_address_space(core->pci), host, len, false, 0);
+    rcu_read_unlock();
 }

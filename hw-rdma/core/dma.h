@@ -28,7 +28,7 @@ bool vcx_dma_read_counter(VcxCore *core, dma_addr_t addr, uint32_t *value,
  * Maps all of a range for reading, or returns NULL.  The mapping must not
  * outlast the current step of work.
  */
-void *vcx_dma_map(VcxCore *core, dma_addr_t addr, size_t len);
-void vcx_dma_unmap(VcxCore *core, void *host, size_t len);
+const void *vcx_dma_map(VcxCore *core, dma_addr_t addr, size_t len);
+void vcx_dma_unmap(void);
 
 #endif

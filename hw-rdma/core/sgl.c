@@ -141,8 +141,8 @@ bool vcx_buffer_write(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
     return copy(core, buffer, offset, (uint8_t *)data, len, true, errp);
 }
 
-static void *try_map(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
-                     size_t len)
+static const void *try_map(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
+                           size_t len)
 {
     const VcxSegment *segment = seek(buffer->sgl, &offset);
     VcxExtent extent;
@@ -158,16 +158,15 @@ static void *try_map(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
 bool vcx_buffer_view(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
                      size_t len, void *bounce, VcxView *view, Error **errp)
 {
-    view->length = len;
-    view->mapping = len ? try_map(core, buffer, offset, len) : NULL;
-    view->data = view->mapping ?: bounce;
-    return view->mapping ||
-           vcx_buffer_read(core, buffer, offset, bounce, len, errp);
+    const void *mapping = len ? try_map(core, buffer, offset, len) : NULL;
+
+    *view = (VcxView) { mapping ?: bounce, mapping };
+    return mapping || vcx_buffer_read(core, buffer, offset, bounce, len, errp);
 }
 
-void vcx_view_release(VcxCore *core, VcxView *view)
+void vcx_view_release(VcxView *view)
 {
-    if (view->mapping) {
-        vcx_dma_unmap(core, view->mapping, view->length);
+    if (view->is_mapped) {
+        vcx_dma_unmap();
     }
 }

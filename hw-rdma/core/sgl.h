@@ -35,8 +35,7 @@ typedef struct VcxBuffer {
 /* Bytes of a buffer, mapped if they are contiguous and copied if not. */
 typedef struct VcxView {
     const uint8_t *data;
-    void *mapping;
-    size_t length;
+    bool is_mapped;
 } VcxView;
 
 /* Makes a list of one segment. */
@@ -60,6 +59,6 @@ bool vcx_buffer_write(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
 /* @bounce has room for @len bytes.  Release the view within the step. */
 bool vcx_buffer_view(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
                      size_t len, void *bounce, VcxView *view, Error **errp);
-void vcx_view_release(VcxCore *core, VcxView *view);
+void vcx_view_release(VcxView *view);
 
 #endif

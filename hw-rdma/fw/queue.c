@@ -24,6 +24,7 @@ struct VcxCall {
     size_t out_size;
     GArray *out_blocks;
     bool by_event;
+    int64_t start;
 
     VcxFate fate;
     QEMUTimer timer;
@@ -204,8 +205,10 @@ static bool call_step(VcxWork *work)
 {
     VcxCall *call = container_of(work, VcxCall, work);
     Error *err = NULL;
+    size_t index = vcx_opcode_index(IFC_GET(header_in, call->in, opcode));
     VcxDelivery delivery = execute(call, &err);
 
+    call->fw->tallies[index].nanoseconds += vcx_now() - call->start;
     if (call->fate.dropped) {
         work->step = release_step;
         vcx_fw_rules_removed(call->fw);
@@ -236,6 +239,7 @@ static VcxCall *call_new(VcxFirmware *fw, unsigned slot)
          * command EQ, and crashes on an event that it is not waiting for.
          */
         .by_event = vcx_event_is_wanted(fw->core, EVENT_COMMAND),
+        .start = vcx_now(),
         .work.step = call_step,
     };
     timer_init_ns(&call->timer, QEMU_CLOCK_VIRTUAL, delay_passed, call);

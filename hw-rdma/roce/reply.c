@@ -199,7 +199,7 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
     packet.msn = reply->msn;
     packet.payload = view.data;
     vcx_roce_send(qp, &packet);
-    vcx_view_release(qp->core, &view);
+    vcx_view_release(&view);
 }
 
 static bool owes_nak(VcxQp *qp)

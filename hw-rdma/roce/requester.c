@@ -141,7 +141,7 @@ static void send_data(VcxQp *qp, VcxRequest *request)
     packet.ack_request = vcx_qp_is_reliable(qp) &&
                          (last || next_psn % ACK_INTERVAL == 0);
     send_packet(qp, request, &packet, next_psn);
-    vcx_view_release(qp->core, &view);
+    vcx_view_release(&view);
 }
 
 static bool transmit(VcxQp *qp, VcxRequest *request)
