@@ -8,7 +8,7 @@ alias_target('build-module', module)
 cc = [step, 'in-guest', 'gcc']
 cflags = ['-std=gnu11', '-D_GNU_SOURCE', '-O2', '-g', '-pthread',
           '-Wall', '-Wextra', '-Werror']
-libraries = ['-Wl,--as-needed', '-libverbs', '-lmlx5', '-lrdmacm']
+libraries = ['-Wl,--as-needed', '-libverbs', '-lmlx5', '-lrdmacm', '-lm']
 
 # Programs share sources, which are compiled once.
 objects = {}

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import FrameType
 
 from . import control, registry, run, suites
+from .bench.run import BENCHMARKS, bench
 from .build import project
 from .errors import VcxError
 from .options import add_options
@@ -81,6 +82,15 @@ def make_parser(command: Sequence[str]) -> Parser:
                       help="only the cases whose names match")
     verb.set_defaults(handler=lambda options: suites.run(
         options.suites, ["-k", options.k, *command]))
+
+    verb = verbs.add_parser("bench", help="measure, beside baselines")
+    verb.add_argument("names", metavar="NAME", nargs="*",
+                      help=", ".join(BENCHMARKS) + "; default: all")
+    verb.add_argument("--json", action="store_true",
+                      help="print a list of objects")
+    verb.add_argument("--chart", metavar="FILE", type=Path,
+                      help="also draw the ratios, as SVG")
+    verb.set_defaults(handler=bench)
 
     verb = verbs.add_parser("build", help="build without running anything")
     verb.add_argument("parts", metavar="PART", nargs="*",

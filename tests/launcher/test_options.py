@@ -9,6 +9,7 @@ from command import complaint, vcx
 @pytest.mark.parametrize("arguments, words", [
     ("launch", ["launch", "demo", "shell"]),
     ("test everything", ["everything", "lint", "qtest"]),
+    ("bench speed", ["speed", "loopback-bw", "boot"]),
     ("build kernel", ["kernel", "module"]),
     ("show keys", ["keys", "mkeys", "commands"]),
     ("show mkeys --qmp absent", ["absent"]),

@@ -6,6 +6,7 @@ guest_programs += {
   'mr-shell': rig + files('mr-shell.c'),
   'paging-race': rig + files('paging-race.c'),
   'peer-check': files('peer-check.c'),
+  'verbs-bench': rig + files('verbs-bench.c'),
   'verbs-test': rig + files('verbs-test.c', 'access.c', 'objects.c', 'paging.c',
                             'queues.c', 'registration.c', 'srq.c', 'transfer.c',
                             'windows.c'),

@@ -2,31 +2,18 @@
 """Long runs: nothing fails, and QEMU does not grow."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from peers import MIB, Ends, Transfer, addresses
+from vcxlib.bench.lab import heap_bytes
 
 REPEATS = 1000
 GROWTH_KIB = 16 * 1024
 
 
 def heap_kib(guest):
-    """QEMU's own resident memory, without guest RAM and translated code."""
-    total = 0
-    smaps = Path(f"/proc/{qemu_pid(guest)}/smaps").read_text()
-    for start, end, rights, resident in re.findall(
-            r"^(\w+)-(\w+) (\S+) .*?^Rss: +(\d+)", smaps, re.M | re.S):
-        if "x" not in rights and int(end, 16) - int(start, 16) < 256 * MIB:
-            total += int(resident)
-    return total
-
-
-def qemu_pid(guest):
-    thread = guest.qmp("query-cpus-fast")[0]["thread-id"]
-    return re.search(r"Tgid:\s*(\d+)",
-                     Path(f"/proc/{thread}/status").read_text())[1]
+    return heap_bytes(guest.vm) // 1024
 
 
 class Gauge:

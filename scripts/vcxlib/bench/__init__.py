@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""`vcx bench`: each figure beside its baseline, from the same run."""

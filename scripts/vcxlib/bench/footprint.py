@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What it costs to have many objects, to do nothing, and to start."""
+
+import functools
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+
+from ..errors import VcxError
+from ..paths import SOURCE
+from ..vm import Vm
+from .lab import Job, booted, heap_bytes, numbers, share_of_a_core
+from .result import Result, in_turn
+
+SCALES = {"scale": ("mrs", 100_000), "scale/qps": ("qps", 10_000)}
+MOST_GROWTH = 1.5
+BYTES_PER_KEY = 1024
+IDLE_QPS = 100
+IDLE_SECONDS = 3
+
+
+def accumulate(guest: Vm, kind: str, count: int) -> list[float]:
+    """Return microseconds for all and for a tenth, and bytes, per object."""
+    numbers(guest, "rmmod vcx_ib")
+    guest.bring_up()
+    before = heap_bytes(guest)
+    job = Job(guest, f"verbs-bench {kind} 1 {count}")
+    costs = list(map(float, job.first_line().split()))
+    growth = heap_bytes(guest) - before
+    job.finish()
+    return [*costs, growth / count]
+
+
+def scale(_names: Sequence[str]) -> Iterator[Result]:
+    with booted("vcx") as (guest,):
+        for name, (kind, count) in SCALES.items():
+            late, early, sizes = zip(*in_turn(
+                functools.partial(accumulate, guest, kind, count))[0])
+            yield Result(name, "us", late, early, "a tenth as many",
+                         1 / MOST_GROWTH)
+            if kind == "mrs":
+                # Later runs reuse the memory that the first has freed.
+                yield Result("scale/memory", "bytes", sizes[:1],
+                             [BYTES_PER_KEY], "the limit", 1)
+
+
+def idle(_names: Sequence[str]) -> Iterator[Result]:
+    with booted("vcx") as (ours,), booted("rxe") as (theirs,):
+        for guest in ours, theirs:
+            Job(guest, f"verbs-bench qps 1 {IDLE_QPS}").first_line()
+        shares = in_turn(*(functools.partial(share_of_a_core, guest,
+                                             IDLE_SECONDS)
+                           for guest in (ours, theirs)))
+        yield Result("idle", "% of a core", shares[0], shares[1], "Soft-RoCE")
+
+
+def time_to_run(driver: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        if subprocess.call([sys.executable, SOURCE / "scripts/vcx", "run",
+                            "--driver", driver, "--", "true"], cwd=folder,
+                           stdin=subprocess.DEVNULL):
+            raise VcxError("`vcx run -- true` failed")
+        return time.perf_counter() - start
+
+
+def boot(_names: Sequence[str]) -> Iterator[Result]:
+    times = in_turn(lambda: time_to_run("vcx"), lambda: time_to_run("rxe"))
+    yield Result("boot", "s", times[0], times[1], "Soft-RoCE")

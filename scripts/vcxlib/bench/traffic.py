@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Moving data: perftest and iperf3, against Soft-RoCE on virtio-net."""
+
+import contextlib
+import ctypes
+import functools
+import json
+import re
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..errors import VcxError
+from ..network import cable
+from ..vm import Vm
+from .lab import booted, client_and_server
+from .result import Result, in_turn
+
+MIB = 1 << 20
+# A RoCE packet of 4 KiB, with its headers and the stream's length word.
+FRAME = 4096 + 62
+
+
+class Perftest(NamedTuple):
+    command: str
+    # Of the row of results.
+    column: int
+    unit: str
+    target: float
+    # Each is to run for about a second.
+    our_iterations: int
+    their_iterations: int
+
+
+BANDWIDTH, RATE, TYPICAL_LATENCY = 3, 4, 4
+LOOPBACK = {
+    "loopback-bw": Perftest("ib_write_bw -s 1M -t 8 -N", BANDWIDTH, "MiB/s",
+                            100, 8000, 80),
+    "loopback-lat": Perftest("ib_send_lat -s 8", TYPICAL_LATENCY, "us", 10,
+                             20000, 2000),
+    "loopback-rate": Perftest("ib_write_bw -s 8 -N", RATE, "M/s", 20,
+                              500000, 30000),
+}
+WIRE = {
+    "wire-bw": Perftest("ib_write_bw -s 64K -N", BANDWIDTH, "MiB/s", 30,
+                        10000, 400),
+    "wire-lat": Perftest("ib_send_lat -s 8", TYPICAL_LATENCY, "us", 4,
+                         1000, 500),
+}
+
+
+def perftest(guests: list[Vm], test: Perftest, iterations: int) -> float:
+    command = f"{test.command} -d $VCX_DEV -x $VCX_GID -F -n {iterations}"
+    output = client_and_server(guests, command, command)
+    row = re.search(rf"^\s*\d+\s+{iterations}\s.*", output, re.MULTILINE)
+    if not row:
+        raise VcxError(f"'{command}' printed no result")
+    return float(row[0].split()[test.column])
+
+
+def compare(name: str, test: Perftest, ours: list[Vm],
+            theirs: list[Vm]) -> Result:
+    samples = in_turn(
+        functools.partial(perftest, ours, test, test.our_iterations),
+        functools.partial(perftest, theirs, test, test.their_iterations))
+    return Result(name, test.unit, samples[0], samples[1], "Soft-RoCE",
+                  test.target)
+
+
+def host_memcpy() -> float:
+    source, sink = (ctypes.create_string_buffer(b"x" * MIB) for _ in range(2))
+    start = time.perf_counter()
+    for _ in range(copies := 5000):
+        ctypes.memmove(sink, source, MIB)
+    return copies / (time.perf_counter() - start)
+
+
+def bare_socket() -> float:
+    frames = 100_000
+    with contextlib.ExitStack() as stack:
+        near, far = cable(stack)
+
+        def drain() -> None:
+            space, left = bytearray(MIB), frames * FRAME
+            while left:
+                left -= far.recv_into(space)
+
+        reader = threading.Thread(target=drain, daemon=True)
+        frame, start = bytes(FRAME), time.perf_counter()
+        reader.start()
+        for _ in range(frames):
+            near.sendall(frame)
+        reader.join()
+        return frames * FRAME / MIB / (time.perf_counter() - start)
+
+
+def iperf(guests: list[Vm]) -> float:
+    report = json.loads(client_and_server(guests, "iperf3 -s -1",
+                                          "iperf3 -J -t 3 -c"))
+    return float(report["end"]["sum_received"]["bits_per_second"]) / 8 / MIB
+
+
+def loopback(names: Sequence[str]) -> Iterator[Result]:
+    with booted("vcx") as ours, booted("rxe") as theirs:
+        for name in names:
+            yield (result := compare(name, LOOPBACK[name], ours, theirs))
+            if name == "loopback-bw":
+                yield Result(f"{name}/memcpy", "MiB/s", result.ours,
+                             in_turn(host_memcpy)[0], "host memcpy", 0.25)
+
+
+def wire(names: Sequence[str]) -> Iterator[Result]:
+    with booted("vcx", 2) as ours, booted("rxe", 2) as theirs:
+        for name in names:
+            if name == "ethernet":
+                rates = in_turn(lambda: iperf(ours), lambda: iperf(theirs))
+                yield Result(name, "MiB/s", rates[0], rates[1], "virtio-net",
+                             1)
+                continue
+            yield (result := compare(name, WIRE[name], ours, theirs))
+            if name == "wire-bw":
+                yield Result(f"{name}/socket", "MiB/s", result.ours,
+                             in_turn(bare_socket)[0], "bare socket")
