@@ -9,7 +9,8 @@ from debug_kernel import called_by, failing, not_within
 from probe import DRIVER, FUNCTION, unbound
 
 # Probes with the first allocation failing, then the second, and so on until
-# there are no more.  Prints the errno of each attempt, or 0.
+# there are no more, or only the MAD layer's hundreds of receive buffers, which
+# the probe does not depend on.  Prints the errno of each attempt, or 0.
 FAIL_EACH_ALLOCATION = f"""
 import itertools, os
 nth = os.open("/proc/thread-self/fail-nth", os.O_RDWR)
@@ -27,18 +28,16 @@ for number in itertools.count(1):
     os.write(nth, b"0")
     if not errnos[-1]:
         os.write(unbind, b"{FUNCTION}")
-    if unspent:
+    if unspent or errnos[-40:] == [0] * 40:
         break
 print(errnos)
 """
 
 
 @pytest.mark.parametrize("injector, knobs", [
-    # The driver's own and its helpers': not each file of sysfs and debugfs,
-    # nor each of the MAD layer's receive buffers.
+    # The driver's own and its helpers', not each file of sysfs and debugfs.
     ("failslab", {"stacktrace_depth": 8}),
-    ("fail_page_alloc", {"min_order": 0, "ignore_gfp_highmem": 0,
-                         "stacktrace_depth": 12}),
+    ("fail_page_alloc", {"min_order": 0, "ignore_gfp_highmem": 0}),
 ], ids=["slab", "pages"])
 def test_each_allocation(debug_guest, injector, knobs):
     guest = debug_guest
