@@ -24,6 +24,8 @@ KERNEL_NOISE = re.compile(
     # The host did not run a virtual CPU for a while.
     r"|hrtimer: interrupt took|clocksource: Long readout interval"
     r"|sched: DL replenish lagged|hogged CPU for"
+    # What was suppressed may have been an earlier test's.
+    r"|callbacks suppressed"
     r"|Test should be marked slow")
 
 

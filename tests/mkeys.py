@@ -10,6 +10,7 @@ TRACING = "/sys/kernel/tracing"
 PAGE = 4096
 MIB = 1 << 20
 NO_KEYS = "cmd=CREATE_MKEY,status=no-resources,syndrome=0x2aac7c"
+# mlx5_core limits the rate of these, so a test cannot count on seeing one.
 REFUSAL = r"CREATE_MKEY.*failed.*0x2aac7c"
 
 

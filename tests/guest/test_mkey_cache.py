@@ -74,7 +74,7 @@ def test_stock_rides_out_failures(guest):
 
 
 def test_empty_cache_gives_eagain_until_cleared(cold_guest):
-    cold_guest.expect_kernel(REFUSAL)
+    cold_guest.expect_kernel(REFUSAL, required=False)
     cold_guest.add_fault(NO_KEYS)
 
     result = cold_guest.run(WRITE, check=False)
@@ -88,7 +88,7 @@ def test_empty_cache_gives_eagain_until_cleared(cold_guest):
 
 @vcx_only
 def test_refill_resumes_by_itself(cold_guest):
-    cold_guest.expect_kernel(REFUSAL)
+    cold_guest.expect_kernel(REFUSAL, required=False)
     write(cold_guest, "limit", 2)
     write(cold_guest, "size", 2)
     cold_guest.add_fault(NO_KEYS)
@@ -130,7 +130,7 @@ def test_tracepoints_and_table_tell_what_happened(cold_guest):
     def row():
         return next(row for row in table(cold_guest) if row["ndescs"] == 4)
 
-    cold_guest.expect_kernel(REFUSAL)
+    cold_guest.expect_kernel(REFUSAL, required=False)
     shell, before = Shell(cold_guest), row()
     with tracing(cold_guest) as events:
         cold_guest.add_fault(f"{NO_KEYS},count=1")

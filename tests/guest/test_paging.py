@@ -167,7 +167,7 @@ def test_pages_of_an_unstoppable_key_are_kept(guest_with_audit):
 
 def test_busy_firmware_fails_the_access(shared_guest):
     guest = shared_guest(driver="vcx", mkey_cache="off")
-    guest.expect_kernel("CREATE_MKEY.*failed")
+    guest.expect_kernel("CREATE_MKEY.*failed", required=False)
     guest.expect_qemu("has the null key")
     guest.add_fault("cmd=CREATE_MKEY,free=1,mode=mtt,status=resource-busy")
     assert f"is {REMOTE_ACCESS_ERROR}, not 0" in guest.run(

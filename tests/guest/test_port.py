@@ -74,9 +74,9 @@ def test_counters_count(guest):
         assert 5 * 8192 < 4 * grown[f"port_{way}_data"] < 10 * 8192
 
 
-def test_adapter_without_a_netdev(boot, driver):
+def test_adapter_without_a_netdev_or_paging(boot, driver):
     guest = boot(driver=driver,
-                 qemu_args=["-device", "vcx,id=bare,addr=1d.0"])
+                 qemu_args=["-device", "vcx,id=bare,addr=1d.0,odp=off"])
     guest.expect_qemu("nic bare has no peer")
     function = "/sys/bus/pci/devices/0000:00:1d.0"
     netdev = guest.run(f"ls {function}/net").stdout.strip()
@@ -87,6 +87,9 @@ def test_adapter_without_a_netdev(boot, driver):
               f"ip address add 192.0.2.1/24 dev {netdev}")
     wait_for_state(guest, device, "ACTIVE")
     write_from(guest, device, "192.0.2.1")
+    assert "Operation not supported" in guest.run(
+        "verbs-test paged_on_advice", env={"VCX_DEV": device},
+        check=False).stderr
 
     guids = guest.run("cat /sys/class/infiniband/*/node_guid").stdout.split()
     assert len(set(guids)) == 2

@@ -202,7 +202,7 @@ def test_failed_revoke_and_destroy(guest):
 
 @pytest.mark.parametrize("number", [1, 2, 8])
 def test_partial_fill(guest, number):
-    guest.expect_kernel(REFUSAL)
+    guest.expect_kernel(REFUSAL, required=False)
     write(guest, "limit", 7)
     write(guest, "size", 7)
     with audited_shell(guest) as shell, counting(guest) as spent:
@@ -365,7 +365,7 @@ def test_partial_re_registration(guest):
 
 
 def test_keys_exhausted(guest):
-    guest.expect_kernel(REFUSAL)
+    guest.expect_kernel(REFUSAL, required=False)
     with audited_shell(guest) as shell:
         write(guest, "limit", 10, order=5)
         guest.add_fault(f"{NO_KEYS},count=1")

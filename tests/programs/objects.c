@@ -62,8 +62,6 @@ CASE(vcx_missing_features_are_refused)
     CHECK(cq);
     CHECK(!ibv_create_qp(pd, &raw));
     CHECK_EQ(errno, EOPNOTSUPP);
-    CHECK(!ibv_reg_mr(pd, buffer_new(PAGE), PAGE, IBV_ACCESS_ON_DEMAND));
-    CHECK_EQ(errno, EOPNOTSUPP);
 }
 
 /* Asks for a CQ as the library would, and returns 0 or the error number. */
