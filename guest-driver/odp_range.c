@@ -147,15 +147,22 @@ static void vcx_fill_from_dma_list(void *source, struct mlx5_mtt *mtts, u32 firs
 }
 
 /* On success, returns the number of pages with the umem's mutex held. */
-static int vcx_get_pages(struct ib_umem_odp *umem, u64 start, u64 length,
+static int vcx_get_pages(struct vcx_odp_range *range, u64 start, u64 length,
 			 enum vcx_paging_need need)
 {
 	u64 rights = ODP_READ_ALLOWED_BIT;
 
+	/* Walks share one list, so a page seen as absent must not be faulted in meanwhile. */
+	if (need == VCX_PAGE_IF_PRESENT) {
+		guard(rwsem_write)(&range->walk_lock);
+		return ib_umem_odp_map_dma_and_lock(range->umem, start, length, rights, false);
+	}
+
 	if (need == VCX_PAGE_FOR_WRITING)
 		rights |= ODP_WRITE_ALLOWED_BIT;
-	return ib_umem_odp_map_dma_and_lock(umem, start, length, rights,
-					    need != VCX_PAGE_IF_PRESENT);
+
+	guard(rwsem_read)(&range->walk_lock);
+	return ib_umem_odp_map_dma_and_lock(range->umem, start, length, rights, true);
 }
 
 /**
@@ -185,7 +192,7 @@ int vcx_odp_range_map(struct vcx_odp_range *range, u64 start, u64 length,
 	if (err)
 		return err;
 
-	pages = vcx_get_pages(umem, start, length, need);
+	pages = vcx_get_pages(range, start, length, need);
 	if (pages >= 0) {
 		err = range->stopped ? -EFAULT : vcx_umr_write(range->dev, &write);
 		if (range->stopped)
@@ -260,6 +267,7 @@ struct vcx_odp_range *vcx_odp_range_open(struct vcx_dev *dev, struct ib_umem_odp
 	range->dev = dev;
 	range->umem = umem;
 	range->watcher = watcher;
+	init_rwsem(&range->walk_lock);
 	scoped_guard(mutex, &umem->umem_mutex)
 		umem->private = range;
 

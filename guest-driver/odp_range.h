@@ -30,6 +30,7 @@ struct vcx_odp_watcher {
  * @dev: the device
  * @umem: the pages
  * @watcher: the owner's
+ * @walk_lock: written by walks that take only present pages, read by others
  * @mkey: the key
  * @stopped: it has no pages and gets none
  * @fate: what has become of the key; it outlives the range only if the card defies us
@@ -40,6 +41,7 @@ struct vcx_odp_range {
 	struct vcx_dev *dev;
 	struct ib_umem_odp *umem;
 	struct vcx_odp_watcher *watcher;
+	struct rw_semaphore walk_lock;
 	struct vcx_mkey mkey;
 	bool stopped;
 	enum vcx_mkey_fate fate;

@@ -27,6 +27,7 @@ KERNEL_NOISE = re.compile(
     # What was suppressed may have been an earlier test's.
     r"|callbacks suppressed"
     r"|Test should be marked slow")
+SPLAT = r"^[^\n]*\[ cut here \].*?\[ end trace [^\n]*"
 
 
 class Result(NamedTuple):
@@ -103,6 +104,13 @@ class Log:
 
     def expect(self, pattern, required):
         self._expected[pattern] = required
+
+    def excuse_splat(self, pattern):
+        """Allow the warnings so far whose first line matches, whole."""
+        for splat in re.findall(SPLAT, "\n".join(self.lines()), re.M | re.S):
+            if re.search(f"WARNING: .*{pattern}", splat):
+                for line in splat.splitlines():
+                    self.expect(f"^{re.escape(line)}$", required=False)
 
     def problems(self):
         lines = self.lines()

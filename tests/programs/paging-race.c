@@ -106,6 +106,8 @@ static void transfer(Link link, struct ibv_mr *mr, struct ibv_mr *pinned,
         words[i] = (uint64_t)(round + 1) << 32 | i;
     }
     start_disturbing();
+    CHECK(!ibv_advise_mr(pd, IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, 0, &paged,
+                         1));
     if (round % 2) {
         post_send(link.requester, request(IBV_WR_RDMA_READ, &paged, 1, &out));
         EXPECT(link.requester, IBV_WC_SUCCESS);

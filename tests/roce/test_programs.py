@@ -50,11 +50,13 @@ def test_perftest(ends, verb, with_cm):
 
 
 def test_perftest_with_paging(apart):
-    before = apart.server.counts()["PAGE_FAULT_RESUME"]
+    # mlx5_ib maps the pages that are there as it registers them.
+    ours, = (guest for guest in apart if guest.driver == "vcx")
+    before = ours.counts()["PAGE_FAULT_RESUME"]
     output = apart.over_tcp(
         f"ib_write_bw {DEVICE} -F -n 100 -x $VCX_GID --odp")
     assert re.search(r"^\s*65536\s+100\s", output, re.M)
-    assert apart.server.counts()["PAGE_FAULT_RESUME"] > before
+    assert ours.counts()["PAGE_FAULT_RESUME"] > before
 
 
 @pytest.mark.parametrize("transports", [

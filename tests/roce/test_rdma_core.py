@@ -8,6 +8,8 @@ import pytest
 
 HERE = Path(__file__).parent
 DEADLINE = 1200
+# Known of mlx5_ib: a prefetch that causes no faults can race with a fault.
+PREFETCH_RACE = r"umem_odp\.c:\d+ ib_umem_odp_map_dma_and_lock"
 
 
 def expected_passes(driver):
@@ -31,9 +33,11 @@ def run_suite(nodes):
         guest.expect_kernel("MODIFY_CQ", required=False)
         guest.run("echo 64 > /proc/sys/vm/nr_hugepages")
         jobs[driver] = guest.start(["python3", HERE / "run_rdma_core.py"])
-    return {driver: [json.loads(line) for line in
-                     job.wait(timeout=DEADLINE).stdout.splitlines()]
-            for driver, job in jobs.items()}
+    cases = {driver: [json.loads(line) for line in
+                      job.wait(timeout=DEADLINE).stdout.splitlines()]
+             for driver, job in jobs.items()}
+    nodes["mlx5"].kernel_log.excuse_splat(PREFETCH_RACE)
+    return cases
 
 
 def test_suite(nodes, outcomes, driver, tmp_path):
