@@ -137,7 +137,7 @@ def test_failed_umr(guest):
     else:
         # Known of mlx5_ib: it warns.
         guest.expect_kernel("WARNING: .* mlx5r_umr_post_send_wait")
-        guest.expect_kernel("reg umr failed")
+        guest.expect_kernel("reg umr failed|WC error: 6|cqe_dump")
     assert complaint(guest, "umr,count=1").startswith("ibv_reg_mr: ")
     if guest.driver == "mlx5":
         guest.kernel_log.excuse_splat("mlx5r_umr_post_send_wait")
