@@ -1,6 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
-system_ss.add(when: 'CONFIG_VCX', if_true: [zlib, files(
+# Its CRC-32 uses carry-less multiplication, which zlib's does not.
+libdeflate = cc.find_library('deflate', has_headers: 'libdeflate.h',
+                             required: false)
+
+system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zlib,
+                                            files(
   'bar.c',
   'core/core.c',
   'core/cq.c',

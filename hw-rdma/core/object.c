@@ -57,6 +57,12 @@ static GHashTable *table_of(VcxObjects *objects, VcxKind kind)
     return objects->table[kinds[kind].numbering];
 }
 
+static VcxObject **recent_slot(VcxObjects *objects, VcxKind kind,
+                               uint32_t number)
+{
+    return &objects->recent[kind][number % VCX_RECENT_OBJECTS];
+}
+
 static void discard(gpointer opaque)
 {
     VcxObject *obj = opaque;
@@ -89,6 +95,7 @@ void vcx_objects_init(VcxObjects *objects)
 
 void vcx_objects_destroy(VcxObjects *objects)
 {
+    memset(objects->recent, 0, sizeof(objects->recent));
     for (VcxKind kind = 0; kind < VCX_KIND__MAX; kind++) {
         g_clear_pointer(&objects->table[kind], g_hash_table_destroy);
     }
@@ -153,6 +160,7 @@ void vcx_object_remove(VcxObjects *objects, VcxObject *obj)
     assert(!obj->users);
     trace_vcx_object_remove(kinds[obj->kind].name, obj->number);
     objects->count[obj->kind]--;
+    *recent_slot(objects, obj->kind, obj->number) = NULL;
     g_hash_table_steal(table_of(objects, obj->kind),
                        GUINT_TO_POINTER(obj->number));
     vcx_object_free(obj);
@@ -160,10 +168,19 @@ void vcx_object_remove(VcxObjects *objects, VcxObject *obj)
 
 void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number)
 {
-    VcxObject *obj = g_hash_table_lookup(table_of(objects, kind),
-                                         GUINT_TO_POINTER(number));
+    VcxObject **recent = recent_slot(objects, kind, number);
+    VcxObject *obj = *recent;
 
-    return obj && obj->kind == kind ? obj : NULL;
+    if (obj && obj->number == number) {
+        return obj;
+    }
+    obj = g_hash_table_lookup(table_of(objects, kind),
+                              GUINT_TO_POINTER(number));
+    if (!obj || obj->kind != kind) {
+        return NULL;
+    }
+    *recent = obj;
+    return obj;
 }
 
 void vcx_object_hold(VcxObject *obj, VcxObject *target)

@@ -42,8 +42,12 @@ struct VcxObject {
     void (*finalize)(VcxObject *obj);
 };
 
+#define VCX_RECENT_OBJECTS 16
+
 typedef struct VcxObjects {
     GHashTable *table[VCX_KIND__MAX];
+    /* By number.  Each packet looks up the same few objects several times. */
+    VcxObject *recent[VCX_KIND__MAX][VCX_RECENT_OBJECTS];
     uint32_t next[VCX_KIND__MAX];
     uint32_t count[VCX_KIND__MAX];
 } VcxObjects;

@@ -5,7 +5,12 @@
  */
 
 #include "qemu/osdep.h"
+#if __has_include(<libdeflate.h>)
+#include <libdeflate.h>
+#define crc32 libdeflate_crc32
+#else
 #include <zlib.h>
+#endif
 #include "qemu/sockets.h"
 #include "net/checksum.h"
 #include "hw/rdma/roce/packet.h"

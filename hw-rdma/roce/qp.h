@@ -146,6 +146,7 @@ typedef struct VcxResponder {
 
     VcxReply replies[1 << VCX_LOG_MAX_READS];
     unsigned reply_count;       /* ever made; indexes a ring */
+    bool may_owe_reply;         /* or else the ring need not be searched */
 
     bool ack_due;
     uint8_t ack_syndrome;

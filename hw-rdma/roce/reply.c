@@ -30,11 +30,12 @@ static bool is_pending(const VcxReply *reply)
 
 static VcxReply *oldest_pending(VcxQp *qp)
 {
-    for (unsigned i = 0; i < MAX_REPLIES; i++) {
+    for (unsigned i = 0; qp->responder.may_owe_reply && i < MAX_REPLIES; i++) {
         if (is_pending(reply_at(qp, i))) {
             return reply_at(qp, i);
         }
     }
+    qp->responder.may_owe_reply = false;
     return NULL;
 }
 
@@ -73,6 +74,7 @@ void vcx_reply_add(VcxQp *qp, VcxReply reply)
     reply.starting = true;
     *reply_at(qp, 0) = reply;
     responder->reply_count++;
+    responder->may_owe_reply = true;
 
     /* The answer acknowledges everything before it. */
     responder->ack_due = false;
@@ -95,6 +97,7 @@ void vcx_reply_repeat(VcxQp *qp, const VcxPacket *request, uint64_t psn)
             };
             reply->next_psn = psn;
             reply->starting = reply->repeated = true;
+            qp->responder.may_owe_reply = true;
             schedule(qp);
             return;
         }

@@ -218,7 +218,7 @@ static VcxRequest *request_new(VcxQp *qp, const VcxSendWqe *wqe)
 VcxRequest *vcx_request_fetch(VcxQp *qp)
 {
     g_autoptr(Error) err = NULL;
-    VcxSendWqe wqe;
+    QEMU_UNINITIALIZED VcxSendWqe wqe;
     bool fetched = vcx_sq_fetch(qp->core, &qp->sq, qp->obj.number, &wqe, &err);
     VcxRequest *request = request_new(qp, &wqe);
 

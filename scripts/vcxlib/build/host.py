@@ -11,8 +11,8 @@ from .util import call, output
 
 BUILD_PACKAGES = [
     "bubblewrap", "bzip2", "debian-archive-keyring", "gcc", "libattr1-dev",
-    "libc6-dev", "libglib2.0-dev", "libslirp-dev", "make", "meson",
-    "ninja-build", "patch", "pkgconf", "python3-venv", "xz-utils",
+    "libc6-dev", "libdeflate-dev", "libglib2.0-dev", "libslirp-dev", "make",
+    "meson", "ninja-build", "patch", "pkgconf", "python3-venv", "xz-utils",
     "zlib1g-dev",
 ]
 TEST_PACKAGES = ["python3-pytest", "tshark"]
