@@ -20,8 +20,6 @@
 #define VCX_CACHE_AGE_PERIOD	(60 * HZ)
 #define VCX_CACHE_MIN_BACK_OFF	(HZ / 4)
 #define VCX_CACHE_MAX_BACK_OFF	(4 * HZ)
-/* In jiffies, of which the first may be nearly over. */
-#define VCX_CACHE_ARRIVAL_WAIT	2
 #define VCX_CACHE_MIN_SLOTS	16U
 
 static int vcx_cmp_u32(u32 a, u32 b)
@@ -104,8 +102,7 @@ static void vcx_entry_remove(struct vcx_cache_entry *entry)
 
 static u32 vcx_entry_keys(const struct vcx_cache_entry *entry)
 {
-	return entry->idle + entry->in_use + entry->arriving + entry->leaving +
-	       entry->waiters;
+	return entry->idle + entry->in_use + entry->arriving + entry->leaving;
 }
 
 static u32 vcx_entry_high_mark(const struct vcx_cache_entry *entry)
@@ -364,26 +361,6 @@ static int vcx_entry_create_for_caller(struct vcx_cache_entry *entry, u32 *mkey)
 	return err;
 }
 
-/*
- * A command that is under way ends sooner than a new one would, so an empty
- * entry's next key is worth a short wait. Drops the lock.
- */
-static void vcx_entry_await_key(struct vcx_cache_entry *entry)
-{
-	struct vcx_mkey_cache *cache = entry->cache;
-
-	if (entry->waiters >= entry->arriving)
-		return;
-
-	entry->waiters++;
-	mutex_unlock(&cache->lock);
-	wait_event_timeout(cache->arrivals,
-			   READ_ONCE(entry->idle) || !READ_ONCE(entry->arriving),
-			   cache->arrival_jiffies);
-	mutex_lock(&cache->lock);
-	entry->waiters--;
-}
-
 /**
  * vcx_cache_get - borrow a disabled key
  * @cache: the cache
@@ -414,21 +391,16 @@ struct vcx_cache_entry *vcx_cache_get(struct vcx_mkey_cache *cache,
 	}
 
 	if (entry->idle) {
-		entry->hits++;
-	} else {
-		entry->misses++;
-		vcx_entry_await_key(entry);
-	}
-
-	if (entry->idle) {
 		/* The rkey of the key's last MR must not open its next one. */
 		*mkey = ib_inc_rkey(vcx_entry_pop(entry));
 		entry->in_use++;
+		entry->hits++;
 		trace_vcx_cache_hit(&entry->class, *mkey, 0);
 		vcx_entry_check_stock(entry);
 		return entry;
 	}
 
+	entry->misses++;
 	vcx_entry_check_stock(entry);
 	err = vcx_entry_create_for_caller(entry, mkey);
 	trace_vcx_cache_miss(&entry->class, err ? 0 : *mkey, err);
@@ -603,7 +575,6 @@ int vcx_cache_init(struct vcx_mkey_cache *cache,
 
 	cache->ops = ops;
 	cache->entries = RB_ROOT;
-	cache->arrival_jiffies = VCX_CACHE_ARRIVAL_WAIT;
 	mutex_init(&cache->lock);
 	init_waitqueue_head(&cache->arrivals);
 	INIT_DELAYED_WORK(&cache->resume_work, vcx_cache_resume_work);

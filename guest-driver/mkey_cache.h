@@ -60,7 +60,6 @@ struct vcx_mkey_cache_ops {
  * @in_use: keys lent out, or being created for a caller
  * @arriving: keys being created for stock
  * @leaving: keys being destroyed
- * @waiters: callers that wait for an arriving key
  * @hits: requests served from stock
  * @misses: requests that found no stock
  * @failures: creations that failed
@@ -79,7 +78,6 @@ struct vcx_cache_entry {
 	u32 in_use;
 	u32 arriving;
 	u32 leaving;
-	u32 waiters;
 	u64 hits;
 	u64 misses;
 	u64 failures;
@@ -99,8 +97,6 @@ struct vcx_mkey_cache {
 	bool backing_off;
 	unsigned long back_off_jiffies;
 	wait_queue_head_t arrivals;
-	/* How long a caller waits for a filler's key. */
-	unsigned long arrival_jiffies;
 
 	struct workqueue_struct *wq;
 	struct vcx_cache_filler fillers[VCX_CACHE_FILLERS];

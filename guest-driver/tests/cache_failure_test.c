@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The cache on a card that refuses commands, or is slow to answer. */
-#include <linux/iopoll.h>
-
 #include "fake_card.h"
 
 static int vcx_try_to_borrow(struct vcx_fake_card *card, const struct vcx_mkey_class *want)
@@ -182,36 +180,6 @@ static void late_reply(struct kunit *test)
 	destroy_work_on_stack(&answer.work);
 }
 
-static void vcx_answer_once_awaited(struct work_struct *work)
-{
-	struct vcx_fake_card *card = container_of(work, struct vcx_late_answer, work)->card;
-	struct vcx_cache_entry *entry = vcx_cache_first(&card->cache);
-	u32 waiters;
-
-	KUNIT_EXPECT_EQ(card->test, 0, read_poll_timeout(READ_ONCE, waiters, waiters, 100,
-							 30 * USEC_PER_SEC, false,
-							 entry->waiters));
-	KUNIT_EXPECT_EQ(card->test, atomic_read(&card->waiting), VCX_CACHE_FILLERS);
-	vcx_fake_lift_stall(card);
-}
-
-static void miss_takes_an_arriving_key(struct kunit *test)
-{
-	struct vcx_late_answer answer = { .card = test->priv };
-	struct vcx_fake_card *card = test->priv;
-
-	card->cache.arrival_jiffies = 60 * HZ;
-	card->stalled = true;
-	vcx_fake_add(card, VCX_CLASS(4), 100);
-	VCX_AWAIT(card, atomic_read(&card->waiting) == VCX_CACHE_FILLERS);
-
-	INIT_WORK_ONSTACK(&answer.work, vcx_answer_once_awaited);
-	queue_work(system_unbound_wq, &answer.work);
-	KUNIT_EXPECT_EQ(test, vcx_cycle(card, VCX_CLASS(4), 1)->misses, 1);
-	flush_work(&answer.work);
-	destroy_work_on_stack(&answer.work);
-}
-
 static void teardown_leaves_no_timer(struct kunit *test)
 {
 	struct vcx_fake_card *card = test->priv;
@@ -234,7 +202,6 @@ static struct kunit_case vcx_failure_cases[] = {
 	KUNIT_CASE(forgotten_key_is_not_lent_again),
 	KUNIT_CASE(failed_resize_is_finished_in_the_background),
 	KUNIT_CASE(late_reply),
-	KUNIT_CASE(miss_takes_an_arriving_key),
 	KUNIT_CASE(teardown_leaves_no_timer),
 	{}
 };
