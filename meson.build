@@ -12,7 +12,8 @@ guest_root = custom_target('guest-root', output: 'guest-root',
                            command: [step, 'guest-root', '@OUTPUT@'],
                            build_always_stale: true, console: true)
 
-qemu_targets = {'qemu': 'qemu-system-x86_64', 'qtests': 'vcx-qtests'}
+qemu_targets = {'qemu': 'qemu-system-x86_64', 'qtests': 'vcx-qtests',
+                'fuzzer': 'qemu-fuzz-x86_64'}
 foreach name, target : qemu_targets
   always = custom_target(name + '-always', output: name + '.always',
                          command: [step, 'qemu', target,

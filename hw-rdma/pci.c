@@ -228,6 +228,8 @@ static const Property vcx_properties[] = {
     DEFINE_PROP_UINT32("max-cqs", VcxState, core.quotas.cqs, UINT32_MAX),
     DEFINE_PROP_SIZE("max-translation-memory", VcxState,
                      core.quotas.translation_memory, UINT64_MAX),
+    DEFINE_PROP_SIZE("max-memory", VcxState, core.quotas.memory,
+                     VCX_DEFAULT_MAX_MEMORY),
     DEFINE_PROP_UINT32("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
                        250),
     DEFINE_PROP_FEATURE("ats", ats, false),

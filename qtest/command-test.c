@@ -9,7 +9,6 @@
 #include "driver/queues.h"
 
 #define EVENT_COMMAND MLX5_EVENT_TYPE_CODING_COMMAND_INTERFACE_COMPLETION
-#define NO_MEMORY 0xdead00000000
 
 static unsigned interface_state(Adapter *a)
 {

@@ -2,30 +2,48 @@
 
 vcx_driver = static_library('vcx-driver', genh, files(
   'driver/adapter.c',
+  'driver/ethernet.c',
   'driver/queues.c',
+  'driver/srq.c',
   'driver/verbs.c',
   'driver/wire.c',
+  'fuzz/commands.c',
+  'fuzz/packets.c',
+  'fuzz/stage.c',
+  'fuzz/wqes.c',
 ), dependencies: [qemuutil, zlib], include_directories: '..',
    build_by_default: false)
 
+specific_fuzz_ss.add(when: 'CONFIG_VCX', if_true: [
+  files('fuzz/register.c'), zlib,
+  declare_dependency(link_with: vcx_driver, include_directories: '..'),
+])
+
 vcx_qtests = []
 foreach name : [
+  'bus',
   'command',
   'ethernet',
   'fault',
+  'flood',
   'guest',
+  'hostile',
   'inspect',
+  'memory',
   'mkey',
   'paging',
   'queue',
   'random',
   'rule',
+  'script',
   'srq',
   'transport',
   'wire',
 ]
   vcx_qtests += executable('vcx-@0@-test'.format(name), name + '-test.c',
                            link_with: vcx_driver, include_directories: '..',
+                           c_args: '-DKEPT_SCRIPTS="@0@/fuzz/kept"'.format(
+                             meson.current_source_dir()),
                            dependencies: [qemuutil, qos, zlib],
                            build_by_default: false)
 endforeach

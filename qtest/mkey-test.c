@@ -64,13 +64,6 @@ static void expect_levels(Adapter *a, uint32_t key, int hops, int table_shift,
     g_assert_cmpint(qdict_get_int(info, "buf-pg-shift"), ==, page_shift);
 }
 
-static void append_klm(Adapter *a, uint32_t key, uint64_t addr, uint32_t len)
-{
-    VcxKlm klm = { cpu_to_be32(len), cpu_to_be32(key), cpu_to_be64(addr) };
-
-    cmd_append(a, &klm, sizeof(klm));
-}
-
 static void test_pa(Adapter *a)
 {
     Region region = { pages_new(a, 16, 0, SIZE), .length = SIZE };

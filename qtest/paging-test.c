@@ -27,19 +27,7 @@ typedef struct Fixture {
 
 static void load(Fixture *f, uint32_t key, uint32_t octoword, const void *list)
 {
-    uint8_t mkc[IFC_SIZE(mkc)] = { };
-    Wqe wqe = wqe_new(VCX_WQE_UMR, key);
-    VcxUmrSeg seg = {
-        .flags = VCX_UMR_INLINE | VCX_UMR_OFFSET,
-        .octowords = cpu_to_be16(VCX_WQE_BLOCK / VCX_OCTOWORD),
-        .offset = cpu_to_be16(octoword),
-        .offset_high = cpu_to_be32(octoword >> 16),
-    };
-
-    wqe_add(&wqe, &seg, sizeof(seg));
-    wqe_add(&wqe, mkc, sizeof(mkc));
-    wqe_add(&wqe, list, VCX_WQE_BLOCK);
-    sq_post(&f->umr.sq, wqe);
+    sq_post(&f->umr.sq, umr_loading(key, octoword, list));
     cq_expect(&f->umr.send_cq, VCX_CQE_SENT);
 }
 
@@ -98,11 +86,8 @@ static uint32_t expect_fault(Fixture *f, VcxPageFaultType type, const Qp *qp)
 static void resume(Fixture *f, uint32_t token, bool error)
 {
     Adapter *a = f->v.adapter;
-    uint8_t *info = CMD_ADDR(a, page_fault_resume, page_fault_info);
 
-    CMD_BEGIN(a, PAGE_FAULT_RESUME, page_fault_resume);
-    IFC_SET(trans_page_fault_info, info, fault_token, token);
-    IFC_SET(trans_page_fault_info, info, error, error);
+    begin_resume(a, token, error);
     cmd_run(a);
     qtest_clock_step(a->qts, QP_RNR_NS);
 }

@@ -24,17 +24,9 @@ static void mutate(uint8_t *bytes, size_t start, size_t end)
 
 static void expect_alive(Adapter *a)
 {
-    Verbs v;
-    Pair pair;
-    Region region;
-
     ignore_log(a);
     adapter_bring_up(a);
-    v = verbs_open(a);
-    pair = pair_new(&v, (QpOptions) { });
-    region = region_new(a, 64, ALL_RIGHTS);
-    post_rdma(&pair.near, VCX_WQE_READ, &region, region.key, region.start, 64);
-    cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
+    expect_working(a);
 }
 
 static GBytes *last_command(Adapter *a)

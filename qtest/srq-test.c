@@ -5,10 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "driver/verbs.h"
+#include "driver/srq.h"
 
-#define LOG_SIZE    7
-#define STRIDE      64
 #define SLOT        16
 
 typedef struct Fixture {
@@ -21,32 +19,17 @@ typedef struct Fixture {
 static void set_up(Fixture *f, Adapter *a)
 {
     f->v = verbs_open(a);
-    f->buffers = region_new(a, SLOT << LOG_SIZE, ALL_RIGHTS);
+    f->buffers = region_new(a, SLOT << LOG_SRQ_SIZE, ALL_RIGHTS);
     f->source = region_new(a, SLOT, ALL_RIGHTS);
-}
-
-static void make_rmp(Fixture *f, unsigned page_shift, unsigned page_offset)
-{
-    Adapter *a = f->v.adapter;
-
-    CMD_BEGIN(a, CREATE_RMP, create_rmp);
-    CMD_SET(a, create_rmp, ctx.state, MLX5_RMPC_STATE_RDY);
-    f->srq = wq_describe(a, CMD_ADDR(a, create_rmp, ctx.wq), LOG_SIZE, STRIDE,
-                         page_shift, page_offset);
-    f->srq.number = cmd_create(a);
 }
 
 /* Gives WQE @index a slot of the buffers, and a successor. */
 static void post_at(Fixture *f, unsigned index, unsigned next)
 {
-    VcxNextSeg link = { .next = cpu_to_be16(next) };
-    Wqe wqe = { };
+    Wqe wqe = srq_wqe(next, f->buffers.key, f->buffers.start + index * SLOT,
+                      SLOT);
 
-    wqe_add(&wqe, &link, sizeof(link));
-    wqe_add_data(&wqe, f->buffers.key, f->buffers.start + index * SLOT, SLOT);
-    wqe_add_data(&wqe, VCX_KEY_END_OF_LIST, 0, 0);
-    pages_write(&f->srq.pages, index * STRIDE, wqe.bytes, STRIDE);
-    wq_set_record(&f->srq, ++f->srq.posted);
+    srq_post(&f->srq, index, &wqe);
 }
 
 static void expect_in(Fixture *f, Ring *cq, unsigned index)
@@ -78,11 +61,11 @@ static void test_links(Adapter *a)
     for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
         Pair pairs[2];
 
-        make_rmp(&f, layouts[i][0], layouts[i][1]);
+        f.srq = rmp_new(a, layouts[i][0], layouts[i][1]);
         pairs[0] = pair_new(&f.v, (QpOptions) { .srq = f.srq.number });
         pairs[1] = pair_new(&f.v, (QpOptions) { .srq = f.srq.number });
-        for (unsigned n = 0, index = 0; n < 2 << LOG_SIZE; n++) {
-            unsigned next = (index + 37) % BIT(LOG_SIZE);
+        for (unsigned n = 0, index = 0; n < 2 << LOG_SRQ_SIZE; n++) {
+            unsigned next = (index + 37) % BIT(LOG_SRQ_SIZE);
 
             post_at(&f, index, next);
             send_into(&f, &pairs[n % 2], index);
@@ -103,7 +86,7 @@ static void test_events(Adapter *a)
     Pair pair;
 
     set_up(&f, a);
-    make_rmp(&f, VCX_PAGE_SHIFT, 0);
+    f.srq = rmp_new(a, VCX_PAGE_SHIFT, 0);
     pair = pair_new(&f.v, (QpOptions) { .srq = f.srq.number });
     for (unsigned i = 0; i < 5; i++) {
         post_at(&f, i, i + 1);
@@ -140,7 +123,7 @@ static void test_bad_lists(Adapter *a)
     Pair pair;
 
     set_up(&f, a);
-    make_rmp(&f, VCX_PAGE_SHIFT, 0);
+    f.srq = rmp_new(a, VCX_PAGE_SHIFT, 0);
     pair = pair_new(&f.v, (QpOptions) { .srq = f.srq.number });
 
     /* A link out of the ring stays within it, and a loop is only a loop. */
@@ -158,12 +141,6 @@ static void test_bad_lists(Adapter *a)
     expect_log(a, "998 entries are posted");
 }
 
-static uint32_t alloc_xrcd(Adapter *a)
-{
-    CMD_BEGIN(a, ALLOC_XRCD, alloc_xrcd);
-    return cmd_create(a);
-}
-
 static void send_xrc(Fixture *f, Qp *qp, uint8_t opcode)
 {
     VcxXrcSeg seg = { cpu_to_be32(f->srq.number) };
@@ -176,7 +153,6 @@ static void send_xrc(Fixture *f, Qp *qp, uint8_t opcode)
 
 static void test_xrc(Adapter *a)
 {
-    uint8_t *ctx = CMD_ADDR(a, create_xrc_srq, xrc_srq_context_entry);
     uint32_t xrcd = alloc_xrcd(a);
     Fixture f;
     Pair pair;
@@ -184,20 +160,7 @@ static void test_xrc(Adapter *a)
 
     set_up(&f, a);
     cq = cq_new(&f.v.completions, (CqOptions) { 4 });
-    f.srq = (WorkQueue) {
-        .pages = pages_new(a, VCX_PAGE_SHIFT, 63 * 64, STRIDE << LOG_SIZE),
-        .record = guest_zalloc(a, sizeof(uint32_t)),
-    };
-    CMD_BEGIN(a, CREATE_XRC_SRQ, create_xrc_srq);
-    IFC_SET(xrc_srqc, ctx, log_xrc_srq_size, LOG_SIZE);
-    IFC_SET(xrc_srqc, ctx, log_rq_stride, ctz32(STRIDE) - VCX_LOG_OCTOWORD);
-    IFC_SET(xrc_srqc, ctx, page_offset, 63);
-    IFC_SET(xrc_srqc, ctx, xrcd, xrcd);
-    IFC_SET(xrc_srqc, ctx, cqn, cq.number);
-    IFC_SET(xrc_srqc, ctx, pd, a->pd);
-    stq_be_p(IFC_ADDR(xrc_srqc, ctx, db_record_addr_h), f.srq.record);
-    pages_append(&f.srq.pages);
-    f.srq.number = cmd_create(a);
+    f.srq = xrc_srq_new(a, xrcd, &cq);
     post_at(&f, 0, 9);
     post_at(&f, 9, 1);
 

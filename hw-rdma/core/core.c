@@ -12,18 +12,23 @@
 #include "hw/pci/msix.h"
 #include "system/runstate.h"
 #include "hw/rdma/core/core.h"
+#include "hw/rdma/trace.h"
 
-/* A slice ends at either limit; a turn keeps queues from starving others. */
+/* A turn keeps one queue from starving the others. */
 #define SLICE_TURNS     128
-#define SLICE_BYTES     (2 * MiB)
 #define TURN_STEPS      16
 
 QEMU_BUILD_BUG_ON(VCX_VECTORS > sizeof_field(VcxCore, pending_vectors) * 8);
 
+bool vcx_slice_has_room(const VcxCore *core)
+{
+    return core->slice_bytes < VCX_SLICE_BYTES && runstate_is_running();
+}
+
 static void run_turn(VcxCore *core, VcxWork *work)
 {
     vcx_work_cancel(work);
-    for (int i = 0; i < TURN_STEPS && core->slice_bytes < SLICE_BYTES; i++) {
+    for (int i = 0; i < TURN_STEPS && vcx_slice_has_room(core); i++) {
         if (!work->step(work)) {
             return;
         }
@@ -34,7 +39,7 @@ static void run_turn(VcxCore *core, VcxWork *work)
 static void run_slice(VcxCore *core)
 {
     for (int turn = 0; !QTAILQ_EMPTY(&core->runnable); turn++) {
-        if (turn == SLICE_TURNS || core->slice_bytes >= SLICE_BYTES) {
+        if (turn == SLICE_TURNS || !vcx_slice_has_room(core)) {
             qemu_bh_schedule(core->bh);
             return;
         }
@@ -46,7 +51,6 @@ void vcx_core_enter(VcxCore *core)
 {
     assert(!core->busy);
     core->busy = true;
-    core->slice_bytes = 0;
 }
 
 void vcx_core_leave(VcxCore *core)
@@ -54,6 +58,8 @@ void vcx_core_leave(VcxCore *core)
     if (runstate_is_running()) {
         run_slice(core);
     }
+    trace_vcx_slice(core->slice_bytes);
+    core->slice_bytes = 0;
     core->busy = false;
 
     /*
@@ -76,25 +82,46 @@ void vcx_core_leave_lazily(VcxCore *core)
     qemu_bh_schedule(core->bh);
 }
 
+uint64_t vcx_memory_used(const VcxCore *core)
+{
+    return core->memory + core->objects.size;
+}
+
+bool vcx_memory_has_room(const VcxCore *core, uint64_t bytes, Error **errp)
+{
+    uint64_t left = core->quotas.memory - vcx_memory_used(core);
+
+    if (bytes > left) {
+        error_setg(errp, "it needs %" PRIu64 " bytes of the device's memory, "
+                   "and %" PRIu64 " are left", bytes, left);
+        return false;
+    }
+    return true;
+}
+
 bool vcx_memory_take(VcxCore *core, uint64_t bytes, Error **errp)
 {
-    if (bytes > VCX_MAX_LIST_MEMORY - core->memory) {
-        error_setg(errp, "out of memory for translations and page lists");
+    if (!vcx_memory_has_room(core, bytes, errp)) {
         return false;
     }
     core->memory += bytes;
+    core->slice_bytes += bytes;
     return true;
 }
 
 void vcx_memory_give(VcxCore *core, uint64_t bytes)
 {
+    assert(bytes <= core->memory);
     core->memory -= bytes;
 }
 
 static void run_bh(void *opaque)
 {
-    vcx_core_enter(opaque);
-    vcx_core_leave(opaque);
+    VcxCore *core = opaque;
+
+    core->slice_bytes = 0;
+    vcx_core_enter(core);
+    vcx_core_leave(core);
 }
 
 static void vm_state_changed(void *opaque, bool running, RunState state)

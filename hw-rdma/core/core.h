@@ -19,6 +19,14 @@
 #define QEMU_UNINITIALIZED __attribute__((uninitialized))
 #endif
 
+/*
+ * How much the device does before it lets go of the main loop.  Work is
+ * measured in bytes, and whatever else takes time counts as so many.
+ */
+#define VCX_SLICE_BYTES     (2 * MiB)
+#define VCX_LOOKUP_COST     256
+#define VCX_COMMAND_COST    (VCX_SLICE_BYTES / 4)
+
 /* The ways in which cards differ. */
 typedef struct VcxFeatures {
     bool umr_atomic;
@@ -36,6 +44,7 @@ typedef struct VcxQuotas {
     uint32_t qps;
     uint32_t cqs;
     uint64_t translation_memory;
+    uint64_t memory;
 } VcxQuotas;
 
 typedef struct VcxTally {
@@ -54,7 +63,7 @@ typedef struct VcxCore {
 
     /* The EQs that subscribe to asynchronous events. */
     GSList *async_eqs;
-    /* Bytes in all translation tables and page lists. */
+    /* Bytes that the guest makes us keep, besides the objects themselves. */
     uint64_t memory;
     /* Bytes that all keys' tables could hold, which a card sets aside. */
     uint64_t translation_memory;
@@ -80,11 +89,17 @@ void vcx_core_leave(VcxCore *core);
 
 /*
  * Leaves all of that to the bottom half.  For callers that must not be
- * re-entered, as a netdev would be if we transmitted.
+ * re-entered, as a netdev would be if we transmitted.  Until then, all such
+ * calls share one slice.
  */
 void vcx_core_leave_lazily(VcxCore *core);
 
-/* Accounts for memory whose size the guest chooses. */
+/* If not, work that comes from outside is to be scheduled instead of done. */
+bool vcx_slice_has_room(const VcxCore *core);
+
+/* These account for memory whose size the guest chooses. */
+uint64_t vcx_memory_used(const VcxCore *core);
+bool vcx_memory_has_room(const VcxCore *core, uint64_t bytes, Error **errp);
 bool vcx_memory_take(VcxCore *core, uint64_t bytes, Error **errp);
 void vcx_memory_give(VcxCore *core, uint64_t bytes);
 

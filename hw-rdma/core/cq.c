@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "system/runstate.h"
 #include "hw/rdma/core/cq.h"
 #include "hw/rdma/core/dma.h"
 #include "hw/rdma/trace.h"
@@ -17,7 +18,7 @@ static void cq_finalize(VcxObject *obj)
 
 VcxCq *vcx_cq_new(VcxCore *core)
 {
-    VcxCq *cq = g_new0(VcxCq, 1);
+    VcxCq *cq = VCX_OBJECT_NEW(VcxCq);
 
     cq->obj.finalize = cq_finalize;
     cq->core = core;
@@ -206,7 +207,8 @@ VcxCqInfo *vcx_cq_describe(const VcxCq *cq)
         .armed = cq->arm_state != MLX5_CQC_ST_FIRED,
         .produced = cq->producer,
     };
-    if (vcx_dma_read_counter(cq->core, cq->record, &consumer, NULL)) {
+    if (runstate_is_running() &&
+        vcx_dma_read_counter(cq->core, cq->record, &consumer, NULL)) {
         info->has_unread = true;
         info->unread = written_since(cq, consumer);
     }

@@ -20,7 +20,7 @@ static void eq_finalize(VcxObject *obj)
 
 VcxEq *vcx_eq_new(VcxCore *core, uint64_t events)
 {
-    VcxEq *eq = g_new0(VcxEq, 1);
+    VcxEq *eq = VCX_OBJECT_NEW(VcxEq);
 
     eq->obj.finalize = eq_finalize;
     eq->core = core;

@@ -42,6 +42,8 @@
 #define VCX_MAX_INDIRECTION         4
 /* Enough for 64 KiB of the shortest segments that TCP will make. */
 #define VCX_MAX_SEGMENTS            8192
+/* Contiguous pieces of one frame, packet or UMR list. */
+#define VCX_MAX_PIECES              16384
 /* By all QPs together, beyond one each; the rest wait in their rings. */
 #define VCX_MAX_FETCHED_WQES        65536
 
@@ -50,11 +52,13 @@
 #define VCX_MAX_RECV_WQE            512
 #define VCX_LOG_MAX_MESSAGE         31
 #define VCX_LOG_MAX_LSO             18
+#define VCX_MAX_LSO_HEADERS         512
 #define VCX_MAX_PORT_MTU            10000
 #define VCX_MAX_COMMAND_INPUT       (32 * MiB)
 #define VCX_MAX_COMMAND_OUTPUT      (1 * MiB)
 #define VCX_MAX_PAGE_SHIFT          31
-/* For the translation tables and page lists of all objects together. */
-#define VCX_MAX_LIST_MEMORY         (1 * GiB)
+#define VCX_DEFAULT_MAX_MEMORY      (2 * GiB)
+/* What the heap and a container add to each thing that we keep. */
+#define VCX_ALLOCATION_OVERHEAD     96
 
 #endif

@@ -79,12 +79,13 @@ static void mkey_finalize(VcxObject *obj)
 
     mkey->core->translation_memory -= mkey->table.size;
     vcx_table_destroy(mkey->core, &mkey->table);
+    vcx_memory_give(mkey->core, mkey->piece_memory);
     g_clear_pointer(&mkey->piece_ends, g_array_unref);
 }
 
 VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc)
 {
-    VcxMkey *mkey = g_new0(VcxMkey, 1);
+    VcxMkey *mkey = VCX_OBJECT_NEW(VcxMkey);
 
     mkey->obj.finalize = mkey_finalize;
     mkey->core = core;
@@ -131,9 +132,28 @@ static void normalize_ksm(VcxKlm *entries, size_t count)
     }
 }
 
+static bool reserve_piece_ends(VcxMkey *mkey, uint64_t end, Error **errp)
+{
+    uint64_t extent = MIN(ROUND_UP(end, VCX_TABLE_CHUNK), mkey->table.size);
+    /* A GArray grows to a power of two. */
+    uint64_t needed = pow2ceil(extent / sizeof(VcxKlm) * sizeof(uint64_t));
+
+    if (needed > mkey->piece_memory) {
+        if (!vcx_memory_take(mkey->core, needed - mkey->piece_memory, errp)) {
+            return false;
+        }
+        mkey->piece_memory = needed;
+    }
+    return true;
+}
+
 bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
                    Error **errp)
 {
+    if (mkey->mode == VCX_MKEY_MODE_KLM && len &&
+        !reserve_piece_ends(mkey, offset + len, errp)) {
+        return false;
+    }
     if (mkey->mode == VCX_MKEY_MODE_KSM) {
         normalize_ksm(entries, len / sizeof(VcxKlm));
     }

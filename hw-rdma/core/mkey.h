@@ -22,6 +22,7 @@ typedef struct VcxMkey {
     VcxTable table;
     /* Where each piece of a KLM list ends; built when first needed. */
     GArray *piece_ends;
+    uint64_t piece_memory;      /* taken for that in advance */
 } VcxMkey;
 
 #define MKC_GET(mkey, field) IFC_GET(mkc, (mkey)->context, field)

@@ -52,6 +52,14 @@ const char *vcx_kind_name(VcxKind kind)
     return kinds[kind].name;
 }
 
+void *vcx_object_new(size_t size)
+{
+    VcxObject *obj = g_malloc0(size);
+
+    obj->size = size + VCX_ALLOCATION_OVERHEAD;
+    return obj;
+}
+
 static GHashTable *table_of(VcxObjects *objects, VcxKind kind)
 {
     return objects->table[kinds[kind].numbering];
@@ -91,6 +99,7 @@ void vcx_objects_init(VcxObjects *objects)
         objects->next[kind] = kinds[kind].first;
         objects->count[kind] = 0;
     }
+    objects->size = 0;
 }
 
 void vcx_objects_destroy(VcxObjects *objects)
@@ -150,6 +159,7 @@ bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj)
 
     obj->kind = kind;
     objects->count[kind]++;
+    objects->size += obj->size;
     g_hash_table_insert(table, GUINT_TO_POINTER(obj->number), obj);
     trace_vcx_object_add(kinds[kind].name, obj->number);
     return true;
@@ -160,6 +170,7 @@ void vcx_object_remove(VcxObjects *objects, VcxObject *obj)
     assert(!obj->users);
     trace_vcx_object_remove(kinds[obj->kind].name, obj->number);
     objects->count[obj->kind]--;
+    objects->size -= obj->size;
     *recent_slot(objects, obj->kind, obj->number) = NULL;
     g_hash_table_steal(table_of(objects, obj->kind),
                        GUINT_TO_POINTER(obj->number));

@@ -28,11 +28,13 @@ typedef enum VcxKind {
     VCX_KIND__MAX,
 } VcxKind;
 
-/* The first member of every object, which must come from g_malloc(). */
+/* The first member of every object. */
 typedef struct VcxObject VcxObject;
 struct VcxObject {
     VcxKind kind;
     uint32_t number;
+    /* What it counts for in the device's memory, without its lists. */
+    uint32_t size;
     /* Objects that point at this one, which keep it from being destroyed. */
     uint32_t users;
     GSList *held;
@@ -50,9 +52,13 @@ typedef struct VcxObjects {
     VcxObject *recent[VCX_KIND__MAX][VCX_RECENT_OBJECTS];
     uint32_t next[VCX_KIND__MAX];
     uint32_t count[VCX_KIND__MAX];
+    uint64_t size;              /* of all together */
 } VcxObjects;
 
 const char *vcx_kind_name(VcxKind kind);
+
+#define VCX_OBJECT_NEW(type) ((type *)vcx_object_new(sizeof(type)))
+void *vcx_object_new(size_t size);
 
 void vcx_objects_init(VcxObjects *objects);
 void vcx_objects_clear(VcxObjects *objects);

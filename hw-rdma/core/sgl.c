@@ -102,11 +102,16 @@ static bool translate(VcxCore *core, VcxBuffer *buffer,
 static bool copy(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
                  uint8_t *data, size_t len, bool is_write, Error **errp)
 {
-    for (size_t done = 0, run; done < len; done += run) {
+    for (size_t done = 0, pieces = 0, run; done < len; done += run) {
         uint64_t at = offset + done;
         const VcxSegment *segment = seek(buffer->sgl, &at);
         VcxExtent extent;
 
+        if (++pieces > VCX_MAX_PIECES) {
+            error_setg(errp, "%zu bytes lie in more than %d pieces", len,
+                       VCX_MAX_PIECES);
+            return false;
+        }
         run = MIN(len - done, segment->length - at);
         if (segment->data && is_write) {
             error_setg(errp, "inline data cannot be a destination");

@@ -8,11 +8,9 @@
 #include "qapi/error.h"
 #include "hw/rdma/core/table.h"
 
-#define CHUNK_SIZE 4096
-
 static size_t chunk_bytes(const VcxTable *table)
 {
-    return MIN(table->size, CHUNK_SIZE);
+    return MIN(table->size, VCX_TABLE_CHUNK);
 }
 
 static bool has_chunk(const VcxTable *table, size_t index)
@@ -29,7 +27,7 @@ static bool is_blank(const VcxTable *table, const uint8_t *data, size_t len)
 
 static size_t run_at(uint64_t offset, size_t len)
 {
-    return MIN(len, CHUNK_SIZE - offset % CHUNK_SIZE);
+    return MIN(len, VCX_TABLE_CHUNK - offset % VCX_TABLE_CHUNK);
 }
 
 /* Takes the memory for the chunks that a write will add. */
@@ -40,7 +38,7 @@ static bool reserve(VcxCore *core, VcxTable *table, uint64_t offset,
     uint64_t needed = 0;
 
     for (size_t done = 0, run; done < len; done += run) {
-        size_t index = (offset + done) / CHUNK_SIZE;
+        size_t index = (offset + done) / VCX_TABLE_CHUNK;
 
         run = run_at(offset + done, len - done);
         if (!has_chunk(table, index) && !is_blank(table, data + done, run)) {
@@ -65,7 +63,7 @@ static bool reserve(VcxCore *core, VcxTable *table, uint64_t offset,
 static void write_run(VcxCore *core, VcxTable *table, uint64_t offset,
                       const uint8_t *data, size_t len)
 {
-    size_t index = offset / CHUNK_SIZE;
+    size_t index = offset / VCX_TABLE_CHUNK;
     size_t size = chunk_bytes(table);
     bool erases = is_blank(table, data, len);
 
@@ -78,7 +76,7 @@ static void write_run(VcxCore *core, VcxTable *table, uint64_t offset,
             memcpy(table->chunks[index] + at, table->blank, VCX_OCTOWORD);
         }
     }
-    memcpy(table->chunks[index] + offset % CHUNK_SIZE, data, len);
+    memcpy(table->chunks[index] + offset % VCX_TABLE_CHUNK, data, len);
     if (erases && is_blank(table, table->chunks[index], size)) {
         g_clear_pointer(&table->chunks[index], g_free);
         vcx_memory_give(core, size);
@@ -108,15 +106,15 @@ bool vcx_table_write(VcxCore *core, VcxTable *table, uint64_t offset,
 
 const void *vcx_table_entry(const VcxTable *table, uint64_t offset)
 {
-    if (offset >= table->size || !has_chunk(table, offset / CHUNK_SIZE)) {
+    if (offset >= table->size || !has_chunk(table, offset / VCX_TABLE_CHUNK)) {
         return table->blank;
     }
-    return table->chunks[offset / CHUNK_SIZE] + offset % CHUNK_SIZE;
+    return table->chunks[offset / VCX_TABLE_CHUNK] + offset % VCX_TABLE_CHUNK;
 }
 
 uint64_t vcx_table_extent(const VcxTable *table)
 {
-    return MIN(table->size, (uint64_t)table->chunk_count * CHUNK_SIZE);
+    return MIN(table->size, (uint64_t)table->chunk_count * VCX_TABLE_CHUNK);
 }
 
 const void *vcx_table_first(const VcxTable *table)

@@ -13,6 +13,8 @@
 #include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/core/core.h"
 
+#define VCX_TABLE_CHUNK 4096
+
 typedef struct VcxTable {
     uint64_t size;              /* in bytes */
     /* What an octoword holds until it is written. */

@@ -210,6 +210,7 @@ bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
     for (int depth = 0; depth <= VCX_MAX_INDIRECTION; depth++) {
         VcxMkey *mkey = open_key(core, who, access.key, errp);
 
+        core->slice_bytes += VCX_LOOKUP_COST;
         if (!mkey) {
             return false;
         }

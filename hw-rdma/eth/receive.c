@@ -161,7 +161,7 @@ static void rq_finalize(VcxObject *obj)
 
 VcxEthRq *vcx_eth_rq_new(VcxEth *eth)
 {
-    VcxEthRq *rq = g_new0(VcxEthRq, 1);
+    VcxEthRq *rq = VCX_OBJECT_NEW(VcxEthRq);
 
     rq->queue.obj.finalize = rq_finalize;
     rq->queue.eth = eth;

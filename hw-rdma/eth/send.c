@@ -26,6 +26,11 @@ static bool transmit_segments(VcxPort *port, const uint8_t *frame, size_t len,
         error_setg(errp, "only TCP and UDP can be segmented");
         return false;
     }
+    if (headers->payload_start > VCX_MAX_LSO_HEADERS) {
+        error_setg(errp, "cannot repeat %zu bytes of headers",
+                   headers->payload_start);
+        return false;
+    }
     if (!mss || headers->payload_start + mss > sizeof(segment) ||
         len - headers->payload_start > mss * VCX_MAX_SEGMENTS) {
         error_setg(errp, "cannot cut %zu bytes into segments of %zu", len, mss);
@@ -190,7 +195,7 @@ static void sq_finalize(VcxObject *obj)
 
 VcxEthSq *vcx_eth_sq_new(VcxEth *eth)
 {
-    VcxEthSq *sq = g_new0(VcxEthSq, 1);
+    VcxEthSq *sq = VCX_OBJECT_NEW(VcxEthSq);
 
     sq->queue.obj.finalize = sq_finalize;
     sq->queue.eth = eth;

@@ -24,6 +24,9 @@ static void flow_table_finalize(VcxObject *obj)
 {
     VcxFlowTable *table = container_of(obj, VcxFlowTable, obj);
 
+    vcx_memory_give(table->core, VCX_FLOW_RULE_MEMORY *
+                    (g_tree_nnodes(table->entries) +
+                     g_hash_table_size(table->groups)));
     g_tree_destroy(table->entries);
     g_hash_table_destroy(table->groups);
 }
@@ -33,11 +36,12 @@ static gint compare_indexes(gconstpointer a, gconstpointer b, gpointer unused)
     return GPOINTER_TO_INT(a) - GPOINTER_TO_INT(b);
 }
 
-VcxFlowTable *vcx_flow_table_new(void)
+VcxFlowTable *vcx_flow_table_new(VcxCore *core)
 {
-    VcxFlowTable *table = g_new0(VcxFlowTable, 1);
+    VcxFlowTable *table = VCX_OBJECT_NEW(VcxFlowTable);
 
     table->obj.finalize = flow_table_finalize;
+    table->core = core;
     table->groups = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     table->entries = g_tree_new_full(compare_indexes, NULL, NULL, g_free);
     return table;

@@ -30,6 +30,7 @@ typedef struct VcxFlowEntry {
 
 typedef struct VcxFlowTable {
     VcxObject obj;
+    VcxCore *core;
     uint32_t size;
     uint8_t level;
     uint32_t miss_table;
@@ -56,7 +57,10 @@ typedef struct VcxVerdict {
     uint8_t hash_type;          /* as in a CQE */
 } VcxVerdict;
 
-VcxFlowTable *vcx_flow_table_new(void);
+/* The device's memory that a group or an entry takes. */
+#define VCX_FLOW_RULE_MEMORY (sizeof(VcxFlowEntry) + VCX_ALLOCATION_OVERHEAD)
+
+VcxFlowTable *vcx_flow_table_new(VcxCore *core);
 
 /* Returns false if the tables, starting at @root, drop the frame. */
 bool vcx_steer(VcxCore *core, uint32_t root, const uint8_t *frame,

@@ -49,6 +49,14 @@ bool vcx_check_quota(VcxCommand *cmd, VcxKind kind, uint32_t quota,
                       vcx_kind_name(kind), quota);
 }
 
+bool vcx_check_memory(VcxCommand *cmd, uint64_t bytes)
+{
+    Error *err = NULL;
+
+    return vcx_memory_has_room(cmd->core, bytes, &err) ||
+           vcx_refuse_with(cmd, VCX_STATUS_NO_RESOURCES, err);
+}
+
 bool vcx_check_range(VcxCommand *cmd, const char *name, uint64_t value,
                      uint64_t min, uint64_t max)
 {

@@ -56,6 +56,7 @@ bool vcx_unimplemented(VcxCommand *cmd, VcxStatus status, const char *what,
 /* All of the following refuse the command when they fail. */
 bool vcx_check_quota(VcxCommand *cmd, VcxKind kind, uint32_t quota,
                      VcxStatus status);
+bool vcx_check_memory(VcxCommand *cmd, uint64_t bytes);
 bool vcx_check_range(VcxCommand *cmd, const char *name, uint64_t value,
                      uint64_t min, uint64_t max);
 

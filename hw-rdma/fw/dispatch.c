@@ -204,7 +204,7 @@ bool vcx_opcode_names_qp(uint16_t opcode)
 
 static bool create(VcxCommand *cmd, const Opcode *row)
 {
-    if (row->handler(cmd) &&
+    if (row->handler(cmd) && vcx_check_memory(cmd, cmd->object->size) &&
         (vcx_object_add(&cmd->core->objects, row->kind, cmd->object) ||
          vcx_refuse(cmd, VCX_STATUS_LIMIT_EXCEEDED, "no %s is left",
                     vcx_kind_name(row->kind)))) {

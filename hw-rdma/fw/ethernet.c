@@ -14,7 +14,7 @@ typedef struct Tis {
 
 bool vcx_cmd_create_tis(VcxCommand *cmd)
 {
-    Tis *tis = g_new0(Tis, 1);
+    Tis *tis = VCX_OBJECT_NEW(Tis);
 
     cmd->object = &tis->obj;
     memcpy(tis->context, IFC_ADDR(create_tis_in, cmd->in, ctx),

@@ -34,6 +34,9 @@ typedef struct VcxFirmware {
     dma_addr_t queue;
     bool has_queue;
     VcxCall *calls[VCX_CMD_SLOTS];
+    /* Slots whose doorbell has rung, for which the slice had no room. */
+    uint32_t waiting_slots;
+    VcxWork waiting_work;
     /* After a fatal error, until the driver sets up a new command queue. */
     bool halted;
     VcxFunctionState state;

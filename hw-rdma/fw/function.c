@@ -60,6 +60,7 @@ void vcx_fw_reset(VcxFirmware *fw)
     trace_vcx_fw_reset();
     vcx_fw_cancel_calls(fw);
     disable(fw);
+    assert(!vcx_memory_used(fw->core));
     fw->core->pending_vectors = 0;
     fw->has_queue = false;
     fw->halted = false;
@@ -176,7 +177,7 @@ bool vcx_cmd_query_adapter(VcxCommand *cmd)
 /* Creates an object that is nothing but its number. */
 bool vcx_cmd_alloc_number(VcxCommand *cmd)
 {
-    cmd->object = g_new0(VcxObject, 1);
+    cmd->object = VCX_OBJECT_NEW(VcxObject);
     return true;
 }
 

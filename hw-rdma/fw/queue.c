@@ -11,6 +11,7 @@
 
 #define EVENT_COMMAND MLX5_EVENT_TYPE_CODING_COMMAND_INTERFACE_COMPLETION
 
+#define ALWAYS_KEPT_INPUT (16 * KiB)
 #define MAILBOX_DATA_SIZE sizeof_field(VcxMailbox, data)
 
 /* A command as it was when the doorbell rang. */
@@ -22,6 +23,7 @@ struct VcxCall {
     uint8_t *in;
     size_t in_size;
     size_t out_size;
+    size_t memory;              /* taken while it waits */
     GArray *out_blocks;
     bool by_event;
     int64_t start;
@@ -149,8 +151,15 @@ static bool hand_back(VcxCall *call, VcxDelivery delivery)
     return true;
 }
 
+static void drop_memory(VcxCall *call)
+{
+    vcx_memory_give(call->fw->core, call->memory);
+    call->memory = 0;
+}
+
 static void call_free(VcxCall *call)
 {
+    drop_memory(call);
     call->fw->calls[call->slot] = NULL;
     timer_del(&call->timer);
     vcx_work_cancel(&call->work);
@@ -161,6 +170,8 @@ static void call_free(VcxCall *call)
 
 void vcx_fw_cancel_calls(VcxFirmware *fw)
 {
+    fw->waiting_slots = 0;
+    vcx_work_cancel(&fw->waiting_work);
     for (unsigned slot = 0; slot < VCX_CMD_SLOTS; slot++) {
         if (fw->calls[slot]) {
             call_free(fw->calls[slot]);
@@ -206,8 +217,12 @@ static bool call_step(VcxWork *work)
     VcxCall *call = container_of(work, VcxCall, work);
     Error *err = NULL;
     size_t index = vcx_opcode_index(IFC_GET(header_in, call->in, opcode));
-    VcxDelivery delivery = execute(call, &err);
+    VcxDelivery delivery;
 
+    drop_memory(call);
+    delivery = execute(call, &err);
+    g_clear_pointer(&call->in, g_free);
+    call->fw->core->slice_bytes += VCX_COMMAND_COST;
     call->fw->tallies[index].nanoseconds += vcx_now() - call->start;
     if (call->fate.dropped) {
         work->step = release_step;
@@ -247,6 +262,18 @@ static VcxCall *call_new(VcxFirmware *fw, unsigned slot)
     return call;
 }
 
+/* A long input that we cannot afford to keep is dealt with at once. */
+static bool may_wait(VcxCall *call)
+{
+    if (call->in_size <= ALWAYS_KEPT_INPUT) {
+        return true;
+    }
+    if (vcx_memory_take(call->fw->core, call->in_size, NULL)) {
+        call->memory = call->in_size;
+    }
+    return call->memory;
+}
+
 static void serve_slot(VcxFirmware *fw, unsigned slot)
 {
     VcxDelivery delivery;
@@ -279,11 +306,23 @@ static void serve_slot(VcxFirmware *fw, unsigned slot)
     call->fate = vcx_fw_fate(fw, call->in, call->in_size);
     delay = call->fate.delay +
             fw->costs[vcx_opcode_index(IFC_GET(header_in, call->in, opcode))];
-    if (delay) {
+    if (delay && may_wait(call)) {
         timer_mod(&call->timer, vcx_now() + delay);
     } else {
         call_step(&call->work);
     }
+}
+
+static bool serve_next_slot(VcxWork *work)
+{
+    VcxFirmware *fw = container_of(work, VcxFirmware, waiting_work);
+    uint32_t slots = fw->waiting_slots;
+
+    if (slots) {
+        fw->waiting_slots &= slots - 1;
+        serve_slot(fw, ctz32(slots));
+    }
+    return fw->waiting_slots;
 }
 
 void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots)
@@ -295,8 +334,11 @@ void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots)
         vcx_guest_error(fw->core, "doorbell: there is no command queue");
         return;
     }
-    for (; slots; slots &= slots - 1) {
-        serve_slot(fw, ctz32(slots));
+    fw->waiting_slots |= slots;
+    fw->waiting_work.step = serve_next_slot;
+    /* A lone command need not queue behind the traffic. */
+    if (!vcx_slice_has_room(fw->core) || serve_next_slot(&fw->waiting_work)) {
+        vcx_schedule(fw->core, &fw->waiting_work);
     }
 }
 

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qapi/error.h"
 #include "qemu/cutils.h"
 #include "hw/rdma/eth/steering.h"
 #include "hw/rdma/fw/command.h"
@@ -40,7 +41,7 @@ static bool load_rqt(VcxCommand *cmd, VcxRqt *rqt, const uint8_t *rqtc)
 bool vcx_cmd_create_rqt(VcxCommand *cmd)
 {
     const uint8_t *rqtc = IFC_ADDR(create_rqt_in, cmd->in, rqt_context);
-    VcxRqt *rqt = g_new0(VcxRqt, 1);
+    VcxRqt *rqt = VCX_OBJECT_NEW(VcxRqt);
 
     cmd->object = &rqt->obj;
     rqt->max_size = IFC_GET(rqtc, rqtc, rqt_max_size);
@@ -66,7 +67,7 @@ static bool check_tir(VcxCommand *cmd, const uint8_t *tirc)
 bool vcx_cmd_create_tir(VcxCommand *cmd)
 {
     const uint8_t *tirc = IFC_ADDR(create_tir_in, cmd->in, ctx);
-    VcxTir *tir = g_new0(VcxTir, 1);
+    VcxTir *tir = VCX_OBJECT_NEW(VcxTir);
 
     cmd->object = &tir->obj;
     memcpy(tir->context, tirc, sizeof(tir->context));
@@ -155,7 +156,7 @@ bool vcx_cmd_create_flow_table(VcxCommand *cmd)
                          VCX_LOG_MAX_FLOW_TABLE_SIZE)) {
         return false;
     }
-    table = vcx_flow_table_new();
+    table = vcx_flow_table_new(cmd->core);
     cmd->object = &table->obj;
     table->level = IFC_GET(flow_table_context, ctx, level);
     table->size = BIT(IFC_GET(flow_table_context, ctx, log_size));
@@ -197,8 +198,10 @@ bool vcx_cmd_set_flow_table_root(VcxCommand *cmd)
 
 static bool check_room(VcxCommand *cmd, unsigned used)
 {
-    return used < VCX_MAX_FLOW_RULES ||
-           vcx_refuse(cmd, VCX_STATUS_LIMIT_EXCEEDED, "the table is full");
+    if (used >= VCX_MAX_FLOW_RULES) {
+        return vcx_refuse(cmd, VCX_STATUS_LIMIT_EXCEEDED, "the table is full");
+    }
+    return vcx_check_memory(cmd, VCX_FLOW_RULE_MEMORY);
 }
 
 static gboolean overlaps(gpointer id, gpointer value, gpointer opaque)
@@ -236,6 +239,7 @@ bool vcx_cmd_create_flow_group(VcxCommand *cmd)
 
     /* Groups do not overlap, so the first index will do as an ID. */
     memcpy(group.mask, mask, sizeof(group.mask));
+    vcx_memory_take(cmd->core, VCX_FLOW_RULE_MEMORY, &error_abort);
     g_hash_table_insert(table->groups, GUINT_TO_POINTER(group.first),
                         g_memdup2(&group, sizeof(group)));
     IFC_SET(create_flow_group_out, cmd->out, group_id, group.first);
@@ -267,6 +271,7 @@ bool vcx_cmd_destroy_flow_group(VcxCommand *cmd)
                           "flow group 0x%x has entries", id);
     }
     g_hash_table_remove(table_of(cmd)->groups, GUINT_TO_POINTER(id));
+    vcx_memory_give(cmd->core, VCX_FLOW_RULE_MEMORY);
     return true;
 }
 
@@ -304,6 +309,7 @@ static bool remove_entry(VcxFlowTable *table, uint32_t index)
 
     if (entry) {
         entry->group->entries--;
+        vcx_memory_give(table->core, VCX_FLOW_RULE_MEMORY);
     }
     return g_tree_remove(table->entries, GUINT_TO_POINTER(index));
 }
@@ -339,6 +345,7 @@ bool vcx_cmd_set_flow_entry(VcxCommand *cmd)
            sizeof(entry.value));
     remove_entry(table, index);
     entry.group->entries++;
+    vcx_memory_take(cmd->core, VCX_FLOW_RULE_MEMORY, &error_abort);
     g_tree_insert(table->entries, GUINT_TO_POINTER(index),
                   g_memdup2(&entry, sizeof(entry)));
     return true;

@@ -223,7 +223,7 @@ bool vcx_cmd_query_vport_counter(VcxCommand *cmd)
 
 bool vcx_cmd_alloc_q_counter(VcxCommand *cmd)
 {
-    VcxCounterSet *set = g_new0(VcxCounterSet, 1);
+    VcxCounterSet *set = VCX_OBJECT_NEW(VcxCounterSet);
 
     cmd->object = &set->obj;
     return true;

@@ -57,7 +57,8 @@ static void link_status_changed(NetClientState *nc)
     if (nc->link_down) {
         qemu_purge_queued_packets(nc);
     }
-    report_step(&port->report_work);
+    /* The VM may be paused. */
+    vcx_schedule(port->core, &port->report_work);
     vcx_core_leave(port->core);
 }
 
@@ -148,7 +149,7 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
         frame = padded;
         len = padded_len;
     }
-    port->core->slice_bytes += len;
+    port->core->slice_bytes += len + VCX_LOOKUP_COST;
     if (port->unsent == MAX_QUEUED || !passes(port, port->sent, len)) {
         return;
     }
@@ -216,7 +217,8 @@ static ssize_t receive(NetClientState *nc, const uint8_t *frame, size_t len)
     }
 
     /* A backend such as libslirp answers from within our own send. */
-    if (!port->core->busy && g_queue_is_empty(&port->backlog)) {
+    if (!port->core->busy && g_queue_is_empty(&port->backlog) &&
+        vcx_slice_has_room(port->core)) {
         vcx_core_enter(port->core);
         port->handler(port, frame, len);
         vcx_core_leave_lazily(port->core);

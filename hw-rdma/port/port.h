@@ -67,7 +67,7 @@ struct VcxPort {
     unsigned unsent;
     VcxWorkQueue waiting;
 
-    /* Frames that arrived while the device was busy. */
+    /* Frames that arrived while the device was busy, or paused. */
     GQueue backlog;
     VcxWork backlog_work;
 };

@@ -54,10 +54,7 @@ bool vcx_completer_retire(VcxQp *qp)
     is_cause = completion.syndrome &&
                (completion.syndrome != VCX_SYNDROME_FLUSHED ||
                 request->fate.status == VCX_SYNDROME_FLUSHED);
-    QTAILQ_REMOVE(&requester->requests, request, link);
-    requester->request_count--;
-    qp->roce->request_count--;
-    g_free(request);
+    vcx_request_free(qp, request);
 
     if (signaled || completion.syndrome) {
         vcx_qp_complete(qp, qp->send_cq, &completion, NULL);

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/sockets.h"
+#include "system/runstate.h"
 #include "hw/rdma/roce/qp.h"
 
 static VcxQpService service_of(const VcxQp *qp)
@@ -60,7 +61,8 @@ static int receives_posted(const VcxQp *qp)
 {
     VcxRecvQueue rq = qp->srq ? qp->srq->wq : qp->rq;
 
-    return qp->srq || qp->has_rq ? vcx_rq_refresh(qp->core, &rq, NULL) : -1;
+    return (qp->srq || qp->has_rq) && runstate_is_running() ?
+           vcx_rq_refresh(qp->core, &rq, NULL) : -1;
 }
 
 VcxQpInfo *vcx_qp_describe(const VcxQp *qp)

@@ -61,9 +61,8 @@ static void stop(VcxQp *qp)
     g_clear_pointer(&qp->error, g_free);
     qp->refused_peer = false;
     QTAILQ_FOREACH_SAFE(request, &requester->requests, link, next) {
-        g_free(request);
+        vcx_request_free(qp, request);
     }
-    qp->roce->request_count -= requester->request_count;
     if (qp->roce->gsi == qp) {
         qp->roce->gsi = NULL;
     }
@@ -99,9 +98,10 @@ static void qp_finalize(VcxObject *obj)
 
 VcxQp *vcx_qp_new(VcxRoce *roce, const uint8_t *qpc)
 {
-    VcxQp *qp = g_new0(VcxQp, 1);
+    VcxQp *qp = VCX_OBJECT_NEW(VcxQp);
 
     qp->obj.finalize = qp_finalize;
+    qp->obj.size += VCX_MAX_REQUEST_MEMORY;
     qp->roce = roce;
     qp->core = roce->core;
     memcpy(qp->context, qpc, sizeof(qp->context));

@@ -61,10 +61,17 @@ typedef struct VcxRequest {
     uint8_t vendor_syndrome;
     VcxFate fate;
 
+    size_t memory;              /* taken for it */
     size_t size;
     const uint8_t *wqe;
     VcxSegment segments[];
 } VcxRequest;
+
+#define VCX_REQUEST_MEMORY(wqe_size) \
+    (sizeof(VcxRequest) + (wqe_size) / VCX_OCTOWORD * sizeof(VcxSegment) + \
+     (wqe_size))
+#define VCX_MAX_REQUEST_MEMORY \
+    (VCX_REQUEST_MEMORY(VCX_MAX_SEND_WQE) + VCX_ALLOCATION_OVERHEAD)
 
 typedef enum VcxPageFaultState {
     VCX_PAGE_FAULT_NONE,
@@ -305,7 +312,9 @@ static inline bool vcx_page_fault_is_open(const VcxPageFault *fault)
 }
 
 /* request.c */
+/* Unless the QP has no request, there must be memory for the largest. */
 VcxRequest *vcx_request_fetch(VcxQp *qp);
+void vcx_request_free(VcxQp *qp, VcxRequest *request);
 void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,
                       const Error *reason);
 

@@ -199,8 +199,7 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
 static VcxRequest *request_new(VcxQp *qp, const VcxSendWqe *wqe)
 {
     size_t segments = wqe->size / VCX_OCTOWORD;
-    VcxRequest *request = g_malloc(sizeof(*request) +
-                                   segments * sizeof(VcxSegment) + wqe->size);
+    VcxRequest *request = g_malloc(VCX_REQUEST_MEMORY(wqe->size));
 
     *request = (VcxRequest) {
         .counter = wqe->counter,
@@ -232,10 +231,24 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
     } else {
         request->syndrome = VCX_SYNDROME_FLUSHED;
     }
+    /* One is part of the QP's own size, so that a QP can always proceed. */
+    if (qp->requester.request_count++) {
+        request->memory = VCX_REQUEST_MEMORY(wqe.size) +
+                          VCX_ALLOCATION_OVERHEAD;
+        vcx_memory_take(qp->core, request->memory, &error_abort);
+    }
     QTAILQ_INSERT_TAIL(&qp->requester.requests, request, link);
-    qp->requester.request_count++;
     qp->roce->request_count++;
     return request;
+}
+
+void vcx_request_free(VcxQp *qp, VcxRequest *request)
+{
+    QTAILQ_REMOVE(&qp->requester.requests, request, link);
+    qp->requester.request_count--;
+    qp->roce->request_count--;
+    vcx_memory_give(qp->core, request->memory);
+    g_free(request);
 }
 
 void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,

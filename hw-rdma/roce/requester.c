@@ -170,7 +170,9 @@ static bool may_fetch(VcxQp *qp)
     unsigned own = qp->requester.request_count;
 
     return !own || (own < MAX_REQUESTS &&
-                    qp->roce->request_count < VCX_MAX_FETCHED_WQES);
+                    qp->roce->request_count < VCX_MAX_FETCHED_WQES &&
+                    vcx_memory_has_room(qp->core, VCX_MAX_REQUEST_MEMORY,
+                                        NULL));
 }
 
 bool vcx_requester_step(VcxWork *work)

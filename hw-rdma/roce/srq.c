@@ -15,7 +15,7 @@ static void srq_finalize(VcxObject *obj)
 
 VcxSrq *vcx_srq_new(VcxCore *core)
 {
-    VcxSrq *srq = g_new0(VcxSrq, 1);
+    VcxSrq *srq = VCX_OBJECT_NEW(VcxSrq);
 
     srq->obj.finalize = srq_finalize;
     srq->core = core;

@@ -148,6 +148,7 @@ static VcxSyndrome load_list(VcxQp *qp, VcxMkey *mkey, const UmrWqe *wqe,
         error_setg(errp, "the offset has more than 16 bits");
         return VCX_SYNDROME_BIND;
     }
+    qp->core->slice_bytes += len;
     syndrome = fetch_list(qp, wqe, size, list, len, errp);
     if (!syndrome &&
         !vcx_mkey_load(mkey, offset * VCX_OCTOWORD, list, len, errp)) {

@@ -29,7 +29,14 @@ uint64_t guest_zalloc(Adapter *a, size_t size)
 {
     uint64_t addr = guest_alloc(&a->memory, size);
 
-    qtest_memset(a->qts, addr, 0, size);
+    /* The fuzzer's version of qtest_memset() leaks. */
+    if (a->run_main_loop) {
+        g_autofree void *zeros = g_malloc0(size);
+
+        qtest_bufwrite(a->qts, addr, zeros, size);
+    } else {
+        qtest_memset(a->qts, addr, 0, size);
+    }
     return addr;
 }
 
@@ -60,39 +67,56 @@ bool take_interrupt(Adapter *a, unsigned vector)
     return fired;
 }
 
-void adapter_start(Adapter *a, const char *properties, bool with_wire)
+char *adapter_arguments(const char *properties, int *wire, int *qemu_end)
 {
     g_autofree char *netdev = NULL;
     int sockets[2] = { -1, -1 };
 
-    *a = (Adapter) { };
-    close(g_file_open_tmp("vcx-log-XXXXXX", &a->log_path, NULL));
-    if (with_wire) {
+    if (wire) {
         g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
         qemu_set_cloexec(sockets[0]);
         netdev = g_strdup_printf("-netdev socket,id=wire,fd=%d", sockets[1]);
+        *wire = sockets[0];
+        *qemu_end = sockets[1];
     }
-    a->qts = qtest_initf("-machine q35 -m 256 -nodefaults "
-                         "-d guest_errors,unimp -D %s %s "
-                         "-device vcx,id=vcx0,addr=%d%s,%s",
-                         a->log_path, netdev ?: "", SLOT,
-                         with_wire ? ",netdev=wire" : "", properties ?: "");
-    a->wire = sockets[0];
-    if (with_wire) {
-        close(sockets[1]);
-    }
+    return g_strdup_printf("-machine q35 -m %d -nodefaults %s "
+                           "-device vcx,id=vcx0,addr=%d%s,%s",
+                           (int)(GUEST_MEMORY / MiB), netdev ?: "", SLOT,
+                           wire ? ",netdev=wire" : "", properties ?: "");
+}
 
+void adapter_attach(Adapter *a)
+{
     pc_alloc_init(&a->memory, a->qts, ALLOC_NO_FLAGS);
     a->bus = qpci_new_pc(a->qts, &a->memory);
     a->pci = qpci_device_find(a->bus, QPCI_DEVFN(SLOT, 0));
     g_assert_nonnull(a->pci);
+
     a->queue = guest_zalloc(a, VCX_PAGE_SIZE);
     a->mailboxes = guest_zalloc(a, 2 * CHAIN_BLOCKS * VCX_MAILBOX_ALIGN);
     a->messages = guest_zalloc(a, VECTORS * sizeof(uint32_t));
+    a->answer_size = OUT_SIZE;
     adapter_enable_pci(a);
 }
 
-static char *take_log(Adapter *a)
+void adapter_start(Adapter *a, const char *properties, bool with_wire)
+{
+    g_autofree char *arguments = NULL;
+    int qemu_end;
+
+    *a = (Adapter) { .wire = -1 };
+    arguments = adapter_arguments(properties, with_wire ? &a->wire : NULL,
+                                  &qemu_end);
+    close(g_file_open_tmp("vcx-log-XXXXXX", &a->log_path, NULL));
+    a->qts = qtest_initf("-d guest_errors,unimp -D %s %s", a->log_path,
+                         arguments);
+    if (with_wire) {
+        close(qemu_end);
+    }
+    adapter_attach(a);
+}
+
+char *take_log(Adapter *a)
 {
     g_autofree char *text = NULL;
     size_t start = a->log_read;
@@ -121,6 +145,13 @@ void expect_log(Adapter *a, const char *pattern)
 void ignore_log(Adapter *a)
 {
     g_free(take_log(a));
+}
+
+void set_tracing(Adapter *a, const char *events, bool on)
+{
+    qtest_qmp_assert_success(a->qts, "{ 'execute': 'trace-event-set-state', "
+                             "'arguments': { 'name': %s, 'enable': %i } }",
+                             events, on);
 }
 
 void adapter_stop(Adapter *a)
@@ -274,8 +305,11 @@ VcxDelivery cmd_collect(Adapter *a, unsigned slot)
 
 VcxStatus cmd_try(Adapter *a)
 {
-    VcxCmdDescriptor descriptor = cmd_prepare(a, OUT_SIZE);
+    VcxCmdDescriptor descriptor = cmd_prepare(a, a->answer_size);
 
+    if (a->history) {
+        g_ptr_array_add(a->history, g_bytes_new(a->in, a->in_size));
+    }
     cmd_submit(a, 0, &descriptor);
     if (!cmd_is_done(a, 0)) {
         /* The firmware has been given a card's timing. */
@@ -290,7 +324,7 @@ void cmd_run(Adapter *a)
     VcxStatus status = cmd_try(a);
 
     if (status != VCX_STATUS_OK) {
-        g_error("status 0x%x: %s", status, take_log(a));
+        g_error("status 0x%x: %s", status, a->log_path ? take_log(a) : "");
     }
 }
 
@@ -369,6 +403,14 @@ void expect_member(Adapter *a, const char *topic, unsigned index,
     }
 }
 
+uint64_t memory_used(Adapter *a)
+{
+    g_autoptr(QDict) reply = qtest_qmp(a->qts, "{ 'execute': 'query-vcx' }");
+    const QListEntry *first = qlist_first(qdict_get_qlist(reply, "return"));
+
+    return qdict_get_int(qobject_to(QDict, first->value), "memory");
+}
+
 void add_fault(QTestState *qts, const char *rule)
 {
     qtest_qmp_assert_success(qts, "{ 'execute': 'vcx-fault-add', 'arguments': "
@@ -422,9 +464,13 @@ static void run_case(const void *opaque)
 void add_adapter_test(const char *name, AdapterTest *test,
                       const char *properties)
 {
-    Case c = { test, properties };
+    /* GLib would free only the cases that it runs. */
+    static Case cases[64];
+    static size_t count;
 
-    qtest_add_data_func_full(name, g_memdup2(&c, sizeof(c)), run_case, g_free);
+    g_assert_cmpuint(count, <, ARRAY_SIZE(cases));
+    cases[count] = (Case) { test, properties };
+    qtest_add_data_func(name, &cases[count++], run_case);
 }
 
 void init_tests(int *argc, char ***argv)

@@ -10,6 +10,7 @@
 #include "libqtest.h"
 #include "libqos/libqos-malloc.h"
 #include "libqos/pci.h"
+#include "qemu/units.h"
 #include "qobject/qdict.h"
 #include "qobject/qlist.h"
 #include "hw/rdma/vcx-ifc.h"
@@ -23,11 +24,16 @@
          g_usleep(100))                                                   \
         g_assert_cmpint(g_get_monotonic_time(), <, end_)
 
+#define GUEST_MEMORY (256 * MiB)
+#define NO_MEMORY 0xdead00000000
+
 /* Room for any command that the tests send, with its list. */
 #define COMMAND_ROOM (16 * 1024)
 
 typedef struct Adapter {
     QTestState *qts;
+    /* Set if QEMU is in this process, where nothing else would run it. */
+    void (*run_main_loop)(QTestState *qts);
     QGuestAllocator memory;
     QPCIBus *bus;
     QPCIDevice *pci;
@@ -45,6 +51,9 @@ typedef struct Adapter {
     uint8_t in[COMMAND_ROOM];
     size_t in_size;
     uint8_t out[COMMAND_ROOM];
+    size_t answer_size;
+    /* If there is one, it gets the input of each command as GBytes. */
+    GPtrArray *history;
 
     /* Where the message of each MSI-X vector goes. */
     uint64_t messages;
@@ -55,9 +64,15 @@ typedef struct Adapter {
     uint32_t dma_key;
 } Adapter;
 
-/* Starts QEMU, and leaves the adapter "vcx0" as it is at power-on. */
+/*
+ * Starts QEMU, and leaves the adapter "vcx0" as it is at power-on.  After a
+ * space, @properties may go on with other arguments for QEMU.
+ */
 void adapter_start(Adapter *a, const char *properties, bool with_wire);
 
+/* The two halves of that, for a QEMU that is started in another way. */
+char *adapter_arguments(const char *properties, int *wire, int *qemu_end);
+void adapter_attach(Adapter *a);
 /* Fails if the device has logged anything that was not expected. */
 void adapter_stop(Adapter *a);
 
@@ -79,6 +94,9 @@ bool take_interrupt(Adapter *a, unsigned vector);
 void expect_log(Adapter *a, const char *pattern);
 void expect_trace(Adapter *a, const char *pattern);
 void ignore_log(Adapter *a);
+char *take_log(Adapter *a);
+/* Switches the trace events that match a glob, which go to the log too. */
+void set_tracing(Adapter *a, const char *events, bool on);
 
 /* Returns zeroed guest memory. */
 uint64_t guest_zalloc(Adapter *a, size_t size);
@@ -128,6 +146,8 @@ QList *query(QTestState *qts, const char *command);
 void expect_member(Adapter *a, const char *topic, unsigned index,
                    const char *name, const char *pattern);
 
+/* Returns what counts against the property max-memory. */
+uint64_t memory_used(Adapter *a);
 void add_fault(QTestState *qts, const char *rule);
 void clear_faults(QTestState *qts);
 

@@ -99,6 +99,13 @@ uint8_t *mkey_begin(Adapter *a, VcxMkeyMode mode, unsigned rights,
     return mkc;
 }
 
+void append_klm(Adapter *a, uint32_t key, uint64_t addr, uint32_t len)
+{
+    VcxKlm klm = { cpu_to_be32(len), cpu_to_be32(key), cpu_to_be64(addr) };
+
+    cmd_append(a, &klm, sizeof(klm));
+}
+
 uint32_t mkey_finish(Adapter *a)
 {
     a->in_size = ROUND_UP(a->in_size, VCX_OCTOWORD);
@@ -344,4 +351,42 @@ Wqe datagram_new(Qp *qp, const uint8_t *gid, uint32_t qpn, uint32_t qkey)
     memcpy(seg.gid, gid, sizeof(seg.gid));
     wqe_add(&wqe, &seg, sizeof(seg));
     return wqe;
+}
+
+Wqe umr_loading(uint32_t key, uint32_t octoword, const void *list)
+{
+    uint8_t mkc[IFC_SIZE(mkc)] = { };
+    Wqe wqe = wqe_new(VCX_WQE_UMR, key);
+    VcxUmrSeg seg = {
+        .flags = VCX_UMR_INLINE | VCX_UMR_OFFSET,
+        .octowords = cpu_to_be16(VCX_WQE_BLOCK / VCX_OCTOWORD),
+        .offset = cpu_to_be16(octoword),
+        .offset_high = cpu_to_be32(octoword >> 16),
+    };
+
+    wqe_add(&wqe, &seg, sizeof(seg));
+    wqe_add(&wqe, mkc, sizeof(mkc));
+    wqe_add(&wqe, list, VCX_WQE_BLOCK);
+    return wqe;
+}
+
+void begin_resume(Adapter *a, uint32_t token, bool error)
+{
+    uint8_t *info = CMD_ADDR(a, page_fault_resume, page_fault_info);
+
+    CMD_BEGIN(a, PAGE_FAULT_RESUME, page_fault_resume);
+    IFC_SET(trans_page_fault_info, info, fault_token, token);
+    IFC_SET(trans_page_fault_info, info, error, error);
+}
+
+void expect_working(Adapter *a)
+{
+    Verbs v = verbs_open(a);
+    Pair pair = pair_new(&v, (QpOptions) { });
+    Region near = region_new(a, 64, ALL_RIGHTS);
+    Region far = region_new(a, 64, ALL_RIGHTS);
+
+    post_rdma(&pair.near, VCX_WQE_READ, &near, far.key, far.start, far.length);
+    cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
+    assert_same_bytes(&near, 0, &far, 0, far.length);
 }

@@ -57,6 +57,7 @@ uint8_t *mkey_begin(Adapter *a, VcxMkeyMode mode, unsigned rights,
                     uint64_t start, uint64_t length, uint32_t octowords);
 void mkc_set_rights(uint8_t *mkc, unsigned rights);
 
+void append_klm(Adapter *a, uint32_t key, uint64_t addr, uint32_t len);
 /* Takes what has been appended for the key's list, and returns the key. */
 uint32_t mkey_finish(Adapter *a);
 
@@ -130,5 +131,12 @@ void post_recv(Qp *qp, const Region *local, uint32_t len);
 
 /* Starts a UD send. */
 Wqe datagram_new(Qp *qp, const uint8_t *gid, uint32_t qpn, uint32_t qkey);
+/* Makes a UMR that stores the VCX_WQE_BLOCK bytes of @list in a key. */
+Wqe umr_loading(uint32_t key, uint32_t octoword, const void *list);
+/* Starts the command that answers a page fault. */
+void begin_resume(Adapter *a, uint32_t token, bool error);
+
+/* Checks that an adapter which has been brought up can move data. */
+void expect_working(Adapter *a);
 
 #endif

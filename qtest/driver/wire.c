@@ -9,7 +9,8 @@
 #include "qemu/sockets.h"
 #include "wire.h"
 
-#define MIN_FRAME_SIZE 60
+#define MIN_FRAME_SIZE  60
+#define IPV4_CHECKSUM   10
 
 void frame_put(Frame *frame, const void *data, size_t len)
 {
@@ -140,6 +141,20 @@ static uint32_t icrc_of(Frame frame, const Flow *flow)
     return crc32(0, start, frame.bytes + frame.size - ROCE_ICRC_SIZE - start);
 }
 
+void frame_seal(Frame *frame, unsigned gid)
+{
+    Flow flow = { gid };
+
+    if (gid != GID_IPV6) {
+        uint8_t *ip = frame->bytes + flow_ip_offset(&flow);
+
+        stw_be_p(ip + IPV4_CHECKSUM, 0);
+        stw_be_p(ip + IPV4_CHECKSUM, ~ones_sum(ip, IPV4_SIZE, 0));
+    }
+    stl_le_p(frame->bytes + frame->size - ROCE_ICRC_SIZE,
+             icrc_of(*frame, &flow));
+}
+
 Frame packet_frame(const Packet *packet)
 {
     size_t pad = -packet->rest.size % 4;
@@ -166,7 +181,7 @@ Frame packet_frame(const Packet *packet)
 
     frame = flow_frame(&flow, body.bytes, body.size);
     stw_be_p(frame.bytes + flow_checksum_offset(&flow), 0);
-    stl_le_p(frame.bytes + frame.size - ROCE_ICRC_SIZE, icrc_of(frame, &flow));
+    frame_seal(&frame, packet->gid);
     return frame;
 }
 
@@ -219,6 +234,15 @@ void wire_expect(Adapter *a, const Frame *frame)
     }
 }
 
+void wire_discard(Adapter *a)
+{
+    static uint8_t sink[64 * KiB];
+
+    while (recv(a->wire, sink, sizeof(sink), MSG_DONTWAIT) > 0) {
+        /* The device stops sending once the socket is full. */
+    }
+}
+
 void wire_expect_silence(Adapter *a)
 {
     /* A command comes after any work that was due. */
@@ -248,8 +272,14 @@ static uint32_t frames_received(Adapter *a)
 
 void wire_deliver(Adapter *a, const Frame *frame)
 {
-    uint32_t before = frames_received(a);
+    uint32_t before;
 
+    if (a->run_main_loop) {
+        wire_send(a, frame);
+        a->run_main_loop(a->qts);
+        return;
+    }
+    before = frames_received(a);
     wire_send(a, frame);
     WAIT_UNTIL(frames_received(a) > before);
 }

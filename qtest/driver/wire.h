@@ -65,11 +65,14 @@ typedef struct Packet {
 } Packet;
 
 Frame packet_frame(const Packet *packet);
+/* Puts right the IP checksum and the ICRC of such a frame. */
+void frame_seal(Frame *frame, unsigned gid);
 
 void wire_send(Adapter *a, const Frame *frame);
 Frame wire_receive(Adapter *a);
 void wire_expect(Adapter *a, const Frame *frame);
 void wire_expect_silence(Adapter *a);
+void wire_discard(Adapter *a);
 
 /* Sends a frame and waits until the device has dealt with it. */
 void wire_deliver(Adapter *a, const Frame *frame);

@@ -1,42 +1,109 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`vcx test`: build what the suites need and hand over to pytest."""
 
+import dataclasses
 import os
+import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from .build import host, project
 from .errors import unknown
 from .paths import BUILD, SOURCE
 
-# Each is a folder in tests/, and needs these parts of the build.
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Variant:
+    """Another build of QEMU, in a folder of that name inside the usual one."""
+
+    name: str
+    configure: Sequence[str]
+    packages: Sequence[str] = ()
+    env: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
+SANITIZED = Variant(
+    "sanitized",
+    ["--cc=clang", "--enable-asan", "--enable-ubsan", "--enable-fuzzing"],
+    ["clang", "libclang-rt-dev", "llvm"],
+    # GLib's own allocator would hide leaks.
+    {"G_SLICE": "always-malloc",
+     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"})
+COUNTING = Variant(
+    "counting",
+    ["--extra-cflags=--coverage -fprofile-filter-files=hw/rdma/",
+     "--extra-ldflags=--coverage"])
+
+
+@dataclasses.dataclass(frozen=True)
+class Suite:
+    """A folder in tests/."""
+
+    parts: Sequence[str]
+    variant: Variant | None = None
+    # Other suites' folders, which run before its own.
+    includes: Sequence[str] = ()
+
+
+WITH_QTESTS = [*project.BOOTABLE, "qtests"]
 SUITES = {
-    "lint": [],
-    "qtest": [*project.BOOTABLE, "qtests"],
-    "kunit": project.DEBUG_BOOTABLE,
-    "guest": [*project.BOOTABLE, *project.DEBUG_BOOTABLE],
-    "roce": project.BOOTABLE,
-    "launcher": project.BOOTABLE,
-    "soak": project.BOOTABLE,
-    "sweep": project.DEBUG_BOOTABLE,
+    "lint": Suite([]),
+    "qtest": Suite(WITH_QTESTS),
+    "kunit": Suite(project.DEBUG_BOOTABLE),
+    "guest": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
+    "roce": Suite(project.BOOTABLE),
+    "launcher": Suite(project.BOOTABLE),
+    "soak": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
+    "sweep": Suite(project.DEBUG_BOOTABLE),
+    "sanitize": Suite(WITH_QTESTS, SANITIZED, ["qtest"]),
+    "fuzz": Suite(["fuzzer"], SANITIZED),
+    "coverage": Suite([*WITH_QTESTS, *project.DEBUG_BOOTABLE], COUNTING,
+                      ["qtest", "guest", "roce"]),
 }
-SLOW = ["soak", "sweep"]
+SLOW = ["soak", "sweep", "sanitize", "fuzz", "coverage"]
 DEFAULT = [name for name in SUITES if name not in SLOW]
 
 
-def run(names: Sequence[str], pytest_arguments: Sequence[str]) -> NoReturn:
-    for name in names:
-        if name not in SUITES:
-            raise unknown("suite", name, SUITES)
-    names = names or DEFAULT
-    host.install(host.BUILD_PACKAGES + host.TEST_PACKAGES)
-    if parts := sorted({part for name in names for part in SUITES[name]}):
-        project.build(parts)
+def run_here(names: Sequence[str], variant: Variant | None,
+             pytest_arguments: Sequence[str]) -> NoReturn:
+    host.install([*host.BUILD_PACKAGES, *host.TEST_PACKAGES,
+                  *(variant.packages if variant else [])])
+    if parts := sorted({part for name in names
+                        for part in SUITES[name].parts}):
+        project.build(parts, [f"qemu_configure={','.join(variant.configure)}"]
+                      if variant else [])
+    if variant is COUNTING:
+        for counts in BUILD.glob("qemu/**/*.gcda"):
+            counts.unlink()
 
+    folders = dict.fromkeys(f"tests/{folder}" for name in names
+                            for folder in [*SUITES[name].includes, name])
     os.chdir(SOURCE)
     os.execve(sys.executable,
               [sys.executable, "-m", "pytest", "-o",
                f"cache_dir={BUILD / 'pytest-cache'}", *pytest_arguments,
-               *(f"tests/{name}" for name in names)],
-              os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+               *folders],
+              {**os.environ, **(variant.env if variant else {}),
+               "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+
+
+def run(names: Sequence[str], pytest_arguments: Sequence[str]) -> NoReturn:
+    groups: dict[Variant | None, list[str]] = {}
+    for name in names or DEFAULT:
+        if name not in SUITES:
+            raise unknown("suite", name, SUITES)
+        groups.setdefault(SUITES[name].variant, []).append(name)
+
+    # A process has one build folder, so each variant needs its own.
+    statuses = []
+    for variant, own in groups.items():
+        is_elsewhere = variant and BUILD.name != variant.name
+        folder = BUILD / variant.name if variant and is_elsewhere else BUILD
+        if len(groups) == 1 and not is_elsewhere:
+            run_here(own, variant, pytest_arguments)
+        statuses.append(subprocess.call(
+            [sys.executable, SOURCE / "scripts/vcx", "test", *own, "--",
+             *pytest_arguments],
+            env=os.environ | {"VCX_BUILD_DIR": str(folder)}))
+    sys.exit(1 if any(statuses) else 0)

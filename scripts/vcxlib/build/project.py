@@ -13,7 +13,8 @@ from ..paths import BUILD, SOURCE
 from . import host
 from .util import locked, output
 
-PARTS = ["qemu", "qtests", "module", "programs", "guest", "debug-guest"]
+PARTS = ["qemu", "qtests", "fuzzer", "module", "programs", "guest",
+         "debug-guest"]
 BOOTABLE = ["qemu", "guest"]
 DEBUG_BOOTABLE = ["qemu", "debug-guest"]
 

@@ -32,10 +32,11 @@ INSERTIONS = [
     ("hw/Kconfig", r"source rtc/Kconfig", "source rdma/Kconfig"),
     ("hw/meson.build", r"subdir\('rtc'\)", "subdir('rdma')"),
     ("meson.build", r" +'hw/rtc',", "    'hw/rdma',"),
+    ("meson.build", r"subdir\('tests/qtest/fuzz'\)",
+     "subdir('tests/qtest/rdma')"),
     ("qapi/meson.build", r" +'rocker',", "    'rdma',"),
     ("qapi/qapi-schema.json", r"\{ 'include': 'rocker.json' \}",
      "{ 'include': 'rdma.json' }"),
-    ("tests/qtest/meson.build", r"qtests = \{", "subdir('rdma')"),
 ]
 
 LAYOUT_HEADERS = ["mlx5_ifc.h", "mlx5_ifc_fpga.h"]
@@ -76,13 +77,15 @@ def graft(source: Path) -> None:
         header.parent.mkdir(exist_ok=True)
         original = ingredients.guest_root().headers / "include/linux/mlx5"
         write_if_changed(header, (original / name).read_text())
+    texts = {name: (source / name).read_text() for name, _, _ in INSERTIONS}
     for name, anchor, line in INSERTIONS:
-        text = (source / name).read_text()
+        text = texts[name]
         match = re.search(f"^{anchor}$", text, re.MULTILINE)
         if not match:
             raise VcxError(f"{source / name} has no place for \"{line}\"")
-        write_if_changed(QEMU_TREE / name, text[:match.start()] + line + "\n"
-                         + text[match.start():])
+        texts[name] = f"{text[:match.start()]}{line}\n{text[match.start():]}"
+    for name, text in texts.items():
+        write_if_changed(QEMU_TREE / name, text)
 
 
 def prepare(own_source: Path | None, extra_options: Sequence[str]) -> None:
@@ -94,7 +97,7 @@ def prepare(own_source: Path | None, extra_options: Sequence[str]) -> None:
     options = [*CONFIGURE, *extra_options]
 
     stamp = QEMU_BUILD / "vcx-configured"
-    inputs = "\n".join([str(source), str(tools), *options])
+    inputs = "\n".join([str(source), str(tools), str(INSERTIONS), *options])
     configured = holds(stamp, inputs)
     if not configured:
         for folder in QEMU_BUILD, QEMU_TREE:

@@ -1,0 +1,172 @@
+/*
+ * vcx fuzzing: moves on the command queue and the registers
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "stage.h"
+
+/* Beyond this an input has only lists and reserved fields. */
+#define DAMAGED_PART 1024
+
+#define OP(name, layout) { MLX5_CMD_OP_##name, IFC_SIZE(layout##_in) }
+
+/* Those that do not occur in setting the stage. */
+static const struct {
+    uint16_t opcode;
+    size_t size;
+} other_commands[] = {
+    OP(NOP, nop), OP(DISABLE_HCA, disable_hca), OP(TEARDOWN_HCA, teardown_hca),
+    OP(QUERY_ISSI, query_issi), OP(QUERY_PAGES, query_pages),
+    OP(QUERY_HCA_CAP, query_hca_cap), OP(SET_HCA_CAP, set_hca_cap),
+    OP(QUERY_ADAPTER, query_adapter), OP(ACCESS_REG, access_register),
+    OP(DEALLOC_PD, dealloc_pd), OP(DEALLOC_UAR, dealloc_uar),
+    OP(DEALLOC_XRCD, dealloc_xrcd),
+    OP(DEALLOC_TRANSPORT_DOMAIN, dealloc_transport_domain),
+    OP(QUERY_MKEY, query_mkey), OP(DESTROY_MKEY, destroy_mkey),
+    OP(QUERY_SPECIAL_CONTEXTS, query_special_contexts),
+    OP(PAGE_FAULT_RESUME, page_fault_resume),
+    OP(QUERY_EQ, query_eq), OP(DESTROY_EQ, destroy_eq),
+    OP(QUERY_CQ, query_cq), OP(MODIFY_CQ, modify_cq),
+    OP(DESTROY_CQ, destroy_cq),
+    OP(INIT2INIT_QP, init2init_qp), OP(RTS2RTS_QP, rts2rts_qp),
+    OP(SQERR2RTS_QP, sqerr2rts_qp), OP(2ERR_QP, qp_2err), OP(2RST_QP, qp_2rst),
+    OP(QUERY_QP, query_qp), OP(DESTROY_QP, destroy_qp),
+    OP(ATTACH_TO_MCG, attach_to_mcg), OP(DETACH_FROM_MCG, detach_from_mcg),
+    OP(MODIFY_RMP, modify_rmp), OP(QUERY_RMP, query_rmp),
+    OP(DESTROY_RMP, destroy_rmp), OP(ARM_XRC_SRQ, arm_xrc_srq),
+    OP(QUERY_XRC_SRQ, query_xrc_srq), OP(DESTROY_XRC_SRQ, destroy_xrc_srq),
+    OP(QUERY_VPORT_STATE, query_vport_state),
+    OP(QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context),
+    OP(QUERY_ROCE_ADDRESS, query_roce_address),
+    OP(QUERY_HCA_VPORT_PKEY, query_hca_vport_pkey),
+    OP(QUERY_VPORT_COUNTER, query_vport_counter),
+    OP(QUERY_Q_COUNTER, query_q_counter),
+    OP(DEALLOC_Q_COUNTER, dealloc_q_counter),
+    OP(MODIFY_TIS, modify_tis), OP(QUERY_TIS, query_tis),
+    OP(DESTROY_TIS, destroy_tis),
+    OP(MODIFY_SQ, modify_sq), OP(QUERY_SQ, query_sq),
+    OP(DESTROY_SQ, destroy_sq),
+    OP(MODIFY_RQ, modify_rq), OP(QUERY_RQ, query_rq),
+    OP(DESTROY_RQ, destroy_rq),
+    OP(MODIFY_RQT, modify_rqt), OP(DESTROY_RQT, destroy_rqt),
+    OP(MODIFY_TIR, modify_tir), OP(DESTROY_TIR, destroy_tir),
+    OP(MODIFY_FLOW_TABLE, modify_flow_table),
+    OP(DESTROY_FLOW_TABLE, destroy_flow_table),
+    OP(DESTROY_FLOW_GROUP, destroy_flow_group),
+    OP(DELETE_FLOW_TABLE_ENTRY, delete_fte),
+};
+
+static size_t take_output_size(Script *script)
+{
+    static const size_t sizes[] = {
+        VCX_CMD_INLINE_SIZE, VCX_CMD_HEADER_SIZE, 300, 1000,
+        IFC_SIZE(query_hca_cap_out),
+    };
+
+    return TAKE_ONE_OF(script, sizes);
+}
+
+static void damage_and_submit(Stage *stage)
+{
+    static const int changes[] = { 0, 0, 0, 8, 64, 512, -1, -8 };
+    Adapter *a = stage->a;
+    Script *script = &stage->script;
+
+    a->in_size += TAKE_ONE_OF(script, changes);
+    /* Most fields that matter are near the start. */
+    take_damage(script, a->in, MIN(a->in_size,
+                                   take_flag(script) ? DAMAGED_PART : 128));
+    submit_command(stage, take_output_size(script));
+}
+
+static void recall_command(Stage *stage)
+{
+    Adapter *a = stage->a;
+    GBytes *old = a->history->pdata[take_choice(&stage->script,
+                                                a->history->len)];
+
+    cmd_begin(a, 0, 0);
+    cmd_append(a, g_bytes_get_data(old, NULL), g_bytes_get_size(old));
+}
+
+void repeat_command(Stage *stage)
+{
+    recall_command(stage);
+    damage_and_submit(stage);
+}
+
+void new_command(Stage *stage)
+{
+    static const uint16_t registers[] = {
+        VCX_REG_PMTU, VCX_REG_PTYS, VCX_REG_PAOS, VCX_REG_PFCC, VCX_REG_PPCNT,
+        VCX_REG_PDDR, VCX_REG_NODE_DESC, VCX_REG_HOST_ENDIANNESS, VCX_REG_DTOR,
+    };
+    Adapter *a = stage->a;
+    Script *script = &stage->script;
+    unsigned which = take_choice(script, ARRAY_SIZE(other_commands));
+    uint16_t opcode = other_commands[which].opcode;
+    /* The objects of each kind are numbered from one of these on. */
+    uint32_t firsts[] = {
+        1, stage->qps[0].number, a->dma_key >> R_VCX_KEY_INDEX_SHIFT, 0
+    };
+    uint32_t number = TAKE_ONE_OF(script, firsts);
+
+    number += take_choice(script, 8);
+    cmd_begin_for(a, opcode, other_commands[which].size, number);
+    switch (opcode) {
+    case MLX5_CMD_OP_ACCESS_REG:
+        register_begin(a, TAKE_ONE_OF(script, registers), 512, number & 1);
+        break;
+    case MLX5_CMD_OP_MODIFY_FLOW_TABLE:
+    case MLX5_CMD_OP_DESTROY_FLOW_TABLE:
+    case MLX5_CMD_OP_DESTROY_FLOW_GROUP:
+    case MLX5_CMD_OP_DELETE_FLOW_TABLE_ENTRY:
+        cmd_begin(a, opcode, other_commands[which].size);
+        CMD_SET(a, delete_fte, table_id, number);
+        break;
+    }
+    damage_and_submit(stage);
+}
+
+void damage_delivery(Stage *stage)
+{
+    Adapter *a = stage->a;
+    Script *script = &stage->script;
+    VcxCmdDescriptor descriptor;
+    VcxMailbox mailbox;
+    uint64_t addr;
+
+    recall_command(stage);
+    descriptor = cmd_prepare(a, take_output_size(script));
+    take_damage(script, &descriptor, sizeof(descriptor));
+
+    addr = cmd_mailbox(a, take_flag(script), 0);
+    qtest_bufread(a->qts, addr, &mailbox, sizeof(mailbox));
+    take_damage(script, (uint8_t *)&mailbox + sizeof(mailbox.data),
+                sizeof(mailbox) - sizeof(mailbox.data));
+    qtest_bufwrite(a->qts, addr, &mailbox, sizeof(mailbox));
+    cmd_submit(a, take_choice(script, VCX_CMD_SLOTS), &descriptor);
+}
+
+void write_register(Stage *stage)
+{
+    static const uint32_t offsets[] = {
+        A_VCX_CMD_DOORBELL, A_VCX_CMDQ_HIGH, A_VCX_CMDQ_LOW, A_VCX_UAR_CQ_ARM,
+        A_VCX_UAR_CQ_NUMBER, A_VCX_UAR_EQ_ARM, A_VCX_UAR_EQ_UPDATE,
+        A_VCX_UAR_SEND,
+    };
+    Adapter *a = stage->a;
+    Script *script = &stage->script;
+    uint32_t pages[] = { a->uar, 0, 1, a->uar + 1 };
+    uint32_t page = TAKE_ONE_OF(script, pages);
+    size_t size = BIT(take_choice(script, 4));
+    uint8_t data[sizeof(uint64_t)] = { };
+    uint32_t offset = take_flag(script) ? take_choice(script, VCX_PAGE_SIZE)
+                                        : TAKE_ONE_OF(script, offsets);
+
+    take_damage(script, data, size);
+    uar_write(a, page, offset, data, size);
+    qpci_memread(a->pci, a->bar, page * VCX_PAGE_SIZE + offset, data, size);
+}

@@ -1,0 +1,81 @@
+/*
+ * vcx fuzzing: an adapter with objects of every kind, and moves on it
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_FUZZ_STAGE_H
+#define VCX_FUZZ_STAGE_H
+
+#include "../driver/ethernet.h"
+#include "../driver/srq.h"
+#include "script.h"
+
+/* Small enough that a script can use it up. */
+#define STAGE_PROPERTIES "max-memory=8M"
+
+#define STAGE_QPS       4
+#define REMOTE_QPN      0x1234
+
+enum {
+    KEY_PINNED, KEY_PAGED, KEY_PIECES, KEY_SPARSE, KEY_FREE, KEY_DMA, KEY_COUNT
+};
+
+typedef struct Stage {
+    Adapter *a;
+    Script script;
+    Nic nic;
+    Ring faults;
+    Ring cq;
+    /* All have the start and the length of the first, and its pages. */
+    Region keys[KEY_COUNT];
+    uint32_t xrcd;
+    WorkQueue srq;
+    WorkQueue xrc_srq;
+    Qp qps[STAGE_QPS];
+    /* What each QP would expect of a peer on the wire that loses nothing. */
+    uint32_t psns[STAGE_QPS];
+    EthQueue eth_sq;
+    EthQueue eth_rq;
+} Stage;
+
+/* Reads its own choices from the script.  The device may refuse any. */
+typedef void Move(Stage *stage);
+
+typedef struct Target {
+    const char *name;
+    const char *description;
+    /* Ends with NULL. */
+    Move *const *moves;
+} Target;
+
+#define TARGET_COUNT 3
+extern const Target targets[TARGET_COUNT];
+
+/* Resets the adapter, sets the stage, and plays a script to its end. */
+void target_play(const Target *target, Adapter *a, const void *data,
+                 size_t size);
+
+/* The first QP is a member if it can be. */
+extern const uint8_t group_gid[GID_SIZE];
+
+RoceService service_of(const Qp *qp);
+uint32_t wire_number(const Qp *qp);
+
+Qp *take_qp(Stage *stage);
+uint32_t take_length(Stage *stage);
+/* Returns a key, and an address that it covers. */
+uint32_t take_key(Stage *stage, uint64_t *addr);
+/* Hands over the current command, and does not wait for the outcome. */
+void submit_command(Stage *stage, size_t out_size);
+
+/* commands.c */
+Move repeat_command, new_command, damage_delivery, write_register;
+/* wqes.c */
+Move post_request, post_umr, post_frame, post_receive, write_record, arm_cq,
+     answer_page_fault;
+/* packets.c */
+Move receive_packet, receive_frame;
+Frame take_frame(Stage *stage, bool outgoing);
+
+#endif

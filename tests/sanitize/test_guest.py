@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Real drivers on a QEMU with ASan and UBSan, up to its check for leaks."""
+
+import pytest
+
+from harness import wait_until
+from vcxlib.machine import nic_arguments
+
+PORT = ["-device", "pcie-root-port,id=bay"]
+
+
+def work(guest):
+    for command in ["loopback-write -n 20", "verbs-test paged_far_apart",
+                    "ping -c 2 -i 0.1 -s 8000 10.0.2.2"]:
+        guest.run(command)
+    # This one keeps its objects, for the device to dispose of.
+    guest.start("loopback-write -w").wait_for_output("holding")
+
+
+def reset(guest):
+    guest.run("cd /sys/class/infiniband/$VCX_DEV/device; "
+              "echo flr > reset_method; echo 1 > reset")
+
+
+def unplug(guest):
+    guest.qmp("device_del", id="vcx0")
+    guest.wait_until(lambda: not guest.qmp("query-vcx"), timeout=300)
+
+
+def plug(guest):
+    properties = nic_arguments(guest.vm.machine)[1]
+    assert not guest.qmp("human-monitor-command",
+                         **{"command-line": f"device_add {properties}"})
+    guest.wait_until("ls /sys/bus/auxiliary/devices/mlx5_core.rdma.*")
+    guest.bring_up()
+
+
+@pytest.fixture
+def reports(monkeypatch, tmp_path):
+    """Where the sanitizers write.  A leak check says that it has run."""
+    monkeypatch.setenv("ASAN_OPTIONS", f"log_path={tmp_path}/report")
+    monkeypatch.setenv("LSAN_OPTIONS", "log_threads=1")
+    return lambda: "".join(path.read_text() for path in tmp_path.iterdir())
+
+
+def test_work_unplug_and_reset(reports, boot, driver):
+    guest = boot(driver=driver, qemu_args=PORT, device={"bus": "bay"})
+    guest.expect_kernel(r"\] (mlx5_core|infiniband) \S+ ", required=False)
+    guest.expect_qemu("doorbell|bus address", required=False)
+    work(guest)
+    unplug(guest)
+    plug(guest)
+    work(guest)
+    reset(guest)
+
+    guest.close()
+    wait_until(lambda: "Processing thread" in reports(), what="a leak check")
+    assert "ERROR" not in reports(), reports()
+    assert "runtime error" not in reports(), reports()
