@@ -94,7 +94,7 @@ static void test_interrupt_at_own_registers(Adapter *a)
     qpci_io_writel(a->pci, a->pci->msix_table_bar,
                    entry + PCI_MSIX_ENTRY_LOWER_ADDR,
                    a->bar.addr + A_VCX_CMD_DOORBELL);
-    eq = eq_new(a, 4, 0, BIT_ULL(
+    eq = eq_new(a, 7, 0, BIT_ULL(
         MLX5_EVENT_TYPE_CODING_COMMAND_INTERFACE_COMPLETION));
     eq_update(&eq, true);
     alloc_pd(a);

@@ -32,7 +32,8 @@ def test_finds_nothing(target, capsys):
             [QEMU_BUILD / "qemu-fuzz-x86_64", f"--fuzz-target=vcx-{target}",
              f"-max_total_time={SECONDS}", f"-seed={SEED}", "-max_len=1024",
              "-len_control=0", "-timeout=20", "-malloc_limit_mb=100",
-             "-print_final_stats=1", corpus],
+             # These two cost more than the script; leaks still show at exit.
+             "-detect_leaks=0", "-entropic=0", corpus],
             cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     said = (folder / "log").read_text(errors="replace")
     assert status == 0, f"{said[-8000:]}\nThe script is in {folder}."
