@@ -2,6 +2,7 @@
 """A booted guest as tests use it.  conftest.py has the fixtures."""
 
 import contextlib
+import os
 import pwd
 import re
 import time
@@ -15,6 +16,7 @@ from vcxlib.machine import Machine, Share, node_file
 from vcxlib.paths import SOURCE
 
 DEADLINE = 120
+ALWAYS_IOMMU = os.environ.get("VCX_TEST_IOMMU") == "1"
 
 KERNEL_WARNING = re.compile(r"<[0-4]>")
 # Warnings that say nothing about the adapter or its drivers.
@@ -137,7 +139,7 @@ def is_kernel_complaint(line):
 
 
 class Guest:
-    """Takes the fields of Machine.  The source tree is shared read-only."""
+    """Takes "iommu" and the fields of Machine.  It sees the source tree."""
 
     def __init__(self, folder, **settings):
         self._stack = boot([self], folder, [settings])
@@ -267,14 +269,23 @@ class Cluster(list):
             node.tidy()
 
 
+def machine(iommu=ALWAYS_IOMMU, qemu_args=(), append=(), **settings):
+    """With @iommu, DMA is translated, and an unmapping takes hold at once."""
+    if iommu:
+        # QEMU wants it before the devices that it serves.
+        qemu_args = ["-device", "intel-iommu", *qemu_args]
+        append = ["intel_iommu=on", "iommu.strict=1", *append]
+    settings.setdefault("shares", [Share(SOURCE, read_only=True)])
+    return Machine(qemu_args=list(qemu_args), append=list(append), **settings)
+
+
 def boot(guests, folder, settings):
     """Give each guest a machine, and return what ends them."""
     name = vm.unique_name()
     stack = contextlib.ExitStack()
     for node, guest in enumerate(guests):
         guest.prepare(folder, name, node)
-    machines = [Machine(**{"shares": [Share(SOURCE, read_only=True)], **each})
-                for each in settings]
+    machines = [machine(**each) for each in settings]
     try:
         booted = stack.enter_context(
             vm.boot(machines, name, folder / "console", folder / "qemu"))

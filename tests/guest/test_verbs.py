@@ -57,11 +57,11 @@ def test_keys_made_by_command(shared_guest):
 
 
 def test_behind_an_iommu(boot, driver):
-    guest = boot(driver=driver, qemu_args=["-device", "intel-iommu"],
-                 append=["intel_iommu=on", "iommu.strict=1"],
+    guest = boot(driver=driver, iommu=True,
                  device={"umr-relaxed-read": "off",
                          "umr-relaxed-write": "off"})
     group = f"/sys/class/infiniband/{guest.dev}/device/iommu_group"
+    # A lazy domain would be "DMA-FQ", and one that is bypassed "identity".
     assert guest.run(f"cat {group}/type").stdout == "DMA\n"
 
     run_cases(guest, "send_around_mtu", "read_around_mtu", "table_sizes",
