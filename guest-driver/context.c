@@ -50,9 +50,10 @@ int vcx_respond(struct ib_udata *udata, void *response, size_t size)
 static int vcx_check_context_request(const struct mlx5_ib_alloc_ucontext_req_v2 *request)
 {
 	/* The library asks for DEVX first, and does without when refused. */
-	if (request->flags || request->comp_mask || request->reserved0 ||
-	    request->reserved1 || request->reserved2)
+	if (request->flags || request->comp_mask)
 		return -EOPNOTSUPP;
+	if (request->reserved0 || request->reserved1 || request->reserved2)
+		return -EINVAL;
 
 	if (!(request->lib_caps & MLX5_LIB_CAP_DYN_UAR))
 		return -EOPNOTSUPP;

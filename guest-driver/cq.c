@@ -40,7 +40,8 @@ static int vcx_cq_read_request(struct vcx_cq *cq, struct uverbs_attr_bundle *att
 	if (err)
 		return err;
 
-	if (request->flags & ~MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX || request->cqe_comp_en)
+	if (request->flags & ~MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX || request->cqe_comp_en ||
+	    request->cqe_comp_res_format)
 		return -EOPNOTSUPP;
 	if ((request->cqe_size != 64 && request->cqe_size != 128) ||
 	    request->reserved0 || request->reserved1)
@@ -99,7 +100,7 @@ int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		flags |= IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
 	if (attr->flags & ~flags)
 		return -EOPNOTSUPP;
-	if (attr->cqe > ibcq->device->attrs.max_cqe ||
+	if ((attrs && !attr->cqe) || attr->cqe > ibcq->device->attrs.max_cqe ||
 	    attr->comp_vector >= ibcq->device->num_comp_vectors)
 		return -EINVAL;
 

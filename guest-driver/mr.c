@@ -54,11 +54,15 @@ VISIBLE_IF_KUNIT struct ib_umem *vcx_measure(struct ib_umem *umem, struct vcx_ma
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_measure);
 
+/* The card would refuse such a range too, but by stopping the UMR queue that all share. */
+static bool vcx_range_is_valid(u64 iova, u64 length)
+{
+	return length && length <= U64_MAX - iova;
+}
+
 static struct ib_umem *vcx_pin(struct ib_device *ibdev, u64 start,
 			       struct vcx_mapping *mapping)
 {
-	if (!mapping->length)
-		return ERR_PTR(-EINVAL);
 	return vcx_measure(ib_umem_get(ibdev, start, mapping->length, mapping->access), mapping);
 }
 
@@ -136,6 +140,8 @@ struct ib_mr *vcx_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 	err = vcx_check_no_request(udata);
 	if (err)
 		return ERR_PTR(err);
+	if (!vcx_range_is_valid(iova, length))
+		return ERR_PTR(-EINVAL);
 	return vcx_mr_create_at(pd, &mapping, start);
 }
 
@@ -146,7 +152,7 @@ struct ib_mr *vcx_reg_user_mr_dmabuf(struct ib_pd *pd, u64 offset, u64 length, u
 	struct vcx_mapping mapping = { .access = access, .iova = iova, .length = length };
 	struct ib_umem_dmabuf *dmabuf;
 
-	if (!length)
+	if (!vcx_range_is_valid(iova, length))
 		return ERR_PTR(-EINVAL);
 
 	dmabuf = ib_umem_dmabuf_get_pinned(pd->device, offset, length, fd, access);
@@ -300,6 +306,9 @@ struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 le
 	if (!(flags & IB_MR_REREG_TRANS))
 		return paged ? vcx_mr_change_paged(pd, mr, &mapping) :
 			       ERR_PTR(vcx_mr_change_rights(dev, mr, &mapping));
+
+	if (!vcx_range_is_valid(iova, length))
+		return ERR_PTR(-EINVAL);
 
 	mapping.iova = iova;
 	mapping.length = length;

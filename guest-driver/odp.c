@@ -206,9 +206,6 @@ static int vcx_open_explicit(struct vcx_dev *dev, struct vcx_odp *odp, u64 start
 	struct vcx_mapping *mapping = &odp->mr->mapping;
 	struct vcx_odp_range *range;
 
-	if (!mapping->length)
-		return -EINVAL;
-
 	range = vcx_odp_range_open(dev, ib_umem_odp_get(&dev->ibdev, start, mapping->length,
 							mapping->access, &vcx_odp_range_ops),
 				   mapping, &odp->watcher);
@@ -246,8 +243,6 @@ static int vcx_open_implicit(struct vcx_dev *dev, struct vcx_odp *odp)
 
 	if (!(dev->paging.caps.general_caps & IB_ODP_SUPPORT_IMPLICIT))
 		return -EOPNOTSUPP;
-	if (mapping->iova)
-		return -EINVAL;
 
 	odp->root = ib_umem_odp_alloc_implicit(&dev->ibdev, mapping->access);
 	if (IS_ERR(odp->root))

@@ -55,6 +55,20 @@ static void vcx_report_recv_cap(const struct vcx_hw_qp *hw, struct ib_qp_cap *ca
 	cap->max_recv_sge = BIT(hw->log_rq_stride) / VCX_DATA_SEG_SIZE;
 }
 
+/* The library sizes the send ring, but queries repeat what it claims for that. */
+static int vcx_check_send_cap(struct vcx_dev *dev, const struct vcx_qp *qp)
+{
+	u32 longest = MLX5_CAP_GEN(dev->mdev, max_wqe_sz_sq);
+	const struct ib_qp_cap *cap = &qp->cap;
+
+	if (cap->max_send_wr > qp->hw.sq_depth)
+		return -EINVAL;
+	if (qp->hw.sq_depth &&
+	    (cap->max_send_sge > longest / VCX_DATA_SEG_SIZE || cap->max_inline_data > longest))
+		return -EINVAL;
+	return 0;
+}
+
 static int vcx_qp_adopt_user_rings(struct vcx_dev *dev, struct vcx_qp *qp,
 				   struct ib_udata *udata)
 {
@@ -68,7 +82,8 @@ static int vcx_qp_adopt_user_rings(struct vcx_dev *dev, struct vcx_qp *qp,
 	if (err)
 		return err;
 
-	if (request.flags & ~VCX_USER_QP_FLAGS || request.ece_options)
+	if (request.flags & ~VCX_USER_QP_FLAGS || request.ece_options || request.sq_buf_addr ||
+	    request.dci_streams.log_num_concurent || request.dci_streams.log_num_errored)
 		return -EOPNOTSUPP;
 	if (!(request.flags & MLX5_QP_FLAG_UAR_PAGE_INDEX) || request.reserved ||
 	    request.uidx > VCX_NO_USER_INDEX)
@@ -79,7 +94,7 @@ static int vcx_qp_adopt_user_rings(struct vcx_dev *dev, struct vcx_qp *qp,
 	hw->log_rq_stride = hw->rq_depth ? request.rq_wqe_shift : 0;
 	hw->uar_index = request.bfreg_index;
 	hw->user_index = context->cqe_has_user_index ? request.uidx : VCX_NO_USER_INDEX;
-	err = vcx_check_geometry(dev, hw);
+	err = vcx_check_geometry(dev, hw) ?: vcx_check_send_cap(dev, qp);
 	if (err)
 		return err;
 

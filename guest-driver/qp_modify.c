@@ -81,11 +81,15 @@ static u32 vcx_optional_mask(const struct vcx_qp *qp, int mask)
 static int vcx_check_attributes(struct vcx_dev *dev, const struct ib_qp_attr *attr, int mask)
 {
 	const struct ib_device_attr *limits = &dev->ibdev.attrs;
+	/* Programs often pass an MR's flags, of which only the remote rights count. */
+	u32 access = IB_ACCESS_SUPPORTED;
+
+	if (!dev->mkey_caps.atomic)
+		access &= ~IB_ACCESS_REMOTE_ATOMIC;
 
 	if (mask & (IB_QP_ALT_PATH | ~IB_QP_ATTR_STANDARD_BITS) ||
 	    (mask & IB_QP_PATH_MIG_STATE && attr->path_mig_state != IB_MIG_MIGRATED) ||
-	    (mask & IB_QP_ACCESS_FLAGS && attr->qp_access_flags & IB_ACCESS_REMOTE_ATOMIC &&
-	     !dev->mkey_caps.atomic))
+	    (mask & IB_QP_ACCESS_FLAGS && attr->qp_access_flags & ~access))
 		return -EOPNOTSUPP;
 
 	if ((mask & IB_QP_PORT && attr->port_num != VCX_PORT) ||

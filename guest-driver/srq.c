@@ -86,7 +86,7 @@ static int vcx_srq_adopt_user_ring(struct vcx_srq *srq, struct ib_udata *udata)
 		return err;
 	if (request.flags)
 		return -EOPNOTSUPP;
-	if (request.reserved0 || request.reserved1)
+	if (request.reserved0 || request.reserved1 || request.uidx > VCX_NO_USER_INDEX)
 		return -EINVAL;
 
 	/* This field is a bit narrower than a QP's: it reaches half a page. */
