@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Queue pairs: sizing, creation, multicast groups and destruction. */
+/* Queue pairs: sizing, creation and destruction. */
 #include <rdma/mlx5-abi.h>
 
 #include "umr_wqe.h"
@@ -222,6 +222,7 @@ static void vcx_qp_init(struct vcx_qp *qp, const struct ib_qp_init_attr *attr,
 	refcount_set(&qp->refs, 1);
 	init_completion(&qp->released);
 	mutex_init(&qp->state_lock);
+	INIT_LIST_HEAD(&qp->groups);
 	spin_lock_init(&qp->sq.lock);
 	spin_lock_init(&qp->rq.lock);
 }
@@ -272,19 +273,6 @@ err_qp:
 err_rings:
 	vcx_qp_free_rings(dev, qp);
 	return err;
-}
-
-/* The core has checked that the QP is UD, and that the GID is a group's. */
-int vcx_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
-{
-	if (!ibqp->device->attrs.max_mcast_qp_attach)
-		return -EOPNOTSUPP;
-	return mlx5_core_attach_mcg(to_vcx_dev(ibqp->device)->mdev, gid, to_vcx_qp(ibqp)->hw.qpn);
-}
-
-int vcx_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
-{
-	return mlx5_core_detach_mcg(to_vcx_dev(ibqp->device)->mdev, gid, to_vcx_qp(ibqp)->hw.qpn);
 }
 
 /* CQEs that nobody will poll still hold WQEs, which the SRQ's other QPs need. */
@@ -342,6 +330,7 @@ int vcx_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct vcx_qp *qp = to_vcx_qp(ibqp);
 	bool stopped;
 
+	vcx_leave_groups(qp);
 	stopped = qp->state == IB_QPS_RESET || !vcx_hw_qp_to_reset(dev, &qp->hw);
 
 	/* Leave no trace of the number before the card can hand it out again. */

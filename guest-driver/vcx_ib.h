@@ -181,11 +181,12 @@ struct vcx_qp {
 	refcount_t refs;
 	struct completion released;
 
-	/* Serialises transitions, and guards the three fields below. */
+	/* Serialises transitions, and guards the four fields below. */
 	struct mutex state_lock;
 	enum ib_qp_state state;
 	u32 access;
 	u8 responder_depth;
+	struct list_head groups;
 
 	/* Only kernel QPs have these. The send counters are in WQEBBs. */
 	struct vcx_work_queue sq;
@@ -289,6 +290,11 @@ int vcx_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigne
 int vcx_build_fast_reg(struct vcx_umr_wqe *wqe, const struct ib_qp *ibqp,
 		       const struct ib_reg_wr *wr);
 
+/* mcast.c */
+int vcx_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
+int vcx_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
+void vcx_leave_groups(struct vcx_qp *qp);
+
 /* mr.c */
 struct ib_mr *vcx_mr_publish(struct vcx_mr *mr);
 struct ib_mr *vcx_get_dma_mr(struct ib_pd *pd, int access);
@@ -330,8 +336,6 @@ int vcx_del_gid(const struct ib_gid_attr *attr, void **context);
 int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 		  struct ib_udata *udata);
 int vcx_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
-int vcx_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
-int vcx_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 int vcx_qp_reset(struct vcx_qp *qp);
 struct vcx_qp *vcx_qp_get(struct vcx_dev *dev, u32 qpn);
 void vcx_qp_put(struct vcx_qp *qp);
