@@ -257,7 +257,7 @@ static int vcx_mr_change_rights(struct vcx_dev *dev, struct vcx_mr *mr,
 		return err;
 	}
 
-	err = vcx_umr_reprotect(dev, mr->mkey.key, mapping->pdn, mapping->access);
+	err = vcx_umr_reprotect(dev, &mr->mkey, mapping->pdn, mapping->access);
 	if (!err)
 		mr->mapping = *mapping;
 	return err;

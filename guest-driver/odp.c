@@ -49,6 +49,7 @@ static int vcx_update_slot(struct vcx_odp *odp, unsigned long index)
 		.count = VCX_UMR_MTT_ALIGN,
 		.fill = vcx_fill_slots,
 		.source = odp,
+		.indirect = true,
 	};
 
 	lockdep_assert_held(&odp->lock);
@@ -226,6 +227,7 @@ static int vcx_enable_root(struct vcx_dev *dev, struct vcx_odp *odp)
 		.fill = vcx_fill_slots,
 		.source = odp,
 		.enable = &odp->mr->mapping,
+		.indirect = true,
 	};
 	int err;
 
@@ -321,7 +323,7 @@ int vcx_odp_reprotect(struct vcx_odp *odp, const struct vcx_mapping *mapping)
 		err = vcx_odp_range_reprotect(odp->range, mapping->pdn, mapping->access);
 	else
 		err = vcx_reprotect_children(odp, mapping) ?:
-		      vcx_umr_reprotect(vcx_odp_dev(odp), odp->mr->mkey.key, mapping->pdn,
+		      vcx_umr_reprotect(vcx_odp_dev(odp), &odp->mr->mkey, mapping->pdn,
 					mapping->access);
 	if (err) {
 		vcx_reprotect_children(odp, &odp->mr->mapping);

@@ -216,7 +216,7 @@ int vcx_odp_range_reprotect(struct vcx_odp_range *range, u32 pdn, u32 access)
 
 	if (range->stopped)
 		return -EIO;
-	return vcx_umr_reprotect(range->dev, range->mkey.key, pdn, access);
+	return vcx_umr_reprotect(range->dev, &range->mkey, pdn, access);
 }
 
 /* A key from the cache still has its last user's pages. */

@@ -342,6 +342,8 @@ static int vcx_umr_write_piece(struct vcx_dev *dev, const struct vcx_table_write
 		vcx_umr_build_update(&request.wqe, write->mkey, first, count);
 	if (write->enable && first + count == write->first + write->count)
 		vcx_umr_add_enable(&request.wqe, &dev->mkey_caps, write->enable);
+	if (write->indirect)
+		vcx_umr_overrule_owner(&request.wqe);
 
 	if (write->fill)
 		write->fill(write->source, is_inline ? request.wqe.mtts : list, first, count);
@@ -392,11 +394,13 @@ int vcx_umr_enable(struct vcx_dev *dev, u32 mkey, const struct vcx_mapping *mapp
 	return err;
 }
 
-int vcx_umr_reprotect(struct vcx_dev *dev, u32 mkey, u32 pdn, u32 access)
+int vcx_umr_reprotect(struct vcx_dev *dev, const struct vcx_mkey *mkey, u32 pdn, u32 access)
 {
 	struct vcx_umr_request request;
 
-	vcx_umr_build_reprotect(&request.wqe, mkey, &dev->mkey_caps, pdn, access);
+	vcx_umr_build_reprotect(&request.wqe, mkey->key, &dev->mkey_caps, pdn, access);
+	if (mkey->class.access_mode == MLX5_MKC_ACCESS_MODE_KSM)
+		vcx_umr_overrule_owner(&request.wqe);
 	return vcx_umr_execute(dev, &request);
 }
 

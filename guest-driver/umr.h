@@ -45,6 +45,7 @@ struct vcx_umr_buffer {
  * @source: for @fill
  * @buffer: for the pieces, unless there is no @fill or all fits in the request
  * @enable: what the key is to grant afterwards; NULL if it is in use already
+ * @indirect: the entries name other keys
  */
 struct vcx_table_write {
 	u32 mkey;
@@ -54,6 +55,7 @@ struct vcx_table_write {
 	void *source;
 	struct vcx_umr_buffer buffer;
 	const struct vcx_mapping *enable;
+	bool indirect;
 };
 
 int vcx_umr_buffer_alloc(struct vcx_umr_buffer *buffer, u32 count);
@@ -69,7 +71,7 @@ void vcx_umr_abort(struct vcx_dev *dev);
 int vcx_umr_write(struct vcx_dev *dev, const struct vcx_table_write *write);
 int vcx_umr_enable(struct vcx_dev *dev, u32 mkey, const struct vcx_mapping *mapping,
 		   struct ib_umem *umem);
-int vcx_umr_reprotect(struct vcx_dev *dev, u32 mkey, u32 pdn, u32 access);
+int vcx_umr_reprotect(struct vcx_dev *dev, const struct vcx_mkey *mkey, u32 pdn, u32 access);
 int vcx_umr_revoke(struct vcx_dev *dev, u32 mkey);
 
 #endif

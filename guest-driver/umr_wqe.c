@@ -126,3 +126,16 @@ void vcx_umr_add_fast_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps
 	MLX5_SET(mkc, wqe->mkc, en_rinval, 1);
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_umr_add_fast_enable);
+
+/*
+ * A process's QPs may send UMRs to an indirect key of its PD. So the request
+ * must not depend on the key's being live, and enabling must undo whatever an
+ * earlier owner has set.
+ */
+void vcx_umr_overrule_owner(struct vcx_umr_wqe *wqe)
+{
+	wqe->umr.flags &= ~VCX_UMR_MUST_BE_LIVE;
+	if (wqe->umr.mkey_mask & cpu_to_be64(MLX5_MKEY_MASK_FREE))
+		wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_QPN | MLX5_MKEY_MASK_EN_RINVAL |
+						  MLX5_MKEY_MASK_SMALL_FENCE);
+}

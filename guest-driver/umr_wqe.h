@@ -39,4 +39,7 @@ void vcx_umr_add_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *cap
 void vcx_umr_add_fast_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *caps,
 			     const struct vcx_mapping *mapping);
 
+/* This amends any WQE, last, if its key is one that a process can change too. */
+void vcx_umr_overrule_owner(struct vcx_umr_wqe *wqe);
+
 #endif
