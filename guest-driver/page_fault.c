@@ -46,23 +46,35 @@ static int vcx_resolve(struct vcx_odp *odp, u64 iova, u64 length, bool is_writte
 	return err;
 }
 
-/* Turns an address in a memory window into one in the MR that it is bound to. */
-static int vcx_look_through_window(struct vcx_dev *dev, u32 *key, u64 *iova)
+/*
+ * Finds the MR that a memory window is bound to, and turns @iova into an address
+ * in that. The window's owner writes its table, and may have done so since the
+ * card looked.
+ */
+static struct vcx_odp *vcx_look_through_window(struct vcx_dev *dev, u32 key, u64 *iova)
 {
 	u32 out[MLX5_ST_SZ_DW(query_mkey_out)] = {};
 	void *mkc = MLX5_ADDR_OF(query_mkey_out, out, memory_key_mkey_entry);
 	struct mlx5_klm *klm = MLX5_ADDR_OF(query_mkey_out, out, bsf0_klm0_pas_mtt0_1);
-	int err;
+	struct vcx_odp *odp;
+	u64 offset;
 
-	err = mlx5_core_query_mkey(dev->mdev, *key, out, sizeof(out));
-	if (err)
-		return err;
-	if (MLX5_GET(mkc, mkc, access_mode_1_0) != MLX5_MKC_ACCESS_MODE_KLMS)
-		return -EFAULT;
+	if (mlx5_core_query_mkey(dev->mdev, key, out, sizeof(out)) ||
+	    MLX5_GET(mkc, mkc, access_mode_1_0) != MLX5_MKC_ACCESS_MODE_KLMS)
+		return NULL;
 
-	*key = be32_to_cpu(klm->key);
-	*iova += be64_to_cpu(klm->va) - MLX5_GET64(mkc, mkc, start_addr);
-	return 0;
+	/* Verbs bind a window to one piece, so no other is looked at. */
+	offset = *iova - MLX5_GET64(mkc, mkc, start_addr);
+	if (offset >= be32_to_cpu(klm->bcount))
+		return NULL;
+
+	odp = vcx_odp_get(dev, be32_to_cpu(klm->key));
+	if (odp && READ_ONCE(odp->mr->mapping.pdn) != MLX5_GET(mkc, mkc, pd)) {
+		vcx_odp_put(odp);
+		return NULL;
+	}
+	*iova = be64_to_cpu(klm->va) + offset;
+	return odp;
 }
 
 static int vcx_resolve_remote(struct vcx_dev *dev, const struct mlx5_eqe_page_fault *event, u8 type)
@@ -73,8 +85,8 @@ static int vcx_resolve_remote(struct vcx_dev *dev, const struct mlx5_eqe_page_fa
 	u32 key = be32_to_cpu(event->rdma.r_key);
 	struct vcx_odp *odp __free(vcx_odp) = vcx_odp_get(dev, key);
 
-	if (!odp && !vcx_look_through_window(dev, &key, &iova))
-		odp = vcx_odp_get(dev, key);
+	if (!odp)
+		odp = vcx_look_through_window(dev, key, &iova);
 	if (!odp)
 		return -EFAULT;
 
