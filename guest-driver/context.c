@@ -195,7 +195,8 @@ static void vcx_uar_free(struct mlx5_core_dev *mdev, struct vcx_uar *uar)
 
 	MLX5_SET(dealloc_uar_in, in, opcode, MLX5_CMD_OP_DEALLOC_UAR);
 	MLX5_SET(dealloc_uar_in, in, uar, uar->index);
-	mlx5_cmd_exec_in(mdev, dealloc_uar, in);
+	if (!uar->abandoned)
+		mlx5_cmd_exec_in(mdev, dealloc_uar, in);
 	kfree(uar);
 }
 

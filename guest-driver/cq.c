@@ -176,6 +176,14 @@ int vcx_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
 	return err;
 }
 
+/* A resize passes the mark on to the new ring. */
+void vcx_cq_abandon_ring(struct vcx_cq *cq)
+{
+	guard(mutex)(&cq->resize_lock);
+
+	cq->hw.mem.abandoned = true;
+}
+
 int vcx_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct vcx_dev *dev = to_vcx_dev(ibcq->device);

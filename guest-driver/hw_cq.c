@@ -97,8 +97,8 @@ int vcx_hw_cq_resize(struct vcx_dev *dev, struct vcx_hw_cq *cq,
 }
 
 /*
- * A CQ that the firmware refuses to destroy has no QP left to write to it,
- * so its memory may go all the same.
+ * A refusal is not passed on: mlx5_core has already cut the CQ off from its
+ * events, and only a QP makes the card write to the ring.
  */
 void vcx_hw_cq_destroy(struct vcx_dev *dev, struct vcx_hw_cq *cq)
 {

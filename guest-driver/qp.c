@@ -324,6 +324,21 @@ int vcx_qp_reset(struct vcx_qp *qp)
 	return 0;
 }
 
+/* The QP runs on, so all that it can reach or be rung by must outlive its owner. */
+static void vcx_qp_abandon(struct vcx_qp *qp)
+{
+	struct ib_qp *ibqp = &qp->ibqp;
+
+	ibdev_warn(ibqp->device, "QP %#x cannot be stopped; leaking its rings\n", qp->hw.qpn);
+	qp->hw.mem.abandoned = true;
+	vcx_cq_abandon_ring(to_vcx_cq(ibqp->send_cq));
+	vcx_cq_abandon_ring(to_vcx_cq(ibqp->recv_cq));
+	if (ibqp->srq)
+		to_vcx_srq(ibqp->srq)->hw.mem.abandoned = true;
+	if (qp->uar)
+		qp->uar->abandoned = true;
+}
+
 int vcx_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct vcx_dev *dev = to_vcx_dev(ibqp->device);
@@ -339,14 +354,9 @@ int vcx_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	wait_for_completion(&qp->released);
 	vcx_qp_forget_work(qp);
 
-	if (!vcx_hw_qp_destroy(dev, &qp->hw) || stopped) {
-		vcx_qp_free_rings(dev, qp);
-	} else {
-		ibdev_warn(&dev->ibdev, "QP %#x cannot be stopped; leaking its rings\n",
-			   qp->hw.qpn);
-		if (qp->uar)
-			vcx_uar_put(qp->uar);
-	}
+	if (vcx_hw_qp_destroy(dev, &qp->hw) && !stopped)
+		vcx_qp_abandon(qp);
+	vcx_qp_free_rings(dev, qp);
 	mutex_destroy(&qp->state_lock);
 	return 0;
 }

@@ -222,6 +222,9 @@ int vcx_queue_mem_pin(struct vcx_context *context, struct vcx_queue_mem *mem,
 
 void vcx_queue_mem_free(struct vcx_dev *dev, struct vcx_queue_mem *mem)
 {
+	if (mem->abandoned)
+		return;
+
 	if (vcx_queue_mem_is_user(mem)) {
 		vcx_db_page_put(mem->db_page);
 		ib_umem_release(mem->umem);

@@ -33,6 +33,7 @@ struct vcx_page_layout {
  * @db: the doorbell record of a kernel ring
  * @umem: the pinned ring of a user queue, unless that is empty
  * @db_page: the pinned page that holds a user queue's doorbell record
+ * @abandoned: a QP that cannot be stopped uses the ring, so it is never freed
  */
 struct vcx_queue_mem {
 	struct vcx_page_layout layout;
@@ -42,6 +43,7 @@ struct vcx_queue_mem {
 	struct mlx5_db db;
 	struct ib_umem *umem;
 	struct vcx_db_page *db_page;
+	bool abandoned;
 };
 
 static inline bool vcx_queue_mem_is_user(const struct vcx_queue_mem *mem)

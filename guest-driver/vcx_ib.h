@@ -91,6 +91,8 @@ struct vcx_uar {
 	struct rdma_user_mmap_entry entry;
 	u32 index;
 	bool write_combining;
+	/* It can ring a QP that cannot be stopped, so nobody else may get it. */
+	bool abandoned;
 };
 
 struct vcx_pd {
@@ -261,6 +263,7 @@ void vcx_set_counter_ops(struct vcx_dev *dev);
 int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		  struct uverbs_attr_bundle *attrs);
 int vcx_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata);
+void vcx_cq_abandon_ring(struct vcx_cq *cq);
 int vcx_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 
 /* cq_poll.c */
