@@ -18,6 +18,9 @@ CHUNK = 64 * 1024
 # The agent begins by answering this call, which nobody makes.
 GREETING = 0
 HEADER = struct.Struct("<BII")
+# The agent keeps to these, and the launcher holds it to them.
+LONGEST_REQUEST = 4096
+RELAYS_AT_ONCE = 64
 
 
 class Kind(enum.IntEnum):
@@ -71,6 +74,8 @@ class Channel:
         kind, number, length = HEADER.unpack(self._read(HEADER.size))
         if length > self._longest:
             raise ValueError(f"a message of {length} bytes")
+        if kind not in set(Kind):
+            raise ValueError(f"a message of kind {kind}")
         return Message(Kind(kind), number, self._read(length))
 
     def _read(self, length: int) -> bytes:

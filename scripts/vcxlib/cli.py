@@ -18,7 +18,7 @@ from .parser import Parser, dispatch
 from .qmp import Qmp
 
 # Options whose value may itself look like an option.
-VERBATIM_OPTIONS = ("--qemu-arg", "--append")
+VERBATIM_OPTIONS = ("--qemu-arg", "--append", "--env", "--share")
 
 
 class Signalled(BaseException):
@@ -109,7 +109,8 @@ def split_command(argv: Sequence[str]) -> tuple[list[str], list[str]]:
     for word in words:
         if word == "--" and argv[0] in ("run", "shell", "test"):
             break
-        if word in VERBATIM_OPTIONS and (value := next(words, None)):
+        if word in VERBATIM_OPTIONS and (
+                value := next(words, None)) is not None:
             word = f"{word}={value}"
         ours.append(word)
     return ours, list(words)
@@ -119,7 +120,15 @@ def unwind(number: int, _frame: FrameType | None) -> None:
     raise Signalled(number)
 
 
+def fill_closed_streams() -> None:
+    """Or a socket would get the number, and with it the guest's output."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+    os.close(fd)
+
+
 def main(argv: Sequence[str]) -> int:
+    fill_closed_streams()
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, unwind)

@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 Execute = Callable[..., Any]
 
 # All that these verbs ask of QEMU, and so all that a guest may ask.
-QMP_COMMANDS = frozenset({
-    "query-vcx", "vcx-fault-add", "vcx-fault-clear",
-    *(f"query-vcx-{topic}" for topic in TABLES),
-})
+QMP_COMMANDS: dict[str, dict[str, type]] = {
+    "query-vcx": {},
+    "vcx-fault-add": {"id": str, "rule": str},
+    "vcx-fault-clear": {"id": str, "number": int},
+    **{f"query-vcx-{topic}": {"id": str} for topic in TABLES},
+}
 
 
 class Adapter:

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """How vcx reports progress and failure."""
 
-import sys
+import contextlib
+import os
 from collections.abc import Iterable
 
 EXIT_TIMEOUT = 124
 EXIT_FAILURE = 125
+LONGEST_QUOTE = 1024
 
 
 class VcxError(Exception):
@@ -25,6 +27,14 @@ def unknown(kind: str, word: str, choices: Iterable[str]) -> VcxError:
                     + ", ".join(choices))
 
 
+def printable(text: str) -> str:
+    """Make what a guest has said fit for one line of a terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1]
+                   for each in text[:LONGEST_QUOTE].expandtabs())
+
+
 def note(message: str) -> None:
     """Speak on standard error; standard output belongs to the command."""
-    print(f"vcx: {message}", file=sys.stderr, flush=True)
+    # Unbuffered and never failing: the exit status must survive a full disk.
+    with contextlib.suppress(OSError):
+        os.write(2, f"vcx: {message}\n".encode(errors="backslashreplace"))

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The launcher's end of the channel to the agent.
 
-The guest is not trusted: it gets to ask QEMU a few things and no more.
+The guest is not trusted: a message that the agent would not send ends the
+run, and no deadline depends on the guest's reading.
 """
 
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -14,14 +16,25 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .channel import CHUNK, GREETING, Channel, Kind, Message, encode
-from .control import QMP_COMMANDS
-from .errors import VcxError, VcxTimeout
-from .qmp import Qmp
+from .errors import VcxError, VcxTimeout, printable
+from .relay import Relay
 
 Sink = Callable[[bytes], None]
 CALL_DEADLINE = 300
-RELAYS_AT_ONCE = 64
-LONGEST_NAME = 256
+
+
+def nonsense(what: object) -> VcxError:
+    return VcxError(f"the guest sent nonsense: {printable(str(what))}")
+
+
+def parse_answer(data: bytes) -> dict[str, Any]:
+    with contextlib.suppress(ValueError, RecursionError):
+        match json.loads(data):
+            case {"error": str(error)}:
+                return {"error": printable(error)}
+            case {"return": value}:
+                return {"return": value}
+    raise ValueError("a malformed answer")
 
 
 def portable(text: str | os.PathLike[str]) -> str:
@@ -30,15 +43,15 @@ def portable(text: str | os.PathLike[str]) -> str:
 
 
 class Link:
-    def __init__(self, connection: socket.socket, qmp: Qmp,
-                 barrier: Callable[[str], None]) -> None:
+    def __init__(self, connection: socket.socket, relay: Relay,
+                 catch_up: Callable[[], None]) -> None:
+        """catch_up() is called before each message takes effect."""
         self._channel = Channel(connection.fileno(), CHUNK)
-        self._qmp = qmp
-        self._barrier = barrier
+        self._relay = relay
+        self._catch_up = catch_up
         self._numbers = itertools.count(1)
         self._answers: dict[int, dict[str, Any] | None] = {GREETING: None}
         self._processes: dict[int, Process] = {}
-        self._relays = threading.Semaphore(RELAYS_AT_ONCE)
         self._changed = threading.Condition()
         self._failure: Exception | None = None
         threading.Thread(target=self._listen, daemon=True).start()
@@ -47,7 +60,7 @@ class Link:
              **arguments: Any) -> Any:
         number = next(self._numbers)
         self._answers[number] = None
-        self.send(Kind.CALL, number,
+        self.post(Kind.CALL, number,
                   encode({"method": method, "arguments": arguments}))
         return self._await_answer(number, deadline)
 
@@ -76,6 +89,11 @@ class Link:
         with contextlib.suppress(ConnectionError):
             self._channel.send(kind, number, data)
 
+    def post(self, kind: Kind, number: int, data: bytes) -> None:
+        """Send without waiting for a guest that may never read."""
+        threading.Thread(target=self.send, args=[kind, number, data],
+                         daemon=True).start()
+
     def wait(self, done: Callable[[], bool], timeout: float | None) -> bool:
         """Return whether done() came true in time; raise if it never can."""
         with self._changed:
@@ -89,14 +107,18 @@ class Link:
     def _listen(self) -> None:
         try:
             while True:
-                self._handle(self._channel.receive())
+                message = self._channel.receive()
+                self._catch_up()
+                self._handle(message)
                 with self._changed:
                     self._changed.notify_all()
         except (EOFError, ConnectionResetError):
+            self._catch_up()
             self._failure = VcxError("the guest stopped unexpectedly")
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
-            self._failure = VcxError(f"the guest sent nonsense: {error!r}")
-        except OSError as error:
+        except ValueError as error:
+            self._failure = nonsense(error)
+        except Exception as error:
+            # Such as a sink's.  It belongs to whoever is waiting.
             self._failure = error
         with self._changed:
             self._changed.notify_all()
@@ -104,39 +126,16 @@ class Link:
     def _handle(self, message: Message) -> None:
         kind, number, data = message
         if kind == Kind.CALL:
-            # Not from this thread: the guest may take the answer only once
-            # we have taken its output.
-            self._relays.acquire()
-            threading.Thread(target=self._answer, args=[number, data],
-                             daemon=True).start()
+            self._relay.submit(
+                data, functools.partial(self.send, Kind.ANSWER, number))
         elif kind == Kind.ANSWER:
-            if number in self._answers:
-                self._answers[number] = dict(json.loads(data))
-        else:
+            if self._answers.get(number, "unasked"):
+                raise ValueError("an answer that nobody asked for")
+            self._answers[number] = parse_answer(data)
+        elif number in self._processes:
             self._processes[number].handle(kind, data)
-
-    def _answer(self, number: int, request: bytes) -> None:
-        self.send(Kind.ANSWER, number, encode(self._relay(request)))
-        self._relays.release()
-
-    def _relay(self, data: bytes) -> dict[str, Any]:
-        try:
-            request = json.loads(data)
-            command, arguments = request["method"], request["arguments"]
-            if command == "barrier":
-                self._barrier(str(arguments["name"])[:LONGEST_NAME])
-                return {"return": None}
-            if command not in QMP_COMMANDS:
-                return {"error": "a guest may not ask for that"}
-            # Anything fancier could upset QEMU's parser, and our monitor.
-            if not all(isinstance(value, int) or str.isprintable(value)
-                       for value in itertools.chain(*dict.items(arguments))):
-                return {"error": "malformed request"}
-            return {"return": self._qmp.execute(command, **arguments)}
-        except (ValueError, LookupError, TypeError, RecursionError):
-            return {"error": "malformed request"}
-        except VcxError as error:
-            return {"error": str(error)}
+        else:
+            raise ValueError("news of a command that nobody started")
 
 
 class Process:
@@ -151,12 +150,18 @@ class Process:
         self.status: int | None = None
 
     def handle(self, kind: Kind, data: bytes) -> None:
-        if kind == Kind.EXIT:
-            self.status = int(data) % 256
-        elif kind == Kind.STDIN_TAKEN:
+        if kind == Kind.STDIN_TAKEN:
             self._input_pending = False
-        else:
+        elif self.status is not None:
+            raise ValueError("news of a command that has ended")
+        elif kind in self._sinks:
             self._sinks[kind](data)
+        elif kind != Kind.EXIT:
+            raise ValueError(f"a message of kind {kind}")
+        elif len(data) <= 3 and data.isdigit() and int(data) < 256:
+            self.status = int(data)
+        else:
+            raise ValueError("a malformed exit status")
 
     def write(self, data: bytes) -> None:
         """Feed standard input, no faster than the command takes it."""
@@ -169,7 +174,7 @@ class Process:
             self._link.send(Kind.STDIN, self.number, data[start:start + CHUNK])
 
     def close_input(self) -> None:
-        self._link.send(Kind.STDIN, self.number, b"")
+        self._link.post(Kind.STDIN, self.number, b"")
 
     def resize(self, rows: int, columns: int) -> None:
         self._link.call("resize", number=self.number, size=[rows, columns])

@@ -79,6 +79,12 @@ class Machine:
         ordered = sorted(self.shares, key=lambda share: share.path)
         return {f"share{i}": share for i, share in enumerate(ordered)}
 
+    @property
+    def exposed(self) -> list[Path]:
+        """The folders of the host that the guest can write."""
+        return [Path(os.path.realpath(share.path)) for share in self.shares
+                if not share.read_only]
+
 
 def node_file(path: Path, node: int) -> Path:
     """Node 0 gets the name that was asked for; the others add a number."""
@@ -145,16 +151,17 @@ def stream_arguments(name: str, fd: int) -> list[str]:
     return ["-netdev", f"stream,id={name},addr.type=fd,addr.str={fd}"]
 
 
-def netdev_arguments(machine: Machine, wire_fd: int | None) -> list[str]:
+def netdev_arguments(machine: Machine, wire_fd: int | None,
+                     pcap_fd: int | None) -> list[str]:
     if wire_fd is None:
         restrict = "off" if machine.internet else "on"
         words = ["-netdev", ",".join(
             ["user", "id=net0", f"restrict={restrict}", *machine.slirp])]
     else:
         words = stream_arguments("net0", wire_fd)
-    if machine.pcap:
-        words += ["-object", "filter-dump,id=pcap,netdev=net0,file="
-                  + escape(node_file(machine.pcap, machine.node))]
+    if pcap_fd is not None:
+        words += ["-object", "filter-dump,id=pcap,netdev=net0,"
+                             f"file=/proc/self/fd/{pcap_fd}"]
     return words
 
 
@@ -174,14 +181,14 @@ def nic_arguments(machine: Machine) -> list[str]:
     ]
 
 
-def arguments(machine: Machine, console: Path, agent_fd: int,
-              wire_fd: int | None) -> list[str]:
+def arguments(machine: Machine, console_fd: int, agent_fd: int,
+              wire_fd: int | None, pcap_fd: int | None) -> list[str]:
     """Everything but the monitors."""
     words = [
-        *boot_arguments(machine), *netdev_arguments(machine, wire_fd),
+        *boot_arguments(machine), *netdev_arguments(machine, wire_fd, pcap_fd),
         *nic_arguments(machine),
         "-d", "guest_errors,unimp",
-        "-chardev", f"file,id=console,path={escape(console)}",
+        "-chardev", f"file,id=console,path=/proc/self/fd/{console_fd}",
         "-serial", "chardev:console",
         "-chardev", f"socket,id=agent,fd={agent_fd}",
         "-device", "virtio-serial-pci,max_ports=2",

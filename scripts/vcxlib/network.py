@@ -3,10 +3,9 @@
 
 import contextlib
 import socket
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
+from .logs import Log
 from .machine import stream_arguments
 from .qemu import BARE_MACHINE, paused_qemu
 
@@ -36,8 +35,8 @@ def segment(nodes: int) -> Iterator[list[socket.socket]]:
             words += [*stream_arguments(f"node{node}", port.fileno()),
                       "-netdev",
                       f"hubport,id=port{node},hubid=0,netdev=node{node}"]
-        log = stack.enter_context(tempfile.NamedTemporaryFile())
+        log = stack.enter_context(Log())
         stack.enter_context(paused_qemu(
-            words, Path(log.name), [port for _, port in cables])
+            words, log, [port for _, port in cables])
         ).execute("cont")
         yield [plug for plug, _ in cables]

@@ -5,6 +5,7 @@ import math
 import os
 import pwd
 import re
+import threading
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +18,8 @@ from .parser import Parser
 # A share on one of these would hide the guest's own system.
 SYSTEM_FOLDERS = {Path(name) for name in (
     "/", "/dev", "/etc", "/proc", "/run", "/sys", "/usr", "/usr/bin",
-    "/usr/lib", "/usr/lib64", "/usr/sbin", "/usr/lib/x86_64-linux-gnu")}
+    "/usr/lib", "/usr/lib64", "/usr/sbin", "/usr/lib/x86_64-linux-gnu",
+    "/bin", "/lib", "/lib64", "/sbin")}
 LEAST_MEMORY_MIB = 256
 
 
@@ -40,7 +42,7 @@ def drivers(words: str) -> list[str]:
 def seconds(word: str) -> float:
     try:
         if 0 <= float(word) < math.inf:
-            return float(word)
+            return min(float(word), threading.TIMEOUT_MAX / 2)
     except ValueError:
         pass
     raise ArgumentTypeError(f"'{word}' is not a number of seconds")
@@ -140,7 +142,11 @@ def machines_from(options: Namespace) -> list[Machine]:
                        f"{nodes} nodes; name one, or one for each")
     if options.internet and nodes > 1:
         raise VcxError("--internet is for a single node")
-    shares = {each.path: each for each in (Share(Path.cwd()), *options.share)}
+    try:
+        here = Share(Path.cwd())
+    except FileNotFoundError:
+        raise VcxError("the current folder has been removed") from None
+    shares = {each.path: each for each in (here, *options.share)}
     for path in shares.keys() & SYSTEM_FOLDERS:
         raise VcxError(f"sharing {path} would hide the guest's own; work in "
                        "or share another folder")

@@ -26,6 +26,15 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise VcxError(message)
 
+    def _get_values(self, action: argparse.Action,
+                    arg_strings: list[str]) -> Any:
+        # Before Python 3.13, argparse turns the value "--" into a list.
+        if action.option_strings and arg_strings == ["--"]:
+            value = self._get_value(action, "--")
+            self._check_value(action, value)
+            return value
+        return super()._get_values(action, arg_strings)
+
     def reject(self, word: str) -> VcxError:
         if not word.startswith("-"):
             return VcxError(f"unexpected argument '{word}'; "
@@ -35,19 +44,37 @@ class Parser(argparse.ArgumentParser):
                         if name.startswith("--")))
 
 
+def describe(error: Exception) -> str:
+    if not (isinstance(error, OSError) and error.strerror):
+        return str(error)
+    return (f"{error.filename}: " if error.filename else "") + error.strerror
+
+
 def dispatch(parser: Parser, argv: Sequence[str]) -> int:
     """Run the handler of the verb in argv and return the exit status."""
     try:
-        options, leftover = parser.parse_known_args(argv or ["--help"])
-        if leftover:
-            raise options.parser.reject(leftover[0])
-        status: int = options.handler(options) or 0
-        sys.stdout.flush()
-        return status
+        try:
+            options, leftover = parser.parse_known_args(argv or ["--help"])
+            if leftover:
+                raise options.parser.reject(leftover[0])
+            status: int = options.handler(options) or 0
+            return status
+        finally:
+            flush_output()
     except BrokenPipeError:
-        # Python would complain again as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (VcxError, OSError) as error:
-        note(str(error))
+        note(describe(error))
         return getattr(error, "status", VcxError.status)
+
+
+def flush_output() -> None:
+    for stream, name in ((sys.stdout, "standard output"),
+                         (sys.stderr, "standard error")):
+        try:
+            if stream:
+                stream.flush()
+        except OSError as error:
+            # Python would try again at exit, and change the status.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            raise OSError(error.errno, error.strerror, name) from None

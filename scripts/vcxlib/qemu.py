@@ -2,13 +2,13 @@
 """A QEMU process that cannot outlive the launcher."""
 
 import contextlib
+import os
 import socket
 import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from .errors import VcxError, unknown
+from .logs import Log
 from .machine import Machine
 from .paths import QEMU
 from .qmp import Qmp, QmpError
@@ -25,22 +25,29 @@ def monitor_arguments(name: str, connection: socket.socket,
             "-mon", f"chardev={name},mode=control"]
 
 
+def tied_to_us() -> list[str]:
+    """The words before a command that is to be killed when we end."""
+    # No signal comes if we have ended before setpriv asks for one.
+    return ["setpriv", "--pdeathsig", "KILL", "sh", "-c",
+            f'test $PPID = {os.getpid()} && exec "$@"', "sh"]
+
+
 @contextlib.contextmanager
-def paused_qemu(arguments: Sequence[str], log: Path,
-                sockets: Sequence[socket.socket] = ()) -> Iterator[Qmp]:
-    """Start QEMU with its CPUs stopped, handing sockets over to it.
+def paused_qemu(arguments: Sequence[str], log: Log,
+                sockets: Sequence[socket.socket] = (),
+                files: Sequence[int] = ()) -> Iterator[Qmp]:
+    """Start QEMU with its CPUs stopped, giving it sockets and lending files.
 
     The kernel ends QEMU when the calling thread ends, however that happens.
     """
     ours, theirs = socket.socketpair()
     with ours, contextlib.ExitStack() as stack:
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", QEMU, "-S", *arguments,
-                 *monitor_arguments("launcher", theirs)],
-                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                pass_fds=[each.fileno() for each in (theirs, *sockets)],
-                start_new_session=True)
+        process = subprocess.Popen(
+            [*tied_to_us(), QEMU, "-S", *arguments,
+             *monitor_arguments("launcher", theirs)],
+            stdin=subprocess.DEVNULL, stdout=log.writer, stderr=log.writer,
+            pass_fds=[*(each.fileno() for each in (theirs, *sockets)), *files],
+            start_new_session=True)
         stack.callback(process.wait)
         stack.callback(process.kill)
         for each in theirs, *sockets:
@@ -57,8 +64,9 @@ def paused_qemu(arguments: Sequence[str], log: Path,
             process.wait(QUIT_DEADLINE)
 
 
-def first_complaint(log: Path) -> str:
-    for line in log.read_text(errors="replace").splitlines():
+def first_complaint(log: Log) -> str:
+    log.catch_up()
+    for line in log.first_lines:
         if "warning:" not in line:
             return line.replace(f"{QEMU.name}:", "QEMU:", 1)
     return ""
@@ -73,8 +81,7 @@ def check(machine: Machine, rules: Sequence[str],
         raise VcxError("--driver rxe has no adapter for --device or "
                        f"{option}; choose from vcx, mlx5")
 
-    with (tempfile.NamedTemporaryFile() as log,
-          paused_qemu(BARE_MACHINE, Path(log.name)) as qmp):
+    with Log() as log, paused_qemu(BARE_MACHINE, log) as qmp:
         def properties(command: str, typename: str) -> set[str]:
             return {each["name"]
                     for each in qmp.execute(command, typename=typename)}

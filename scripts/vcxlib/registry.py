@@ -3,6 +3,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import stat
 from collections.abc import Iterator
@@ -11,12 +12,17 @@ from pathlib import Path
 from .build.util import locked
 from .errors import VcxError, unknown
 
+SOCKET_NAME = re.compile(r"([\w.-]+)\.(\d+)\.qmp", re.ASCII)
+# A socket's path has 107 bytes, and we need up to 51 of them.
+LONGEST_RUNTIME_FOLDER = 56
+
 
 def folder() -> Path:
     """Return a private folder with a path short enough for sockets."""
     path = Path(f"/tmp/vcx-{os.getuid()}")
     if runtime := os.environ.get("XDG_RUNTIME_DIR"):
-        if os.access(runtime, os.W_OK):
+        if len(os.fsencode(runtime)) <= LONGEST_RUNTIME_FOLDER \
+                and os.access(runtime, os.W_OK):
             path = Path(runtime, "vcx")
     path.mkdir(mode=0o700, exist_ok=True)
     status = path.lstat()
@@ -32,7 +38,12 @@ def socket_path(name: str, node: int) -> Path:
 def connect(path: Path) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
     try:
-        connection.connect(str(path))
+        # By descriptor, since the path may be too long for an address.
+        fd = os.open(path, os.O_PATH)
+        try:
+            connection.connect(f"/proc/self/fd/{fd}")
+        finally:
+            os.close(fd)
     except OSError as error:
         connection.close()
         raise VcxError(f"cannot reach {path}: {error.strerror or error}"
@@ -44,6 +55,10 @@ def running() -> dict[str, list[int]]:
     """Return each name's nodes, and forget guests that were killed."""
     guests: dict[str, list[int]] = {}
     for path in sorted(folder().glob("*.qmp")):
+        # A guest that shares /tmp can leave anything here.
+        match = SOCKET_NAME.fullmatch(path.name)
+        if not match or path.is_symlink() or not path.is_socket():
+            continue
         with socket.socket(socket.AF_UNIX) as probe:
             probe.setblocking(False)
             try:
@@ -53,8 +68,7 @@ def running() -> dict[str, list[int]]:
                 continue
             except BlockingIOError:
                 pass
-        name, _, node = path.stem.rpartition(".")
-        guests.setdefault(name, []).append(int(node))
+        guests.setdefault(match[1], []).append(int(match[2]))
     return guests
 
 
@@ -65,6 +79,7 @@ def claim(name: str, node: int) -> Iterator[socket.socket]:
     with locked(folder() / "names", quietly=True):
         if node in running().get(name, []):
             raise VcxError(f"a guest named '{name}' is running already")
+        path.unlink(missing_ok=True)
         listener = socket.create_server(str(path), family=socket.AF_UNIX)
     with listener:
         try:

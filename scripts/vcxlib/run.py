@@ -14,43 +14,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from . import sweep
-from .channel import CHUNK, write_all
+from .channel import CHUNK
 from .errors import VcxError
 from .link import Process, Sink
 from .machine import Machine
 from .options import machines_from
 from .parallel import as_finished
 from .session import session
+from .streams import STDIN, to_stderr, to_stdout, whole_lines
 from .vm import Vm
 
-STDIN, STDOUT, STDERR = range(3)
-OUR_OUTPUTS = (functools.partial(write_all, STDOUT),
-               functools.partial(write_all, STDERR))
+OUR_OUTPUTS = (to_stdout, to_stderr)
 DEMO_TIMEOUT = 600
-LONGEST_LINE = 1 << 20
-
-
-class WholeLines:
-    """Keeps one node's lines from being cut into by another's."""
-
-    writing = threading.Lock()
-
-    def __init__(self, sink: Sink) -> None:
-        self._sink = sink
-        self._held = bytearray()
-
-    def __call__(self, data: bytes) -> None:
-        with self.writing:
-            self._held += data
-            end = self._held.rfind(b"\n") + 1
-            if len(self._held) > LONGEST_LINE:
-                end = len(self._held)
-            self._sink(bytes(self._held[:end]))
-            del self._held[:end]
-
-    def finish(self) -> None:
-        if self._held:
-            self(b"\n")
 
 
 def forward_input(process: Process) -> None:
@@ -98,14 +73,14 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
                   name=options.name, console=options.console,
                   allow_splat=options.allow_splat) as guests,
           contextlib.ExitStack() as stack):
+        outputs: Sequence[Sequence[Sink]] = [OUR_OUTPUTS]
+        if len(guests) > 1 and not interactive:
+            outputs = stack.enter_context(whole_lines(len(guests)))
+
         def start(guest: Vm) -> Process:
-            outputs: Sequence[Sink] = OUR_OUTPUTS
-            if len(guests) > 1 and not interactive:
-                outputs = lines = [WholeLines(sink) for sink in OUR_OUTPUTS]
-                for each in lines:
-                    stack.callback(each.finish)
             return guest.spawn(
-                argv, *outputs, cwd=Path.cwd(), env=env | dict(options.env),
+                argv, *outputs[guest.machine.node], cwd=Path.cwd(),
+                env=env | dict(options.env),
                 user=options.user,
                 terminal=termios.tcgetwinsize(STDIN) if interactive else None)
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from . import qemu, state, vm
 from .build import project
 from .errors import VcxError, VcxTimeout, note, unknown
+from .logs import LINES_KEPT, Console, Log, Logs
 from .machine import Machine, node_file
 from .paths import LOGS
 
-QEMU_LINES_SHOWN = 20
 KEY_COMMANDS = ("CREATE_MKEY", "any")
 
 
@@ -52,49 +52,57 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
     own_console = LOGS / f"{stem}.console"
     qemu_log = LOGS / f"{stem}.qemu"
-    consoles = each_node(console or own_console)
-    for path in consoles:
-        path.write_bytes(b"")
     unwanted = each_node(own_console)
+    logs = Logs()
 
     try:
         failure = None
         try:
-            with vm.boot(machines, name or vm.unique_name(), consoles[0],
-                         qemu_log) as guests:
+            with vm.boot(machines, name or vm.unique_name(),
+                         console or own_console, qemu_log, logs) as guests:
                 for guest, own_rules in zip(guests, rules):
                     for rule in own_rules:
                         guest.adapter.add_fault(rule)
                 try:
                     yield guests
                 except VcxTimeout as error:
-                    saved = " and ".join(
-                        str(state.save(guest, spare)) for guest, spare
-                        in zip(guests, each_node(own_console)))
-                    raise VcxTimeout(f"{error}; the guest's state is in "
-                                     f"{saved}") from None
+                    saved = state.save_all(guests, each_node(own_console))
+                    raise VcxTimeout(f"{error}; {saved}") from None
                 for guest in guests:
                     guest.link.call("sync")
                     report_idle_rules(guest)
         except VcxError as error:
-            if not any(path.stat().st_size for path in consoles):
-                for path in each_node(qemu_log):
-                    path.unlink(missing_ok=True)
+            if not any(each.size for each in logs.consoles):
+                # QEMU did not start, and the error says why.
+                logs.qemus.clear()
+                unwanted += each_node(qemu_log)
                 raise
             failure = error
-        splat = next(filter(None, map(vm.first_splat, consoles)), None)
+        splat = next(filter(None, (log.splat for log in logs.consoles)), None)
         if splat and not allow_splat:
             also = f"; {failure}" if isinstance(failure, VcxTimeout) else ""
             failure = VcxError(f"the guest kernel reported \"{splat}\"{also}")
+        lost = next(filter(None, (log.failure for log in logs)), None)
         if failure:
             unwanted = []
-            raise type(failure)(f"{failure}; the console log is "
-                                + " and ".join(map(str, consoles)))
+            raise type(failure)(
+                f"{failure}; " + (f"{lost}; " if lost else "")
+                + "the console log is "
+                + " and ".join(str(log.path) for log in logs.consoles))
+        if lost:
+            raise lost
     finally:
-        for machine, path in zip(machines, each_node(qemu_log)):
-            report_qemu_log(path, label(machine))
+        for machine, kernel, log in zip(machines, logs.consoles, logs.qemus):
+            report_console(kernel, label(machine))
+            report_qemu_log(log, label(machine))
         for path in unwanted:
-            path.unlink(missing_ok=True)
+            remove(path)
+
+
+def remove(path: Path) -> None:
+    # A guest that shares the cache may have put anything in its place.
+    with contextlib.suppress(OSError):
+        path.unlink()
 
 
 def label(machine: Machine) -> str:
@@ -117,14 +125,19 @@ def report_idle_rules(guest: vm.Vm) -> None:
             note(label(guest.machine) + message)
 
 
-def report_qemu_log(log: Path, prefix: str) -> None:
+def report_console(console: Console, prefix: str) -> None:
+    if console.starved:
+        note(f"{prefix}the guest ran out of memory and killed "
+             f"'{console.starved}'; --memory gives it more")
+    if console.cut:
+        note(f"{prefix}the console log was cut at {console.limit >> 20} MiB")
+
+
+def report_qemu_log(log: Log, prefix: str) -> None:
     """Pass on what QEMU said, such as the guest's mistakes."""
-    if not log.exists():
-        return
-    with log.open(errors="replace") as lines:
-        for number, line in enumerate(lines):
-            if number == QEMU_LINES_SHOWN:
-                note(f"{prefix}QEMU said more, in {log}")
-                return
-            note(f"{prefix}QEMU: {line.rstrip().removeprefix('vcx: ')}")
-    log.unlink()
+    for line in log.first_lines:
+        note(f"{prefix}QEMU: {line.removeprefix('vcx: ')}")
+    if log.lines > LINES_KEPT:
+        note(f"{prefix}QEMU said more, in {log.path}")
+    elif log.path:
+        remove(log.path)

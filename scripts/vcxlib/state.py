@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a guest was doing when its time ran out."""
 
-from collections.abc import Iterator
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from . import hostfiles
 from .errors import VcxError
 from .tables import TABLES
 from .vm import Vm
@@ -14,10 +17,10 @@ TASKS_DEADLINE = 30
 
 def sections(guest: Vm) -> Iterator[tuple[str, str]]:
     try:
-        tasks = str(guest.link.call("tasks", TASKS_DEADLINE))
+        tasks = guest.link.call("tasks", TASKS_DEADLINE)
     except VcxError as error:
         tasks = str(error)
-    yield "blocked tasks", tasks
+    yield "blocked tasks", tasks if isinstance(tasks, str) else "malformed"
 
     for adapter in guest.qmp.execute("query-vcx"):
         for topic, table in TABLES.items():
@@ -25,14 +28,35 @@ def sections(guest: Vm) -> Iterator[tuple[str, str]]:
                 f"query-vcx-{topic}", id=adapter["id"]))
 
 
-def save(guest: Vm, spare: Path) -> Path:
-    """Write beside the console log or, if that is no file, beside spare."""
-    beside = guest.console if guest.console.is_file() else spare
+def write(guest: Vm, beside: Path) -> Path:
     path = beside.with_name(f"{beside.name}.state")
-    with path.open("w", errors="replace") as file:
-        try:
-            for title, text in sections(guest):
-                print(f"== {title}\n{text}\n", file=file)
-        except VcxError as error:
-            print(error, file=file)
+    try:
+        with open(hostfiles.create(path, guest.machine.exposed), "w",
+                  errors="replace") as file:
+            try:
+                for title, text in sections(guest):
+                    print(f"== {title}\n{text}\n", file=file)
+            except VcxError as error:
+                print(error, file=file)
+    except OSError as error:
+        raise hostfiles.cannot_write(path, error) from None
     return path
+
+
+def save(guest: Vm, spare: Path) -> Path:
+    """Write beside the console log or, failing that, beside spare."""
+    console = guest.console.path
+    if console != spare and os.path.isfile(console) \
+            and not os.path.islink(console):
+        with contextlib.suppress(VcxError):
+            return write(guest, console)
+    return write(guest, spare)
+
+
+def save_all(guests: Sequence[Vm], spares: Sequence[Path]) -> str:
+    """Return what to tell the user.  It stays a time-out if this fails."""
+    try:
+        return "the guest's state is in " + " and ".join(
+            str(save(guest, spare)) for guest, spare in zip(guests, spares))
+    except VcxError as error:
+        return str(error)

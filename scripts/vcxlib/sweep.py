@@ -8,21 +8,19 @@ every pass the same cache, and shows which objects nobody has destroyed.
 import collections
 import contextlib
 import dataclasses
-import functools
 import itertools
-import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from . import qemu
-from .channel import write_all
-from .errors import VcxError, VcxTimeout, note, unknown
+from . import qemu, streams
+from .errors import (LONGEST_QUOTE, VcxError, VcxTimeout, note, printable,
+                     unknown)
 from .machine import Machine, node_file
 from .options import machines_from
 from .session import assign_rules, build_for, session
 from .tables import Row, table, yes_or_no
-from .vm import Vm, first_splat
+from .vm import Vm
 
 TARGETS = ["cmd", "umr", "wqe", "packet", "cq", "page"]
 SCHEDULE_WORDS = ["after", "count", "every", "probability"]
@@ -92,14 +90,14 @@ class Bench:
         """Fill in what happens.  After an error the guest is of no use."""
         try:
             self._run_command(attempt)
-            if not first_splat(self._guest.console):
+            if not self._guest.console.splat:
                 before, self._objects = self._objects, self._reload()
                 attempt.left = self._objects - before
         except VcxError as error:
-            attempt.splat = bool(first_splat(self._guest.console))
+            attempt.splat = bool(self._guest.console.splat)
             attempt.hang = isinstance(error, VcxTimeout) or not attempt.splat
             raise
-        if splat := first_splat(self._guest.console):
+        if splat := self._guest.console.splat:
             attempt.splat = True
             raise VcxError(splat)
 
@@ -111,10 +109,9 @@ class Bench:
             adapter.add_fault(rule)
 
         # Standard output is the table's.
-        sink = functools.partial(write_all, sys.stderr.fileno())
-        process = self._guest.spawn(options.command, sink, sink,
-                                    cwd=Path.cwd(), env=dict(options.env),
-                                    user=options.user)
+        process = self._guest.spawn(options.command, streams.to_stderr,
+                                    streams.to_stderr, cwd=Path.cwd(),
+                                    env=dict(options.env), user=options.user)
         process.close_input()
         try:
             attempt.status = process.wait(options.timeout or None)
@@ -138,12 +135,15 @@ class Bench:
     def _reload(self) -> collections.Counter[str]:
         """Return the objects that exist while no RDMA driver does."""
         said = bytearray()
-        process = self._guest.spawn(["sh", "-ec", UNLOAD], said.extend,
-                                    said.extend)
+
+        def keep(data: bytes) -> None:
+            said.extend(data[:LONGEST_QUOTE - len(said)])
+
+        process = self._guest.spawn(["sh", "-ec", UNLOAD], keep, keep)
         try:
             if process.wait(UNLOAD_DEADLINE):
-                raise VcxError("the driver does not unload: "
-                               + said.decode(errors="replace").strip())
+                raise VcxError("the driver does not unload: " + printable(
+                    said.decode(errors="replace").strip()))
         except VcxTimeout:
             raise VcxTimeout("the driver hangs as it unloads") from None
         self._guest.bring_up_ethernet()

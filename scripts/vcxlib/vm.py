@@ -6,26 +6,22 @@ import functools
 import itertools
 import os
 import pwd
-import re
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from . import network, registry
+from . import hostfiles, network, registry
 from .barrier import Barriers
 from .control import Adapter
-from .link import Link, Process, Sink, portable
+from .link import Link, Process, Sink, nonsense, portable
+from .logs import Console, Logs
 from .machine import GATEWAY, Machine, arguments, node_file
 from .parallel import as_finished
 from .qemu import monitor_arguments, paused_qemu
 from .qmp import Qmp
+from .relay import Relay
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
-
-SPLAT = re.compile(
-    r"^<\d+>(?:\[[^]]*\])* *((?:WARNING: |BUG: |kernel BUG at|Oops|UBSAN: "
-    r"|Kernel panic|general protection fault|watchdog: BUG: ).*)",
-    re.MULTILINE)
 
 serial_numbers = itertools.count()
 
@@ -35,14 +31,9 @@ def unique_name() -> str:
     return f"vm{os.getpid()}" + (f"-{serial}" if serial else "")
 
 
-def first_splat(console: Path) -> str | None:
-    match = SPLAT.search(console.read_text(errors="replace"))
-    return match[1] if match else None
-
-
 class Vm:
     def __init__(self, machine: Machine, qmp: Qmp, link: Link,
-                 barriers: Barriers, console: Path) -> None:
+                 barriers: Barriers, console: Console) -> None:
         self.barriers = barriers
         self.console = console
         self.machine = machine
@@ -68,8 +59,12 @@ class Vm:
         machine = self.machine
         self.env = {"VCX_NODE": str(machine.node),
                     "VCX_PEERS": " ".join(machine.peers)}
-        self.env |= self.link.call("bring_up", mkey_cache=machine.mkey_cache,
-                                   **self._network())
+        found = self.link.call("bring_up", mkey_cache=machine.mkey_cache,
+                               **self._network())
+        if not (isinstance(found, dict)
+                and all(isinstance(each, str) for each in found.values())):
+            raise nonsense("malformed variables")
+        self.env |= found
 
     def bring_up_ethernet(self) -> None:
         self.link.call("bring_up_ethernet", **self._network())
@@ -87,43 +82,63 @@ class Vm:
         """Start a command, on a terminal of (rows, columns) if given."""
         name, uid, gid, home = "root", 0, 0, "/root"
         if user and user.pw_uid:
-            name, uid, gid = user.pw_name, user.pw_uid, user.pw_gid
+            name, uid, gid = portable(user.pw_name), user.pw_uid, user.pw_gid
             home = self.link.call("add_user", name=name, uid=uid, gid=gid)
+            if not isinstance(home, str):
+                raise nonsense("a malformed home folder")
         variables = {"PATH": PATH, "LANG": "C.UTF-8", "HOME": home,
-                     "USER": name, "LOGNAME": name, "PWD": str(cwd),
-                     **self.env, **(env or {})}
-        return self.link.spawn(
-            argv, stdout, stderr, cwd=portable(cwd), uid=uid, gid=gid,
-            terminal=terminal, env={portable(key): portable(value)
-                                    for key, value in variables.items()})
+                     "USER": name, "LOGNAME": name, "PWD": portable(cwd),
+                     **self.env}
+        for key, value in (env or {}).items():
+            variables[portable(key)] = portable(value)
+        return self.link.spawn(argv, stdout, stderr, cwd=portable(cwd),
+                               uid=uid, gid=gid, terminal=terminal,
+                               env=variables)
 
 
 @contextlib.contextmanager
-def paused(machine: Machine, name: str, console: Path, qemu_log: Path,
-           wire: socket.socket | None, barriers: Barriers) -> Iterator[Vm]:
-    ours, theirs = socket.socketpair()
-    with ours, theirs, registry.claim(name, machine.node) as listener:
-        words = [*arguments(machine, console, theirs.fileno(),
-                            wire.fileno() if wire else None),
+def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
+           barriers: Barriers) -> Iterator[Vm]:
+    node, console = machine.node, logs.consoles[machine.node]
+    for share in machine.shares:
+        # QEMU would follow a link that has taken an inner share's place.
+        hostfiles.resolve(share.path, machine.exposed)
+    with contextlib.ExitStack() as stack:
+        ours, theirs = map(stack.enter_context, socket.socketpair())
+        listener = stack.enter_context(registry.claim(name, node))
+        pcap = None
+        if machine.pcap:
+            pcap = hostfiles.create(node_file(machine.pcap, node),
+                                    machine.exposed)
+            stack.callback(os.close, pcap)
+        words = [*arguments(machine, console.writer, theirs.fileno(),
+                            wire.fileno() if wire else None, pcap),
                  *monitor_arguments("others", listener, ",server=on,wait=off")]
-        sockets = [theirs, listener, *filter(None, [wire])]
-        with paused_qemu(words, qemu_log, sockets) as qmp:
-            barrier = functools.partial(barriers.wait, machine.node)
-            yield Vm(machine, qmp, Link(ours, qmp, barrier), barriers, console)
+        qmp = stack.enter_context(paused_qemu(
+            words, logs.qemus[node], [theirs, listener, *filter(None, [wire])],
+            [console.writer, *filter(None, [pcap])]))
+        relay = Relay(qmp.execute, functools.partial(barriers.wait, node))
+        # Whoever hears of an event finds in the logs what came before it.
+        qmp.catch_up = logs.catch_up
+        yield Vm(machine, qmp, Link(ours, relay, logs.catch_up), barriers,
+                 console)
 
 
 @contextlib.contextmanager
 def boot(machines: Sequence[Machine], name: str, console: Path,
-         qemu_log: Path) -> Iterator[list[Vm]]:
-    """Yield guests in which RDMA is usable, and end them afterwards."""
+         qemu_log: Path, logs: Logs | None = None) -> Iterator[list[Vm]]:
+    """Yield guests in which RDMA is usable, and end them afterwards.
+
+    To judge the logs after that, or after a failure, pass in a new Logs.
+    """
     barriers = Barriers(len(machines))
+    logs = logs or Logs()
     with contextlib.ExitStack() as stack:
+        stack.enter_context(logs.open(machines, console, qemu_log))
         wires: Sequence[socket.socket | None] = [None]
         if len(machines) > 1:
             wires = stack.enter_context(network.segment(len(machines)))
-        vms = [stack.enter_context(paused(
-            machine, name, node_file(console, machine.node),
-            node_file(qemu_log, machine.node), wire, barriers))
-            for machine, wire in zip(machines, wires)]
+        vms = [stack.enter_context(paused(machine, name, logs, wire, barriers))
+               for machine, wire in zip(machines, wires)]
         list(as_finished([vm.start for vm in vms]))
         yield vms

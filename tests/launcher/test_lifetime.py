@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Runs leave nothing behind and keep out of each other's way."""
 
+import contextlib
 import os
 import select
+import shutil
 import signal
+import subprocess
 
 import pytest
 
-from command import DEADLINE, children, complaint, vcx, waiting_guest
+from command import DEADLINE, VCX, children, complaint, vcx, waiting_guest
+from harness import wait_until
 from vcxlib import registry
 
 
@@ -22,7 +26,39 @@ def test_signal_leaves_no_qemu(number):
         assert launcher.wait(DEADLINE) == -number
         assert select.select([qemu], [], [], DEADLINE)[0]
         assert launcher.stderr.read() == b""
+    if number == signal.SIGKILL:
+        # The next run finds the dead one's socket under its name.
+        assert vcx("run", "--driver", "rxe", "--name", name, "--timeout",
+                   "1e300", "--", "true").returncode == 0
     assert name not in registry.running()
+
+
+def test_sigkill_just_as_qemu_starts(tmp_path):
+    """Hold setpriv back until the launcher is dead."""
+    os.mkfifo("go")
+    slow = tmp_path / "setpriv"
+    slow.write_text(f"""#!/bin/sh
+        read x <go; exec {shutil.which("setpriv")} "$@"
+    """)
+    slow.chmod(0o755)
+
+    def held_back():
+        with contextlib.suppress(OSError):
+            return os.open("go", os.O_WRONLY | os.O_NONBLOCK)
+
+    with subprocess.Popen(
+            [VCX, "run", "--console", "console", "--", "true"],
+            env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    ) as launcher:
+        try:
+            go = wait_until(held_back)
+            qemu, = map(os.pidfd_open, children(launcher.pid))
+        finally:
+            launcher.kill()
+    os.close(go)
+    if not select.select([qemu], [], [], 30)[0]:
+        signal.pidfd_send_signal(qemu, signal.SIGKILL)
+        pytest.fail("QEMU outlived the launcher")
 
 
 def test_two_runs_at_once():

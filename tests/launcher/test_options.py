@@ -39,6 +39,8 @@ def test_bad_verb(arguments, words):
     ("--user no-such-user", ["no-such-user", "nobody"]),
     ("--share absent:ro", ["absent", "FOLDER"]),
     ("--share /usr", ["/usr", "hide"]),
+    ("--share /lib", ["/lib", "hide"]),
+    ("--share --", ["'--'", "FOLDER"]),
     ("--name a/b", ["a/b", "letters"]),
     ("--console absent/log", ["absent/log"]),
     ("--qemu-arg -no-such", ["-no-such"]),

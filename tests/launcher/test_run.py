@@ -35,16 +35,38 @@ def test_streams_and_status():
     assert done.stdout == data
 
 
-def test_arguments_and_folder_arrive_byte_for_byte(tmp_path):
-    folder = tmp_path / os.fsdecode(b"a b,c'\"\xff")
-    folder.mkdir()
-    words = [b"", b"--", b"a b", b"'\"$x,\\\n", b"\xff\xc3\xa9", b"--qemu-arg"]
-    done = vcx(*RUN, "--env", b"ODD=a=\xfe", "--", "sh", "-c",
-               'printf "%s\\0" "$(pwd -P)" "$ODD" "$@" >seen', "sh", *words,
-               cwd=folder)
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
-    assert (folder / "seen").read_bytes().split(b"\0")[:-1] == [
-        bytes(folder), b"a=\xfe", *words]
+@pytest.mark.parametrize("locale", [
+    {"LC_ALL": "C.UTF-8"},
+    {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+], ids=["utf-8", "ascii"])
+def test_arguments_and_folders_arrive_byte_for_byte(tmp_path, locale):
+    odd = b" a b,c,,'\"$x\\\n\t%s=\xff\xc3\xa9\xed\xa0\x80:ro,"
+    folder = tmp_path / os.fsdecode(odd)
+    share = folder / os.fsdecode(b"-" + odd)
+    other = tmp_path / os.fsdecode(b"other" + odd)
+    for each in folder, share, other:
+        each.mkdir()
+        (each / "file").write_bytes(bytes(each))
+    words = [b"", b"--", odd, bytes(range(1, 256)), b"", b"--qemu-arg",
+             b"\xff" * 100_000]
+    variables = [b"ODD=" + odd, b"EMPTY=", b"-\xfe\n ,=="]
+    done = vcx(*RUN, *(word for each in variables for word in ("--env", each)),
+               "--share", f"{share.name}:ro", "--share", other, "--append", "",
+               "--console", odd, "--pcap", odd + b"pcap", "--", "python3",
+               "-Sc", """if True:
+        import os, sys
+        seen = [os.getcwdb(), os.environb[b"PWD"],
+                *(open(path + "/file", "rb").read() for path in sys.argv[1:3]),
+                *map(os.fsencode, sys.argv[3:])]
+        open("seen", "wb").write(b"\\0".join(seen))
+        sys.stdout.buffer.write(open("/proc/self/environ", "rb").read())
+    """, share, other, *words, cwd=folder, env=os.environ | locale)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert (folder / "seen").read_bytes().split(b"\0") == [
+        *map(bytes, (folder, folder, share, other)), *words]
+    assert set(variables) < set(done.stdout.split(b"\0"))
+    for name in odd, odd + b"pcap":
+        assert (folder / os.fsdecode(name)).stat().st_size
 
 
 def test_options_shape_the_guest(tmp_path):

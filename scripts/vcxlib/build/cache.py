@@ -1,14 +1,36 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Folders that all checkouts share, named after their inputs."""
 
+import contextlib
 import hashlib
+import secrets
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from ..errors import note
+from ..errors import VcxError, note
 from ..paths import CACHE
 from .util import locked
+
+
+@contextlib.contextmanager
+def workplace(name: str, resume: bool) -> Iterator[Path]:
+    partial = CACHE / f"{name}.partial"
+    if resume:
+        partial.mkdir(exist_ok=True)
+        yield partial
+        return
+
+    for stale in CACHE.glob(f"{partial.name}*"):
+        shutil.rmtree(stale, ignore_errors=True)
+    # A new name: the children of a killed build may still be writing.
+    partial = partial.with_name(f"{partial.name}-{secrets.token_hex(4)}")
+    partial.mkdir()
+    try:
+        yield partial
+    finally:
+        # It may be what has filled the disk.
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def cached(name: str, inputs: Sequence[Path], what: str,
@@ -25,13 +47,13 @@ def cached(name: str, inputs: Sequence[Path], what: str,
     if folder.exists():
         return folder
 
-    with locked(CACHE / name):
-        if not folder.exists():
-            note(f"preparing {what} in {folder}")
-            partial = CACHE / f"{name}.partial"
-            if not resume:
-                shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir(exist_ok=True)
-            make(partial)
-            partial.rename(folder)
+    try:
+        with locked(CACHE / name):
+            if not folder.exists():
+                note(f"preparing {what} in {folder}")
+                with workplace(name, resume) as partial:
+                    make(partial)
+                    partial.rename(folder)
+    except OSError as error:
+        raise VcxError(f"cannot prepare {what} in {CACHE}: {error}") from None
     return folder

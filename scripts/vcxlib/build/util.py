@@ -27,7 +27,8 @@ def output(command: Command, *, cwd: Path | None = None,
            env: Mapping[str, str] | None = None) -> str:
     """Run a command and return its output, showing it only on failure."""
     done = subprocess.run(command, cwd=cwd, env=env, text=True, check=False,
-                          stdin=subprocess.DEVNULL, capture_output=True)
+                          stdin=subprocess.DEVNULL, capture_output=True,
+                          errors="surrogateescape")
     if done.returncode:
         sys.stderr.write(done.stdout + done.stderr)
         raise VcxError(f"{Path(command[0]).name} failed with status "
@@ -39,7 +40,9 @@ def output(command: Command, *, cwd: Path | None = None,
 def locked(path: Path, quietly: bool = False) -> Iterator[int]:
     """Keep other vcx processes away from path; yield the lock's fd."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with open(f"{path}.lock", "w", encoding="ascii") as lock:
+    # A guest may share this folder, and have left a link or a pipe.
+    flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+    with open(os.open(f"{path}.lock", flags, 0o666), "rb", 0) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -11,10 +11,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..channel import GREETING, PORT_NAME, Channel, Kind, encode
+from ..channel import (GREETING, LONGEST_REQUEST, PORT_NAME, RELAYS_AT_ONCE,
+                       Channel, Kind, encode)
 from ..errors import VcxError
 from . import RELAY_SOCKET, rdma, tasks
-from .process import Process, lift_limits
+from .process import LAST_TO_DIE, Process, lift_limits, set_oom_score
 
 # A listing of every key can be long.
 LONGEST_MESSAGE = 1 << 30
@@ -46,6 +47,7 @@ class Agent:
         self._channel = channel
         self._processes: dict[int, Process] = {}
         self._clients: dict[int, socket.socket] = {}
+        self._relays = threading.Semaphore(RELAYS_AT_ONCE)
         self._methods: dict[str, Callable[..., Any]] = {
             "add_user": add_user,
             "bring_up": rdma.bring_up,
@@ -72,6 +74,7 @@ class Agent:
             elif kind == Kind.STDIN:
                 self._processes[number].write(data)
             elif kind == Kind.ANSWER:
+                self._relays.release()
                 threading.Thread(target=self._deliver, args=[number, data],
                                  daemon=True).start()
 
@@ -96,7 +99,9 @@ class Agent:
 
     def _forward(self, number: int, client: socket.socket) -> None:
         with client.makefile("rb") as request:
-            self._channel.send(Kind.CALL, number, request.readline(4096))
+            line = request.readline(LONGEST_REQUEST)
+        self._relays.acquire()
+        self._channel.send(Kind.CALL, number, line)
 
     def _deliver(self, number: int, answer: bytes) -> None:
         with self._clients.pop(number) as client:
@@ -124,6 +129,7 @@ def main() -> None:
                             cwd="/root", stdin=console, stdout=console,
                             stderr=console)
     else:
+        set_oom_score(LAST_TO_DIE)
         port = os.open(rdma.wait_for("the launcher", find_port), os.O_RDWR)
         Agent(Channel(port, LONGEST_MESSAGE)).serve()
 

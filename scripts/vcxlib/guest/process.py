@@ -21,12 +21,19 @@ EXIT_NOT_EXECUTABLE = 126
 EXIT_NOT_FOUND = 127
 # Above what a pipe or terminal holds when its writer exits.
 LEFTOVER_CHUNKS = 32
+# When memory runs out, commands go and the agent stays to say so.
+FIRST_TO_DIE = 500
+LAST_TO_DIE = -1000
 
 
 def lift_limits() -> None:
     """Let commands, which inherit this, pin as much memory as they like."""
     resource.setrlimit(resource.RLIMIT_MEMLOCK,
                        (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+
+
+def set_oom_score(score: int) -> None:
+    Path("/proc/self/oom_score_adj").write_text(str(score))
 
 
 class Process:
@@ -45,7 +52,7 @@ class Process:
             stdin, theirs = os.dup(master), [slave] * 3
             self._outputs = {master: Kind.STDOUT}
             self.resize(*terminal)
-            argv = ["setsid", "--ctty", *argv]
+            argv = ["setsid", "--ctty", "--", *argv]
         else:
             (their_in, stdin), out, err = os.pipe(), os.pipe(), os.pipe()
             theirs = [their_in, out[1], err[1]]
@@ -55,6 +62,8 @@ class Process:
             os.fchown(fd, uid, gid)
 
         threading.Thread(target=self._feed, args=[stdin], daemon=True).start()
+        # Inherited, so that no child of the command is born without it.
+        set_oom_score(FIRST_TO_DIE)
         try:
             self._child = subprocess.Popen(
                 argv, env=env, cwd=cwd, user=uid, group=gid, extra_groups=[],
@@ -70,6 +79,7 @@ class Process:
             threading.Thread(target=self._pump, args=[self._child],
                              daemon=True).start()
         finally:
+            set_oom_score(LAST_TO_DIE)
             for fd in set(theirs):
                 os.close(fd)
 
@@ -105,9 +115,6 @@ class Process:
         return bool(data)
 
     def _pump(self, child: "subprocess.Popen[bytes]") -> None:
-        with contextlib.suppress(OSError):
-            # When memory runs out, the command goes before the agent.
-            Path(f"/proc/{child.pid}/oom_score_adj").write_text("500")
         exited = os.pidfd_open(child.pid)
         watched = [exited, *self._outputs]
         while exited not in (ready := select.select(watched, [], [])[0]):

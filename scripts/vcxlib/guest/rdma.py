@@ -20,7 +20,7 @@ CACHE_STALL = 10
 
 def run(*command: str, stdin: str = "") -> None:
     done = subprocess.run(command, input=stdin, text=True, check=False,
-                          capture_output=True)
+                          capture_output=True, errors="replace")
     if done.returncode:
         reason = done.stderr.strip().partition("\n")[0]
         raise VcxError(f"'{' '.join(command)}' failed in the guest: {reason}")

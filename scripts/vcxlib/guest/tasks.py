@@ -6,7 +6,10 @@ import os
 import re
 from pathlib import Path
 
+from ..channel import CHUNK, encode
+
 KERNEL_THREAD = 0x00200000
+LONGEST_LIST = CHUNK - 100
 # The name may hold anything, parentheses too.
 STAT = re.compile(r"(?P<id>\d+) \((?P<name>.*)\) (?P<state>\S)"
                   r"(?: \S+){5} (?P<flags>\d+)", re.DOTALL)
@@ -23,6 +26,15 @@ def describe() -> str:
             if stat and (stat["state"] == "D"
                          or not int(stat["flags"]) & KERNEL_THREAD):
                 stack = (task / "stack").read_text().replace("[<0>]", " ")
-                reports.append(f"{stat['name']} ({stat['id']}), state "
-                               f"{stat['state']}\n{stack}")
-    return "".join(reports)
+                reports.append((stat["state"] != "D",
+                                f"{stat['name']} ({stat['id']}), state "
+                                f"{stat['state']}\n{stack}"))
+
+    # The launcher takes no long message, so the blocked tasks come first.
+    reports.sort(key=lambda report: report[0])
+    text, room = "", LONGEST_LIST
+    for listed, (_, report) in enumerate(reports):
+        if (room := room - len(encode(report))) < 0:
+            return f"{text}and {len(reports) - listed} more\n"
+        text += report
+    return text
