@@ -3,9 +3,12 @@
 rig = files('rig.c', 'memory.c')
 guest_programs += {
   'longest-message': rig + files('longest-message.c'),
+  'misuse-test': rig + files('verbs-test.c', 'misuse/pinning.c', 'misuse/raw.c',
+                             'misuse/requests.c', 'misuse/tampering.c'),
   'mr-shell': rig + files('mr-shell.c'),
   'paging-race': rig + files('paging-race.c'),
   'peer-check': files('peer-check.c'),
+  'random-verbs': rig + files('random-verbs.c', 'random-worker.c'),
   'verbs-bench': rig + files('verbs-bench.c'),
   'verbs-test': rig + files('verbs-test.c', 'access.c', 'objects.c', 'paging.c',
                             'queues.c', 'registration.c', 'srq.c', 'transfer.c',

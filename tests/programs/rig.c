@@ -94,8 +94,8 @@ static struct ibv_qp *qp_new(enum ibv_qp_type type, struct ibv_srq *srq)
     return qp;
 }
 
-static void qp_connect(struct ibv_qp *qp, struct ibv_qp *peer,
-                       LinkOptions options)
+int qp_try_connect(struct ibv_qp *qp, struct ibv_qp *peer,
+                   struct ibv_ah_attr address, LinkOptions options)
 {
     enum { PATH = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
                   IBV_QP_RQ_PSN };
@@ -121,7 +121,7 @@ static void qp_connect(struct ibv_qp *qp, struct ibv_qp *peer,
         .port_num = PORT,
         .qkey = QKEY,
         .qp_access_flags = ALL_ACCESS & ~options.denied,
-        .ah_attr = own_address(),
+        .ah_attr = address,
         .path_mtu = options.mtu ?: IBV_MTU_1024,
         .dest_qp_num = peer->qp_num,
         .rq_psn = FIRST_PSN,
@@ -133,19 +133,21 @@ static void qp_connect(struct ibv_qp *qp, struct ibv_qp *peer,
         .retry_cnt = 7,
         .rnr_retry = options.no_rnr_retry ? 0 : RNR_FOR_EVER,
     };
+    int error = 0;
 
-    for (int state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
+    for (int state = IBV_QPS_INIT; !error && state <= IBV_QPS_RTS; state++) {
         attr.qp_state = state;
-        CHECK_EQ(ibv_modify_qp(qp, &attr, IBV_QP_STATE | common[state] |
-                               masks[qp->qp_type][state]), 0);
+        error = ibv_modify_qp(qp, &attr, IBV_QP_STATE | common[state] |
+                              masks[qp->qp_type][state]);
     }
+    return error;
 }
 
 Link link_connect(struct ibv_qp *requester, struct ibv_qp *responder,
                   LinkOptions options)
 {
-    qp_connect(requester, responder, options);
-    qp_connect(responder, requester, options);
+    CHECK_EQ(qp_try_connect(requester, responder, own_address(), options), 0);
+    CHECK_EQ(qp_try_connect(responder, requester, own_address(), options), 0);
     return (Link) { requester, responder };
 }
 

@@ -66,6 +66,9 @@ void check_equal(const char *file, int line, const char *what,
 
 struct ibv_context *open_device(void);
 struct ibv_ah_attr own_address(void);
+/* Takes a QP from RESET to RTS.  This one returns 0 or an error number. */
+int qp_try_connect(struct ibv_qp *qp, struct ibv_qp *peer,
+                   struct ibv_ah_attr address, LinkOptions options);
 Link link_open(LinkOptions options);
 Link link_connect(struct ibv_qp *requester, struct ibv_qp *responder,
                   LinkOptions options);

@@ -23,7 +23,8 @@ void add_case(const char *name, void (*run)(void))
 
 static void usage(void)
 {
-    fputs("usage: verbs-test CASE...\ncases:\n", stderr);
+    fprintf(stderr, "usage: %s CASE...\ncases:\n",
+            program_invocation_short_name);
     for (Case *each = cases; each; each = each->next) {
         fprintf(stderr, "  %s\n", each->name);
     }
