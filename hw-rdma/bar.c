@@ -35,12 +35,13 @@ static uint32_t read_health_counter(VcxState *s)
 
 static uint32_t read_word(VcxState *s, hwaddr addr)
 {
+    const VcxVersion *fw = &s->core.profile->firmware;
+
     switch (addr) {
     case A_VCX_FW_REV:
-        return FIELD_DP32(VCX_FW_MAJOR, VCX_FW_REV, MINOR, VCX_FW_MINOR);
+        return FIELD_DP32(fw->major, VCX_FW_REV, MINOR, fw->minor);
     case A_VCX_CMDIF_REV:
-        return FIELD_DP32(VCX_FW_SUBMINOR, VCX_CMDIF_REV, REV,
-                          VCX_CMDIF_REVISION);
+        return FIELD_DP32(fw->subminor, VCX_CMDIF_REV, REV, VCX_CMDIF_REVISION);
     case A_VCX_CMDQ_HIGH:
         return s->regs.queue_high;
     case A_VCX_CMDQ_LOW:
@@ -48,7 +49,7 @@ static uint32_t read_word(VcxState *s, hwaddr addr)
     case A_VCX_INITIALIZING:
         return R_VCX_INITIALIZING_SW_RESET_MASK;
     case A_VCX_HEALTH_FW_VER:
-        return VCX_FW_MAJOR << 24 | VCX_FW_MINOR << 16 | VCX_FW_SUBMINOR;
+        return fw->major << 24 | fw->minor << 16 | fw->subminor;
     case A_VCX_CMD_TIMEOUT:
         return s->fw.command_timeout_ms;
     case A_VCX_CMDQ_INIT_TIMEOUT:
@@ -131,13 +132,36 @@ static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
     }
 }
 
+/*
+ * A BlueFlame copy comes word by word and begins like a plain doorbell, so
+ * the WQE is taken from memory.  Of the copy only a request for a completion
+ * counts, by which mlx5_core learns whether copies arrive at all.
+ */
+static void write_send_register(VcxState *s, uint32_t uar, hwaddr offset,
+                                uint32_t value)
+{
+    hwaddr within = offset % VCX_UAR_SEND_STRIDE;
+    hwaddr start = uar * VCX_PAGE_SIZE + offset - within;
+
+    if (within == offsetof(VcxControlSeg, qpn_size)) {
+        s->regs.rung_at = start;
+        s->regs.rung_queue = FIELD_EX32(value, VCX_QPN_SIZE, QPN);
+        ring_send_queue(s, uar, s->regs.rung_queue);
+    } else if (within + WORD_SIZE - 1 == offsetof(VcxControlSeg, flags) &&
+               FIELD_EX32(value, VCX_CONTROL, SIGNALED) &&
+               VCX_HAS(&s->core, BLUEFLAME) && start == s->regs.rung_at) {
+        VcxEthSq *sq = vcx_find(&s->core, VCX_KIND_SQ, s->regs.rung_queue);
+
+        if (sq && sq->wq.uar == uar) {
+            vcx_eth_sq_signal_last(sq);
+        }
+    }
+}
+
 static bool write_uar(VcxState *s, uint32_t uar, hwaddr offset, uint32_t value)
 {
-    /* A WQE is whole in memory, so the rest of a BlueFlame copy is not used. */
     if (offset >= A_VCX_UAR_SEND) {
-        if (offset % VCX_UAR_SEND_STRIDE == offsetof(VcxControlSeg, qpn_size)) {
-            ring_send_queue(s, uar, FIELD_EX32(value, VCX_QPN_SIZE, QPN));
-        }
+        write_send_register(s, uar, offset, value);
         return true;
     }
 

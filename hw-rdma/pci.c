@@ -1,7 +1,7 @@
 /*
  * vcx: an emulated ConnectX-5 RDMA adapter
  *
- * This file is the PCI function: its properties and its life cycle.
+ * This file is the PCI function and its life cycle.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -11,10 +11,7 @@
 #include "qemu/module.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
-#include "hw/qdev-properties.h"
 #include "migration/blocker.h"
-#include "hw/rdma/rules/rule.h"
-#include "hw/rdma/rules/timing.h"
 #include "hw/rdma/vcx.h"
 
 #define REGISTER_BAR        0
@@ -104,44 +101,11 @@ void vcx_announce_fault(VcxState *s, VcxFault *fault)
     }
 }
 
-static bool arm_faults(VcxState *s, Error **errp)
-{
-    g_auto(GStrv) texts = g_strsplit(s->faults ?: "", ";", -1);
-
-    for (char **each = texts; *each; each++) {
-        g_autoptr(VcxFaultRule) rule = NULL;
-
-        if (!*g_strstrip(*each)) {
-            continue;
-        }
-        rule = vcx_rule_parse(*each, errp);
-        if (!rule || !vcx_faults_add(&s->core.faults, rule, errp)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool check_properties(VcxState *s, Error **errp)
-{
-    if (s->port.conf.peers.queues > 1) {
-        error_setg(errp, "vcx needs a netdev with a single queue");
-        return false;
-    }
-    if (s->fw.command_timeout_ms > R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK) {
-        error_setg(errp, "'command-timeout-ms' must be at most %d",
-                   (int)R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK);
-        return false;
-    }
-    s->fw.costs = vcx_timing_parse(s->firmware_timing ?: "instant", errp);
-    return s->fw.costs && arm_faults(s, errp);
-}
-
 static void vcx_realize(PCIDevice *pci, Error **errp)
 {
     VcxState *s = VCX(pci);
 
-    if (!check_properties(s, errp)) {
+    if (!vcx_apply_properties(s, errp)) {
         return;
     }
 
@@ -150,8 +114,11 @@ static void vcx_realize(PCIDevice *pci, Error **errp)
     if (migrate_add_blocker(&s->migration_blocker, errp) < 0) {
         return;
     }
-    if (!add_express(pci, errp) || !add_gateway(pci, errp) ||
-        !add_msix(pci, errp)) {
+    pci_config_set_device_id(pci->config, s->is_virtual ?
+                             s->core.profile->vf_device_id :
+                             s->core.profile->device_id);
+    if (!add_express(pci, errp) ||
+        (!s->is_virtual && !add_gateway(pci, errp)) || !add_msix(pci, errp)) {
         migrate_del_blocker(&s->migration_blocker);
         return;
     }
@@ -213,34 +180,6 @@ static void vcx_instance_finalize(Object *obj)
     g_free(VCX(obj)->fw.costs);
 }
 
-#define DEFINE_PROP_FEATURE(name, field, value) \
-    DEFINE_PROP_BOOL(name, VcxState, core.features.field, value)
-
-static const Property vcx_properties[] = {
-    DEFINE_NIC_PROPERTIES(VcxState, port.conf),
-    DEFINE_PROP_STRING("faults", VcxState, faults),
-    DEFINE_PROP_UINT32("node", VcxState, core.faults.node, 0),
-    DEFINE_PROP_STRING("firmware-timing", VcxState, firmware_timing),
-    DEFINE_PROP_UINT32("command-timeout-ms", VcxState, fw.command_timeout_ms,
-                       0),
-    DEFINE_PROP_UINT32("max-mkeys", VcxState, core.quotas.mkeys, UINT32_MAX),
-    DEFINE_PROP_UINT32("max-qps", VcxState, core.quotas.qps, UINT32_MAX),
-    DEFINE_PROP_UINT32("max-cqs", VcxState, core.quotas.cqs, UINT32_MAX),
-    DEFINE_PROP_SIZE("max-translation-memory", VcxState,
-                     core.quotas.translation_memory, UINT64_MAX),
-    DEFINE_PROP_SIZE("max-memory", VcxState, core.quotas.memory,
-                     VCX_DEFAULT_MAX_MEMORY),
-    DEFINE_PROP_UINT32("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
-                       250),
-    DEFINE_PROP_FEATURE("ats", ats, false),
-    DEFINE_PROP_FEATURE("odp", paging, true),
-    DEFINE_PROP_FEATURE("umr-atomic", umr_atomic, true),
-    DEFINE_PROP_FEATURE("umr-extended-offset", umr_extended_offset, true),
-    DEFINE_PROP_FEATURE("umr-page-size", umr_page_size, true),
-    DEFINE_PROP_FEATURE("umr-relaxed-read", umr_relaxed_read, true),
-    DEFINE_PROP_FEATURE("umr-relaxed-write", umr_relaxed_write, true),
-};
-
 static void vcx_class_init(ObjectClass *klass, void *data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
@@ -257,7 +196,7 @@ static void vcx_class_init(ObjectClass *klass, void *data)
 
     RESETTABLE_CLASS(klass)->phases.hold = vcx_reset_hold;
     dc->desc = "ConnectX-5 Ethernet and RDMA adapter";
-    device_class_set_props(dc, vcx_properties);
+    vcx_add_properties(dc);
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
 }
 

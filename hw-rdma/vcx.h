@@ -18,6 +18,9 @@ typedef struct VcxRegisters {
     uint32_t health_count;
     /* The first half of a doorbell that is written in two. */
     uint32_t first_words[VCX_UARS];
+    /* The last send doorbell, which may be the start of a BlueFlame copy. */
+    hwaddr rung_at;
+    uint32_t rung_queue;
 } VcxRegisters;
 
 struct VcxState {
@@ -32,12 +35,21 @@ struct VcxState {
     VcxRoce roce;
     VcxFirmware fw;
 
+    char *profile;
+    bool is_virtual;
+    /* Those that a property has set, one way or the other. */
+    uint32_t chosen_features;
     char *faults;
     char *firmware_timing;
     Error *migration_blocker;
 };
 
 extern const MemoryRegionOps vcx_bar_ops;
+
+void vcx_add_properties(DeviceClass *dc);
+
+/* Checks them, and fills in from the profile what they leave open. */
+bool vcx_apply_properties(VcxState *s, Error **errp);
 
 /* Lets a rule for the link or the function fire as it is added. */
 void vcx_announce_fault(VcxState *s, VcxFault *fault);

@@ -174,6 +174,7 @@ enum {
 
 /* Values of roce_addr_layout.roce_version and .roce_l3_type. */
 enum {
+    VCX_ROCE_VERSION_1 = 0,
     VCX_ROCE_VERSION_2 = 2,
     VCX_ROCE_L3_IPV4 = 0,
     VCX_ROCE_L3_IPV6 = 1,
@@ -211,6 +212,10 @@ typedef struct QEMU_PACKED VcxEqe {
             uint8_t reserved[8];
             uint8_t number;     /* in the high nibble */
         } port;
+        struct QEMU_PACKED {
+            uint32_t function;
+            int32_t count;      /* negative to give them back */
+        } pages;
         struct QEMU_PACKED {
             uint32_t cqn;
             uint8_t reserved[7];

@@ -1,5 +1,5 @@
 /*
- * RoCEv2 on the wire
+ * RoCE on the wire
  *
  * Everything here is big-endian, except for the ICRC.
  *
@@ -21,6 +21,10 @@
 #define ROCE_ICRC_SIZE          4
 #define ROCE_GRH_SIZE           40
 #define ROCE_PSN_BITS           24
+
+/* Version 1 has a GRH, laid out as an IPv6 header, in place of IP and UDP. */
+#define ROCE_V1_ETHERTYPE       0x8915
+#define ROCE_V1_NEXT_HEADER     0x1b
 
 /* A Q_Key with this bit stands for the sending QP's own. */
 #define ROCE_QKEY_CONTROLLED    0x80000000u

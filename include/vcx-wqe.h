@@ -229,6 +229,7 @@ FIELD(VCX_CQE_OP_OWN, OPCODE, 4, 4)
 
 /* Values of the L3 and L4 fields; the RSS ones differ in L3. */
 enum {
+    VCX_CQE_L3_GRH = 0,
     VCX_CQE_L3_IPV6 = 1,
     VCX_CQE_L3_IPV4 = 2,
     VCX_CQE_RSS_IPV4 = 1,

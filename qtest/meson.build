@@ -32,6 +32,7 @@ foreach name : [
   'memory',
   'mkey',
   'paging',
+  'profile',
   'queue',
   'random',
   'rule',

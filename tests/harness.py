@@ -17,6 +17,9 @@ from vcxlib.paths import SOURCE
 
 DEADLINE = 120
 ALWAYS_IOMMU = os.environ.get("VCX_TEST_IOMMU") == "1"
+# Properties for every adapter, unless a test has its own mind about one.
+ALWAYS_DEVICE = dict(re.findall(r"([^,=]+)=([^,]*)",
+                                os.environ.get("VCX_TEST_DEVICE", "")))
 
 KERNEL_WARNING = re.compile(r"<[0-4]>")
 # Warnings that say nothing about the adapter or its drivers.
@@ -275,6 +278,8 @@ def machine(iommu=ALWAYS_IOMMU, qemu_args=(), append=(), **settings):
         # QEMU wants it before the devices that it serves.
         qemu_args = ["-device", "intel-iommu", *qemu_args]
         append = ["intel_iommu=on", "iommu.strict=1", *append]
+    if settings.get("driver") != "rxe":
+        settings["device"] = ALWAYS_DEVICE | settings.get("device", {})
     settings.setdefault("shares", [Share(SOURCE, read_only=True)])
     return Machine(qemu_args=list(qemu_args), append=list(append), **settings)
 

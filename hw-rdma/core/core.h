@@ -12,6 +12,7 @@
 #include "hw/rdma/core/fault.h"
 #include "hw/rdma/core/limits.h"
 #include "hw/rdma/core/object.h"
+#include "hw/rdma/core/profile.h"
 #include "hw/rdma/core/work.h"
 
 /* Spares a large buffer from being zeroed.  Later QEMUs have this. */
@@ -26,17 +27,6 @@
 #define VCX_SLICE_BYTES     (2 * MiB)
 #define VCX_LOOKUP_COST     256
 #define VCX_COMMAND_COST    (VCX_SLICE_BYTES / 4)
-
-/* The ways in which cards differ. */
-typedef struct VcxFeatures {
-    bool umr_atomic;
-    bool umr_page_size;
-    bool umr_relaxed_read;
-    bool umr_relaxed_write;
-    bool umr_extended_offset;
-    bool ats;
-    bool paging;
-} VcxFeatures;
 
 /* What the user lets the guest have; core/limits.h holds in any case. */
 typedef struct VcxQuotas {
@@ -55,7 +45,8 @@ typedef struct VcxTally {
 
 typedef struct VcxCore {
     PCIDevice *pci;
-    VcxFeatures features;
+    const VcxProfile *profile;
+    uint32_t features;          /* a bit for each VcxFeature */
     VcxQuotas quotas;
     VcxObjects objects;
     VcxFaults faults;
@@ -75,6 +66,9 @@ typedef struct VcxCore {
     uint64_t slice_bytes;
     uint64_t pending_vectors;
 } VcxCore;
+
+#define VCX_HAS(core, feature) \
+    extract32((core)->features, VCX_FEATURE_##feature, 1)
 
 void vcx_core_init(VcxCore *core, PCIDevice *pci);
 void vcx_core_destroy(VcxCore *core);

@@ -13,6 +13,7 @@
 #define VCX_UARS                    8192
 #define VCX_GIDS                    64
 #define VCX_Q_COUNTERS              256
+#define VCX_MAX_HOST_PAGES          8192
 
 /* Numbers of objects. */
 #define VCX_LOG_MAX_PD              20

@@ -35,7 +35,7 @@ static bool check_fixed_fields(VcxCore *core, const uint8_t *mkc, Error **errp)
         error_setg(errp, "the access mode is none of PA, MTT, KLM and KSM");
     } else if (IFC_GET(mkc, mkc, bsf_en)) {
         error_setg(errp, "signature offload is not supported");
-    } else if (IFC_GET(mkc, mkc, ma_translation_mode) > core->features.ats) {
+    } else if (IFC_GET(mkc, mkc, ma_translation_mode) > VCX_HAS(core, ATS)) {
         error_setg(errp, "the translation mode is not supported");
     } else if (mode != VCX_MKEY_MODE_PA && capacity > limit) {
         error_setg(errp, "%" PRIu64 " octowords of translations exceed the "

@@ -44,6 +44,9 @@ typedef struct VcxEthSq {
     VcxEthQueue queue;
     VcxSendQueue wq;
     bool has_tis;
+    /* For the last WQE, which did not get it if last_is_unsignaled. */
+    VcxCompletion last_completion;
+    bool last_is_unsignaled;
     uint8_t context[IFC_SIZE(sqc)];
 } VcxEthSq;
 
@@ -56,6 +59,9 @@ typedef struct VcxEthRq {
 VcxEthSq *vcx_eth_sq_new(VcxEth *eth);
 void vcx_eth_sq_set_state(VcxEthSq *sq, VcxEthState state);
 void vcx_eth_sq_doorbell(VcxEthSq *sq);
+
+/* Completes the last WQE that was posted, if it has been sent unsignaled. */
+void vcx_eth_sq_signal_last(VcxEthSq *sq);
 
 VcxEthRq *vcx_eth_rq_new(VcxEth *eth);
 void vcx_eth_rq_set_state(VcxEthRq *rq, VcxEthState state);

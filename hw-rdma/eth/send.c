@@ -148,17 +148,29 @@ static bool sq_step(VcxWork *work)
         }
     }
 
-    if (syndrome || FIELD_EX8(wqe.control.flags, VCX_CONTROL, SIGNALED)) {
-        vcx_cq_post(queue->cq, &(VcxCompletion) {
-            .opcode = VCX_CQE_SENT,
-            .syndrome = syndrome,
-            .queue = queue->obj.number,
-            .user_index = queue->user_index,
-            .wqe_counter = wqe.counter,
-            .wqe_opcode = wqe.control.opcode,
-        }, NULL);
+    sq->last_completion = (VcxCompletion) {
+        .opcode = VCX_CQE_SENT,
+        .syndrome = syndrome,
+        .queue = queue->obj.number,
+        .user_index = queue->user_index,
+        .wqe_counter = wqe.counter,
+        .wqe_opcode = wqe.control.opcode,
+    };
+    sq->last_is_unsignaled =
+        !syndrome && !FIELD_EX8(wqe.control.flags, VCX_CONTROL, SIGNALED);
+    if (!sq->last_is_unsignaled) {
+        vcx_cq_post(queue->cq, &sq->last_completion, NULL);
     }
     return true;
+}
+
+void vcx_eth_sq_signal_last(VcxEthSq *sq)
+{
+    if (sq->last_is_unsignaled && vcx_sq_is_empty(&sq->wq) &&
+        vcx_slice_has_room(sq->queue.eth->core)) {
+        sq->last_is_unsignaled = false;
+        vcx_cq_post(sq->queue.cq, &sq->last_completion, NULL);
+    }
 }
 
 void vcx_eth_sq_doorbell(VcxEthSq *sq)
@@ -178,6 +190,7 @@ void vcx_eth_sq_doorbell(VcxEthSq *sq)
 void vcx_eth_sq_set_state(VcxEthSq *sq, VcxEthState state)
 {
     sq->queue.state = state;
+    sq->last_is_unsignaled = false;
     if (state == VCX_ETH_RESET) {
         vcx_sq_reset(&sq->wq);
     } else if (state == VCX_ETH_ERROR) {

@@ -23,11 +23,15 @@ static unsigned log_limit(uint32_t quota, unsigned log_max)
     return MIN(ctz64(pow2ceil(quota)), log_max);
 }
 
-static void fill_function(uint8_t *page, const VcxQuotas *quotas)
+static void fill_function(uint8_t *page, const VcxCore *core)
 {
     GENERAL(port_type, MLX5_CAP_PORT_TYPE_ETH);
     GENERAL(num_ports, 1);
     GENERAL(log_pg_sz, VCX_PAGE_SHIFT);
+    GENERAL(uar_4k, VCX_HAS(core, UAR_4K));
+    /* The driver's pages are as small as a UAR, or SET_HCA_CAP fails. */
+    GENERAL(num_of_uars_per_page, VCX_HAS(core, UAR_4K));
+    GENERAL(bf, VCX_HAS(core, BLUEFLAME));
     GENERAL(log_bf_reg_size, VCX_LOG_BF_REG_SIZE);
     GENERAL(uar_sz, ctz32(VCX_UARS * VCX_PAGE_SIZE / MiB));
     GENERAL(device_frequency_khz, NANOSECONDS_PER_SECOND / 1000);
@@ -36,7 +40,7 @@ static void fill_function(uint8_t *page, const VcxQuotas *quotas)
     GENERAL(log_max_pd, VCX_LOG_MAX_PD);
     GENERAL(log_max_eq, VCX_LOG_MAX_EQ);
     GENERAL(log_max_eq_sz, VCX_LOG_MAX_EQ_SIZE);
-    GENERAL(log_max_cq, log_limit(quotas->cqs, VCX_LOG_MAX_CQ));
+    GENERAL(log_max_cq, log_limit(core->quotas.cqs, VCX_LOG_MAX_CQ));
     GENERAL(log_max_cq_sz, VCX_LOG_MAX_CQ_SIZE);
     GENERAL(cqe_version, 1);
     GENERAL(cq_oi, 1);
@@ -74,27 +78,26 @@ static void fill_ethernet_objects(uint8_t *page)
 
 static void fill_keys(uint8_t *page, const VcxCore *core)
 {
-    const VcxFeatures *features = &core->features;
-
     GENERAL(log_max_mkey, log_limit(core->quotas.mkeys, VCX_LOG_MAX_MKEY));
     GENERAL(log_max_mrw_sz, 64);
     GENERAL(log_max_klm_list_size, VCX_LOG_MAX_KLM_LIST);
     GENERAL(max_indirection, VCX_MAX_INDIRECTION);
     GENERAL(fixed_buffer_size, 1);
     GENERAL(imaicl, 1);
-    GENERAL(ats, features->ats);
-    GENERAL(pg, features->paging);
-    GENERAL(null_mkey, features->paging);
+    GENERAL(ats, VCX_HAS(core, ATS));
+    GENERAL(pg, VCX_HAS(core, PAGING));
+    GENERAL(null_mkey, VCX_HAS(core, PAGING));
     GENERAL(relaxed_ordering_read, 1);
     GENERAL(relaxed_ordering_write, 1);
 
     GENERAL(umr_ptr_rlky, 1);
-    GENERAL(umr_fence, MLX5_CAP_UMR_FENCE_NONE);
-    GENERAL(umr_modify_atomic_disabled, !features->umr_atomic);
-    GENERAL(umr_modify_entity_size_disabled, !features->umr_page_size);
-    GENERAL(umr_extended_translation_offset, features->umr_extended_offset);
-    GENERAL(relaxed_ordering_read_umr, features->umr_relaxed_read);
-    GENERAL(relaxed_ordering_write_umr, features->umr_relaxed_write);
+    GENERAL(umr_fence, core->profile->umr_fence);
+    GENERAL(umr_modify_atomic_disabled, !VCX_HAS(core, UMR_ATOMIC));
+    GENERAL(umr_modify_entity_size_disabled, !VCX_HAS(core, UMR_PAGE_SIZE));
+    GENERAL(umr_extended_translation_offset,
+            VCX_HAS(core, UMR_EXTENDED_OFFSET));
+    GENERAL(relaxed_ordering_read_umr, VCX_HAS(core, UMR_RELAXED_READ));
+    GENERAL(relaxed_ordering_write_umr, VCX_HAS(core, UMR_RELAXED_WRITE));
 }
 
 static void fill_transport(uint8_t *page, unsigned log_max_qp)
@@ -163,10 +166,11 @@ static void fill_paging(uint8_t *page)
     PAGES(SERVICE(ud), send);
 }
 
-static void fill_roce(uint8_t *page)
+static void fill_roce(uint8_t *page, const VcxCore *core)
 {
     IFC_SET(roce_cap, page, l3_type, ROCE_L3_IPV4_AND_IPV6);
-    IFC_SET(roce_cap, page, roce_version, BIT(VCX_ROCE_VERSION_2));
+    IFC_SET(roce_cap, page, roce_version, BIT(VCX_ROCE_VERSION_2) |
+            VCX_HAS(core, ROCE_V1) << VCX_ROCE_VERSION_1);
     IFC_SET(roce_cap, page, roce_address_table_size, VCX_GIDS);
     IFC_SET(roce_cap, page, sw_r_roce_src_udp_port, 1);
     IFC_SET(roce_cap, page, r_roce_dest_udp_port, ROCE_UDP_PORT);
@@ -203,7 +207,7 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
     }
     switch (type) {
     case VCX_CAP_GENERAL:
-        fill_function(page, &cmd->core->quotas);
+        fill_function(page, cmd->core);
         fill_ethernet_objects(page);
         fill_keys(page, cmd->core);
         fill_transport(page, log_limit(cmd->core->quotas.qps, current ?
@@ -216,12 +220,12 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
         fill_atomics(page, !current || fw->roce->atomics_in_host_order);
         return true;
     case VCX_CAP_PAGING:
-        if (cmd->core->features.paging) {
+        if (VCX_HAS(cmd->core, PAGING)) {
             fill_paging(page);
         }
         return true;
     case VCX_CAP_ROCE:
-        fill_roce(page);
+        fill_roce(page, cmd->core);
         return true;
     case VCX_CAP_FLOW_TABLE:
         fill_flow_tables(page);

@@ -84,8 +84,14 @@ bool vcx_make_wq_ring(VcxCommand *cmd, VcxRing *ring, const uint8_t *wq,
 /* function.c */
 VcxHandler vcx_cmd_nop, vcx_cmd_enable_hca, vcx_cmd_disable_hca,
     vcx_cmd_init_hca, vcx_cmd_teardown_hca, vcx_cmd_query_issi,
-    vcx_cmd_set_issi, vcx_cmd_query_pages, vcx_cmd_query_adapter,
-    vcx_cmd_alloc_number, vcx_cmd_destroy;
+    vcx_cmd_set_issi, vcx_cmd_query_adapter, vcx_cmd_alloc_number,
+    vcx_cmd_destroy;
+
+/* pages.c */
+VcxHandler vcx_cmd_query_pages, vcx_cmd_manage_pages;
+
+/* Asks for pages, or offers some back, if the objects now call for that. */
+void vcx_fw_balance_pages(VcxFirmware *fw);
 
 /* caps.c */
 VcxHandler vcx_cmd_query_hca_cap, vcx_cmd_set_hca_cap;

@@ -55,6 +55,7 @@ static const Opcode opcodes[] = {
     EARLY(QUERY_ISSI, query_issi, query_issi, ENABLED),
     EARLY(SET_ISSI, set_issi, set_issi, ENABLED),
     EARLY(QUERY_PAGES, query_pages, query_pages, ENABLED),
+    EARLY(MANAGE_PAGES, manage_pages, manage_pages, ENABLED),
     EARLY(QUERY_HCA_CAP, query_hca_cap, query_hca_cap, ENABLED),
     EARLY(SET_HCA_CAP, set_hca_cap, set_hca_cap, ENABLED),
     EARLY(QUERY_ADAPTER, query_adapter, query_adapter, ENABLED),
@@ -323,6 +324,7 @@ uint8_t *vcx_fw_execute(VcxFirmware *fw, const uint8_t *in, size_t in_size,
     cmd.out_size = MAX(out_size, row ? row->out_size : IFC_SIZE(header_out));
     cmd.out = g_malloc0(cmd.out_size);
     run(&cmd, row, fate);
+    vcx_fw_balance_pages(fw);
     if (row && row->role == ROLE_DESTROYS) {
         VcxObject *survivor = named_object(fw->core, row, in, in_size);
 

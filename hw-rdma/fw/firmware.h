@@ -10,10 +10,6 @@
 #include "hw/rdma/eth/eth.h"
 #include "hw/rdma/roce/qp.h"
 
-#define VCX_FW_MAJOR        16
-#define VCX_FW_MINOR        35
-#define VCX_FW_SUBMINOR     1012
-
 #define VCX_NODE_DESC_SIZE  64
 
 /* Each state allows the commands of those before it. */
@@ -22,6 +18,16 @@ typedef enum VcxFunctionState {
     VCX_FUNCTION_ENABLED,
     VCX_FUNCTION_RUNNING,
 } VcxFunctionState;
+
+/* The pages that the driver has lent to the firmware. */
+typedef struct VcxHostPages {
+    /* How many INIT_HCA needs.  With 0, none are ever asked for. */
+    uint32_t to_run;
+    /* How many more events have asked for, and not given back. */
+    uint32_t for_objects;
+    uint32_t count;
+    dma_addr_t addresses[VCX_MAX_HOST_PAGES];
+} VcxHostPages;
 
 typedef struct VcxCall VcxCall;
 
@@ -40,6 +46,7 @@ typedef struct VcxFirmware {
     /* After a fatal error, until the driver sets up a new command queue. */
     bool halted;
     VcxFunctionState state;
+    VcxHostPages pages;
 
     /* What the driver has set. */
     uint16_t issi;

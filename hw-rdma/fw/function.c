@@ -15,11 +15,6 @@
 /* The version of the command interface in which SRQs are RMPs. */
 #define SUPPORTED_ISSI  1
 
-enum {
-    PAGES_FOR_BOOT = 1,
-    PAGES_FOR_RUNNING = 3,
-};
-
 void vcx_fw_init(VcxFirmware *fw)
 {
     fw->tallies = g_new0(VcxTally, vcx_opcode_count() + 1);
@@ -37,6 +32,7 @@ static void tear_down(VcxFirmware *fw)
     vcx_roce_reset(fw->roce);
     vcx_port_reset(fw->port);
     fw->eth->root_table = 0;
+    fw->pages.for_objects = 0;
     fw->vport_mtu = fw->port->mtu;
     fw->mac = fw->port->conf.macaddr;
     fw->promiscuous_unicast = false;
@@ -46,13 +42,19 @@ static void tear_down(VcxFirmware *fw)
 
 static void disable(VcxFirmware *fw)
 {
+    const VcxProfile *profile = fw->core->profile;
+    g_autofree char *description =
+        g_strdup_printf("MT%u %s   Mellanox Technologies", profile->device_id,
+                        profile->product);
+
     tear_down(fw);
     fw->state = VCX_FUNCTION_DISABLED;
+    fw->pages.count = 0;
     fw->issi = 0;
     fw->log_max_qp = VCX_LOG_MAX_QP;
     fw->roce->atomics_in_host_order = false;
-    strpadcpy((char *)fw->node_description, VCX_NODE_DESC_SIZE,
-              "MT4119 ConnectX5   Mellanox Technologies", '\0');
+    strpadcpy((char *)fw->node_description, VCX_NODE_DESC_SIZE, description,
+              '\0');
 }
 
 void vcx_fw_reset(VcxFirmware *fw)
@@ -123,6 +125,11 @@ bool vcx_cmd_init_hca(VcxCommand *cmd)
         return vcx_refuse(cmd, VCX_STATUS_BAD_SYSTEM_STATE,
                           "the function is running already");
     }
+    if (cmd->fw->pages.count < cmd->fw->pages.to_run) {
+        return vcx_refuse(cmd, VCX_STATUS_NO_RESOURCES,
+                          "the firmware has %u of its %u pages",
+                          cmd->fw->pages.count, cmd->fw->pages.to_run);
+    }
     cmd->fw->state = VCX_FUNCTION_RUNNING;
     return true;
 }
@@ -153,13 +160,6 @@ bool vcx_cmd_set_issi(VcxCommand *cmd)
     }
     cmd->fw->issi = SUPPORTED_ISSI;
     return true;
-}
-
-/* Our objects live in QEMU, so the answer is always 0 pages. */
-bool vcx_cmd_query_pages(VcxCommand *cmd)
-{
-    return vcx_check_range(cmd, "op_mod", cmd->op_mod, PAGES_FOR_BOOT,
-                           PAGES_FOR_RUNNING);
 }
 
 bool vcx_cmd_query_adapter(VcxCommand *cmd)

@@ -120,6 +120,9 @@ bool vcx_cmd_set_roce_address(VcxCommand *cmd)
                                      roce_address);
     VcxGid *entry = gid_of(cmd);
     VcxGid gid = {
+        .is_roce_v1 = VCX_HAS(cmd->core, ROCE_V1) &&
+                      IFC_GET(roce_addr_layout, layout, roce_version) ==
+                      VCX_ROCE_VERSION_1,
         .has_vlan = IFC_GET(roce_addr_layout, layout, vlan_valid),
         .vlan = IFC_GET(roce_addr_layout, layout, vlan_id),
     };
@@ -132,7 +135,7 @@ bool vcx_cmd_set_roce_address(VcxCommand *cmd)
     memcpy(&gid.mac, IFC_ADDR(roce_addr_layout, layout, source_mac_47_32),
            ETH_ALEN);
     gid.valid = !buffer_is_zero(gid.address, VCX_GID_SIZE);
-    if (gid.valid &&
+    if (gid.valid && !gid.is_roce_v1 &&
         (!VCX_CHECK_FIELD(cmd, roce_addr_layout, layout, roce_version,
                           VCX_ROCE_VERSION_2, VCX_ROCE_VERSION_2) ||
          !VCX_CHECK_FIELD(cmd, roce_addr_layout, layout, roce_l3_type,
@@ -155,7 +158,8 @@ bool vcx_cmd_query_roce_address(VcxCommand *cmd)
                ETH_ALEN);
         IFC_SET(roce_addr_layout, layout, vlan_valid, gid->has_vlan);
         IFC_SET(roce_addr_layout, layout, vlan_id, gid->vlan);
-        IFC_SET(roce_addr_layout, layout, roce_version, VCX_ROCE_VERSION_2);
+        IFC_SET(roce_addr_layout, layout, roce_version,
+                gid->is_roce_v1 ? VCX_ROCE_VERSION_1 : VCX_ROCE_VERSION_2);
         IFC_SET(roce_addr_layout, layout, roce_l3_type, l3_type_of(gid));
     }
     return gid;

@@ -16,6 +16,7 @@
 
 typedef struct VcxGid {
     bool valid;
+    bool is_roce_v1;
     uint8_t address[VCX_GID_SIZE];  /* IPv4 is mapped into IPv6 */
     MACAddr mac;
     bool has_vlan;

@@ -13,9 +13,10 @@ static bool gid_equal(const uint8_t *a, const uint8_t *b)
     return !memcmp(a, b, VCX_GID_SIZE);
 }
 
-static bool same_vlan(const VcxGid *a, const VcxGid *b)
+static bool same_network(const VcxGid *a, const VcxGid *b)
 {
-    return a->has_vlan == b->has_vlan && (!a->has_vlan || a->vlan == b->vlan);
+    return a->is_roce_v1 == b->is_roce_v1 && a->has_vlan == b->has_vlan &&
+           (!a->has_vlan || a->vlan == b->vlan);
 }
 
 static const VcxGid *gid_at(VcxRoce *roce, unsigned index)
@@ -25,7 +26,7 @@ static const VcxGid *gid_at(VcxRoce *roce, unsigned index)
     return index < VCX_GIDS && gids[index].valid ? &gids[index] : NULL;
 }
 
-/* Looks for @address among our GIDs, on the VLAN of @neighbour if given. */
+/* Looks for @address among our GIDs, on the network of any @neighbour. */
 static const VcxGid *find_gid(VcxRoce *roce, const uint8_t *address,
                               const VcxGid *neighbour)
 {
@@ -33,7 +34,7 @@ static const VcxGid *find_gid(VcxRoce *roce, const uint8_t *address,
         const VcxGid *gid = gid_at(roce, i);
 
         if (gid && gid_equal(gid->address, address) &&
-            (!neighbour || same_vlan(gid, neighbour))) {
+            (!neighbour || same_network(gid, neighbour))) {
             return gid;
         }
     }
@@ -63,7 +64,8 @@ static bool qp_accepts(VcxQp *qp, const VcxPacket *packet)
     if (qp->service == ROCE_UD) {
         return packet->qkey == QPC_GET(qp, q_key);
     }
-    return own && gid_equal(own->address, packet->path->gid) &&
+    return own && own->is_roce_v1 == packet->source->is_roce_v1 &&
+           gid_equal(own->address, packet->path->gid) &&
            gid_equal(qp->path.gid, packet->source->address);
 }
 
@@ -176,6 +178,9 @@ static bool receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len,
     VcxArrival arrival;
     VcxParseResult result = vcx_packet_parse(frame, len, &arrival);
 
+    if (arrival.source.is_roce_v1 && !VCX_HAS(roce->core, ROCE_V1)) {
+        return false;
+    }
     if (result == VCX_PARSE_MALFORMED) {
         drop(roce, len, "malformed");
     } else if (result == VCX_PARSE_OK && !has_packet_rules(roce)) {
@@ -236,8 +241,9 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
 
     /* An address can be taken away under a QP, which then times out. */
     if (!roce->port->roce_enabled || !packet->source ||
-        vcx_gid_is_ipv4(packet->source->address) !=
-        vcx_gid_is_ipv4(packet->path->gid)) {
+        (!packet->source->is_roce_v1 &&
+         vcx_gid_is_ipv4(packet->source->address) !=
+         vcx_gid_is_ipv4(packet->path->gid))) {
         trace_vcx_packet_drop("no source address");
         vcx_traffic_add(&roce->port->sent[VCX_TRAFFIC_ERROR], packet->length);
         return;

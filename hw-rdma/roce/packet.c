@@ -1,5 +1,5 @@
 /*
- * vcx: RoCEv2 packets, decoded and as frames
+ * vcx: RoCE packets, decoded and as frames
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -161,16 +161,34 @@ uint16_t vcx_packet_tci(const VcxPacket *packet)
                       packet->path->priority);
 }
 
-static size_t udp_size(const VcxPacket *packet)
+static uint16_t ethertype_of(const VcxPacket *packet)
 {
-    return sizeof(udp_header) + sizeof(RoceBth) + put_extensions(packet, NULL) +
-           ROUND_UP(packet->length, 4) + ROCE_ICRC_SIZE;
+    return packet->source->is_roce_v1 ? ROCE_V1_ETHERTYPE :
+           vcx_gid_is_ipv4(packet->path->gid) ? ETH_P_IP : ETH_P_IPV6;
 }
 
-static size_t ip_header_size(const VcxPacket *packet)
+/* Here and below, the GRH of version 1 counts as an IP header. */
+static size_t ip_header_size(uint16_t ethertype)
 {
-    return vcx_gid_is_ipv4(packet->path->gid) ? sizeof(struct ip_header)
-                                              : sizeof(struct ip6_header);
+    return ethertype == ETH_P_IP ? sizeof(struct ip_header)
+                                 : sizeof(struct ip6_header);
+}
+
+static size_t udp_header_size(uint16_t ethertype)
+{
+    return ethertype == ROCE_V1_ETHERTYPE ? 0 : sizeof(udp_header);
+}
+
+static size_t ip_payload_size(const VcxPacket *packet)
+{
+    return udp_header_size(ethertype_of(packet)) + sizeof(RoceBth) +
+           put_extensions(packet, NULL) + ROUND_UP(packet->length, 4) +
+           ROCE_ICRC_SIZE;
+}
+
+static uint8_t next_header(const VcxGid *source)
+{
+    return source->is_roce_v1 ? ROCE_V1_NEXT_HEADER : IP_PROTO_UDP;
 }
 
 static size_t ethernet_header_size(const VcxPacket *packet)
@@ -181,19 +199,19 @@ static size_t ethernet_header_size(const VcxPacket *packet)
 
 size_t vcx_packet_frame_size(const VcxPacket *packet)
 {
-    return ethernet_header_size(packet) + ip_header_size(packet) +
-           udp_size(packet);
+    return ethernet_header_size(packet) + ip_header_size(ethertype_of(packet)) +
+           ip_payload_size(packet);
 }
 
 static void put_ip_header(const VcxPacket *packet, uint8_t *out)
 {
     const VcxPath *path = packet->path;
 
-    if (vcx_gid_is_ipv4(path->gid)) {
+    if (ethertype_of(packet) == ETH_P_IP) {
         struct ip_header ip = {
             .ip_ver_len = IP4_VERSION_AND_LENGTH,
             .ip_tos = path->traffic_class,
-            .ip_len = cpu_to_be16(sizeof(ip) + udp_size(packet)),
+            .ip_len = cpu_to_be16(sizeof(ip) + ip_payload_size(packet)),
             .ip_off = cpu_to_be16(IP_DF),
             .ip_ttl = path->hop_limit,
             .ip_p = IP_PROTO_UDP,
@@ -211,8 +229,8 @@ static void put_ip_header(const VcxPacket *packet, uint8_t *out)
         word = FIELD_DP32(word, IP6, VERSION, IP_HEADER_VERSION_6);
         ip.ip6_ctlun.ip6_un1 = (struct ip6_hdrctl) {
             .ip6_un1_flow = cpu_to_be32(word),
-            .ip6_un1_plen = cpu_to_be16(udp_size(packet)),
-            .ip6_un1_nxt = IP_PROTO_UDP,
+            .ip6_un1_plen = cpu_to_be16(ip_payload_size(packet)),
+            .ip6_un1_nxt = next_header(packet->source),
             .ip6_un1_hlim = path->hop_limit,
         };
         memcpy(&ip.ip6_src, packet->source->address, VCX_GID_SIZE);
@@ -224,22 +242,24 @@ static void put_ip_header(const VcxPacket *packet, uint8_t *out)
 void vcx_packet_write_grh(const VcxPacket *packet, uint8_t *grh)
 {
     memset(grh, 0, ROCE_GRH_SIZE);
-    put_ip_header(packet, grh + ROCE_GRH_SIZE - ip_header_size(packet));
+    put_ip_header(packet,
+                  grh + ROCE_GRH_SIZE - ip_header_size(ethertype_of(packet)));
 }
 
 /* Covers @len bytes from the IP header on, less what routers may change. */
-static uint32_t icrc(const uint8_t *ip, size_t ip_size, size_t len)
+static uint32_t icrc(const uint8_t *ip, uint16_t ethertype, size_t len)
 {
     enum { ABSENT_LRH_SIZE = 8 };
     uint8_t masked[ABSENT_LRH_SIZE + sizeof(struct ip6_header) +
                    sizeof(udp_header) + sizeof(RoceBth)];
-    size_t headers = ip_size + sizeof(udp_header) + sizeof(RoceBth);
     uint8_t *l3 = masked + ABSENT_LRH_SIZE;
-    uint8_t *udp = l3 + ip_size;
+    uint8_t *udp = l3 + ip_header_size(ethertype);
+    uint8_t *bth = udp + udp_header_size(ethertype);
+    size_t headers = bth + sizeof(RoceBth) - l3;
 
     memset(masked, 0xff, ABSENT_LRH_SIZE);
     memcpy(l3, ip, headers);
-    if (ip_size == sizeof(struct ip_header)) {
+    if (ethertype == ETH_P_IP) {
         l3[offsetof(struct ip_header, ip_tos)] = 0xff;
         l3[offsetof(struct ip_header, ip_ttl)] = 0xff;
         stw_be_p(l3 + offsetof(struct ip_header, ip_sum), 0xffff);
@@ -247,8 +267,10 @@ static uint32_t icrc(const uint8_t *ip, size_t ip_size, size_t len)
         stl_be_p(l3, ldl_be_p(l3) | ~R_IP6_VERSION_MASK);
         l3[offsetof(struct ip6_hdrctl, ip6_un1_hlim)] = 0xff;
     }
-    stw_be_p(udp + offsetof(udp_header, uh_sum), 0xffff);
-    udp[sizeof(udp_header) + offsetof(RoceBth, qpn)] = 0xff;
+    if (ethertype != ROCE_V1_ETHERTYPE) {
+        stw_be_p(udp + offsetof(udp_header, uh_sum), 0xffff);
+    }
+    bth[offsetof(RoceBth, qpn)] = 0xff;
 
     return crc32(crc32(0, masked, ABSENT_LRH_SIZE + headers), ip + headers,
                  len - headers);
@@ -271,17 +293,18 @@ static uint8_t *put_ethernet_header(const VcxPacket *packet, uint8_t *out)
         stw_be_p(out + sizeof(uint16_t), vcx_packet_tci(packet));
         out += sizeof(struct vlan_header);
     }
-    stw_be_p(out, vcx_gid_is_ipv4(packet->path->gid) ? ETH_P_IP : ETH_P_IPV6);
+    stw_be_p(out, ethertype_of(packet));
     return out + sizeof(uint16_t);
 }
 
 size_t vcx_packet_build(const VcxPacket *packet, uint8_t *frame)
 {
+    uint16_t ethertype = ethertype_of(packet);
     size_t pad = -packet->length % 4;
     udp_header udp = {
         .uh_sport = cpu_to_be16(packet->path->udp_port),
         .uh_dport = cpu_to_be16(ROCE_UDP_PORT),
-        .uh_ulen = cpu_to_be16(udp_size(packet)),
+        .uh_ulen = cpu_to_be16(ip_payload_size(packet)),
     };
     RoceBth bth = {
         .opcode = vcx_packet_opcode(packet),
@@ -294,21 +317,21 @@ size_t vcx_packet_build(const VcxPacket *packet, uint8_t *frame)
                                       packet->ack_request)),
     };
     uint8_t *ip = put_ethernet_header(packet, frame);
-    uint8_t *out = ip + ip_header_size(packet);
+    uint8_t *out = ip + ip_header_size(ethertype);
 
     assert(vcx_packet_frame_size(packet) <= VCX_MAX_ROCE_FRAME);
     put_ip_header(packet, ip);
-    out = put(out, &udp, sizeof(udp));
+    out = put(out, &udp, udp_header_size(ethertype));
     out = put(out, &bth, sizeof(bth));
     out += put_extensions(packet, out);
     out = put(out, packet->payload, packet->length);
     memset(out, 0, pad);
     out += pad;
-    stl_le_p(out, icrc(ip, ip_header_size(packet), out - ip));
+    stl_le_p(out, icrc(ip, ethertype, out - ip));
     return out + ROCE_ICRC_SIZE - frame;
 }
 
-/* The parsers for IP return the size of the UDP datagram, or -1. */
+/* The parsers for IP return the size of its payload, or -1. */
 static ssize_t parse_ip4(const uint8_t *in, VcxArrival *arrival)
 {
     struct ip_header ip;
@@ -335,9 +358,10 @@ static ssize_t parse_ip6(const uint8_t *in, VcxArrival *arrival)
     memcpy(arrival->source.address, &ip.ip6_src, VCX_GID_SIZE);
     memcpy(arrival->path.gid, &ip.ip6_dst, VCX_GID_SIZE);
     if (FIELD_EX32(word, IP6, VERSION) != IP_HEADER_VERSION_6 ||
-        ip.ip6_ctlun.ip6_un1.ip6_un1_nxt != IP_PROTO_UDP ||
-        vcx_gid_is_ipv4(arrival->source.address) ||
-        vcx_gid_is_ipv4(arrival->path.gid)) {
+        ip.ip6_ctlun.ip6_un1.ip6_un1_nxt != next_header(&arrival->source) ||
+        (!arrival->source.is_roce_v1 &&
+         (vcx_gid_is_ipv4(arrival->source.address) ||
+          vcx_gid_is_ipv4(arrival->path.gid)))) {
         return -1;
     }
     arrival->path.traffic_class = FIELD_EX32(word, IP6, TRAFFIC_CLASS);
@@ -399,10 +423,10 @@ VcxParseResult vcx_packet_parse(const uint8_t *frame, size_t len,
     const uint8_t *end = frame + len;
     const uint8_t *ip = frame + ETH_HLEN;
     uint16_t type = lduw_be_p(ip - sizeof(type));
-    const uint8_t *trailer;
-    udp_header udp;
-    ssize_t udp_len;
-    size_t ip_size;
+    const uint8_t *bth, *trailer;
+    udp_header udp = { };
+    size_t ip_size, udp_size;
+    ssize_t carried;
 
     *arrival = (VcxArrival) {
         .packet = { .source = &arrival->source, .path = &arrival->path },
@@ -417,33 +441,34 @@ VcxParseResult vcx_packet_parse(const uint8_t *frame, size_t len,
         type = lduw_be_p(ip - sizeof(type));
     }
 
-    ip_size = type == ETH_P_IP ? sizeof(struct ip_header)
-                               : sizeof(struct ip6_header);
-    if ((type != ETH_P_IP && type != ETH_P_IPV6) ||
-        end - ip < ip_size + sizeof(udp)) {
+    ip_size = ip_header_size(type);
+    udp_size = udp_header_size(type);
+    if ((type != ETH_P_IP && type != ETH_P_IPV6 && type != ROCE_V1_ETHERTYPE) ||
+        end - ip < ip_size + udp_size) {
         return VCX_PARSE_NOT_ROCE;
     }
-    memcpy(&udp, ip + ip_size, sizeof(udp));
-    if (be16_to_cpu(udp.uh_dport) != ROCE_UDP_PORT) {
+    memcpy(&udp, ip + ip_size, udp_size);
+    if (udp_size && be16_to_cpu(udp.uh_dport) != ROCE_UDP_PORT) {
         return VCX_PARSE_NOT_ROCE;
     }
-    udp_len = type == ETH_P_IP ? parse_ip4(ip, arrival)
+    arrival->source.is_roce_v1 = type == ROCE_V1_ETHERTYPE;
+    carried = type == ETH_P_IP ? parse_ip4(ip, arrival)
                                : parse_ip6(ip, arrival);
-    if (udp_len < 0) {
+    if (carried < 0) {
         return VCX_PARSE_NOT_ROCE;
     }
 
-    if (udp_len != be16_to_cpu(udp.uh_ulen) || udp_len > end - ip - ip_size ||
-        udp_len < sizeof(udp) + sizeof(RoceBth) + ROCE_ICRC_SIZE) {
+    if ((udp_size && carried != be16_to_cpu(udp.uh_ulen)) ||
+        carried > end - ip - ip_size ||
+        carried < udp_size + sizeof(RoceBth) + ROCE_ICRC_SIZE) {
         return VCX_PARSE_MALFORMED;
     }
     arrival->path.udp_port = be16_to_cpu(udp.uh_sport);
-    trailer = ip + ip_size + udp_len - ROCE_ICRC_SIZE;
+    bth = ip + ip_size + udp_size;
+    trailer = ip + ip_size + carried - ROCE_ICRC_SIZE;
     arrival->size = trailer + ROCE_ICRC_SIZE - frame;
-    if ((uint32_t)ldl_le_p(trailer) != icrc(ip, ip_size, trailer - ip) ||
-        !parse_transport(ip + ip_size + sizeof(udp),
-                         udp_len - sizeof(udp) - ROCE_ICRC_SIZE,
-                         &arrival->packet)) {
+    if ((uint32_t)ldl_le_p(trailer) != icrc(ip, type, trailer - ip) ||
+        !parse_transport(bth, trailer - bth, &arrival->packet)) {
         return VCX_PARSE_MALFORMED;
     }
     return VCX_PARSE_OK;

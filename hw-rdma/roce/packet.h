@@ -1,5 +1,5 @@
 /*
- * vcx: RoCEv2 packets, decoded and as frames
+ * vcx: RoCE packets, decoded and as frames
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

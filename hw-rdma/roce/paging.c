@@ -20,7 +20,7 @@ QEMU_BUILD_BUG_ON(R_TOKEN_QPN_MASK > VCX_MASK_24);
 
 static bool may_fault(VcxQp *qp)
 {
-    return qp->core->features.paging &&
+    return VCX_HAS(qp->core, PAGING) &&
            vcx_event_is_wanted(qp->core, VCX_EVENT_PAGE_FAULT);
 }
 

@@ -145,6 +145,7 @@ static VcxCqe describe_source(const Incoming *in)
 {
     const VcxPacket *packet = in->packet;
     uint32_t source = FIELD_DP32(0, VCX_CQE_SOURCE, L3,
+        packet->source->is_roce_v1 ? VCX_CQE_L3_GRH :
         vcx_gid_is_ipv4(packet->path->gid) ? VCX_CQE_L3_IPV4 : VCX_CQE_L3_IPV6);
     VcxCqe cqe = { .immediate = cpu_to_be32(packet->immediate) };
 

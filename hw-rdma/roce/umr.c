@@ -47,12 +47,12 @@ static bool is_privileged(VcxQp *qp)
 
 static uint64_t locked_bits(VcxQp *qp)
 {
-    const VcxFeatures *features = &qp->core->features;
+    const VcxCore *core = qp->core;
 
-    return (features->umr_atomic ? 0 : VCX_UMR_MASK_ATOMIC) |
-           (features->umr_page_size ? 0 : VCX_UMR_MASK_PAGE_SIZE) |
-           (features->umr_relaxed_read ? 0 : VCX_UMR_MASK_RELAXED_READ) |
-           (features->umr_relaxed_write ? 0 : VCX_UMR_MASK_RELAXED_WRITE) |
+    return (VCX_HAS(core, UMR_ATOMIC) ? 0 : VCX_UMR_MASK_ATOMIC) |
+           (VCX_HAS(core, UMR_PAGE_SIZE) ? 0 : VCX_UMR_MASK_PAGE_SIZE) |
+           (VCX_HAS(core, UMR_RELAXED_READ) ? 0 : VCX_UMR_MASK_RELAXED_READ) |
+           (VCX_HAS(core, UMR_RELAXED_WRITE) ? 0 : VCX_UMR_MASK_RELAXED_WRITE) |
            (is_privileged(qp) ? 0 : VCX_UMR_MASK_PD);
 }
 
@@ -144,7 +144,7 @@ static VcxSyndrome load_list(VcxQp *qp, VcxMkey *mkey, const UmrWqe *wqe,
         offset = deposit64(be16_to_cpu(wqe->umr.offset), 16, 32,
                            be32_to_cpu(wqe->umr.offset_high));
     }
-    if (offset > UINT16_MAX && !qp->core->features.umr_extended_offset) {
+    if (offset > UINT16_MAX && !VCX_HAS(qp->core, UMR_EXTENDED_OFFSET)) {
         error_setg(errp, "the offset has more than 16 bits");
         return VCX_SYNDROME_BIND;
     }

@@ -346,9 +346,34 @@ uint32_t alloc_uar(Adapter *a)
     return cmd_create(a);
 }
 
+uint32_t pages_wanted(Adapter *a, unsigned stage)
+{
+    CMD_BEGIN(a, QUERY_PAGES, query_pages);
+    CMD_SET(a, query_pages, op_mod, stage);
+    cmd_run(a);
+    return CMD_GET(a, query_pages, num_pages);
+}
+
+uint64_t begin_lending(Adapter *a, uint32_t count)
+{
+    uint64_t first = guest_alloc(&a->memory, count * VCX_PAGE_SIZE);
+
+    CMD_BEGIN(a, MANAGE_PAGES, manage_pages);
+    CMD_SET(a, manage_pages, op_mod,
+            MLX5_MANAGE_PAGES_IN_OP_MOD_ALLOCATION_SUCCESS);
+    CMD_SET(a, manage_pages, input_num_entries, count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t addr = cpu_to_be64(first + i * VCX_PAGE_SIZE);
+
+        cmd_append(a, &addr, sizeof(addr));
+    }
+    return first;
+}
+
 void adapter_bring_up(Adapter *a)
 {
     uint8_t *mkc = CMD_ADDR(a, create_mkey, memory_key_mkey_entry);
+    uint32_t pages;
 
     adapter_set_queue(a);
     CMD_BEGIN(a, ENABLE_HCA, enable_hca);
@@ -356,6 +381,11 @@ void adapter_bring_up(Adapter *a)
     CMD_BEGIN(a, SET_ISSI, set_issi);
     CMD_SET(a, set_issi, current_issi, 1);
     cmd_run(a);
+    pages = pages_wanted(a, MLX5_QUERY_PAGES_IN_OP_MOD_INIT_PAGES);
+    if (pages) {
+        begin_lending(a, pages);
+        cmd_run(a);
+    }
     CMD_BEGIN(a, INIT_HCA, init_hca);
     cmd_run(a);
 

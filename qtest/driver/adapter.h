@@ -79,6 +79,10 @@ void adapter_stop(Adapter *a);
 void adapter_enable_pci(Adapter *a);
 void adapter_set_queue(Adapter *a);
 
+uint32_t pages_wanted(Adapter *a, unsigned stage);
+/* Starts the command that gives them, and returns where the first is. */
+uint64_t begin_lending(Adapter *a, uint32_t count);
+
 /* Takes the function to its running state, and makes a UAR, PD and key. */
 void adapter_bring_up(Adapter *a);
 

@@ -15,19 +15,21 @@
 
 #define KEY_VARIANT     0x42
 
-const uint8_t own_gids[GID_COUNT][GID_SIZE] = {
+const uint8_t own_gids[GID_V1 + 1][GID_SIZE] = {
     [GID_IPV4] = { [10] = 0xff, 0xff, 192, 0, 2, 1 },
     [GID_IPV6] = { 0x20, 0x01, 0x0d, 0xb8, [15] = 1 },
     [GID_VLAN] = { [10] = 0xff, 0xff, 198, 51, 100, 1 },
+    [GID_V1] = { [10] = 0xff, 0xff, 192, 0, 2, 1 },
 };
 
-const uint8_t peer_gids[GID_COUNT][GID_SIZE] = {
+const uint8_t peer_gids[GID_V1 + 1][GID_SIZE] = {
     [GID_IPV4] = { [10] = 0xff, 0xff, 192, 0, 2, 2 },
     [GID_IPV6] = { 0x20, 0x01, 0x0d, 0xb8, [15] = 2 },
     [GID_VLAN] = { [10] = 0xff, 0xff, 198, 51, 100, 2 },
+    [GID_V1] = { [10] = 0xff, 0xff, 192, 0, 2, 2 },
 };
 
-static void set_gid(Adapter *a, unsigned index)
+void begin_gid(Adapter *a, unsigned index)
 {
     uint8_t *gid = CMD_ADDR(a, set_roce_address, roce_address);
 
@@ -37,10 +39,10 @@ static void set_gid(Adapter *a, unsigned index)
     memcpy(IFC_ADDR(roce_addr_layout, gid, source_mac_47_32), OWN_MAC, 6);
     IFC_SET(roce_addr_layout, gid, vlan_valid, index == GID_VLAN);
     IFC_SET(roce_addr_layout, gid, vlan_id, index == GID_VLAN ? VLAN_ID : 0);
-    IFC_SET(roce_addr_layout, gid, roce_version, VCX_ROCE_VERSION_2);
+    IFC_SET(roce_addr_layout, gid, roce_version,
+            index == GID_V1 ? VCX_ROCE_VERSION_1 : VCX_ROCE_VERSION_2);
     IFC_SET(roce_addr_layout, gid, roce_l3_type,
             index == GID_IPV6 ? VCX_ROCE_L3_IPV6 : VCX_ROCE_L3_IPV4);
-    cmd_run(a);
 }
 
 Verbs verbs_open(Adapter *a)
@@ -52,7 +54,8 @@ Verbs verbs_open(Adapter *a)
     CMD_SET(a, modify_nic_vport_context, nic_vport_context.roce_en, 1);
     cmd_run(a);
     for (unsigned i = 0; i < GID_COUNT; i++) {
-        set_gid(a, i);
+        begin_gid(a, i);
+        cmd_run(a);
     }
     CMD_BEGIN(a, ALLOC_Q_COUNTER, alloc_q_counter);
     v.counters = cmd_create(a);

@@ -29,13 +29,13 @@ enum {
     ALL_RIGHTS = (1 << VCX_MKEY_ACCESS__MAX) - 1,
 };
 
-/* Indexes in the GID table. */
-enum { GID_IPV4, GID_IPV6, GID_VLAN, GID_COUNT };
+/* Indexes in the GID table.  The one for RoCE v1 is set only on demand. */
+enum { GID_IPV4, GID_IPV6, GID_VLAN, GID_COUNT, GID_V1 = GID_COUNT };
 
 #define VLAN_ID 7
 
-extern const uint8_t own_gids[GID_COUNT][GID_SIZE];
-extern const uint8_t peer_gids[GID_COUNT][GID_SIZE];
+extern const uint8_t own_gids[GID_V1 + 1][GID_SIZE];
+extern const uint8_t peer_gids[GID_V1 + 1][GID_SIZE];
 
 /* An adapter with RoCE on, and an EQ of each kind. */
 typedef struct Verbs {
@@ -46,6 +46,8 @@ typedef struct Verbs {
 } Verbs;
 
 Verbs verbs_open(Adapter *a);
+/* Starts the command that fills an entry of the GID table. */
+void begin_gid(Adapter *a, unsigned index);
 
 /* Reads one of the Q counters that all QPs share. */
 #define COUNTER(v, name) \

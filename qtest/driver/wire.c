@@ -38,6 +38,12 @@ uint16_t ones_sum(const void *data, size_t len, uint32_t sum)
     return sum;
 }
 
+/* The GRH of RoCE v1 is laid out like IPv6. */
+static bool has_long_header(const Flow *flow)
+{
+    return flow->gid == GID_IPV6 || flow->gid == GID_V1;
+}
+
 size_t flow_ip_offset(const Flow *flow)
 {
     return ETHERNET_SIZE + (flow->gid == GID_VLAN ? TAG_SIZE : 0);
@@ -45,7 +51,7 @@ size_t flow_ip_offset(const Flow *flow)
 
 size_t flow_l4_offset(const Flow *flow)
 {
-    return flow_ip_offset(flow) + (flow->gid == GID_IPV6 ? IPV6_SIZE
+    return flow_ip_offset(flow) + (has_long_header(flow) ? IPV6_SIZE
                                                          : IPV4_SIZE);
 }
 
@@ -61,19 +67,20 @@ static void put_ethernet(Frame *frame, const Flow *flow)
         frame_put_number(frame, 0x8100, 2);
         frame_put_number(frame, VLAN_ID, 2);
     }
-    frame_put_number(frame, flow->gid == GID_IPV6 ? 0x86dd : 0x0800, 2);
+    frame_put_number(frame, flow->gid == GID_V1 ? 0x8915 :
+                            flow->gid == GID_IPV6 ? 0x86dd : 0x0800, 2);
 }
 
 /* Returns the sum of the addresses. */
 static uint16_t put_ip(Frame *frame, const Flow *flow, size_t l4_size)
 {
-    size_t size = flow->gid == GID_IPV6 ? GID_SIZE : 4;
+    size_t size = has_long_header(flow) ? GID_SIZE : 4;
     const uint8_t *own = own_gids[flow->gid] + GID_SIZE - size;
     const uint8_t *peer = peer_gids[flow->gid] + GID_SIZE - size;
     uint8_t *ip = frame->bytes + frame->size;
     uint8_t *checksum = NULL;
 
-    if (flow->gid == GID_IPV6) {
+    if (has_long_header(flow)) {
         frame_put_number(frame, 0x60000000, 4);
         frame_put_number(frame, l4_size, 2);
         frame_put_number(frame, flow->protocol, 1);
@@ -128,15 +135,16 @@ static uint32_t icrc_of(Frame frame, const Flow *flow)
     static const uint8_t ipv4[] = { [1] = 0xff, [8] = 0xff, [10] = 0xff, 0xff };
     static const uint8_t ipv6[] = { 0x0f, 0xff, 0xff, 0xff, [7] = 0xff };
     static const uint8_t udp_and_bth[] = { [6] = 0xff, 0xff, [12] = 0xff };
-    bool is_ipv6 = flow->gid == GID_IPV6;
+    size_t absent = flow->gid == GID_V1 ? UDP_SIZE : 0;
+    bool is_ipv6 = has_long_header(flow);
     uint8_t *ip = frame.bytes + flow_ip_offset(flow);
     uint8_t *start = memset(ip - 8, 0xff, 8);
 
     for (size_t i = 0; i < (is_ipv6 ? sizeof(ipv6) : sizeof(ipv4)); i++) {
         ip[i] |= is_ipv6 ? ipv6[i] : ipv4[i];
     }
-    for (size_t i = 0; i < sizeof(udp_and_bth); i++) {
-        frame.bytes[flow_l4_offset(flow) + i] |= udp_and_bth[i];
+    for (size_t i = absent; i < sizeof(udp_and_bth); i++) {
+        frame.bytes[flow_l4_offset(flow) + i - absent] |= udp_and_bth[i];
     }
     return crc32(0, start, frame.bytes + frame.size - ROCE_ICRC_SIZE - start);
 }
@@ -145,7 +153,7 @@ void frame_seal(Frame *frame, unsigned gid)
 {
     Flow flow = { gid };
 
-    if (gid != GID_IPV6) {
+    if (!has_long_header(&flow)) {
         uint8_t *ip = frame->bytes + flow_ip_offset(&flow);
 
         stw_be_p(ip + IPV4_CHECKSUM, 0);
@@ -161,13 +169,13 @@ Frame packet_frame(const Packet *packet)
     Flow flow = {
         .gid = packet->gid,
         .outgoing = packet->outgoing,
-        .protocol = IPPROTO_UDP,
+        .protocol = packet->gid == GID_V1 ? 0x1b : IPPROTO_UDP,
         .source_port = packet->source_port,
         .port = ROCE_UDP_PORT,
         .ip_id = packet->outgoing ? 0 : packet->psn,
     };
     Frame body = { };
-    Frame frame;
+    Frame frame = { };
 
     frame_put_number(&body, packet->service << 5 | packet->operation, 1);
     frame_put_number(&body, R_ROCE_BTH_FLAGS_MIGRATED_MASK |
@@ -179,8 +187,14 @@ Frame packet_frame(const Packet *packet)
     frame_put(&body, packet->rest.bytes, packet->rest.size);
     frame_put_number(&body, 0, pad + ROCE_ICRC_SIZE);
 
-    frame = flow_frame(&flow, body.bytes, body.size);
-    stw_be_p(frame.bytes + flow_checksum_offset(&flow), 0);
+    if (packet->gid == GID_V1) {
+        put_ethernet(&frame, &flow);
+        put_ip(&frame, &flow, body.size);
+        frame_put(&frame, body.bytes, body.size);
+    } else {
+        frame = flow_frame(&flow, body.bytes, body.size);
+        stw_be_p(frame.bytes + flow_checksum_offset(&flow), 0);
+    }
     frame_seal(&frame, packet->gid);
     return frame;
 }

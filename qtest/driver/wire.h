@@ -51,7 +51,7 @@ Frame flow_frame(const Flow *flow, const void *payload, size_t len);
 /* The ones'-complement sum, not inverted. */
 uint16_t ones_sum(const void *data, size_t len, uint32_t sum);
 
-/* A RoCEv2 packet; @rest is its extension headers and its payload. */
+/* A RoCE packet; @rest is its extension headers and its payload. */
 typedef struct Packet {
     unsigned gid;
     bool outgoing;

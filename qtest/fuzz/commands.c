@@ -18,7 +18,7 @@ static const struct {
     size_t size;
 } other_commands[] = {
     OP(NOP, nop), OP(DISABLE_HCA, disable_hca), OP(TEARDOWN_HCA, teardown_hca),
-    OP(QUERY_ISSI, query_issi), OP(QUERY_PAGES, query_pages),
+    OP(QUERY_ISSI, query_issi), OP(MANAGE_PAGES, manage_pages),
     OP(QUERY_HCA_CAP, query_hca_cap), OP(SET_HCA_CAP, set_hca_cap),
     OP(QUERY_ADAPTER, query_adapter), OP(ACCESS_REG, access_register),
     OP(DEALLOC_PD, dealloc_pd), OP(DEALLOC_UAR, dealloc_uar),
@@ -118,6 +118,11 @@ void new_command(Stage *stage)
     switch (opcode) {
     case MLX5_CMD_OP_ACCESS_REG:
         register_begin(a, TAKE_ONE_OF(script, registers), 512, number & 1);
+        break;
+    case MLX5_CMD_OP_MANAGE_PAGES:
+        cmd_begin(a, opcode, other_commands[which].size);
+        CMD_SET(a, manage_pages, op_mod, take_choice(script, 3));
+        CMD_SET(a, manage_pages, input_num_entries, number);
         break;
     case MLX5_CMD_OP_MODIFY_FLOW_TABLE:
     case MLX5_CMD_OP_DESTROY_FLOW_TABLE:

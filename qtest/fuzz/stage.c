@@ -77,7 +77,7 @@ static void make_pair(Stage *stage, Qp *qps)
     options.unprivileged = extract8(bits, 2, 1);
     options.log_reads = extract8(bits, 3, 2);
     options.rnr_retry = extract8(bits, 5, 3);
-    options.gid = take_choice(script, GID_COUNT);
+    options.gid = take_choice(script, GID_V1 + 1);
     options.xrcd = stage->xrcd;
 
     qps[0] = qp_new(&stage->nic.v, options);
@@ -117,6 +117,8 @@ static void set_stage(Stage *stage)
     cq.wide = take_flag(script);
     adapter_bring_up(a);
     stage->nic = nic_open(a);
+    begin_gid(a, GID_V1);
+    cmd_run(a);
     stage->faults = eq_new(a, take_flag(script) ? 0 : 3, 2,
                            BIT_ULL(VCX_EVENT_PAGE_FAULT));
     stage->cq = cq_new(&stage->nic.v.completions, cq);

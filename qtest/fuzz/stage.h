@@ -11,8 +11,9 @@
 #include "../driver/srq.h"
 #include "script.h"
 
-/* Small enough that a script can use it up. */
-#define STAGE_PROPERTIES "max-memory=8M"
+/* The memory is small enough that a script can use it up. */
+#define STAGE_PROPERTIES \
+    "max-memory=8M,blueflame=on,roce-v1=on,firmware-pages=2"
 
 #define STAGE_QPS       4
 #define REMOTE_QPN      0x1234

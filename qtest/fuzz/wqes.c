@@ -30,14 +30,21 @@ static void add_payload(Stage *stage, Wqe *wqe)
     }
 }
 
-/* Some WQEs wait for a later one's doorbell. */
+/* Some WQEs come by BlueFlame, and some wait for a later one's doorbell. */
 static void damage_and_post(Stage *stage, WorkQueue *sq, Wqe *wqe)
 {
     wqe->control.flags ^= take_byte(&stage->script);
     take_damage(&stage->script, wqe->bytes, wqe->size);
     sq_write(sq, wqe);
-    if (!take_flag(&stage->script)) {
+    switch (take_choice(&stage->script, 3)) {
+    case 0:
         sq_ring(sq, stage->a->uar);
+        break;
+    case 1:
+        wqe->control.flags ^= take_byte(&stage->script);
+        uar_write(stage->a, stage->a->uar, A_VCX_UAR_SEND, wqe->bytes,
+                  VCX_WQE_BLOCK);
+        break;
     }
 }
 

@@ -56,12 +56,13 @@ SUITES = {
     "launcher": Suite(project.BOOTABLE),
     "soak": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "sweep": Suite(project.DEBUG_BOOTABLE),
+    "matrix": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "sanitize": Suite(WITH_QTESTS, SANITIZED, ["qtest"]),
     "fuzz": Suite(["fuzzer"], SANITIZED),
     "coverage": Suite([*WITH_QTESTS, *project.DEBUG_BOOTABLE], COUNTING,
                       ["qtest", "guest", "roce"]),
 }
-SLOW = ["soak", "sweep", "sanitize", "fuzz", "coverage"]
+SLOW = ["soak", "sweep", "matrix", "sanitize", "fuzz", "coverage"]
 DEFAULT = [name for name in SUITES if name not in SLOW]
 
 

@@ -4,17 +4,21 @@
 import pytest
 
 import mkeys
+from harness import ALWAYS_DEVICE
 from mkeys import (DEBUGFS, MIB, PAGE, RELAXED, WRITABLE, Access, Shell,
                    counting, stock)
 
 
 def without(*features):
-    return {f"umr-{feature}": "off" for feature in features}
+    return {"profile": "generic"} | {f"umr-{feature}": "off"
+                                     for feature in features}
 
 
 @pytest.fixture
-def shell(vcx_guest):
-    return Shell(vcx_guest)
+def shell(shared_guest):
+    """Its adapter's UMR can do everything."""
+    settings = {"device": without()} if ALWAYS_DEVICE else {}
+    return Shell(shared_guest(driver="vcx", **settings))
 
 
 def test_full_umr_changes_every_right_in_place(shell):

@@ -136,7 +136,7 @@ def test_tracepoints_and_table_tell_what_happened(cold_guest):
         cold_guest.add_fault(f"{NO_KEYS},count=1")
         assert not shell.reserve()[0].succeeds("register", WRITABLE, PAGE)
         first = shell.register().free().key
-        second = shell.register(access=WRITABLE | Access.RELAXED)
+        second = shell.register(access=WRITABLE | Access.ATOMIC)
         assert row() == before | {
             "ats": 0, "mode": "mtt", "access": 0, "kind": "persistent",
             "limit": 0, "idle": 0, "in_use": 1, "hits": before["hits"] + 1,

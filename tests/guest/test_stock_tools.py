@@ -23,7 +23,8 @@ def test_devinfo(guest):
     output = guest.run(["ibv_devinfo", "-d", guest.dev]).stdout
     info = dict(re.findall(r"^\s*(\w+):\s+(.*)$", output, re.M))
 
-    assert info["vendor_part_id"] == str(0x1017)
+    assert int(info["vendor_part_id"]) == int(guest.run(
+        f"cat /sys/class/infiniband/{guest.dev}/device/device").stdout, 0)
     assert info["state"].startswith("PORT_ACTIVE")
     assert info["link_layer"] == "Ethernet"
     assert info["active_mtu"].startswith("4096")

@@ -1,0 +1,83 @@
+/*
+ * vcx: the cards that the device can resemble
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qemu/bitops.h"
+#include "hw/rdma/vcx-ifc.h"
+#include "hw/rdma/vcx-regs.h"
+#include "hw/rdma/core/profile.h"
+
+#define WITH(feature) BIT(VCX_FEATURE_##feature)
+
+#define BASIC   (WITH(PAGING) | WITH(UMR_ATOMIC) | WITH(UMR_PAGE_SIZE) | \
+                 WITH(UMR_EXTENDED_OFFSET))
+#define CARD    (BASIC | WITH(BLUEFLAME) | WITH(ROCE_V1) | WITH(UAR_4K))
+
+#define CARD_PAGES 1024
+
+/* docs/profiles.md says which of these values are known and which assumed. */
+static const VcxProfile profiles[] = {
+    {
+        .name = "generic",
+        .product = "ConnectX5",
+        .device_id = VCX_PCI_DEVICE_ID,
+        .vf_device_id = 0x1018,
+        .firmware = { 16, 35, 1012 },
+        .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
+        .features = BASIC | WITH(UMR_RELAXED_READ) | WITH(UMR_RELAXED_WRITE),
+    }, {
+        .name = "cx4lx",
+        .product = "ConnectX4LX",
+        .device_id = 0x1015,
+        .vf_device_id = 0x1016,
+        .firmware = { 14, 32, 1010 },
+        .umr_fence = MLX5_CAP_UMR_FENCE_STRONG,
+        .features = CARD,
+        .firmware_pages = CARD_PAGES,
+    }, {
+        .name = "cx5",
+        .product = "ConnectX5",
+        .device_id = VCX_PCI_DEVICE_ID,
+        .vf_device_id = 0x1018,
+        .firmware = { 16, 35, 1012 },
+        .umr_fence = MLX5_CAP_UMR_FENCE_SMALL,
+        .features = CARD,
+        .firmware_pages = CARD_PAGES,
+    }, {
+        .name = "cx6",
+        .product = "ConnectX6",
+        .device_id = 0x101b,
+        .vf_device_id = 0x101c,
+        .firmware = { 20, 35, 1012 },
+        .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
+        .features = CARD,
+        .firmware_pages = CARD_PAGES,
+    }, {
+        .name = "cx6dx",
+        .product = "ConnectX6Dx",
+        .device_id = 0x101d,
+        .vf_device_id = 0x101e,
+        .firmware = { 22, 35, 1012 },
+        .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
+        .features = CARD | WITH(ATS),
+        .firmware_pages = CARD_PAGES,
+    },
+};
+
+const VcxProfile *vcx_profile_find(const char *name, Error **errp)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (size_t i = 0; i < ARRAY_SIZE(profiles); i++) {
+        if (!name || g_str_equal(name, profiles[i].name)) {
+            return &profiles[i];
+        }
+        g_string_append_printf(names, "%s%s", i ? ", " : "", profiles[i].name);
+    }
+    error_setg(errp, "unknown profile '%s'; choose from %s", name, names->str);
+    return NULL;
+}

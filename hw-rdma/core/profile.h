@@ -1,0 +1,45 @@
+/*
+ * vcx: the ways in which cards differ
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_PROFILE_H
+#define VCX_CORE_PROFILE_H
+
+typedef enum VcxFeature {
+    VCX_FEATURE_ATS,
+    VCX_FEATURE_BLUEFLAME,
+    VCX_FEATURE_PAGING,
+    VCX_FEATURE_ROCE_V1,
+    VCX_FEATURE_UAR_4K,
+    VCX_FEATURE_UMR_ATOMIC,
+    VCX_FEATURE_UMR_EXTENDED_OFFSET,
+    VCX_FEATURE_UMR_PAGE_SIZE,
+    VCX_FEATURE_UMR_RELAXED_READ,
+    VCX_FEATURE_UMR_RELAXED_WRITE,
+} VcxFeature;
+
+typedef struct VcxVersion {
+    uint8_t major;
+    uint8_t minor;
+    uint16_t subminor;
+} VcxVersion;
+
+typedef struct VcxProfile {
+    const char *name;
+    const char *product;
+    uint16_t device_id;
+    uint16_t vf_device_id;
+    VcxVersion firmware;
+    uint8_t umr_fence;          /* MLX5_CAP_UMR_FENCE_* */
+
+    /* Properties override these two. */
+    uint32_t features;          /* a bit for each VcxFeature */
+    uint32_t firmware_pages;
+} VcxProfile;
+
+/* NULL names the default. */
+const VcxProfile *vcx_profile_find(const char *name, Error **errp);
+
+#endif

@@ -1,0 +1,139 @@
+/*
+ * vcx: the device's properties
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qapi/visitor.h"
+#include "hw/qdev-properties.h"
+#include "hw/rdma/rules/rule.h"
+#include "hw/rdma/rules/timing.h"
+#include "hw/rdma/vcx.h"
+
+#define BY_PROFILE UINT32_MAX
+
+static void get_feature(Object *obj, Visitor *v, const char *name, void *opaque,
+                        Error **errp)
+{
+    const Property *prop = opaque;
+    bool on = extract32(VCX(obj)->core.features, prop->bitnr, 1);
+
+    visit_type_bool(v, name, &on, errp);
+}
+
+/* Properties come in any order, so the profile must learn what to leave. */
+static void set_feature(Object *obj, Visitor *v, const char *name, void *opaque,
+                        Error **errp)
+{
+    const Property *prop = opaque;
+    VcxState *s = VCX(obj);
+    bool on;
+
+    if (visit_type_bool(v, name, &on, errp)) {
+        s->core.features = deposit32(s->core.features, prop->bitnr, 1, on);
+        s->chosen_features |= BIT(prop->bitnr);
+    }
+}
+
+static const PropertyInfo prop_feature = {
+    .type = "bool",
+    .description = "on/off (default: as the profile has it)",
+    .get = get_feature,
+    .set = set_feature,
+};
+
+#define DEFINE_PROP_FEATURE(name, feature) \
+    DEFINE_PROP(name, VcxState, core.features, prop_feature, uint32_t, \
+                .bitnr = VCX_FEATURE_##feature)
+
+static const Property vcx_properties[] = {
+    DEFINE_NIC_PROPERTIES(VcxState, port.conf),
+    DEFINE_PROP_STRING("profile", VcxState, profile),
+    DEFINE_PROP_BOOL("virtual-function", VcxState, is_virtual, false),
+    DEFINE_PROP_UINT32("firmware-pages", VcxState, fw.pages.to_run, BY_PROFILE),
+    DEFINE_PROP_STRING("faults", VcxState, faults),
+    DEFINE_PROP_UINT32("node", VcxState, core.faults.node, 0),
+    DEFINE_PROP_STRING("firmware-timing", VcxState, firmware_timing),
+    DEFINE_PROP_UINT32("command-timeout-ms", VcxState, fw.command_timeout_ms,
+                       0),
+    DEFINE_PROP_UINT32("max-mkeys", VcxState, core.quotas.mkeys, UINT32_MAX),
+    DEFINE_PROP_UINT32("max-qps", VcxState, core.quotas.qps, UINT32_MAX),
+    DEFINE_PROP_UINT32("max-cqs", VcxState, core.quotas.cqs, UINT32_MAX),
+    DEFINE_PROP_SIZE("max-translation-memory", VcxState,
+                     core.quotas.translation_memory, UINT64_MAX),
+    DEFINE_PROP_SIZE("max-memory", VcxState, core.quotas.memory,
+                     VCX_DEFAULT_MAX_MEMORY),
+    DEFINE_PROP_UINT32("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
+                       250),
+    DEFINE_PROP_FEATURE("ats", ATS),
+    DEFINE_PROP_FEATURE("blueflame", BLUEFLAME),
+    DEFINE_PROP_FEATURE("odp", PAGING),
+    DEFINE_PROP_FEATURE("roce-v1", ROCE_V1),
+    DEFINE_PROP_FEATURE("uar-4k", UAR_4K),
+    DEFINE_PROP_FEATURE("umr-atomic", UMR_ATOMIC),
+    DEFINE_PROP_FEATURE("umr-extended-offset", UMR_EXTENDED_OFFSET),
+    DEFINE_PROP_FEATURE("umr-page-size", UMR_PAGE_SIZE),
+    DEFINE_PROP_FEATURE("umr-relaxed-read", UMR_RELAXED_READ),
+    DEFINE_PROP_FEATURE("umr-relaxed-write", UMR_RELAXED_WRITE),
+};
+
+void vcx_add_properties(DeviceClass *dc)
+{
+    device_class_set_props(dc, vcx_properties);
+}
+
+static bool arm_faults(VcxState *s, Error **errp)
+{
+    g_auto(GStrv) texts = g_strsplit(s->faults ?: "", ";", -1);
+
+    for (char **each = texts; *each; each++) {
+        g_autoptr(VcxFaultRule) rule = NULL;
+
+        if (!*g_strstrip(*each)) {
+            continue;
+        }
+        rule = vcx_rule_parse(*each, errp);
+        if (!rule || !vcx_faults_add(&s->core.faults, rule, errp)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool apply_profile(VcxState *s, Error **errp)
+{
+    const VcxProfile *profile = vcx_profile_find(s->profile, errp);
+    VcxHostPages *pages = &s->fw.pages;
+
+    if (!profile) {
+        return false;
+    }
+    s->core.profile = profile;
+    s->core.features |= profile->features & ~s->chosen_features;
+    if (pages->to_run == BY_PROFILE) {
+        pages->to_run = profile->firmware_pages;
+    }
+    if (pages->to_run > VCX_MAX_HOST_PAGES) {
+        error_setg(errp, "'firmware-pages' must be at most %d",
+                   VCX_MAX_HOST_PAGES);
+        return false;
+    }
+    return true;
+}
+
+bool vcx_apply_properties(VcxState *s, Error **errp)
+{
+    if (s->port.conf.peers.queues > 1) {
+        error_setg(errp, "vcx needs a netdev with a single queue");
+        return false;
+    }
+    if (s->fw.command_timeout_ms > R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK) {
+        error_setg(errp, "'command-timeout-ms' must be at most %d",
+                   (int)R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK);
+        return false;
+    }
+    s->fw.costs = vcx_timing_parse(s->firmware_timing ?: "instant", errp);
+    return s->fw.costs && apply_profile(s, errp) && arm_faults(s, errp);
+}
