@@ -108,12 +108,13 @@ static void test_long_message(Adapter *a)
     set_up(&f, a, (QpOptions) { });
     mkey_begin(a, VCX_MKEY_MODE_PA, ALL_RIGHTS, to, LENGTH, 0);
     key = mkey_finish(a);
+    qtest_writel(a->qts, from, 0x600dcafe);
     qtest_writel(a->qts, from + LENGTH - 4, 0x600dcafe);
 
     /* A paused machine does no DMA. */
     qtest_qmp_assert_success(a->qts, "{ 'execute': 'stop' }");
     post_rdma(&f.near, VCX_WQE_WRITE, &local, key, to, LENGTH);
-    g_assert_cmpuint(PORT_PACKETS(a, transmitted_ib_unicast), ==, 0);
+    g_assert_cmphex(qtest_readl(a->qts, to), ==, 0);
     qtest_qmp_assert_success(a->qts, "{ 'execute': 'cont' }");
     cq_expect(&f.near.send_cq, VCX_CQE_SENT);
     g_assert_cmphex(qtest_readl(a->qts, to + LENGTH - 4), ==, 0x600dcafe);
