@@ -10,8 +10,8 @@
 
 #define PEER_QPN            0x777
 #define TO_RUN              20
-#define OBJECTS_PER_EVENT   4096
-#define PAGES_PER_EVENT     64
+#define OBJECTS_PER_EVENT   1024
+#define PAGES_PER_EVENT     16
 
 #define GENERAL(a, field) \
     IFC_GET(cmd_hca_cap, IFC_ADDR(query_hca_cap_out, (a)->out, capability), \

@@ -15,7 +15,7 @@
 
 #define PAGES_TO_BOOT       6
 #define OBJECTS_PER_PAGE    64
-#define PAGES_PER_EVENT     64
+#define PAGES_PER_EVENT     16
 
 static uint32_t pages_for_objects(const VcxFirmware *fw)
 {

@@ -5,7 +5,7 @@ import re
 
 from profiles import CARDS
 
-FIRST_SLOT = 0x18
+SLOT = "1d"
 PAGES_TO_RUN = 1024
 CASES = ("send_around_mtu read_around_mtu atomics relaxed_ordering "
          "paged_far_apart")
@@ -28,22 +28,32 @@ def write_combining_maps(guest):
                      ).stdout.count("write-combining")
 
 
-def try_card(guest, slot, card):
-    function = f"0000:00:{slot:x}.0"
-    netdev, device, device_id, pages = guest.run(f"""
-        cd /sys/bus/pci/devices/{function}; ls net; ls infiniband
-        cat device /sys/kernel/debug/mlx5/{function}/pages/fw_pages_total
-    """).stdout.split()
+def pages_lent(guest, function):
+    return int(guest.run(f"cat /sys/kernel/debug/mlx5/{function}/pages/"
+                         "fw_pages_total").stdout)
+
+
+def check_pages_follow_keys(guest, function):
+    limit = f"/sys/kernel/debug/mlx5/{function}/mr_cache/2/limit"
+    guest.run(f"echo 1100 > {limit}")
+    guest.wait_until(lambda: pages_lent(guest, function) == PAGES_TO_RUN + 32)
+    guest.run(f"echo 0 > {limit}")
+    guest.wait_until(lambda: pages_lent(guest, function) == PAGES_TO_RUN + 16)
+
+
+def try_card(guest, number, card):
+    function = f"0000:00:{SLOT}.{number}"
+    address = f"c000:021{number}"
+    netdev, device, device_id = guest.run(
+        f"cd /sys/bus/pci/devices/{function}; ls net; ls infiniband; "
+        "cat device").stdout.split()
     assert int(device_id, 0) == card.device_id
-    # A full cache makes the firmware ask for more.  mlx5_ib has none on a VF.
-    has_cache = guest.driver == "vcx" or "virtual" not in card.properties
-    assert int(pages) >= PAGES_TO_RUN + has_cache
+    assert pages_lent(guest, function) >= PAGES_TO_RUN
 
     guest.run(f"ip link set {netdev} mtu 9000 up; "
-              f"ip address add 192.0.2.{slot}/32 dev {netdev}")
-    guest.wait_until(
-        lambda: len(gids_of(guest, device, f"c000:02{slot:x}")) == 2)
-    gids = gids_of(guest, device, f"c000:02{slot:x}")
+              f"ip address add 192.0.2.{0x10 + number}/32 dev {netdev}")
+    guest.wait_until(lambda: len(gids_of(guest, device, address)) == 2)
+    gids = gids_of(guest, device, address)
     guest.run(f"verbs-test {CASES}",
               env={"VCX_DEV": device, "VCX_GID": gids["v2"]})
 
@@ -56,14 +66,15 @@ def try_card(guest, slot, card):
 
 
 def test_every_card(boot, driver):
-    slots = dict(enumerate(CARDS.values(), FIRST_SLOT))
-    guest = boot(driver=driver, qemu_args=[
-        word for slot, card in slots.items() for word in (
-            "-device", f"vcx,id=card{slot},addr={slot:x}.0,{card.properties}")
-    ])
+    cards = list(enumerate(CARDS.values()))
+    guest = boot(driver=driver, mkey_cache="cold", qemu_args=[
+        word for number, card in cards for word in (
+            "-device", f"vcx,id=card{number},addr={SLOT}.{number},"
+                       f"multifunction=on,{card.properties}")])
     guest.expect_qemu("nic card.* has no peer")
-    for slot, card in slots.items():
-        try_card(guest, slot, card)
+    for number, card in cards:
+        try_card(guest, number, card)
+    check_pages_follow_keys(guest, f"0000:00:{SLOT}.0")
 
     # mlx5_core warns unless it gets all of its pages back.
     guest.run(f"rmmod {driver}_ib mlx5_core")
