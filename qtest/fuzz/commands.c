@@ -20,7 +20,7 @@ static const struct {
     OP(NOP, nop), OP(DISABLE_HCA, disable_hca), OP(TEARDOWN_HCA, teardown_hca),
     OP(QUERY_ISSI, query_issi), OP(MANAGE_PAGES, manage_pages),
     OP(QUERY_HCA_CAP, query_hca_cap), OP(SET_HCA_CAP, set_hca_cap),
-    OP(QUERY_ADAPTER, query_adapter), OP(ACCESS_REG, access_register),
+    OP(QUERY_ADAPTER, query_adapter),
     OP(DEALLOC_PD, dealloc_pd), OP(DEALLOC_UAR, dealloc_uar),
     OP(DEALLOC_XRCD, dealloc_xrcd),
     OP(DEALLOC_TRANSPORT_DOMAIN, dealloc_transport_domain),
@@ -76,8 +76,10 @@ static void damage_and_submit(Stage *stage)
 
     a->in_size += TAKE_ONE_OF(script, changes);
     /* Most fields that matter are near the start. */
-    take_damage(script, a->in, MIN(a->in_size,
-                                   take_flag(script) ? DAMAGED_PART : 128));
+    if (!take_flag(script)) {
+        take_damage(script, a->in,
+                    MIN(a->in_size, take_flag(script) ? DAMAGED_PART : 128));
+    }
     submit_command(stage, take_output_size(script));
 }
 
@@ -97,27 +99,43 @@ void repeat_command(Stage *stage)
     damage_and_submit(stage);
 }
 
+/* Returns the first object of the kind that a command is about. */
+static uint32_t first_object(Stage *stage, uint16_t opcode)
+{
+    switch (opcode) {
+    case MLX5_CMD_OP_CREATE_MKEY ... MLX5_CMD_OP_DESTROY_MKEY:
+        return stage->a->dma_key >> R_VCX_KEY_INDEX_SHIFT;
+    case MLX5_CMD_OP_CREATE_QP ... MLX5_CMD_OP_INIT2INIT_QP:
+    case MLX5_CMD_OP_ATTACH_TO_MCG ... MLX5_CMD_OP_DETACH_FROM_MCG:
+        return stage->qps[0].number;
+    case MLX5_CMD_OP_CREATE_XRC_SRQ ... MLX5_CMD_OP_ARM_XRC_SRQ:
+        return stage->xrc_srq.number;
+    case MLX5_CMD_OP_CREATE_SQ ... MLX5_CMD_OP_QUERY_SQ:
+        return stage->eth_sq.wq.number;
+    case MLX5_CMD_OP_CREATE_RQ ... MLX5_CMD_OP_QUERY_RQ:
+        return stage->eth_rq.wq.number;
+    case MLX5_CMD_OP_DEALLOC_UAR:
+        return stage->a->uar;
+    case MLX5_CMD_OP_QUERY_VPORT_STATE ... MLX5_CMD_OP_QUERY_VPORT_COUNTER:
+        return 0;
+    }
+    return 1;
+}
+
 void new_command(Stage *stage)
 {
-    static const uint16_t registers[] = {
-        VCX_REG_PMTU, VCX_REG_PTYS, VCX_REG_PAOS, VCX_REG_PFCC, VCX_REG_PPCNT,
-        VCX_REG_PDDR, VCX_REG_NODE_DESC, VCX_REG_HOST_ENDIANNESS, VCX_REG_DTOR,
-    };
+    static const uint8_t steps[] = { 0, 0, 0, 1, 1, 2, 3, 6 };
     Adapter *a = stage->a;
     Script *script = &stage->script;
     unsigned which = take_choice(script, ARRAY_SIZE(other_commands));
     uint16_t opcode = other_commands[which].opcode;
-    /* The objects of each kind are numbered from one of these on. */
-    uint32_t firsts[] = {
-        1, stage->qps[0].number, a->dma_key >> R_VCX_KEY_INDEX_SHIFT, 0
-    };
-    uint32_t number = TAKE_ONE_OF(script, firsts);
+    uint32_t number = first_object(stage, opcode) + TAKE_ONE_OF(script, steps);
 
-    number += take_choice(script, 8);
     cmd_begin_for(a, opcode, other_commands[which].size, number);
     switch (opcode) {
-    case MLX5_CMD_OP_ACCESS_REG:
-        register_begin(a, TAKE_ONE_OF(script, registers), 512, number & 1);
+    case MLX5_CMD_OP_ATTACH_TO_MCG:
+    case MLX5_CMD_OP_DETACH_FROM_MCG:
+        memcpy(CMD_ADDR(a, attach_to_mcg, multicast_gid), group_gid, GID_SIZE);
         break;
     case MLX5_CMD_OP_MANAGE_PAGES:
         cmd_begin(a, opcode, other_commands[which].size);
@@ -132,6 +150,33 @@ void new_command(Stage *stage)
         CMD_SET(a, delete_fte, table_id, number);
         break;
     }
+    damage_and_submit(stage);
+}
+
+void access_register(Stage *stage)
+{
+    static const uint16_t registers[] = {
+        VCX_REG_PMTU, VCX_REG_PTYS, VCX_REG_PAOS, VCX_REG_PFCC, VCX_REG_PPCNT,
+        VCX_REG_PDDR, VCX_REG_NODE_DESC, VCX_REG_HOST_ENDIANNESS, VCX_REG_DTOR,
+    };
+    enum { ROOM = 512, SETTINGS = 16 };
+    Script *script = &stage->script;
+    uint16_t id = TAKE_ONE_OF(script, registers);
+
+    take_damage(script, register_begin(stage->a, id, ROOM, take_flag(script)),
+                SETTINGS);
+    submit_command(stage, stage->a->in_size);
+}
+
+void resize_cq(Stage *stage)
+{
+    Adapter *a = stage->a;
+    CqOptions options = { .log_size = take_choice(&stage->script, 8) };
+
+    options.wide = take_flag(&stage->script);
+    CMD_BEGIN_FOR(a, MODIFY_CQ, modify_cq, stage->cq.number);
+    CMD_SET(a, modify_cq, op_mod, MLX5_MODIFY_CQ_IN_OP_MOD_RESIZE_CQ);
+    cq_describe(a, CMD_ADDR(a, modify_cq, cq_context), options);
     damage_and_submit(stage);
 }
 

@@ -117,9 +117,14 @@ void receive_packet(Stage *stage)
         .service = service_of(qp),
         .qpn = wire_number(qp),
     };
+    bool to_group = packet.service == ROCE_UD && packet.gid == GID_IPV4 &&
+                    take_flag(script);
     uint32_t length = take_length(stage);
     Frame frame;
 
+    if (to_group) {
+        packet.qpn = ROCE_MULTICAST_QPN;
+    }
     packet.operation = take_choice(script, ROCE_SEND_ONLY_INVALIDATE + 2);
     packet.ack_request = !take_flag(script);
     packet.psn = take_psn(stage, qp, &packet, length);
@@ -129,6 +134,11 @@ void receive_packet(Stage *stage)
         frame_put(&packet.rest, filler, MIN(length, sizeof(filler)));
     }
     frame = packet_frame(&packet);
+    if (to_group) {
+        /* The destination ends both the header and the GID. */
+        memcpy(frame.bytes + ETHERNET_SIZE + IPV4_SIZE - sizeof(in_addr_t),
+               group_gid + GID_SIZE - sizeof(in_addr_t), sizeof(in_addr_t));
+    }
     take_damage(script, frame.bytes, MIN(frame.size, DAMAGED_PART));
     frame_seal(&frame, packet.gid);
     wire_deliver(stage->a, &frame);

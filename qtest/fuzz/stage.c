@@ -195,8 +195,9 @@ const Target targets[TARGET_COUNT] = {
         "commands", "firmware commands and registers, amid traffic",
         (Move *const[]) {
             repeat_command, new_command, repeat_command, new_command,
-            damage_delivery, write_register, post_request, post_receive,
-            post_frame, receive_frame, pass_time, NULL
+            access_register, resize_cq, damage_delivery, write_register,
+            post_request, post_receive, post_frame, receive_frame, pass_time,
+            NULL
         },
     }, {
         "wqes", "send, receive, UMR and Ethernet WQEs",

@@ -71,7 +71,8 @@ uint32_t take_key(Stage *stage, uint64_t *addr);
 void submit_command(Stage *stage, size_t out_size);
 
 /* commands.c */
-Move repeat_command, new_command, damage_delivery, write_register;
+Move repeat_command, new_command, access_register, resize_cq, damage_delivery,
+     write_register;
 /* wqes.c */
 Move post_request, post_umr, post_frame, post_receive, write_record, arm_cq,
      answer_page_fault;
