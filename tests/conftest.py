@@ -8,6 +8,8 @@ from mkeys import scenario_guest
 
 GUESTS = pytest.StashKey[list]()
 PASSED = pytest.StashKey[bool]()
+# These share their guests.  The other suites can run beside them.
+WHOLE_STACK = {"kunit", "guest", "roce"}
 
 
 @pytest.fixture(scope="session")
@@ -97,6 +99,14 @@ def boot(request, tmp_path_factory):
     return start
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if config.pluginmanager.has_plugin("xdist.plugin"):
+        for item in items:
+            lane = "stack" if item.path.parent.name in WHOLE_STACK else "parts"
+            item.add_marker(pytest.mark.xdist_group(lane))
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item):
     """Runs after a test's body has succeeded, and may still fail it."""
@@ -113,7 +123,7 @@ def pytest_unconfigure(config):
     def count(*outcomes):
         return sum(len(reporter.stats.get(each, [])) for each in outcomes)
 
-    if reporter:
+    if reporter and not hasattr(config, "workerinput"):
         print(f"{count('passed')} passed, "
               f"{count('failed', 'error', 'xpassed')} failed, "
               f"{count('skipped', 'xfailed')} skipped")

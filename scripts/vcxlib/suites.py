@@ -32,8 +32,7 @@ SANITIZED = Variant(
      "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"})
 COUNTING = Variant(
     "counting",
-    ["--extra-cflags=--coverage -fprofile-filter-files=hw/rdma/",
-     "--extra-ldflags=--coverage"])
+    [f"--cc={SOURCE}/tests/coverage/gcc", "--extra-ldflags=--coverage"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +63,8 @@ SUITES = {
 }
 SLOW = ["soak", "sweep", "matrix", "sanitize", "fuzz", "coverage"]
 DEFAULT = [name for name in SUITES if name not in SLOW]
+# tests/conftest.py says which suites share a lane.
+TWO_LANES = ["-p", "xdist.plugin", "-n", "2", "--dist", "loadgroup"]
 
 
 def run_here(names: Sequence[str], variant: Variant | None,
@@ -80,6 +81,8 @@ def run_here(names: Sequence[str], variant: Variant | None,
 
     folders = dict.fromkeys(f"tests/{folder}" for name in names
                             for folder in [*SUITES[name].includes, name])
+    if names == DEFAULT and len(os.sched_getaffinity(0)) > 1:
+        pytest_arguments = [*TWO_LANES, *pytest_arguments]
     os.chdir(SOURCE)
     os.execve(sys.executable,
               [sys.executable, "-m", "pytest", "-o",

@@ -52,9 +52,9 @@ def test_cache_holds_only_finished_work_for_these_inputs(tmp_path,
 
     def interrupted(folder):
         (folder / "half").touch()
-        raise InterruptedError
+        raise KeyboardInterrupt
 
-    with pytest.raises(InterruptedError):
+    with pytest.raises(KeyboardInterrupt):
         get(interrupted)
     assert get(lambda folder: (folder / "first").touch()) == ["first"]
     assert get(interrupted) == ["first"]

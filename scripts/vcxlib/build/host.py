@@ -15,7 +15,7 @@ BUILD_PACKAGES = [
     "meson", "ninja-build", "patch", "pkgconf", "python3-venv", "xz-utils",
     "zlib1g-dev",
 ]
-TEST_PACKAGES = ["python3-pytest", "tshark"]
+TEST_PACKAGES = ["python3-pytest", "python3-pytest-xdist", "tshark"]
 
 
 def missing(packages: Sequence[str]) -> list[str]:
