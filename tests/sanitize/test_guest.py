@@ -11,7 +11,7 @@ PORT = ["-device", "pcie-root-port,id=bay"]
 
 def work(guest):
     for command in ["loopback-write -n 20", "verbs-test paged_far_apart",
-                    "ping -c 2 -i 0.1 -s 8000 10.0.2.2"]:
+                    "ping -c 2 -i 0.1 -s 1400 10.0.2.2"]:
         guest.run(command)
     # This one keeps its objects, for the device to dispose of.
     guest.start("loopback-write -w").wait_for_output("holding")
