@@ -45,13 +45,10 @@ def test_case(debug_guest, case):
 def test_faulting_window_is_rebound(debug_guest):
     guest = debug_guest
     guest.expect_qemu("^vcx: QP 0x.* WRITE")
-    guest.add_fault("cmd=QUERY_MKEY,drop")
+    guest.add_fault("cmd=QUERY_MKEY,delay=5s,count=1")
     job = guest.start("misuse-test faulting_window_is_rebound", user="nobody",
                       env={"VERBS_TEST_STEP": "1"})
     guest.wait_until(guest.fired)
-    job.write("\n")
-    job.wait_for_output("at rebound")
-    guest.clear_faults()
     job.write("\n")
     job.wait()
 

@@ -3,6 +3,8 @@
 
 import pytest
 
+from vcxlib.paths import SOURCE
+
 
 @pytest.fixture
 def rxe_guest(shared_guest):
@@ -35,3 +37,18 @@ def test_expected_line_must_appear(rxe_guest):
     assert rxe_guest.problems() == [
         "QEMU: expected but not logged: never said"]
     rxe_guest.expect_qemu("never said", required=False)
+
+
+def test_miscalibrated_tsc_is_given_up(rxe_guest):
+    sources = rxe_guest.run(["python3", "-BSc", f"""if True:
+        import sys
+        sys.path.insert(0, "{SOURCE}/scripts")
+        from vcxlib.guest import clock
+        before = clock.SOURCE.read_text()
+        with open("/dev/kmsg", "w") as log:
+            log.write("<6>tsc: PIT calibration deviates from HPET: 1 9\\n")
+        clock.mend()
+        print(clock.SOURCE.read_text(), end="")
+        clock.SOURCE.write_text(before)
+    """]).stdout
+    assert sources == "hpet\n"

@@ -14,7 +14,7 @@ from typing import Any
 from ..channel import (GREETING, LONGEST_REQUEST, PORT_NAME, RELAYS_AT_ONCE,
                        Channel, Kind, encode)
 from ..errors import VcxError
-from . import RELAY_SOCKET, rdma, tasks
+from . import RELAY_SOCKET, clock, rdma, tasks
 from .process import LAST_TO_DIE, Process, lift_limits, set_oom_score
 
 # A listing of every key can be long.
@@ -130,6 +130,7 @@ def main() -> None:
                             stderr=console)
     else:
         set_oom_score(LAST_TO_DIE)
+        clock.mend()
         port = os.open(rdma.wait_for("the launcher", find_port), os.O_RDWR)
         Agent(Channel(port, LONGEST_MESSAGE)).serve()
 

@@ -180,21 +180,21 @@ CASE(faulting_window_is_rebound)
     };
     struct ibv_mr forged = *own;
 
+    /* The window keeps its address, so the other MR must have that too. */
+    foreign = ibv_reg_mr(ibv_alloc_pd(open_device()), own->addr, PAGE,
+                         IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND);
+    CHECK(foreign);
+    forged.lkey = foreign->lkey;
+
     CHECK(mw && !ibv_bind_mw(link.responder, mw, &bind));
     EXPECT(link.responder, IBV_WC_SUCCESS);
     to = (struct ibv_sge) { (uintptr_t)own->addr, LENGTH, mw->rkey };
     post_send(link.requester, request(IBV_WR_RDMA_WRITE, &from, 1, &to));
     checkpoint("posted");
 
-    /* The window keeps its address, so the other MR must have that too. */
-    foreign = ibv_reg_mr(ibv_alloc_pd(open_device()), own->addr, PAGE,
-                         IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND);
-    CHECK(foreign);
-    forged.lkey = foreign->lkey;
     bind.bind_info.mr = &forged;
     CHECK(!ibv_bind_mw(link.responder, mw, &bind));
     EXPECT(link.responder, IBV_WC_SUCCESS);
-    checkpoint("rebound");
 
     EXPECT(link.requester, IBV_WC_REM_ACCESS_ERR);
     CHECK(!is_present(own->addr));
