@@ -48,7 +48,7 @@ int vcx_mmap_clock(struct ib_ucontext *ibcontext, struct vm_area_struct *vma)
 		return vm_insert_page(vma, vma->vm_start, virt_to_page(mdev->clock_info));
 	if (vma->vm_pgoff == VCX_COUNTER_PAGE && vcx_can_map_counter())
 		return rdma_user_mmap_io(ibcontext, vma,
-					 PHYS_PFN(mdev->iseg_base + VCX_COUNTER_OFFSET), PAGE_SIZE,
+					 PHYS_PFN(mdev->bar_addr + VCX_COUNTER_OFFSET), PAGE_SIZE,
 					 pgprot_noncached(vma->vm_page_prot), NULL);
 	return -EOPNOTSUPP;
 }

@@ -14,7 +14,7 @@ int vcx_identity_init(struct vcx_dev *dev)
 	u64 node_guid;
 	int err;
 
-	err = mlx5_query_nic_vport_node_guid(dev->mdev, &node_guid) ?:
+	err = vcx_query_node_guid(dev->mdev, &node_guid) ?:
 	      mlx5_query_nic_vport_system_image_guid(dev->mdev, &dev->sys_image_guid) ?:
 	      mlx5_core_query_vendor_id(dev->mdev, &dev->vendor_id);
 	if (err)

@@ -149,11 +149,8 @@ static const struct ib_device_ops vcx_ops = {
 	.query_port = vcx_query_port,
 	.query_qp = vcx_query_qp,
 	.query_srq = vcx_query_srq,
-	.reg_user_mr = vcx_reg_user_mr,
-	.reg_user_mr_dmabuf = vcx_reg_user_mr_dmabuf,
 	.req_notify_cq = vcx_req_notify_cq,
 	.rereg_user_mr = vcx_rereg_user_mr,
-	.resize_cq = vcx_resize_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_ah, vcx_ah, ibah),
 	INIT_RDMA_OBJ_SIZE(ib_cq, vcx_cq, ibcq),
@@ -254,6 +251,7 @@ static int vcx_probe(struct auxiliary_device *adev, const struct auxiliary_devic
 	dev->ibdev.dev.parent = mdev->device;
 	dev->ibdev.driver_def = vcx_uapi;
 	ib_set_device_ops(&dev->ibdev, &vcx_ops);
+	ib_set_device_ops(&dev->ibdev, &vcx_compat_ops);
 	ib_set_device_ops(&dev->ibdev, &vcx_restrack_ops);
 	vcx_set_counter_ops(dev);
 

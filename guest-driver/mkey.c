@@ -6,7 +6,6 @@
 #include <linux/pci.h>
 #include <linux/sched/mm.h>
 #include <rdma/ib_umem.h>
-#include <rdma/iter.h>
 
 #include "vcx_ib.h"
 

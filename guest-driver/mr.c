@@ -63,7 +63,7 @@ static bool vcx_range_is_valid(u64 iova, u64 length)
 static struct ib_umem *vcx_pin(struct ib_device *ibdev, u64 start,
 			       struct vcx_mapping *mapping)
 {
-	return vcx_measure(ib_umem_get(ibdev, start, mapping->length, mapping->access), mapping);
+	return vcx_measure(ib_umem_get_va(ibdev, start, mapping->length, mapping->access), mapping);
 }
 
 /* Releases pages that were to be mapped, unless @err says that the card may reach them. */

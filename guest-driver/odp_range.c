@@ -2,12 +2,10 @@
 /*
  * Keeps a key's table in step with a process's page tables.
  *
- * An MTT is either empty or what the umem's dma_list has for it. Reclaim waits
+ * An MTT is either empty or what the range's list has for it. Reclaim waits
  * for the umem's mutex, so nothing may enter reclaim while it holds that.
  */
 #define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
-
-#include <linux/hmm.h>
 
 #include "odp_range.h"
 #include "umr_wqe.h"
@@ -16,31 +14,6 @@
 /* A range that is in use tends to be empty only for a moment. */
 #define VCX_EMPTY_GRACE		HZ
 #define VCX_ZAP_ATTEMPTS	2
-
-static_assert(ODP_READ_ALLOWED_BIT == MLX5_MTT_PERM_READ);
-static_assert(ODP_WRITE_ALLOWED_BIT == MLX5_MTT_PERM_WRITE);
-
-static u32 vcx_page_index(struct ib_umem_odp *umem, u64 address)
-{
-	return (address - ib_umem_start(umem)) >> umem->page_shift;
-}
-
-/* The card may reach the pages for ever, so neither they nor their bus addresses go back. */
-static void vcx_abandon_pages(struct vcx_odp_range *range)
-{
-	struct ib_umem_odp *umem = range->umem;
-	unsigned int order = umem->page_shift - PAGE_SHIFT;
-	size_t i;
-
-	dev_err_ratelimited(range->dev->mdev->device, "cannot stop key %#x; leaking %d pages\n",
-			    range->mkey.key, umem->npages);
-	for (i = 0; i < ib_umem_odp_num_pages(umem); i++) {
-		if (umem->dma_list[i])
-			get_page(hmm_pfn_to_page(umem->pfn_list[i << order]));
-		umem->dma_list[i] = 0;
-	}
-	umem->npages = 0;
-}
 
 /* Ends the range's life, and lets go of all its pages. */
 static void vcx_stop(struct vcx_odp_range *range)
@@ -52,9 +25,13 @@ static void vcx_stop(struct vcx_odp_range *range)
 	range->stopped = true;
 	if (range->fate == VCX_MKEY_LIVE)
 		range->fate = vcx_mkey_stop(range->dev, &range->mkey);
-	if (range->fate == VCX_MKEY_LIVE)
-		vcx_abandon_pages(range);
-	ib_umem_odp_unmap_dma_pages(umem, ib_umem_start(umem), ib_umem_end(umem));
+	if (range->fate == VCX_MKEY_LIVE) {
+		dev_err_ratelimited(range->dev->mdev->device,
+				    "cannot stop key %#x; leaking %d pages\n",
+				    range->mkey.key, umem->npages);
+		vcx_odp_pages_abandon(umem, range->mtts);
+	}
+	vcx_odp_pages_unmap(umem, range->mtts, ib_umem_start(umem), ib_umem_end(umem));
 }
 
 /* Neighbours that share a block with these pages only have to fault again. */
@@ -84,7 +61,7 @@ static void vcx_zap_mapped(struct vcx_odp_range *range, u32 first, u32 end)
 	u32 i, run_first = 0, run_end = 0, pages = 0;
 
 	for (i = first; i < end; i++) {
-		if (!range->umem->dma_list[i])
+		if (!range->mtts[i])
 			continue;
 
 		if (pages && i - run_end >= VCX_UMR_MTT_ALIGN) {
@@ -127,7 +104,7 @@ static bool vcx_invalidate(struct mmu_interval_notifier *notifier,
 
 	start = ALIGN_DOWN(start, BIT(umem->page_shift));
 	vcx_zap_mapped(range, vcx_page_index(umem, start), vcx_page_index(umem, end - 1) + 1);
-	ib_umem_odp_unmap_dma_pages(umem, start, end);
+	vcx_odp_pages_unmap(umem, range->mtts, start, end);
 	vcx_odp_range_report_if_empty(range);
 	return true;
 }
@@ -136,33 +113,28 @@ const struct mmu_interval_notifier_ops vcx_odp_range_ops = {
 	.invalidate = vcx_invalidate,
 };
 
-static void vcx_fill_from_dma_list(void *source, struct mlx5_mtt *mtts, u32 first, u32 count)
+static void vcx_fill_from_range(void *source, struct mlx5_mtt *mtts, u32 first, u32 count)
 {
-	struct ib_umem_odp *umem = source;
+	struct vcx_odp_range *range = source;
 	u32 i;
 
 	for (i = 0; i < count; i++)
-		mtts[i].ptag = cpu_to_be64(first + i < ib_umem_odp_num_pages(umem) ?
-					   umem->dma_list[first + i] : 0);
+		mtts[i].ptag = cpu_to_be64(first + i < ib_umem_odp_num_pages(range->umem) ?
+					   range->mtts[first + i] : 0);
 }
 
 /* On success, returns the number of pages with the umem's mutex held. */
 static int vcx_get_pages(struct vcx_odp_range *range, u64 start, u64 length,
 			 enum vcx_paging_need need)
 {
-	u64 rights = ODP_READ_ALLOWED_BIT;
-
 	/* Walks share one list, so a page seen as absent must not be faulted in meanwhile. */
 	if (need == VCX_PAGE_IF_PRESENT) {
 		guard(rwsem_write)(&range->walk_lock);
-		return ib_umem_odp_map_dma_and_lock(range->umem, start, length, rights, false);
+		return vcx_odp_pages_map(range->umem, range->mtts, start, length, need);
 	}
 
-	if (need == VCX_PAGE_FOR_WRITING)
-		rights |= ODP_WRITE_ALLOWED_BIT;
-
 	guard(rwsem_read)(&range->walk_lock);
-	return ib_umem_odp_map_dma_and_lock(range->umem, start, length, rights, true);
+	return vcx_odp_pages_map(range->umem, range->mtts, start, length, need);
 }
 
 /**
@@ -181,8 +153,8 @@ int vcx_odp_range_map(struct vcx_odp_range *range, u64 start, u64 length,
 	struct vcx_table_write write = {
 		.mkey = range->mkey.key,
 		.first = ALIGN_DOWN(vcx_page_index(umem, start), VCX_UMR_MTT_ALIGN),
-		.fill = vcx_fill_from_dma_list,
-		.source = umem,
+		.fill = vcx_fill_from_range,
+		.source = range,
 	};
 	int pages, err;
 
@@ -196,8 +168,9 @@ int vcx_odp_range_map(struct vcx_odp_range *range, u64 start, u64 length,
 	if (pages >= 0) {
 		err = range->stopped ? -EFAULT : vcx_umr_write(range->dev, &write);
 		if (range->stopped)
-			ib_umem_odp_unmap_dma_pages(umem, ALIGN_DOWN(start, BIT(umem->page_shift)),
-						    start + length);
+			vcx_odp_pages_unmap(umem, range->mtts,
+					    ALIGN_DOWN(start, BIT(umem->page_shift)),
+					    start + length);
 		mutex_unlock(&umem->umem_mutex);
 	}
 	kfree(write.buffer.mtts);
@@ -256,13 +229,19 @@ struct vcx_odp_range *vcx_odp_range_open(struct vcx_dev *dev, struct ib_umem_odp
 
 	mapping->page_shift = umem->page_shift;
 	mapping->npages = ib_umem_odp_num_pages(umem);
+	err = -ENOMEM;
 	range = kzalloc(sizeof(*range), GFP_KERNEL);
-	err = range ? vcx_mkey_take(dev, &range->mkey, MLX5_MKC_ACCESS_MODE_MTT, mapping->access,
-				    ALIGN(mapping->npages, VCX_UMR_MTT_ALIGN)) : -ENOMEM;
-	if (err) {
-		kfree(range);
+	if (!range)
 		goto err_umem;
-	}
+
+	range->mtts = vcx_odp_mtts_alloc(umem);
+	if (!range->mtts)
+		goto err_range;
+
+	err = vcx_mkey_take(dev, &range->mkey, MLX5_MKC_ACCESS_MODE_MTT, mapping->access,
+			    ALIGN(mapping->npages, VCX_UMR_MTT_ALIGN));
+	if (err)
+		goto err_mtts;
 
 	range->dev = dev;
 	range->umem = umem;
@@ -278,6 +257,10 @@ struct vcx_odp_range *vcx_odp_range_open(struct vcx_dev *dev, struct ib_umem_odp
 	}
 	return range;
 
+err_mtts:
+	vcx_odp_mtts_free(range->mtts);
+err_range:
+	kfree(range);
 err_umem:
 	ib_umem_odp_release(umem);
 	return ERR_PTR(err);
@@ -294,6 +277,7 @@ void vcx_odp_range_close(struct vcx_odp_range *range)
 		umem->private = NULL;
 	}
 
+	vcx_odp_mtts_free(range->mtts);
 	ib_umem_odp_release(umem);
 	vcx_mkey_give_up(range->dev, &range->mkey, range->fate);
 	kfree(range);

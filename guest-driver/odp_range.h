@@ -3,17 +3,8 @@
 #ifndef VCX_ODP_RANGE_H
 #define VCX_ODP_RANGE_H
 
-#include <rdma/ib_umem_odp.h>
-
 #include "mkey.h"
-
-/* Why pages are wanted. */
-enum vcx_paging_need {
-	/* Only those that are there already. */
-	VCX_PAGE_IF_PRESENT,
-	VCX_PAGE_FOR_READING,
-	VCX_PAGE_FOR_WRITING,
-};
+#include "odp_pages.h"
 
 /**
  * struct vcx_odp_watcher - what the ranges of one MR report to
@@ -29,6 +20,7 @@ struct vcx_odp_watcher {
  * struct vcx_odp_range - its umem's mutex, which reclaim takes, guards the key and its state
  * @dev: the device
  * @umem: the pages
+ * @mtts: those of them that are mapped for DMA
  * @watcher: the owner's
  * @walk_lock: written by walks that take only present pages, read by others
  * @mkey: the key
@@ -40,6 +32,7 @@ struct vcx_odp_watcher {
 struct vcx_odp_range {
 	struct vcx_dev *dev;
 	struct ib_umem_odp *umem;
+	dma_addr_t *mtts;
 	struct vcx_odp_watcher *watcher;
 	struct rw_semaphore walk_lock;
 	struct vcx_mkey mkey;

@@ -3,7 +3,6 @@
 #include <kunit/visibility.h>
 #include <linux/vmalloc.h>
 #include <rdma/ib_umem.h>
-#include <rdma/iter.h>
 
 #include "vcx_ib.h"
 
@@ -102,8 +101,8 @@ static struct vcx_db_page *vcx_db_page_pin(struct vcx_context *context,
 	struct vcx_db_page *page;
 	struct ib_umem *umem;
 
-	umem = ib_umem_get(context->ibcontext.device, addr, PAGE_SIZE,
-			   IB_ACCESS_LOCAL_WRITE);
+	umem = ib_umem_get_va(context->ibcontext.device, addr, PAGE_SIZE,
+			      IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 
@@ -182,7 +181,7 @@ int vcx_queue_mem_pin_ring(struct ib_device *ibdev, struct vcx_queue_mem *mem,
 {
 	int err;
 
-	mem->umem = ib_umem_get(ibdev, ring_addr, size, IB_ACCESS_LOCAL_WRITE);
+	mem->umem = ib_umem_get_va(ibdev, ring_addr, size, IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(mem->umem))
 		return PTR_ERR(mem->umem);
 

@@ -13,7 +13,6 @@
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
 #include <rdma/ib_umem.h>
-#include <rdma/iter.h>
 
 #include "trace.h"
 #include "umr_wqe.h"

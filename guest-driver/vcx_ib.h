@@ -9,6 +9,7 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
 
+#include "compat.h"
 #include "hw_cq.h"
 #include "hw_qp.h"
 #include "hw_srq.h"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Page sizes, offsets and page lists, for memory that exists only as addresses. */
 #include <rdma/ib_umem.h>
-#include <rdma/iter.h>
 
 #include "../vcx_ib.h"
 #include "seed.h"
