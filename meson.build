@@ -9,7 +9,7 @@ step = find_program('scripts/build-step')
 
 # Changes whenever the guest system does, and so rebuilds what it built.
 guest_root = custom_target('guest-root', output: 'guest-root',
-                           command: [step, 'guest-root', '@OUTPUT@'],
+                           command: [step, 'root', '@OUTPUT@', 'stock'],
                            build_always_stale: true, console: true)
 
 qemu_targets = {'qemu': 'qemu-system-x86_64', 'qtests': 'vcx-qtests',

@@ -47,3 +47,13 @@ debug_initramfs = custom_target(
   command: [step, 'debug-initramfs', '@OUTPUT@', '@INPUT@'],
   depends: [guest_root, debug_kernel])
 alias_target('build-debug-guest', debug_initramfs)
+
+newest_root = custom_target(output: 'newest-root',
+                            command: [step, 'root', '@OUTPUT@', 'newest'],
+                            build_always_stale: true, console: true)
+newest_initramfs = custom_target(
+  input: programs, output: 'newest-initramfs.cpio',
+  depfile: 'newest-initramfs.cpio.d',
+  command: [step, 'newest-initramfs', '@OUTPUT@', '@INPUT@'],
+  depends: newest_root)
+alias_target('build-newest-guest', newest_initramfs)

@@ -20,6 +20,9 @@ ALWAYS_IOMMU = os.environ.get("VCX_TEST_IOMMU") == "1"
 # Properties for every adapter, unless a test has its own mind about one.
 ALWAYS_DEVICE = dict(re.findall(r"([^,=]+)=([^,]*)",
                                 os.environ.get("VCX_TEST_DEVICE", "")))
+# The debug kernel lacks too much to stand in everywhere.
+USUAL_KERNEL = ("newest" if os.environ.get("VCX_TEST_KERNEL") == "newest"
+                else "stock")
 
 KERNEL_WARNING = re.compile(r"<[0-4]>")
 # Warnings that say nothing about the adapter or its drivers.
@@ -280,6 +283,7 @@ def machine(iommu=ALWAYS_IOMMU, qemu_args=(), append=(), **settings):
         append = ["intel_iommu=on", "iommu.strict=1", *append]
     if settings.get("driver") != "rxe":
         settings["device"] = ALWAYS_DEVICE | settings.get("device", {})
+    settings.setdefault("kernel", USUAL_KERNEL)
     settings.setdefault("shares", [Share(SOURCE, read_only=True)])
     return Machine(qemu_args=list(qemu_args), append=list(append), **settings)
 

@@ -5,6 +5,8 @@ import contextlib
 import enum
 import re
 
+from harness import USUAL_KERNEL
+
 DEBUGFS = "/sys/kernel/debug/mlx5/*"
 TRACING = "/sys/kernel/tracing"
 PAGE = 4096
@@ -25,7 +27,7 @@ WRITABLE = Access.LOCAL_WRITE | Access.REMOTE_WRITE
 RELAXED = WRITABLE | Access.RELAXED
 
 
-def scenario_guest(shared_guest, kernel="stock"):
+def scenario_guest(shared_guest, kernel=USUAL_KERNEL):
     """Its adapter has ATS, and cannot switch relaxed ordering by UMR."""
     return shared_guest(driver="vcx", kernel=kernel, mkey_cache="cold",
                         device={"ats": "on", "umr-relaxed-write": "off"})

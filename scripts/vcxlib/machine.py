@@ -6,14 +6,14 @@ import os
 import re
 from pathlib import Path
 
-from .build.ingredients import guest_root
+from .build.ingredients import guest_root, newest_root
 from .build.kernel import debug_kernel
 from .channel import PORT_NAME
 from .errors import VcxError
-from .paths import DEBUG_INITRAMFS, INITRAMFS
+from .paths import DEBUG_INITRAMFS, INITRAMFS, NEWEST_INITRAMFS
 
 DRIVERS = ["vcx", "mlx5", "rxe"]
-KERNELS = ["stock", "debug"]
+KERNELS = ["stock", "debug", "newest"]
 MKEY_CACHE_MODES = ["warm", "cold", "off"]
 ACCELERATORS = ["auto", "tcg", "kvm"]
 
@@ -116,13 +116,15 @@ def accelerator(choice: str) -> str:
 
 def boot_arguments(machine: Machine) -> list[str]:
     """The computer and its system, with no way in or out."""
-    root = guest_root()
+    root = newest_root() if machine.kernel == "newest" else guest_root()
     append = KERNEL_ARGUMENTS + machine.append
     if machine.kernel == "debug":
         kernel, initramfs = debug_kernel().image, DEBUG_INITRAMFS
         # It slows every allocation, and "on" cannot undo an "off".
         if "kmemleak=on" not in " ".join(append).split():
             append.append("kmemleak=off")
+    elif machine.kernel == "newest":
+        kernel, initramfs = root.kernel, NEWEST_INITRAMFS
     else:
         kernel, initramfs = root.kernel, INITRAMFS
     return [

@@ -100,7 +100,8 @@ def add_options(parser: Parser, timeout: float) -> None:
     add("--nodes", metavar="N", type=between(1, MOST_NODES),
         help="guests on one Ethernet segment, each running the command")
     add("--kernel", choices=KERNELS, default=default.kernel,
-        help="Debian's (default), or one with KASAN, lockdep and KUnit")
+        help="Debian's (default), one with KASAN, lockdep and KUnit, "
+             "or Debian's newest backport")
     add("--mkey-cache", choices=MKEY_CACHE_MODES, default=default.mkey_cache,
         help="prefilled (default), empty at the start, or bypassed")
     add("--fault", metavar="RULE", action="append", default=[],

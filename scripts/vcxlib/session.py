@@ -33,8 +33,7 @@ def assign_rules(machines: Sequence[Machine],
 
 
 def build_for(machine: Machine) -> None:
-    project.build(project.DEBUG_BOOTABLE if machine.kernel == "debug"
-                  else project.BOOTABLE)
+    project.build(project.BOOTABLE_BY_KERNEL[machine.kernel])
 
 
 @contextlib.contextmanager

@@ -46,11 +46,13 @@ class Suite:
 
 
 WITH_QTESTS = [*project.BOOTABLE, "qtests"]
+ALL_KERNELS = [*project.BOOTABLE, *project.DEBUG_BOOTABLE,
+               *project.NEWEST_BOOTABLE]
 SUITES = {
     "lint": Suite([]),
     "qtest": Suite(WITH_QTESTS),
     "kunit": Suite(project.DEBUG_BOOTABLE),
-    "guest": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
+    "guest": Suite(ALL_KERNELS),
     "roce": Suite(project.BOOTABLE),
     "launcher": Suite(project.BOOTABLE),
     "soak": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
@@ -58,7 +60,7 @@ SUITES = {
     "matrix": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "sanitize": Suite(WITH_QTESTS, SANITIZED, ["qtest"]),
     "fuzz": Suite(["fuzzer"], SANITIZED),
-    "coverage": Suite([*WITH_QTESTS, *project.DEBUG_BOOTABLE], COUNTING,
+    "coverage": Suite([*WITH_QTESTS, *ALL_KERNELS], COUNTING,
                       ["qtest", "guest", "roce"]),
 }
 SLOW = ["soak", "sweep", "matrix", "sanitize", "fuzz", "coverage"]
@@ -71,9 +73,12 @@ def run_here(names: Sequence[str], variant: Variant | None,
              pytest_arguments: Sequence[str]) -> NoReturn:
     host.install([*host.BUILD_PACKAGES, *host.TEST_PACKAGES,
                   *(variant.packages if variant else [])])
-    if parts := sorted({part for name in names
-                        for part in SUITES[name].parts}):
-        project.build(parts, [f"qemu_configure={','.join(variant.configure)}"]
+    parts = {part for name in names for part in SUITES[name].parts}
+    if "guest" in parts and os.environ.get("VCX_TEST_KERNEL") == "newest":
+        parts.update(project.NEWEST_BOOTABLE)
+    if parts:
+        project.build(sorted(parts),
+                      [f"qemu_configure={','.join(variant.configure)}"]
                       if variant else [])
     if variant is COUNTING:
         for counts in BUILD.glob("qemu/**/*.gcda"):

@@ -49,6 +49,22 @@ def test_port_follows_the_link(guest):
     guest.run("loopback-write")
 
 
+def test_each_change_of_the_link_is_one_event(vcx_guest):
+    """Newer kernels would add their own to the driver's."""
+    watch = vcx_guest.start("stdbuf -oL ibv_asyncwatch")
+    watch.wait_for_output("async event FD")
+    for up, event in (False, "ERR"), (True, "ACTIVE"), (False, "ERR"):
+        seen = watch.stdout.count("IBV_EVENT_PORT_")
+        vcx_guest.qmp("set_link", name="net0", up=up)
+        watch.wait_for_output(
+            rf"(?s)(IBV_EVENT_PORT_.*){{{seen}}}IBV_EVENT_PORT_{event}")
+    assert re.findall(r"IBV_EVENT_PORT_(\w+)",
+                      watch.stdout) == ["ERR", "ACTIVE", "ERR"]
+
+    vcx_guest.qmp("set_link", name="net0", up=True)
+    wait_for_state(vcx_guest, vcx_guest.dev, "ACTIVE")
+
+
 def counters(guest):
     output = guest.run(f"cd /sys/class/infiniband/{guest.dev}/ports/1; "
                        "echo 0 > hw_counters/lifespan; "

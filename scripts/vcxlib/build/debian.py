@@ -17,6 +17,7 @@ from ..paths import CACHE
 from .util import locked, output
 
 SUITE = "trixie"
+BACKPORTS = f"{SUITE}-backports"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 INDEX_LIFETIME = 3600
 STATE = CACHE / "apt"
@@ -43,24 +44,35 @@ def apt_get(*args: str, cwd: Path | None = None) -> str:
 
 
 @contextlib.contextmanager
-def fresh_index() -> Iterator[None]:
-    """Hold the private apt state, with an index that matches the mirror."""
+def fresh_index(backports: bool = False) -> Iterator[None]:
+    """Hold the private apt state, with an index that matches the mirror.
+
+    A mirror needs to have the backports only if they are asked for.
+    """
     with locked(STATE):
         stamp = STATE / "updated"
         if (not stamp.exists()
-                or time.time() - stamp.stat().st_mtime > INDEX_LIFETIME):
-            update_index()
+                or time.time() - stamp.stat().st_mtime > INDEX_LIFETIME
+                or backports
+                and BACKPORTS not in (STATE / "sources.list").read_text()):
+            stamp.unlink(missing_ok=True)
+            update_index(backports)
             stamp.touch()
         yield
 
 
-def update_index() -> None:
+def update_index(backports: bool) -> None:
     for folder in STATE / "lists", ARCHIVES:
         (folder / "partial").mkdir(parents=True, exist_ok=True)
     (STATE / "empty").mkdir(exist_ok=True)
     (STATE / "status").touch()
-    source = f"[signed-by={KEYRING}] {find_mirror()} {SUITE} main\n"
-    (STATE / "sources.list").write_text(f"deb {source}deb-src {source}")
+    mirror = f"[signed-by={KEYRING}] {find_mirror()}"
+    sources = [f"deb {mirror} {SUITE}", f"deb-src {mirror} {SUITE}"]
+    if backports:
+        # apt takes a package from there only if told to.
+        sources.append(f"deb {mirror} {BACKPORTS}")
+    (STATE / "sources.list").write_text(
+        "".join(f"{source} main\n" for source in sources))
     (STATE / "apt.conf").write_text(f"""
         #clear APT::Update;
         #clear APT::Architectures;
@@ -91,7 +103,8 @@ def package_name(deb: Path) -> str:
 
 def fetch_closure(packages: Sequence[str]) -> list[Path]:
     """Download packages and all that they depend on."""
-    with fresh_index(), tempfile.TemporaryDirectory() as nothing:
+    backports = any(name.endswith(f"/{BACKPORTS}") for name in packages)
+    with fresh_index(backports), tempfile.TemporaryDirectory() as nothing:
         # apt lists only what it lacks, so show it an empty archive.
         listing = apt_get("install", "--print-uris", "-o",
                           f"Dir::Cache::Archives={nothing}", *packages)

@@ -11,6 +11,7 @@ from .cache import cached
 from .util import Command, output
 
 FORMAT = IMAGES / "format"
+GUEST_RECIPE = IMAGES / "guest.packages"
 
 
 def read_list(path: Path) -> list[str]:
@@ -33,8 +34,10 @@ class Root:
         return [SOURCE / "scripts/in-root", self.tree, *folders, "--",
                 *command]
 
-    def populate(self, recipe: Path) -> None:
-        words = read_list(recipe)
+    def populate(self, *recipes: Path) -> None:
+        """A later recipe's "name/suite" replaces an earlier one's "name"."""
+        words = list({word.partition("/")[0]: word for recipe in recipes
+                      for word in read_list(recipe)}.values())
         debs = debian.fetch_closure([w for w in words if w[0] != "-"])
         debs = [deb for deb in debs
                 if f"-{debian.package_name(deb)}" not in words]
@@ -52,29 +55,40 @@ class GuestRoot(Root):
 
     @property
     def kernel(self) -> Path:
-        return next(self.tree.glob("boot/vmlinuz-*"))
+        # Newer packages leave it to their scripts to copy it to /boot.
+        packaged = self.tree / f"usr/lib/modules/{self.release}/vmlinuz"
+        return (packaged if packaged.exists()
+                else self.tree / f"boot/vmlinuz-{self.release}")
 
     @property
     def release(self) -> str:
-        return self.kernel.name.removeprefix("vmlinuz-")
+        return next(self.tree.glob("usr/lib/modules/*")).name
 
     @property
     def headers(self) -> Path:
         return next(self.tree.glob("usr/src/linux-headers-*-common"))
 
 
-def guest_root() -> GuestRoot:
-    recipe = IMAGES / "guest.packages"
+def make_guest_root(name: str, what: str, *recipes: Path) -> GuestRoot:
     finish = IMAGES / "finish-root"
 
     def make(folder: Path) -> None:
         root = GuestRoot(folder)
-        root.populate(recipe)
+        root.populate(*recipes)
         output(root.command(["sh", finish, root.tree, root.image],
                             folder, IMAGES))
 
-    return GuestRoot(cached("guest", [FORMAT, recipe, finish],
-                            "the guest system", make))
+    return GuestRoot(cached(name, [FORMAT, *recipes, finish], what, make))
+
+
+def guest_root() -> GuestRoot:
+    return make_guest_root("guest", "the guest system", GUEST_RECIPE)
+
+
+def newest_root() -> GuestRoot:
+    return make_guest_root("newest-guest",
+                           "the guest system with the newest kernel",
+                           GUEST_RECIPE, IMAGES / "newest-kernel.packages")
 
 
 def lint_root() -> Root:

@@ -14,9 +14,12 @@ from . import host
 from .util import locked, output
 
 PARTS = ["qemu", "qtests", "fuzzer", "module", "programs", "guest",
-         "debug-guest"]
+         "debug-guest", "newest-guest"]
 BOOTABLE = ["qemu", "guest"]
 DEBUG_BOOTABLE = ["qemu", "debug-guest"]
+NEWEST_BOOTABLE = ["qemu", "newest-guest"]
+BOOTABLE_BY_KERNEL = {"stock": BOOTABLE, "debug": DEBUG_BOOTABLE,
+                      "newest": NEWEST_BOOTABLE}
 
 
 def ninja(targets: Sequence[str], env: Mapping[str, str], lock: int) -> None:

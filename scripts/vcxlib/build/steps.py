@@ -14,15 +14,17 @@ from .util import call, mirror, write_depfile, write_if_changed
 
 DRIVER = SOURCE / "guest-driver"
 STRICT = ["W=1", "KCFLAGS=-Werror"]
+# The guest systems, by the kernel that Debian has put in each.
+ROOTS = {"stock": ingredients.guest_root, "newest": ingredients.newest_root}
 
 
-def in_guest(*command: str | Path, sees: Sequence[Path] = ()) -> None:
-    call(ingredients.guest_root().command(command, SOURCE, BUILD, *sees),
-         cwd=BUILD)
+def in_guest(*command: str | Path, sees: Sequence[Path] = (),
+             kernel: str = "stock") -> None:
+    call(ROOTS[kernel]().command(command, SOURCE, BUILD, *sees), cwd=BUILD)
 
 
-def record_guest_root(target: str) -> None:
-    folder = ingredients.guest_root().folder
+def record_root(target: str, kernel: str) -> None:
+    folder = ROOTS[kernel]().folder
     write_if_changed(Path(target),
                      f"{folder}\n{(folder / 'packages').read_text()}")
 
@@ -36,13 +38,14 @@ def build_qemu(target: str, source: str, *options: str) -> None:
     qemu.build(target)
 
 
-def kbuild(folder: Path, *options: str) -> None:
+def kbuild(folder: Path, *options: str, kernel: str = "stock") -> None:
     """Build the driver in folder; Kbuild writes next to its sources."""
     mirror(DRIVER, folder)
-    release = ingredients.guest_root().release
+    release = ROOTS[kernel]().release
     in_guest("make", "-s", f"-j{os.cpu_count()}", "-C",
              f"/lib/modules/{release}/build", f"M={folder}", *STRICT,
-             "CONFIG_DEBUG_INFO_BTF_MODULES=", *options, "modules")
+             "CONFIG_DEBUG_INFO_BTF_MODULES=", *options, "modules",
+             kernel=kernel)
 
 
 def build_module(target: str) -> None:
@@ -55,6 +58,15 @@ def build_module(target: str) -> None:
 def build_initramfs(target: str, *files: str) -> None:
     in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, "/", *files)
     write_depfile(Path(target), IMAGES, SOURCE / "scripts/vcxlib")
+
+
+def build_newest_initramfs(target: str, *programs: str) -> None:
+    """Build the driver on the way."""
+    folder = BUILD / "newest-module"
+    kbuild(folder, kernel="newest")
+    in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, "/",
+             folder / "vcx_ib.ko", *programs, kernel="newest")
+    write_depfile(Path(target), DRIVER, IMAGES, SOURCE / "scripts/vcxlib")
 
 
 def build_debug_initramfs(target: str, *programs: str) -> None:
@@ -73,11 +85,12 @@ def build_debug_initramfs(target: str, *programs: str) -> None:
 STEPS: dict[str, Callable[..., None]] = {
     "debug-initramfs": build_debug_initramfs,
     "debug-kernel": record_debug_kernel,
-    "guest-root": record_guest_root,
     "in-guest": in_guest,
     "initramfs": build_initramfs,
     "module": build_module,
+    "newest-initramfs": build_newest_initramfs,
     "qemu": build_qemu,
+    "root": record_root,
 }
 
 
