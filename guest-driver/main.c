@@ -210,19 +210,6 @@ static bool vcx_is_wanted(struct mlx5_core_dev *mdev)
 	return wanted;
 }
 
-static const char *vcx_why_unsupported(struct mlx5_core_dev *mdev)
-{
-	if (MLX5_CAP_GEN(mdev, port_type) != MLX5_CAP_PORT_TYPE_ETH)
-		return "the port is not Ethernet";
-	if (!mlx5_get_roce_state(mdev) || !vcx_port_protocols(mdev))
-		return "RoCE is off";
-	if (MLX5_CAP_GEN(mdev, num_ports) != 1 || mlx5_core_mp_enabled(mdev))
-		return "the function has several ports";
-	if (mlx5_lag_is_active(mdev))
-		return "the port is part of a LAG";
-	return NULL;
-}
-
 static int vcx_probe(struct auxiliary_device *adev, const struct auxiliary_device_id *id)
 {
 	struct mlx5_core_dev *mdev = container_of(adev, struct mlx5_adev, adev)->mdev;

@@ -372,4 +372,10 @@ int vcx_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 		      const struct ib_recv_wr **bad_wr);
 u64 vcx_srq_retire(struct vcx_srq *srq, const struct mlx5_cqe64 *cqe);
 
+/* support.c */
+const char *vcx_why_unsupported(struct mlx5_core_dev *mdev);
+#if IS_ENABLED(CONFIG_KUNIT)
+bool vcx_is_in_lag(struct mlx5_core_dev *mdev);
+#endif
+
 #endif

@@ -140,6 +140,24 @@ class TestOwnDriver:
         assert guest.run(f"modprobe vcx_ib {parameter}", check=False).status
         guest.bring_up()
 
+    def test_declines_a_port_with_roce_off(self, guest):
+        def switch_roce(value):
+            function = f"pci/{pci_address(guest)}"
+            guest.run(f"devlink dev param set {function} name enable_roce "
+                      f"value {value} cmode driverinit; "
+                      f"devlink dev reload {function}")
+
+        guest.expect_kernel("not binding")
+        switch_roce("false")
+        assert not rdma_devices(guest)
+        line, = (each for each in guest.kernel_log.lines() if "vcx_ib" in each)
+        assert "mlx5_core.rdma.0: not binding: RoCE is off" in line
+        assert [key["mode"] for key in guest.mkeys()] == ["pa"]
+
+        switch_roce("true")
+        guest.bring_up()
+        guest.run("loopback-write")
+
     def test_has_no_alias(self, guest):
         info = guest.run("modinfo /opt/vcx/vcx_ib.ko").stdout
         assert "parm:" in info and "alias:" not in info

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which functions the driver can serve. */
+#include <kunit/static_stub.h>
+#include <kunit/visibility.h>
+
+#include "vcx_ib.h"
+
+/* mlx5_core keeps this state to itself, so a test can only replace the question. */
+VISIBLE_IF_KUNIT bool vcx_is_in_lag(struct mlx5_core_dev *mdev)
+{
+	KUNIT_STATIC_STUB_REDIRECT(vcx_is_in_lag, mdev);
+	return mlx5_lag_is_active(mdev);
+}
+EXPORT_SYMBOL_IF_KUNIT(vcx_is_in_lag);
+
+/*
+ * Returns NULL if it can. One look is enough: mlx5_core makes a new auxiliary
+ * device when RoCE is switched, and when it bonds the RoCE of two ports.
+ */
+const char *vcx_why_unsupported(struct mlx5_core_dev *mdev)
+{
+	if (MLX5_CAP_GEN(mdev, port_type) != MLX5_CAP_PORT_TYPE_ETH)
+		return "the port is InfiniBand, not Ethernet";
+	if (!MLX5_CAP_GEN(mdev, roce) || !mlx5_get_roce_state(mdev))
+		return "RoCE is off; see devlink's enable_roce";
+	if (!vcx_port_protocols(mdev))
+		return "the card lacks RoCE over both IPv4 and IPv6";
+	if (MLX5_CAP_GEN(mdev, num_ports) != 1 || mlx5_core_mp_enabled(mdev))
+		return "the function is part of a multiport device";
+	if (vcx_is_in_lag(mdev))
+		return "the port is part of a LAG";
+	return NULL;
+}
+EXPORT_SYMBOL_IF_KUNIT(vcx_why_unsupported);
