@@ -56,10 +56,14 @@ static void vcx_report_recv_cap(const struct vcx_hw_qp *hw, struct ib_qp_cap *ca
 }
 
 /* The library sizes the send ring, but queries repeat what it claims for that. */
-static int vcx_check_send_cap(struct vcx_dev *dev, const struct vcx_qp *qp)
+static int vcx_check_send_cap(struct vcx_dev *dev, struct vcx_qp *qp)
 {
 	u32 longest = MLX5_CAP_GEN(dev->mdev, max_wqe_sz_sq);
-	const struct ib_qp_cap *cap = &qp->cap;
+	struct ib_qp_cap *cap = &qp->cap;
+
+	/* The library takes off an inline header even if the WQE has no room for one. */
+	if (cap->max_inline_data == (u32)-sizeof(struct mlx5_wqe_inline_seg))
+		cap->max_inline_data = 0;
 
 	if (cap->max_send_wr > qp->hw.sq_depth)
 		return -EINVAL;

@@ -56,3 +56,17 @@ CASE(vcx_missing_features_are_refused)
     CHECK(!ibv_create_qp(pd, &raw));
     CHECK_EQ(errno, EOPNOTSUPP);
 }
+
+/* Its WQEs are full, and libmlx5 then claims less than no inline data. */
+CASE(datagram_qp_without_send_entries)
+{
+    struct ibv_cq *cq = ibv_create_cq(context, 1, NULL, NULL, 0);
+    struct ibv_qp_init_attr attr = {
+        .qp_type = IBV_QPT_UD,
+        .send_cq = cq,
+        .recv_cq = cq,
+        .cap = { .max_send_wr = 1 },
+    };
+
+    CHECK(cq && ibv_create_qp(pd, &attr));
+}
