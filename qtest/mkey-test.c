@@ -365,6 +365,27 @@ static void test_umr_life_cycle(Adapter *a)
     g_assert_cmpuint(command_count(a->qts, "UMR", "count"), ==, 4);
 }
 
+static void test_umr_is_dumped(Adapter *a)
+{
+    Region region = region_alloc(a, SIZE, VCX_PAGE_SHIFT);
+    g_autofree char *pattern = NULL;
+    uint32_t key;
+    Fixture f;
+
+    set_up(&f, a);
+    g_free(qtest_hmp(a->qts, "trace-event vcx_dump_* on"));
+    key = cached_key(a, 3);
+    run_umr(&f.umr, enabling(a, key, &region));
+    g_free(qtest_hmp(a->qts, "trace-event vcx_dump_* off"));
+
+    pattern = g_strdup_printf(
+        "vcx_dump_command CREATE_MKEY size * in %04x* out *%06x*"
+        "vcx_dump_umr QP * WQE *%06x*vcx_dump_umr_list size 64 list ",
+        MLX5_CMD_OP_CREATE_MKEY, FIELD_EX32(key, VCX_KEY, INDEX),
+        FIELD_EX32(key, VCX_KEY, INDEX));
+    expect_trace(a, pattern);
+}
+
 static void test_umr_mask(Adapter *a)
 {
     Region region = region_new(a, SIZE, ALL_RIGHTS);
@@ -533,6 +554,7 @@ int main(int argc, char **argv)
     add_adapter_test("mkey/query-and-destroy", test_query_and_destroy, NULL);
     add_adapter_test("mkey/bad-create", test_bad_create, NULL);
     add_adapter_test("umr/life-cycle", test_umr_life_cycle, NULL);
+    add_adapter_test("umr/is-dumped", test_umr_is_dumped, NULL);
     add_adapter_test("umr/mask", test_umr_mask, NULL);
     add_adapter_test("umr/offsets", test_umr_offsets, NULL);
     add_adapter_test("umr/checks", test_umr_checks, NULL);

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/core/dump.h"
 #include "hw/rdma/fw/command.h"
 #include "hw/rdma/trace.h"
 
@@ -307,6 +308,18 @@ static void run(VcxCommand *cmd, const Opcode *row, const VcxFate *fate)
     }
 }
 
+/* The output's header has the number of whatever the command made. */
+static void dump_command(const VcxCommand *cmd, const Opcode *row)
+{
+    if (trace_event_get_state_backends(TRACE_VCX_DUMP_COMMAND)) {
+        g_autofree char *in = vcx_dump(cmd->in, cmd->in_size);
+        g_autofree char *out = vcx_dump(cmd->out, IFC_SIZE(header_out));
+
+        trace_vcx_dump_command(row ? row->name : "unknown", cmd->in_size, in,
+                               out);
+    }
+}
+
 uint8_t *vcx_fw_execute(VcxFirmware *fw, const uint8_t *in, size_t in_size,
                         size_t out_size, const VcxFate *fate)
 {
@@ -339,6 +352,7 @@ uint8_t *vcx_fw_execute(VcxFirmware *fw, const uint8_t *in, size_t in_size,
     fw->tallies[index].failed += cmd.status != VCX_STATUS_OK;
     IFC_SET(header_out, cmd.out, status, cmd.status);
     IFC_SET(header_out, cmd.out, syndrome, cmd.syndrome);
+    dump_command(&cmd, row);
     g_free(cmd.reason);
     return cmd.out;
 }

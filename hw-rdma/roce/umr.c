@@ -6,7 +6,9 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "hw/rdma/core/dump.h"
 #include "hw/rdma/roce/qp.h"
+#include "hw/rdma/trace.h"
 
 typedef struct QEMU_PACKED UmrWqe {
     VcxControlSeg control;
@@ -150,6 +152,11 @@ static VcxSyndrome load_list(VcxQp *qp, VcxMkey *mkey, const UmrWqe *wqe,
     }
     qp->core->slice_bytes += len;
     syndrome = fetch_list(qp, wqe, size, list, len, errp);
+    if (!syndrome && trace_event_get_state_backends(TRACE_VCX_DUMP_UMR_LIST)) {
+        g_autofree char *text = vcx_dump(list, len);
+
+        trace_vcx_dump_umr_list(len, text);
+    }
     if (!syndrome &&
         !vcx_mkey_load(mkey, offset * VCX_OCTOWORD, list, len, errp)) {
         return VCX_SYNDROME_BIND;
@@ -165,6 +172,11 @@ VcxSyndrome vcx_umr_execute(VcxQp *qp, const VcxRequest *request, Error **errp)
     uint8_t mkc[IFC_SIZE(mkc)];
     VcxMkey *mkey;
 
+    if (trace_event_get_state_backends(TRACE_VCX_DUMP_UMR)) {
+        g_autofree char *text = vcx_dump(wqe, request->size);
+
+        trace_vcx_dump_umr(qp->domain.qpn, text);
+    }
     if (request->size < sizeof(*wqe)) {
         error_setg(errp, "the WQE is too short");
         return VCX_SYNDROME_LOCAL_OPERATION;
