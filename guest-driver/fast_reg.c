@@ -65,9 +65,10 @@ struct ib_mr *vcx_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages
 		goto err_mr;
 
 	mr->mkey.class.access_mode = MLX5_MKC_ACCESS_MODE_MTT;
-	mr->mkey.class.ndescs = max_pages;
+	/* A UMR pads its list, and the table must hold that too. */
+	mr->mkey.class.ndescs = ALIGN(max_pages, VCX_UMR_MTT_ALIGN);
 	mr->mapping.page_shift = PAGE_SHIFT;
-	err = vcx_mkey_create_for_owner(dev, &mr->mkey, to_vcx_pd(pd)->pdn, true);
+	err = vcx_mkey_create_for_owner(dev, &mr->mkey, to_vcx_pd(pd)->pdn, false);
 	if (err)
 		goto err_list;
 	return vcx_mr_publish(mr);

@@ -127,7 +127,8 @@ int vcx_hw_qp_advance(struct vcx_dev *dev, struct vcx_hw_qp *qp, u16 opcode,
 
 	vcx_set_identity(qp, qpc);
 	vcx_set_fixed_mtu(qp, qpc);
-	MLX5_SET(qpc, qpc, primary_address_path.vhca_port_num, VCX_PORT);
+	if (opcode == MLX5_CMD_OP_RST2INIT_QP || qp->service == MLX5_QP_ST_QP1)
+		MLX5_SET(qpc, qpc, primary_address_path.vhca_port_num, VCX_PORT);
 	MLX5_SET(qpc, qpc, log_ack_req_freq, VCX_LOG_ACK_REQUEST_INTERVAL);
 	if (opcode == MLX5_CMD_OP_RST2INIT_QP) {
 		MLX5_SET(qpc, qpc, counter_set_id, dev->counter_set);

@@ -104,9 +104,17 @@ static u8 vcx_roce_version(const struct ib_gid_attr *attr)
 							      MLX5_ROCE_VERSION_1;
 }
 
+/* Version 1 has no IP header, and leaves the field zero. */
+static u8 vcx_l3_type(const struct ib_gid_attr *attr, const union ib_gid *gid)
+{
+	if (attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP &&
+	    !ipv6_addr_v4mapped((const struct in6_addr *)gid))
+		return MLX5_ROCE_L3_TYPE_IPV6;
+	return MLX5_ROCE_L3_TYPE_IPV4;
+}
+
 int vcx_add_gid(const struct ib_gid_attr *attr, void **context)
 {
-	u8 l3_type = MLX5_ROCE_L3_TYPE_IPV4;
 	u8 mac[ETH_ALEN] __aligned(2);
 	u16 vlan_id;
 	int err;
@@ -115,21 +123,16 @@ int vcx_add_gid(const struct ib_gid_attr *attr, void **context)
 	if (err)
 		return err;
 
-	/* Version 1 has no IP header, and leaves the field zero. */
-	if (attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP &&
-	    !ipv6_addr_v4mapped((const struct in6_addr *)&attr->gid))
-		l3_type = MLX5_ROCE_L3_TYPE_IPV6;
-
 	return mlx5_core_roce_gid_set(to_vcx_dev(attr->device)->mdev, attr->index,
-				      vcx_roce_version(attr), l3_type, attr->gid.raw,
-				      mac, vlan_id < VLAN_N_VID, vlan_id, VCX_PORT);
+				      vcx_roce_version(attr), vcx_l3_type(attr, &attr->gid),
+				      attr->gid.raw, mac, vlan_id < VLAN_N_VID, vlan_id, VCX_PORT);
 }
 
 int vcx_del_gid(const struct ib_gid_attr *attr, void **context)
 {
 	return mlx5_core_roce_gid_set(to_vcx_dev(attr->device)->mdev, attr->index,
-				      vcx_roce_version(attr), 0, NULL, NULL, false, 0,
-				      VCX_PORT);
+				      vcx_roce_version(attr), vcx_l3_type(attr, &zgid),
+				      NULL, NULL, false, 0, VCX_PORT);
 }
 
 /* The Ethernet driver can come and go at any time; then @netdev is NULL. */

@@ -146,6 +146,8 @@ static void vcx_set_attributes(struct vcx_dev *dev, const struct vcx_qp *qp,
 {
 	void *path = MLX5_ADDR_OF(qpc, qpc, primary_address_path);
 
+	if (mask & (IB_QP_PORT | IB_QP_AV))
+		MLX5_SET(ads, path, vhca_port_num, VCX_PORT);
 	if (mask & IB_QP_AV)
 		vcx_set_path(qp, attr, path);
 	if (mask & IB_QP_TIMEOUT)

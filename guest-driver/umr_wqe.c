@@ -81,7 +81,9 @@ void vcx_umr_build_load(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count)
 	u32 offset = first / VCX_MTTS_PER_OCTOWORD;
 	u32 padded = ALIGN(count, VCX_UMR_MTT_ALIGN);
 
-	vcx_umr_start(wqe, mkey, VCX_UMR_MUST_BE_FREE | MLX5_UMR_TRANSLATION_OFFSET_EN);
+	vcx_umr_start(wqe, mkey, VCX_UMR_MUST_BE_FREE);
+	if (offset)
+		wqe->umr.flags |= MLX5_UMR_TRANSLATION_OFFSET_EN;
 	wqe->umr.xlt_octowords = cpu_to_be16(padded / VCX_MTTS_PER_OCTOWORD);
 	wqe->umr.xlt_offset = cpu_to_be16(lower_16_bits(offset));
 	wqe->umr.xlt_offset_47_16 = cpu_to_be32(upper_16_bits(offset));
@@ -93,7 +95,7 @@ void vcx_umr_build_update(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 coun
 {
 	vcx_umr_build_load(wqe, mkey, first, count);
 	wqe->umr.flags &= ~VCX_UMR_MUST_BE_FREE;
-	wqe->umr.flags |= VCX_UMR_MUST_BE_LIVE;
+	wqe->umr.flags |= VCX_UMR_MUST_BE_LIVE | MLX5_UMR_TRANSLATION_OFFSET_EN;
 }
 
 void vcx_umr_point_at_list(struct vcx_umr_wqe *wqe, u32 lkey, dma_addr_t list)
@@ -116,13 +118,15 @@ void vcx_umr_add_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *cap
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_umr_add_enable);
 
-/* For a consumer's QP, which may not change the PD. A peer may invalidate the key. */
+/* For a consumer's QP, which leaves PD and ordering alone. A peer may invalidate the key. */
 void vcx_umr_add_fast_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *caps,
 			     const struct vcx_mapping *mapping)
 {
 	vcx_umr_add_enable(wqe, caps, mapping);
-	wqe->umr.mkey_mask &= ~cpu_to_be64(MLX5_MKEY_MASK_PD);
-	wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_EN_RINVAL);
+	wqe->umr.mkey_mask &= ~cpu_to_be64(MLX5_MKEY_MASK_PD |
+					   MLX5_MKEY_MASK_RELAXED_ORDERING_READ |
+					   MLX5_MKEY_MASK_RELAXED_ORDERING_WRITE);
+	wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_EN_RINVAL | MLX5_MKEY_MASK_SMALL_FENCE);
 	MLX5_SET(mkc, wqe->mkc, en_rinval, 1);
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_umr_add_fast_enable);

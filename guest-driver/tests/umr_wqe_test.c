@@ -119,8 +119,7 @@ static void short_list_is_inline_and_padded(struct kunit *test)
 
 	for (count = 1; count <= 8; count++) {
 		vcx_umr_build_load(wqe, VCX_KEY, 0, count);
-		KUNIT_EXPECT_EQ(test, wqe->umr.flags, MLX5_UMR_INLINE | MLX5_UMR_CHECK_NOT_FREE |
-						      MLX5_UMR_TRANSLATION_OFFSET_EN);
+		KUNIT_EXPECT_EQ(test, wqe->umr.flags, MLX5_UMR_INLINE | MLX5_UMR_CHECK_NOT_FREE);
 		KUNIT_EXPECT_EQ(test, vcx_mask_of(wqe), 0);
 		KUNIT_EXPECT_EQ(test, be16_to_cpu(wqe->umr.xlt_octowords), 4);
 		KUNIT_EXPECT_EQ(test, vcx_umr_wqe_size(wqe), VCX_HEAD_SIZE + 64);
