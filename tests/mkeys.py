@@ -42,6 +42,19 @@ def write(guest, name, value, order=2, check=True):
                      stdin=f"{value}\n", check=check)
 
 
+def has_cache_files(guest):
+    """Newer kernels' mlx5_ib has pools instead, which nothing fills ahead."""
+    return not guest.run(f"test -d {DEBUGFS}/mr_cache", check=False).status
+
+
+def drop_idle_keys(guest):
+    if guest.driver == "vcx" or has_cache_files(guest):
+        guest.run(f"echo 0 | tee {DEBUGFS}/mr_cache/*/limit")
+    else:
+        guest.run("rmmod mlx5_ib")
+        guest.bring_up()
+
+
 def age(guest, passes=1):
     guest.run(f"echo 1 > {DEBUGFS}/mr_cache_age;" * passes)
 

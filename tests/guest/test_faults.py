@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from mkeys import DEBUGFS, cause_fatal_error
+from mkeys import cause_fatal_error, drop_idle_keys
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_limit(guest, kind, limit, errno):
     assert seen == errno and limit - 30 < int(count) < limit
     if guest.driver == "mlx5":
         # Known of mlx5_ib: it keeps idle keys even when others need them.
-        guest.run(f"echo 0 | tee {DEBUGFS}/mr_cache/*/limit")
+        drop_idle_keys(guest)
 
 
 def test_failed_umr(guest):

@@ -8,7 +8,8 @@ import json
 import pytest
 
 from mkeys import (DEBUGFS, NO_KEYS, PAGE, REFUSAL, WRITABLE, Access, Shell,
-                   assert_stock_agrees, counting, read, table, tracing, write)
+                   assert_stock_agrees, counting, drop_idle_keys,
+                   has_cache_files, read, table, tracing, write)
 
 # Each round takes two keys.  Larger MRs would choose their entry by how
 # contiguous their pages happen to be.
@@ -35,7 +36,7 @@ def holding_regions(guest, command=WRITE):
 def cold_guest(shared_guest, driver):
     """A guest with no idle key, whatever earlier tests have returned."""
     guest = shared_guest(driver=driver, mkey_cache="cold")
-    guest.run(f"echo 0 | tee {DEBUGFS}/mr_cache/*/limit")
+    drop_idle_keys(guest)
     return guest
 
 
@@ -50,12 +51,14 @@ def test_hits_cost_no_command(guest):
 
 def test_cold_cache_keeps_returned_keys(cold_guest):
     assert not any(key["free"] for key in cold_guest.mkeys())
-    misses = read(cold_guest, "miss")
+    has_files = has_cache_files(cold_guest)
+    misses = has_files and read(cold_guest, "miss")
 
     created, _ = cost(cold_guest, f"{WRITE} -n 25")
-    assert created == 2
-    assert read(cold_guest, "miss") == misses + 2
-    assert read(cold_guest, "cur") == 2
+    assert created == 2 == sum(key["free"] for key in cold_guest.mkeys())
+    if has_files:
+        assert read(cold_guest, "miss") == misses + 2
+        assert read(cold_guest, "cur") == 2
 
 
 def test_cache_off_creates_every_key(shared_guest):
@@ -68,6 +71,8 @@ def test_cache_off_creates_every_key(shared_guest):
 
 
 def test_stock_rides_out_failures(guest):
+    if not has_cache_files(guest):
+        guest.run(WRITE)
     guest.add_fault(NO_KEYS)
     guest.run(f"{WRITE} -n 25")
     assert guest.faults()[0]["fired"] == 0
