@@ -13,7 +13,7 @@
 
 #ifdef PROBE_IB_UMEM_GET_VA
 #include <rdma/ib_umem.h>
-static_assert(sizeof(&ib_umem_get_va));
+static_assert(sizeof(typeof(ib_umem_get_va) *));
 #endif
 
 #ifdef PROBE_ODP_HMM_DMA_MAP
@@ -28,12 +28,12 @@ static_assert(sizeof(struct ib_dmah));
 
 #ifdef PROBE_RESIZE_USER_CQ
 #include <rdma/ib_verbs.h>
-static_assert(sizeof_field(struct ib_device_ops, resize_user_cq));
+static_assert(sizeof_field(const struct ib_device_ops, resize_user_cq));
 #endif
 
 #ifdef PROBE_REPORT_PORT_EVENT
 #include <rdma/ib_verbs.h>
-static_assert(sizeof_field(struct ib_device_ops, report_port_event));
+static_assert(sizeof_field(const struct ib_device_ops, report_port_event));
 #endif
 
 #ifdef PROBE_NODE_GUID_OF_VPORT

@@ -74,7 +74,7 @@ def differences(mlx5, vcx):
     for key in {**theirs, **ours}:
         both = theirs.get(key, []), ours.get(key, [])
         count = bool if key[0] == ANY_STEP else len
-        pairs.append((*key, "count", *(str(int(count(each))) for each in both)))
+        pairs.append((*key, "count", *(f"{count(each):d}" for each in both)))
         if all(both):
             pairs += [(*key, field, *(values(each, field) for each in both))
                       for field in sorted(set().union(*both[0], *both[1]))]

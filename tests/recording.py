@@ -87,7 +87,8 @@ def services():
 
 
 def decode(layout, data, prefix=""):
-    return {field.name: field.read(data) for field in fields_of(layout, prefix)}
+    return {field.name: field.read(data)
+            for field in fields_of(layout, prefix)}
 
 
 def runs(words):
@@ -170,9 +171,11 @@ class Recording:
 
     def _with_names(self, fields):
         """Fields that are zero are left out, unless that names an object."""
-        named = {name: self._names.get(
-                     (KIND_OF_FIELD.get(name.rpartition(".")[2]), value), value)
-                 for name, value in fields.items()}
+        def name_of(field, value):
+            kind = KIND_OF_FIELD.get(field.rpartition(".")[2])
+            return self._names.get((kind, value), value)
+
+        named = {name: name_of(name, value) for name, value in fields.items()}
         return {name: value for name, value in named.items() if value}
 
     def _name_result(self, step, made, message, output):

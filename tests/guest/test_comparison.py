@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""vcx_ib asks of an adapter what mlx5_ib does, or differences.toml says why."""
+"""vcx_ib sends what mlx5_ib sends, or differences.toml says why not."""
 
 import itertools
 import tomllib
