@@ -3,6 +3,8 @@
 # Its CRC-32 uses carry-less multiplication, which zlib's does not.
 libdeflate = cc.find_library('deflate', has_headers: 'libdeflate.h',
                              required: false)
+configure_file(output: 'config-vcx.h',
+               configuration: {'CONFIG_LIBDEFLATE': libdeflate.found()})
 
 system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zlib,
                                             files(

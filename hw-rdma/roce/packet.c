@@ -5,7 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#if __has_include(<libdeflate.h>)
+#include "hw/rdma/config-vcx.h"
+#ifdef CONFIG_LIBDEFLATE
 #include <libdeflate.h>
 #define crc32 libdeflate_crc32
 #else
