@@ -7,6 +7,7 @@
 #include <linux/pci.h>
 #include <rdma/mlx5-abi.h>
 
+#include "reclaim.h"
 #include "vcx_ib.h"
 
 #define VCX_LIST_SEPARATORS " ,\n"
@@ -274,7 +275,18 @@ static struct auxiliary_driver vcx_driver = {
 	.probe = vcx_probe,
 	.remove = vcx_remove,
 };
-module_auxiliary_driver(vcx_driver);
+
+static int __init vcx_init(void)
+{
+	return vcx_claimant_register(&vcx_driver, vcx_is_wanted);
+}
+module_init(vcx_init);
+
+static void __exit vcx_exit(void)
+{
+	vcx_claimant_unregister(&vcx_driver);
+}
+module_exit(vcx_exit);
 
 MODULE_DESCRIPTION("RDMA driver for ConnectX RoCE ports, with an mkey cache");
 MODULE_LICENSE("GPL");
