@@ -12,9 +12,11 @@ from types import FrameType
 from . import control, registry, run, suites
 from .bench.run import BENCHMARKS, bench
 from .build import project
+from .card import cli as card
 from .errors import VcxError
 from .options import add_options
 from .parser import Parser, dispatch
+from .paths import BUILD
 from .qmp import Qmp
 
 # Options whose value may itself look like an option.
@@ -71,6 +73,7 @@ def make_parser(command: Sequence[str]) -> Parser:
                 "each event that matches, failing that one")
 
     control.add_verbs(verbs, add_target_options, connect)
+    card.add_verbs(verbs, BUILD / "images")
 
     verb = verbs.add_parser(
         "test", help="run the tests",

@@ -4,9 +4,11 @@
 import json
 import socket
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from .. import control
+from ..card import cli as card
 from ..channel import encode
 from ..errors import VcxError
 from ..parser import Parser, dispatch
@@ -31,6 +33,7 @@ def main(argv: Sequence[str]) -> int:
     parser = Parser(prog="vcx", description="Inspect this guest's adapter.")
     verbs = parser.add_verbs()
     control.add_verbs(verbs, lambda leaf: None, lambda options: relay)
+    card.add_verbs(verbs, Path("/usr/local/bin"))
     barrier = verbs.add_parser("barrier", help="wait for all nodes")
     barrier.add_argument("name", help="the same word on every node")
     barrier.set_defaults(
