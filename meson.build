@@ -30,3 +30,4 @@ guest_programs = {}
 subdir('examples')
 subdir('tests/programs')
 subdir('images')
+subdir('packaging')

@@ -29,6 +29,9 @@ foreach name, sources : guest_programs
   programs += custom_target(input: inputs, output: name,
                             command: [cc, cflags, '@INPUT@', libraries,
                                       '-o', '@OUTPUT@'])
+  if name == 'loopback-write'
+    loopback_write = programs[-1]
+  endif
 endforeach
 alias_target('build-programs', guest_root, programs)
 

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
+DRIVER = SOURCE / "guest-driver"
 IMAGES = SOURCE / "images"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME")
              or Path.home() / ".cache").absolute() / "vcx"

@@ -13,7 +13,7 @@ from ..paths import BUILD, SOURCE
 from . import host
 from .util import locked, output
 
-PARTS = ["qemu", "qtests", "fuzzer", "module", "programs", "guest",
+PARTS = ["qemu", "qtests", "fuzzer", "module", "programs", "dkms", "guest",
          "debug-guest", "newest-guest"]
 BOOTABLE = ["qemu", "guest"]
 DEBUG_BOOTABLE = ["qemu", "debug-guest"]

@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..errors import VcxError, note
-from ..paths import BUILD, IMAGES, SOURCE
-from . import ingredients, qemu
+from ..paths import BUILD, DRIVER, IMAGES, SOURCE
+from . import dkms, ingredients, qemu
 from .kernel import debug_kernel
 from .util import call, mirror, write_depfile, write_if_changed
 
-DRIVER = SOURCE / "guest-driver"
 STRICT = ["W=1", "KCFLAGS=-Werror"]
 # The guest systems, by the kernel that Debian has put in each.
 ROOTS = {"stock": ingredients.guest_root, "newest": ingredients.newest_root}
@@ -85,6 +84,7 @@ def build_debug_initramfs(target: str, *programs: str) -> None:
 STEPS: dict[str, Callable[..., None]] = {
     "debug-initramfs": build_debug_initramfs,
     "debug-kernel": record_debug_kernel,
+    "dkms": dkms.build,
     "in-guest": in_guest,
     "initramfs": build_initramfs,
     "module": build_module,
