@@ -57,13 +57,14 @@ SUITES = {
     "launcher": Suite(project.BOOTABLE),
     "soak": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "sweep": Suite(project.DEBUG_BOOTABLE),
-    "matrix": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
+    "matrix": Suite(ALL_KERNELS),
+    "real-host": Suite([*project.BOOTABLE, "dkms"]),
     "sanitize": Suite(WITH_QTESTS, SANITIZED, ["qtest"]),
     "fuzz": Suite(["fuzzer"], SANITIZED),
     "coverage": Suite([*WITH_QTESTS, *ALL_KERNELS], COUNTING,
                       ["qtest", "guest", "roce"]),
 }
-SLOW = ["soak", "sweep", "matrix", "sanitize", "fuzz", "coverage"]
+SLOW = ["soak", "sweep", "matrix", "real-host", "sanitize", "fuzz", "coverage"]
 DEFAULT = [name for name in SUITES if name not in SLOW]
 # tests/conftest.py says which suites share a lane.
 TWO_LANES = ["-p", "xdist.plugin", "-n", "2", "--dist", "loadgroup"]

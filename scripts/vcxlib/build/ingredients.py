@@ -97,6 +97,23 @@ def lint_root() -> Root:
                        lambda folder: Root(folder).populate(recipe)))
 
 
+def real_host_additions() -> Root:
+    """The packages of a real host that the guest system does not have."""
+    recipe = IMAGES / "real-host.packages"
+    present = guest_root().folder / "packages"
+
+    def make(folder: Path) -> None:
+        names = {debian.package_name(Path(stem))
+                 for stem in read_list(present)}
+        debs = [deb for deb in debian.fetch_closure(read_list(recipe))
+                if debian.package_name(deb) not in names]
+        debian.unpack(debs, Root(folder).tree)
+        (folder / "packages").write_text("\n".join(deb.stem for deb in debs))
+
+    return Root(cached("real-host", [FORMAT, recipe, present],
+                       "DKMS and udev for the guest", make))
+
+
 def kernel_checkpatch() -> Path:
     """The kernel's style checker, which only its whole source carries."""
     members = [f"*/scripts/{name}" for name in

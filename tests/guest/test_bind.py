@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""vcx bind, unbind and selftest, in one guest with two adapters.
+
+The rarer refusals are in the suite real-host.
+"""
+
+import re
+
+import pytest
+
+from cards import (FIRST, MODULE, OURS, SECOND, STOCK, assert_untouched,
+                   bound_guest, drivers, rdma_device, refusal, sysfs,
+                   unbound_guest, unbroken_stream)
+from mkeys import wait_for_recovery
+from vcxlib.card.report import anonymous
+
+DEVICES = "/sys/module/vcx_ib/parameters/devices"
+
+
+def test_user_stops_a_bind(shared_guest):
+    guest = unbound_guest(shared_guest)
+    holder = guest.start("loopback-write -w")
+    holder.wait_for_output("holding")
+    assert "(loopback-write); stop" in refusal(guest, f"vcx bind {FIRST}")
+    holder.wait()
+    assert_untouched(guest)
+
+
+def test_failed_probe_is_rolled_back(shared_guest):
+    guest = unbound_guest(shared_guest)
+    guest.expect_kernel("cannot set up the shared resources")
+    guest.expect_kernel("ALLOC_PD|probe with driver vcx_ib.rdma failed")
+    guest.add_fault("cmd=ALLOC_PD,count=1")
+
+    said = refusal(guest, f"vcx bind --module {MODULE} {FIRST}")
+    assert re.search("the kernel said: .*cannot set up", said)
+    assert_untouched(guest)
+    guest.bring_up()
+    guest.run("loopback-write")
+
+
+def test_bind_outlives_its_terminal_and_spares_tcp(shared_guest):
+    guest = unbound_guest(shared_guest)
+    with unbroken_stream(guest):
+        # From its first word on, it has no output and a hail of signals.
+        guest.run(f"""
+            mkfifo /tmp/terminal /tmp/silence
+            setsid vcx bind {FIRST} &> /tmp/terminal &
+            read -r < /tmp/terminal
+            while kill -HUP -$! && kill -TERM -$!; do
+                read -rt 0.05 <> /tmp/silence || true
+            done
+            wait $!""")
+    assert drivers(guest) == [OURS, STOCK]
+
+
+def test_choice_survives_reload_and_recovery(shared_guest):
+    guest = bound_guest(shared_guest)
+    guest.run(f"devlink dev reload pci/{FIRST}")
+    guest.wait_until(lambda: drivers(guest) == [OURS, STOCK])
+
+    guest.expect_kernel(rf"\] mlx5_core {FIRST}")
+    guest.run(f"devlink health set pci/{FIRST} reporter fw_fatal "
+              "grace_period 0")
+    guest.add_fault("function,count=1")
+    wait_for_recovery(guest)
+    guest.wait_until(lambda: drivers(guest) == [OURS, STOCK])
+    guest.bring_up()
+
+
+def test_both_adapters_at_once(shared_guest):
+    guest = bound_guest(shared_guest)
+    guest.run(f"vcx bind {SECOND}")
+    assert drivers(guest) == [OURS, OURS]
+    pingpong = "ibv_rc_pingpong -c -n 20 -g 0 -d"
+    server = guest.start(f"{pingpong} {rdma_device(guest, FIRST)}")
+    guest.wait_until("ss -Hltn | grep 18515")
+    guest.run(f"{pingpong} {rdma_device(guest, SECOND)} localhost")
+    server.wait()
+
+    guest.run(f"echo all > {DEVICES}; vcx unbind {SECOND}")
+    assert drivers(guest) == [OURS, STOCK]
+    assert guest.run(["cat", DEVICES]).stdout == f"{FIRST}\n"
+
+
+def test_under_lockdown(shared_guest):
+    guest = bound_guest(shared_guest)
+    guest.reusable = False
+    guest.run("mount -t securityfs security /sys/kernel/security; "
+              "echo integrity > /sys/kernel/security/lockdown")
+
+    checks = guest.run("cd /tmp; vcx selftest").stdout
+    assert {line.split()[0] for line in checks.splitlines()} == {"ok"}
+    assert "ok      cache: 24 hits" in checks
+    report = guest.run("cat /tmp/vcx-selftest-*.md").stdout
+    for fact in checks, "[integrity]", "device: 0x1017", "persistent":
+        assert fact in report
+
+    guest.run("vcx unbind")
+    device = f"stat -c %i {sysfs(FIRST)}/infiniband/*"
+    before = guest.run(device).stdout
+    assert "mokutil --import" in refusal(guest, f"vcx bind {FIRST}")
+    assert_untouched(guest)
+    assert guest.run(device).stdout == before
+
+
+@pytest.mark.parametrize("line, expected", [
+    ("gid fe80:0000:0000:0000:5054:00ff:fe76:6301 on 52:54:00:76:63:01",
+     "gid [address] on [address]"),
+    ("from 10.0.2.15:4420 to fe80::1, ::ffff:192.0.2.1.",
+     "from [address]:4420 to [address], [address]"),
+    ("mlx5_core 0000:01:00.0: firmware version: 16.35.4030", None),
+], ids=["long", "short", "none"])
+def test_report_names_no_address(line, expected):
+    assert anonymous(line) == (expected or line)

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The life of vcx-ib-dkms on a host with two cards."""
+
+import shutil
+
+from cards import (FIRST, OURS, SECOND, STOCK, assert_untouched, drivers,
+                   rdma_device, unbroken_stream)
+from real_host import RealHost
+from vcxlib.paths import BUILD
+
+# Not the guest's own command, which comes first on PATH.
+VCX = "/usr/bin/vcx"
+PACKAGE = "vcx-ib-dkms"
+COMPILE_DEADLINE = 3600
+REMOVAL_DEADLINE = 600
+OUR_FILES = ("find /etc /usr/bin /usr/lib /usr/share/doc /usr/src /var/lib "
+             "-name vcx -o -name 'vcx[-_]ib*'")
+
+
+def install(host, guest):
+    deb = max(BUILD.glob(f"packaging/{PACKAGE}_*.deb"),
+              key=lambda path: path.stat().st_mtime)
+    print(guest.run(["dpkg", "--install", shutil.copy(deb, host.shared)],
+                    timeout=COMPILE_DEADLINE).stdout)
+    assert ": installed" in guest.run("dkms status vcx-ib").stdout
+    assert "DKMS" in guest.run("modinfo -F signer vcx_ib").stdout
+    assert_untouched(guest)
+
+
+def selftest(guest, report):
+    checks = guest.run([VCX, "selftest", "--report", report]).stdout
+    assert {line.split()[0] for line in checks.splitlines()} == {"ok"}
+    text = guest.run(["cat", report]).stdout
+    assert checks in text and f"packages: {PACKAGE} " in text
+    return text
+
+
+def reload(guest, address):
+    guest.run(f"devlink dev reload pci/{address}")
+
+
+def refuse_removal_under_a_user(guest):
+    holder = guest.start("loopback-write -w",
+                         env={"VCX_DEV": rdma_device(guest, FIRST)})
+    holder.wait_for_output("holding")
+    done = guest.run(["dpkg", "--remove", PACKAGE], check=False,
+                     timeout=REMOVAL_DEADLINE)
+    assert done.status and "(loopback-write)" in done.stderr
+    holder.wait()
+    assert drivers(guest) == [OURS, OURS]
+
+
+def test_from_installation_to_removal(boot, tmp_path):
+    host = RealHost(boot, tmp_path)
+    guest = host.power_on()
+    install(host, guest)
+
+    guest = host.reboot(guest)
+    assert STOCK in guest.run("cat /run/modules-at-boot").stdout.split()
+    assert_untouched(guest)
+
+    with unbroken_stream(guest):
+        guest.run([VCX, "bind", FIRST])
+    assert drivers(guest) == [OURS, STOCK]
+    print(selftest(guest, "/tmp/plain.md"))
+
+    # Not before: no firmware here could make the kernel trust DKMS's key.
+    guest.run("mount -t securityfs security /sys/kernel/security; "
+              "echo integrity > /sys/kernel/security/lockdown")
+    assert "[integrity]" in selftest(guest, "/tmp/locked.md")
+
+    for address in SECOND, FIRST:
+        reload(guest, address)
+    guest.wait_until(lambda: drivers(guest) == [OURS, STOCK])
+    guest.run("udevadm settle")
+    guest.vm.bring_up_ethernet()
+    selftest(guest, "/tmp/reloaded.md")
+
+    guest.run([VCX, "bind", SECOND])
+    guest.run("udevadm settle")
+    refuse_removal_under_a_user(guest)
+
+    guest.run([VCX, "unbind", FIRST])
+    reload(guest, FIRST)
+    assert drivers(guest) == [STOCK, OURS]
+
+    guest.run(["dpkg", "--remove", PACKAGE], timeout=REMOVAL_DEADLINE)
+    assert_untouched(guest)
+    guest.run("udevadm settle")
+    guest.bring_up()
+    guest.run("loopback-write")
+    assert not guest.run(OUR_FILES).stdout
