@@ -58,6 +58,7 @@ def test_holders_are_named(shared_guest):
 
 def test_vendor_core_needs_a_module_built_against_it(shared_guest):
     guest = unbound_guest(shared_guest)
+
     def bind(module):
         return pretending("/sys/module/mlx5_core/taint", "OE",
                           f"vcx bind --dry-run --module {module} {FIRST}")

@@ -77,11 +77,11 @@ def moving_steps(function: Function, target: str) -> list[Step]:
 
 
 def binding_steps(function: Function, file: Path | None) -> list[Step]:
+    module.require_loadable(file)
     steps = []
     if function.driver != OURS:
         function.require_auxiliary()
         require_ethernet(function)
-        module.require_loadable(file)
         module.require_matching_core(file)
         require_idle(function)
         warn_of_default_route(function)

@@ -1,16 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Steps that happen all together or not at all."""
 
-import contextlib
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..errors import VcxError, note
 from ..parser import describe
 from .kernel_log import kernel_log
 
-# Programs that we start inherit the deafness.
 INTERRUPTIONS = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM,
                  signal.SIGTSTP]
 
@@ -19,15 +17,6 @@ class Step(NamedTuple):
     summary: str
     do: Callable[[], object]
     undo: Callable[[], object] | None = None
-
-
-@contextlib.contextmanager
-def uninterrupted() -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        for number in INTERRUPTIONS:
-            stack.callback(signal.signal, number,
-                           signal.signal(number, signal.SIG_IGN))
-        yield
 
 
 def roll_back(done: Sequence[Step]) -> None:
@@ -41,7 +30,10 @@ def roll_back(done: Sequence[Step]) -> None:
 
 
 def carry_out(steps: Sequence[Step]) -> None:
-    with uninterrupted(), kernel_log() as log:
+    # From here to the verb's end, and in the programs that it starts.
+    for interruption in INTERRUPTIONS:
+        signal.signal(interruption, signal.SIG_IGN)
+    with kernel_log() as log:
         for number, step in enumerate(steps):
             note(step.summary)
             log.skip()

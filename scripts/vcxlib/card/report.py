@@ -83,15 +83,6 @@ class Report:
         file.write("# vcx selftest\n")
 
     def add(self, title: str, lines: Iterable[str]) -> None:
-        self._file.write(f"\n## {title}\n\n```\n")
-        self._save()
-        for line in lines:
-            self._file.write(f"{line}\n")
-        self._file.write("```\n")
-        self._save()
-
-    def _save(self) -> None:
-        self._file.flush()
-        # A pipe or a terminal cannot be synchronised.
-        if Path(self._file.name).is_file():
-            os.fsync(self._file.fileno())
+        print("", f"## {title}", "", "```", *lines, "```", sep="\n",
+              file=self._file, flush=True)
+        os.fsync(self._file.fileno())
