@@ -89,11 +89,8 @@ static int vcx_bus_event(struct notifier_block *block, unsigned long event, void
 	    !vcx_wants(container_of(dev, struct mlx5_adev, adev.dev)->mdev))
 		return NOTIFY_DONE;
 
-	claim = kmalloc(sizeof(*claim), GFP_KERNEL);
-	if (!claim) {
-		dev_warn(dev, "no memory to claim it for " KBUILD_MODNAME "\n");
-		return NOTIFY_DONE;
-	}
+	/* A notifier cannot report a failure. */
+	claim = kmalloc(sizeof(*claim), GFP_KERNEL | __GFP_NOFAIL);
 	claim->function = get_device(dev->parent);
 	INIT_WORK(&claim->work, vcx_reclaim);
 	queue_work(vcx_claims, &claim->work);
