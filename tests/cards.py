@@ -20,7 +20,8 @@ def two_cards(qemu_args=(), **settings):
         qemu_args=["-netdev", "hubport,id=end0,hubid=0",
                    "-netdev", "hubport,id=end1,hubid=0",
                    "-device", "vcx,id=vcx1,addr=11.0,netdev=end1", *qemu_args],
-        **settings)
+        # In this profile mlx5_ib does not make thousands of keys at each bind.
+        append=["mlx5_core.prof_sel=0"], **settings)
 
 
 def plug_in(guest):
@@ -32,8 +33,7 @@ def plug_in(guest):
 
 
 def two_card_guest(shared_guest):
-    # In this profile mlx5_ib does not make thousands of keys at each bind.
-    guest = shared_guest(**two_cards(append=["mlx5_core.prof_sel=0"]))
+    guest = shared_guest(**two_cards())
     plug_in(guest)
     return guest
 

@@ -65,7 +65,11 @@ def test_choice_survives_reload_and_recovery(shared_guest):
     guest.add_fault("function,count=1")
     wait_for_recovery(guest)
     guest.wait_until(lambda: drivers(guest) == [OURS, STOCK])
-    guest.bring_up()
+    guest.vm.bring_up_ethernet()
+    device = rdma_device(guest, FIRST)
+    guest.wait_until(f"cd /sys/class/infiniband/{device}/ports/1; "
+                     "grep ACTIVE state; cat gid_attrs/types/0")
+    guest.run("loopback-write", env={"VCX_DEV": device, "VCX_GID": "0"})
 
 
 def test_both_adapters_at_once(shared_guest):

@@ -1,27 +1,49 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The life of vcx-ib-dkms on a host with two cards."""
 
+import os
 import shutil
+import subprocess
 
 from cards import (FIRST, OURS, SECOND, STOCK, assert_untouched, drivers,
                    rdma_device, unbroken_stream)
 from real_host import RealHost
+from vcxlib.build.ingredients import guest_root
 from vcxlib.paths import BUILD
 
 # Not the guest's own command, which comes first on PATH.
 VCX = "/usr/bin/vcx"
 PACKAGE = "vcx-ib-dkms"
-COMPILE_DEADLINE = 3600
+# That takes an emulated CPU most of a minute for each file.
+COMPILE_IN_GUEST = os.environ.get("VCX_TEST_COMPILE") == "guest"
+COMPILE_DEADLINE = 3 * 3600
+OVERRIDE = "/etc/dkms/vcx-ib.conf"
 REMOVAL_DEADLINE = 600
 OUR_FILES = ("find /etc /usr/bin /usr/lib /usr/share/doc /usr/src /var/lib "
              "-name vcx -o -name 'vcx[-_]ib*'")
 
 
+def compile_outside(deb, folder):
+    """Run DKMS's make on the package's source, with the guest's compiler."""
+    system = guest_root()
+    subprocess.run(["dpkg-deb", "--extract", deb, folder], check=True)
+    source, = folder.glob("usr/src/*")
+    subprocess.run(system.command(
+        ["make", "-s", f"-j{os.cpu_count()}",
+         f"KERNELRELEASE={system.release}", f"M={source}",
+         "-C", f"/lib/modules/{system.release}/build"], folder), check=True)
+    return source / "vcx_ib.ko"
+
+
 def install(host, guest):
     deb = max(BUILD.glob(f"packaging/{PACKAGE}_*.deb"),
               key=lambda path: path.stat().st_mtime)
+    if not COMPILE_IN_GUEST:
+        module = compile_outside(deb, host.shared / "unpacked")
+        guest.run(["tee", OVERRIDE], stdin=f'MAKE[0]="cp {module} ."\n')
     print(guest.run(["dpkg", "--install", shutil.copy(deb, host.shared)],
                     timeout=COMPILE_DEADLINE).stdout)
+    guest.run(["rm", "-f", OVERRIDE])
     assert ": installed" in guest.run("dkms status vcx-ib").stdout
     assert "DKMS" in guest.run("modinfo -F signer vcx_ib").stdout
     assert_untouched(guest)
