@@ -89,6 +89,15 @@ def refusal(guest, command, **settings):
     return done.stderr
 
 
+def write_on_first(guest):
+    """Unlike bring_up(), this needs neither debugfs nor names in order."""
+    guest.vm.bring_up_ethernet()
+    device = rdma_device(guest, FIRST)
+    guest.wait_until(f"cd /sys/class/infiniband/{device}/ports/1; "
+                     "grep ACTIVE state; cat gid_attrs/types/0")
+    guest.run("loopback-write", env={"VCX_DEV": device, "VCX_GID": "0"})
+
+
 def link_local(guest, address):
     def find():
         links = json.loads(guest.run(

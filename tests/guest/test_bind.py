@@ -10,7 +10,7 @@ import pytest
 
 from cards import (FIRST, MODULE, OURS, SECOND, STOCK, assert_untouched,
                    bound_guest, drivers, rdma_device, refusal, sysfs,
-                   unbound_guest, unbroken_stream)
+                   unbound_guest, unbroken_stream, write_on_first)
 from mkeys import wait_for_recovery
 from vcxlib.card.report import anonymous
 
@@ -65,11 +65,7 @@ def test_choice_survives_reload_and_recovery(shared_guest):
     guest.add_fault("function,count=1")
     wait_for_recovery(guest)
     guest.wait_until(lambda: drivers(guest) == [OURS, STOCK])
-    guest.vm.bring_up_ethernet()
-    device = rdma_device(guest, FIRST)
-    guest.wait_until(f"cd /sys/class/infiniband/{device}/ports/1; "
-                     "grep ACTIVE state; cat gid_attrs/types/0")
-    guest.run("loopback-write", env={"VCX_DEV": device, "VCX_GID": "0"})
+    write_on_first(guest)
 
 
 def test_both_adapters_at_once(shared_guest):

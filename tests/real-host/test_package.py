@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 from cards import (FIRST, OURS, SECOND, STOCK, assert_untouched, drivers,
-                   rdma_device, unbroken_stream)
+                   rdma_device, unbroken_stream, write_on_first)
 from real_host import RealHost
 from vcxlib.build.ingredients import guest_root
 from vcxlib.paths import BUILD
@@ -109,6 +109,5 @@ def test_from_installation_to_removal(boot, tmp_path):
     guest.run(["dpkg", "--remove", PACKAGE], timeout=REMOVAL_DEADLINE)
     assert_untouched(guest)
     guest.run("udevadm settle")
-    guest.bring_up()
-    guest.run("loopback-write")
+    write_on_first(guest)
     assert not guest.run(OUR_FILES).stdout
