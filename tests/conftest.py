@@ -8,8 +8,6 @@ from mkeys import scenario_guest
 
 GUESTS = pytest.StashKey[list]()
 PASSED = pytest.StashKey[bool]()
-# These share their guests.  The other suites can run beside them.
-WHOLE_STACK = {"kunit", "guest", "roce"}
 
 
 @pytest.fixture(scope="session")
@@ -101,9 +99,10 @@ def boot(request, tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    """The guest suite takes about as long as the others together."""
     if config.pluginmanager.has_plugin("xdist.plugin"):
         for item in items:
-            lane = "stack" if item.path.parent.name in WHOLE_STACK else "parts"
+            lane = "guest" if item.path.parent.name == "guest" else "others"
             item.add_marker(pytest.mark.xdist_group(lane))
 
 

@@ -53,6 +53,7 @@ def record(guest, module, adapter, is_first):
 def test_every_difference_is_listed(boot):
     # Neither cache is filled ahead: this profile has no limits for mlx5_ib's.
     guest = boot(driver="vcx", kernel="stock", mkey_cache="cold",
+                 device={"profile": "generic", "virtual-function": "off"},
                  append=["mlx5_core.prof_sel=1"],
                  qemu_args=["-device", SECOND_ADAPTER])
     guest.expect_qemu("nic second has no peer|^vcx_dump_")

@@ -16,7 +16,8 @@ SHARED_MODULES = ["__init__.py", "errors.py", "parser.py"]
 MANUAL = SOURCE / "docs/real-hosts.md"
 # What a build by hand leaves in guest-driver/.
 KBUILD_PRODUCTS = re.compile(
-    r"\..*|.*\.(o|ko|mod|mod\.c)|Module\.symvers|modules\.order")
+    r"\..*|.*\.(o|ko|mod|mod\.c|probe)|Module\.symvers|modules\.order"
+    r"|vcx_features\.h")
 
 
 def contents(version: str, loopback_write: Path) -> dict[str, Path]:
