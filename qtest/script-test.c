@@ -1,5 +1,5 @@
 /*
- * vcx: the fuzzer's scripts, both random ones and those that once did harm
+ * vcx: the fuzzer's scripts, both random ones and those that are kept
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
