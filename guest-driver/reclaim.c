@@ -12,7 +12,7 @@
 #include <linux/workqueue.h>
 #include <net/devlink.h>
 
-#include "reclaim.h"
+#include "vcx_ib.h"
 
 #define VCX_RDMA_DEVICE_PREFIX MLX5_ADEV_NAME ".rdma."
 
@@ -26,15 +26,16 @@ struct vcx_claim {
 };
 
 static struct auxiliary_driver *vcx_claimant;
-static bool (*vcx_wants)(struct mlx5_core_dev *mdev);
 static struct workqueue_struct *vcx_claims;
 
-static void vcx_take_back(struct device *dev)
+static void vcx_take_back(struct device *dev, struct mlx5_core_dev *mdev)
 {
 	const struct device_driver *holder = READ_ONCE(dev->driver);
 
 	/* With no holder, our probe has had its turn already. */
 	if (!holder || holder == &vcx_claimant->driver)
+		return;
+	if (vcx_declines(dev, mdev))
 		return;
 
 	device_release_driver(dev);
@@ -58,8 +59,8 @@ static void vcx_reclaim_function(struct mlx5_core_dev *mdev)
 	/* Waits for the reload or recovery to end, and keeps the next one out. */
 	devl_lock(devlink);
 	dev = device_find_child_by_name(mdev->device, name);
-	if (dev && vcx_wants(mdev))
-		vcx_take_back(dev);
+	if (dev && vcx_is_wanted(mdev))
+		vcx_take_back(dev, mdev);
 	put_device(dev);
 	devl_unlock(devlink);
 }
@@ -86,7 +87,7 @@ static int vcx_bus_event(struct notifier_block *block, unsigned long event, void
 
 	if (event != BUS_NOTIFY_ADD_DEVICE ||
 	    !str_has_prefix(dev_name(dev), VCX_RDMA_DEVICE_PREFIX) ||
-	    !vcx_wants(container_of(dev, struct mlx5_adev, adev.dev)->mdev))
+	    !vcx_is_wanted(container_of(dev, struct mlx5_adev, adev.dev)->mdev))
 		return NOTIFY_DONE;
 
 	/* A notifier cannot report a failure. */
@@ -101,14 +102,12 @@ static struct notifier_block vcx_bus_notifier = {
 	.notifier_call = vcx_bus_event,
 };
 
-/* Registers @driver, and keeps for it the functions for which @wants is true. */
-int vcx_claimant_register(struct auxiliary_driver *driver,
-			  bool (*wants)(struct mlx5_core_dev *mdev))
+/* Registers @driver, and keeps for it the functions for which it is wanted. */
+int vcx_claimant_register(struct auxiliary_driver *driver)
 {
 	int err;
 
 	vcx_claimant = driver;
-	vcx_wants = wants;
 	vcx_claims = alloc_workqueue("vcx_reclaim", WQ_UNBOUND, 0);
 	if (!vcx_claims)
 		return -ENOMEM;

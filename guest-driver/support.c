@@ -32,3 +32,13 @@ const char *vcx_why_unsupported(struct mlx5_core_dev *mdev)
 	return NULL;
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_why_unsupported);
+
+/* Logs the reason, in the name of the function's auxiliary device @dev. */
+bool vcx_declines(struct device *dev, struct mlx5_core_dev *mdev)
+{
+	const char *reason = vcx_why_unsupported(mdev);
+
+	if (reason)
+		pr_warn(KBUILD_MODNAME ": %s: not binding: %s\n", dev_name(dev), reason);
+	return reason;
+}

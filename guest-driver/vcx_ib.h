@@ -245,17 +245,12 @@ void vcx_describe_clock(struct mlx5_core_dev *mdev, struct mlx5_ib_alloc_ucontex
 int vcx_mmap_clock(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
 
 /* context.c */
-extern const struct uapi_definition vcx_uapi[];
 int vcx_read_request(struct ib_udata *udata, void *request, size_t size, size_t least);
 int vcx_check_no_request(struct ib_udata *udata);
 int vcx_respond(struct ib_udata *udata, void *response, size_t size);
-struct vcx_uar *vcx_uar_get(struct vcx_context *context, u32 index);
-void vcx_uar_put(struct vcx_uar *uar);
 int vcx_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata);
 void vcx_dealloc_ucontext(struct ib_ucontext *ibcontext);
 void vcx_disassociate_ucontext(struct ib_ucontext *ibcontext);
-int vcx_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
-void vcx_mmap_free(struct rdma_user_mmap_entry *entry);
 
 /* counters.c */
 void vcx_set_counter_ops(struct vcx_dev *dev);
@@ -318,6 +313,10 @@ struct ib_umem *vcx_measure(struct ib_umem *umem, struct vcx_mapping *mapping);
 int vcx_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata);
 int vcx_dealloc_mw(struct ib_mw *ibmw);
 
+/* params.c */
+extern enum vcx_cache_mode vcx_cache_mode;
+bool vcx_is_wanted(struct mlx5_core_dev *mdev);
+
 /* pd.c */
 int vcx_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 int vcx_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
@@ -358,6 +357,10 @@ int vcx_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 int vcx_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		  const struct ib_recv_wr **bad_wr);
 
+/* reclaim.c */
+int vcx_claimant_register(struct auxiliary_driver *driver);
+void vcx_claimant_unregister(struct auxiliary_driver *driver);
+
 /* restrack.c */
 extern const struct ib_device_ops vcx_restrack_ops;
 
@@ -374,8 +377,16 @@ u64 vcx_srq_retire(struct vcx_srq *srq, const struct mlx5_cqe64 *cqe);
 
 /* support.c */
 const char *vcx_why_unsupported(struct mlx5_core_dev *mdev);
+bool vcx_declines(struct device *dev, struct mlx5_core_dev *mdev);
 #if IS_ENABLED(CONFIG_KUNIT)
 bool vcx_is_in_lag(struct mlx5_core_dev *mdev);
 #endif
+
+/* uar.c */
+extern const struct uapi_definition vcx_uapi[];
+struct vcx_uar *vcx_uar_get(struct vcx_context *context, u32 index);
+void vcx_uar_put(struct vcx_uar *uar);
+int vcx_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
+void vcx_mmap_free(struct rdma_user_mmap_entry *entry);
 
 #endif
