@@ -12,6 +12,7 @@
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
 #include "migration/blocker.h"
+#include "hw/rdma/vcx-compat.h"
 #include "hw/rdma/vcx.h"
 
 #define REGISTER_BAR        0
@@ -180,7 +181,7 @@ static void vcx_instance_finalize(Object *obj)
     g_free(VCX(obj)->fw.costs);
 }
 
-static void vcx_class_init(ObjectClass *klass, void *data)
+static void vcx_class_init(ObjectClass *klass, VcxClassData *data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);

@@ -7,9 +7,9 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
-#include "hw/qdev-properties.h"
 #include "hw/rdma/rules/rule.h"
 #include "hw/rdma/rules/timing.h"
+#include "hw/rdma/vcx-compat.h"
 #include "hw/rdma/vcx.h"
 
 #define BY_PROFILE UINT32_MAX

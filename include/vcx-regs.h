@@ -9,7 +9,7 @@
 #ifndef VCX_REGS_H
 #define VCX_REGS_H
 
-#include "hw/registerfields.h"
+#include "hw/rdma/vcx-compat.h"
 
 #define VCX_PCI_VENDOR_ID       0x15b3
 #define VCX_PCI_DEVICE_ID       0x1017

@@ -9,7 +9,7 @@
 #ifndef VCX_ROCE_H
 #define VCX_ROCE_H
 
-#include "hw/registerfields.h"
+#include "hw/rdma/vcx-compat.h"
 
 #define ROCE_UDP_PORT           4791
 #define ROCE_MIN_SOURCE_PORT    0xc000

@@ -9,7 +9,7 @@
 #ifndef VCX_WQE_H
 #define VCX_WQE_H
 
-#include "hw/registerfields.h"
+#include "hw/rdma/vcx-compat.h"
 
 #define VCX_LOG_OCTOWORD        4
 #define VCX_OCTOWORD            (1 << VCX_LOG_OCTOWORD)

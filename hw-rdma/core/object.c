@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/bitmap.h"
 #include "hw/rdma/core/limits.h"
 #include "hw/rdma/core/object.h"
 #include "hw/rdma/trace.h"
@@ -96,6 +97,9 @@ void vcx_objects_init(VcxObjects *objects)
 {
     for (VcxKind kind = 0; kind < VCX_KIND__MAX; kind++) {
         objects->table[kind] = g_hash_table_new_full(NULL, NULL, NULL, discard);
+        if (kinds[kind].numbering == kind) {
+            objects->taken[kind] = bitmap_new(kinds[kind].end);
+        }
         objects->next[kind] = kinds[kind].first;
         objects->count[kind] = 0;
     }
@@ -107,6 +111,7 @@ void vcx_objects_destroy(VcxObjects *objects)
     memset(objects->recent, 0, sizeof(objects->recent));
     for (VcxKind kind = 0; kind < VCX_KIND__MAX; kind++) {
         g_clear_pointer(&objects->table[kind], g_hash_table_destroy);
+        g_clear_pointer(&objects->taken[kind], g_free);
     }
 }
 
@@ -145,6 +150,7 @@ bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj)
     VcxKind numbering = kinds[kind].numbering;
     const KindInfo *range = &kinds[numbering];
     GHashTable *table = objects->table[numbering];
+    unsigned long *taken = objects->taken[numbering];
     uint32_t *next = &objects->next[numbering];
 
     if (g_hash_table_size(table) == range->end - range->first) {
@@ -152,10 +158,12 @@ bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj)
     }
 
     /* Numbers go round, so that a stale one seldom names a new object. */
-    do {
-        obj->number = *next;
-        *next = *next + 1 == range->end ? range->first : *next + 1;
-    } while (g_hash_table_contains(table, GUINT_TO_POINTER(obj->number)));
+    obj->number = find_next_zero_bit(taken, range->end, *next);
+    if (obj->number == range->end) {
+        obj->number = find_next_zero_bit(taken, range->end, range->first);
+    }
+    set_bit(obj->number, taken);
+    *next = obj->number + 1;
 
     obj->kind = kind;
     objects->count[kind]++;
@@ -172,6 +180,7 @@ void vcx_object_remove(VcxObjects *objects, VcxObject *obj)
     objects->count[obj->kind]--;
     objects->size -= obj->size;
     *recent_slot(objects, obj->kind, obj->number) = NULL;
+    clear_bit(obj->number, objects->taken[kinds[obj->kind].numbering]);
     g_hash_table_steal(table_of(objects, obj->kind),
                        GUINT_TO_POINTER(obj->number));
     vcx_object_free(obj);

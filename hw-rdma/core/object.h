@@ -50,6 +50,8 @@ typedef struct VcxObjects {
     GHashTable *table[VCX_KIND__MAX];
     /* By number.  Each packet looks up the same few objects several times. */
     VcxObject *recent[VCX_KIND__MAX][VCX_RECENT_OBJECTS];
+    /* A bit for each number, so that a nearly full table is quick to search. */
+    unsigned long *taken[VCX_KIND__MAX];
     uint32_t next[VCX_KIND__MAX];
     uint32_t count[VCX_KIND__MAX];
     uint64_t size;              /* of all together */

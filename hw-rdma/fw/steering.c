@@ -328,7 +328,8 @@ bool vcx_cmd_set_flow_entry(VcxCommand *cmd)
         !vcx_check_range(cmd, "flow_index", index, entry.group->first,
                          entry.group->last) ||
         !VCX_CHECK_FIELD(cmd, flow_context, ctx, flow_tag, 0, 0) ||
-        !check_room(cmd, g_tree_nnodes(table->entries))) {
+        !(g_tree_lookup(table->entries, GUINT_TO_POINTER(index)) ||
+          check_room(cmd, g_tree_nnodes(table->entries)))) {
         return false;
     }
     if (action != MLX5_FLOW_CONTEXT_ACTION_DROP &&

@@ -5,6 +5,8 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/cutils.h"
+#include "qemu/guest-random.h"
 #include "net/filter.h"
 #include "hw/rdma/core/eq.h"
 #include "hw/rdma/port/port.h"
@@ -12,6 +14,9 @@
 
 #define DEFAULT_MTU \
     (ETH_HLEN + sizeof(struct vlan_header) + ETH_MTU + ETH_FCS_LEN)
+
+/* The first byte of an address that no vendor has assigned. */
+#define LOCAL_UNICAST_PREFIX 0x52
 
 /* Frames queued in either direction. */
 #define MAX_QUEUED 1024
@@ -236,6 +241,17 @@ static NetClientInfo net_info = {
     .link_status_changed = link_status_changed,
 };
 
+/* QEMU's default is the same in every process, and so would the GUIDs be. */
+static void choose_mac_if_unset(MACAddr *mac)
+{
+    if (buffer_is_zero(mac, sizeof(*mac))) {
+        qemu_guest_getrandom_nofail(mac, sizeof(*mac));
+        mac->a[0] = LOCAL_UNICAST_PREFIX;
+    }
+    /* This keeps QEMU from giving the address to another NIC. */
+    qemu_macaddr_default_if_unset(mac);
+}
+
 void vcx_port_init(VcxPort *port, VcxCore *core, VcxFrameHandler *handler)
 {
     DeviceState *dev = DEVICE(core->pci);
@@ -247,7 +263,7 @@ void vcx_port_init(VcxPort *port, VcxCore *core, VcxFrameHandler *handler)
     timer_init_ns(&port->repair_timer, QEMU_CLOCK_VIRTUAL, repair, port);
     QTAILQ_INIT(&port->waiting);
 
-    qemu_macaddr_default_if_unset(&port->conf.macaddr);
+    choose_mac_if_unset(&port->conf.macaddr);
     port->nic = qemu_new_nic(&net_info, &port->conf,
                              object_get_typename(OBJECT(dev)), dev->id,
                              &dev->mem_reentrancy_guard, port);

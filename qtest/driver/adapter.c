@@ -79,8 +79,9 @@ char *adapter_arguments(const char *properties, int *wire, int *qemu_end)
         *wire = sockets[0];
         *qemu_end = sockets[1];
     }
-    return g_strdup_printf("-machine q35 -m %d -nodefaults %s "
-                           "-device vcx,id=vcx0,addr=%d%s,%s",
+    /* The default address is random, and a fuzzer's input must replay. */
+    return g_strdup_printf("-machine q35 -m %d -nodefaults %s -device vcx,"
+                           "id=vcx0,mac=52:54:00:12:34:56,addr=%d%s,%s",
                            (int)(GUEST_MEMORY / MiB), netdev ?: "", SLOT,
                            wire ? ",netdev=wire" : "", properties ?: "");
 }
