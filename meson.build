@@ -12,16 +12,14 @@ guest_root = custom_target('guest-root', output: 'guest-root',
                            command: [step, 'root', '@OUTPUT@', 'stock'],
                            build_always_stale: true, console: true)
 
+qemu_options = [get_option('qemu_source'), get_option('qemu_configure')]
 qemu_targets = {'qemu': 'qemu-system-x86_64', 'qtests': 'vcx-qtests',
                 'fuzzer': 'qemu-fuzz-x86_64'}
 foreach name, target : qemu_targets
   always = custom_target(name + '-always', output: name + '.always',
-                         command: [step, 'qemu', target,
-                                   get_option('qemu_source'),
-                                   get_option('qemu_configure')],
+                         command: [step, 'qemu', target, qemu_options],
                          depends: guest_root, console: true,
-                         build_always_stale: true,
-                         build_by_default: name == 'qemu')
+                         build_always_stale: true, build_by_default: false)
   alias_target('build-' + name, always)
 endforeach
 

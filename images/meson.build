@@ -43,7 +43,8 @@ alias_target('build-guest', initramfs)
 
 debug_kernel = custom_target(output: 'debug-kernel',
                              command: [step, 'debug-kernel', '@OUTPUT@'],
-                             build_always_stale: true, console: true)
+                             build_always_stale: true, console: true,
+                             build_by_default: false)
 debug_initramfs = custom_target(
   input: programs, output: 'debug-initramfs.cpio',
   depfile: 'debug-initramfs.cpio.d',
@@ -53,7 +54,8 @@ alias_target('build-debug-guest', debug_initramfs)
 
 newest_root = custom_target(output: 'newest-root',
                             command: [step, 'root', '@OUTPUT@', 'newest'],
-                            build_always_stale: true, console: true)
+                            build_always_stale: true, console: true,
+                            build_by_default: false)
 newest_initramfs = custom_target(
   input: programs, output: 'newest-initramfs.cpio',
   depfile: 'newest-initramfs.cpio.d',

@@ -2,29 +2,40 @@
 """The verbs of the vcx command on the host."""
 
 import contextlib
+import functools
 import os
 import signal
-from argparse import Namespace
+from argparse import Action, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from types import FrameType
 
-from . import control, registry, run, suites
+from . import control, libvirt, registry, run, suites
 from .bench.run import BENCHMARKS, bench
 from .build import project
+from .build.keys import cache_key
+from .build.util import OFFLINE
 from .card import cli as card
+from .doctor import doctor
 from .errors import VcxError
-from .options import add_options
+from .options import add_options, add_system_options
 from .parser import Parser, dispatch
-from .paths import BUILD
+from .paths import BUILD, IS_INSTALLED
+from .prepare import prepare
 from .qmp import Qmp
 
 # Options whose value may itself look like an option.
 VERBATIM_OPTIONS = ("--qemu-arg", "--append", "--env", "--share")
+DKMS_HOME = Path("/usr/lib/vcx-ib")
 
 
 class Signalled(BaseException):
     """Unwinds the stack, so that everything is cleaned up."""
+
+
+class GoOffline(Action):
+    def __call__(self, *_arguments: object, **_more: object) -> None:
+        os.environ[OFFLINE] = "1"
 
 
 def add_target_options(parser: Parser) -> None:
@@ -32,11 +43,19 @@ def add_target_options(parser: Parser) -> None:
     target.add_argument("--name", help="the guest, if several are running")
     target.add_argument("--qmp", metavar="SOCKET", type=Path,
                         help="a QEMU that vcx did not start")
+    target.add_argument("--domain", metavar="NAME", help="a VM of libvirt")
+    parser.add_argument("--connect", metavar="URI",
+                        help="the libvirt of that VM, if not virsh's default")
     parser.add_argument("--node", metavar="N", type=int,
                         help="the node of that guest")
 
 
 def connect(options: Namespace) -> control.Execute:
+    if options.domain is not None:
+        return functools.partial(libvirt.execute, options.connect,
+                                 options.domain)
+    if options.connect:
+        raise VcxError("--connect goes with --domain")
     node = options.node
     if not options.qmp and (text := getattr(options, "rule", None)):
         # Any node's device can say which node the rule is for.
@@ -72,8 +91,23 @@ def make_parser(command: Sequence[str]) -> Parser:
                 "--sweep", metavar="RULE", help="run the command again for "
                 "each event that matches, failing that one")
 
+    verb = verbs.add_parser("prepare", help="fill a cache that can be moved")
+    add_system_options(verb, own_kernels=False)
+    verb.set_defaults(handler=lambda options: prepare(options.kernel,
+                                                      options.package))
+
+    verb = verbs.add_parser("cache-key", help="name what prepare would make")
+    add_system_options(verb, own_kernels=False)
+    verb.set_defaults(handler=lambda options: print(
+        cache_key(options.kernel, options.package)))
+
+    verbs.add_parser("doctor", help="say what this host lacks").set_defaults(
+        handler=lambda options: doctor())
+
     control.add_verbs(verbs, add_target_options, connect)
-    card.add_verbs(verbs, BUILD / "images")
+    # An installed vcx may stand in for the command of vcx-ib-dkms.
+    card.add_verbs(verbs, DKMS_HOME if IS_INSTALLED and DKMS_HOME.exists()
+                   else BUILD / "images")
 
     verb = verbs.add_parser(
         "test", help="run the tests",
@@ -102,6 +136,11 @@ def make_parser(command: Sequence[str]) -> Parser:
                       action="append", default=[], help="set a meson option")
     verb.set_defaults(handler=lambda options: project.build(options.parts,
                                                             options.defines))
+
+    for name in "demo", "run", "shell", "prepare", "test", "bench", "build":
+        verbs.choices[name].add_argument(
+            "--offline", action=GoOffline, nargs=0,
+            help="fail rather than download anything")
     return parser
 
 

@@ -44,8 +44,12 @@ def portable(text: str | os.PathLike[str]) -> str:
 
 class Link:
     def __init__(self, connection: socket.socket, relay: Relay,
-                 catch_up: Callable[[], None]) -> None:
-        """catch_up() is called before each message takes effect."""
+                 catch_up: Callable[[], None], patient: bool = False) -> None:
+        """catch_up() is called before each message takes effect.
+
+        A patient link has no deadlines, for a guest that a debugger holds.
+        """
+        self._patient = patient
         self._channel = Channel(connection.fileno(), CHUNK)
         self._relay = relay
         self._catch_up = catch_up
@@ -97,7 +101,8 @@ class Link:
     def wait(self, done: Callable[[], bool], timeout: float | None) -> bool:
         """Return whether done() came true in time; raise if it never can."""
         with self._changed:
-            self._changed.wait_for(lambda: done() or self._failure, timeout)
+            self._changed.wait_for(lambda: done() or self._failure,
+                                   None if self._patient else timeout)
             if done():
                 return True
         if self._failure:

@@ -6,14 +6,12 @@ import os
 import re
 from pathlib import Path
 
-from .build.ingredients import guest_root, newest_root
-from .build.kernel import debug_kernel
+from . import system
 from .channel import PORT_NAME
 from .errors import VcxError
-from .paths import DEBUG_INITRAMFS, INITRAMFS, NEWEST_INITRAMFS
 
 DRIVERS = ["vcx", "mlx5", "rxe"]
-KERNELS = ["stock", "debug", "newest"]
+ROOTS = ["guest", "host"]
 MKEY_CACHE_MODES = ["warm", "cold", "off"]
 ACCELERATORS = ["auto", "tcg", "kvm"]
 
@@ -21,6 +19,8 @@ ACCELERATORS = ["auto", "tcg", "kvm"]
 GATEWAY = "10.0.2.2"
 FIRST_ADDRESS = 15
 MOST_NODES = 8
+# Above the slots that QEMU gives to other devices.
+FIRST_DISK_SLOT = 0x1c
 
 KERNEL_ARGUMENTS = [
     # Every message, each with its level in front.
@@ -30,6 +30,9 @@ KERNEL_ARGUMENTS = [
     # A starved virtual CPU is not a broken clock.
     "no_timer_check", "tsc=reliable",
     "mitigations=off",
+    # While one CPU sizes BARs, QEMU 10.0's TCG can misroute another's MMIO,
+    # and abort or lose an EOI.  images/init starts the others afterwards.
+    "maxcpus=1", "noreplace-smp",
 ]
 
 
@@ -44,7 +47,13 @@ class Share:
 @dataclasses.dataclass(frozen=True)
 class Machine:
     driver: str = "vcx"
+    # A name, or the absolute path of a build folder.
     kernel: str = "stock"
+    root: str = "guest"
+    packages: list[str] = dataclasses.field(default_factory=list)
+    # In bytes.
+    memlock: int | None = None
+    gdb: bool = False
     mkey_cache: str = "warm"
     device: dict[str, str] = dataclasses.field(default_factory=dict)
     node: int = 0
@@ -116,60 +125,57 @@ def accelerator(choice: str) -> str:
 
 def boot_arguments(machine: Machine) -> list[str]:
     """The computer and its system, with no way in or out."""
-    root = newest_root() if machine.kernel == "newest" else guest_root()
+    files = system.find(machine.kernel, machine.driver)
     append = KERNEL_ARGUMENTS + machine.append
-    if machine.kernel == "debug":
-        kernel, initramfs = debug_kernel().image, DEBUG_INITRAMFS
-        # It slows every allocation, and "on" cannot undo an "off".
-        if "kmemleak=on" not in " ".join(append).split():
-            append.append("kmemleak=off")
-    elif machine.kernel == "newest":
-        kernel, initramfs = root.kernel, NEWEST_INITRAMFS
-    else:
-        kernel, initramfs = root.kernel, INITRAMFS
-    return [
+    # It slows every allocation, and "on" cannot undo an "off".
+    if (machine.kernel == "debug"
+            and "kmemleak=on" not in " ".join(append).split()):
+        append.append("kmemleak=off")
+    if machine.gdb:
+        append.append("nokaslr")
+    words = [
         "-nodefaults", "-no-reboot", "-display", "none",
         "-machine", "q35,sata=off,smbus=off,i8042=off",
         "-accel", accelerator(machine.accel),
         # With 5-level paging, implicit on-demand paging is very slow.
         "-cpu", "max,la57=off",
         "-smp", str(machine.cpus), "-m", machine.memory,
-        "-kernel", str(kernel), "-initrd", str(initramfs),
+        "-kernel", str(files.kernel), "-initrd", str(files.initramfs),
         "-append", " ".join(append),
         # Before any PCI device, for the sake of IOMMUs and root ports.
         *machine.qemu_args,
-        "-drive", f"if=none,id=root,file={escape(root.image)},format=raw,"
-                  "readonly=on",
-        "-device", "virtio-blk-pci,drive=root,addr=1c.0",
     ]
-
-
-def standalone_arguments() -> list[str]:
-    """Boot into a shell on the serial port, with vcx_ib and no launcher."""
-    return boot_arguments(Machine(append=["vcx.standalone"]))
+    for number, image in enumerate(system.disks(files, machine.kernel,
+                                                machine.packages)):
+        words += [
+            "-drive", f"if=none,id=disk{number},file={escape(image)},"
+                      "format=raw,readonly=on",
+            "-device", f"virtio-blk-pci,drive=disk{number},serial=vcx{number},"
+                       f"addr={FIRST_DISK_SLOT + number:x}"]
+    return words
 
 
 def stream_arguments(name: str, fd: int) -> list[str]:
     return ["-netdev", f"stream,id={name},addr.type=fd,addr.str={fd}"]
 
 
-def netdev_arguments(machine: Machine, wire_fd: int | None,
-                     pcap_fd: int | None) -> list[str]:
-    if wire_fd is None:
-        restrict = "off" if machine.internet else "on"
-        words = ["-netdev", ",".join(
-            ["user", "id=net0", f"restrict={restrict}", *machine.slirp])]
-    else:
-        words = stream_arguments("net0", wire_fd)
-    if pcap_fd is not None:
-        words += ["-object", "filter-dump,id=pcap,netdev=net0,"
-                             f"file=/proc/self/fd/{pcap_fd}"]
-    return words
+def netdev_arguments(machine: Machine, wire_fd: int | None) -> list[str]:
+    if wire_fd is not None:
+        return stream_arguments("net0", wire_fd)
+    restrict = "off" if machine.internet else "on"
+    return ["-netdev", ",".join(["user", "id=net0", f"restrict={restrict}",
+                                 *machine.slirp])]
 
 
-def nic_arguments(machine: Machine) -> list[str]:
-    properties = {"netdev": "net0",
-                  "mac": f"52:54:00:76:63:{machine.node + 1:02x}"}
+def capture_arguments(file: str | Path) -> list[str]:
+    return ["-object", f"filter-dump,id=pcap,netdev=net0,file={escape(file)}"]
+
+
+def nic_arguments(machine: Machine, own_mac: bool = False) -> list[str]:
+    """With own_mac, an adapter chooses an address that no other has."""
+    properties = {"netdev": "net0"}
+    if not (own_mac and machine.has_adapter):
+        properties["mac"] = f"52:54:00:76:63:{machine.node + 1:02x}"
     if machine.has_adapter:
         model = "vcx"
         properties |= {"id": "vcx0", "node": str(machine.node)}
@@ -183,11 +189,23 @@ def nic_arguments(machine: Machine) -> list[str]:
     ]
 
 
+def share_arguments(machine: Machine) -> list[str]:
+    shares = machine.mounts
+    if machine.root == "host":
+        shares["host"] = Share(Path("/"), read_only=True)
+    return [word for tag, share in shares.items() for word in (
+        "-fsdev", f"local,id={tag},path={escape(share.path)},"
+                  "security_model=none,multidevs=remap,"
+                  f"readonly={'on' if share.read_only else 'off'}",
+        "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}")]
+
+
 def arguments(machine: Machine, console_fd: int, agent_fd: int,
               wire_fd: int | None, pcap_fd: int | None) -> list[str]:
     """Everything but the monitors."""
-    words = [
-        *boot_arguments(machine), *netdev_arguments(machine, wire_fd, pcap_fd),
+    return [
+        *boot_arguments(machine), *netdev_arguments(machine, wire_fd),
+        *(capture_arguments(f"/proc/self/fd/{pcap_fd}") if pcap_fd else []),
         *nic_arguments(machine),
         "-d", "guest_errors,unimp",
         "-chardev", f"file,id=console,path=/proc/self/fd/{console_fd}",
@@ -195,12 +213,5 @@ def arguments(machine: Machine, console_fd: int, agent_fd: int,
         "-chardev", f"socket,id=agent,fd={agent_fd}",
         "-device", "virtio-serial-pci,max_ports=2",
         "-device", f"virtserialport,chardev=agent,name={PORT_NAME}",
+        *share_arguments(machine),
     ]
-    for tag, share in machine.mounts.items():
-        words += [
-            "-fsdev", f"local,id={tag},path={escape(share.path)},"
-                      "security_model=none,multidevs=remap,"
-                      f"readonly={'on' if share.read_only else 'off'}",
-            "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}",
-        ]
-    return words

@@ -11,9 +11,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .errors import VcxError, unknown
-from .machine import (ACCELERATORS, DRIVERS, KERNELS, MKEY_CACHE_MODES,
-                      MOST_NODES, Machine, Share)
+from .machine import (ACCELERATORS, DRIVERS, MKEY_CACHE_MODES, MOST_NODES,
+                      ROOTS, Machine, Share)
 from .parser import Parser
+from .system import KERNELS
 
 # A share on one of these would hide the guest's own system.
 SYSTEM_FOLDERS = {Path(name) for name in (
@@ -57,6 +58,32 @@ def memory_size(word: str) -> str:
     return f"{mib}M"
 
 
+def memlock(word: str) -> int | None:
+    if word == "unlimited":
+        return None
+    if not (match := re.fullmatch(r"([0-9]{1,9})([KMG]?)", word.upper())):
+        raise ArgumentTypeError(f"'{word}' is not 'unlimited' or a size such "
+                                "as 64K or 8M")
+    # A bare number is in KiB, as for `ulimit -l`.
+    return int(match[1]) << {"M": 20, "G": 30}.get(match[2], 10)
+
+
+def kernel(word: str) -> str:
+    if word in KERNELS:
+        return word
+    if not os.path.isdir(word):
+        raise unknown("kernel", word, [*KERNELS, "a kernel's build folder"])
+    return os.path.realpath(word)
+
+
+def package_names(words: str) -> list[str]:
+    for word in words.split(","):
+        if not re.fullmatch(r"[a-z0-9][a-z0-9.+-]*[a-z0-9+]", word):
+            raise ArgumentTypeError(f"'{word}' is not the name of a Debian "
+                                    "package")
+    return words.split(",")
+
+
 def assignment(word: str) -> tuple[str, str]:
     key, equals, value = word.partition("=")
     if not (key and equals):
@@ -90,6 +117,22 @@ def guest_name(word: str) -> str:
     return word
 
 
+def add_system_options(parser: Parser, own_kernels: bool) -> None:
+    """Add those that decide what has to be built."""
+    summary = ("Debian's (default), one with KASAN, lockdep and KUnit, "
+               "Debian's newest backport")
+    if own_kernels:
+        parser.add_argument("--kernel", metavar="|".join([*KERNELS, "DIR"]),
+                            type=kernel, default="stock",
+                            help=f"{summary}, or your own build")
+    else:
+        parser.add_argument("--kernel", choices=KERNELS, default="stock",
+                            help=summary)
+    parser.add_argument("--package", metavar="NAME", type=package_names,
+                        action="extend", default=[],
+                        help="add a Debian package to the guest")
+
+
 def add_options(parser: Parser, timeout: float) -> None:
     default = Machine()
     add = parser.add_argument
@@ -99,9 +142,11 @@ def add_options(parser: Parser, timeout: float) -> None:
              "a comma list gives one for each node")
     add("--nodes", metavar="N", type=between(1, MOST_NODES),
         help="guests on one Ethernet segment, each running the command")
-    add("--kernel", choices=KERNELS, default=default.kernel,
-        help="Debian's (default), one with KASAN, lockdep and KUnit, "
-             "or Debian's newest backport")
+    add_system_options(parser, own_kernels=True)
+    add("--root", choices=ROOTS, default=default.root,
+        help="Debian 13 (default), or the host's own files, read-only")
+    add("--memlock", metavar="SIZE", type=memlock,
+        help="what the command may pin, even as root; default: unlimited")
     add("--mkey-cache", choices=MKEY_CACHE_MODES, default=default.mkey_cache,
         help="prefilled (default), empty at the start, or bypassed")
     add("--fault", metavar="RULE", action="append", default=[],
@@ -134,6 +179,10 @@ def add_options(parser: Parser, timeout: float) -> None:
     add("--internet", action="store_true", help="let the guest reach out")
     add("--allow-splat", action="store_true",
         help="do not fail on a kernel oops or warning")
+    add("--gdb", action="store_true",
+        help="start paused, and say how to attach a debugger")
+    add("--print-command", action="store_true",
+        help="print a QEMU command line for this guest, and boot nothing")
 
 
 def machines_from(options: Namespace) -> list[Machine]:
@@ -143,6 +192,9 @@ def machines_from(options: Namespace) -> list[Machine]:
                        f"{nodes} nodes; name one, or one for each")
     if options.internet and nodes > 1:
         raise VcxError("--internet is for a single node")
+    if options.package and options.root == "host":
+        raise VcxError("--package adds to the usual guest; with --root host, "
+                       "install it on the host")
     try:
         here = Share(Path.cwd())
     except FileNotFoundError:
@@ -157,4 +209,5 @@ def machines_from(options: Namespace) -> list[Machine]:
         device=dict(options.device), mtu=options.mtu, cpus=options.cpus,
         memory=options.memory, accel=options.accel, internet=options.internet,
         pcap=options.pcap, shares=list(shares.values()), append=options.append,
-        qemu_args=options.qemu_arg) for node in range(nodes)]
+        root=options.root, packages=options.package, memlock=options.memlock,
+        gdb=options.gdb, qemu_args=options.qemu_arg) for node in range(nodes)]

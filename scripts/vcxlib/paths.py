@@ -11,19 +11,28 @@ IMAGES = SOURCE / "images"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME")
              or Path.home() / ".cache").absolute() / "vcx"
 LOGS = CACHE / "logs"
+PREPARED = CACHE / "prepared"
+# `meson install` makes this link.
+INSTALLED_QEMU = SOURCE / "installed-qemu"
+IS_INSTALLED = INSTALLED_QEMU.exists()
 
 
 def build_folder() -> Path:
     if chosen := os.environ.get("VCX_BUILD_DIR"):
         return Path(chosen).absolute()
+    # A build folder records where it is, and where its source is.
+    identity = f"{SOURCE}\n{CACHE}"
+    if IS_INSTALLED:
+        # ninja would miss an upgrade, whose files can have any date.
+        identity += f"\n{INSTALLED_QEMU.lstat().st_ctime_ns}"
     # QEMU refuses to be built under a path with a space or a colon.
-    if os.access(SOURCE, os.W_OK) and not set(str(SOURCE)) & set(" :"):
+    elif os.access(SOURCE, os.W_OK) and not set(str(SOURCE)) & set(" :"):
         return SOURCE / "build"
-    return CACHE / f"build-{hashlib.sha256(bytes(SOURCE)).hexdigest()[:12]}"
+    digest = hashlib.sha256(os.fsencode(identity)).hexdigest()
+    return CACHE / f"build-{digest[:12]}"
 
 
 BUILD = build_folder()
-QEMU_TREE = BUILD / "qemu-tree"
 QEMU_BUILD = BUILD / "qemu"
 QEMU = QEMU_BUILD / "qemu-system-x86_64"
 INITRAMFS = BUILD / "images/initramfs.cpio"

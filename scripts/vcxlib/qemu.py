@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from .errors import VcxError, unknown
 from .logs import Log
 from .machine import Machine
-from .paths import QEMU
 from .qmp import Qmp, QmpError
+from .system import qemu_program
 from .tables import Row
 
 QUIT_DEADLINE = 10
@@ -43,7 +43,7 @@ def paused_qemu(arguments: Sequence[str], log: Log,
     ours, theirs = socket.socketpair()
     with ours, contextlib.ExitStack() as stack:
         process = subprocess.Popen(
-            [*tied_to_us(), QEMU, "-S", *arguments,
+            [*tied_to_us(), qemu_program(), "-S", *arguments,
              *monitor_arguments("launcher", theirs)],
             stdin=subprocess.DEVNULL, stdout=log.writer, stderr=log.writer,
             pass_fds=[*(each.fileno() for each in (theirs, *sockets)), *files],
@@ -68,7 +68,7 @@ def first_complaint(log: Log) -> str:
     log.catch_up()
     for line in log.first_lines:
         if "warning:" not in line:
-            return line.replace(f"{QEMU.name}:", "QEMU:", 1)
+            return line.replace(f"{qemu_program().name}:", "QEMU:", 1)
     return ""
 
 

@@ -73,19 +73,24 @@ def running() -> dict[str, list[int]]:
 
 
 @contextlib.contextmanager
-def claim(name: str, node: int) -> Iterator[socket.socket]:
-    """Yield the listening socket under which others find this guest."""
-    path = socket_path(name, node)
-    with locked(folder() / "names", quietly=True):
-        if node in running().get(name, []):
-            raise VcxError(f"a guest named '{name}' is running already")
-        path.unlink(missing_ok=True)
-        listener = socket.create_server(str(path), family=socket.AF_UNIX)
-    with listener:
+def listening(path: Path) -> Iterator[socket.socket]:
+    path.unlink(missing_ok=True)
+    with socket.create_server(str(path), family=socket.AF_UNIX) as listener:
         try:
             yield listener
         finally:
             path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def claim(name: str, node: int) -> Iterator[socket.socket]:
+    """Yield the listening socket under which others find this guest."""
+    with contextlib.ExitStack() as stack:
+        with locked(folder() / "names", quietly=True):
+            if node in running().get(name, []):
+                raise VcxError(f"a guest named '{name}' is running already")
+            listener = stack.enter_context(listening(socket_path(name, node)))
+        yield listener
 
 
 def find(name: str | None, node: int | None) -> Path:

@@ -13,19 +13,21 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import sweep
+from . import standalone, sweep
 from .channel import CHUNK
-from .errors import VcxError
+from .doctor import HOST_PROVIDER
+from .errors import VcxError, note
 from .link import Process, Sink
 from .machine import Machine
 from .options import machines_from
 from .parallel import as_finished
-from .session import session
+from .session import assign_rules, build_for, session
 from .streams import STDIN, to_stderr, to_stdout, whole_lines
 from .vm import Vm
 
 OUR_OUTPUTS = (to_stdout, to_stderr)
 DEMO_TIMEOUT = 600
+LAUNCHER_OPTIONS = ["console", "env", "fault", "name", "sweep", "user"]
 
 
 def forward_input(process: Process) -> None:
@@ -67,6 +69,9 @@ def await_end(guest: Vm, process: Process, timeout: float) -> int:
 
 def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
     env = {"TERM": os.environ.get("TERM", "dumb")} if interactive else {}
+    if options.root == "host" and not HOST_PROVIDER.exists():
+        note("programs will find no RDMA device unless the host has libmlx5, "
+             "from the package ibverbs-providers")
     # In the background, reading the terminal should fail, not stop us.
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)
     with (session(machines_from(options), faults=options.fault,
@@ -106,7 +111,24 @@ def demo(_options: Namespace) -> int:
     return status
 
 
+def print_command(options: Namespace) -> int:
+    machines = machines_from(options)
+    if len(machines) > standalone.MOST_NODES:
+        raise VcxError("--print-command is for one node or two")
+    build_for(machines)
+    assign_rules(machines, options.fault)
+    print(*standalone.command_lines(machines), sep="\n")
+    if unused := [f"--{name}" for name in LAUNCHER_OPTIONS
+                  if getattr(options, name, None)]:
+        note(f"left out, since only vcx can do it: {', '.join(unused)}")
+    if options.command:
+        note("COMMAND is left out; the guest starts a shell")
+    return 0
+
+
 def run(options: Namespace) -> int:
+    if options.print_command:
+        return print_command(options)
     if not options.command:
         raise VcxError("name a command: vcx run [OPTIONS] -- COMMAND [ARG...]")
     if options.sweep is not None:
@@ -115,5 +137,7 @@ def run(options: Namespace) -> int:
 
 
 def shell(options: Namespace) -> int:
+    if options.print_command:
+        return print_command(options)
     return execute(options, options.command or ["bash"],
                    interactive=os.isatty(STDIN))

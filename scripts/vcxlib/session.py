@@ -7,8 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import qemu, state, vm
-from .build import project
+from . import qemu, state, system, vm
 from .errors import VcxError, VcxTimeout, note, unknown
 from .logs import LINES_KEPT, Console, Log, Logs
 from .machine import Machine, node_file
@@ -32,8 +31,9 @@ def assign_rules(machines: Sequence[Machine],
     return assigned
 
 
-def build_for(machine: Machine) -> None:
-    project.build(project.BOOTABLE_BY_KERNEL[machine.kernel])
+def build_for(machines: Sequence[Machine]) -> None:
+    system.provide(machines[0].kernel, machines[0].packages,
+                   {machine.driver for machine in machines})
 
 
 @contextlib.contextmanager
@@ -41,7 +41,7 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
             name: str | None = None, console: Path | None = None,
             allow_splat: bool = False) -> Iterator[list[vm.Vm]]:
     """Yield ready guests.  Errors name the console logs, which then stay."""
-    build_for(machines[0])
+    build_for(machines)
     rules = assign_rules(machines, faults)
 
     def each_node(path: Path) -> list[Path]:

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from .build import host, project
-from .errors import unknown
-from .paths import BUILD, SOURCE
+from .build import host, project, qemu
+from .errors import VcxError, unknown
+from .paths import BUILD, IS_INSTALLED, SOURCE
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -18,9 +18,15 @@ class Variant:
     """Another build of QEMU, in a folder of that name inside the usual one."""
 
     name: str
-    configure: Sequence[str]
+    configure: Sequence[str] = ()
     packages: Sequence[str] = ()
     env: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    source: str = ""
+
+    @property
+    def options(self) -> list[str]:
+        return [f"qemu_configure={','.join(self.configure)}",
+                *([f"qemu_source={self.source}"] if self.source else [])]
 
 
 SANITIZED = Variant(
@@ -33,6 +39,7 @@ SANITIZED = Variant(
 COUNTING = Variant(
     "counting",
     [f"--cc={SOURCE}/tests/coverage/gcc", "--extra-ldflags=--coverage"])
+BACKPORTED = Variant("backported", source=qemu.BACKPORT)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +50,7 @@ class Suite:
     variant: Variant | None = None
     # Other suites' folders, which run before its own.
     includes: Sequence[str] = ()
+    packages: Sequence[str] = ()
 
 
 WITH_QTESTS = [*project.BOOTABLE, "qtests"]
@@ -54,7 +62,7 @@ SUITES = {
     "kunit": Suite(project.DEBUG_BOOTABLE),
     "guest": Suite(ALL_KERNELS),
     "roce": Suite(project.BOOTABLE),
-    "launcher": Suite(project.BOOTABLE),
+    "launcher": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "soak": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "sweep": Suite(project.DEBUG_BOOTABLE),
     "matrix": Suite(ALL_KERNELS),
@@ -63,9 +71,13 @@ SUITES = {
     "fuzz": Suite(["fuzzer"], SANITIZED),
     "coverage": Suite([*WITH_QTESTS, *ALL_KERNELS], COUNTING,
                       ["qtest", "guest", "roce"]),
+    "own-kernel": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
+    "package": Suite([*project.BOOTABLE, "deb"], packages=[
+        "git", "libvirt-clients", "libvirt-daemon", "man-db"]),
+    "backport": Suite(WITH_QTESTS, BACKPORTED, ["qtest"]),
 }
-SLOW = ["soak", "sweep", "matrix", "real-host", "sanitize", "fuzz", "coverage"]
-DEFAULT = [name for name in SUITES if name not in SLOW]
+DEFAULT = ["lint", "qtest", "kunit", "guest", "roce", "launcher"]
+SLOW = [name for name in SUITES if name not in DEFAULT]
 # tests/conftest.py says which suites share a lane.
 TWO_LANES = ["-p", "xdist.plugin", "-n", "2", "--dist", "loadgroup"]
 
@@ -73,14 +85,13 @@ TWO_LANES = ["-p", "xdist.plugin", "-n", "2", "--dist", "loadgroup"]
 def run_here(names: Sequence[str], variant: Variant | None,
              pytest_arguments: Sequence[str]) -> NoReturn:
     host.install([*host.BUILD_PACKAGES, *host.TEST_PACKAGES,
+                  *(each for name in names for each in SUITES[name].packages),
                   *(variant.packages if variant else [])])
     parts = {part for name in names for part in SUITES[name].parts}
     if "guest" in parts and os.environ.get("VCX_TEST_KERNEL") == "newest":
         parts.update(project.NEWEST_BOOTABLE)
     if parts:
-        project.build(sorted(parts),
-                      [f"qemu_configure={','.join(variant.configure)}"]
-                      if variant else [])
+        project.build(sorted(parts), variant.options if variant else [])
     if variant is COUNTING:
         for counts in BUILD.glob("qemu/**/*.gcda"):
             counts.unlink()
@@ -99,6 +110,8 @@ def run_here(names: Sequence[str], variant: Variant | None,
 
 
 def run(names: Sequence[str], pytest_arguments: Sequence[str]) -> NoReturn:
+    if IS_INSTALLED:
+        raise VcxError("the tests are not installed; run them in a checkout")
     groups: dict[Variant | None, list[str]] = {}
     for name in names or DEFAULT:
         if name not in SUITES:

@@ -157,7 +157,9 @@ class Bench:
 def check(machines: Sequence[Machine], options: Namespace) -> None:
     if len(machines) > 1:
         raise VcxError("--sweep is for a single node")
-    build_for(machines[0])
+    if options.gdb or options.root == "host":
+        raise VcxError("--sweep goes with neither --gdb nor --root host")
+    build_for(machines)
     assign_rules(machines, options.fault)
     rule, = qemu.check(machines[0], [options.sweep], "--sweep")
     if rule["target"] not in TARGETS:

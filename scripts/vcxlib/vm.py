@@ -6,13 +6,15 @@ import functools
 import itertools
 import os
 import pwd
+import shlex
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from . import hostfiles, network, registry
+from . import hostfiles, network, registry, system
 from .barrier import Barriers
 from .control import Adapter
+from .errors import note
 from .link import Link, Process, Sink, nonsense, portable
 from .logs import Console, Logs
 from .machine import GATEWAY, Machine, arguments, node_file
@@ -31,6 +33,23 @@ def unique_name() -> str:
     return f"vm{os.getpid()}" + (f"-{serial}" if serial else "")
 
 
+def host_variables() -> dict[str, str]:
+    """What finds the host's programs, though the guest's vcx comes first."""
+    found = {name: portable(os.environ[name]) for name in
+             ("HOME", "LD_LIBRARY_PATH", "PATH") if os.environ.get(name)}
+    found["PATH"] = ":".join(filter(None, ["/opt/vcx/bin", found.get("PATH"),
+                                           PATH]))
+    return found
+
+
+def invite_debugger(machine: Machine, path: Path) -> None:
+    symbols = system.symbols(machine.kernel)
+    words = ["gdb", *([str(symbols)] if symbols else []), "-ex",
+             f"target remote {path}"]
+    which = f"node {machine.node}" if machine.nodes > 1 else "the guest"
+    note(f"{which} is paused; attach and continue with: {shlex.join(words)}")
+
+
 class Vm:
     def __init__(self, machine: Machine, qmp: Qmp, link: Link,
                  barriers: Barriers, console: Console) -> None:
@@ -47,9 +66,15 @@ class Vm:
                        self.machine.device.get("id", "vcx0"))
 
     def start(self) -> None:
-        self.qmp.execute("cont")
+        if not self.machine.gdb:
+            self.qmp.execute("cont")
         self.link.await_agent()
         self.bring_up()
+        if self.machine.memlock is not None:
+            self.link.call("limit_memlock", size=self.machine.memlock)
+        if self.machine.root == "host":
+            self.link.call("enter_host")
+            self.env |= host_variables()
         for tag, share in self.machine.mounts.items():
             self.link.call("mount_share", tag=tag, path=portable(share.path),
                            read_only=share.read_only)
@@ -89,6 +114,8 @@ class Vm:
         variables = {"PATH": PATH, "LANG": "C.UTF-8", "HOME": home,
                      "USER": name, "LOGNAME": name, "PWD": portable(cwd),
                      **self.env}
+        if uid:
+            variables["HOME"] = home
         for key, value in (env or {}).items():
             variables[portable(key)] = portable(value)
         return self.link.spawn(argv, stdout, stderr, cwd=portable(cwd),
@@ -114,14 +141,22 @@ def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
         words = [*arguments(machine, console.writer, theirs.fileno(),
                             wire.fileno() if wire else None, pcap),
                  *monitor_arguments("others", listener, ",server=on,wait=off")]
+        sockets = [theirs, listener, *filter(None, [wire])]
+        stub = registry.socket_path(name, node).with_suffix(".gdb")
+        if machine.gdb:
+            sockets.append(stack.enter_context(registry.listening(stub)))
+            words += ["-chardev", f"socket,id=gdb,fd={sockets[-1].fileno()},"
+                      "server=on,wait=off", "-gdb", "chardev:gdb"]
         qmp = stack.enter_context(paused_qemu(
-            words, logs.qemus[node], [theirs, listener, *filter(None, [wire])],
+            words, logs.qemus[node], sockets,
             [console.writer, *filter(None, [pcap])]))
+        if machine.gdb:
+            invite_debugger(machine, stub)
         relay = Relay(qmp.execute, functools.partial(barriers.wait, node))
         # Whoever hears of an event finds in the logs what came before it.
         qmp.catch_up = logs.catch_up
-        yield Vm(machine, qmp, Link(ours, relay, logs.catch_up), barriers,
-                 console)
+        link = Link(ours, relay, logs.catch_up, patient=machine.gdb)
+        yield Vm(machine, qmp, link, barriers, console)
 
 
 @contextlib.contextmanager

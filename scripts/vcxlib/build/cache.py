@@ -3,14 +3,31 @@
 
 import contextlib
 import hashlib
+import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ..errors import VcxError, note
 from ..paths import CACHE
-from .util import locked
+from .util import locked, require_network
+
+Input = Path | str
+
+
+def digest_of(inputs: Iterable[Input]) -> str:
+    """Hash words and the contents of files."""
+    digest = hashlib.sha256()
+    for each in inputs:
+        data = (each.read_bytes() if isinstance(each, Path)
+                else os.fsencode(each))
+        digest.update(hashlib.sha256(data).digest())
+    return digest.hexdigest()[:12]
+
+
+def place_of(name: str, inputs: Iterable[Input]) -> Path:
+    return CACHE / f"{name}-{digest_of(inputs)}"
 
 
 @contextlib.contextmanager
@@ -21,7 +38,7 @@ def workplace(name: str, resume: bool) -> Iterator[Path]:
         yield partial
         return
 
-    for stale in CACHE.glob(f"{partial.name}*"):
+    for stale in partial.parent.glob(f"{partial.name}*"):
         shutil.rmtree(stale, ignore_errors=True)
     # A new name: the children of a killed build may still be writing.
     partial = partial.with_name(f"{partial.name}-{secrets.token_hex(4)}")
@@ -33,19 +50,19 @@ def workplace(name: str, resume: bool) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def cached(name: str, inputs: Sequence[Path], what: str,
-           make: Callable[[Path], None], resume: bool = False) -> Path:
+def cached(name: str, inputs: Iterable[Input], what: str,
+           make: Callable[[Path], None], *, resume: bool = False,
+           downloads: bool = True) -> Path:
     """Return the folder that make() fills, calling it only if need be.
 
     The folder gets its name once it is complete and never changes after.
     With resume, make() finds what an interrupted call left.
     """
-    digest = hashlib.sha256()
-    for path in inputs:
-        digest.update(hashlib.sha256(path.read_bytes()).digest())
-    folder = CACHE / f"{name}-{digest.hexdigest()[:12]}"
+    folder = place_of(name, inputs)
     if folder.exists():
         return folder
+    if downloads:
+        require_network(what)
 
     try:
         with locked(CACHE / name):

@@ -44,11 +44,12 @@ def apt_get(*args: str, cwd: Path | None = None) -> str:
 
 
 @contextlib.contextmanager
-def fresh_index(backports: bool = False) -> Iterator[None]:
+def fresh_index(packages: Sequence[str]) -> Iterator[None]:
     """Hold the private apt state, with an index that matches the mirror.
 
     A mirror needs to have the backports only if they are asked for.
     """
+    backports = any(name.endswith(f"/{BACKPORTS}") for name in packages)
     with locked(STATE):
         stamp = STATE / "updated"
         if (not stamp.exists()
@@ -67,12 +68,10 @@ def update_index(backports: bool) -> None:
     (STATE / "empty").mkdir(exist_ok=True)
     (STATE / "status").touch()
     mirror = f"[signed-by={KEYRING}] {find_mirror()}"
-    sources = [f"deb {mirror} {SUITE}", f"deb-src {mirror} {SUITE}"]
-    if backports:
-        # apt takes a package from there only if told to.
-        sources.append(f"deb {mirror} {BACKPORTS}")
-    (STATE / "sources.list").write_text(
-        "".join(f"{source} main\n" for source in sources))
+    # apt takes a package from the backports only if told to.
+    (STATE / "sources.list").write_text("".join(
+        f"{kind} {mirror} {suite} main\n" for kind in ("deb", "deb-src")
+        for suite in ([SUITE, BACKPORTS] if backports else [SUITE])))
     (STATE / "apt.conf").write_text(f"""
         #clear APT::Update;
         #clear APT::Architectures;
@@ -103,8 +102,7 @@ def package_name(deb: Path) -> str:
 
 def fetch_closure(packages: Sequence[str]) -> list[Path]:
     """Download packages and all that they depend on."""
-    backports = any(name.endswith(f"/{BACKPORTS}") for name in packages)
-    with fresh_index(backports), tempfile.TemporaryDirectory() as nothing:
+    with fresh_index(packages), tempfile.TemporaryDirectory() as nothing:
         # apt lists only what it lacks, so show it an empty archive.
         listing = apt_get("install", "--print-uris", "-o",
                           f"Dir::Cache::Archives={nothing}", *packages)
@@ -117,17 +115,31 @@ def fetch_closure(packages: Sequence[str]) -> list[Path]:
 
 def fetch(packages: Sequence[str], folder: Path) -> list[Path]:
     """Download just these packages."""
-    with fresh_index():
+    with fresh_index(packages):
         apt_get("download", *packages, cwd=folder)
     return sorted(folder.glob("*.deb"))
 
 
+def unknown_among(packages: Sequence[str]) -> list[str]:
+    """Return the names that no package has, or alone provides."""
+    with fresh_index(packages):
+        return [name for name in packages if subprocess.call(
+            ["apt-get", "-c", STATE / "apt.conf", "install", "--print-uris",
+             "-o", "APT::Cmd::Pattern-Only=true", "-qq", name],
+            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)]
+
+
 def fetch_tarballs(source_package: str, folder: Path) -> None:
-    with fresh_index():
+    with fresh_index([source_package]):
         # Not the .dsc, which mirrors sometimes lack.
         for part in "--tar-only", "--diff-only":
             apt_get("source", "--download-only", part, source_package,
                     cwd=folder)
+
+
+def postinst(deb: Path) -> str:
+    return subprocess.run(["dpkg-deb", "--info", deb, "postinst"], text=True,
+                          errors="replace", capture_output=True).stdout
 
 
 def unpack(debs: Sequence[Path], root: Path) -> None:

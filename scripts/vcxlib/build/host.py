@@ -7,15 +7,22 @@ import subprocess
 from collections.abc import Sequence
 
 from ..errors import VcxError, note
-from .util import call, output
+from .util import call, output, require_network
 
-BUILD_PACKAGES = [
-    "bubblewrap", "bzip2", "debian-archive-keyring", "gcc", "libattr1-dev",
-    "libc6-dev", "libdeflate-dev", "libglib2.0-dev", "libslirp-dev", "make",
-    "meson", "ninja-build", "patch", "pkgconf", "python3-venv", "xz-utils",
-    "zlib1g-dev",
-]
-TEST_PACKAGES = ["python3-pytest", "python3-pytest-xdist", "tshark"]
+GUEST_PACKAGES = ["bubblewrap", "debian-archive-keyring", "meson",
+                  "ninja-build", "xz-utils"]
+QEMU_LIBRARIES = ["libdeflate-dev", "libglib2.0-dev", "libslirp-dev",
+                  "zlib1g-dev"]
+QEMU_PACKAGES = [*QEMU_LIBRARIES, "bzip2", "gcc", "libattr1-dev", "libc6-dev",
+                 "make", "patch", "pkgconf", "python3-venv"]
+BUILD_PACKAGES = [*GUEST_PACKAGES, *QEMU_PACKAGES]
+FIRMWARE_PACKAGES = ["ipxe-qemu", "qemu-system-data", "seabios"]
+PACKAGED_QEMU_PACKAGES = [*QEMU_PACKAGES, *FIRMWARE_PACKAGES, "libaio-dev",
+                          "libfdt-dev", "libpixman-1-dev", "libseccomp-dev"]
+KERNEL_PACKAGES = ["bc", "bison", "ccache", "flex", "gcc", "kmod", "libc6-dev",
+                   "libelf-dev", "libssl-dev", "make"]
+TEST_PACKAGES = ["cmake", "gdb", "ibverbs-providers", "librdmacm-dev",
+                 "python3-pytest", "python3-pytest-xdist", "tshark"]
 
 
 def missing(packages: Sequence[str]) -> list[str]:
@@ -24,7 +31,7 @@ def missing(packages: Sequence[str]) -> list[str]:
     listing = subprocess.run(
         ["dpkg-query", "-W", "-f", "${Package} ${db:Status-Status}\n",
          *packages], capture_output=True, text=True, check=False).stdout
-    return [name for name in packages
+    return [name for name in dict.fromkeys(packages)
             if f"{name} installed" not in listing.splitlines()]
 
 
@@ -34,6 +41,7 @@ def install(packages: Sequence[str]) -> None:
     if not wanted:
         return
     names = " ".join(wanted)
+    require_network(f"the host's packages {names}")
     apt_get = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq",
                "-o", "DPkg::Lock::Timeout=300"]
     note(f"installing these packages on the host: {names}")

@@ -132,24 +132,33 @@ def kernel_checkpatch() -> Path:
                   make) / "checkpatch.pl"
 
 
-def qemu_tools() -> Path:
-    """Firmware, and the Python packages that QEMU's build needs."""
-    recipe = IMAGES / "qemu-tools.packages"
+def unpacked_alone(name: str, what: str) -> Path:
+    """The packages of a recipe, without what they depend on."""
+    recipe = IMAGES / f"{name}.packages"
 
     def make(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as downloads:
             debian.unpack(debian.fetch(read_list(recipe), Path(downloads)),
                           folder)
 
-    return cached("qemu-tools", [FORMAT, recipe], "firmware and build tools",
-                  make)
+    return cached(name, [FORMAT, recipe], what, make)
 
 
-def qemu_source() -> Path:
+def qemu_tools() -> Path:
+    return unpacked_alone("qemu-tools", "firmware and build tools")
+
+
+def qemu_backport_tools() -> Path:
+    return unpacked_alone("qemu-backport-tools", "the backport's build tools")
+
+
+def qemu_source(backport: bool = False) -> Path:
+    suite = debian.BACKPORTS if backport else debian.SUITE
+
     def make(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as name:
             downloads = Path(name)
-            debian.fetch_tarballs("qemu", downloads)
+            debian.fetch_tarballs(f"qemu/{suite}", downloads)
             output(["tar", "-x", "--no-same-owner", "--strip-components=1",
                     "-f", next(downloads.glob("*.orig.tar.*"))], cwd=folder)
             output(["tar", "-xf", next(downloads.glob("*.debian.tar.*"))],
@@ -159,4 +168,5 @@ def qemu_source() -> Path:
                     / "debian/patches/skip-unpack-edk2-blobs.patch"],
                    cwd=folder)
 
-    return cached("qemu-source", [FORMAT], "QEMU's source", make)
+    return cached("qemu-backport" if backport else "qemu-source", [FORMAT],
+                  f"QEMU's source from {suite}", make)

@@ -11,13 +11,14 @@ from pathlib import Path
 from ..errors import VcxError, note
 from ..paths import IMAGES
 from . import debian, host
-from .cache import cached
+from .cache import cached, place_of
 from .ingredients import FORMAT
 from .util import call, output
 
-FRAGMENT = IMAGES / "debug-kernel.config"
-HOST_PACKAGES = ["bc", "bison", "ccache", "flex", "kmod", "libelf-dev",
-                 "libssl-dev"]
+GUEST_FRAGMENT = IMAGES / "guest-kernel.config"
+FRAGMENTS = [GUEST_FRAGMENT, IMAGES / "debug-kernel.config"]
+NAME = "debug-kernel"
+INPUTS = [FORMAT, *FRAGMENTS]
 # Line numbers alone are quicker to compile, and KASAN makes frames larger.
 CFLAGS = "-g1 -Wframe-larger-than=2048"
 
@@ -41,7 +42,7 @@ class DebugKernel:
         return self.folder / "modules"
 
     def make(self, *arguments: str) -> None:
-        host.install(HOST_PACKAGES)
+        host.install(host.KERNEL_PACKAGES)
         call(["make", "-s", f"-j{os.cpu_count()}", "-C", self.tree,
               "CC=ccache gcc", "HOSTCC=ccache gcc",
               "KBUILD_BUILD_USER=vcx", "KBUILD_BUILD_HOST=vcx",
@@ -76,12 +77,13 @@ def unpack_source(tree: Path) -> None:
 def configure(kernel: DebugKernel) -> None:
     config = kernel.tree / ".config"
     kernel.make("tinyconfig")
-    output(["scripts/kconfig/merge_config.sh", "-m", config, FRAGMENT],
+    output(["scripts/kconfig/merge_config.sh", "-m", config, *FRAGMENTS],
            cwd=kernel.tree)
     kernel.make("olddefconfig")
-    if lost := lost_options(FRAGMENT.read_text(), config.read_text()):
-        raise VcxError(f"these lines of {FRAGMENT} had no effect: "
-                       f"{' '.join(lost)}")
+    for fragment in FRAGMENTS:
+        if lost := lost_options(fragment.read_text(), config.read_text()):
+            raise VcxError(f"these lines of {fragment} had no effect: "
+                           f"{' '.join(lost)}")
 
 
 def build(folder: Path) -> None:
@@ -98,6 +100,10 @@ def build(folder: Path) -> None:
     next(kernel.modules.glob("lib/modules/*/build")).unlink()
 
 
+def has_debug_kernel() -> bool:
+    return place_of(NAME, INPUTS).exists()
+
+
 def debug_kernel() -> DebugKernel:
-    return DebugKernel(cached("debug-kernel", [FORMAT, FRAGMENT],
-                              "the debug kernel", build, resume=True))
+    return DebugKernel(cached(NAME, INPUTS, "the debug kernel", build,
+                              resume=True))

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Bring the build folder up to date, through meson and ninja."""
 
+import json
 import os
 import shutil
 import signal
@@ -13,13 +14,24 @@ from ..paths import BUILD, SOURCE
 from . import host
 from .util import locked, output
 
-PARTS = ["qemu", "qtests", "fuzzer", "module", "programs", "dkms", "guest",
-         "debug-guest", "newest-guest"]
+# What each part needs on the host, beyond what all do.
+PARTS: dict[str, Sequence[str]] = {
+    "qemu": host.QEMU_PACKAGES, "qtests": host.QEMU_PACKAGES,
+    "fuzzer": host.QEMU_PACKAGES, "packaged-qemu": host.PACKAGED_QEMU_PACKAGES,
+    "module": [], "programs": [], "guest": [], "newest-guest": [],
+    "debug-guest": host.KERNEL_PACKAGES,
+    "dkms": [], "deb": [*host.PACKAGED_QEMU_PACKAGES, "dpkg-dev"]}
 BOOTABLE = ["qemu", "guest"]
 DEBUG_BOOTABLE = ["qemu", "debug-guest"]
 NEWEST_BOOTABLE = ["qemu", "newest-guest"]
-BOOTABLE_BY_KERNEL = {"stock": BOOTABLE, "debug": DEBUG_BOOTABLE,
-                      "newest": NEWEST_BOOTABLE}
+
+
+def has_own_qemu() -> bool:
+    """Whether an option changes the QEMU of the build folder."""
+    listing = BUILD / "meson-info/intro-buildoptions.json"
+    return listing.exists() and any(
+        option["value"] for option in json.loads(listing.read_text())
+        if option["section"] == "user")
 
 
 def ninja(targets: Sequence[str], env: Mapping[str, str], lock: int) -> None:
@@ -40,9 +52,12 @@ def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
     for part in parts:
         if part not in PARTS:
             raise unknown("part", part, PARTS)
-    host.install(host.BUILD_PACKAGES)
+    host.install([*host.GUEST_PACKAGES,
+                  *(name for part in parts for name in PARTS[part])])
     # Debian's tools first: a Python of the user's own lacks their modules.
-    env = os.environ | {"PATH": f"/usr/bin:{os.environ.get('PATH', '')}"}
+    env = os.environ | {"PATH": f"/usr/bin:{os.environ.get('PATH', '')}",
+                        # The sources are in UTF-8, whatever the locale is.
+                        "PYTHONUTF8": "1"}
     defines = [f"-D{option}" for option in options]
 
     with locked(BUILD / "build") as lock:

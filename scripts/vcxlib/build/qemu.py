@@ -4,6 +4,7 @@
 The tree that gets built is made of links, so the original stays as it is.
 """
 
+import dataclasses
 import itertools
 import os
 import re
@@ -11,11 +12,11 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..errors import VcxError, note
-from ..paths import BUILD, IMAGES, QEMU_BUILD, QEMU_TREE, SOURCE
+from ..paths import BUILD, IMAGES, SOURCE
 from . import ingredients
 from .util import holds, link, mirror, output, write_if_changed
 
@@ -43,37 +44,70 @@ LAYOUT_HEADERS = ["mlx5_ifc.h", "mlx5_ifc_fpga.h"]
 
 FIRMWARE = ["seabios/bios-256k.bin", "qemu/kvmvapic.bin",
             "qemu/linuxboot_dma.bin", "qemu/pvh.bin"]
+BUNDLED_FIRMWARE = "qemu-bundle/usr/local/share/qemu"
 
 CONFIGURE = [
     "--target-list=x86_64-softmmu", "--without-default-features",
-    "--without-default-devices", "--with-devices-x86_64=vcx",
     "--enable-tcg", "--enable-kvm", "--enable-slirp", "--enable-virtfs",
     "--enable-attr", "--enable-trace-backends=log", "--enable-werror",
-    "--disable-fdt", "--disable-download", "--disable-install-blobs",
+    "--disable-download", "--disable-install-blobs",
     # Enough for backtraces, and much quicker to compile than full -g.
     "--disable-debug-info", "--extra-cflags=-g1",
 ]
 
 PROGRESS_INTERVAL = 15
+# In place of a path, this stands for the QEMU of Debian's backports.
+BACKPORT = "backport"
 
 
-def environment() -> dict[str, str]:
-    packages = ingredients.qemu_tools() / "usr/lib/python3/dist-packages"
+@dataclasses.dataclass(frozen=True)
+class Flavour:
+    folder: Path
+    options: Sequence[str]
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "qemu-tree"
+
+    @property
+    def objects(self) -> Path:
+        return self.folder / "qemu"
+
+
+# Only what `vcx run` needs, since every fresh checkout waits for it.
+SMALL = Flavour(BUILD, ["--without-default-devices", "--disable-fdt",
+                        "--with-devices-x86_64=vcx"])
+# For VMs that people already have, with the host's firmware packages.
+PACKAGED = Flavour(BUILD / "packaged", [
+    "--enable-fdt=system", "--enable-linux-aio", "--enable-pixman",
+    "--enable-seccomp", "--enable-vnc", "--enable-tpm", "--enable-vhost-net",
+    "--enable-vhost-kernel", "--enable-vhost-user", "--with-pkgversion=vcx",
+    "--prefix=/usr", "--sysconfdir=/etc", "--localstatedir=/var",
+    "--disable-relocatable",
+    "--firmwarepath=/usr/share/qemu:/usr/share/seabios:/usr/lib/ipxe/qemu"])
+
+
+def environment(flavour: Flavour, source: str) -> dict[str, str]:
+    tools = [ingredients.qemu_tools()]
+    # A tree of the user's own brings these as wheels.
+    if source == BACKPORT:
+        tools.append(ingredients.qemu_backport_tools())
     return os.environ | {
-        "PYTHONPATH": str(packages),
+        "PYTHONPATH": ":".join(f"{folder}/usr/lib/python3/dist-packages"
+                               for folder in tools),
         "PYTHONPYCACHEPREFIX": str(BUILD / "pycache"),
         # Let ccache serve other checkouts.
-        "CCACHE_BASEDIR": str(BUILD),
+        "CCACHE_BASEDIR": str(flavour.folder),
         "CCACHE_NOHASHDIR": "1",
     }
 
 
-def graft(source: Path) -> None:
+def graft(source: Path, tree: Path) -> None:
     for name, target in LINKS.items():
-        link(QEMU_TREE / name, target)
+        link(tree / name, target)
     for name in LAYOUT_HEADERS:
         # A copy, so that its time stamp moves when its contents do.
-        header = QEMU_TREE / "include/standard-headers/linux/mlx5" / name
+        header = tree / "include/standard-headers/linux/mlx5" / name
         header.parent.mkdir(exist_ok=True)
         original = ingredients.guest_root().headers / "include/linux/mlx5"
         write_if_changed(header, (original / name).read_text())
@@ -85,51 +119,52 @@ def graft(source: Path) -> None:
             raise VcxError(f"{source / name} has no place for \"{line}\"")
         texts[name] = f"{text[:match.start()]}{line}\n{text[match.start():]}"
     for name, text in texts.items():
-        write_if_changed(QEMU_TREE / name, text)
+        write_if_changed(tree / name, text)
 
 
-def prepare(own_source: Path | None, extra_options: Sequence[str]) -> None:
+def prepare(flavour: Flavour, chosen: str, extra_options: Sequence[str],
+            env: Mapping[str, str]) -> None:
     """Bring the grafted tree and its configuration up to date."""
-    source = own_source or ingredients.qemu_source()
+    is_own = chosen not in ("", BACKPORT)
+    source = (Path(chosen) if is_own
+              else ingredients.qemu_source(backport=chosen == BACKPORT))
     if not (source / "qapi/qapi-schema.json").exists():
         raise VcxError(f"{source} is not a QEMU source tree")
-    tools = ingredients.qemu_tools()
-    options = [*CONFIGURE, *extra_options]
+    options = [*CONFIGURE, *flavour.options, *extra_options]
 
-    stamp = QEMU_BUILD / "vcx-configured"
-    inputs = "\n".join([str(source), str(tools), str(INSERTIONS), *options])
+    stamp = flavour.objects / "vcx-configured"
+    inputs = "\n".join([str(source), env["PYTHONPATH"], str(INSERTIONS),
+                        *options])
     configured = holds(stamp, inputs)
     if not configured:
-        for folder in QEMU_BUILD, QEMU_TREE:
+        for folder in flavour.objects, flavour.tree:
             shutil.rmtree(folder, ignore_errors=True)
-    if own_source or not configured:
-        mirror(source, QEMU_TREE)
-    graft(source)
+    if is_own or not configured:
+        mirror(source, flavour.tree)
+    graft(source, flavour.tree)
     if not configured:
         note("configuring QEMU")
-        QEMU_BUILD.mkdir()
+        flavour.objects.mkdir()
         compiler = "ccache gcc" if shutil.which("ccache") else "gcc"
-        output([QEMU_TREE / "configure", "--python=/usr/bin/python3",
-                f"--cc={compiler}", *options],
-               cwd=QEMU_BUILD, env=environment())
+        output([flavour.tree / "configure", "--python=/usr/bin/python3",
+                f"--cc={compiler}", *options], cwd=flavour.objects, env=env)
         stamp.write_text(inputs)
 
 
 def install_firmware() -> None:
     """Put the blobs where a QEMU in its build folder looks for them."""
-    folder = QEMU_BUILD / "qemu-bundle/usr/local/share/qemu"
     for name in FIRMWARE:
         blob = ingredients.qemu_tools() / "usr/share" / name
-        link(folder / blob.name, blob)
+        link(SMALL.objects / BUNDLED_FIRMWARE / blob.name, blob)
 
 
-def build(target: str) -> None:
+def run_ninja(folder: Path, target: str, env: dict[str, str]) -> None:
     """Run QEMU's ninja, with a progress line now and then."""
     reported = time.monotonic()
     # Shown only on failure, since QEMU's meson says much when it runs again.
     said = []
-    with subprocess.Popen(["ninja", target], cwd=QEMU_BUILD, text=True,
-                          env=environment() | {"NINJA_STATUS": "[%f/%t] "},
+    with subprocess.Popen(["ninja", target], cwd=folder, text=True,
+                          env=env | {"NINJA_STATUS": "[%f/%t] "},
                           errors="replace", stdout=subprocess.PIPE) as ninja:
         assert ninja.stdout
         for line in ninja.stdout:
@@ -143,4 +178,13 @@ def build(target: str) -> None:
         sys.stderr.writelines(itertools.dropwhile(
             lambda line: not line.startswith(("FAILED", "ninja:")), said))
         raise VcxError("QEMU does not build")
-    install_firmware()
+
+
+def build(flavour: Flavour, target: str, source: str,
+          options: Sequence[str]) -> None:
+    """The source is a path, BACKPORT, or empty for Debian's usual one."""
+    env = environment(flavour, source)
+    prepare(flavour, source, options, env)
+    run_ninja(flavour.objects, target, env)
+    if flavour is SMALL:
+        install_firmware()

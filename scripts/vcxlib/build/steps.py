@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The commands behind the targets in meson.build."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..errors import VcxError, note
-from ..paths import BUILD, DRIVER, IMAGES, SOURCE
-from . import dkms, ingredients, qemu
+from ..paths import BUILD, DRIVER, IMAGES, QEMU, SOURCE
+from . import debs, host, ingredients, qemu
 from .kernel import debug_kernel
 from .util import call, mirror, write_depfile, write_if_changed
 
@@ -33,8 +34,16 @@ def record_debug_kernel(target: str) -> None:
 
 
 def build_qemu(target: str, source: str, *options: str) -> None:
-    qemu.prepare(Path(source) if source else None, options)
-    qemu.build(target)
+    qemu.build(qemu.SMALL, target, source, options)
+
+
+def build_packaged_qemu(target: str, source: str, *options: str) -> None:
+    host.install(host.PACKAGED_QEMU_PACKAGES)
+    qemu.build(qemu.PACKAGED, QEMU.name, source, options)
+    program = qemu.PACKAGED.objects / QEMU.name
+    if not (os.path.exists(target) and filecmp.cmp(program, target)):
+        Path(target).unlink(missing_ok=True)
+        shutil.copy2(program, target)
 
 
 def kbuild(folder: Path, *options: str, kernel: str = "stock") -> None:
@@ -77,18 +86,21 @@ def build_debug_initramfs(target: str, *programs: str) -> None:
     modules = [Path(name).with_suffix(".ko") for name in
                (folder / "modules.order").read_text().splitlines()]
     in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, kernel.modules,
-             *modules, *programs, sees=[kernel.modules])
+             kernel.modules / "lib/modules", *modules, *programs,
+             sees=[kernel.modules])
     write_depfile(Path(target), DRIVER, IMAGES, SOURCE / "scripts/vcxlib")
 
 
 STEPS: dict[str, Callable[..., None]] = {
+    "deb": debs.build_vcx,
     "debug-initramfs": build_debug_initramfs,
     "debug-kernel": record_debug_kernel,
-    "dkms": dkms.build,
+    "dkms": debs.build_dkms,
     "in-guest": in_guest,
     "initramfs": build_initramfs,
     "module": build_module,
     "newest-initramfs": build_newest_initramfs,
+    "packaged-qemu": build_packaged_qemu,
     "qemu": build_qemu,
     "root": record_root,
 }

@@ -12,6 +12,18 @@ from pathlib import Path
 from ..errors import VcxError, note
 
 Command = Sequence[str | Path]
+# A variable, so that it reaches the steps that ninja runs.
+OFFLINE = "VCX_OFFLINE"
+
+
+def is_offline() -> bool:
+    return os.environ.get(OFFLINE) == "1"
+
+
+def require_network(what: str) -> None:
+    if is_offline():
+        raise VcxError(f"--offline forbids downloading {what}; first run "
+                       "'vcx prepare', or this command, without it")
 
 
 def call(command: Command, *, cwd: Path | None = None,

@@ -96,7 +96,10 @@ def binding_steps(function: Function, file: Path | None) -> list[Step]:
 
 def unbinding_steps(function: Function) -> list[Step]:
     steps = []
-    if function.driver == OURS:
+    # vcx_ib may have declined it after a reset.
+    is_orphan = (function.auxiliary and not function.driver
+                 and module.is_listed(function))
+    if function.driver == OURS or is_orphan:
         require_idle(function)
         warn_of_default_route(function)
         steps = moving_steps(function, STOCK)

@@ -4,6 +4,8 @@
 import itertools
 import json
 import os
+import re
+import resource
 import socket
 import subprocess
 import threading
@@ -14,32 +16,11 @@ from typing import Any
 from ..channel import (GREETING, LONGEST_REQUEST, PORT_NAME, RELAYS_AT_ONCE,
                        Channel, Kind, encode)
 from ..errors import VcxError
-from . import RELAY_SOCKET, clock, rdma, tasks
-from .process import LAST_TO_DIE, Process, lift_limits, set_oom_score
+from . import RELAY_SOCKET, clock, rdma, setting, tasks
+from .process import LAST_TO_DIE, Process, set_oom_score
 
 # A listing of every key can be long.
 LONGEST_MESSAGE = 1 << 30
-
-
-def mount_share(tag: str, path: str, read_only: bool) -> None:
-    os.makedirs(path, exist_ok=True)
-    rdma.run("modprobe", "-a", "9pnet_virtio", "9p")
-    rdma.run("mount", "-t", "9p", "-o", "trans=virtio,version=9p2000.L,"
-             "msize=512000,cache=mmap,access=client,"
-             + ("ro" if read_only else "rw"), tag, path)
-
-
-def add_user(name: str, uid: int, gid: int) -> str:
-    """Give a user of the host an account, and return its home."""
-    # Not in /home, which may be a share.
-    home = Path("/run/home", name)
-    home.mkdir(parents=True, exist_ok=True)
-    os.chown(home, uid, gid)
-    for file, line in (("passwd", f"{name}:x:{uid}:{gid}::{home}:/bin/bash"),
-                       ("group", f"{name}:x:{gid}:")):
-        path = Path("/etc", file)
-        path.write_text(f"{line}\n{path.read_text()}")
-    return str(home)
 
 
 class Agent:
@@ -49,11 +30,13 @@ class Agent:
         self._clients: dict[int, socket.socket] = {}
         self._relays = threading.Semaphore(RELAYS_AT_ONCE)
         self._methods: dict[str, Callable[..., Any]] = {
-            "add_user": add_user,
+            "add_user": setting.add_user,
             "bring_up": rdma.bring_up,
             "bring_up_ethernet": rdma.bring_up_ethernet,
+            "enter_host": setting.enter_host,
             "kill": lambda number: self._processes[number].kill(),
-            "mount_share": mount_share,
+            "limit_memlock": setting.limit_memlock,
+            "mount_share": setting.mount_share,
             "resize": lambda number, size:
                 self._processes[number].resize(*size),
             "spawn": self._spawn,
@@ -118,16 +101,39 @@ def find_port() -> Path | None:
     return None
 
 
+def run_shell(command_line: str) -> None:
+    """Do what the launcher would, as standalone.py has written it down."""
+    # Here, since it would slow every boot.
+    from urllib.parse import unquote
+
+    words = dict(re.findall(r"\bvcx\.(\w+)=(\S+)", command_line))
+    env = {"PATH": os.environ["PATH"], "HOME": "/root", "TERM": "dumb",
+           "VCX_NODE": words["node"],
+           "VCX_PEERS": words["peers"].replace(",", " ")}
+    env |= rdma.bring_up(words["driver"], words["mkey_cache"],
+                         words["address"], int(words["mtu"]),
+                         words.get("gateway"))
+    if "memlock" in words:
+        setting.limit_memlock(int(words["memlock"]))
+    if words.get("root") == "host":
+        setting.enter_host()
+    for tag, word in words.items():
+        if tag.startswith("share"):
+            mode, _, path = word.partition(":")
+            setting.mount_share(tag, unquote(path, errors="surrogateescape"),
+                                mode == "ro")
+    print("VCX-READY", flush=True)
+    with open("/dev/ttyS0", "r+b", buffering=0) as console:
+        subprocess.call(["setsid", "--ctty", "bash", "--norc"], env=env,
+                        cwd="/root", stdin=console, stdout=console,
+                        stderr=console)
+
+
 def main() -> None:
-    lift_limits()
-    if "vcx.standalone" in Path("/proc/cmdline").read_text().split():
-        env = {"PATH": os.environ["PATH"], "HOME": "/root", "TERM": "dumb"}
-        env |= rdma.bring_up()
-        print("VCX-READY", flush=True)
-        with open("/dev/ttyS0", "r+b", buffering=0) as console:
-            subprocess.call(["setsid", "--ctty", "bash", "--norc"], env=env,
-                            cwd="/root", stdin=console, stdout=console,
-                            stderr=console)
+    setting.set_memlock(resource.RLIM_INFINITY)
+    command_line = Path("/proc/cmdline").read_text()
+    if "vcx.standalone" in command_line.split():
+        run_shell(command_line)
     else:
         set_oom_score(LAST_TO_DIE)
         clock.mend()

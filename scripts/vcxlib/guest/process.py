@@ -5,7 +5,6 @@ import contextlib
 import fcntl
 import os
 import queue
-import resource
 import select
 import signal
 import struct
@@ -24,12 +23,6 @@ LEFTOVER_CHUNKS = 32
 # When memory runs out, commands go and the agent stays to say so.
 FIRST_TO_DIE = 500
 LAST_TO_DIE = -1000
-
-
-def lift_limits() -> None:
-    """Let commands, which inherit this, pin as much memory as they like."""
-    resource.setrlimit(resource.RLIMIT_MEMLOCK,
-                       (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
 
 
 def set_oom_score(score: int) -> None:

@@ -55,6 +55,8 @@ def load_ethernet(driver: str) -> str:
 def bring_up_ethernet(driver: str, address: str, mtu: int,
                       gateway: str | None) -> str:
     netdev = load_ethernet(driver)
+    if not Path("/proc/sys/net/ipv6").exists():
+        run("modprobe", "ipv6")
     # Addresses that arrive later would change the GID table under programs.
     for setting in "accept_dad", "accept_ra":
         Path("/proc/sys/net/ipv6/conf", netdev, setting).write_text("0")
@@ -118,9 +120,8 @@ def cache_entries() -> list[Path]:
             Path("/sys/kernel/debug/mlx5").glob("*/mr_cache/*/limit")]
 
 
-def bring_up(driver: str = "vcx", mkey_cache: str = "warm",
-             address: str = "10.0.2.15", mtu: int = 9000,
-             gateway: str | None = None) -> dict[str, str]:
+def bring_up(driver: str, mkey_cache: str, address: str, mtu: int,
+             gateway: str | None) -> dict[str, str]:
     """Do whatever is still missing, and return the VCX_* variables."""
     netdev = bring_up_ethernet(driver, address, mtu, gateway)
     device = load_rdma(driver, netdev, mkey_cache)
