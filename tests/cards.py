@@ -4,6 +4,7 @@
 import contextlib
 import json
 
+from harness import ALWAYS_DEVICE
 from vcxlib.paths import SOURCE
 
 FIRST, SECOND = "0000:00:10.0", "0000:00:11.0"
@@ -19,7 +20,9 @@ def two_cards(qemu_args=(), **settings):
         driver="mlx5", device={"addr": "10.0", "netdev": "end0"},
         qemu_args=["-netdev", "hubport,id=end0,hubid=0",
                    "-netdev", "hubport,id=end1,hubid=0",
-                   "-device", "vcx,id=vcx1,addr=11.0,netdev=end1", *qemu_args],
+                   "-device", "vcx,id=vcx1,addr=11.0,netdev=end1" + "".join(
+                       f",{key}={value}"
+                       for key, value in ALWAYS_DEVICE.items()), *qemu_args],
         # In this profile mlx5_ib does not make thousands of keys at each bind.
         append=["mlx5_core.prof_sel=0"], **settings)
 

@@ -2,10 +2,11 @@
 """Run the vcx command as a user would."""
 
 import contextlib
+import shutil
 import subprocess
 from pathlib import Path
 
-from vcxlib.paths import SOURCE
+from vcxlib.paths import BUILD, SOURCE
 
 VCX = SOURCE / "scripts/vcx"
 DEADLINE = 300
@@ -37,6 +38,24 @@ def complaint(done, status=125):
     line, = done.stderr.decode().splitlines()
     assert line.startswith("vcx: ")
     return line
+
+
+def shell(script, timeout=DEADLINE, **settings):
+    """Return all that script says, which must succeed."""
+    done = subprocess.run(["sh", "-ec", script], stdin=subprocess.DEVNULL,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True, timeout=timeout, **settings)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def copy_of_source(folder):
+    """A checkout in which nothing has been built."""
+    def unwanted(parent, names):
+        return [name for name in names if name in (".git", "__pycache__")
+                or Path(parent, name) in (BUILD, SOURCE / "build")]
+
+    return shutil.copytree(SOURCE, folder, symlinks=True, ignore=unwanted)
 
 
 def children(pid):

@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Fixtures that give a test a guest, and the run's last line."""
 
+import contextlib
+import time
+
 import pytest
 
 from harness import start_guests
@@ -8,42 +11,73 @@ from mkeys import scenario_guest
 
 GUESTS = pytest.StashKey[list]()
 PASSED = pytest.StashKey[bool]()
+# An idle guest costs 2% of a core, and a run comes to have many.
+PAUSE_AFTER_SECONDS = 30
+
+
+class Pool:
+    """The shared guests that no test is using, by their settings."""
+
+    def __init__(self):
+        self._guests = {}
+        self._idle_since = {}
+
+    def take(self, key):
+        guest = self._guests.pop(key, None)
+        if guest and self._idle_since.pop(key, None) is None:
+            guest.set_running(True)
+        return guest
+
+    def put(self, key, guest):
+        self._guests[key] = guest
+        self._idle_since[key] = time.monotonic()
+
+    def pause_idle(self):
+        for key, since in list(self._idle_since.items()):
+            if time.monotonic() - since > PAUSE_AFTER_SECONDS:
+                del self._idle_since[key]
+                self._guests[key].set_running(False)
+
+    def close(self):
+        for key in list(self._guests):
+            self.take(key).close()
 
 
 @pytest.fixture(scope="session")
-def running_guests():
-    guests = {}
+def pool():
+    guests = Pool()
     yield guests
-    for each in guests.values():
-        each.close()
+    guests.close()
+
+
+@pytest.fixture(autouse=True)
+def pause_idle_guests(pool):
+    pool.pause_idle()
 
 
 @pytest.fixture
-def shared_guest(request, running_guests, tmp_path_factory):
+def shared_guest(request, pool, tmp_path_factory):
     """Return the guest that all tests asking for these settings share."""
     used = {}
 
     def get(**settings):
         key = repr(sorted(settings.items()))
-        if key not in running_guests:
-            running_guests[key] = start_guests(
+        if key not in used:
+            used[key] = pool.take(key) or start_guests(
                 tmp_path_factory.mktemp("guest"), **settings)
-        used[key] = running_guests[key]
         request.node.stash.setdefault(GUESTS, []).append(used[key])
         return used[key]
 
     yield get
     for key, each in used.items():
-        # After a failure its state is unknown, so the next test boots anew.
-        del running_guests[key]
         each.print_logs()
-        try:
+        with contextlib.ExitStack() as ending:
+            ending.callback(each.close)
+            # After a failure its state is unknown, so the next boots anew.
             if request.node.stash.get(PASSED, False) and each.reusable:
                 each.tidy()
-                running_guests[key] = each
-        finally:
-            if key not in running_guests:
-                each.close()
+                pool.put(key, each)
+                ending.pop_all()
 
 
 @pytest.fixture(params=["vcx", "mlx5"])

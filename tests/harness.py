@@ -240,6 +240,9 @@ class Guest:
         self.kernel_log.start_afresh()
         self.qemu_log.start_afresh()
 
+    def set_running(self, running):
+        self.qmp("cont" if running else "stop")
+
     def close(self):
         self._stack.close()
 
@@ -273,6 +276,10 @@ class Cluster(list):
     def tidy(self):
         for node in self:
             node.tidy()
+
+    def set_running(self, running):
+        for node in self:
+            node.set_running(running)
 
 
 def machine(iommu=ALWAYS_IOMMU, qemu_args=(), append=(), **settings):

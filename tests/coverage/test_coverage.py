@@ -29,10 +29,9 @@ def lines_by_file():
     return files
 
 
-def test_lines_that_ran(running_guests, capsys):
+def test_lines_that_ran(pool, capsys):
     # QEMU writes its counts as it ends.
-    while running_guests:
-        running_guests.popitem()[1].close()
+    pool.close()
 
     files = lines_by_file()
     missed = [f"hw-rdma/{name}:{line}" for name, lines in sorted(files.items())

@@ -68,6 +68,26 @@ def test_choice_survives_reload_and_recovery(shared_guest):
     write_on_first(guest)
 
 
+def test_function_that_is_declined_after_a_reload(shared_guest):
+    guest = bound_guest(shared_guest)
+
+    def switch_roce(value):
+        guest.run(f"devlink dev param set pci/{FIRST} name enable_roce value "
+                  f"{value} cmode driverinit; devlink dev reload pci/{FIRST}")
+
+    guest.expect_kernel("not binding: RoCE is off")
+    switch_roce("false")
+    guest.wait_until(lambda: "RoCE is off" in str(guest.kernel_log.lines()))
+    guest.wait_until(lambda: drivers(guest) == [STOCK, STOCK])
+
+    guest.run(f"cd {sysfs(FIRST)}/mlx5_core.rdma.*; "
+              "basename $PWD > driver/unbind; "
+              f"vcx unbind {FIRST}")
+    assert_untouched(guest)
+    switch_roce("true")
+    write_on_first(guest)
+
+
 def test_both_adapters_at_once(shared_guest):
     guest = bound_guest(shared_guest)
     guest.run(f"vcx bind {SECOND}")
@@ -93,7 +113,8 @@ def test_under_lockdown(shared_guest):
     assert {line.split()[0] for line in checks.splitlines()} == {"ok"}
     assert "ok      cache: 24 hits" in checks
     report = guest.run("cat /tmp/vcx-selftest-*.md").stdout
-    for fact in checks, "[integrity]", "device: 0x1017", "persistent":
+    identity = guest.run(f"cat {sysfs(FIRST)}/device").stdout.strip()
+    for fact in checks, "[integrity]", f"device: {identity}", "persistent":
         assert fact in report
 
     guest.run("vcx unbind")

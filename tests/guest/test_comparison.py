@@ -52,7 +52,8 @@ def record(guest, module, adapter, is_first):
 
 def test_every_difference_is_listed(boot):
     # Neither cache is filled ahead: this profile has no limits for mlx5_ib's.
-    guest = boot(driver="vcx", kernel="stock", mkey_cache="cold",
+    # An IOMMU would change the page sizes, and so the list.
+    guest = boot(driver="vcx", kernel="stock", mkey_cache="cold", iommu=False,
                  device={"profile": "generic", "virtual-function": "off"},
                  append=["mlx5_core.prof_sel=1"],
                  qemu_args=["-device", SECOND_ADAPTER])

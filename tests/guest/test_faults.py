@@ -10,6 +10,8 @@ from mkeys import cause_fatal_error, drop_idle_keys
 
 @pytest.fixture
 def guest(frail_guest):
+    # With BlueFlame, the first context makes queues of the kernel's own.
+    frail_guest.run("ibv_devinfo")
     yield frail_guest
     frail_guest.clear_faults()
     frail_guest.run("loopback-write")

@@ -36,17 +36,28 @@ def holding_regions(guest, command=WRITE):
 def cold_guest(shared_guest, driver):
     """A guest with no idle key, whatever earlier tests have returned."""
     guest = shared_guest(driver=driver, mkey_cache="cold")
+    if driver == "mlx5" and has_cache_files(guest):
+        # It sheds returned keys unless it has stocked up in the last 300 s.
+        write(guest, "limit", 1)
     drop_idle_keys(guest)
+    return guest
+
+
+@pytest.fixture
+def warm_guest(guest):
+    """mlx5_ib stocks nothing for a virtual function until it is told to."""
+    if has_cache_files(guest) and not read(guest, "limit"):
+        write(guest, "limit", 16)
     return guest
 
 
 vcx_only = pytest.mark.parametrize("driver", ["vcx"])
 
 
-def test_hits_cost_no_command(guest):
+def test_hits_cost_no_command(warm_guest):
     # mlx5_ib sets up its UMR queue at the first registration.
-    guest.run(WRITE)
-    assert cost(guest, f"{WRITE} -n 25") == (0, 100)
+    warm_guest.run(WRITE)
+    assert cost(warm_guest, f"{WRITE} -n 25") == (0, 100)
 
 
 def test_cold_cache_keeps_returned_keys(cold_guest):
@@ -70,7 +81,8 @@ def test_cache_off_creates_every_key(shared_guest):
     assert not any(key["free"] for key in keys)
 
 
-def test_stock_rides_out_failures(guest):
+def test_stock_rides_out_failures(warm_guest):
+    guest = warm_guest
     if not has_cache_files(guest):
         guest.run(WRITE)
     guest.add_fault(NO_KEYS)

@@ -2,7 +2,6 @@
 """On-demand paging from outside.  The cases of paging.c look from within."""
 
 import json
-import os
 
 import pytest
 
@@ -109,8 +108,11 @@ def test_child_freed_twice(guest_with_audit):
             steps.run_to("touched")
             root, (child,) = paged_keys(guest)
             assert root["relaxed-write"] and child["relaxed-write"]
+            lent = lent_keys(guest)
             steps.run_to("emptied")
-            guest.wait_until(lambda: not paged_keys(guest)[1])
+            # The adapter sees the key disabled before the cache has it back.
+            guest.wait_until(lambda: lent_keys(guest) < lent)
+            assert not paged_keys(guest)[1]
         steps.finish()
     assert spent["CREATE_MKEY"] == spent["DESTROY_MKEY"] == 0
     assert {(row["mode"], row["ndescs"]) for row in mkeys.table(guest)
@@ -179,8 +181,8 @@ def test_zap_after_revoke(guest_with_audit):
     guest = guest_with_audit
     guest.expect_qemu("^vcx: QP 0x.* (incoming )?WRITE", required=False)
     # Once it has seen a fork, lockdep objects to how Linux 6.12's ib_uverbs
-    # removes a device that is open, which some of the other scenarios do.
-    guest.reusable = "VCX_TEST_KERNEL" not in os.environ
+    # removes a device that is open, which other tests do.
+    guest.reusable = False
     pressure = guest.start("while :; do echo 1 > /proc/sys/vm/compact_memory; "
                            "echo 2 > /proc/sys/vm/drop_caches; sleep 2; done")
     with counting(guest) as spent:

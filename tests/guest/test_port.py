@@ -8,11 +8,12 @@ import pytest
 
 
 def find_gid(guest, device, address):
-    """Return the index of an address's GID, or None."""
+    """Return the index of an address's RoCEv2 GID, or None."""
     wanted = ipaddress.ip_address(address if ":" in address
                                   else f"::ffff:{address}")
     table = guest.run(f"cd /sys/class/infiniband/{device}/ports/1/gids; "
-                      "grep . {0..15}").stdout
+                      "grep -Hs . /dev/null "
+                      "$(cd ../gid_attrs/types; grep -ls v2 {0..15})").stdout
     for index, gid in re.findall(r"^(\d+):(.*)$", table, re.M):
         if ipaddress.ip_address(gid) == wanted:
             return index

@@ -19,7 +19,8 @@ project.build = lambda parts: None
 sys.exit(cli.main(sys.argv[1:]))
 """
 FAKE_GUEST = f"""
-qemu.QEMU = pathlib.Path({str(Path(__file__).with_name("fake_qemu.py"))!r})
+qemu.qemu_program = lambda: pathlib.Path(
+    {str(Path(__file__).with_name("fake_qemu.py"))!r})
 machine.boot_arguments = lambda machine: []
 state.TASKS_DEADLINE = 1
 logs.Log.limit = 1 << 20

@@ -90,7 +90,7 @@ def test_guest_out_of_memory():
 
 def test_guest_whose_memory_cannot_be_freed():
     done = vcx(*RUN, "--memory", "256M", "--console", "console", "--",
-               "sh", "-c", "mount -t ramfs ram /mnt; cat /dev/zero >/mnt/all")
+               "sh", "-c", "mount -t ramfs ram /run; cat /dev/zero >/run/all")
     # The agent lives to report the kill, or else the kernel gives up.
     assert done.returncode in (137, 125)
     assert b"out of memory" in done.stderr and b"Traceback" not in done.stderr

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The whole guest suite on each card, under both drivers."""
+"""The whole guest suite on each card, behind an IOMMU and on newer Linux."""
 
 import os
 import subprocess
@@ -10,14 +10,21 @@ import pytest
 from profiles import CARDS
 from vcxlib.paths import SOURCE
 
+ROWS = {
+    **{name: {"VCX_TEST_DEVICE": card.properties}
+       for name, card in CARDS.items()},
+    "iommu": {"VCX_TEST_IOMMU": "1"},
+    "newest": {"VCX_TEST_KERNEL": "newest"},
+}
 
-@pytest.mark.parametrize("name", CARDS)
+
+@pytest.mark.parametrize("name", ROWS)
 def test_guest_suite(name, capsys):
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-p", "no:cacheprovider",
          "tests/guest"], cwd=SOURCE, text=True, stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-        env=os.environ | {"VCX_TEST_DEVICE": CARDS[name].properties})
+        env=os.environ | ROWS[name])
     verdict = done.stdout.splitlines()[-1]
     with capsys.disabled():
         print(f"{verdict} ", end="")

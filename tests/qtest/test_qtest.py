@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 
-from vcxlib.machine import standalone_arguments
 from vcxlib.paths import QEMU, QEMU_BUILD
+from vcxlib.standalone import standalone_arguments
 
 DEADLINE = 300
 
