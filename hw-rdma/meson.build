@@ -9,6 +9,7 @@ configure_file(output: 'config-vcx.h',
 system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zlib,
                                             files(
   'bar.c',
+  'core/budget.c',
   'core/core.c',
   'core/cq.c',
   'core/dma.c',

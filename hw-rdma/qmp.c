@@ -9,6 +9,7 @@
 #include "qapi/error.h"
 #include "qapi/qapi-commands-rdma.h"
 #include "qapi/qapi-visit-rdma.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/rules/rule.h"
 #include "hw/rdma/vcx.h"
 

@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "qapi/error.h"
 #include "qemu/log.h"
 #include "qemu/main-loop.h"
 #include "qemu/timer.h"
@@ -80,39 +79,6 @@ void vcx_core_leave_lazily(VcxCore *core)
 {
     core->busy = false;
     qemu_bh_schedule(core->bh);
-}
-
-uint64_t vcx_memory_used(const VcxCore *core)
-{
-    return core->memory + core->objects.size;
-}
-
-bool vcx_memory_has_room(const VcxCore *core, uint64_t bytes, Error **errp)
-{
-    uint64_t left = core->quotas.memory - vcx_memory_used(core);
-
-    if (bytes > left) {
-        error_setg(errp, "it needs %" PRIu64 " bytes of the device's memory, "
-                   "and %" PRIu64 " are left", bytes, left);
-        return false;
-    }
-    return true;
-}
-
-bool vcx_memory_take(VcxCore *core, uint64_t bytes, Error **errp)
-{
-    if (!vcx_memory_has_room(core, bytes, errp)) {
-        return false;
-    }
-    core->memory += bytes;
-    core->slice_bytes += bytes;
-    return true;
-}
-
-void vcx_memory_give(VcxCore *core, uint64_t bytes)
-{
-    assert(bytes <= core->memory);
-    core->memory -= bytes;
 }
 
 static void run_bh(void *opaque)

@@ -91,12 +91,6 @@ void vcx_core_leave_lazily(VcxCore *core);
 /* If not, work that comes from outside is to be scheduled instead of done. */
 bool vcx_slice_has_room(const VcxCore *core);
 
-/* These account for memory whose size the guest chooses. */
-uint64_t vcx_memory_used(const VcxCore *core);
-bool vcx_memory_has_room(const VcxCore *core, uint64_t bytes, Error **errp);
-bool vcx_memory_take(VcxCore *core, uint64_t bytes, Error **errp);
-void vcx_memory_give(VcxCore *core, uint64_t bytes);
-
 /* Has @work run soon, but never from within this call. */
 void vcx_schedule(VcxCore *core, VcxWork *work);
 

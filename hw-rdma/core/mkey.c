@@ -8,6 +8,7 @@
 #include "qapi/error.h"
 #include "qemu/host-utils.h"
 #include "hw/rdma/vcx-regs.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/core/mkey.h"
 
 /* Lists are padded to this many octowords, even beyond the capacity. */

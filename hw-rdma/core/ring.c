@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/vcx-regs.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/core/dma.h"
 #include "hw/rdma/core/ring.h"
 

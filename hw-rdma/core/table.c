@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/core/table.h"
 
 static size_t chunk_bytes(const VcxTable *table)

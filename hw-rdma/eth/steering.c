@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "net/checksum.h"
 #include "hw/rdma/vcx-wqe.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/eth/steering.h"
 
 #define MATCH_SET(key, field, value) \

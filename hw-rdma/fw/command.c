@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "qemu/log.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/fw/command.h"
 
 /* A queue starts this fraction of a page, times page_offset, into it. */

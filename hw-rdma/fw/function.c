@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/fw/command.h"
 #include "hw/rdma/trace.h"
 

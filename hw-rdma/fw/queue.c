@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/core/dma.h"
 #include "hw/rdma/fw/command.h"
 

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "qemu/cutils.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/eth/steering.h"
 #include "hw/rdma/fw/command.h"
 

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/roce/qp.h"
 
 #define RELIABLE    (BIT(ROCE_RC) | BIT(ROCE_XRC))

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/roce/qp.h"
 
 /* Unacknowledged packets, and how often we ask for an acknowledgement. */
