@@ -17,7 +17,9 @@ from vcxlib.build.kernel import GUEST_FRAGMENT, debug_kernel
     ("vcx", "BINFMT_SCRIPT=y", "BINFMT_SCRIPT=m", ["BINFMT_SCRIPT=y"]),
     ("rxe", "CONFIG_RDMA_RXE=m", "", ["CONFIG_RDMA_RXE"]),
     ("mlx5", "CONFIG_RDMA_RXE=m", "", [own_kernel.IMAGE, "make"]),
-], ids=["lacking", "built-in", "modular", "lacking-for-rxe", "not-built"])
+    ("vcx", "=y\n", "=y \n", [own_kernel.IMAGE]),
+], ids=["lacking", "built-in", "modular", "lacking-for-rxe", "not-built",
+        "trailing-spaces"])
 def test_configuration_is_checked_first(driver, old, new, words, tmp_path):
     (tmp_path / ".config").write_text(
         GUEST_FRAGMENT.read_text().replace(old, new))

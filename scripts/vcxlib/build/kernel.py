@@ -53,7 +53,7 @@ class DebugKernel:
 
 
 def read_options(config: str) -> dict[str, str]:
-    return dict(re.findall(r"^(CONFIG_\w+)=(.*)$", config, re.MULTILINE))
+    return dict(re.findall(r"^(CONFIG_\w+)=(.*\S)", config, re.MULTILINE))
 
 
 def lost_options(fragment: str, config: str) -> list[str]:
