@@ -9,6 +9,11 @@
 #include "hw/pci/pci_regs.h"
 #include "driver/verbs.h"
 
+#if QEMU_VERSION_MAJOR < 11
+#define VTD_SS_R        VTD_SL_R
+#define VTD_SS_W        VTD_SL_W
+#endif
+
 #define SIZE 64
 
 /* Copies by a loopback write between bus addresses, on a new pair of QPs. */
@@ -127,7 +132,7 @@ static void test_memory_map_changes(Adapter *a)
 }
 
 #define LARGE_PAGE      (2 * MiB)
-#define READ_AND_WRITE  (VTD_SL_R | VTD_SL_W)
+#define READ_AND_WRITE  (VTD_SS_R | VTD_SS_W)
 
 static void iommu_map(Adapter *a, uint64_t table, uint64_t addr,
                       uint64_t rights)
@@ -174,7 +179,7 @@ static void test_iommu(Adapter *a)
     expect_copy(&v, guarded, memory, VCX_SYNDROME_NONE);
     qtest_writel(a->qts, memory, 2);
 
-    iommu_map(a, table, guarded, VTD_SL_R);
+    iommu_map(a, table, guarded, VTD_SS_R);
     expect_copy(&v, guarded, memory, VCX_SYNDROME_REMOTE_ACCESS);
     expect_copy(&v, memory, guarded, VCX_SYNDROME_NONE);
     g_assert_cmpuint(qtest_readl(a->qts, memory), ==, 1);

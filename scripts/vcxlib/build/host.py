@@ -15,6 +15,9 @@ QEMU_LIBRARIES = ["libdeflate-dev", "libglib2.0-dev", "libslirp-dev",
                   "zlib1g-dev"]
 QEMU_PACKAGES = [*QEMU_LIBRARIES, "bzip2", "gcc", "libattr1-dev", "libc6-dev",
                  "make", "patch", "pkgconf", "python3-venv"]
+# QEMU 11 installs its Python package, and Debian strips its .dtb files.
+OTHER_QEMU_PACKAGES = ["device-tree-compiler", "python3-setuptools",
+                       "python3-wheel"]
 BUILD_PACKAGES = [*GUEST_PACKAGES, *QEMU_PACKAGES]
 FIRMWARE_PACKAGES = ["ipxe-qemu", "qemu-system-data", "seabios"]
 PACKAGED_QEMU_PACKAGES = [*QEMU_PACKAGES, *FIRMWARE_PACKAGES, "libaio-dev",

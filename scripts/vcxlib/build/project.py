@@ -52,7 +52,9 @@ def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
     for part in parts:
         if part not in PARTS:
             raise unknown("part", part, PARTS)
+    is_other = any(option.startswith("qemu_source=") for option in options)
     host.install([*host.GUEST_PACKAGES,
+                  *(host.OTHER_QEMU_PACKAGES if is_other else []),
                   *(name for part in parts for name in PARTS[part])])
     # Debian's tools first: a Python of the user's own lacks their modules.
     env = os.environ | {"PATH": f"/usr/bin:{os.environ.get('PATH', '')}",
