@@ -74,25 +74,31 @@ static bool looks_full(const VcxCq *cq)
            written_since(cq, cq->consumer) >= vcx_ring_size(&cq->ring);
 }
 
+/* Frees @err. */
+static bool fail_on_dma(VcxCq *cq, Error *err)
+{
+    cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL, error_get_pretty(err));
+    error_free(err);
+    return false;
+}
+
 static bool produce(VcxCq *cq, VcxCqe *cqe)
 {
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
 
     if (cq->status != MLX5_CQC_STATUS_OK) {
         return false;
     }
     if (looks_full(cq) &&
         !vcx_dma_read_counter(cq->core, cq->record, &cq->consumer, &err)) {
-        return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL,
-                       error_get_pretty(err));
+        return fail_on_dma(cq, err);
     }
     if (looks_full(cq)) {
         return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW, "overrun");
     }
     if (!vcx_ring_produce(&cq->ring, cq->producer, cqe, sizeof(*cqe),
                           &err)) {
-        return cq_fail(cq, MLX5_CQC_STATUS_CQ_WRITE_FAIL,
-                       error_get_pretty(err));
+        return fail_on_dma(cq, err);
     }
     cq->producer++;
     return true;

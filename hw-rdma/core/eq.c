@@ -47,7 +47,7 @@ static void fire_if_armed(VcxEq *eq)
 void vcx_eq_post(VcxEq *eq, VcxEqe eqe)
 {
     bool full = !eq->ignore_overrun && backlog(eq) >= vcx_ring_size(&eq->ring);
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
 
     if (eq->state != VCX_RING_STATE_OK) {
         return;
@@ -63,6 +63,7 @@ void vcx_eq_post(VcxEq *eq, VcxEqe eqe)
     }
     vcx_guest_error(eq->core, "EQ 0x%x: %s", eq->obj.number,
                     error_get_pretty(err));
+    error_free(err);
     eq->state = full ? VCX_RING_STATE_OVERRUN : VCX_RING_STATE_UNWRITABLE;
 }
 

@@ -101,7 +101,7 @@ static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
                     const VcxCqe *cqe)
 {
     VcxEth *eth = rq->queue.eth;
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
     VcxRecvWqe wqe;
     VcxBuffer buffer = {
         &wqe.sgl, &rq->queue.domain, VCX_MKEY_ACCESS_LOCAL_WRITE
@@ -122,6 +122,7 @@ static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
         complete(rq, &wqe, VCX_SYNDROME_LOCAL_PROTECTION, 0, NULL);
         rq_fail(rq, err);
     }
+    error_free(err);
 }
 
 void vcx_eth_receive(VcxEth *eth, const uint8_t *frame, size_t len)

@@ -125,7 +125,7 @@ static bool sq_step(VcxWork *work)
     VcxEthSq *sq = container_of(work, VcxEthSq, queue.work);
     VcxEthQueue *queue = &sq->queue;
     bool flushing = queue->state == VCX_ETH_ERROR;
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
     VcxSyndrome syndrome;
     VcxSendWqe wqe;
     bool fetched;
@@ -147,6 +147,7 @@ static bool sq_step(VcxWork *work)
             sq_fail(sq, err);
         }
     }
+    error_free(err);
 
     sq->last_completion = (VcxCompletion) {
         .opcode = VCX_CQE_SENT,
@@ -176,13 +177,14 @@ void vcx_eth_sq_signal_last(VcxEthSq *sq)
 void vcx_eth_sq_doorbell(VcxEthSq *sq)
 {
     VcxCore *core = sq->queue.eth->core;
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
 
     if (sq->queue.state == VCX_ETH_RESET) {
         return;
     }
     if (!vcx_sq_refresh(core, &sq->wq, &err)) {
         sq_fail(sq, err);
+        error_free(err);
     }
     vcx_schedule(core, &sq->queue.work);
 }

@@ -165,7 +165,7 @@ bool vcx_paging_remote(VcxQp *qp, VcxPageFaultType type, uint64_t psn,
 
 static void fail_request(VcxQp *qp, const VcxPageFault *fault)
 {
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
     VcxRequest *request;
 
     set_unresolved(&err, fault);
@@ -175,6 +175,7 @@ static void fail_request(VcxQp *qp, const VcxPageFault *fault)
             break;
         }
     }
+    error_free(err);
 }
 
 static void close_fault(void *opaque)

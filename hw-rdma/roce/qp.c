@@ -204,7 +204,7 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
 
 void vcx_qp_doorbell(VcxQp *qp)
 {
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
 
     if (qp->state < MLX5_QPC_STATE_RTS) {
         vcx_guest_error(qp->core, "QP 0x%x: doorbell before it is ready to "
@@ -213,6 +213,7 @@ void vcx_qp_doorbell(VcxQp *qp)
         vcx_schedule(qp->core, &qp->requester.work);
     } else {
         vcx_qp_log(qp, "doorbell", err);
+        error_free(err);
         vcx_qp_abort(qp, MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR);
     }
 }

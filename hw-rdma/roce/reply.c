@@ -182,7 +182,7 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
     VcxBuffer buffer = { &sgl, &domain, VCX_MKEY_ACCESS_REMOTE_READ };
     VcxPacket packet = response(qp, VCX_PKT_READ_RESPONSE, reply->next_psn);
     QEMU_UNINITIALIZED uint8_t bounce[ROCE_MAX_PAYLOAD];
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
     VcxView view;
 
     packet.length = MIN(sgl.length, qp->mtu);
@@ -190,6 +190,7 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
         !vcx_buffer_view(qp->core, &buffer, 0, packet.length, bounce, &view,
                          &err)) {
         break_off_read(qp, reply, buffer.absent, err);
+        error_free(err);
         return;
     }
 

@@ -217,7 +217,7 @@ static VcxRequest *request_new(VcxQp *qp, const VcxSendWqe *wqe)
 
 VcxRequest *vcx_request_fetch(VcxQp *qp)
 {
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
     QEMU_UNINITIALIZED VcxSendWqe wqe;
     bool fetched = vcx_sq_fetch(qp->core, &qp->sq, qp->obj.number, &wqe, &err);
     VcxRequest *request = request_new(qp, &wqe);
@@ -232,6 +232,7 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
     } else {
         request->syndrome = VCX_SYNDROME_FLUSHED;
     }
+    error_free(err);
     /* One is part of the QP's own size, so that a QP can always proceed. */
     if (qp->requester.request_count++) {
         request->memory = VCX_REQUEST_MEMORY(wqe.size) +

@@ -54,11 +54,12 @@ static void advance(VcxQp *qp, VcxRequest *request)
 
 static bool execute_umr(VcxQp *qp, VcxRequest *request)
 {
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
     VcxSyndrome syndrome = vcx_umr_execute(qp, request, &err);
 
     if (syndrome) {
         vcx_request_fail(qp, request, syndrome, err);
+        error_free(err);
         qp->roce->umrs.failed++;
     }
     return !syndrome;
@@ -117,7 +118,7 @@ static void send_data(VcxQp *qp, VcxRequest *request)
     uint64_t next_psn = qp->requester.next_psn + 1;
     bool last = next_psn == request->end_psn;
     QEMU_UNINITIALIZED uint8_t bounce[ROCE_MAX_PAYLOAD];
-    g_autoptr(Error) err = NULL;
+    Error *err = NULL;
     VcxView view;
 
     packet.length = MIN(request->sgl.length - offset, qp->mtu);
@@ -128,6 +129,7 @@ static void send_data(VcxQp *qp, VcxRequest *request)
                                 err)) {
             vcx_request_fail(qp, request, VCX_SYNDROME_LOCAL_PROTECTION, err);
         }
+        error_free(err);
         return;
     }
     packet.payload = view.data;
