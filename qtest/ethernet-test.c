@@ -158,6 +158,8 @@ static VcxCqe expect_frame(Adapter *a, EthQueue *rq, const Frame *frame)
 
 static void test_receive(Adapter *a)
 {
+    /* Some QEMUs pad a frame under 60 bytes on its way in. */
+    const int shortest = 19;
     Nic nic;
     EthQueue rq;
 
@@ -166,7 +168,7 @@ static void test_receive(Adapter *a)
     steer_all_to(a, direct_tir(&nic, &rq));
     for (int i = 0; i < 40; i++) {
         Flow flow = { i % GID_COUNT, false, i % 2 ? IPPROTO_TCP : IPPROTO_UDP };
-        Frame frame = random_frame(&flow, 31 * i + 1);
+        Frame frame = random_frame(&flow, 31 * i + shortest);
         bool damaged = i % 5 == 0;
         VcxCqe cqe;
 
