@@ -103,7 +103,11 @@ def test_build_without_namespaces(tmp_path):
     # The build puts /usr/bin first, so this calls one of its steps.
     env = os.environ | {"PATH": f"{refusing.parent}:{os.environ['PATH']}"}
     program = tmp_path / "program"
-    subprocess.run([SOURCE / "scripts/build-step", "in-guest", "gcc", "-o",
+    # Through a script, as Kbuild calls many of its tools.
+    compiler = tmp_path / "compiler"
+    compiler.write_text('#!/bin/sh\nexec gcc "$@"\n')
+    compiler.chmod(0o755)
+    subprocess.run([SOURCE / "scripts/build-step", "in-guest", compiler, "-o",
                     program, SOURCE / "examples/loopback-write.c",
                     "-libverbs"], env=env, check=True, timeout=DEADLINE)
     assert (tmp_path / "refused").exists()
