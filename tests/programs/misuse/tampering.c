@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A process changes what it shares with the driver: WQEs, keys and groups. */
 #include <endian.h>
+#include <limits.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -42,6 +44,35 @@ static void await_presence(void *page)
     }
 }
 
+static unsigned long sends_without_receive(void)
+{
+    unsigned long count;
+    char path[PATH_MAX];
+    FILE *file;
+
+    snprintf(path, sizeof(path), "%s/ports/1/hw_counters/out_of_buffer",
+             pd->context->device->ibdev_path);
+    file = fopen(path, "r");
+    CHECK(file && fscanf(file, "%lu", &count) == 1);
+    fclose(file);
+    return count;
+}
+
+/* Two steps, since the first reading may come from the kernel's cache. */
+static void await_repeated_send(void)
+{
+    time_t deadline = time(NULL) + DEADLINE_SECONDS;
+
+    for (int step = 0; step < 2; step++) {
+        unsigned long before = sends_without_receive();
+
+        while (sends_without_receive() == before) {
+            CHECK(time(NULL) < deadline);
+            sched_yield();
+        }
+    }
+}
+
 typedef struct SendWqe {
     struct mlx5_wqe_ctrl_seg control;
     struct mlx5_wqe_data_seg data;
@@ -67,7 +98,8 @@ static Stalled stalled_send(void)
     send.wqe = rings.sq.buf;
     send.ring_size = rings.sq.wqe_cnt * rings.sq.stride;
     post_send(send.link.requester, request(IBV_WR_SEND, &from, 1, NULL));
-    await_presence(send.source->addr);
+    /* A page that is merely present would be faulted in again if dropped. */
+    await_repeated_send();
     return send;
 }
 
