@@ -98,23 +98,31 @@ def guest_with_audit(debug_guest):
     mkeys.assert_stock_agrees(debug_guest)
 
 
+def relaxed_lookups(guest):
+    """The pinned source's key is left out: its size varies with its pages."""
+    rows = [row for row in mkeys.table(guest)
+            if row["access"] == Access.RELAXED and row["ndescs"] >= 2**17]
+    return sum(row["hits"] for row in rows), sum(row["misses"] for row in rows)
+
+
 def test_child_freed_twice(guest_with_audit):
     """Also "wrong entry": the second implicit MR finds all its keys again."""
     guest = guest_with_audit
     guest.run("verbs-test vcx_paged_child_comes_and_goes")
-    with counting(guest) as spent:
-        steps = Steps(guest, "vcx_paged_child_comes_and_goes")
-        for _ in range(2):
-            steps.run_to("touched")
-            root, (child,) = paged_keys(guest)
-            assert root["relaxed-write"] and child["relaxed-write"]
-            lent = lent_keys(guest)
-            steps.run_to("emptied")
-            # The adapter sees the key disabled before the cache has it back.
-            guest.wait_until(lambda: lent_keys(guest) < lent)
-            assert not paged_keys(guest)[1]
-        steps.finish()
-    assert spent["CREATE_MKEY"] == spent["DESTROY_MKEY"] == 0
+    hits, misses = relaxed_lookups(guest)
+    steps = Steps(guest, "vcx_paged_child_comes_and_goes")
+    for _ in range(2):
+        steps.run_to("touched")
+        root, (child,) = paged_keys(guest)
+        assert root["relaxed-write"] and child["relaxed-write"]
+        lent = lent_keys(guest)
+        steps.run_to("emptied")
+        # The adapter sees the key disabled before the cache has it back.
+        guest.wait_until(lambda: lent_keys(guest) < lent)
+        assert not paged_keys(guest)[1]
+    steps.finish()
+    # The root, and three children in turn.
+    assert relaxed_lookups(guest) == (hits + 4, misses)
     assert {(row["mode"], row["ndescs"]) for row in mkeys.table(guest)
             if row["access"] == Access.RELAXED and row["idle"]} \
         >= {("ksm", 2**17), ("mtt", 2**18)}

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from harness import ALWAYS_IOMMU
+
 # For a ring of 64 KiB at this many KiB into a huge page: log2 of the page
 # size and the offset in 64ths, of a QP, an SRQ and a CQ.
 LAYOUTS = {
@@ -19,6 +21,9 @@ LAYOUTS = {
     # It runs on into another huge page.
     2016: {"qp": (21, 63), "srq": (15, 0), "cq": (15, 0)},
 }
+if ALWAYS_IOMMU:
+    # Wherever a ring lies, its bus address is a multiple of its size.
+    LAYOUTS = dict.fromkeys(LAYOUTS, LAYOUTS[1024])
 
 # Where the adapter's contexts have these fields: first bit and width.
 FIELDS = {
