@@ -114,11 +114,12 @@ def make_parser(command: Sequence[str]) -> Parser:
         usage="vcx test [SUITE...] [-k EXPRESSION] [-- PYTEST-ARG...]")
     verb.add_argument("suites", metavar="SUITE", nargs="*",
                       help=", ".join(suites.SUITES)
-                      + "; default: all but " + ", ".join(suites.SLOW))
+                      + "; default: all but " + ", ".join(suites.SLOW)
+                      + ", and without their lengthy cases")
     verb.add_argument("-k", metavar="EXPRESSION", default="",
                       help="only the cases whose names match")
     verb.set_defaults(handler=lambda options: suites.run(
-        options.suites, ["-k", options.k, *command]))
+        options.suites, options.k, command))
 
     verb = verbs.add_parser("bench", help="measure, beside baselines")
     verb.add_argument("names", metavar="NAME", nargs="*",

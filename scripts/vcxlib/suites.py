@@ -109,9 +109,14 @@ def run_here(names: Sequence[str], variant: Variant | None,
                "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
 
 
-def run(names: Sequence[str], pytest_arguments: Sequence[str]) -> NoReturn:
+def run(names: Sequence[str], expression: str,
+        pytest_arguments: Sequence[str]) -> NoReturn:
     if IS_INSTALLED:
         raise VcxError("the tests are not installed; run them in a checkout")
+    if expression:
+        pytest_arguments = ["-k", expression, *pytest_arguments]
+    elif not names:
+        pytest_arguments = ["-m", "not lengthy", *pytest_arguments]
     groups: dict[Variant | None, list[str]] = {}
     for name in names or DEFAULT:
         if name not in SUITES:

@@ -121,6 +121,7 @@ def test_link(guest):
     guest.run("ping -c 1 -w 60 10.0.2.2")
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize("kind, limit, errno", [
     ("qps", 50, "ENOMEM"), ("cqs", 100, "ENOMEM"), ("mrs", 6400, "EAGAIN")])
 def test_limit(guest, kind, limit, errno):

@@ -91,6 +91,7 @@ def test_counters_count(guest):
         assert 5 * 8192 < 4 * grown[f"port_{way}_data"] < 10 * 8192
 
 
+@pytest.mark.lengthy
 def test_adapter_without_a_netdev_or_paging(boot, driver):
     guest = boot(driver=driver,
                  qemu_args=["-device", "vcx,id=bare,addr=1d.0,odp=off"])

@@ -7,6 +7,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from command import DEADLINE, VCX, complaint, copy_of_source, shell, vcx
 from vcxlib.paths import PREPARED, SOURCE
 
@@ -19,6 +21,7 @@ def step(name):
                      (EXAMPLE / "workflow.yml").read_text())[1]
 
 
+@pytest.mark.lengthy
 def test_workflow_on_a_cache_restored_elsewhere(tmp_path, outside):
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
     cache = outside / "restored/vcx"
@@ -79,6 +82,7 @@ def test_host_root_is_seen_and_never_changed(outside):
     assert Path("here").read_text() == "kept\n"
 
 
+@pytest.mark.lengthy
 def test_package_is_added_and_memlock_holds_for_root():
     done = vcx("run", "--package", "jq", "--memlock", "1M", "--", "bash", "-c",
                """jq -n "$(ulimit -l) / 2"

@@ -61,6 +61,7 @@ def test_sigkill_just_as_qemu_starts(tmp_path):
         pytest.fail("QEMU outlived the launcher")
 
 
+@pytest.mark.lengthy
 def test_two_runs_at_once():
     one, two = f"one{os.getpid()}", f"two{os.getpid()}"
     with (waiting_guest("--name", one) as first,

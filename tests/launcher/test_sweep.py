@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`vcx run --sweep`."""
 
+import pytest
+
 from command import vcx
 from vcxlib.sweep import plan
 
@@ -23,6 +25,7 @@ def test_plan_shortens_long_runs_only():
          ("A", 102)]]
 
 
+@pytest.mark.lengthy
 def test_each_outcome(tmp_path):
     done = vcx("run", "--mkey-cache", "cold", "--timeout", "15", "--console",
                "console", "--sweep", "cmd=create_cq", "--", "sh", "-c", SCRIPT)
