@@ -9,6 +9,16 @@ SLOT = "1d"
 PAGES_TO_RUN = 1024
 CASES = ("send_around_mtu read_around_mtu atomics relaxed_ordering "
          "paged_far_apart")
+# Enough for two lots of pages.  A cache would keep keys, but PDs end at exit.
+HOLD_PDS = """
+import sys
+from pyverbs.device import Context
+from pyverbs.pd import PD
+context = Context(name=sys.argv[1])
+pds = [PD(context) for _ in range(2200)]
+print("holding", flush=True)
+sys.stdin.read()
+"""
 
 
 def gids_of(guest, device, address):
@@ -33,11 +43,12 @@ def pages_lent(guest, function):
                          "fw_pages_total").stdout)
 
 
-def check_pages_follow_keys(guest, function):
-    limit = f"/sys/kernel/debug/mlx5/{function}/mr_cache/2/limit"
-    guest.run(f"echo 1100 > {limit}")
+def check_pages_follow_objects(guest, function):
+    device = guest.run(f"ls /sys/bus/pci/devices/{function}/infiniband")
+    holder = guest.start(["python3", "-c", HOLD_PDS, device.stdout.strip()])
+    holder.wait_for_output("holding")
     guest.wait_until(lambda: pages_lent(guest, function) == PAGES_TO_RUN + 32)
-    guest.run(f"echo 0 > {limit}")
+    holder.wait()
     guest.wait_until(lambda: pages_lent(guest, function) == PAGES_TO_RUN + 16)
 
 
@@ -74,7 +85,7 @@ def test_every_card(boot, driver):
     guest.expect_qemu("nic card.* has no peer")
     for number, card in cards:
         try_card(guest, number, card)
-    check_pages_follow_keys(guest, f"0000:00:{SLOT}.0")
+    check_pages_follow_objects(guest, f"0000:00:{SLOT}.0")
 
     # mlx5_core warns unless it gets all of its pages back.
     guest.run(f"rmmod {driver}_ib mlx5_core")
