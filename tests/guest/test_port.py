@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+import cards
+
 
 def find_gid(guest, device, address):
     """Return the index of an address's RoCEv2 GID, or None."""
@@ -96,9 +98,9 @@ def test_adapter_without_a_netdev_or_paging(boot, driver):
     guest = boot(driver=driver,
                  qemu_args=["-device", "vcx,id=bare,addr=1d.0,odp=off"])
     guest.expect_qemu("nic bare has no peer")
-    function = "/sys/bus/pci/devices/0000:00:1d.0"
-    netdev = guest.run(f"ls {function}/net").stdout.strip()
-    device = guest.run(f"ls {function}/infiniband").stdout.strip()
+    function = "0000:00:1d.0"
+    netdev = cards.netdev(guest, function)
+    device = cards.rdma_device(guest, function)
     assert device != guest.dev
 
     guest.run(f"ip link set {netdev} up; "

@@ -3,6 +3,7 @@
 
 import re
 
+from cards import rdma_device
 from profiles import CARDS
 
 SLOT = "1d"
@@ -44,8 +45,8 @@ def pages_lent(guest, function):
 
 
 def check_pages_follow_objects(guest, function):
-    device = guest.run(f"ls /sys/bus/pci/devices/{function}/infiniband")
-    holder = guest.start(["python3", "-c", HOLD_PDS, device.stdout.strip()])
+    device = rdma_device(guest, function)
+    holder = guest.start(["python3", "-c", HOLD_PDS, device])
     holder.wait_for_output("holding")
     guest.wait_until(lambda: pages_lent(guest, function) == PAGES_TO_RUN + 32)
     holder.wait()
