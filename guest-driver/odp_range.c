@@ -123,15 +123,47 @@ static void vcx_fill_from_range(void *source, struct mlx5_mtt *mtts, u32 first, 
 					   range->mtts[first + i] : 0);
 }
 
+/*
+ * Walks only the gaps between mapped pages. Those can seem absent, as munmap()
+ * shows its hole before it invalidates. The core would then warn, and forget
+ * which page it has to mark dirty.
+ */
+static int vcx_get_present_pages(struct vcx_odp_range *range, u32 first, u32 end)
+{
+	struct ib_umem_odp *umem = range->umem;
+	u32 gap, gap_end;
+	int pages;
+
+	/* Walks share one list, so a gap must not be faulted in meanwhile. */
+	guard(rwsem_write)(&range->walk_lock);
+
+	for (gap = first; gap < end; gap = gap_end + 1) {
+		gap_end = gap;
+		while (gap_end < end && !READ_ONCE(range->mtts[gap_end]))
+			gap_end++;
+		if (gap_end == gap)
+			continue;
+
+		pages = vcx_odp_pages_map(umem, range->mtts,
+					  ib_umem_start(umem) + ((u64)gap << umem->page_shift),
+					  (u64)(gap_end - gap) << umem->page_shift,
+					  VCX_PAGE_IF_PRESENT);
+		if (pages < 0)
+			return pages;
+		mutex_unlock(&umem->umem_mutex);
+	}
+
+	mutex_lock(&umem->umem_mutex);
+	return end - first;
+}
+
 /* On success, returns the number of pages with the umem's mutex held. */
 static int vcx_get_pages(struct vcx_odp_range *range, u64 start, u64 length,
 			 enum vcx_paging_need need)
 {
-	/* Walks share one list, so a page seen as absent must not be faulted in meanwhile. */
-	if (need == VCX_PAGE_IF_PRESENT) {
-		guard(rwsem_write)(&range->walk_lock);
-		return vcx_odp_pages_map(range->umem, range->mtts, start, length, need);
-	}
+	if (need == VCX_PAGE_IF_PRESENT)
+		return vcx_get_present_pages(range, vcx_page_index(range->umem, start),
+					     vcx_page_index(range->umem, start + length - 1) + 1);
 
 	guard(rwsem_read)(&range->walk_lock);
 	return vcx_odp_pages_map(range->umem, range->mtts, start, length, need);

@@ -59,6 +59,14 @@ def test_statistics(guest):
     steps.finish()
 
 
+def test_advice_without_faults_maps_what_is_present(vcx_guest):
+    steps = Steps(vcx_guest, "vcx_paged_advice_fills_gaps")
+    steps.run_to("counted")
+    counts, = json.loads(vcx_guest.run("rdma -j statistic show mr").stdout)
+    assert (counts["page_faults"], counts["page_invalidations"]) == (0, 39)
+    steps.finish()
+
+
 def test_implicit_mr_is_sparse_and_has_two_hops(guest):
     steps = Steps(guest, "paged_far_apart")
     steps.run_to("touched")

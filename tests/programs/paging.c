@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* On-demand paging.  Most cases try an explicit MR and then an implicit one. */
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 #include "rig.h"
@@ -192,6 +194,63 @@ CASE(paged_on_advice)
                     slice(region_new(PAGE, 0), 0, PAGE)), ENOENT);
     CHECK_EQ(advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE,
                     part(paged_new(0, false), 0, PAGE)), EPERM);
+}
+
+/* The card has pages 0, 3 and 4 already, and the process lacks page 7. */
+CASE(vcx_paged_advice_fills_gaps)
+{
+    Paged paged = paged_new(ALL_ACCESS, false);
+    struct ibv_sge tail = part(paged, 8 * PAGE, SIZE - 8 * PAGE);
+
+    CHECK_EQ(advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, part(paged, 0, 1)), 0);
+    CHECK_EQ(advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE,
+                    part(paged, 3 * PAGE, 2 * PAGE)), 0);
+    CHECK(!madvise(paged.bytes + 7 * PAGE, PAGE, MADV_DONTNEED));
+    CHECK_EQ(advise(IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT,
+                    part(paged, 1, SIZE - 2)), 0);
+    CHECK_EQ(try_write(part(paged, 0, 7 * PAGE), paged.bytes), IBV_WC_SUCCESS);
+    CHECK_EQ(try_write(tail, bytes_of(tail)), IBV_WC_SUCCESS);
+    CHECK(!madvise(paged.bytes, SIZE, MADV_DONTNEED));
+    checkpoint("counted");
+}
+
+static atomic_bool advising, unmapped;
+
+static void *keep_advising(void *sge)
+{
+    while (!unmapped) {
+        CHECK_EQ(advise(IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT,
+                        *(struct ibv_sge *)sge), 0);
+        advising = true;
+    }
+    return NULL;
+}
+
+/*
+ * munmap() lets others see the hole before it tells the MRs, which it does in
+ * the order of their addresses.  The last waits for all the others' UMRs.
+ */
+CASE(vcx_paged_advice_meets_munmap)
+{
+    for (int round = 0; round < 4; round++) {
+        uint8_t *bytes = buffer_new(SIZE);
+        struct ibv_sge last;
+        pthread_t adviser;
+
+        for (size_t offset = 0; offset < SIZE; offset += PAGE) {
+            last = slice(paged_region_new(bytes + offset, PAGE, ALL_ACCESS,
+                                          false), 0, PAGE);
+            CHECK_EQ(advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, last), 0);
+        }
+        advising = unmapped = false;
+        CHECK_EQ(pthread_create(&adviser, NULL, keep_advising, &last), 0);
+        while (!advising) {
+            sched_yield();
+        }
+        CHECK(!munmap(bytes, SIZE));
+        unmapped = true;
+        CHECK_EQ(pthread_join(adviser, NULL), 0);
+    }
 }
 
 static void touch_at(Paged *paged, uintptr_t address)

@@ -8,7 +8,7 @@ import pytest
 
 HERE = Path(__file__).parent
 DEADLINE = 1200
-# Known of mlx5_ib: a prefetch that causes no faults can race with a fault.
+# Known of mlx5_ib: a no-fault prefetch can race with a fault or an munmap.
 PREFETCH_RACE = r"umem_odp\.c:\d+ ib_umem_odp_map_dma_and_lock"
 
 
