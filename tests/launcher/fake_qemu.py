@@ -6,6 +6,7 @@ COMMAND is Python code, which runs here in place of the agent.  The variable
 FAKE_ANSWERS maps calls to the text that answers them.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -33,12 +34,14 @@ commands = []
 
 def monitor():
     launcher = socket.socket(fileno=int(option(r"id=launcher,fd=(\d+)")))
-    for line in launcher.makefile("rb"):
-        commands.append(json.loads(line)["execute"])
-        if commands[-1] == "quit":
-            break
-        rows = ["x" * (8 << 20)] if commands[-1] == "query-vcx-mkeys" else []
-        launcher.sendall(json.dumps({"return": rows}).encode() + b"\n")
+    # A launcher that gives up does not wait for the rest of an answer.
+    with contextlib.suppress(ConnectionError):
+        for line in launcher.makefile("rb"):
+            commands.append(command := json.loads(line)["execute"])
+            if command == "quit":
+                break
+            rows = ["x" * (8 << 20)] if command == "query-vcx-mkeys" else []
+            launcher.sendall(json.dumps({"return": rows}).encode() + b"\n")
     os._exit(0)
 
 
