@@ -50,7 +50,7 @@ CONFIGURE = [
     "--target-list=x86_64-softmmu", "--without-default-features",
     "--enable-tcg", "--enable-kvm", "--enable-slirp", "--enable-virtfs",
     "--enable-attr", "--enable-trace-backends=log", "--enable-werror",
-    "--disable-download", "--disable-install-blobs",
+    "--enable-vhost-user", "--disable-download", "--disable-install-blobs",
     # Enough for backtraces, and much quicker to compile than full -g.
     "--disable-debug-info", "--extra-cflags=-g1",
 ]
@@ -81,7 +81,7 @@ SMALL = Flavour(BUILD, ["--without-default-devices", "--disable-fdt",
 PACKAGED = Flavour(BUILD / "packaged", [
     "--enable-fdt=system", "--enable-linux-aio", "--enable-pixman",
     "--enable-seccomp", "--enable-vnc", "--enable-tpm", "--enable-vhost-net",
-    "--enable-vhost-kernel", "--enable-vhost-user", "--with-pkgversion=vcx",
+    "--enable-vhost-kernel", "--with-pkgversion=vcx",
     "--prefix=/usr", "--sysconfdir=/etc", "--localstatedir=/var",
     "--disable-relocatable",
     "--firmwarepath=/usr/share/qemu:/usr/share/seabios:/usr/lib/ipxe/qemu"])
