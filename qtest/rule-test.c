@@ -148,6 +148,28 @@ static void test_forms(Adapter *a)
                   0, 0);
 }
 
+static void test_spellings(Adapter *a)
+{
+    static const char *const cases[][2] = {
+        { "packet=tx,probability=1%", "packet=tx,probability=0.01" },
+        { "cq,probability=0.5 %", "cq,probability=0.005" },
+        { "wqe=any,status=retry_exceeded", "wqe=any,status=retry-exceeded" },
+        { "umr,status=IBV_WC_RETRY_EXC_ERR", "umr,status=retry-exceeded" },
+        { "umr,status=rem_access_err", "umr,status=remote-access" },
+        { "cmd=alloc-pd,status=EAGAIN", "cmd=ALLOC_PD,status=no-resources" },
+        { "cmd=NOP,status=enomem", "cmd=NOP,status=limit-exceeded" },
+        { "cmd=NOP,status=EBUSY", "cmd=NOP,status=resource-busy" },
+        { "cmd=CREATE_MKEY,free=Yes", "cmd=CREATE_MKEY,free=1" },
+        { "umr,delay=2m", "umr,delay=120s" },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        add_fault(a->qts, cases[i][0]);
+        expect_listed(a, 1, cases[i][1], 0, 0);
+        clear_faults(a->qts);
+    }
+}
+
 static void test_node(Adapter *a)
 {
     add_fault(a->qts, "cmd=any,node=0");
@@ -184,16 +206,6 @@ static void test_matches(Adapter *a)
     expect_failures(a, "..");
     expect_matches(a, 1, "800*3 802*1 800*2 ");
     expect_matches(a, 2, "800*3 800*2 ");
-}
-
-static void expect_error(QDict *error, const char *pattern)
-{
-    const char *text = qdict_get_str(error, "desc");
-
-    if (!g_pattern_match_simple(pattern, text) || strchr(text, '\n')) {
-        g_error("expected '%s', got '%s'", pattern, text);
-    }
-    qobject_unref(error);
 }
 
 static void test_bad_rules(Adapter *a)
@@ -234,6 +246,11 @@ static void test_bad_rules(Adapter *a)
         { "umr,drop=0", "'drop' takes no value" },
         { "umr,drop,delay=1s", "'drop' does not go with 'delay'" },
         { "umr,delay=5", "'5' is not*s, ms, us or ns" },
+        { "umr,delay=61min", "'61min' is not*at most an hour*" },
+        { "umr,probability=101%", "'probability' must be*" },
+        { "umr,probability=1%%", "'1%%' is not*percentage" },
+        { "cmd=any,status=EIO", "*internal-error, bad-sys*all give EIO" },
+        { "wqe=any,status=EAGAIN", "'EAGAIN' is not*flushed*" },
         { "umr,delay=1e30s", "'1e30s' is not*at most an hour*" },
         { "umr,delay=0s", "'delay' must be above 0*" },
         { "umr,qp=0x1000000", "'qp' must be at most*" },
@@ -289,6 +306,7 @@ int main(int argc, char **argv)
     add_adapter_test("rule/property", test_property,
                      "'faults=cmd=ALLOC_PD:after=2:count=1;cmd=NOP'");
     add_adapter_test("rule/forms", test_forms, NULL);
+    add_adapter_test("rule/spellings", test_spellings, NULL);
     add_adapter_test("rule/node", test_node, "node=3");
     add_adapter_test("rule/matches", test_matches, NULL);
     add_adapter_test("rule/bad-rules", test_bad_rules, NULL);

@@ -14,37 +14,39 @@
 typedef struct Status {
     const char *name;
     uint8_t value;
+    /* What a program sees: Linux's errno, or the status in verbs. */
+    const char *outcome;
 } Status;
 
 static const Status command_statuses[] = {
-    { "internal-error", VCX_STATUS_INTERNAL_ERROR },
-    { "bad-opcode", VCX_STATUS_BAD_OPCODE },
-    { "bad-parameter", VCX_STATUS_BAD_PARAMETER },
-    { "bad-system-state", VCX_STATUS_BAD_SYSTEM_STATE },
-    { "bad-resource", VCX_STATUS_BAD_RESOURCE },
-    { "resource-busy", VCX_STATUS_RESOURCE_BUSY },
-    { "limit-exceeded", VCX_STATUS_LIMIT_EXCEEDED },
-    { "bad-resource-state", VCX_STATUS_BAD_RESOURCE_STATE },
-    { "bad-index", VCX_STATUS_BAD_INDEX },
-    { "no-resources", VCX_STATUS_NO_RESOURCES },
-    { "bad-qp-state", VCX_STATUS_BAD_QP_STATE },
-    { "bad-input-length", VCX_STATUS_BAD_INPUT_LENGTH },
-    { "bad-output-length", VCX_STATUS_BAD_OUTPUT_LENGTH },
+    { "internal-error", VCX_STATUS_INTERNAL_ERROR, "EIO" },
+    { "bad-opcode", VCX_STATUS_BAD_OPCODE, "EINVAL" },
+    { "bad-parameter", VCX_STATUS_BAD_PARAMETER, "EINVAL" },
+    { "bad-system-state", VCX_STATUS_BAD_SYSTEM_STATE, "EIO" },
+    { "bad-resource", VCX_STATUS_BAD_RESOURCE, "EINVAL" },
+    { "resource-busy", VCX_STATUS_RESOURCE_BUSY, "EBUSY" },
+    { "limit-exceeded", VCX_STATUS_LIMIT_EXCEEDED, "ENOMEM" },
+    { "bad-resource-state", VCX_STATUS_BAD_RESOURCE_STATE, "EINVAL" },
+    { "bad-index", VCX_STATUS_BAD_INDEX, "EINVAL" },
+    { "no-resources", VCX_STATUS_NO_RESOURCES, "EAGAIN" },
+    { "bad-qp-state", VCX_STATUS_BAD_QP_STATE, "EINVAL" },
+    { "bad-input-length", VCX_STATUS_BAD_INPUT_LENGTH, "EIO" },
+    { "bad-output-length", VCX_STATUS_BAD_OUTPUT_LENGTH, "EIO" },
     { },
 };
 
 static const Status completion_statuses[] = {
-    { "local-length", VCX_SYNDROME_LOCAL_LENGTH },
-    { "local-operation", VCX_SYNDROME_LOCAL_OPERATION },
-    { "local-protection", VCX_SYNDROME_LOCAL_PROTECTION },
-    { "flushed", VCX_SYNDROME_FLUSHED },
-    { "bind", VCX_SYNDROME_BIND },
-    { "bad-response", VCX_SYNDROME_BAD_RESPONSE },
-    { "remote-invalid", VCX_SYNDROME_REMOTE_INVALID },
-    { "remote-access", VCX_SYNDROME_REMOTE_ACCESS },
-    { "remote-operation", VCX_SYNDROME_REMOTE_OPERATION },
-    { "retry-exceeded", VCX_SYNDROME_RETRIES },
-    { "rnr-retry-exceeded", VCX_SYNDROME_RNR_RETRIES },
+    { "local-length", VCX_SYNDROME_LOCAL_LENGTH, "LOC_LEN_ERR" },
+    { "local-operation", VCX_SYNDROME_LOCAL_OPERATION, "LOC_QP_OP_ERR" },
+    { "local-protection", VCX_SYNDROME_LOCAL_PROTECTION, "LOC_PROT_ERR" },
+    { "flushed", VCX_SYNDROME_FLUSHED, "WR_FLUSH_ERR" },
+    { "bind", VCX_SYNDROME_BIND, "MW_BIND_ERR" },
+    { "bad-response", VCX_SYNDROME_BAD_RESPONSE, "BAD_RESP_ERR" },
+    { "remote-invalid", VCX_SYNDROME_REMOTE_INVALID, "REM_INV_REQ_ERR" },
+    { "remote-access", VCX_SYNDROME_REMOTE_ACCESS, "REM_ACCESS_ERR" },
+    { "remote-operation", VCX_SYNDROME_REMOTE_OPERATION, "REM_OP_ERR" },
+    { "retry-exceeded", VCX_SYNDROME_RETRIES, "RETRY_EXC_ERR" },
+    { "rnr-retry-exceeded", VCX_SYNDROME_RNR_RETRIES, "RNR_RETRY_EXC_ERR" },
     { },
 };
 
@@ -52,16 +54,33 @@ static const struct {
     const char *name;
     int64_t scale;
 } time_units[] = {
+    /* The first are only read, so that a rule's text stays in seconds. */
+    { "h", 60 * 60 * NANOSECONDS_PER_SECOND },
+    { "min", 60 * NANOSECONDS_PER_SECOND },
+    { "m", 60 * NANOSECONDS_PER_SECOND },
     { "s", NANOSECONDS_PER_SECOND },
     { "ms", SCALE_MS },
     { "us", SCALE_US },
     { "ns", SCALE_NS },
 };
 
+char *vcx_plain_spelling(const char *text)
+{
+    return g_strdelimit(g_ascii_strdown(text, -1), "_", '-');
+}
+
+static bool is_spelling_of(const char *text, const char *name)
+{
+    g_autofree char *plain_text = vcx_plain_spelling(text);
+    g_autofree char *plain_name = vcx_plain_spelling(name);
+
+    return !strcmp(plain_text, plain_name);
+}
+
 bool vcx_offer(const char *text, const char *name, GString *choices)
 {
     g_string_append_printf(choices, "%s%s", choices->len ? ", " : "", name);
-    return !g_ascii_strcasecmp(text, name);
+    return is_spelling_of(text, name);
 }
 
 /* Decimal or hexadecimal; a leading 0 does not mean octal. */
@@ -106,10 +125,12 @@ static void format_hex32(const void *value, GString *text)
 
 static bool parse_flag(const char *text, void *value, GString *choices)
 {
+    g_autofree char *plain = vcx_plain_spelling(text);
     bool is_clear = vcx_offer(text, "0", choices);
 
     *(bool *)value = vcx_offer(text, "1", choices);
-    return is_clear || *(bool *)value;
+    return is_clear || *(bool *)value ||
+           qapi_bool_parse("", plain, value, NULL);
 }
 
 static void format_flag(const void *value, GString *text)
@@ -129,7 +150,8 @@ static bool parse_duration(const char *text, void *value, GString *choices)
     const char *unit;
     double number;
 
-    g_string_append(choices, "a time of at most an hour in s, ms, us or ns");
+    g_string_append(choices, "a time of at most an hour in h, min, s, ms, us "
+                    "or ns");
     if (qemu_strtod_finite(text, &unit, &number) < 0 || number < 0) {
         return false;
     }
@@ -149,7 +171,8 @@ static void format_duration(const void *value, GString *text)
     uint64_t ns = *(const uint64_t *)value;
     size_t i = 0;
 
-    while (ns % time_units[i].scale) {
+    while (time_units[i].scale > NANOSECONDS_PER_SECOND ||
+           ns % time_units[i].scale) {
         i++;
     }
     g_string_append_printf(text, "%" PRIu64 "%s", ns / time_units[i].scale,
@@ -158,8 +181,18 @@ static void format_duration(const void *value, GString *text)
 
 static bool parse_fraction(const char *text, void *value, GString *choices)
 {
-    g_string_append(choices, "a number above 0 and at most 1");
-    return qemu_strtod_finite(text, NULL, value) == 0;
+    const char *unit;
+
+    g_string_append(choices, "a number above 0 and at most 1, or a percentage");
+    if (qemu_strtod_finite(text, &unit, value) < 0) {
+        return false;
+    }
+    unit += strspn(unit, " ");
+    if (!strcmp(unit, "%")) {
+        *(double *)value /= 100;
+        return true;
+    }
+    return !*unit;
 }
 
 static void format_fraction(const void *value, GString *text)
@@ -220,12 +253,37 @@ static void format_opcode(const void *value, GString *text)
     }
 }
 
+/* Offers the statuses that have the outcome @text, and counts them. */
+static unsigned offer_causes(const Status *status, const char *text,
+                             uint8_t *value, GString *choices)
+{
+    static const char prefix[] = "IBV_WC_";
+    unsigned count = 0;
+
+    if (!g_ascii_strncasecmp(text, prefix, strlen(prefix))) {
+        text += strlen(prefix);
+    }
+    for (; status->name; status++) {
+        if (is_spelling_of(text, status->outcome)) {
+            vcx_offer(text, status->name, choices);
+            *value = status->value;
+            count++;
+        }
+    }
+    return count;
+}
+
 static bool parse_status(const Status *status, const char *text, uint8_t *value,
                          GString *choices)
 {
+    unsigned causes = offer_causes(status, text, value, choices);
     uint64_t number;
     bool valid;
 
+    if (causes) {
+        g_string_append_printf(choices, ", which all give %s", text);
+        return causes == 1;
+    }
     for (; status->name; status++) {
         if (vcx_offer(text, status->name, choices)) {
             *value = status->value;

@@ -24,6 +24,9 @@ extern const VcxValueType vcx_bare_value, vcx_flag_value, vcx_count_value,
     vcx_mode_value, vcx_opcode_value, vcx_command_status_value,
     vcx_completion_status_value;
 
+/* Returns @text in lower case, and with '-' for each '_'. */
+char *vcx_plain_spelling(const char *text);
+
 /* Offers @name as a choice, and says whether @text takes it. */
 bool vcx_offer(const char *text, const char *name, GString *choices);
 

@@ -434,6 +434,32 @@ void expect_member(Adapter *a, const char *topic, unsigned index,
     }
 }
 
+void expect_error(QDict *error, const char *pattern)
+{
+    const char *text = qdict_get_str(error, "desc");
+
+    if (!g_pattern_match_simple(pattern, text) || strchr(text, '\n')) {
+        g_error("expected '%s', got '%s'", pattern, text);
+    }
+    qobject_unref(error);
+}
+
+uint64_t drop_count(Adapter *a, const char *direction, const char *cause)
+{
+    g_autoptr(QList) drops = query(a->qts, "query-vcx-drops");
+    QListEntry *entry;
+
+    QLIST_FOREACH_ENTRY(drops, entry) {
+        QDict *drop = qobject_to(QDict, entry->value);
+
+        if (!strcmp(qdict_get_str(drop, "direction"), direction) &&
+            !strcmp(qdict_get_str(drop, "cause"), cause)) {
+            return qdict_get_int(drop, "count");
+        }
+    }
+    return 0;
+}
+
 uint64_t memory_used(Adapter *a)
 {
     g_autoptr(QDict) reply = qtest_qmp(a->qts, "{ 'execute': 'query-vcx' }");

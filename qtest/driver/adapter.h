@@ -150,6 +150,11 @@ QList *query(QTestState *qts, const char *command);
 void expect_member(Adapter *a, const char *topic, unsigned index,
                    const char *name, const char *pattern);
 
+/* Matches a QMP error's one line against a glob, and frees the error. */
+void expect_error(QDict *error, const char *pattern);
+
+uint64_t drop_count(Adapter *a, const char *direction, const char *cause);
+
 /* Returns what counts against the property max-memory. */
 uint64_t memory_used(Adapter *a);
 void add_fault(QTestState *qts, const char *rule);
