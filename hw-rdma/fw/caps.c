@@ -51,6 +51,7 @@ static void fill_function(uint8_t *page, const VcxCore *core)
     GENERAL(max_wqe_sz_rq, VCX_MAX_RECV_WQE);
 
     GENERAL(max_qp_cnt, VCX_Q_COUNTERS - 1);
+    GENERAL(rts2rts_qp_counters_set_id, 1);
     GENERAL(vport_counters, 1);
     GENERAL(out_of_seq_cnt, 1);
     GENERAL(retransmission_q_counters, 1);

@@ -217,6 +217,17 @@ static bool create(VcxCommand *cmd, const Opcode *row)
     return false;
 }
 
+/*
+ * Without DEVX there are no user contexts.  Even so, mlx5_ib asks that a
+ * counter set for chosen QPs be one that all of them share.
+ */
+static bool check_owner(VcxCommand *cmd)
+{
+    return (cmd->opcode == MLX5_CMD_OP_ALLOC_Q_COUNTER &&
+            IFC_GET(header_in, cmd->in, uid) == MLX5_SHARED_RESOURCE_UID) ||
+           VCX_CHECK_FIELD(cmd, header_in, cmd->in, uid, 0, 0);
+}
+
 static bool dispatch(VcxCommand *cmd, const Opcode *row)
 {
     if (cmd->fw->state < row->needs) {
@@ -228,8 +239,7 @@ static bool dispatch(VcxCommand *cmd, const Opcode *row)
         return vcx_refuse(cmd, VCX_STATUS_BAD_INPUT_LENGTH, "the input has %zu "
                           "of its %zu bytes", cmd->in_size, row->in_size);
     }
-    /* Without DEVX there are no user contexts. */
-    if (!VCX_CHECK_FIELD(cmd, header_in, cmd->in, uid, 0, 0)) {
+    if (!check_owner(cmd)) {
         return false;
     }
 
