@@ -375,6 +375,76 @@ static void test_mangled_frames(Adapter *a)
     }
 }
 
+static void test_unknown_mask_bits(Adapter *a)
+{
+    Nic nic = nic_open(a);
+    EthQueue rq = rq_new(&nic);
+    uint32_t tir;
+
+    sq_new(&nic);
+    begin_rss_tir(&nic, &rq, 1);
+    tir = cmd_create(a);
+
+    CMD_BEGIN_FOR(a, MODIFY_TIS, modify_tis, 1);
+    CMD_SET(a, modify_tis, bitmask.prio, 1);
+    cmd_run(a);
+    CMD_SET(a, modify_tis, bitmask.lag_tx_port_affinity, 1);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "bit 2 of the mask");
+
+    CMD_BEGIN_FOR(a, MODIFY_TIR, modify_tir, tir);
+    CMD_SET(a, modify_tir, bitmask.self_lb_en, 1);
+    cmd_run(a);
+    CMD_SET(a, modify_tir, bitmask, BIT(1));
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "bit 1 of the mask");
+
+    CMD_BEGIN_FOR(a, MODIFY_RQT, modify_rqt, 1);
+    CMD_SET(a, modify_rqt, bitmask, BIT(1));
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "bit 1 of the mask");
+
+    CMD_BEGIN(a, MODIFY_NIC_VPORT_CONTEXT, modify_nic_vport_context);
+    CMD_SET(a, modify_nic_vport_context, field_select.min_inline, 1);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "bit 7 of the mask");
+}
+
+static void begin_address_list(Adapter *a, unsigned type, unsigned count)
+{
+    uint8_t *ctx = CMD_ADDR(a, modify_nic_vport_context, nic_vport_context);
+
+    CMD_BEGIN(a, MODIFY_NIC_VPORT_CONTEXT, modify_nic_vport_context);
+    CMD_SET(a, modify_nic_vport_context, field_select.addresses_list, 1);
+    IFC_SET(nic_vport_context, ctx, allowed_list_type, type);
+    IFC_SET(nic_vport_context, ctx, allowed_list_size, count);
+}
+
+static void test_address_lists(Adapter *a)
+{
+    enum { TYPES = 3, MOST_UNICAST = 128 };
+    uint64_t lists[TYPES][MOST_UNICAST];
+
+    fill_random(lists, sizeof(lists));
+    for (unsigned type = 0; type < TYPES; type++) {
+        begin_address_list(a, type, MOST_UNICAST);
+        cmd_refused(a, VCX_STATUS_BAD_INPUT_LENGTH, "longer than the input");
+        cmd_append(a, lists[type], sizeof(lists[type]));
+        cmd_run(a);
+    }
+    begin_address_list(a, 0, MOST_UNICAST + 1);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "allowed_list_size is 129");
+    begin_address_list(a, TYPES, 0);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "allowed_list_type is 3");
+
+    for (unsigned type = 0; type < TYPES; type++) {
+        CMD_BEGIN(a, QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context);
+        CMD_SET(a, query_nic_vport_context, allowed_list_type, type);
+        cmd_run(a);
+        g_assert_cmpuint(CMD_GET(a, query_nic_vport_context,
+                                 nic_vport_context.allowed_list_size), ==,
+                         MOST_UNICAST);
+        g_assert_cmpmem(a->out + IFC_SIZE(query_nic_vport_context_out),
+                        sizeof(lists[type]), lists[type], sizeof(lists[type]));
+    }
+}
+
 int main(int argc, char **argv)
 {
     init_tests(&argc, &argv);
@@ -386,6 +456,8 @@ int main(int argc, char **argv)
     add_adapter_test("ethernet/receive-drops", test_receive_drops, NULL);
     add_adapter_test("ethernet/steering", test_steering, NULL);
     add_adapter_test("ethernet/rss", test_rss, NULL);
+    add_adapter_test("ethernet/mask-bits", test_unknown_mask_bits, NULL);
+    add_adapter_test("ethernet/address-lists", test_address_lists, NULL);
     add_adapter_test("ethernet/link", test_link, NULL);
     add_adapter_test("ethernet/mangled-frames", test_mangled_frames, NULL);
     return g_test_run();

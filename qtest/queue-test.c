@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/timer.h"
 #include "driver/verbs.h"
 
 #define EVENT_COMMAND MLX5_EVENT_TYPE_CODING_COMMAND_INTERFACE_COMPLETION
@@ -169,6 +170,49 @@ static void test_cq_arming(Adapter *a)
     expect_notification(&v, &qp.send_cq);
 }
 
+static void test_cq_moderation(Adapter *a)
+{
+    enum { PERIOD_US = 100, COUNT = 3, PERIOD_AND_COUNT = 3 };
+    Verbs v = verbs_open(a);
+    Qp qp = source_new(&v, (CqOptions) { 4 });
+
+    CMD_BEGIN_FOR(a, MODIFY_CQ, modify_cq, qp.send_cq.number);
+    CMD_SET(a, modify_cq, modify_field_select_resize_field_select,
+            PERIOD_AND_COUNT);
+    CMD_SET(a, modify_cq, cq_context.cq_period, PERIOD_US);
+    CMD_SET(a, modify_cq, cq_context.cq_max_count, COUNT);
+    cmd_run(a);
+
+    /* After a quiet time, an event comes at once. */
+    cq_arm(&qp.send_cq, false);
+    expect_nop(&qp, post_nop(&qp));
+    expect_notification(&v, &qp.send_cq);
+
+    cq_arm(&qp.send_cq, false);
+    for (int i = 0; i < COUNT; i++) {
+        eq_expect_none(&v.completions);
+        expect_nop(&qp, post_nop(&qp));
+    }
+    expect_notification(&v, &qp.send_cq);
+
+    cq_arm(&qp.send_cq, false);
+    expect_nop(&qp, post_nop(&qp));
+    qtest_clock_step(a->qts, PERIOD_US * SCALE_US - 1);
+    eq_expect_none(&v.completions);
+    qtest_clock_step(a->qts, 1);
+    expect_notification(&v, &qp.send_cq);
+
+    /* A held event goes with its CQ. */
+    cq_arm(&qp.send_cq, false);
+    post_nop(&qp);
+    CMD_BEGIN_FOR(a, DESTROY_QP, destroy_qp, qp.number);
+    cmd_run(a);
+    CMD_BEGIN_FOR(a, DESTROY_CQ, destroy_cq, qp.send_cq.number);
+    cmd_run(a);
+    qtest_clock_step(a->qts, PERIOD_US * SCALE_US);
+    eq_expect_none(&v.completions);
+}
+
 static void test_cq_solicited(Adapter *a)
 {
     Verbs v = verbs_open(a);
@@ -318,6 +362,7 @@ int main(int argc, char **argv)
     add_adapter_test("eq/bad-geometry", test_bad_geometry, NULL);
     add_adapter_test("cq/wraps", test_cq_wraps, NULL);
     add_adapter_test("cq/arming", test_cq_arming, NULL);
+    add_adapter_test("cq/moderation", test_cq_moderation, NULL);
     add_adapter_test("cq/solicited", test_cq_solicited, NULL);
     add_adapter_test("cq/overrun", test_cq_overrun, NULL);
     add_adapter_test("cq/ignore-overrun", test_cq_ignores_overrun, NULL);

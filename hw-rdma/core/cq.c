@@ -11,9 +11,47 @@
 #include "hw/rdma/core/dma.h"
 #include "hw/rdma/trace.h"
 
+static void cancel_held_event(VcxCq *cq)
+{
+    timer_del(&cq->event_timer);
+    vcx_work_cancel(&cq->event_work);
+}
+
 static void cq_finalize(VcxObject *obj)
 {
-    vcx_ring_destroy(&container_of(obj, VcxCq, obj)->ring);
+    VcxCq *cq = container_of(obj, VcxCq, obj);
+
+    cancel_held_event(cq);
+    vcx_ring_destroy(&cq->ring);
+}
+
+static void post_event(VcxCq *cq)
+{
+    int64_t period = IFC_GET(cqc, cq->context, cq_period) * SCALE_US;
+
+    if (cq->quiet_until) {
+        cancel_held_event(cq);
+    }
+    cq->quiet_until = period ? vcx_now() + period : 0;
+    cq->producer_at_event = cq->producer;
+    cq->arm_state = MLX5_CQC_ST_FIRED;
+    vcx_eq_post(cq->eq, (VcxEqe) {
+        .type = MLX5_EVENT_TYPE_CODING_COMPLETION_EVENTS,
+        .queue.number = cpu_to_be32(cq->obj.number),
+    });
+}
+
+static bool event_step(VcxWork *work)
+{
+    post_event(container_of(work, VcxCq, event_work));
+    return false;
+}
+
+static void period_passed(void *opaque)
+{
+    VcxCq *cq = opaque;
+
+    vcx_schedule(cq->core, &cq->event_work);
 }
 
 VcxCq *vcx_cq_new(VcxCore *core)
@@ -23,6 +61,8 @@ VcxCq *vcx_cq_new(VcxCore *core)
     cq->obj.finalize = cq_finalize;
     cq->core = core;
     cq->arm_state = MLX5_CQC_ST_FIRED;
+    cq->event_work.step = event_step;
+    timer_init_ns(&cq->event_timer, QEMU_CLOCK_VIRTUAL, period_passed, cq);
     return cq;
 }
 
@@ -32,13 +72,16 @@ static uint32_t written_since(const VcxCq *cq, uint32_t index)
     return (cq->producer - index) & VCX_MASK_24;
 }
 
+/* An event waits for the period since the last, or for enough CQEs. */
 static void fire(VcxCq *cq)
 {
-    cq->arm_state = MLX5_CQC_ST_FIRED;
-    vcx_eq_post(cq->eq, (VcxEqe) {
-        .type = MLX5_EVENT_TYPE_CODING_COMPLETION_EVENTS,
-        .queue.number = cpu_to_be32(cq->obj.number),
-    });
+    if (!cq->quiet_until || vcx_now() >= cq->quiet_until ||
+        written_since(cq, cq->producer_at_event) >=
+        IFC_GET(cqc, cq->context, cq_max_count)) {
+        post_event(cq);
+    } else if (!timer_pending(&cq->event_timer)) {
+        timer_mod(&cq->event_timer, cq->quiet_until);
+    }
 }
 
 static void enter_error(VcxCq *cq, uint8_t status)
@@ -138,7 +181,8 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
         cq->solicited = cq->producer;
     }
     if (cq->arm_state == MLX5_CQC_ST_NOTIFICATION_REQUEST_ARMED ||
-        (solicited && cq->arm_state != MLX5_CQC_ST_FIRED)) {
+        (solicited && cq->arm_state != MLX5_CQC_ST_FIRED) ||
+        timer_pending(&cq->event_timer)) {
         fire(cq);
     }
     return true;

@@ -7,6 +7,7 @@
 #ifndef VCX_CORE_CQ_H
 #define VCX_CORE_CQ_H
 
+#include "qemu/timer.h"
 #include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/core/eq.h"
 
@@ -25,6 +26,12 @@ typedef struct VcxCq {
     uint32_t producer;
     uint32_t consumer;          /* as last read from the record */
     uint32_t solicited;         /* producer after the last solicited CQE */
+
+    /* Moderation: the last event, and the next if it is being held back. */
+    uint32_t producer_at_event;
+    int64_t quiet_until;
+    QEMUTimer event_timer;
+    VcxWork event_work;
 } VcxCq;
 
 /* What every completion says about its WQE. */

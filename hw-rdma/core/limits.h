@@ -36,6 +36,9 @@
 #define VCX_LOG_MAX_KLM_LIST        16
 #define VCX_LOG_MAX_TABLE_OCTOWORDS 27
 #define VCX_LOG_MAX_READS           4
+#define VCX_LOG_MAX_UNICAST_LIST    7
+#define VCX_LOG_MAX_MULTICAST_LIST  10
+#define VCX_LOG_MAX_VLAN_LIST       12
 
 #define VCX_MAX_GROUP_MEMBERS       64
 #define VCX_MAX_FLOW_RULES          16384

@@ -45,7 +45,6 @@ static void fill_function(uint8_t *page, const VcxCore *core)
     GENERAL(cqe_version, 1);
     GENERAL(cq_oi, 1);
     GENERAL(cq_resize, 1);
-    /* Both settings are upper bounds, and we never hold an event back. */
     GENERAL(cq_moderation, 1);
     GENERAL(max_wqe_sz_sq, VCX_MAX_SEND_WQE);
     GENERAL(max_wqe_sz_rq, VCX_MAX_RECV_WQE);
@@ -71,10 +70,9 @@ static void fill_ethernet_objects(uint8_t *page)
     GENERAL(log_max_rqt, VCX_LOG_MAX_ETH_OBJECT);
     GENERAL(log_max_rqt_size, VCX_LOG_MAX_RQT_SIZE);
     GENERAL(modify_rq_counter_set_id, 1);
-    /* The flow tables do the filtering, so lists of any length will do. */
-    GENERAL(log_max_current_uc_list, 7);
-    GENERAL(log_max_current_mc_list, 10);
-    GENERAL(log_max_vlan_list, 12);
+    GENERAL(log_max_current_uc_list, VCX_LOG_MAX_UNICAST_LIST);
+    GENERAL(log_max_current_mc_list, VCX_LOG_MAX_MULTICAST_LIST);
+    GENERAL(log_max_vlan_list, VCX_LOG_MAX_VLAN_LIST);
 }
 
 static void fill_keys(uint8_t *page, const VcxCore *core)

@@ -66,6 +66,10 @@ bool vcx_check_range(VcxCommand *cmd, const char *name, uint64_t value,
 /* Checks a mask that selects the fields to modify. */
 bool vcx_check_mask(VcxCommand *cmd, uint64_t mask, uint64_t allowed);
 
+/* The bit that stands for @field, where a layout spells a mask out. */
+#define VCX_MASK_BIT(layout, field) \
+    BIT_ULL(IFC_SIZE(layout) * 8 - 1 - IFC_BIT_OFFSET(layout, field))
+
 void *vcx_lookup(VcxCommand *cmd, VcxKind kind, uint32_t number);
 
 /* Looks an object up, and keeps it for as long as cmd->object lives. */

@@ -27,6 +27,10 @@ bool vcx_cmd_modify_tis(VcxCommand *cmd)
 {
     Tis *tis = container_of(cmd->object, Tis, obj);
 
+    if (!vcx_check_mask(cmd, IFC_GET(modify_tis_in, cmd->in, bitmask),
+                        VCX_MASK_BIT(modify_tis_bitmask, prio))) {
+        return false;
+    }
     if (IFC_GET(modify_tis_in, cmd->in, bitmask.prio)) {
         IFC_COPY(tisc, tis->context, IFC_ADDR(modify_tis_in, cmd->in, ctx),
                  prio);

@@ -89,6 +89,7 @@ bool vcx_cmd_create_cq(VcxCommand *cmd)
                            VCX_STATUS_LIMIT_EXCEEDED) &&
            VCX_CHECK_FIELD(cmd, cqc, cqc, cc, 0, 0) &&
            VCX_CHECK_FIELD(cmd, cqc, cqc, cqe_comp_en, 0, 0) &&
+           VCX_CHECK_FIELD(cmd, cqc, cqc, cq_period_mode, 0, 0) &&
            vcx_lookup(cmd, VCX_KIND_UAR, cq->uar) &&
            make_cq_ring(cmd, &cq->ring, cqc,
                         IFC_ADDR(create_cq_in, cmd->in, pas));

@@ -29,6 +29,19 @@ typedef struct VcxHostPages {
     dma_addr_t addresses[VCX_MAX_HOST_PAGES];
 } VcxHostPages;
 
+/* The addresses or VLANs that the driver has declared for its vport. */
+typedef enum VcxListType {
+    VCX_LIST_UNICAST,
+    VCX_LIST_MULTICAST,
+    VCX_LIST_VLAN,
+    VCX_LIST__MAX,
+} VcxListType;
+
+typedef struct VcxAddressList {
+    uint32_t count;
+    uint8_t *entries;
+} VcxAddressList;
+
 typedef struct VcxCall VcxCall;
 
 typedef struct VcxFirmware {
@@ -53,6 +66,8 @@ typedef struct VcxFirmware {
     uint8_t log_max_qp;
     uint16_t vport_mtu;
     MACAddr mac;
+    /* Only a switch between functions would filter by these four. */
+    VcxAddressList lists[VCX_LIST__MAX];
     bool promiscuous_unicast;
     bool promiscuous_multicast;
     bool promiscuous;

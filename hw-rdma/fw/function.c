@@ -36,6 +36,10 @@ static void tear_down(VcxFirmware *fw)
     fw->pages.for_objects = 0;
     fw->vport_mtu = fw->port->mtu;
     fw->mac = fw->port->conf.macaddr;
+    for (VcxListType type = 0; type < VCX_LIST__MAX; type++) {
+        g_clear_pointer(&fw->lists[type].entries, g_free);
+        fw->lists[type].count = 0;
+    }
     fw->promiscuous_unicast = false;
     fw->promiscuous_multicast = false;
     fw->promiscuous = false;

@@ -53,9 +53,13 @@ bool vcx_cmd_create_rqt(VcxCommand *cmd)
 
 bool vcx_cmd_modify_rqt(VcxCommand *cmd)
 {
-    return !IFC_GET(modify_rqt_in, cmd->in, bitmask.rqn_list) ||
-           load_rqt(cmd, container_of(cmd->object, VcxRqt, obj),
-                    IFC_ADDR(modify_rqt_in, cmd->in, ctx));
+    uint64_t mask = IFC_GET(modify_rqt_in, cmd->in, bitmask);
+
+    if (!vcx_check_mask(cmd, mask, VCX_MASK_BIT(rqt_bitmask, rqn_list))) {
+        return false;
+    }
+    return !mask || load_rqt(cmd, container_of(cmd->object, VcxRqt, obj),
+                             IFC_ADDR(modify_rqt_in, cmd->in, ctx));
 }
 
 static bool check_tir(VcxCommand *cmd, const uint8_t *tirc)
@@ -92,7 +96,12 @@ bool vcx_cmd_modify_tir(VcxCommand *cmd)
     VcxTir *tir = container_of(cmd->object, VcxTir, obj);
     const uint8_t *tirc = IFC_ADDR(modify_tir_in, cmd->in, ctx);
 
-    if (!check_tir(cmd, tirc)) {
+    /* Merging can be chosen, but check_tir() lets it only be off. */
+    if (!vcx_check_mask(cmd, IFC_GET(modify_tir_in, cmd->in, bitmask),
+                        VCX_MASK_BIT(modify_tir_bitmask, self_lb_en) |
+                        VCX_MASK_BIT(modify_tir_bitmask, hash) |
+                        VCX_MASK_BIT(modify_tir_bitmask, packet_merge)) ||
+        !check_tir(cmd, tirc)) {
         return false;
     }
     if (IFC_GET(modify_tir_in, cmd->in, bitmask.self_lb_en)) {

@@ -11,6 +11,8 @@
 /* The bytes that come between the halves of a MAC address in a GUID. */
 #define GUID_FILLER 0x0300
 
+#define LIST_ENTRY_SIZE IFC_SIZE(mac_address_layout)
+
 static uint64_t guid_of(const MACAddr *mac)
 {
     uint8_t guid[sizeof(uint64_t)];
@@ -39,6 +41,56 @@ bool vcx_cmd_query_vport_state(VcxCommand *cmd)
     return check_own_vport(cmd);
 }
 
+/* Gives as much of the list as the output has room for. */
+static bool report_list(VcxCommand *cmd, uint8_t *ctx)
+{
+    unsigned type = IFC_GET(query_nic_vport_context_in, cmd->in,
+                            allowed_list_type);
+    uint8_t *entries = ctx + IFC_SIZE(nic_vport_context);
+    const VcxAddressList *list;
+
+    if (!vcx_check_range(cmd, "allowed_list_type", type, 0,
+                         VCX_LIST__MAX - 1)) {
+        return false;
+    }
+    list = &cmd->fw->lists[type];
+    IFC_SET(nic_vport_context, ctx, allowed_list_type, type);
+    IFC_SET(nic_vport_context, ctx, allowed_list_size, list->count);
+    if (list->count) {
+        memcpy(entries, list->entries, MIN(list->count * LIST_ENTRY_SIZE,
+                                           cmd->out + cmd->out_size - entries));
+    }
+    return true;
+}
+
+static bool load_list(VcxCommand *cmd, const uint8_t *ctx)
+{
+    static const uint32_t limits[VCX_LIST__MAX] = {
+        [VCX_LIST_UNICAST] = BIT(VCX_LOG_MAX_UNICAST_LIST),
+        [VCX_LIST_MULTICAST] = BIT(VCX_LOG_MAX_MULTICAST_LIST),
+        [VCX_LIST_VLAN] = BIT(VCX_LOG_MAX_VLAN_LIST),
+    };
+    unsigned type = IFC_GET(nic_vport_context, ctx, allowed_list_type);
+    uint32_t count = IFC_GET(nic_vport_context, ctx, allowed_list_size);
+    const uint8_t *entries = ctx + IFC_SIZE(nic_vport_context);
+
+    if (!vcx_check_range(cmd, "allowed_list_type", type, 0,
+                         VCX_LIST__MAX - 1) ||
+        !vcx_check_range(cmd, "allowed_list_size", count, 0, limits[type])) {
+        return false;
+    }
+    if (count * LIST_ENTRY_SIZE > cmd->in + cmd->in_size - entries) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_INPUT_LENGTH,
+                          "the list is longer than the input");
+    }
+    g_free(cmd->fw->lists[type].entries);
+    cmd->fw->lists[type] = (VcxAddressList) {
+        .count = count,
+        .entries = g_memdup2(entries, count * LIST_ENTRY_SIZE),
+    };
+    return true;
+}
+
 bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
 {
     VcxFirmware *fw = cmd->fw;
@@ -56,13 +108,13 @@ bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
     IFC_SET(nic_vport_context, ctx, promisc_all, fw->promiscuous);
     memcpy(IFC_ADDR(nic_vport_context, ctx, permanent_address.mac_addr_47_32),
            &fw->mac, ETH_ALEN);
-    return check_own_vport(cmd);
+    return check_own_vport(cmd) && report_list(cmd, ctx);
 }
 
 #define SELECTED(cmd, field) \
     IFC_GET(modify_nic_vport_context_in, (cmd)->in, field_select.field)
+#define SELECTS(field) VCX_MASK_BIT(modify_nic_vport_field_select, field)
 
-/* Address lists are for an embedded switch, so there is nothing to keep. */
 bool vcx_cmd_modify_nic_vport_context(VcxCommand *cmd)
 {
     VcxFirmware *fw = cmd->fw;
@@ -70,15 +122,17 @@ bool vcx_cmd_modify_nic_vport_context(VcxCommand *cmd)
                                   nic_vport_context);
 
     if (!check_own_vport(cmd) ||
+        !vcx_check_mask(cmd, IFC_GET(modify_nic_vport_context_in, cmd->in,
+                                     field_select),
+                        SELECTS(mtu) | SELECTS(roce_en) | SELECTS(promisc) |
+                        SELECTS(permanent_address) | SELECTS(addresses_list)) ||
         (SELECTED(cmd, mtu) &&
          !VCX_CHECK_FIELD(cmd, nic_vport_context, ctx, mtu, 0,
                           VCX_MAX_PORT_MTU))) {
         return false;
     }
-    if (SELECTED(cmd, affiliation) || SELECTED(cmd, node_guid) ||
-        SELECTED(cmd, port_guid)) {
-        return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
-                          "the GUIDs and the affiliation are fixed");
+    if (SELECTED(cmd, addresses_list) && !load_list(cmd, ctx)) {
+        return false;
     }
 
     if (SELECTED(cmd, mtu)) {
