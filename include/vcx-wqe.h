@@ -250,7 +250,6 @@ typedef enum VcxCqeOpcode {
     VCX_CQE_RESIZE = 5,
     VCX_CQE_SEND_ERROR = 13,
     VCX_CQE_RECEIVE_ERROR = 14,
-    VCX_CQE_INVALID = 15,
 } VcxCqeOpcode;
 
 typedef enum VcxSyndrome {

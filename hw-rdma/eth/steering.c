@@ -127,7 +127,7 @@ static VcxTir *find_tir(VcxCore *core, uint32_t number, Search *search)
 static size_t append_pair(uint8_t *input, const uint8_t *pair, size_t size,
                           unsigned selected, bool symmetric)
 {
-    bool swap = symmetric && selected == 3 &&
+    bool swap = symmetric && selected == (BIT(0) | BIT(1)) &&
                 memcmp(pair, pair + size, size) > 0;
     size_t len = 0;
 

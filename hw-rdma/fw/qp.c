@@ -225,6 +225,7 @@ bool vcx_cmd_modify_qp(VcxCommand *cmd)
 
     while (transition->opcode != cmd->opcode) {
         transition++;
+        assert(transition < transitions + ARRAY_SIZE(transitions));
     }
     if (qp->state != transition->from) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_QP_STATE,

@@ -88,7 +88,8 @@ bool vcx_cmd_create_xrc_srq(VcxCommand *cmd)
         !vcx_acquire(cmd, VCX_KIND_XRCD, srq->xrcd) ||
         !vcx_check_range(cmd, "the log of the stride", log_stride,
                          MIN_LOG_STRIDE, MAX_LOG_STRIDE) ||
-        !VCX_CHECK_FIELD(cmd, xrc_srqc, ctx, log_page_size, 0, 31)) {
+        !VCX_CHECK_FIELD(cmd, xrc_srqc, ctx, log_page_size, 0,
+                         VCX_MAX_PAGE_SHIFT)) {
         return false;
     }
 

@@ -16,6 +16,9 @@
 #include "net/checksum.h"
 #include "hw/rdma/roce/packet.h"
 
+FIELD(AETH, MSN, 0, 24)
+FIELD(AETH, SYNDROME, 24, 8)
+
 #define IP4_ADDRESS_SIZE    4
 #define IP4_IN_GID          (VCX_GID_SIZE - IP4_ADDRESS_SIZE)
 
@@ -111,11 +114,12 @@ static void code_extensions(Codec *codec, VcxPacket *packet)
         CODE(codec, packet->compare);
     }
     if (has_aeth) {
-        uint32_t aeth = deposit32(packet->msn, 24, 8, packet->syndrome);
+        uint32_t aeth = FIELD_DP32(packet->msn, AETH, SYNDROME,
+                                   packet->syndrome);
 
         CODE(codec, aeth);
-        packet->syndrome = extract32(aeth, 24, 8);
-        packet->msn = extract32(aeth, 0, 24);
+        packet->syndrome = FIELD_EX32(aeth, AETH, SYNDROME);
+        packet->msn = FIELD_EX32(aeth, AETH, MSN);
     }
     if (traits & VCX_PKT_ATOMIC_ACK) {
         CODE(codec, packet->original);
