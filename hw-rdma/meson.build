@@ -13,6 +13,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'core/core.c',
   'core/cq.c',
   'core/dma.c',
+  'core/drops.c',
   'core/eq.c',
   'core/errors.c',
   'core/fault.c',
@@ -43,10 +44,12 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'fw/srq.c',
   'fw/steering.c',
   'fw/vport.c',
+  'monitor/filter.c',
+  'monitor/listing.c',
+  'monitor/qmp.c',
   'pci.c',
   'port/port.c',
   'properties.c',
-  'qmp.c',
   'roce/completer.c',
   'roce/describe.c',
   'roce/impair.c',
@@ -60,9 +63,10 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'roce/requester.c',
   'roce/responder.c',
   'roce/srq.c',
+  'roce/timeout.c',
   'roce/umr.c',
   'rules/rule.c',
   'rules/timing.c',
   'rules/value.c',
 )])
-stub_ss.add(files('qmp-stub.c'))
+stub_ss.add(files('monitor/qmp-stub.c'))

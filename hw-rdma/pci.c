@@ -142,6 +142,7 @@ static void vcx_exit(PCIDevice *pci)
     vcx_fw_reset(&s->fw);
     vcx_fw_destroy(&s->fw);
     g_free(s->eth.gathered);
+    vcx_roce_destroy(&s->roce);
     vcx_port_destroy(&s->port);
     vcx_core_destroy(&s->core);
 

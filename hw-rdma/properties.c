@@ -66,7 +66,7 @@ static const Property vcx_properties[] = {
     DEFINE_PROP_SIZE("max-memory", VcxState, core.quotas.memory,
                      VCX_DEFAULT_MAX_MEMORY),
     DEFINE_PROP_UINT32("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
-                       250),
+                       VCX_DEFAULT_MIN_ACK_TIMEOUT_MS),
     DEFINE_PROP_FEATURE("ats", ATS),
     DEFINE_PROP_FEATURE("blueflame", BLUEFLAME),
     DEFINE_PROP_FEATURE("odp", PAGING),

@@ -29,6 +29,8 @@ foreach name : [
   'guest',
   'hostile',
   'inspect',
+  'listing',
+  'load',
   'memory',
   'mkey',
   'paging',

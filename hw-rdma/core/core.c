@@ -13,8 +13,8 @@
 #include "hw/rdma/core/core.h"
 #include "hw/rdma/trace.h"
 
+#define SLICE_STEPS     2048
 /* A turn keeps one queue from starving the others. */
-#define SLICE_TURNS     128
 #define TURN_STEPS      16
 
 QEMU_BUILD_BUG_ON(VCX_VECTORS > sizeof_field(VcxCore, pending_vectors) * 8);
@@ -24,25 +24,53 @@ bool vcx_slice_has_room(const VcxCore *core)
     return core->slice_bytes < VCX_SLICE_BYTES && runstate_is_running();
 }
 
-static void run_turn(VcxCore *core, VcxWork *work)
+/* Returns the steps that it took. */
+static unsigned run_turn(VcxCore *core, VcxWork *work)
 {
+    unsigned steps = 0;
+
     vcx_work_cancel(work);
-    for (int i = 0; i < TURN_STEPS && vcx_slice_has_room(core); i++) {
+    while (steps < TURN_STEPS && vcx_slice_has_room(core)) {
+        steps++;
         if (!work->step(work)) {
-            return;
+            return steps;
         }
     }
-    vcx_work_enqueue(&core->runnable, work);
+    vcx_schedule(core, work);
+    return steps;
+}
+
+static VcxLaneState *next_lane(VcxCore *core)
+{
+    VcxLaneState *next = NULL;
+
+    for (VcxLane i = 0; i < VCX_LANE__MAX; i++) {
+        VcxLaneState *lane = &core->lanes[i];
+
+        if (!QTAILQ_EMPTY(&lane->queue) && !lane->closed &&
+            (!next || lane->steps < next->steps)) {
+            next = lane;
+        }
+    }
+    return next;
 }
 
 static void run_slice(VcxCore *core)
 {
-    for (int turn = 0; !QTAILQ_EMPTY(&core->runnable); turn++) {
-        if (turn == SLICE_TURNS || !vcx_slice_has_room(core)) {
+    unsigned total = 0;
+    VcxLaneState *lane;
+
+    while ((lane = next_lane(core))) {
+        unsigned steps;
+
+        if (total >= SLICE_STEPS || !vcx_slice_has_room(core)) {
             qemu_bh_schedule(core->bh);
             return;
         }
-        run_turn(core, QTAILQ_FIRST(&core->runnable));
+        steps = run_turn(core, QTAILQ_FIRST(&lane->queue));
+        core->fewest_steps = MAX(core->fewest_steps, lane->steps);
+        lane->steps = core->fewest_steps + steps;
+        total += steps;
     }
 }
 
@@ -99,12 +127,28 @@ static void vm_state_changed(void *opaque, bool running, RunState state)
     }
 }
 
-void vcx_schedule(VcxCore *core, VcxWork *work)
+static void wake_lane(VcxCore *core, const VcxLaneState *lane)
 {
-    vcx_work_enqueue(&core->runnable, work);
-    if (!core->busy) {
+    if (!core->busy && !lane->closed && !QTAILQ_EMPTY(&lane->queue)) {
         qemu_bh_schedule(core->bh);
     }
+}
+
+void vcx_schedule_in(VcxCore *core, VcxWork *work, VcxLane lane)
+{
+    vcx_work_enqueue(&core->lanes[lane].queue, work);
+    wake_lane(core, &core->lanes[lane]);
+}
+
+void vcx_schedule(VcxCore *core, VcxWork *work)
+{
+    vcx_schedule_in(core, work, work->lane);
+}
+
+void vcx_lane_set_closed(VcxCore *core, VcxLane lane, bool closed)
+{
+    core->lanes[lane].closed = closed;
+    wake_lane(core, &core->lanes[lane]);
 }
 
 void vcx_raise_interrupt(VcxCore *core, unsigned vector)
@@ -134,7 +178,9 @@ void vcx_core_init(VcxCore *core, PCIDevice *pci)
 {
     core->pci = pci;
     vcx_objects_init(&core->objects);
-    QTAILQ_INIT(&core->runnable);
+    for (VcxLane lane = 0; lane < VCX_LANE__MAX; lane++) {
+        QTAILQ_INIT(&core->lanes[lane].queue);
+    }
     core->bh = qemu_bh_new_guarded(run_bh, core,
                                    &DEVICE(pci)->mem_reentrancy_guard);
     core->vm_state = qemu_add_vm_change_state_handler(vm_state_changed, core);

@@ -8,6 +8,7 @@
 #define VCX_CORE_CORE_H
 
 #include "hw/pci/pci_device.h"
+#include "hw/rdma/core/drops.h"
 #include "hw/rdma/core/errors.h"
 #include "hw/rdma/core/fault.h"
 #include "hw/rdma/core/limits.h"
@@ -43,7 +44,14 @@ typedef struct VcxTally {
     uint64_t nanoseconds;
 } VcxTally;
 
-typedef struct VcxCore {
+typedef struct VcxLaneState {
+    VcxWorkQueue queue;
+    bool closed;
+    /* The open lane that has had the fewest goes next. */
+    uint64_t steps;
+} VcxLaneState;
+
+struct VcxCore {
     PCIDevice *pci;
     const VcxProfile *profile;
     uint32_t features;          /* a bit for each VcxFeature */
@@ -51,6 +59,7 @@ typedef struct VcxCore {
     VcxObjects objects;
     VcxFaults faults;
     VcxErrors errors;
+    VcxDrops drops;
 
     /* The EQs that subscribe to asynchronous events. */
     GSList *async_eqs;
@@ -59,13 +68,15 @@ typedef struct VcxCore {
     /* Bytes that all keys' tables could hold, which a card sets aside. */
     uint64_t translation_memory;
 
-    VcxWorkQueue runnable;
+    VcxLaneState lanes[VCX_LANE__MAX];
+    /* What a lane that was idle counts on from, so that it saves none up. */
+    uint64_t fewest_steps;
     QEMUBH *bh;
     VMChangeStateEntry *vm_state;
     bool busy;
     uint64_t slice_bytes;
     uint64_t pending_vectors;
-} VcxCore;
+};
 
 #define VCX_HAS(core, feature) \
     extract32((core)->features, VCX_FEATURE_##feature, 1)
@@ -93,6 +104,12 @@ bool vcx_slice_has_room(const VcxCore *core);
 
 /* Has @work run soon, but never from within this call. */
 void vcx_schedule(VcxCore *core, VcxWork *work);
+
+/* The same in another lane than its own, for one turn. */
+void vcx_schedule_in(VcxCore *core, VcxWork *work, VcxLane lane);
+
+/* Work in a closed lane keeps its place until the lane is opened. */
+void vcx_lane_set_closed(VcxCore *core, VcxLane lane, bool closed);
 
 void vcx_raise_interrupt(VcxCore *core, unsigned vector);
 

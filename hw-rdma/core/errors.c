@@ -37,6 +37,14 @@ void vcx_errors_add(VcxErrors *errors, uint32_t rule, const char *fmt, ...)
     }
 }
 
+VcxErrorInfo *vcx_errors_find_next(VcxErrors *errors, uint64_t number)
+{
+    uint64_t oldest = errors->last_number + 1 - errors->recent.length;
+
+    return number > errors->last_number ? NULL :
+           g_queue_peek_nth(&errors->recent, MAX(number, oldest) - oldest);
+}
+
 void vcx_errors_clear(VcxErrors *errors)
 {
     g_queue_clear_full(&errors->recent, (GDestroyNotify)qapi_free_VcxErrorInfo);

@@ -21,4 +21,7 @@ void vcx_errors_add(VcxErrors *errors, uint32_t rule, const char *fmt, ...)
     G_GNUC_PRINTF(3, 4);
 void vcx_errors_clear(VcxErrors *errors);
 
+/* Returns the oldest that is kept from @number on, or NULL. */
+VcxErrorInfo *vcx_errors_find_next(VcxErrors *errors, uint64_t number);
+
 #endif

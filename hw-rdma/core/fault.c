@@ -91,6 +91,40 @@ static bool passes_filters(const VcxFaultRule *rule, const VcxFaultEvent *event)
            (!rule->has_mode || rule->mode == event->mode);
 }
 
+static bool is_meant_for(const VcxFaults *faults, const VcxFaultRule *rule,
+                         const VcxFaultEvent *event)
+{
+    return rule->target == event->target &&
+           (!rule->has_node || rule->node == faults->node);
+}
+
+static bool is_spent(const VcxFault *fault)
+{
+    return fault->rule->has_count && fault->fired >= fault->rule->count;
+}
+
+bool vcx_faults_may_hold(const VcxFaults *faults, VcxDirection direction,
+                         uint32_t qpn)
+{
+    VcxFaultEvent event = {
+        .target = VCX_FAULT_TARGET_PACKET,
+        .direction = direction,
+        .qp = qpn,
+    };
+
+    for (GSList *link = faults->armed; link; link = link->next) {
+        const VcxFault *fault = link->data;
+        const VcxFaultRule *rule = fault->rule;
+
+        if ((rule->has_delay || rule->reorder) && !is_spent(fault) &&
+            is_meant_for(faults, rule, &event) &&
+            passes_filters(rule, &event)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void extend_runs(VcxFault *fault, const VcxFaultEvent *event)
 {
     GArray *runs = fault->runs;
@@ -118,8 +152,7 @@ static bool count_match(VcxFaults *faults, VcxFault *fault,
 {
     const VcxFaultRule *rule = fault->rule;
 
-    if (rule->target != event->target ||
-        (rule->has_node && rule->node != faults->node)) {
+    if (!is_meant_for(faults, rule, event)) {
         return false;
     }
     if (!passes_filters(rule, event)) {
@@ -135,8 +168,7 @@ static bool is_due(VcxFault *fault)
 {
     const VcxFaultRule *rule = fault->rule;
 
-    return fault->matched > rule->after &&
-           (!rule->has_count || fault->fired < rule->count) &&
+    return fault->matched > rule->after && !is_spent(fault) &&
            (!rule->has_every ||
             (fault->matched - rule->after) % rule->every == 0) &&
            (!rule->has_probability ||

@@ -67,6 +67,10 @@ void vcx_faults_clear(VcxFaults *faults);
 
 bool vcx_faults_target(const VcxFaults *faults, VcxFaultTarget target);
 
+/* Whether a rule can still delay or reorder packets of the QP @qpn. */
+bool vcx_faults_may_hold(const VcxFaults *faults, VcxDirection direction,
+                         uint32_t qpn);
+
 /* Like vcx_fault_point(), for @fault alone. */
 VcxFate vcx_fault_offer(VcxFaults *faults, VcxFault *fault,
                         const VcxFaultEvent *event);

@@ -62,6 +62,11 @@
 #define VCX_MAX_COMMAND_OUTPUT      (1 * MiB)
 #define VCX_MAX_PAGE_SHIFT          31
 #define VCX_DEFAULT_MAX_MEMORY      (2 * GiB)
+/* Frames that wait in the port, each way.  Senders stop long before. */
+#define VCX_MAX_QUEUED_BYTES        (16 * MiB)
+/* Frames that rules delay, each way.  Our own senders stop at the first. */
+#define VCX_DELAYED_BYTES           (64 * MiB)
+#define VCX_MAX_DELAYED_BYTES       (256 * MiB)
 /* What the heap and a container add to each thing that we keep. */
 #define VCX_ALLOCATION_OVERHEAD     96
 

@@ -101,7 +101,7 @@ void vcx_objects_init(VcxObjects *objects)
             objects->taken[kind] = bitmap_new(kinds[kind].end);
         }
         objects->next[kind] = kinds[kind].first;
-        objects->count[kind] = 0;
+        objects->count[kind] = objects->undestroyed[kind] = 0;
     }
     objects->size = 0;
 }
@@ -119,30 +119,6 @@ void vcx_objects_clear(VcxObjects *objects)
 {
     vcx_objects_destroy(objects);
     vcx_objects_init(objects);
-}
-
-static gint compare_numbers(gconstpointer a, gconstpointer b)
-{
-    const VcxObject *const *left = a;
-    const VcxObject *const *right = b;
-
-    return (int)(*left)->number - (int)(*right)->number;
-}
-
-GPtrArray *vcx_objects_list(VcxObjects *objects, VcxKind kind)
-{
-    GPtrArray *list = g_ptr_array_new();
-    GHashTableIter iter;
-    VcxObject *obj;
-
-    g_hash_table_iter_init(&iter, table_of(objects, kind));
-    while (g_hash_table_iter_next(&iter, NULL, (gpointer *)&obj)) {
-        if (obj->kind == kind) {
-            g_ptr_array_add(list, obj);
-        }
-    }
-    g_ptr_array_sort(list, compare_numbers);
-    return list;
 }
 
 bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj)
@@ -178,6 +154,7 @@ void vcx_object_remove(VcxObjects *objects, VcxObject *obj)
     assert(!obj->users);
     trace_vcx_object_remove(kinds[obj->kind].name, obj->number);
     objects->count[obj->kind]--;
+    objects->undestroyed[obj->kind] -= obj->destroy_failed;
     objects->size -= obj->size;
     *recent_slot(objects, obj->kind, obj->number) = NULL;
     clear_bit(obj->number, objects->taken[kinds[obj->kind].numbering]);
@@ -201,6 +178,29 @@ void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number)
     }
     *recent = obj;
     return obj;
+}
+
+void *vcx_object_find_next(VcxObjects *objects, VcxKind kind, uint64_t number)
+{
+    VcxKind numbering = kinds[kind].numbering;
+    uint32_t end = kinds[numbering].end;
+
+    for (number = MIN(number, end);
+         (number = find_next_bit(objects->taken[numbering], end, number)) < end;
+         number++) {
+        VcxObject *obj = vcx_object_find(objects, kind, number);
+
+        if (obj) {
+            return obj;
+        }
+    }
+    return NULL;
+}
+
+void vcx_object_mark_undestroyed(VcxObjects *objects, VcxObject *obj)
+{
+    objects->undestroyed[obj->kind] += !obj->destroy_failed;
+    obj->destroy_failed = true;
 }
 
 void vcx_object_hold(VcxObject *obj, VcxObject *target)

@@ -54,6 +54,7 @@ typedef struct VcxObjects {
     unsigned long *taken[VCX_KIND__MAX];
     uint32_t next[VCX_KIND__MAX];
     uint32_t count[VCX_KIND__MAX];
+    uint32_t undestroyed[VCX_KIND__MAX];
     uint64_t size;              /* of all together */
 } VcxObjects;
 
@@ -66,13 +67,16 @@ void vcx_objects_init(VcxObjects *objects);
 void vcx_objects_clear(VcxObjects *objects);
 void vcx_objects_destroy(VcxObjects *objects);
 
-/* Returns the objects of one kind, ordered by number. */
-GPtrArray *vcx_objects_list(VcxObjects *objects, VcxKind kind);
-
 /* Numbers @obj and takes it over; fails if the numbers have run out. */
 bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj);
 void vcx_object_remove(VcxObjects *objects, VcxObject *obj);
 void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number);
+
+/* Returns the object with the lowest number from @number on, or NULL. */
+void *vcx_object_find_next(VcxObjects *objects, VcxKind kind, uint64_t number);
+
+/* Notes that the guest has tried and failed to destroy @obj. */
+void vcx_object_mark_undestroyed(VcxObjects *objects, VcxObject *obj);
 
 /* Keeps @target alive for as long as @obj lives. */
 void vcx_object_hold(VcxObject *obj, VcxObject *target);

@@ -9,12 +9,32 @@
 
 #include "qemu/queue.h"
 
+/*
+ * Lanes share the device's time equally, and within a lane work takes turns.
+ * So thousands of busy QPs in one do not keep a command or an ACK waiting.
+ */
+typedef enum VcxLane {
+    /* Commands, Ethernet, the drivers' own QPs and all else. */
+    VCX_LANE_CONTROL,
+    VCX_LANE_REQUESTS,
+    VCX_LANE_REPLIES,
+    /* The same three, closed while the netdev is behind. */
+    VCX_LANE_WIRE_CONTROL,
+    VCX_LANE_WIRE_REQUESTS,
+    VCX_LANE_WIRE_REPLIES,
+    /* Closed while fault rules hold back too many frames. */
+    VCX_LANE_DELAYED,
+    VCX_LANE__MAX,
+} VcxLane;
+
 typedef struct VcxWork VcxWork;
 typedef QTAILQ_HEAD(VcxWorkQueue, VcxWork) VcxWorkQueue;
 
 struct VcxWork {
     /* Handles one WQE or packet.  Returns whether there may be more. */
     bool (*step)(VcxWork *work);
+    /* Where it goes when it is scheduled. */
+    VcxLane lane;
     VcxWorkQueue *queue;
     QTAILQ_ENTRY(VcxWork) link;
 };

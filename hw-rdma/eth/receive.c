@@ -113,9 +113,11 @@ static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
     } else if (!found) {
         vcx_count(eth->core, IFC_GET(rqc, rq->context, counter_set_id),
                   VCX_COUNTER(out_of_buffer));
+        vcx_drop(eth->core, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NOT_READY);
     } else if (len > wqe.sgl.length) {
         /* The sender's doing, so the queue carries on. */
-        vcx_traffic_add(&eth->port->received[VCX_TRAFFIC_ERROR], len);
+        vcx_port_drop(eth->port, VCX_DIRECTION_RX, VCX_DROP_CAUSE_SHORT_BUFFER,
+                      len);
     } else if (vcx_buffer_write(eth->core, &buffer, 0, frame, len, &err)) {
         complete(rq, &wqe, VCX_SYNDROME_NONE, len, cqe);
     } else {
@@ -130,17 +132,17 @@ void vcx_eth_receive(VcxEth *eth, const uint8_t *frame, size_t len)
     QEMU_UNINITIALIZED uint8_t copy[VCX_MAX_PORT_MTU];
     VcxHeaders headers;
     VcxVerdict verdict;
-    VcxEthRq *rq;
+    VcxEthRq *rq = NULL;
     VcxCqe cqe;
 
     assert(len >= ETH_HLEN && len <= sizeof(copy));
     vcx_traffic_add(&eth->port->received[vcx_frame_class(frame)], len);
     vcx_frame_parse(frame, len, &headers);
-    if (!vcx_steer(eth->core, eth->root_table, frame, &headers, &verdict)) {
-        return;
+    if (vcx_steer(eth->core, eth->root_table, frame, &headers, &verdict)) {
+        rq = vcx_find(eth->core, VCX_KIND_RQ, verdict.rq);
     }
-    rq = vcx_find(eth->core, VCX_KIND_RQ, verdict.rq);
     if (!rq || rq->queue.state != VCX_ETH_READY) {
+        vcx_drop(eth->core, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NO_QUEUE);
         return;
     }
 

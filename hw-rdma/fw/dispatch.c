@@ -352,7 +352,7 @@ uint8_t *vcx_fw_execute(VcxFirmware *fw, const uint8_t *in, size_t in_size,
         VcxObject *survivor = named_object(fw->core, row, in, in_size);
 
         if (survivor) {
-            survivor->destroy_failed = true;
+            vcx_object_mark_undestroyed(&fw->core->objects, survivor);
         }
     }
 

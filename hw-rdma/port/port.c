@@ -15,11 +15,10 @@
 #define DEFAULT_MTU \
     (ETH_HLEN + sizeof(struct vlan_header) + ETH_MTU + ETH_FCS_LEN)
 
+FIELD(PORT_EVENT, NUMBER, 4, 4)
+
 /* The first byte of an address that no vendor has assigned. */
 #define LOCAL_UNICAST_PREFIX 0x52
-
-/* Frames queued in either direction. */
-#define MAX_QUEUED 1024
 
 static NetClientState *client(VcxPort *port)
 {
@@ -42,7 +41,7 @@ static bool report_step(VcxWork *work)
         vcx_event_post(port->core, (VcxEqe) {
             .type = MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE,
             .subtype = up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN,
-            .port.number = 1 << 4,
+            .port.number = FIELD_DP8(0, PORT_EVENT, NUMBER, 1),
         });
     }
     return false;
@@ -111,37 +110,105 @@ static bool link_survives(VcxPort *port)
     return !fate.rule;
 }
 
+static VcxTraffic *counters_of(VcxPort *port, VcxDirection direction)
+{
+    return direction == VCX_DIRECTION_TX ? port->sent : port->received;
+}
+
+void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,
+                   size_t len)
+{
+    vcx_traffic_add(&counters_of(port, direction)[VCX_TRAFFIC_ERROR], len);
+    vcx_drop(port->core, direction, cause);
+}
+
 /* Counts a frame, and says whether it gets across. */
-static bool passes(VcxPort *port, VcxTraffic *counters, size_t len)
+static bool passes(VcxPort *port, VcxDirection direction, size_t len)
 {
     if (!vcx_port_is_up(port) || !link_survives(port)) {
+        vcx_drop(port->core, direction, VCX_DROP_CAUSE_LINK_DOWN);
         return false;
     }
-    vcx_traffic_add(&counters[VCX_TRAFFIC_WIRE], len + ETH_FCS_LEN);
+    vcx_traffic_add(&counters_of(port, direction)[VCX_TRAFFIC_WIRE],
+                    len + ETH_FCS_LEN);
     if (len < ETH_HLEN || len + ETH_FCS_LEN > port->mtu) {
-        vcx_traffic_add(&counters[VCX_TRAFFIC_ERROR], len);
+        vcx_port_drop(port, direction, VCX_DROP_CAUSE_BAD_LENGTH, len);
         return false;
     }
     return true;
 }
 
-bool vcx_port_may_send(VcxPort *port, VcxWork *work)
+static bool is_blocked(VcxPort *port)
+{
+    return port->unsent && timer_pending(&port->stall_timer);
+}
+
+int64_t vcx_port_blocked_since(VcxPort *port)
+{
+    return is_blocked(port) ? port->blocked_since : INT64_MAX;
+}
+
+static void update_lanes(void *opaque)
+{
+    VcxPort *port = opaque;
+
+    for (VcxLane lane = VCX_LANE_WIRE_CONTROL; lane <= VCX_LANE_WIRE_REPLIES;
+         lane++) {
+        vcx_lane_set_closed(port->core, lane, is_blocked(port));
+    }
+}
+
+/* The netdev has taken a frame, or been given the first that it cannot. */
+static void restart_stall_timer(VcxPort *port)
 {
     if (port->unsent) {
-        vcx_work_enqueue(&port->waiting, work);
+        port->blocked_since = vcx_now();
+        timer_mod(&port->stall_timer, port->blocked_since + port->stall_limit);
+    } else {
+        port->unsent_bytes = 0;
+        timer_del(&port->stall_timer);
     }
-    return !port->unsent;
+    update_lanes(port);
+}
+
+bool vcx_port_may_send(VcxPort *port, VcxWork *work)
+{
+    if (!is_blocked(port)) {
+        return true;
+    }
+    vcx_schedule_in(port->core, work,
+                    work->lane == VCX_LANE_CONTROL ? VCX_LANE_WIRE_CONTROL :
+                    work->lane == VCX_LANE_REQUESTS ? VCX_LANE_WIRE_REQUESTS :
+                    VCX_LANE_WIRE_REPLIES);
+    return false;
 }
 
 static void frame_sent(NetClientState *nc, ssize_t len)
 {
     VcxPort *port = qemu_get_nic_opaque(nc);
 
-    if (--port->unsent) {
-        return;
+    if (len <= 0) {
+        vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_DISCARDED,
+                      0);
     }
-    while (!QTAILQ_EMPTY(&port->waiting)) {
-        vcx_schedule(port->core, QTAILQ_FIRST(&port->waiting));
+    port->unsent--;
+    restart_stall_timer(port);
+}
+
+static void hand_to_netdev(VcxPort *port, const uint8_t *frame, size_t len)
+{
+    ssize_t sent;
+
+    trace_vcx_port_send(len);
+    sent = qemu_send_packet_async(client(port), frame, len, frame_sent);
+    if (sent < 0) {
+        vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_DISCARDED,
+                      len);
+    } else if (!sent) {
+        port->unsent_bytes += len + VCX_ALLOCATION_OVERHEAD;
+        if (!port->unsent++) {
+            restart_stall_timer(port);
+        }
     }
 }
 
@@ -155,12 +222,13 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
         len = padded_len;
     }
     port->core->slice_bytes += len + VCX_LOOKUP_COST;
-    if (port->unsent == MAX_QUEUED || !passes(port, port->sent, len)) {
-        return;
-    }
-    trace_vcx_port_send(len);
-    if (!qemu_send_packet_async(client(port), frame, len, frame_sent)) {
-        port->unsent++;
+    if (port->unsent && !is_blocked(port)) {
+        vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_STALLED,
+                      len);
+    } else if (port->unsent_bytes >= VCX_MAX_QUEUED_BYTES) {
+        vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_QUEUE_FULL, len);
+    } else if (passes(port, VCX_DIRECTION_TX, len)) {
+        hand_to_netdev(port, frame, len);
     }
 }
 
@@ -201,10 +269,24 @@ static bool backlog_step(VcxWork *work)
     g_autoptr(GBytes) frame = g_queue_pop_head(&port->backlog);
 
     if (frame) {
-        port->handler(port, g_bytes_get_data(frame, NULL),
-                      g_bytes_get_size(frame));
+        size_t len = g_bytes_get_size(frame);
+
+        port->backlog_bytes -= len + VCX_ALLOCATION_OVERHEAD;
+        port->core->slice_bytes += VCX_LOOKUP_COST;
+        port->handler(port, g_bytes_get_data(frame, NULL), len);
     }
     return frame;
+}
+
+static void add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len)
+{
+    if (port->backlog_bytes >= VCX_MAX_QUEUED_BYTES) {
+        vcx_port_drop(port, VCX_DIRECTION_RX, VCX_DROP_CAUSE_QUEUE_FULL, len);
+        return;
+    }
+    port->backlog_bytes += len + VCX_ALLOCATION_OVERHEAD;
+    g_queue_push_tail(&port->backlog, g_bytes_new(frame, len));
+    vcx_schedule(port->core, &port->backlog_work);
 }
 
 /*
@@ -216,21 +298,27 @@ static ssize_t receive(NetClientState *nc, const uint8_t *frame, size_t len)
     VcxPort *port = qemu_get_nic_opaque(nc);
 
     trace_vcx_port_receive(len);
-    if (!passes(port, port->received, len)) {
+    if (!passes(port, VCX_DIRECTION_RX, len)) {
         /* To return 0, even for an empty frame, would be to ask for that. */
         return MAX(len, 1);
     }
-
     /* A backend such as libslirp answers from within our own send. */
-    if (!port->core->busy && g_queue_is_empty(&port->backlog) &&
-        vcx_slice_has_room(port->core)) {
-        vcx_core_enter(port->core);
-        port->handler(port, frame, len);
-        vcx_core_leave_lazily(port->core);
-    } else if (port->backlog.length < MAX_QUEUED) {
-        g_queue_push_tail(&port->backlog, g_bytes_new(frame, len));
-        vcx_schedule(port->core, &port->backlog_work);
+    if (port->core->busy) {
+        add_to_backlog(port, frame, len);
+        return len;
     }
+
+    vcx_core_enter(port->core);
+    while (vcx_slice_has_room(port->core) &&
+           backlog_step(&port->backlog_work)) {
+        /* Its share of the scheduler alone may not keep up with the wire. */
+    }
+    if (vcx_slice_has_room(port->core)) {
+        port->handler(port, frame, len);
+    } else {
+        add_to_backlog(port, frame, len);
+    }
+    vcx_core_leave_lazily(port->core);
     return len;
 }
 
@@ -261,7 +349,7 @@ void vcx_port_init(VcxPort *port, VcxCore *core, VcxFrameHandler *handler)
     port->backlog_work.step = backlog_step;
     port->report_work.step = report_step;
     timer_init_ns(&port->repair_timer, QEMU_CLOCK_VIRTUAL, repair, port);
-    QTAILQ_INIT(&port->waiting);
+    timer_init_ns(&port->stall_timer, QEMU_CLOCK_VIRTUAL, update_lanes, port);
 
     choose_mac_if_unset(&port->conf.macaddr);
     port->nic = qemu_new_nic(&net_info, &port->conf,
@@ -274,6 +362,7 @@ void vcx_port_reset(VcxPort *port)
 {
     vcx_work_cancel(&port->backlog_work);
     g_queue_clear_full(&port->backlog, (GDestroyNotify)g_bytes_unref);
+    port->backlog_bytes = 0;
     qemu_purge_queued_packets(client(port));
 
     port->admin_up = true;
@@ -289,6 +378,7 @@ void vcx_port_destroy(VcxPort *port)
 {
     vcx_port_reset(port);
     timer_del(&port->repair_timer);
+    timer_del(&port->stall_timer);
     vcx_work_cancel(&port->report_work);
     qemu_del_nic(port->nic);
 }

@@ -64,12 +64,17 @@ struct VcxPort {
     bool reported_up;
     VcxWork report_work;
 
-    /* Frames that the netdev has yet to take, and who waits for that. */
+    /* Frames that the netdev has yet to take, and since when it took none. */
     unsigned unsent;
-    VcxWorkQueue waiting;
+    size_t unsent_bytes;
+    int64_t blocked_since;
+    /* After so long we stop waiting for it, and drop frames until it moves. */
+    int64_t stall_limit;
+    QEMUTimer stall_timer;
 
     /* Frames that arrived while the device was busy, or paused. */
     GQueue backlog;
+    size_t backlog_bytes;
     VcxWork backlog_work;
 };
 
@@ -89,7 +94,14 @@ void vcx_port_rules_removed(VcxPort *port);
 /* If the netdev is behind, has @work run once it is not and returns false. */
 bool vcx_port_may_send(VcxPort *port, VcxWork *work);
 
-/* Puts a frame on the wire, or drops it as a congested network would. */
+/* Since when senders have had to wait, or INT64_MAX if they need not. */
+int64_t vcx_port_blocked_since(VcxPort *port);
+
+/* Counts a dropped frame, also among the errors that the guest sees. */
+void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,
+                   size_t len);
+
+/* Puts a frame on the wire.  Ask vcx_port_may_send() first. */
 void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len);
 
 /* Whether the netdev has a filter-dump, which should see loopback too. */

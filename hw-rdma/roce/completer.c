@@ -96,43 +96,41 @@ static void give_up_because(VcxQp *qp, VcxSyndrome syndrome, const char *why)
     give_up(qp, syndrome, reason);
 }
 
-/*
- * To move a timer is costly and this deadline moves with every ACK, so the
- * timer is left to fire early and is set again then.
- */
-static void set_deadline(VcxRequester *requester, int64_t deadline)
+static int64_t ack_timeout(VcxQp *qp)
 {
-    requester->deadline = deadline;
-    if (!timer_pending(&requester->timer) ||
-        timer_expire_time_ns(&requester->timer) > deadline) {
-        timer_mod(&requester->timer, deadline);
-    }
+    unsigned code = QPC_GET(qp, primary_address_path.ack_timeout);
+
+    return code ? MAX((int64_t)ACK_TIMEOUT_UNIT_NS << code,
+                      (int64_t)qp->roce->min_ack_timeout_ms * SCALE_MS)
+                : VCX_NEVER;
 }
 
 void vcx_completer_expect_ack(VcxQp *qp)
 {
-    unsigned code = QPC_GET(qp, primary_address_path.ack_timeout);
-
-    if (code && vcx_qp_is_reliable(qp) && !qp->requester.deadline) {
-        set_deadline(&qp->requester, vcx_now() +
-                     MAX((int64_t)ACK_TIMEOUT_UNIT_NS << code,
-                         (int64_t)qp->roce->min_ack_timeout_ms * SCALE_MS));
+    if (qp->requester.asked_psn > qp->requester.unacked_psn) {
+        vcx_ack_wait_begin(&qp->roce->ack_clock, &qp->requester.ack_wait,
+                           ack_timeout(qp));
     }
+}
+
+static void end_wait(VcxQp *qp)
+{
+    vcx_ack_wait_end(&qp->roce->ack_clock, &qp->requester.ack_wait);
 }
 
 void vcx_completer_pause(VcxQp *qp, int64_t delay)
 {
     qp->requester.paused = true;
-    set_deadline(&qp->requester, vcx_now() + delay);
+    timer_mod(&qp->requester.pause_timer, vcx_now() + delay);
 }
 
 static void go_back(VcxQp *qp)
 {
     VcxRequester *requester = &qp->requester;
 
-    requester->next_psn = requester->unacked_psn;
+    requester->next_psn = requester->asked_psn = requester->unacked_psn;
     requester->current = QTAILQ_FIRST(&requester->requests);
-    requester->deadline = 0;
+    end_wait(qp);
     schedule(qp);
 }
 
@@ -147,46 +145,54 @@ void vcx_completer_start_over(VcxQp *qp)
 
 static void retry(VcxQp *qp)
 {
-    if (qp->requester.retries++ == QPC_GET(qp, retry_count)) {
-        give_up_because(qp, VCX_SYNDROME_RETRIES,
-                        "the peer did not acknowledge, and retries ran out");
-        return;
-    }
+    qp->requester.retries++;
     qp->requester.recovering = true;
     go_back(qp);
+}
+
+static bool may_retry(VcxQp *qp)
+{
+    return qp->requester.retries < QPC_GET(qp, retry_count);
 }
 
 /* One loss shows in many responses, and one retry answers them all. */
 static void retry_after_loss(VcxQp *qp, IfcField counter)
 {
-    if (!qp->requester.recovering && !qp->requester.paused &&
-        !vcx_page_fault_is_open(&qp->requester.page_fault)) {
-        vcx_qp_count(qp, counter);
+    if (qp->requester.recovering || qp->requester.paused ||
+        vcx_page_fault_is_open(&qp->requester.page_fault)) {
+        return;
+    }
+    vcx_qp_count(qp, counter);
+    if (may_retry(qp)) {
         retry(qp);
+    } else {
+        give_up_because(qp, VCX_SYNDROME_RETRIES, "the peer did not "
+                        "acknowledge a lost packet, and retries ran out");
     }
 }
 
-void vcx_completer_check_deadline(VcxQp *qp)
+void vcx_completer_check_timeout(VcxQp *qp)
 {
-    VcxRequester *requester = &qp->requester;
+    Error *reason = NULL;
 
-    if (!requester->deadline || timer_pending(&requester->timer) ||
-        qp->state != MLX5_QPC_STATE_RTS) {
+    if (!qp->requester.ack_wait.expired) {
         return;
     }
-    if (vcx_now() < requester->deadline) {
-        timer_mod(&requester->timer, requester->deadline);
+    end_wait(qp);
+    if (qp->state != MLX5_QPC_STATE_RTS ||
+        vcx_page_fault_is_open(&qp->requester.page_fault)) {
         return;
     }
-
-    requester->deadline = 0;
-    if (requester->paused) {
-        requester->paused = false;
-    } else if (requester->request_count &&
-               !vcx_page_fault_is_open(&requester->page_fault)) {
-        vcx_qp_count(qp, VCX_COUNTER(local_ack_timeout_err));
+    vcx_qp_count(qp, VCX_COUNTER(local_ack_timeout_err));
+    if (may_retry(qp)) {
         retry(qp);
+        return;
     }
+    error_setg(&reason, "the peer did not acknowledge within %" PRId64 " ms, "
+               "and retries ran out; if it is only slow or paused, raise the "
+               "adapter's property min-ack-timeout-ms",
+               DIV_ROUND_UP(ack_timeout(qp), SCALE_MS));
+    give_up(qp, VCX_SYNDROME_RETRIES, reason);
 }
 
 /* The standard's table: 1, 2, 3, 4, 6, 8, 12, ... units, and 0 comes last. */
@@ -228,12 +234,10 @@ static void make_progress(VcxQp *qp, uint64_t unacked_psn)
     requester->next_psn = MAX(requester->next_psn, unacked_psn);
     requester->retries = requester->rnr_retries = 0;
     requester->recovering = requester->paused = false;
-    requester->deadline = 0;
+    end_wait(qp);
 
     retire_all_due(qp);
-    if (unacked_psn < requester->unsent_psn) {
-        vcx_completer_expect_ack(qp);
-    }
+    vcx_completer_expect_ack(qp);
     schedule(qp);
 }
 
@@ -344,10 +348,13 @@ void vcx_completer_receive(VcxQp *qp, const VcxPacket *packet)
     uint64_t psn = vcx_psn_extend(packet->psn, requester->unacked_psn);
     bool has_data = !(packet->traits & VCX_PKT_ACK);
 
+    vcx_ack_wait_served(&qp->roce->ack_clock, &requester->ack_wait);
+
     /* From here on the oldest request is the one with the unacked PSN. */
     retire_all_due(qp);
     if (qp->state != MLX5_QPC_STATE_RTS || psn < requester->unacked_psn ||
         psn >= requester->unsent_psn) {
+        vcx_qp_drop(qp, VCX_DROP_CAUSE_DUPLICATE);
         schedule(qp);
         return;
     }
@@ -356,7 +363,7 @@ void vcx_completer_receive(VcxQp *qp, const VcxPacket *packet)
         FIELD_EX8(packet->syndrome, ROCE_AETH, KIND) == ROCE_AETH_KIND_ACK) {
         acknowledge_before(qp, psn + 1);
     } else if (!acknowledge_before(qp, psn)) {
-        return;
+        vcx_qp_drop(qp, VCX_DROP_CAUSE_OUT_OF_SEQUENCE);
     } else if (has_data) {
         receive_data(qp, packet, psn);
     } else {

@@ -7,65 +7,79 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/roce/impair.h"
 
-/* More are lost, as they would be in a switch. */
-#define MAX_HELD 4096
-
 /* How long a reordered frame waits for another to overtake it. */
-#define REORDER_NS SCALE_MS
+#define REORDER_NS      SCALE_MS
+#define MAX_OVERTAKEN   64
 
 typedef struct Held {
     int64_t due;
+    uint64_t serial;
     bool reordered;
     bool is_local;
     size_t len;
     uint8_t frame[];
 } Held;
 
+#define HELD_BYTES(len) (sizeof(Held) + (len) + VCX_ALLOCATION_OVERHEAD)
+
 static gint compare_due(gconstpointer a, gconstpointer b, gpointer unused)
 {
-    return ((const Held *)a)->due <= ((const Held *)b)->due ? -1 : 1;
-}
+    const Held *left = a, *right = b;
 
-static void hold(VcxImpairment *impairment, const VcxFate *fate,
-                 const uint8_t *frame, size_t len, bool is_local)
-{
-    Held *held;
-
-    if (impairment->held.length == MAX_HELD) {
-        return;
+    if (left->due != right->due) {
+        return left->due < right->due ? -1 : 1;
     }
-    held = g_malloc(sizeof(*held) + len);
-    *held = (Held) {
-        .due = vcx_now() + (fate->reordered ? REORDER_NS : fate->delay),
-        .reordered = fate->reordered,
-        .is_local = is_local,
-        .len = len,
-    };
-    memcpy(held->frame, frame, len);
-    g_queue_insert_sorted(&impairment->held, held, compare_due, NULL);
-    timer_mod_anticipate(&impairment->timer, held->due);
+    return left->serial < right->serial ? -1 : left->serial > right->serial;
 }
 
-static void release_oldest(VcxImpairment *impairment)
+static Held *first_held(VcxImpairment *impairment)
 {
-    g_autofree Held *held = g_queue_pop_head(&impairment->held);
+    return impairment->held_bytes ?
+           g_sequence_get(g_sequence_get_begin_iter(impairment->held)) : NULL;
+}
 
+static bool is_full(const VcxImpairment *impairment)
+{
+    return impairment->held_bytes >= VCX_DELAYED_BYTES;
+}
+
+static Held *take_first(VcxImpairment *impairment)
+{
+    Held *held = first_held(impairment);
+
+    g_sequence_remove(g_sequence_get_begin_iter(impairment->held));
+    impairment->held_bytes -= HELD_BYTES(held->len);
+    if (!is_full(impairment)) {
+        vcx_lane_set_closed(impairment->port->core, VCX_LANE_DELAYED, false);
+    }
+    return held;
+}
+
+static void release_first(VcxImpairment *impairment)
+{
+    g_autofree Held *held = take_first(impairment);
+
+    impairment->port->core->slice_bytes += held->len;
     impairment->sink(impairment, held->frame, held->len, held->is_local);
 }
 
 static bool release_step(VcxWork *work)
 {
     VcxImpairment *impairment = container_of(work, VcxImpairment, work);
-    const Held *held = g_queue_peek_head(&impairment->held);
+    const Held *held = first_held(impairment);
 
     if (!held) {
         return false;
     }
     if (held->due > vcx_now()) {
-        timer_mod(&impairment->timer, held->due);
+        timer_mod_anticipate(&impairment->timer, held->due);
         return false;
     }
-    release_oldest(impairment);
+    if (impairment->direction == VCX_DIRECTION_TX && !held->is_local &&
+        !vcx_port_may_send(impairment->port, work)) {
+        return false;
+    }
+    release_first(impairment);
     return true;
 }
 
@@ -73,22 +87,67 @@ static void frame_due(void *opaque)
 {
     VcxImpairment *impairment = opaque;
 
-    vcx_schedule(impairment->core, &impairment->work);
+    vcx_schedule(impairment->port->core, &impairment->work);
+}
+
+static void hold(VcxImpairment *impairment, const VcxFate *fate,
+                 const uint8_t *frame, size_t len, bool is_local)
+{
+    Held *held;
+
+    if (impairment->held_bytes >= VCX_MAX_DELAYED_BYTES) {
+        vcx_port_drop(impairment->port, impairment->direction,
+                      VCX_DROP_CAUSE_DELAY_FULL, len);
+        return;
+    }
+    held = g_malloc(sizeof(*held) + len);
+    *held = (Held) {
+        .due = vcx_now() + (fate->reordered ? REORDER_NS : fate->delay),
+        .serial = impairment->serial++,
+        .reordered = fate->reordered,
+        .is_local = is_local,
+        .len = len,
+    };
+    memcpy(held->frame, frame, len);
+    g_sequence_insert_sorted(impairment->held, held, compare_due, NULL);
+    impairment->held_bytes += HELD_BYTES(len);
+    impairment->port->core->slice_bytes += len;
+    timer_mod_anticipate(&impairment->timer, held->due);
+
+    /* Two out for one in, or a flood would make frames later and later. */
+    if (release_step(&impairment->work)) {
+        release_step(&impairment->work);
+    }
+}
+
+bool vcx_impairment_admits(VcxImpairment *impairment, uint32_t qpn,
+                           VcxWork *work)
+{
+    VcxCore *core = impairment->port->core;
+
+    if (!is_full(impairment) ||
+        !vcx_faults_may_hold(&core->faults, impairment->direction, qpn)) {
+        return true;
+    }
+    vcx_lane_set_closed(core, VCX_LANE_DELAYED, true);
+    vcx_schedule_in(core, work, VCX_LANE_DELAYED);
+    return false;
 }
 
 void vcx_impairment_pass(VcxImpairment *impairment, uint32_t qpn,
                          const uint8_t *frame, size_t len, bool is_local)
 {
-    VcxFate fate = vcx_fault_point(&impairment->core->faults, &(VcxFaultEvent) {
+    VcxCore *core = impairment->port->core;
+    VcxFate fate = vcx_fault_point(&core->faults, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_PACKET,
         .direction = impairment->direction,
         .qp = qpn,
         .detail = len,
     });
     g_autofree uint8_t *damaged = NULL;
-    const Held *held;
 
     if (fate.fails) {
+        vcx_drop(core, impairment->direction, VCX_DROP_CAUSE_FAULT_RULE);
         return;
     }
     if (fate.delay || fate.reordered) {
@@ -103,16 +162,21 @@ void vcx_impairment_pass(VcxImpairment *impairment, uint32_t qpn,
     for (int i = 0; i <= fate.duplicated; i++) {
         impairment->sink(impairment, frame, len, is_local);
     }
-    while ((held = g_queue_peek_head(&impairment->held)) && held->reordered) {
-        release_oldest(impairment);
+    for (int i = 0; i < MAX_OVERTAKEN && first_held(impairment) &&
+                    first_held(impairment)->reordered; i++) {
+        release_first(impairment);
     }
 }
 
-void vcx_impairment_init(VcxImpairment *impairment, VcxCore *core,
+void vcx_impairment_init(VcxImpairment *impairment, VcxPort *port,
                          VcxDirection direction, VcxFrameSink *sink)
 {
     *impairment = (VcxImpairment) {
-        core, direction, sink, .work.step = release_step,
+        .port = port,
+        .direction = direction,
+        .sink = sink,
+        .held = g_sequence_new(NULL),
+        .work.step = release_step,
     };
     timer_init_ns(&impairment->timer, QEMU_CLOCK_VIRTUAL, frame_due,
                   impairment);
@@ -122,5 +186,13 @@ void vcx_impairment_reset(VcxImpairment *impairment)
 {
     timer_del(&impairment->timer);
     vcx_work_cancel(&impairment->work);
-    g_queue_clear_full(&impairment->held, g_free);
+    while (first_held(impairment)) {
+        g_free(take_first(impairment));
+    }
+}
+
+void vcx_impairment_destroy(VcxImpairment *impairment)
+{
+    vcx_impairment_reset(impairment);
+    g_sequence_free(impairment->held);
 }

@@ -7,8 +7,7 @@
 #ifndef VCX_ROCE_IMPAIR_H
 #define VCX_ROCE_IMPAIR_H
 
-#include "qemu/timer.h"
-#include "hw/rdma/core/core.h"
+#include "hw/rdma/port/port.h"
 
 typedef struct VcxImpairment VcxImpairment;
 
@@ -17,19 +16,29 @@ typedef void VcxFrameSink(VcxImpairment *impairment, const uint8_t *frame,
                           size_t len, bool is_local);
 
 struct VcxImpairment {
-    VcxCore *core;
+    VcxPort *port;
     VcxDirection direction;
     VcxFrameSink *sink;
 
     /* Frames that are late, in the order in which they are due. */
-    GQueue held;
+    GSequence *held;
+    size_t held_bytes;
+    uint64_t serial;
     QEMUTimer timer;
     VcxWork work;
 };
 
-void vcx_impairment_init(VcxImpairment *impairment, VcxCore *core,
+void vcx_impairment_init(VcxImpairment *impairment, VcxPort *port,
                          VcxDirection direction, VcxFrameSink *sink);
 void vcx_impairment_reset(VcxImpairment *impairment);
+void vcx_impairment_destroy(VcxImpairment *impairment);
+
+/*
+ * If rules hold back too much and could add a frame of our QP @qpn to that,
+ * has @work run once there is room and returns false.
+ */
+bool vcx_impairment_admits(VcxImpairment *impairment, uint32_t qpn,
+                           VcxWork *work);
 
 /* Hands a frame of our QP @qpn to the sink, unless a rule says otherwise. */
 void vcx_impairment_pass(VcxImpairment *impairment, uint32_t qpn,

@@ -46,9 +46,14 @@ static bool is_loopback(VcxRoce *roce, const VcxPath *path)
     return find_gid(roce, path->gid, NULL);
 }
 
+bool vcx_qp_is_loopback(VcxQp *qp)
+{
+    return is_loopback(qp->roce, &qp->path);
+}
+
 VcxQp *vcx_roce_local_peer(VcxQp *qp)
 {
-    return is_loopback(qp->roce, &qp->path) ?
+    return vcx_qp_is_loopback(qp) ?
            vcx_find(qp->core, VCX_KIND_QP, QPC_GET(qp, remote_qpn)) : NULL;
 }
 
@@ -69,10 +74,9 @@ static bool qp_accepts(VcxQp *qp, const VcxPacket *packet)
            gid_equal(qp->path.gid, packet->source->address);
 }
 
-static void drop(VcxRoce *roce, size_t size, const char *reason)
+static void drop(VcxRoce *roce, size_t size, VcxDropCause cause)
 {
-    trace_vcx_packet_drop(reason);
-    vcx_traffic_add(&roce->port->received[VCX_TRAFFIC_ERROR], size);
+    vcx_port_drop(roce->port, VCX_DIRECTION_RX, cause, size);
 }
 
 static VcxTrafficClass class_of(const VcxPacket *packet)
@@ -121,7 +125,7 @@ static void deliver(VcxRoce *roce, const VcxPacket *packet, size_t size,
     if (class_of(packet) == VCX_TRAFFIC_ROCE_MULTICAST) {
         deliver_to_group(roce, packet, is_local);
     } else if (!deliver_to(addressee(roce, packet), packet)) {
-        drop(roce, size, "no QP accepts it");
+        drop(roce, size, VCX_DROP_CAUSE_NO_QP);
         return;
     }
     vcx_traffic_add(&roce->port->received[class_of(packet)], size);
@@ -150,7 +154,7 @@ static void accept_packet(VcxRoce *roce, const VcxPacket *packet, size_t size,
                  : is_for_us(roce, packet)) {
         deliver(roce, packet, size, is_local);
     } else {
-        drop(roce, size, "not our address");
+        drop(roce, size, VCX_DROP_CAUSE_OTHER_ADDRESS);
     }
 }
 
@@ -163,7 +167,7 @@ static void accept_frame(VcxImpairment *incoming, const uint8_t *frame,
     if (vcx_packet_parse(frame, len, &arrival) == VCX_PARSE_OK) {
         accept_packet(roce, &arrival.packet, len, is_local);
     } else {
-        drop(roce, len, "malformed");
+        drop(roce, len, VCX_DROP_CAUSE_MALFORMED);
     }
 }
 
@@ -182,7 +186,7 @@ static bool receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len,
         return false;
     }
     if (result == VCX_PARSE_MALFORMED) {
-        drop(roce, len, "malformed");
+        drop(roce, len, VCX_DROP_CAUSE_MALFORMED);
     } else if (result == VCX_PARSE_OK && !has_packet_rules(roce)) {
         accept_packet(roce, &arrival.packet, len, is_local);
     } else if (result == VCX_PARSE_OK) {
@@ -223,9 +227,24 @@ static void send_as_frame(VcxQp *qp, const VcxPacket *packet, bool is_local)
                         vcx_packet_build(packet, frame), is_local);
 }
 
-bool vcx_roce_may_send(VcxRoce *roce, const VcxPath *path, VcxWork *work)
+bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
 {
-    return is_loopback(roce, path) || vcx_port_may_send(roce->port, work);
+    VcxRoce *roce = qp->roce;
+    bool is_local = is_loopback(roce, packet->path);
+
+    if (!is_local && !vcx_port_may_send(roce->port, work)) {
+        return false;
+    }
+    /* An ACK is small, and must be no later than a rule says. */
+    return (packet->traits & VCX_PKT_ACK) ||
+           (vcx_impairment_admits(&roce->outgoing, qp->obj.number, work) &&
+            (!is_local ||
+             vcx_impairment_admits(&roce->incoming, packet->qpn, work)));
+}
+
+void vcx_roce_rules_removed(VcxRoce *roce)
+{
+    vcx_lane_set_closed(roce->core, VCX_LANE_DELAYED, false);
 }
 
 void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
@@ -244,8 +263,8 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
         (!packet->source->is_roce_v1 &&
          vcx_gid_is_ipv4(packet->source->address) !=
          vcx_gid_is_ipv4(packet->path->gid))) {
-        trace_vcx_packet_drop("no source address");
-        vcx_traffic_add(&roce->port->sent[VCX_TRAFFIC_ERROR], packet->length);
+        vcx_port_drop(roce->port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_SOURCE,
+                      packet->length);
         return;
     }
 
@@ -261,8 +280,8 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
 
 void vcx_network_init(VcxRoce *roce)
 {
-    vcx_impairment_init(&roce->outgoing, roce->core, VCX_DIRECTION_TX,
+    vcx_impairment_init(&roce->outgoing, roce->port, VCX_DIRECTION_TX,
                         emit_frame);
-    vcx_impairment_init(&roce->incoming, roce->core, VCX_DIRECTION_RX,
+    vcx_impairment_init(&roce->incoming, roce->port, VCX_DIRECTION_RX,
                         accept_frame);
 }

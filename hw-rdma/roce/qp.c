@@ -12,6 +12,11 @@
 /* How soon a receive that is posted to a failed QP is flushed. */
 #define FLUSH_INTERVAL_NS (10 * SCALE_MS)
 
+/* The port waits for its netdev as long as a QP's usual eight tries take. */
+#define STALL_TIMEOUTS 8
+
+#define SMALLEST_MTU 256
+
 static void arm_flush_timer(VcxRoce *roce)
 {
     if (!QLIST_EMPTY(&roce->failed_qps) && !timer_pending(&roce->flush_timer)) {
@@ -36,15 +41,25 @@ void vcx_roce_init(VcxRoce *roce, VcxCore *core, VcxPort *port)
     roce->port = port;
     timer_init_ns(&roce->flush_timer, QEMU_CLOCK_VIRTUAL, poll_failed_qps,
                   roce);
+    port->stall_limit = (int64_t)STALL_TIMEOUTS * SCALE_MS *
+        MAX(roce->min_ack_timeout_ms, VCX_DEFAULT_MIN_ACK_TIMEOUT_MS);
+    vcx_ack_clock_init(&roce->ack_clock, port);
     vcx_network_init(roce);
 }
 
 void vcx_roce_reset(VcxRoce *roce)
 {
     timer_del(&roce->flush_timer);
+    vcx_ack_clock_reset(&roce->ack_clock);
     vcx_multicast_reset(roce);
     vcx_impairment_reset(&roce->outgoing);
     vcx_impairment_reset(&roce->incoming);
+}
+
+void vcx_roce_destroy(VcxRoce *roce)
+{
+    vcx_impairment_destroy(&roce->outgoing);
+    vcx_impairment_destroy(&roce->incoming);
 }
 
 /* Forgets all work, without completing any. */
@@ -53,7 +68,8 @@ static void stop(VcxQp *qp)
     VcxRequester *requester = &qp->requester;
     VcxRequest *request, *next;
 
-    timer_del(&requester->timer);
+    timer_del(&requester->pause_timer);
+    vcx_ack_wait_end(&qp->roce->ack_clock, &requester->ack_wait);
     vcx_paging_stop(qp);
     vcx_work_cancel(&requester->work);
     vcx_work_cancel(&qp->responder.work);
@@ -68,19 +84,23 @@ static void stop(VcxQp *qp)
     }
 }
 
-static void deadline_passed(void *opaque)
+static void end_pause(void *opaque)
 {
     VcxQp *qp = opaque;
 
+    qp->requester.paused = false;
     vcx_schedule(qp->core, &qp->requester.work);
 }
 
 static void start_afresh(VcxQp *qp)
 {
-    qp->requester = (VcxRequester) { .work.step = vcx_requester_step };
+    qp->requester = (VcxRequester) {
+        .work.step = vcx_requester_step,
+        .ack_wait.work = &qp->requester.work,
+    };
     qp->responder = (VcxResponder) { .work.step = vcx_reply_step };
     QTAILQ_INIT(&qp->requester.requests);
-    timer_init_ns(&qp->requester.timer, QEMU_CLOCK_VIRTUAL, deadline_passed,
+    timer_init_ns(&qp->requester.pause_timer, QEMU_CLOCK_VIRTUAL, end_pause,
                   qp);
     vcx_paging_start(qp);
     vcx_sq_reset(&qp->sq);
@@ -129,7 +149,7 @@ static void decode_context(VcxQp *qp)
     const uint8_t *ads = IFC_ADDR(qpc, qp->context, primary_address_path);
 
     qp->domain = (VcxDomain) { QPC_GET(qp, pd), qp->obj.number };
-    qp->mtu = 256 << QPC_GET(qp, mtu) >> MLX5_QPC_MTU_256_BYTES;
+    qp->mtu = SMALLEST_MTU << QPC_GET(qp, mtu) >> MLX5_QPC_MTU_256_BYTES;
     qp->path = (VcxPath) {
         .gid_index = IFC_GET(ads, ads, src_addr_index),
         .priority = IFC_GET(ads, ads, eth_prio),
@@ -140,6 +160,21 @@ static void decode_context(VcxQp *qp)
     };
     memcpy(&qp->path.mac, IFC_ADDR(ads, ads, rmac_47_32), ETH_ALEN);
     memcpy(qp->path.gid, IFC_ADDR(ads, ads, rgid_rip), VCX_GID_SIZE);
+}
+
+/*
+ * Replies for the wire stay in one lane, so that they go out in the order
+ * that the peer's time-outs count on.  A flush needs no wire.
+ */
+static void choose_lanes(VcxQp *qp)
+{
+    bool replies_by_wire = qp->state != MLX5_QPC_STATE_ERR &&
+                           !vcx_qp_is_loopback(qp);
+
+    qp->requester.work.lane = vcx_qp_is_housekeeping(qp) ? VCX_LANE_CONTROL
+                                                         : VCX_LANE_REQUESTS;
+    qp->responder.work.lane = replies_by_wire ? VCX_LANE_WIRE_REPLIES
+                                              : VCX_LANE_REPLIES;
 }
 
 static void enter_error(VcxQp *qp)
@@ -171,6 +206,7 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
     trace_vcx_qp_state(qp->obj.number, old, state);
     decode_context(qp);
     qp->state = state;
+    choose_lanes(qp);
     if (state == old) {
         return;
     }

@@ -3,8 +3,8 @@
  *
  * A QP has three roles.  The requester turns send WQEs into packets, the
  * completer retires them as responses come in, and the responder serves a
- * peer's requests.  Packets are only ever sent from scheduled work, never
- * while one is being received, so loopback does not recurse.
+ * peer's requests.  No packet is sent while one is being received, so
+ * loopback does not recurse.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -17,6 +17,9 @@
 #include "hw/rdma/roce/impair.h"
 #include "hw/rdma/roce/packet.h"
 #include "hw/rdma/roce/srq.h"
+#include "hw/rdma/roce/timeout.h"
+
+#define VCX_DEFAULT_MIN_ACK_TIMEOUT_MS 250
 
 typedef struct VcxQp VcxQp;
 
@@ -24,6 +27,7 @@ typedef struct VcxRoce {
     VcxCore *core;
     VcxPort *port;
     uint32_t min_ack_timeout_ms;
+    VcxAckClock ack_clock;
 
     /* Atomics return their result in the guest's byte order. */
     bool atomics_in_host_order;
@@ -105,6 +109,8 @@ typedef struct VcxRequester {
     uint64_t unacked_psn;
     uint64_t next_psn;          /* goes back for a retransmission */
     uint64_t unsent_psn;        /* does not */
+    /* The peer owes us an answer for all before it.  It goes back too. */
+    uint64_t asked_psn;
     /* Reads and atomics that have been sent and are not complete. */
     unsigned reads;
 
@@ -112,10 +118,10 @@ typedef struct VcxRequester {
     uint8_t rnr_retries;
     /* Nothing has been acknowledged since we last went back. */
     bool recovering;
-    /* Nothing is sent before the deadline, after an RNR NAK for one. */
+    VcxAckWait ack_wait;
+    /* Nothing is sent until the timer ends, after an RNR NAK for one. */
     bool paused;
-    int64_t deadline;           /* otherwise for an ACK; 0 if none */
-    QEMUTimer timer;
+    QEMUTimer pause_timer;
 
     VcxPageFault page_fault;
 } VcxRequester;
@@ -217,6 +223,11 @@ static inline void vcx_qp_count(VcxQp *qp, IfcField counter)
     vcx_count(qp->core, QPC_GET(qp, counter_set_id), counter);
 }
 
+static inline void vcx_qp_drop(VcxQp *qp, VcxDropCause cause)
+{
+    vcx_drop(qp->core, VCX_DIRECTION_RX, cause);
+}
+
 static inline uint32_t vcx_psn_on_wire(uint64_t psn)
 {
     return extract64(psn, 0, ROCE_PSN_BITS);
@@ -239,6 +250,7 @@ void vcx_roce_init(VcxRoce *roce, VcxCore *core, VcxPort *port);
 
 /* For when all QPs are gone. */
 void vcx_roce_reset(VcxRoce *roce);
+void vcx_roce_destroy(VcxRoce *roce);
 
 /* @qpc must name a supported service. */
 VcxQp *vcx_qp_new(VcxRoce *roce, const uint8_t *qpc);
@@ -268,7 +280,14 @@ const GPtrArray *vcx_multicast_members(VcxRoce *roce, const uint8_t *gid);
 
 /* network.c */
 void vcx_network_init(VcxRoce *roce);
-bool vcx_roce_may_send(VcxRoce *roce, const VcxPath *path, VcxWork *work);
+
+/* If such a packet has to wait, has @work run later and returns false. */
+bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work);
+
+/* Wakes the QPs that waited for room among the delayed frames. */
+void vcx_roce_rules_removed(VcxRoce *roce);
+
+bool vcx_qp_is_loopback(VcxQp *qp);
 
 /* Returns the QP that @qp is connected to, if that is one of ours. */
 VcxQp *vcx_roce_local_peer(VcxQp *qp);
@@ -335,13 +354,13 @@ void vcx_completer_receive(VcxQp *qp, const VcxPacket *packet);
 /* Completes the oldest request if its outcome is known. */
 bool vcx_completer_retire(VcxQp *qp);
 
-/* Starts the wait for an acknowledgement, unless one is running. */
+/* Starts the wait for an answer, if one is owed and no wait is running. */
 void vcx_completer_expect_ack(VcxQp *qp);
 void vcx_completer_pause(VcxQp *qp, int64_t delay);
 
 /* Sends all that is not acknowledged again, at no cost in retries. */
 void vcx_completer_start_over(VcxQp *qp);
-void vcx_completer_check_deadline(VcxQp *qp);
+void vcx_completer_check_timeout(VcxQp *qp);
 
 /* responder.c */
 void vcx_responder_receive(VcxQp *qp, const VcxPacket *packet);

@@ -212,6 +212,15 @@ static bool owes_nak(VcxQp *qp)
            qp->responder.ack_syndrome > ROCE_AETH_NAK_SEQUENCE;
 }
 
+/* Without a @reply, it is an ACK that is to go. */
+static bool may_send(VcxQp *qp, const VcxReply *reply)
+{
+    VcxPacket like = response(qp, reply ? VCX_PKT_READ_RESPONSE : VCX_PKT_ACK,
+                              0);
+
+    return vcx_roce_may_send(qp, &like, &qp->responder.work);
+}
+
 bool vcx_reply_step(VcxWork *work)
 {
     VcxQp *qp = container_of(work, VcxQp, responder.work);
@@ -224,24 +233,17 @@ bool vcx_reply_step(VcxWork *work)
     }
 
     reply = oldest_pending(qp);
-    if (reply) {
-        if (!vcx_roce_may_send(qp->roce, &qp->path, work)) {
-            return failed && vcx_responder_flush(qp);
-        }
-        if (reply->is_atomic) {
-            send_atomic_ack(qp, reply);
-        } else {
-            send_read_response(qp, reply);
-        }
-        return true;
+    if ((!reply && !qp->responder.ack_due) || !may_send(qp, reply)) {
+        return failed && vcx_responder_flush(qp);
     }
-
-    /* An ACK is small, and to hold it back would stall both directions. */
-    if (qp->responder.ack_due) {
+    if (!reply) {
         send_ack(qp);
-        return true;
+    } else if (reply->is_atomic) {
+        send_atomic_ack(qp, reply);
+    } else {
+        send_read_response(qp, reply);
     }
-    return failed && vcx_responder_flush(qp);
+    return true;
 }
 
 void vcx_reply_finish(VcxQp *qp)

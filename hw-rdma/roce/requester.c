@@ -9,12 +9,12 @@
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/roce/qp.h"
 
-/* Unacknowledged packets, and how often we ask for an acknowledgement. */
-#define WINDOW          128
-#define ACK_INTERVAL    32
+/* Unacknowledged packets.  We ask for an ACK at least four times in them. */
+#define WINDOW                  128
+#define LOG_MAX_ACK_INTERVAL    5
 
 /* Fetched WQEs, of which local ones take up none of the window. */
-#define MAX_REQUESTS    (2 * WINDOW)
+#define MAX_REQUESTS            (2 * WINDOW)
 
 static bool is_oldest(VcxQp *qp, const VcxRequest *request)
 {
@@ -85,6 +85,10 @@ static void send_packet(VcxQp *qp, VcxRequest *request, VcxPacket *packet,
     if (!vcx_qp_is_reliable(qp)) {
         requester->unacked_psn = next_psn;
     }
+    if (packet->ack_request) {
+        requester->asked_psn = next_psn;
+        vcx_completer_expect_ack(qp);
+    }
     if (next_psn == request->end_psn) {
         advance(qp, request);
     }
@@ -106,6 +110,11 @@ static void send_read(VcxQp *qp, VcxRequest *request)
     packet.total_length -= next_offset(qp, request);
     packet.ack_request = true;
     send_packet(qp, request, &packet, request->end_psn);
+}
+
+static unsigned ack_interval(VcxQp *qp)
+{
+    return BIT(MIN(QPC_GET(qp, log_ack_req_freq), LOG_MAX_ACK_INTERVAL));
 }
 
 static void send_data(VcxQp *qp, VcxRequest *request)
@@ -142,7 +151,7 @@ static void send_data(VcxQp *qp, VcxRequest *request)
                        (packet.traits & (VCX_PKT_SEND | VCX_PKT_IMMEDIATE)) &&
                        FIELD_EX8(request->flags, VCX_CONTROL, SOLICITED);
     packet.ack_request = vcx_qp_is_reliable(qp) &&
-                         (last || next_psn % ACK_INTERVAL == 0);
+                         (last || next_psn % ack_interval(qp) == 0);
     send_packet(qp, request, &packet, next_psn);
     vcx_view_release(&view);
 }
@@ -151,12 +160,8 @@ static bool transmit(VcxQp *qp, VcxRequest *request)
 {
     VcxRequester *requester = &qp->requester;
 
-    if (requester->next_psn - requester->unacked_psn >= WINDOW) {
-        return false;
-    }
-    /* The clock runs for a wire that takes nothing, too. */
-    vcx_completer_expect_ack(qp);
-    if (!vcx_roce_may_send(qp->roce, request->message.path, &requester->work)) {
+    if (requester->next_psn - requester->unacked_psn >= WINDOW ||
+        !vcx_roce_may_send(qp, &request->message, &requester->work)) {
         return false;
     }
     if (vcx_request_reads(request)) {
@@ -185,7 +190,7 @@ bool vcx_requester_step(VcxWork *work)
     VcxRequest *request;
 
     /* In this order, since a time-out can fail the QP. */
-    vcx_completer_check_deadline(qp);
+    vcx_completer_check_timeout(qp);
     if (vcx_completer_retire(qp)) {
         return true;
     }

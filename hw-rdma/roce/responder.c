@@ -486,8 +486,11 @@ static void reject(Incoming *in, Outcome outcome)
         if (in->err) {
             vcx_qp_log(qp, role, in->err);
         }
+        vcx_qp_drop(qp, in->err ? VCX_DROP_CAUSE_REFUSED
+                                : VCX_DROP_CAUSE_NOT_READY);
         responder->receiving = 0;
     } else if (FIELD_EX8(outcome, ROCE_AETH, KIND) == ROCE_AETH_KIND_RNR) {
+        vcx_qp_drop(qp, VCX_DROP_CAUSE_NOT_READY);
         responder->awaiting_resend = true;
         vcx_reply_ack(qp, outcome, responder->expected_psn);
     } else {
@@ -527,6 +530,7 @@ static bool sequence_reliable(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
     }
 
     if (psn > responder->expected_psn) {
+        vcx_qp_drop(qp, VCX_DROP_CAUSE_OUT_OF_SEQUENCE);
         if (!responder->awaiting_resend) {
             responder->awaiting_resend = true;
             vcx_qp_count(qp, VCX_COUNTER(out_of_sequence));
@@ -536,6 +540,7 @@ static bool sequence_reliable(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
     }
 
     vcx_qp_count(qp, VCX_COUNTER(duplicate_request));
+    vcx_qp_drop(qp, VCX_DROP_CAUSE_DUPLICATE);
     if (packet->traits & (VCX_PKT_READ | VCX_PKT_ATOMIC)) {
         vcx_reply_repeat(qp, packet, psn);
     } else if (packet->ack_request && !responder->ack_due) {
@@ -554,7 +559,11 @@ static bool sequence_unreliable(VcxQp *qp, const VcxPacket *packet,
         responder->receiving = 0;
         responder->expected_psn = psn;
     }
-    return first || responder->receiving;
+    if (!first && !responder->receiving) {
+        vcx_qp_drop(qp, VCX_DROP_CAUSE_OUT_OF_SEQUENCE);
+        return false;
+    }
+    return true;
 }
 
 void vcx_responder_receive(VcxQp *qp, const VcxPacket *packet)

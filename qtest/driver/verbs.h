@@ -90,6 +90,7 @@ typedef struct QpOptions {
     unsigned gid;
     unsigned rnr_retry;
     unsigned log_reads;
+    unsigned log_ack_interval;
     unsigned denied;            /* REMOTE_* rights */
 } QpOptions;
 
@@ -98,6 +99,7 @@ typedef struct QpOptions {
 #define QP_RNR_TIMER    14
 #define QP_RNR_NS       1280000
 #define QP_TIMEOUT      14
+#define QP_LOG_ACK_INTERVAL 8
 
 typedef struct Qp {
     Verbs *verbs;

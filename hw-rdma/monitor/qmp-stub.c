@@ -49,6 +49,20 @@ VcxErrorInfoList *qmp_query_vcx_errors(const char *id, Error **errp)
     return unavailable(errp);
 }
 
+VcxDropInfoList *qmp_query_vcx_drops(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}
+
+VcxPage *qmp_query_vcx_page(const char *id, VcxTopic topic, bool has_number,
+                            uint32_t number, const char *conditions,
+                            bool has_limit, uint32_t limit, bool has_start,
+                            uint64_t start, bool has_end, uint64_t end,
+                            Error **errp)
+{
+    return unavailable(errp);
+}
+
 VcxCommandCountList *qmp_query_vcx_commands(const char *id, Error **errp)
 {
     return unavailable(errp);

@@ -1,0 +1,94 @@
+/*
+ * vcx: the count of frames that went no further, by reason
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/core/core.h"
+#include "hw/rdma/trace.h"
+
+static const struct {
+    const char *reason;
+    /* The emulation has reached a limit, which belongs among the errors. */
+    bool is_overload;
+} causes[VCX_DROP_CAUSE__MAX] = {
+    [VCX_DROP_CAUSE_FAULT_RULE] = { "a fault rule said so" },
+    [VCX_DROP_CAUSE_LINK_DOWN] = { "the link was down" },
+    [VCX_DROP_CAUSE_BAD_LENGTH] = {
+        "the frame was longer than the port's MTU, or had no whole header"
+    },
+    [VCX_DROP_CAUSE_NETDEV_STALLED] = {
+        "the netdev had taken no frame for seconds; is the peer paused?", true
+    },
+    [VCX_DROP_CAUSE_NETDEV_DISCARDED] = {
+        "the netdev failed, or QEMU emptied its queue on pausing the VM or "
+        "taking the link down"
+    },
+    [VCX_DROP_CAUSE_QUEUE_FULL] = {
+        "the port's queue of frames was full", true
+    },
+    [VCX_DROP_CAUSE_DELAY_FULL] = {
+        "fault rules already held back as many frames as they can", true
+    },
+    [VCX_DROP_CAUSE_NO_SOURCE] = {
+        "RoCE was off, or the QP's GID was gone or of the wrong IP version"
+    },
+    [VCX_DROP_CAUSE_MALFORMED] = {
+        "the RoCE packet was malformed, or its ICRC was wrong"
+    },
+    [VCX_DROP_CAUSE_OTHER_ADDRESS] = {
+        "the RoCE packet was for an address or group that is not the port's"
+    },
+    [VCX_DROP_CAUSE_NO_QP] = {
+        "the QP did not exist, was not ready, or expected another peer, "
+        "service or Q_Key"
+    },
+    [VCX_DROP_CAUSE_OUT_OF_SEQUENCE] = {
+        "an earlier packet of the QP was lost or refused"
+    },
+    [VCX_DROP_CAUSE_DUPLICATE] = {
+        "the QP had had the packet already, or no longer waited for it"
+    },
+    [VCX_DROP_CAUSE_NOT_READY] = {
+        "no receive was posted, or a page had to be fetched first"
+    },
+    [VCX_DROP_CAUSE_REFUSED] = {
+        "an unreliable QP refused the packet; the list of errors says why"
+    },
+    [VCX_DROP_CAUSE_NO_QUEUE] = {
+        "the flow tables led the Ethernet frame to no queue that was ready"
+    },
+    [VCX_DROP_CAUSE_SHORT_BUFFER] = {
+        "the Ethernet frame was longer than its receive buffer"
+    },
+};
+
+void vcx_drop(VcxCore *core, VcxDirection direction, VcxDropCause cause)
+{
+    VcxDropCount *drops = &core->drops[cause][direction];
+
+    trace_vcx_packet_drop(causes[cause].reason);
+    drops->count++;
+    drops->time = vcx_now();
+    if (causes[cause].is_overload) {
+        vcx_errors_add(&core->errors, 0, "a %s frame was dropped: %s",
+                       direction == VCX_DIRECTION_TX ? "sent" : "received",
+                       causes[cause].reason);
+    }
+}
+
+VcxDropInfo *vcx_drop_describe(const VcxCore *core, VcxDirection direction,
+                               VcxDropCause cause)
+{
+    VcxDropInfo *info = g_new(VcxDropInfo, 1);
+
+    *info = (VcxDropInfo) {
+        .direction = direction,
+        .cause = cause,
+        .count = core->drops[cause][direction].count,
+        .time = core->drops[cause][direction].time,
+        .reason = g_strdup(causes[cause].reason),
+    };
+    return info;
+}

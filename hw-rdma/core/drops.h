@@ -1,0 +1,26 @@
+/*
+ * vcx: the count of frames that went no further, by reason
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_DROPS_H
+#define VCX_CORE_DROPS_H
+
+#include "qapi/qapi-types-rdma.h"
+
+typedef struct VcxCore VcxCore;
+
+typedef struct VcxDropCount {
+    uint64_t count;
+    int64_t time;               /* of the last */
+} VcxDropCount;
+
+typedef VcxDropCount VcxDrops[VCX_DROP_CAUSE__MAX][VCX_DIRECTION__MAX];
+
+void vcx_drop(VcxCore *core, VcxDirection direction, VcxDropCause cause);
+
+VcxDropInfo *vcx_drop_describe(const VcxCore *core, VcxDirection direction,
+                               VcxDropCause cause);
+
+#endif

@@ -1,0 +1,132 @@
+/*
+ * vcx: the QMP commands that find adapters and change fault rules
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/clone-visitor.h"
+#include "qapi/error.h"
+#include "qapi/qapi-commands-rdma.h"
+#include "qapi/qapi-visit-rdma.h"
+#include "hw/rdma/core/budget.h"
+#include "hw/rdma/monitor/monitor.h"
+#include "hw/rdma/rules/rule.h"
+
+static int collect_adapter(Object *obj, void *adapters)
+{
+    if (object_dynamic_cast(obj, TYPE_VCX) && DEVICE(obj)->realized) {
+        g_ptr_array_add(adapters, obj);
+    }
+    return 0;
+}
+
+static GPtrArray *all_adapters(void)
+{
+    GPtrArray *adapters = g_ptr_array_new();
+
+    object_child_foreach_recursive(object_get_root(), collect_adapter,
+                                   adapters);
+    return adapters;
+}
+
+static const char *name_of(DeviceState *dev)
+{
+    return dev->id ?: dev->canonical_path;
+}
+
+VcxState *vcx_find_adapter(const char *id, Error **errp)
+{
+    g_autoptr(GPtrArray) adapters = all_adapters();
+    g_autoptr(GString) choices = g_string_new(NULL);
+
+    for (unsigned i = 0; i < adapters->len; i++) {
+        DeviceState *dev = g_ptr_array_index(adapters, i);
+
+        if (!strcmp(id, name_of(dev)) || !strcmp(id, dev->canonical_path)) {
+            return VCX(dev);
+        }
+        g_string_append_printf(choices, "%s%s", i ? ", " : "", name_of(dev));
+    }
+    error_set(errp, ERROR_CLASS_DEVICE_NOT_FOUND,
+              "'%s' is not a vcx adapter; %s%s", id,
+              choices->len ? "the choices are " : "this machine has none",
+              choices->str);
+    return NULL;
+}
+
+VcxInfoList *qmp_query_vcx(Error **errp)
+{
+    g_autoptr(GPtrArray) adapters = all_adapters();
+    VcxInfoList *list = NULL, **tail = &list;
+
+    for (unsigned i = 0; i < adapters->len; i++) {
+        VcxState *s = g_ptr_array_index(adapters, i);
+        VcxInfo *info = g_new0(VcxInfo, 1);
+
+        info->id = g_strdup(name_of(DEVICE(s)));
+        info->mac = qemu_mac_strdup_printf(s->port.conf.macaddr.a);
+        info->memory = vcx_memory_used(&s->core);
+        QAPI_LIST_APPEND(tail, info);
+    }
+    return list;
+}
+
+VcxFaultInfo *vcx_fault_describe(const VcxFault *fault)
+{
+    VcxFaultInfo *info = g_new0(VcxFaultInfo, 1);
+
+    info->number = fault->number;
+    info->text = vcx_rule_format(fault->rule);
+    info->rule = QAPI_CLONE(VcxFaultRule, fault->rule);
+    info->matched = fault->matched;
+    info->fired = fault->fired;
+    info->last_hit = fault->fired ? vcx_event_format(&fault->last_hit) : NULL;
+    return info;
+}
+
+VcxFaultRule *qmp_vcx_fault_parse(const char *text, Error **errp)
+{
+    return vcx_rule_parse(text, errp);
+}
+
+static VcxFaultRule *rule_of(VcxFaultSpec *spec, Error **errp)
+{
+    if (spec->type == QTYPE_QSTRING) {
+        return vcx_rule_parse(spec->u.text, errp);
+    }
+    return vcx_rule_check(&spec->u.typed, errp) ?
+           QAPI_CLONE(VcxFaultRule, &spec->u.typed) : NULL;
+}
+
+VcxFaultInfo *qmp_vcx_fault_add(const char *id, VcxFaultSpec *spec,
+                                Error **errp)
+{
+    VcxState *s = vcx_find_adapter(id, errp);
+    g_autoptr(VcxFaultRule) rule = s ? rule_of(spec, errp) : NULL;
+    VcxFault *fault = rule ? vcx_faults_add(&s->core.faults, rule, errp) : NULL;
+
+    if (!fault) {
+        return NULL;
+    }
+    vcx_announce_fault(s, fault);
+    return vcx_fault_describe(fault);
+}
+
+void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
+                         Error **errp)
+{
+    VcxState *s = vcx_find_adapter(id, errp);
+
+    if (!s) {
+        return;
+    }
+    if (has_number) {
+        vcx_faults_remove(&s->core.faults, number, errp);
+    } else {
+        vcx_faults_clear(&s->core.faults);
+    }
+    vcx_fw_rules_removed(&s->fw);
+    vcx_port_rules_removed(&s->port);
+    vcx_roce_rules_removed(&s->roce);
+}

@@ -1,0 +1,143 @@
+/*
+ * vcx: telling a lost packet from one that waits its turn
+ *
+ * A card serves thousands of QPs well within a time-out, and we may need
+ * seconds.  So a QP's time does not run while its answer cannot be due:
+ *
+ * - QPs wait in one line, and responders answer in turn.  Each answer to a
+ *   QP restarts the time of all behind it.  The QP then goes to the back, so
+ *   a busy neighbour cannot put off a real time-out.
+ * - The clock stands while the host does not run QEMU's main loop, which is
+ *   where answers are read, and while the netdev has us wait.
+ *
+ * One timer serves all, since QEMU keeps its timers in a sorted list.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/roce/timeout.h"
+
+/* The most that the clock runs on before it notices that we were held up. */
+#define LONGEST_TICK_NS (10 * SCALE_MS)
+
+/* When many waits end in a row, one walk along the line serves several. */
+#define BATCH_NS        SCALE_MS
+
+static int64_t clock_read(const VcxAckClock *clock)
+{
+    return MIN(vcx_now(), clock->tick_end) - clock->lag;
+}
+
+/* Has the tick end at the deadline, if that is near. */
+static void plan_tick(VcxAckClock *clock)
+{
+    int64_t now = vcx_now();
+    int64_t length = LONGEST_TICK_NS;
+
+    if (vcx_port_blocked_since(clock->port) > now) {
+        length = MIN(length, clock->deadline - clock_read(clock));
+    }
+    if (clock->tick_end == VCX_NEVER) {
+        clock->tick_start = now;
+    }
+    if (now + length < clock->tick_end) {
+        clock->tick_end = now + length;
+        timer_mod(&clock->timer, clock->tick_end);
+    }
+}
+
+static int64_t deadline_of(const VcxAckWait *wait)
+{
+    return wait->timeout == VCX_NEVER ? VCX_NEVER : wait->since + wait->timeout;
+}
+
+static void restart_next(VcxAckWait *wait, int64_t since)
+{
+    VcxAckWait *next = QTAILQ_NEXT(wait, link);
+
+    if (next) {
+        next->since = MAX(next->since, since);
+    }
+}
+
+void vcx_ack_wait_begin(VcxAckClock *clock, VcxAckWait *wait, int64_t timeout)
+{
+    if (QTAILQ_IN_USE(wait, link)) {
+        return;
+    }
+    wait->since = clock_read(clock);
+    wait->timeout = timeout;
+    QTAILQ_INSERT_TAIL(&clock->line, wait, link);
+    if (deadline_of(wait) < clock->deadline) {
+        clock->deadline = deadline_of(wait);
+        plan_tick(clock);
+    }
+}
+
+void vcx_ack_wait_served(VcxAckClock *clock, VcxAckWait *wait)
+{
+    if (QTAILQ_IN_USE(wait, link) && QTAILQ_NEXT(wait, link)) {
+        restart_next(wait, clock_read(clock));
+    }
+}
+
+void vcx_ack_wait_end(VcxAckClock *clock, VcxAckWait *wait)
+{
+    wait->expired = false;
+    if (QTAILQ_IN_USE(wait, link)) {
+        restart_next(wait, wait->since);
+        QTAILQ_REMOVE(&clock->line, wait, link);
+    }
+}
+
+static void end_overdue_waits(VcxAckClock *clock)
+{
+    int64_t now = clock_read(clock);
+    int64_t soonest = now;
+    VcxAckWait *wait, *next;
+
+    clock->deadline = VCX_NEVER;
+    QTAILQ_FOREACH_SAFE(wait, &clock->line, link, next) {
+        restart_next(wait, wait->since);
+        if (deadline_of(wait) > now) {
+            clock->deadline = MIN(clock->deadline, deadline_of(wait));
+            continue;
+        }
+        vcx_ack_wait_end(clock, wait);
+        wait->expired = true;
+        vcx_schedule(clock->port->core, wait->work);
+        soonest = now + BATCH_NS;
+    }
+    clock->deadline = MAX(clock->deadline, soonest);
+}
+
+static void end_tick(void *opaque)
+{
+    VcxAckClock *clock = opaque;
+    int64_t blocked_since = MAX(vcx_port_blocked_since(clock->port),
+                                clock->tick_start);
+
+    clock->lag += vcx_now() - MIN(clock->tick_end, blocked_since);
+    clock->tick_end = VCX_NEVER;
+    if (clock_read(clock) >= clock->deadline || QTAILQ_EMPTY(&clock->line)) {
+        end_overdue_waits(clock);
+    }
+    if (clock->deadline != VCX_NEVER) {
+        plan_tick(clock);
+    }
+}
+
+void vcx_ack_clock_init(VcxAckClock *clock, VcxPort *port)
+{
+    clock->port = port;
+    QTAILQ_INIT(&clock->line);
+    timer_init_ns(&clock->timer, QEMU_CLOCK_VIRTUAL, end_tick, clock);
+    vcx_ack_clock_reset(clock);
+}
+
+void vcx_ack_clock_reset(VcxAckClock *clock)
+{
+    timer_del(&clock->timer);
+    clock->deadline = clock->tick_end = VCX_NEVER;
+}
