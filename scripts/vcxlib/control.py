@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`vcx fault` and `vcx show`, the same on the host and in a guest."""
 
+import itertools
 import json
-from argparse import Namespace
-from collections.abc import Callable
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from .errors import VcxError, unknown
@@ -15,12 +16,14 @@ if TYPE_CHECKING:
 
 Execute = Callable[..., Any]
 
-# All that these verbs ask of QEMU, and so all that a guest may ask.
+# All that these verbs ask of QEMU, and so all that a guest may ask.  None
+# takes long, as the queries that list a topic whole can.
 QMP_COMMANDS: dict[str, dict[str, type]] = {
     "query-vcx": {},
     "vcx-fault-add": {"id": str, "rule": str},
     "vcx-fault-clear": {"id": str, "number": int},
-    **{f"query-vcx-{topic}": {"id": str} for topic in TABLES},
+    "query-vcx-page": {"id": str, "topic": str, "filter": str, "start": int,
+                       "end": int},
 }
 
 
@@ -39,10 +42,17 @@ class Adapter:
         self._execute = execute
         self.id = wanted or ids[0]
 
-    def query(self, topic: str, **arguments: int) -> list[Row]:
-        rows: list[Row] = self._execute(f"query-vcx-{topic}", id=self.id,
-                                        **arguments)
-        return rows
+    def rows(self, topic: str, **arguments: int | str) -> Iterator[Row]:
+        """Ask for each page only when its rows are wanted."""
+        rest: dict[str, int] | None = {}
+        while rest is not None:
+            page = self._execute("query-vcx-page", id=self.id, topic=topic,
+                                 **arguments, **rest)
+            yield from page["rows"]
+            rest = page.get("rest")
+
+    def query(self, topic: str, **arguments: int | str) -> list[Row]:
+        return list(self.rows(topic, **arguments))
 
     def counts(self, field: str = "count") -> dict[str, int]:
         """Return "count" or "failed" for each command's name."""
@@ -57,9 +67,31 @@ class Adapter:
         self._execute("vcx-fault-clear", id=self.id, **which)
 
 
+def print_json(rows: Iterable[Row]) -> None:
+    """Print one array, without holding all of it."""
+    texts = map(json.dumps, rows)
+    print(f"[{next(texts, '')}", end="")
+    for text in texts:
+        print(f", {text}", end="")
+    print("]")
+
+
 def show(adapter: Adapter, options: Namespace) -> None:
-    rows = adapter.query(options.topic)
-    print(json.dumps(rows) if options.json else TABLES[options.topic](rows))
+    table = TABLES[options.topic]
+    conditions = ",".join(options.conditions).split(",")
+    rows = adapter.rows(options.topic,
+                        filter=",".join(map(table.condition, conditions)))
+    if options.json:
+        print_json(itertools.islice(rows, options.limit))
+        return
+    for line in table.lines(rows, options.limit):
+        print(line)
+
+
+def row_count(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 19):
+        raise ArgumentTypeError(f"'{text}' is not a number of rows")
+    return int(text)
 
 
 def add_fault(adapter: Adapter, options: Namespace) -> None:
@@ -82,7 +114,13 @@ def add_verbs(verbs: "Verbs", add_target_options: Callable[[Parser], None],
             Adapter(connect(options), options.id), options))
         if action is show:
             parser.add_argument("--json", action="store_true",
-                                help="print QEMU's answer as it is")
+                                help="print the rows as QEMU gives them")
+            parser.add_argument(
+                "--filter", action="append", default=[], dest="conditions",
+                metavar="NAME=VALUE",
+                help="only such rows, as in state=error; repeatable")
+            parser.add_argument("--limit", type=row_count, metavar="N",
+                                help="only the first N rows")
         return parser
 
     fault = verbs.add_parser(

@@ -7,12 +7,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from . import hostfiles
+from .control import Adapter
 from .errors import VcxError
 from .tables import TABLES
 from .vm import Vm
 
 # The guest may well be past answering.
 TASKS_DEADLINE = 30
+# A million keys would put off the end of the run for a minute.
+MOST_ROWS = 20000
 
 
 def sections(guest: Vm) -> Iterator[tuple[str, str]]:
@@ -22,10 +25,13 @@ def sections(guest: Vm) -> Iterator[tuple[str, str]]:
         tasks = str(error)
     yield "blocked tasks", tasks if isinstance(tasks, str) else "malformed"
 
-    for adapter in guest.qmp.execute("query-vcx"):
+    for each in guest.qmp.execute("query-vcx"):
+        adapter = Adapter(guest.qmp.execute, each["id"])
         for topic, table in TABLES.items():
-            yield f"{adapter['id']}: {topic}", table(guest.qmp.execute(
-                f"query-vcx-{topic}", id=adapter["id"]))
+            rows = adapter.rows(topic)
+            text = "\n".join(table.lines(rows, MOST_ROWS))
+            yield (f"{adapter.id}: {topic}",
+                   text + ("\nand more" if next(rows, None) else ""))
 
 
 def write(guest: Vm, beside: Path) -> Path:

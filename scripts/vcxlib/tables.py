@@ -1,17 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The device's answers as tables."""
 
-from collections.abc import Sequence
-from typing import Any
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 Row = dict[str, Any]
+Cells = Sequence[object]
+
+# A longer table is printed as it arrives, and its columns widen on the way.
+ALIGNED_ROWS = 2000
 
 
-def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    cells = [heading, *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip()
-                     for row in cells)
+def lines(heading: Cells, rows: Iterable[Cells]) -> Iterator[str]:
+    texts = (list(map(str, row)) for row in itertools.chain([heading], rows))
+    widths = [0] * len(heading)
+    while batch := list(itertools.islice(texts, ALIGNED_ROWS)):
+        widths = [max(width, *map(len, column))
+                  for width, column in zip(widths, zip(*batch))]
+        for row in batch:
+            yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def table(heading: Cells, rows: Iterable[Cells]) -> str:
+    return "\n".join(lines(heading, rows))
 
 
 def hexadecimal(row: Row, name: str) -> str:
@@ -22,75 +34,104 @@ def yes_or_no(value: object) -> str:
     return "yes" if value else "no"
 
 
-def mkey_table(mkeys: list[Row]) -> str:
-    return table(
-        ["KEY", "STATE", "MODE", "PD", "START", "LENGTH", "CAPACITY", "HOPS",
-         "BA_SHIFT", "BUF_SHIFT", "ACCESS"],
-        [[f"{key['key']:#010x}", "free" if key["free"] else "valid",
-          key["mode"], key["pd"], f"{key['start']:#x}",
-          key.get("length", "all"), key["capacity"], key["pbl-hop-num"],
-          key["ba-pg-shift"], key["buf-pg-shift"],
-          ",".join(key["access"]) or "-"] for key in mkeys])
+def seconds(row: Row) -> str:
+    return f"{row['time'] / 1e9:.3f}"
 
 
-def qp_table(qps: list[Row]) -> str:
-    return table(
-        ["QP", "SERVICE", "STATE", "PD", "SEND_CQ", "RECV_CQ", "SRQ", "PEER",
-         "PEER_QP", "SENDS", "RECEIVES", "ERROR"],
-        [[hexadecimal(qp, "number"), qp["service"],
-          qp["state"] + (",paging" if qp["paging"] else ""), qp["pd"],
-          *(hexadecimal(qp, name)
-            for name in ("send-cq", "receive-cq", "srq")),
-          qp.get("peer", {}).get("address", "-"),
-          hexadecimal(qp.get("peer", {}), "qp"), qp["sends"],
-          qp.get("receives", "-"), qp.get("error", "-")] for qp in qps])
+def mkey_cells(key: Row) -> Cells:
+    return [f"{key['key']:#010x}", "free" if key["free"] else "valid",
+            key["mode"], key["pd"], f"{key['start']:#x}",
+            key.get("length", "all"), key["capacity"], key["pbl-hop-num"],
+            key["ba-pg-shift"], key["buf-pg-shift"],
+            ",".join(key["access"]) or "-"]
 
 
-def cq_table(cqs: list[Row]) -> str:
-    return table(
-        ["CQ", "STATE", "SIZE", "ENTRY", "EQ", "ARMED", "PRODUCED", "UNREAD"],
-        [[hexadecimal(cq, "number"), cq["state"], cq["size"], cq["entry-size"],
-          hexadecimal(cq, "eq"), yes_or_no(cq["armed"]), cq["produced"],
-          cq.get("unread", "-")] for cq in cqs])
+def qp_cells(qp: Row) -> Cells:
+    peer = qp.get("peer", {})
+    return [hexadecimal(qp, "number"), qp["service"],
+            qp["state"] + (",paging" if qp["paging"] else ""), qp["pd"],
+            *(hexadecimal(qp, name)
+              for name in ("send-cq", "receive-cq", "srq")),
+            peer.get("address", "-"), hexadecimal(peer, "qp"), qp["sends"],
+            qp.get("receives", "-"), qp.get("error", "-")]
 
 
-def eq_table(eqs: list[Row]) -> str:
-    return table(
-        ["EQ", "STATE", "SIZE", "VECTOR", "EVENTS", "ARMED", "PRODUCED",
-         "UNREAD"],
-        [[hexadecimal(eq, "number"), eq["state"], eq["size"], eq["vector"],
-          hexadecimal(eq, "events"), yes_or_no(eq["armed"]), eq["produced"],
-          eq["unread"]] for eq in eqs])
+def cq_cells(cq: Row) -> Cells:
+    return [hexadecimal(cq, "number"), cq["state"], cq["size"],
+            cq["entry-size"], hexadecimal(cq, "eq"), yes_or_no(cq["armed"]),
+            cq["produced"], cq.get("unread", "-")]
 
 
-def object_table(kinds: list[Row]) -> str:
-    return table(["KIND", "COUNT", "UNDESTROYED"],
-                 [[row["kind"], row["count"], row["undestroyed"]]
-                  for row in kinds if row["count"]])
+def eq_cells(eq: Row) -> Cells:
+    return [hexadecimal(eq, "number"), eq["state"], eq["size"], eq["vector"],
+            hexadecimal(eq, "events"), yes_or_no(eq["armed"]), eq["produced"],
+            eq["unread"]]
 
 
-def error_table(errors: list[Row]) -> str:
-    return table(["SECONDS", "COUNT", "RULE", "REASON"],
-                 [[f"{error['time'] / 1e9:.3f}", error["count"],
-                   error.get("rule", "-"), error["reason"]]
-                  for error in errors])
+def object_cells(row: Row) -> Cells:
+    return [row["kind"], row["count"], row["undestroyed"]]
 
 
-def command_table(commands: list[Row]) -> str:
-    return table(
-        ["COMMAND", "OPCODE", "COUNT", "FAILED"],
-        [[row["name"], f"{row['opcode']:#05x}" if "opcode" in row else "-",
-          row["count"], row["failed"]] for row in commands if row["count"]])
+def error_cells(error: Row) -> Cells:
+    return [seconds(error), error["count"], error.get("rule", "-"),
+            error["reason"]]
 
 
-def fault_table(faults: list[Row]) -> str:
-    return table(["NUMBER", "MATCHED", "FIRED", "RULE", "LAST_HIT"],
-                 [[fault["number"], fault["matched"], fault["fired"],
-                   fault["text"], fault.get("last-hit", "-")]
-                  for fault in faults])
+def drop_cells(drop: Row) -> Cells:
+    return [seconds(drop), drop["count"], drop["direction"], drop["cause"],
+            drop["reason"]]
 
 
-# Each is also the end of a QMP command's name.
-TABLES = {"errors": error_table, "faults": fault_table, "qps": qp_table,
-          "cqs": cq_table, "eqs": eq_table, "objects": object_table,
-          "commands": command_table, "mkeys": mkey_table}
+def command_cells(row: Row) -> Cells:
+    return [row["name"], f"{row['opcode']:#05x}" if "opcode" in row else "-",
+            row["count"], row["failed"]]
+
+
+def fault_cells(fault: Row) -> Cells:
+    return [fault["number"], fault["matched"], fault["fired"], fault["text"],
+            fault.get("last-hit", "-")]
+
+
+class Table(NamedTuple):
+    heading: str
+    cells: Callable[[Row], Cells]
+    # For filters: the members' names, where the table has other words.
+    members: Mapping[str, str] = {}
+
+    def lines(self, rows: Iterable[Row], limit: int | None) -> Iterator[str]:
+        """Rows that count nothing are left out."""
+        cells = (self.cells(row) for row in rows if row.get("count", 1))
+        return lines(self.heading.split(), itertools.islice(cells, limit))
+
+    def condition(self, text: str) -> str:
+        """Put NAME=VALUE, as the table has it, in the device's words."""
+        name, equals, value = map(str.strip, text.partition("="))
+        name = name.lower().replace("-", "_")
+        return (self.members.get(f"{name}={value.lower()}")
+                or self.members.get(name, name) + equals + value)
+
+
+# Each is also a topic of query-vcx-page.
+TABLES = {
+    "errors": Table("SECONDS COUNT RULE REASON", error_cells),
+    "faults": Table("NUMBER MATCHED FIRED RULE LAST_HIT", fault_cells,
+                    {"rule": "text"}),
+    "drops": Table("SECONDS COUNT DIRECTION CAUSE REASON", drop_cells),
+    "qps": Table("QP SERVICE STATE PD SEND_CQ RECV_CQ SRQ PEER PEER_QP SENDS "
+                 "RECEIVES ERROR", qp_cells,
+                 {"qp": "number", "recv_cq": "receive-cq",
+                  "peer": "peer.address", "peer_qp": "peer.qp",
+                  "state=paging": "paging=yes"}),
+    "cqs": Table("CQ STATE SIZE ENTRY EQ ARMED PRODUCED UNREAD", cq_cells,
+                 {"cq": "number", "entry": "entry-size"}),
+    "eqs": Table("EQ STATE SIZE VECTOR EVENTS ARMED PRODUCED UNREAD", eq_cells,
+                 {"eq": "number"}),
+    "objects": Table("KIND COUNT UNDESTROYED", object_cells),
+    "commands": Table("COMMAND OPCODE COUNT FAILED", command_cells,
+                      {"command": "name"}),
+    "mkeys": Table("KEY STATE MODE PD START LENGTH CAPACITY HOPS BA_SHIFT "
+                   "BUF_SHIFT ACCESS", mkey_cells,
+                   {"state=free": "free=yes", "state=valid": "free=no",
+                    "hops": "pbl-hop-num", "ba_shift": "ba-pg-shift",
+                    "buf_shift": "buf-pg-shift"}),
+}

@@ -40,7 +40,7 @@ def monitor():
             commands.append(command := json.loads(line)["execute"])
             if command == "quit":
                 break
-            rows = ["x" * (8 << 20)] if command == "query-vcx-mkeys" else []
+            rows = ["x" * (8 << 20)] if command == "query-vcx-page" else []
             launcher.sendall(json.dumps({"return": rows}).encode() + b"\n")
     os._exit(0)
 

@@ -7,6 +7,7 @@ import pytest
 
 from command import complaint, vcx
 from vcxlib import registry
+from vcxlib.tables import TABLES
 
 EAGAIN = "Resource temporarily unavailable"
 RULE = "cmd=CREATE_MKEY,after=1000000"
@@ -79,6 +80,40 @@ def test_show_queues_and_errors(ask, vcx_guest):
     assert rows("fault", "list")[0][-1] == number
 
 
+def test_show_filters_and_limits(ask, vcx_guest):
+    mkeys = vcx_guest.mkeys()
+    valid = [key for key in mkeys if not key["free"]]
+    assert 0 < len(valid) < len(mkeys)
+    assert json.loads(ask("show", "mkeys", "--json", "--filter",
+                          "STATE=valid")[1]) == valid
+    _, *rows = ask("show", "mkeys", "--limit", "130")[1].splitlines()
+    assert [int(row.split()[0], 16) for row in rows] == [
+        key["key"] for key in mkeys[:130]]
+    status, text = ask("show", "qps", "--filter", "colour=red")
+    assert status == 125 and "colour" in text and "service" in text
+
+
+def test_every_column_can_be_filtered_by(vcx_guest):
+    """The device refuses a name that it does not know."""
+    for topic, table in TABLES.items():
+        for column in set(table.heading.split()) - {"SECONDS"}:
+            rows = vcx_guest.vm.adapter.query(
+                topic, filter=table.condition(f"{column}=free"))
+            assert bool(rows) == ((topic, column) == ("mkeys", "STATE"))
+
+
+def test_show_drops(ask, vcx_guest):
+    def dropped():
+        rows = ask("show", "drops", "--filter", "cause=fault-rule", "--filter",
+                   "direction=tx")[1].splitlines()[1:]
+        return sum(int(row.split()[1]) for row in rows)
+
+    before = dropped()
+    vcx_guest.add_fault("packet=tx,count=1")
+    vcx_guest.run("loopback-write")
+    assert dropped() == before + 1
+
+
 def test_rule_for_a_node(ask, vcx_guest):
     assert ask("fault", "add", "node=0x0,cmd=ALLOC_PD") == (0, "")
     assert vcx_guest.faults()[0]["text"] == "cmd=ALLOC_PD,node=0"
@@ -98,9 +133,10 @@ def test_qmp_option(vcx_guest):
     '{"method": "stop", "arguments": {}}',
     '{"method": "query-vcx", "arguments": {"id": [[]]}}',
     '{"method": ["query-vcx"]}',
+    '{"method": "query-vcx-mkeys", "arguments": {"id": "vcx0"}}',
     "[" * 3000,
     "nonsense",
-], ids=["forbidden", "nested", "shapeless", "deep", "not-json"])
+], ids=["forbidden", "nested", "shapeless", "unpaged", "deep", "not-json"])
 def test_relay_refuses_anything_else(vcx_guest, request_text):
     answer = vcx_guest.run(["python3", "-Sc", """if True:
         import socket, sys

@@ -22,7 +22,7 @@ NONSENSE = {
     "second status": "send(EXIT, me, b'1'); send(EXIT, me, b'0')",
     "output after the end": "send(EXIT, me, b'0'); send(STDOUT, me, b'x')",
     "flood of unread answers": """while True: send(CALL, 1,
-        b'{"method": "query-vcx-mkeys", "arguments": {"id": "vcx0"}}')""",
+        b'{"method": "query-vcx-page", "arguments": {"id": "vcx0"}}')""",
     "flood of bad requests": "while True: send(CALL, 1, b'?')",
 }
 
@@ -71,26 +71,27 @@ def test_only_plain_requests_reach_the_monitor(fake_run, tmp_path):
     requests = [json.dumps({"method": method, "arguments": arguments})
                 for method, arguments in [
         ("stop", {}), ("vcx-fault-parse", {"text": "cq"}), (["query-vcx"], {}),
+        ("query-vcx-mkeys", {"id": "vcx0"}), ("query-vcx-qps", {"id": "vcx0"}),
         ("query-vcx", []), ("query-vcx", {"other": 1}),
-        ("query-vcx-qps", {"id": 1}), ("query-vcx-qps", {"id": "\0"}),
-        ("query-vcx-qps", {"id": "\ud800"}), ("query-vcx-qps", {"id": [[]]}),
-        ("query-vcx-qps", {"id": "x" * 5000}),
+        ("query-vcx-page", {"id": 1}), ("query-vcx-page", {"id": "\0"}),
+        ("query-vcx-page", {"id": "\ud800"}), ("query-vcx-page", {"id": [[]]}),
+        ("query-vcx-page", {"id": "x" * 5000}),
         ("vcx-fault-add", {"id": "vcx0", "rule": {"target": "cq"}}),
         *(("vcx-fault-clear", {"id": "vcx0", "number": number})
           for number in ("1", True, 1.5, None, 10**99, float("nan"))),
         ("barrier", {"name": [1]}), ("barrier", {}),
     ]] + ["", "null", "[" * 4000, "\xff"]
-    good = '{"method": "query-vcx-qps", "arguments": {"id": "vcx0"}}'
+    good = '{"method": "query-vcx-page", "arguments": {"id": "vcx0"}}'
     done = fake_run(f"""
 commands.clear()
 answers = [list(ask(each.encode("latin-1"))) for each in {[*requests, good]}]
 send(STDOUT, me, json.dumps([answers, commands]).encode())""" + SUCCEED)
     assert json.loads(done.stdout) == [
-        [["error"]] * len(requests) + [["return"]], ["query-vcx-qps"]]
+        [["error"]] * len(requests) + [["return"]], ["query-vcx-page"]]
 
 
 @pytest.mark.parametrize("code", [
-    """send(CALL, 1, b'{"method": "query-vcx-mkeys", "arguments": {}}')
+    """send(CALL, 1, b'{"method": "query-vcx-page", "arguments": {}}')
 hang()""",
     "while True: send(STDIN_TAKEN, me)",
 ], ids=["an answer", "endless input"])
@@ -157,8 +158,9 @@ def test_honest_guest_may_ask_for_much_at_once(vcx_guest):
         for client in clients:
             client.connect("/run/vcx.socket")
         for client in clients:
-            client.sendall(b'{{"method": "query-vcx-commands", '
-                           b'"arguments": {{"id": "vcx0"}}}}\\n')
+            client.sendall(b'{{"method": "query-vcx-page", '
+                           b'"arguments": {{"id": "vcx0", '
+                           b'"topic": "commands"}}}}\\n')
         for client in clients:
             print(client.makefile().read()[:9])
     """]).stdout
