@@ -321,10 +321,11 @@ def start_guests(folder, **settings):
     return (Cluster if "drivers" in settings else Guest)(folder, **settings)
 
 
-def wait_until(condition, timeout=DEADLINE, what="the condition"):
+def wait_until(condition, timeout=DEADLINE, what="the condition",
+               interval=0.1):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
             pytest.fail(f"waited {timeout} s for {what}")
-        time.sleep(0.1)
+        time.sleep(interval)
     return value

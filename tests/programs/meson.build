@@ -2,6 +2,7 @@
 
 rig = files('rig.c', 'memory.c')
 guest_programs += {
+  'crowd': rig + files('crowd.c'),
   'each-verb': rig + files('each-verb.c'),
   'longest-message': rig + files('longest-message.c'),
   'misuse-test': rig + files('verbs-test.c', 'misuse/pinning.c', 'misuse/raw.c',

@@ -129,7 +129,7 @@ int qp_try_connect(struct ibv_qp *qp, struct ibv_qp *peer,
         .max_dest_rd_atomic = 4,
         .max_rd_atomic = 4,
         .min_rnr_timer = 14,
-        .timeout = 18,
+        .timeout = options.timeout ?: 18,
         .retry_cnt = 7,
         .rnr_retry = options.no_rnr_retry ? 0 : RNR_FOR_EVER,
     };

@@ -46,6 +46,7 @@ typedef struct LinkOptions {
     /* Rights that the responder's QP withholds. */
     int denied;
     bool no_rnr_retry;
+    uint8_t timeout;
     /* Where the responder takes its receives from. */
     struct ibv_srq *srq;
 } LinkOptions;

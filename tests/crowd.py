@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Many busy QPs between two ends, with no packet lost or repeated."""
+
+import contextlib
+
+KIB = 1024
+KINDS = ["write", "read", "send"]
+DEADLINE = 900
+COUNTERS = ("local_ack_timeout_err duplicate_request out_of_sequence "
+            "packet_seq_err implied_nak_seq_err")
+
+
+def mishaps(guest):
+    counters = guest.run("cd /sys/class/infiniband/$VCX_DEV/ports/1/"
+                         f"hw_counters; grep . {COUNTERS}").stdout.split()
+    # Ethernet has its own, such as the neighbours' multicast.
+    return counters, guest.vm.adapter.query("drops", filter="direction=tx"), [
+        drop for drop in guest.vm.adapter.query("drops", filter="direction=rx")
+        if drop["cause"] != "no-queue"]
+
+
+@contextlib.contextmanager
+def nothing_lost_or_repeated(guests):
+    before = list(map(mishaps, guests))
+    yield
+    assert list(map(mishaps, guests)) == before
+
+
+class Crowd:
+    """A connected pair of the program crowd."""
+
+    def __init__(self, guests, qps, size):
+        self._jobs = [guest.start(["crowd", qps, size]) for guest in guests]
+        self._orders = 0
+        lines = [job.wait_for_output(r"^.*\n", DEADLINE)[0]
+                 for job in self._jobs]
+        for job, line in zip(self._jobs, reversed(lines)):
+            job.write(line)
+        self.wait()
+
+    def order(self, word):
+        self._orders += 1
+        for job in self._jobs:
+            job.write(f"{word}\n")
+
+    def wait(self):
+        for job in self._jobs:
+            job.wait_for_output(f"^done {self._orders}$", DEADLINE)
+
+    def check(self):
+        self.wait()
+        self.order("check")
+        self.wait()
+
+    def move(self, *kinds):
+        """Both ends do so at once."""
+        for kind in kinds:
+            self.order(kind)
+            self.check()
+
+    def finish(self):
+        for job in self._jobs:
+            job.wait(timeout=DEADLINE)
