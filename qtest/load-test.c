@@ -383,6 +383,11 @@ static void test_drops_have_causes(Adapter *a)
     expect_drop(a, empty_write(&qp, 0), "link-down");
     post_send(&unreliable, NULL, 0);
     g_assert_cmpuint(drop_count(a, "tx", "link-down"), ==, 1);
+
+    add_fault(a->qts, "packet=tx,delay=1s");
+    post_send(&unreliable, NULL, 0);
+    qtest_system_reset(a->qts);
+    g_assert_cmpuint(drop_count(a, "tx", "reset"), ==, 1);
 }
 
 static unsigned count_in(const char *text, const char *word)

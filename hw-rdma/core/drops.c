@@ -31,6 +31,7 @@ static const struct {
     [VCX_DROP_CAUSE_DELAY_FULL] = {
         "fault rules already held back as many frames as they can", true
     },
+    [VCX_DROP_CAUSE_RESET] = { "the adapter was reset while the frame waited" },
     [VCX_DROP_CAUSE_NO_SOURCE] = {
         "RoCE was off, or the QP's GID was gone or of the wrong IP version"
     },

@@ -361,7 +361,10 @@ void vcx_port_init(VcxPort *port, VcxCore *core, VcxFrameHandler *handler)
 void vcx_port_reset(VcxPort *port)
 {
     vcx_work_cancel(&port->backlog_work);
-    g_queue_clear_full(&port->backlog, (GDestroyNotify)g_bytes_unref);
+    while (!g_queue_is_empty(&port->backlog)) {
+        g_bytes_unref(g_queue_pop_head(&port->backlog));
+        vcx_drop(port->core, VCX_DIRECTION_RX, VCX_DROP_CAUSE_RESET);
+    }
     port->backlog_bytes = 0;
     qemu_purge_queued_packets(client(port));
 

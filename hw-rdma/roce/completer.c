@@ -336,6 +336,7 @@ static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
         make_progress(qp, psn + 1);
     } else if (buffer.absent &&
                vcx_paging_request(qp, request, psn, offset, err)) {
+        vcx_qp_drop(qp, VCX_DROP_CAUSE_NOT_READY);
         error_free(err);
     } else {
         give_up(qp, VCX_SYNDROME_LOCAL_PROTECTION, err);

@@ -188,6 +188,8 @@ void vcx_impairment_reset(VcxImpairment *impairment)
     vcx_work_cancel(&impairment->work);
     while (first_held(impairment)) {
         g_free(take_first(impairment));
+        vcx_drop(impairment->port->core, impairment->direction,
+                 VCX_DROP_CAUSE_RESET);
     }
 }
 
