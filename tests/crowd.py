@@ -23,7 +23,8 @@ def mishaps(guest):
 def nothing_lost_or_repeated(guests):
     before = list(map(mishaps, guests))
     yield
-    assert list(map(mishaps, guests)) == before
+    after = list(map(mishaps, guests))
+    assert after == before, f"{before} became {after}"
 
 
 class Crowd:
