@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from .build import project, qemu
+from .build import qemu
 from .build.cache import cached
-from .build.keys import source_key
+from .build.keys import has_own_qemu, source_key
 from .errors import VcxError
 from .paths import BUILD, IS_INSTALLED, PREPARED, QEMU, QEMU_BUILD
 from .system import System, copies_in, find, provide
@@ -36,7 +36,7 @@ def copy_system(system: System, folder: Path) -> None:
 
 def prepare(kernel: str, packages: Sequence[str]) -> None:
     """Leave in PREPARED all that a run with these options needs."""
-    if project.has_own_qemu():
+    if has_own_qemu():
         raise VcxError(f"{BUILD} has options for QEMU, which are no part of "
                        "the cache's key; clear them, or set VCX_BUILD_DIR")
     provide(kernel, packages)

@@ -86,7 +86,7 @@ def listening(path: Path) -> Iterator[socket.socket]:
 def claim(name: str, node: int) -> Iterator[socket.socket]:
     """Yield the listening socket under which others find this guest."""
     with contextlib.ExitStack() as stack:
-        with locked(folder() / "names", quietly=True):
+        with locked(folder() / "names"):
             if node in running().get(name, []):
                 raise VcxError(f"a guest named '{name}' is running already")
             listener = stack.enter_context(listening(socket_path(name, node)))
@@ -95,7 +95,7 @@ def claim(name: str, node: int) -> Iterator[socket.socket]:
 
 def find(name: str | None, node: int | None) -> Path:
     """Return the socket of the one guest that fits."""
-    with locked(folder() / "names", quietly=True):
+    with locked(folder() / "names"):
         guests = running()
     if not guests:
         raise VcxError("no guest is running")

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from .build import host, ingredients, layers, own_kernel, project
-from .build.keys import prepared
+from .build.keys import has_own_qemu, prepared
 from .build.kernel import debug_kernel, has_debug_kernel
 from .build.util import is_offline, output
 from .paths import (BUILD, DEBUG_INITRAMFS, INITRAMFS, INSTALLED_QEMU,
@@ -30,7 +30,7 @@ class System:
 
 
 def qemu_program() -> Path:
-    if IS_INSTALLED and not project.has_own_qemu():
+    if IS_INSTALLED and not has_own_qemu():
         return INSTALLED_QEMU.resolve()
     folder = prepared("qemu")
     return folder / QEMU.name if folder else QEMU
@@ -95,7 +95,7 @@ def provide(kernel: str, packages: Collection[str] = (),
         if is_offline():
             # Here their absence is one line, and not ninja's report.
             find(kernel)
-            if "qemu" in parts and not project.has_own_qemu():
+            if "qemu" in parts and not has_own_qemu():
                 ingredients.qemu_source()
         project.build(parts)
     if own:

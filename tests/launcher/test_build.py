@@ -9,7 +9,7 @@ import pytest
 
 from command import DEADLINE, VCX, vcx
 from harness import wait_until
-from vcxlib.build import cache, util
+from vcxlib.build import cache, project, stamps, util
 from vcxlib.paths import BUILD, INITRAMFS, QEMU
 
 
@@ -38,6 +38,55 @@ def test_interrupted_build_resumes(number, tmp_path):
     done = vcx("build", "programs", env=env)
     assert done.returncode == 0, done.stderr
     assert os.access(tmp_path / "images/loopback-write", os.X_OK)
+
+
+def test_built_parts_wait_for_no_other_build():
+    assert vcx("build").returncode == 0
+    with util.locked(BUILD / "build", "building a test"):
+        done = vcx("run", "--print-command")
+        assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_wait_names_the_other_build_and_ends_once_needless(tmp_path):
+    with (util.locked(tmp_path / "build", "building a test"),
+          subprocess.Popen([VCX, "build", "programs"], stderr=subprocess.PIPE,
+                           env=os.environ | {"VCX_BUILD_DIR": str(tmp_path)},
+                           text=True) as waiter):
+        try:
+            assert (f"before building programs: process {os.getpid()} is "
+                    "building a test, as '") in waiter.stderr.readline()
+            util.link(tmp_path / "images", BUILD / "images")
+            util.link(tmp_path / "built/programs", stamps.STAMPS / "guest")
+            assert waiter.wait(DEADLINE) == 0
+        finally:
+            waiter.kill()
+
+
+def test_stamps_follow_the_source_and_the_options(tmp_path, monkeypatch):
+    def build(part, key, has_new_options=False):
+        monkeypatch.setattr(stamps, "source_key", lambda: key)
+        with stamps.stamping([part], has_new_options):
+            assert not stamps.are_built([part], key)
+
+    monkeypatch.setattr(stamps, "STAMPS", tmp_path)
+    build("guest", "old")
+    build("deb", "old")
+    assert stamps.are_built(["guest"], "old")
+    assert not stamps.are_built(["guest"], "new")
+    build("deb", "new")
+    assert not stamps.are_built(["guest"], "old")
+    build("guest", "new")
+    build("deb", "new", has_new_options=True)
+    assert not stamps.are_built(["guest"], "new")
+
+
+def test_kernel_is_compiled_before_the_folder_is_locked(monkeypatch):
+    order = []
+    monkeypatch.setitem(project.SLOW_INGREDIENTS, "debug-guest",
+                        lambda: order.append("kernel"))
+    monkeypatch.setattr(project, "acquire", lambda *_: order.append("lock"))
+    project.build(["debug-guest"])
+    assert order == ["kernel", "lock"]
 
 
 def test_cache_holds_only_finished_work_for_these_inputs(tmp_path,

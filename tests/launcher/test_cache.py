@@ -57,7 +57,8 @@ def test_two_cold_builds_do_the_work_once():
     with building("echo begun; read x; touch $0/first") as first:
         assert first.stdout.readline() == "begun\n"
         with building("touch $0/second") as second:
-            assert "waiting for another vcx" in second.stderr.readline()
+            assert f"process {first.pid} is preparing a thing" in \
+                second.stderr.readline()
             assert made_by(first) == made_by(second) == ["first", "stamp"]
 
 

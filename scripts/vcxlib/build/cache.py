@@ -51,7 +51,7 @@ def workplace(name: str, resume: bool) -> Iterator[Path]:
 
 
 def cached(name: str, inputs: Iterable[Input], what: str,
-           make: Callable[[Path], None], *, resume: bool = False,
+           make: Callable[[Path], object], *, resume: bool = False,
            downloads: bool = True) -> Path:
     """Return the folder that make() fills, calling it only if need be.
 
@@ -65,7 +65,7 @@ def cached(name: str, inputs: Iterable[Input], what: str,
         require_network(what)
 
     try:
-        with locked(CACHE / name):
+        with locked(CACHE / name, f"preparing {what}"):
             if not folder.exists():
                 note(f"preparing {what} in {folder}")
                 with workplace(name, resume) as partial:

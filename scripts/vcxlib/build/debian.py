@@ -50,7 +50,7 @@ def fresh_index(packages: Sequence[str]) -> Iterator[None]:
     A mirror needs to have the backports only if they are asked for.
     """
     backports = any(name.endswith(f"/{BACKPORTS}") for name in packages)
-    with locked(STATE):
+    with locked(STATE, "downloading from Debian"):
         stamp = STATE / "updated"
         if (not stamp.exists()
                 or time.time() - stamp.stat().st_mtime > INDEX_LIFETIME

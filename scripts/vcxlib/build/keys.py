@@ -1,19 +1,31 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The names under which `vcx prepare` keeps its copies."""
+"""Names for what a build makes, as `vcx prepare` gives to its copies."""
 
 import functools
+import json
 import platform
 from collections.abc import Collection
 from pathlib import Path
 
-from ..paths import IS_INSTALLED, PREPARED, SOURCE
-from . import project
+from ..paths import BUILD, IS_INSTALLED, PREPARED, SOURCE
 from .cache import Input, digest_of, place_of
 from .util import walk
 
 SOURCE_FOLDERS = ["guest-driver", "hw-rdma", "images", "include", "scripts",
                   "tests/programs"]
 SOURCE_FILES = ["meson.build", "examples/meson.build", "examples/*.c"]
+
+
+def qemu_options() -> set[str]:
+    """The names of the meson options that are set in the build folder."""
+    listing = BUILD / "meson-info/intro-buildoptions.json"
+    options = json.loads(listing.read_text()) if listing.exists() else []
+    return {option["name"] for option in options
+            if option["section"] == "user" and option["value"]}
+
+
+def has_own_qemu() -> bool:
+    return bool(qemu_options())
 
 
 def source_key() -> str:
@@ -36,7 +48,7 @@ def cache_key(kernel: str, packages: Collection[str]) -> str:
 
 @functools.cache
 def prepared(name: str) -> Path | None:
-    if not PREPARED.exists() or project.has_own_qemu():
+    if not PREPARED.exists() or has_own_qemu():
         return None
     folder = place_of(f"{PREPARED.name}/{name}", [source_key()])
     return folder if folder.exists() else None

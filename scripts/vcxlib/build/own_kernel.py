@@ -92,7 +92,7 @@ class OwnKernel:
     def update(self, drivers: Collection[str], programs: list[Path]) -> None:
         """Pick up whatever has been built since the last run."""
         root = guest_root()
-        with locked(self.folder):
+        with locked(self.folder, f"picking up {self.tree}"):
             self._update_layer()
             for driver in drivers:
                 modules = [self._build_driver()] if driver == "vcx" else []

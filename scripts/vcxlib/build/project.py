@@ -1,18 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Bring the build folder up to date, through meson and ninja."""
 
-import json
+import functools
 import os
 import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ..errors import VcxError, unknown
 from ..paths import BUILD, SOURCE
-from . import host
-from .util import locked, output
+from . import host, ingredients, stamps
+from .kernel import debug_kernel
+from .keys import source_key
+from .util import acquire, open_lock, output
 
 # What each part needs on the host, beyond what all do.
 PARTS: dict[str, Sequence[str]] = {
@@ -21,17 +23,12 @@ PARTS: dict[str, Sequence[str]] = {
     "module": [], "programs": [], "guest": [], "newest-guest": [],
     "debug-guest": host.KERNEL_PACKAGES,
     "dkms": [], "deb": [*host.PACKAGED_QEMU_PACKAGES, "dpkg-dev"]}
+# These take minutes and go to the cache, so the build folder stays unlocked.
+SLOW_INGREDIENTS: dict[str, Callable[[], object]] = {
+    "debug-guest": debug_kernel, "newest-guest": ingredients.newest_root}
 BOOTABLE = ["qemu", "guest"]
 DEBUG_BOOTABLE = ["qemu", "debug-guest"]
 NEWEST_BOOTABLE = ["qemu", "newest-guest"]
-
-
-def has_own_qemu() -> bool:
-    """Whether an option changes the QEMU of the build folder."""
-    listing = BUILD / "meson-info/intro-buildoptions.json"
-    return listing.exists() and any(
-        option["value"] for option in json.loads(listing.read_text())
-        if option["section"] == "user")
 
 
 def ninja(targets: Sequence[str], env: Mapping[str, str], lock: int) -> None:
@@ -47,6 +44,21 @@ def ninja(targets: Sequence[str], env: Mapping[str, str], lock: int) -> None:
                 os.killpg(process.pid, signal.SIGTERM)
 
 
+def update(parts: Sequence[str], options: Sequence[str], lock: int) -> None:
+    # Debian's tools first: a Python of the user's own lacks their modules.
+    env = os.environ | {"PATH": f"/usr/bin:{os.environ.get('PATH', '')}",
+                        # The sources are in UTF-8, whatever the locale is.
+                        "PYTHONUTF8": "1"}
+    defines = [f"-D{option}" for option in options]
+    if not (BUILD / "build.ninja").exists():
+        shutil.rmtree(BUILD / "meson-private", ignore_errors=True)
+        output(["meson", "setup", BUILD, SOURCE, *defines], env=env)
+    elif defines:
+        output(["meson", "configure", BUILD, *defines], env=env)
+    output(["ninja", "build.ninja"], cwd=BUILD, env=env)
+    ninja([f"build-{part}" for part in parts], env, lock)
+
+
 def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
     """Build parts, having set the meson options given as NAME=VALUE."""
     for part in parts:
@@ -56,17 +68,12 @@ def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
     host.install([*host.GUEST_PACKAGES,
                   *(host.OTHER_QEMU_PACKAGES if is_other else []),
                   *(name for part in parts for name in PARTS[part])])
-    # Debian's tools first: a Python of the user's own lacks their modules.
-    env = os.environ | {"PATH": f"/usr/bin:{os.environ.get('PATH', '')}",
-                        # The sources are in UTF-8, whatever the locale is.
-                        "PYTHONUTF8": "1"}
-    defines = [f"-D{option}" for option in options]
+    for part in SLOW_INGREDIENTS.keys() & parts:
+        SLOW_INGREDIENTS[part]()
 
-    with locked(BUILD / "build") as lock:
-        if not (BUILD / "build.ninja").exists():
-            shutil.rmtree(BUILD / "meson-private", ignore_errors=True)
-            output(["meson", "setup", BUILD, SOURCE, *defines], env=env)
-        elif defines:
-            output(["meson", "configure", BUILD, *defines], env=env)
-        output(["ninja", "build.ninja"], cwd=BUILD, env=env)
-        ninja([f"build-{part}" for part in parts], env, lock)
+    key = functools.cache(source_key)
+    with open_lock(BUILD / "build") as lock:
+        if acquire(lock.fileno(), f"building {' and '.join(parts)}",
+                   lambda: not options and stamps.are_built(parts, key())):
+            with stamps.stamping(parts, has_new_options=bool(options)):
+                update(parts, options, lock.fileno())

@@ -4,16 +4,20 @@
 import contextlib
 import fcntl
 import os
+import shlex
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
-from ..errors import VcxError, note
+from ..errors import LONGEST_QUOTE, VcxError, note, printable
 
 Command = Sequence[str | Path]
 # A variable, so that it reaches the steps that ninja runs.
 OFFLINE = "VCX_OFFLINE"
+LOCK_POLL_INTERVAL = 0.2
 
 
 def is_offline() -> bool:
@@ -48,20 +52,49 @@ def output(command: Command, *, cwd: Path | None = None,
     return done.stdout
 
 
-@contextlib.contextmanager
-def locked(path: Path, quietly: bool = False) -> Iterator[int]:
-    """Keep other vcx processes away from path; yield the lock's fd."""
+def open_lock(path: Path) -> BinaryIO:
     path.parent.mkdir(parents=True, exist_ok=True)
     # A guest may share this folder, and have left a link or a pipe.
     flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
-    with open(os.open(f"{path}.lock", flags, 0o666), "rb", 0) as lock:
-        try:
+    return open(os.open(f"{path}.lock", flags, 0o666), "rb", 0)
+
+
+def acquire(lock: int, job: str,
+            is_needless: Callable[[], bool] = lambda: False) -> bool:
+    """Take a lock for a job, unless that becomes needless during the wait.
+
+    The holder signs the file, so that a wait can say for whom and for what.
+    """
+    announced = None
+    while True:
+        with contextlib.suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if not quietly:
-                note(f"waiting for another vcx that is working on {path}")
+            break
+        if is_needless():
+            return False
+        holder = os.pread(lock, LONGEST_QUOTE, 0).partition(b"\n")[0]
+        if holder != announced:
+            announced = holder
+            note(f"waiting for another vcx before {job}: "
+                 + (printable(os.fsdecode(holder)) or "it gives no name"))
+        time.sleep(LOCK_POLL_INTERVAL)
+    command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+    # Not for a full disk to refuse: the job may need no room.
+    with contextlib.suppress(OSError):
+        os.pwrite(lock, os.fsencode(
+            f"process {os.getpid()} is {job}, as '{command[:80]}'\n"), 0)
+    return True
+
+
+@contextlib.contextmanager
+def locked(path: Path, job: str | None = None) -> Iterator[None]:
+    """Keep other vcx processes away from path.  A brief job needs no name."""
+    with open_lock(path) as lock:
+        if job:
+            acquire(lock.fileno(), job)
+        else:
             fcntl.flock(lock, fcntl.LOCK_EX)
-        yield lock.fileno()
+        yield
 
 
 def holds(path: Path, text: str) -> bool:
