@@ -8,11 +8,11 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from . import system
+from . import system, virtiofs
 from .build import debian, host
 from .build.keys import prepared
 from .errors import VcxError
-from .machine import kvm_works
+from .machine import Machine, kvm_works
 from .parser import describe
 from .paths import CACHE, IS_INSTALLED, QEMU
 
@@ -97,6 +97,12 @@ def check_namespaces() -> Verdict:
     return NOTE, "denied; builds will use fakechroot instead"
 
 
+def check_shares() -> Verdict:
+    if reason := virtiofs.obstacle(Machine()):
+        return NOTE, f"they will use 9p, since {reason}"
+    return OK, "virtiofsd from Debian 13, confined by Landlock"
+
+
 def check_kvm() -> Verdict:
     if kvm_works():
         return OK, "usable"
@@ -112,8 +118,8 @@ def check_provider() -> Verdict:
 CHECKS: dict[str, Callable[[], Verdict]] = {
     "system": check_system, "packages": check_packages,
     "mirror": check_mirror, "cache": check_cache, "memory": check_memory,
-    "user namespaces": check_namespaces, "KVM": check_kvm,
-    "--root host": check_provider}
+    "user namespaces": check_namespaces, "shares": check_shares,
+    "KVM": check_kvm, "--root host": check_provider}
 
 
 def doctor() -> int:

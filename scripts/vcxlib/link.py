@@ -10,6 +10,7 @@ import functools
 import itertools
 import json
 import os
+import signal
 import socket
 import threading
 from collections.abc import Callable, Sequence
@@ -44,15 +45,18 @@ def portable(text: str | os.PathLike[str]) -> str:
 
 class Link:
     def __init__(self, connection: socket.socket, relay: Relay,
-                 catch_up: Callable[[], None], patient: bool = False) -> None:
+                 catch_up: Callable[[], None], obituary: Callable[[], str],
+                 patient: bool = False) -> None:
         """catch_up() is called before each message takes effect.
 
+        obituary() says which guest has gone, and why.
         A patient link has no deadlines, for a guest that a debugger holds.
         """
         self._patient = patient
         self._channel = Channel(connection.fileno(), CHUNK)
         self._relay = relay
         self._catch_up = catch_up
+        self._obituary = obituary
         self._numbers = itertools.count(1)
         self._answers: dict[int, dict[str, Any] | None] = {GREETING: None}
         self._processes: dict[int, Process] = {}
@@ -109,6 +113,12 @@ class Link:
             raise self._failure
         return False
 
+    def fail(self, error: Exception) -> None:
+        """End every wait, now and later, with the first error given."""
+        with self._changed:
+            self._failure = self._failure or error
+            self._changed.notify_all()
+
     def _listen(self) -> None:
         try:
             while True:
@@ -119,14 +129,12 @@ class Link:
                     self._changed.notify_all()
         except (EOFError, ConnectionResetError):
             self._catch_up()
-            self._failure = VcxError("the guest stopped unexpectedly")
+            self.fail(VcxError(self._obituary()))
         except ValueError as error:
-            self._failure = nonsense(error)
+            self.fail(nonsense(error))
         except Exception as error:
             # Such as a sink's.  It belongs to whoever is waiting.
-            self._failure = error
-        with self._changed:
-            self._changed.notify_all()
+            self.fail(error)
 
     def _handle(self, message: Message) -> None:
         kind, number, data = message
@@ -184,8 +192,8 @@ class Process:
     def resize(self, rows: int, columns: int) -> None:
         self._link.call("resize", number=self.number, size=[rows, columns])
 
-    def kill(self) -> None:
-        self._link.call("kill", number=self.number)
+    def kill(self, how: int = signal.SIGKILL) -> None:
+        self._link.call("kill", number=self.number, how=how)
 
     def wait(self, timeout: float | None) -> int:
         self._link.wait(lambda: self.status is not None, timeout)

@@ -37,6 +37,9 @@ SPLAT = re.compile(
     rb"|general protection fault|watchdog: BUG: ).*)")
 OUT_OF_MEMORY = re.compile(
     PREFIX + rb"Out of memory: Killed process \d+ \((.*?)\) ")
+# What a kernel says as it ends the machine.
+FAREWELL = re.compile(PREFIX + rb"((?:reboot: (?:Restarting|Power|System)"
+                      rb"|sysrq: (?:Resetting|Power)|Kernel panic).*)")
 
 
 def text_of(line: bytes) -> str:
@@ -124,12 +127,15 @@ class Console(Log):
     splat: str | None = None
     # The first process that the kernel killed for lack of memory.
     starved: str | None = None
+    farewell: str | None = None
 
     def _take_line(self, line: bytes) -> None:
         if not self.splat and (match := SPLAT.match(line)):
             self.splat = text_of(match[1])
         if not self.starved and (match := OUT_OF_MEMORY.match(line)):
             self.starved = text_of(match[1])
+        if match := FAREWELL.match(line):
+            self.farewell = text_of(match[1])
 
 
 class Logs:

@@ -4,6 +4,7 @@
 import dataclasses
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import system
@@ -34,6 +35,9 @@ KERNEL_ARGUMENTS = [
     # and abort or lose an EOI.  images/init starts the others afterwards.
     "maxcpus=1", "noreplace-smp",
 ]
+# TCG does not notice when virtiofsd writes a program into a page, and would
+# go on running what it translated from there, unless the guest writes first.
+CLEAR_PAGES = "init_on_alloc=1"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Share:
 
     path: Path
     read_only: bool = False
+    # Another path that leads to it, through links.
+    alias: Path | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,12 +85,17 @@ class Machine:
         return self.peers[self.node]
 
     @property
+    def title(self) -> str:
+        """What messages call it."""
+        return f"node {self.node}" if self.nodes > 1 else "the guest"
+
+    @property
     def has_adapter(self) -> bool:
         return self.driver != "rxe"
 
     @property
     def mounts(self) -> dict[str, Share]:
-        """The shares by 9p tag, outer folders first."""
+        """The shares by tag, outer folders first."""
         ordered = sorted(self.shares, key=lambda share: share.path)
         return {f"share{i}": share for i, share in enumerate(ordered)}
 
@@ -123,10 +134,11 @@ def accelerator(choice: str) -> str:
     return "tcg"
 
 
-def boot_arguments(machine: Machine) -> list[str]:
+def boot_arguments(machine: Machine, virtiofs: bool = False) -> list[str]:
     """The computer and its system, with no way in or out."""
     files = system.find(machine.kernel, machine.driver)
-    append = KERNEL_ARGUMENTS + machine.append
+    append = [*KERNEL_ARGUMENTS, *([CLEAR_PAGES] if virtiofs else []),
+              *machine.append]
     # It slows every allocation, and "on" cannot undo an "off".
     if (machine.kernel == "debug"
             and "kmemleak=on" not in " ".join(append).split()):
@@ -189,8 +201,19 @@ def nic_arguments(machine: Machine, own_mac: bool = False) -> list[str]:
     ]
 
 
-def share_arguments(machine: Machine) -> list[str]:
-    shares = machine.mounts
+def virtiofs_arguments(machine: Machine,
+                       server_fds: Mapping[str, int]) -> list[str]:
+    # The servers map the guest's memory.
+    words = ["-machine", "memory-backend=pc.ram", "-object",
+             f"memory-backend-memfd,id=pc.ram,size={machine.memory}"]
+    for tag, fd in server_fds.items():
+        words += ["-chardev", f"socket,id={tag},fd={fd}", "-device",
+                  f"vhost-user-fs-pci,chardev={tag},tag={tag},queue-size=1024"]
+    return words
+
+
+def ninep_arguments(machine: Machine, with_shares: bool = True) -> list[str]:
+    shares = machine.mounts if with_shares else {}
     if machine.root == "host":
         shares["host"] = Share(Path("/"), read_only=True)
     return [word for tag, share in shares.items() for word in (
@@ -201,10 +224,12 @@ def share_arguments(machine: Machine) -> list[str]:
 
 
 def arguments(machine: Machine, console_fd: int, agent_fd: int,
-              wire_fd: int | None, pcap_fd: int | None) -> list[str]:
-    """Everything but the monitors."""
+              wire_fd: int | None, pcap_fd: int | None,
+              server_fds: Mapping[str, int]) -> list[str]:
+    """Everything but the monitors.  Without servers, shares use 9p."""
     return [
-        *boot_arguments(machine), *netdev_arguments(machine, wire_fd),
+        *boot_arguments(machine, virtiofs=bool(server_fds)),
+        *netdev_arguments(machine, wire_fd),
         *(capture_arguments(f"/proc/self/fd/{pcap_fd}") if pcap_fd else []),
         *nic_arguments(machine),
         "-d", "guest_errors,unimp",
@@ -213,5 +238,6 @@ def arguments(machine: Machine, console_fd: int, agent_fd: int,
         "-chardev", f"socket,id=agent,fd={agent_fd}",
         "-device", "virtio-serial-pci,max_ports=2",
         "-device", f"virtserialport,chardev=agent,name={PORT_NAME}",
-        *share_arguments(machine),
+        *(virtiofs_arguments(machine, server_fds) if server_fds else []),
+        *ninep_arguments(machine, with_shares=not server_fds),
     ]

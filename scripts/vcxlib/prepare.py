@@ -12,7 +12,7 @@ from .build.cache import cached
 from .build.keys import has_own_qemu, source_key
 from .errors import VcxError
 from .paths import BUILD, IS_INSTALLED, PREPARED, QEMU, QEMU_BUILD
-from .system import System, copies_in, find, provide
+from .system import System, copies_in, find, provide, virtiofsd_folder
 
 
 def copy_qemu(folder: Path) -> None:
@@ -40,8 +40,10 @@ def prepare(kernel: str, packages: Sequence[str]) -> None:
         raise VcxError(f"{BUILD} has options for QEMU, which are no part of "
                        "the cache's key; clear them, or set VCX_BUILD_DIR")
     provide(kernel, packages)
-    copiers: dict[str, Callable[[Path], None]] = {
-        kernel: functools.partial(copy_system, find(kernel))}
+    copiers: dict[str, Callable[[Path], object]] = {
+        kernel: functools.partial(copy_system, find(kernel)),
+        "virtiofsd": functools.partial(shutil.copytree, virtiofsd_folder(),
+                                       symlinks=True, dirs_exist_ok=True)}
     if not IS_INSTALLED:
         copiers["qemu"] = copy_qemu
     for name, copy in copiers.items():

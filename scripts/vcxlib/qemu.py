@@ -2,11 +2,14 @@
 """A QEMU process that cannot outlive the launcher."""
 
 import contextlib
+import json
 import os
+import re
 import socket
 import subprocess
 from collections.abc import Iterator, Sequence
 
+from .channel import CHUNK
 from .errors import VcxError, unknown
 from .logs import Log
 from .machine import Machine
@@ -17,6 +20,39 @@ from .tables import Row
 QUIT_DEADLINE = 10
 OUR_PROPERTIES = {"netdev", "node"}
 BARE_MACHINE = ("-machine", "none", "-nodefaults", "-display", "none")
+# QEMU's reasons to shut down.  Under -no-reboot, a reset is one.
+FATES = {"guest-reset": "it rebooted", "guest-shutdown": "it powered off",
+         "host-signal": "a signal ended its QEMU",
+         "host-qmp-quit": "its QEMU was told to quit",
+         "host-qmp-system-reset": "its QEMU was told to reset it"}
+
+
+class Qemu(Qmp):
+    """The monitor of a QEMU that we have started."""
+
+    def __init__(self, connection: socket.socket,
+                 process: "subprocess.Popen[bytes]") -> None:
+        super().__init__(connection)
+        self._monitor = connection
+        self._process = process
+
+    def fate(self) -> str:
+        """Say why a QEMU that is ending does so."""
+        try:
+            status = self._process.wait(QUIT_DEADLINE)
+        except subprocess.TimeoutExpired:
+            return "its QEMU has hung up"
+        # Events are read only during a command, so the last may be waiting.
+        unread = b""
+        with contextlib.suppress(OSError):
+            while data := self._monitor.recv(CHUNK):
+                unread += data
+        events = json.dumps(list(self.events)) + unread.decode("latin-1")
+        for reason in re.findall(r'"reason": "([\w-]+)"', events)[-1:]:
+            if reason in FATES:
+                return FATES[reason]
+        return (f"its QEMU was killed by signal {-status}" if status < 0
+                else f"its QEMU ended with status {status}")
 
 
 def monitor_arguments(name: str, connection: socket.socket,
@@ -35,7 +71,7 @@ def tied_to_us() -> list[str]:
 @contextlib.contextmanager
 def paused_qemu(arguments: Sequence[str], log: Log,
                 sockets: Sequence[socket.socket] = (),
-                files: Sequence[int] = ()) -> Iterator[Qmp]:
+                files: Sequence[int] = ()) -> Iterator[Qemu]:
     """Start QEMU with its CPUs stopped, giving it sockets and lending files.
 
     The kernel ends QEMU when the calling thread ends, however that happens.
@@ -54,7 +90,8 @@ def paused_qemu(arguments: Sequence[str], log: Log,
             each.close()
 
         try:
-            qmp = stack.enter_context(contextlib.closing(Qmp(ours)))
+            qmp = stack.enter_context(
+                contextlib.closing(Qemu(ours, process)))
         except VcxError as error:
             raise VcxError(first_complaint(log) or str(error)) from None
         yield qmp

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import qemu, state, system, vm
+from . import qemu, state, system, virtiofs, vm
 from .errors import VcxError, VcxTimeout, note, unknown
 from .logs import LINES_KEPT, Console, Log, Logs
 from .machine import Machine, node_file
@@ -43,6 +43,8 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
     """Yield ready guests.  Errors name the console logs, which then stay."""
     build_for(machines)
     rules = assign_rules(machines, faults)
+    if machines[0].exposed and (reason := virtiofs.obstacle(machines[0])):
+        note(f"shares use 9p, which is less like a local disk, since {reason}")
 
     def each_node(path: Path) -> list[Path]:
         return [node_file(path, machine.node) for machine in machines]
@@ -77,10 +79,10 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
                 unwanted += each_node(qemu_log)
                 raise
             failure = error
-        splat = next(filter(None, (log.splat for log in logs.consoles)), None)
+        splat = first_splat(machines, logs)
         if splat and not allow_splat:
             also = f"; {failure}" if isinstance(failure, VcxTimeout) else ""
-            failure = VcxError(f"the guest kernel reported \"{splat}\"{also}")
+            failure = VcxError(splat + also)
         lost = next(filter(None, (log.failure for log in logs)), None)
         if failure:
             unwanted = []
@@ -96,6 +98,12 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
             report_qemu_log(log, label(machine))
         for path in unwanted:
             remove(path)
+
+
+def first_splat(machines: Sequence[Machine], logs: Logs) -> str | None:
+    return next((f"{label(machine)}the guest kernel reported \"{log.splat}\""
+                 for machine, log in zip(machines, logs.consoles)
+                 if log.splat), None)
 
 
 def remove(path: Path) -> None:

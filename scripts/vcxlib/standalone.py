@@ -13,8 +13,8 @@ from urllib.parse import quote
 
 from . import system
 from .machine import (GATEWAY, Machine, boot_arguments, capture_arguments,
-                      netdev_arguments, nic_arguments, node_file,
-                      share_arguments)
+                      netdev_arguments, nic_arguments, ninep_arguments,
+                      node_file)
 
 MOST_NODES = 2
 CABLE = "stream,id=net0,addr.type=unix,addr.path=vcx-cable"
@@ -30,6 +30,10 @@ def standalone_arguments(machine: Machine = Machine()) -> list[str]:
     for tag, share in machine.mounts.items():
         settings[tag] = (("ro:" if share.read_only else "rw:")
                          + quote(os.fsencode(share.path)))
+    for tag, share in machine.mounts.items():
+        if share.alias:
+            settings[f"alias_{tag}"] = ":".join(
+                quote(os.fsencode(path)) for path in (share.alias, share.path))
     words = [f"vcx.{name}={value}" for name, value in settings.items()
              if value is not None]
     return boot_arguments(dataclasses.replace(
@@ -51,6 +55,6 @@ def command_lines(machines: Sequence[Machine]) -> list[str]:
         lines.append(shlex.join([
             str(system.qemu_program()), *standalone_arguments(machine),
             *network, *nic_arguments(machine, own_mac=True),
-            *share_arguments(machine), *debugger,
+            *ninep_arguments(machine), *debugger,
             "-d", "guest_errors,unimp", "-serial", "mon:stdio"]))
     return lines

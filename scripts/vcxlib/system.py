@@ -36,6 +36,16 @@ def qemu_program() -> Path:
     return folder / QEMU.name if folder else QEMU
 
 
+def virtiofsd_folder() -> Path:
+    return prepared("virtiofsd") or ingredients.virtiofsd()
+
+
+def lack_of_virtiofs(kernel: str) -> str | None:
+    """Say why a kernel cannot mount what virtiofsd serves, if it cannot."""
+    return (None if kernel in KERNELS
+            else own_kernel.OwnKernel(Path(kernel)).lack_of_virtiofs())
+
+
 def copies_in(folder: Path) -> System:
     return System(*(folder / field.name
                     for field in dataclasses.fields(System)))
@@ -98,6 +108,7 @@ def provide(kernel: str, packages: Collection[str] = (),
             if "qemu" in parts and not has_own_qemu():
                 ingredients.qemu_source()
         project.build(parts)
+    virtiofsd_folder()
     if own:
         own.update(drivers, [path for path in (BUILD / "images").iterdir()
                              if path.is_file() and os.access(path, os.X_OK)])

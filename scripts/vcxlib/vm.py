@@ -8,22 +8,25 @@ import os
 import pwd
 import shlex
 import socket
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from . import hostfiles, network, registry, system
+from . import hostfiles, network, registry, system, virtiofs
 from .barrier import Barriers
 from .control import Adapter
-from .errors import note
+from .errors import VcxError, note
 from .link import Link, Process, Sink, nonsense, portable
 from .logs import Console, Logs
 from .machine import GATEWAY, Machine, arguments, node_file
 from .parallel import as_finished
-from .qemu import monitor_arguments, paused_qemu
+from .qemu import Qemu, monitor_arguments, paused_qemu
 from .qmp import Qmp
 from .relay import Relay
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+# Seconds that a guest's clock may lose before it falls behind the host's.
+CLOCK_LEAD = 0.1
 
 serial_numbers = itertools.count()
 
@@ -46,13 +49,23 @@ def invite_debugger(machine: Machine, path: Path) -> None:
     symbols = system.symbols(machine.kernel)
     words = ["gdb", *([str(symbols)] if symbols else []), "-ex",
              f"target remote {path}"]
-    which = f"node {machine.node}" if machine.nodes > 1 else "the guest"
-    note(f"{which} is paused; attach and continue with: {shlex.join(words)}")
+    note(f"{machine.title} is paused; attach and continue with: "
+         + shlex.join(words))
+
+
+def obituary(machine: Machine, qemu: Qemu, console: Console) -> str:
+    fate = qemu.fate()
+    console.catch_up()
+    return f"{machine.title} stopped unexpectedly: {fate}" + (
+        f", after its kernel said \"{console.farewell}\""
+        if console.farewell else "")
 
 
 class Vm:
     def __init__(self, machine: Machine, qmp: Qmp, link: Link,
-                 barriers: Barriers, console: Console) -> None:
+                 barriers: Barriers, console: Console,
+                 file_system: str) -> None:
+        self.file_system = file_system
         self.barriers = barriers
         self.console = console
         self.machine = machine
@@ -73,11 +86,26 @@ class Vm:
         if self.machine.memlock is not None:
             self.link.call("limit_memlock", size=self.machine.memlock)
         if self.machine.root == "host":
-            self.link.call("enter_host")
+            self.link.call("enter_host", file_system=self.file_system)
             self.env |= host_variables()
         for tag, share in self.machine.mounts.items():
             self.link.call("mount_share", tag=tag, path=portable(share.path),
-                           read_only=share.read_only)
+                           read_only=share.read_only,
+                           file_system=self.file_system)
+        for share in self.machine.shares:
+            if share.alias:
+                self.link.call("add_alias", alias=portable(share.alias),
+                               path=portable(share.path))
+        if self.machine.shares:
+            self.set_clock()
+
+    def set_clock(self) -> None:
+        """The host dates the files of shares, and make minds future dates."""
+        theirs = self.link.call("time")
+        if not isinstance(theirs, float):
+            raise nonsense("a malformed time")
+        # A slow answer can only put the guest further ahead.
+        self.link.call("step_clock", seconds=time.time() + CLOCK_LEAD - theirs)
 
     def bring_up(self) -> None:
         """Load whichever drivers are missing and wait until RDMA works."""
@@ -106,7 +134,9 @@ class Vm:
               terminal: Sequence[int] | None = None) -> Process:
         """Start a command, on a terminal of (rows, columns) if given."""
         name, uid, gid, home = "root", 0, 0, "/root"
-        if user and user.pw_uid:
+        if user and not user.pw_uid:
+            gid = user.pw_gid
+        elif user:
             name, uid, gid = portable(user.pw_name), user.pw_uid, user.pw_gid
             home = self.link.call("add_user", name=name, uid=uid, gid=gid)
             if not isinstance(home, str):
@@ -124,24 +154,47 @@ class Vm:
 
 
 @contextlib.contextmanager
-def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
-           barriers: Barriers) -> Iterator[Vm]:
-    node, console = machine.node, logs.consoles[machine.node]
+def serving(machine: Machine, name: str
+            ) -> Iterator[dict[str, virtiofs.Server]]:
+    """Yield each share's server by its tag; or none, if they must use 9p."""
     for share in machine.shares:
         # QEMU would follow a link that has taken an inner share's place.
         hostfiles.resolve(share.path, machine.exposed)
+    shares = {} if virtiofs.obstacle(machine) else machine.mounts
+    with contextlib.ExitStack() as stack:
+        servers = {
+            tag: stack.enter_context(virtiofs.serve(share, machine, name))
+            for tag, share in shares.items()}
+        try:
+            yield servers
+        except VcxError:
+            # A server's death explains whatever has followed from it.
+            for server in servers.values():
+                if failure := server.failure():
+                    raise VcxError(failure) from None
+            raise
+
+
+@contextlib.contextmanager
+def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
+           barriers: Barriers) -> Iterator[Vm]:
+    node, console = machine.node, logs.consoles[machine.node]
     with contextlib.ExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
         listener = stack.enter_context(registry.claim(name, node))
+        servers = stack.enter_context(serving(machine, name))
         pcap = None
         if machine.pcap:
             pcap = hostfiles.create(node_file(machine.pcap, node),
                                     machine.exposed)
             stack.callback(os.close, pcap)
         words = [*arguments(machine, console.writer, theirs.fileno(),
-                            wire.fileno() if wire else None, pcap),
+                            wire.fileno() if wire else None, pcap,
+                            {tag: server.connection.fileno()
+                             for tag, server in servers.items()}),
                  *monitor_arguments("others", listener, ",server=on,wait=off")]
-        sockets = [theirs, listener, *filter(None, [wire])]
+        sockets = [theirs, listener, *filter(None, [wire]),
+                   *(server.connection for server in servers.values())]
         stub = registry.socket_path(name, node).with_suffix(".gdb")
         if machine.gdb:
             sockets.append(stack.enter_context(registry.listening(stub)))
@@ -155,8 +208,13 @@ def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
         relay = Relay(qmp.execute, functools.partial(barriers.wait, node))
         # Whoever hears of an event finds in the logs what came before it.
         qmp.catch_up = logs.catch_up
-        link = Link(ours, relay, logs.catch_up, patient=machine.gdb)
-        yield Vm(machine, qmp, link, barriers, console)
+        link = Link(ours, relay, logs.catch_up,
+                    functools.partial(obituary, machine, qmp, console),
+                    patient=machine.gdb)
+        for server in servers.values():
+            server.watch(lambda failure: link.fail(VcxError(failure)))
+        yield Vm(machine, qmp, link, barriers, console,
+                 "virtiofs" if servers else "9p")
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ import threading
 
 CALL, ANSWER, STDIN, STDIN_TAKEN, STDOUT, STDERR, EXIT = range(1, 8)
 HEADER = struct.Struct("<BII")
-ANSWERS = {"bring_up": '{"return": {}}',
+ANSWERS = {"bring_up": '{"return": {}}', "time": '{"return": 0.0}',
            **json.loads(os.environ.get("FAKE_ANSWERS", "{}"))}
 
 
@@ -26,6 +26,7 @@ def option(pattern):
 
 
 port = socket.socket(fileno=int(option(r"id=agent,fd=(\d+)")))
+launcher = socket.socket(fileno=int(option(r"id=launcher,fd=(\d+)")))
 incoming = port.makefile("rb")
 console = open(option(r"id=console,path=(\S+)"), "wb", buffering=0)
 # What has reached the monitor.
@@ -33,7 +34,6 @@ commands = []
 
 
 def monitor():
-    launcher = socket.socket(fileno=int(option(r"id=launcher,fd=(\d+)")))
     # A launcher that gives up does not wait for the rest of an answer.
     with contextlib.suppress(ConnectionError):
         for line in launcher.makefile("rb"):

@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 from command import DEADLINE
+from vcxlib import system
 from vcxlib.paths import SOURCE
 
 PROGRAM = """
 import atexit, os, pathlib, sys
 sys.path.insert(0, {scripts!r})
-from vcxlib import cli, logs, machine, qemu, state
+from vcxlib import cli, logs, machine, qemu, state, system
 from vcxlib.build import project
 project.build = lambda parts: None
 {changes}
@@ -21,7 +22,9 @@ sys.exit(cli.main(sys.argv[1:]))
 FAKE_GUEST = f"""
 qemu.qemu_program = lambda: pathlib.Path(
     {str(Path(__file__).with_name("fake_qemu.py"))!r})
-machine.boot_arguments = lambda machine: []
+machine.boot_arguments = lambda machine, virtiofs: []
+system.virtiofsd_folder = lambda: pathlib.Path(
+    {str(system.virtiofsd_folder())!r})
 state.TASKS_DEADLINE = 1
 logs.Log.limit = 1 << 20
 atexit.register(lambda: pathlib.Path(os.environ["FAKE_STATUS"]).write_text(

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Runs leave nothing behind and keep out of each other's way."""
 
-import contextlib
 import os
 import select
 import shutil
@@ -17,14 +16,15 @@ from vcxlib import registry
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL],
                          ids=lambda number: number.name)
-def test_signal_leaves_no_qemu(number):
+def test_signal_leaves_no_process(number):
     name = f"signal{os.getpid()}"
     with waiting_guest("--driver", "rxe", "--name", name) as launcher:
-        qemu, = map(os.pidfd_open, children(launcher.pid))
+        server, qemu = map(os.pidfd_open, children(launcher.pid))
         assert name in registry.running()
         launcher.send_signal(number)
         assert launcher.wait(DEADLINE) == -number
-        assert select.select([qemu], [], [], DEADLINE)[0]
+        for child in server, qemu:
+            assert select.select([child], [], [], DEADLINE)[0]
         assert launcher.stderr.read() == b""
     if number == signal.SIGKILL:
         # The next run finds the dead one's socket under its name.
@@ -36,29 +36,32 @@ def test_signal_leaves_no_qemu(number):
 def test_sigkill_just_as_qemu_starts(tmp_path):
     """Hold setpriv back until the launcher is dead."""
     os.mkfifo("go")
+    go = os.open("go", os.O_RDWR)
     slow = tmp_path / "setpriv"
     slow.write_text(f"""#!/bin/sh
-        read x <go; exec {shutil.which("setpriv")} "$@"
+        cd {tmp_path}; {{ touch held.$$; read x; }} <go
+        exec {shutil.which("setpriv")} "$@"
     """)
     slow.chmod(0o755)
 
     def held_back():
-        with contextlib.suppress(OSError):
-            return os.open("go", os.O_WRONLY | os.O_NONBLOCK)
+        """virtiofsd and QEMU, once both wait to read from the pipe."""
+        return len(list(tmp_path.glob("held.*"))) == 2
 
     with subprocess.Popen(
             [VCX, "run", "--console", "console", "--", "true"],
             env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     ) as launcher:
         try:
-            go = wait_until(held_back)
-            qemu, = map(os.pidfd_open, children(launcher.pid))
+            wait_until(held_back)
+            held = list(map(os.pidfd_open, children(launcher.pid)))
         finally:
             launcher.kill()
     os.close(go)
-    if not select.select([qemu], [], [], 30)[0]:
-        signal.pidfd_send_signal(qemu, signal.SIGKILL)
-        pytest.fail("QEMU outlived the launcher")
+    survivors = [fd for fd in held if not select.select([fd], [], [], 30)[0]]
+    for fd in survivors:
+        signal.pidfd_send_signal(fd, signal.SIGKILL)
+    assert len(held) == 2 and not survivors
 
 
 @pytest.mark.lengthy

@@ -5,7 +5,7 @@ import functools
 
 import pytest
 
-from command import vcx
+from command import complaint, vcx
 from vcxlib.barrier import Barriers
 from vcxlib.errors import VcxError
 from vcxlib.parallel import as_finished
@@ -36,6 +36,38 @@ def test_two_nodes(tmp_path):
     ]
     for name in "frames", "frames.1", "console", "console.1":
         assert (tmp_path / name).stat().st_size > 100
+
+
+@pytest.mark.parametrize("ending, reason", [
+    ("""console.write(b"<0>[ 9.0] reboot: Restarting system\\n")
+    launcher.sendall(b'{"event": "SHUTDOWN", "data": {"guest": true, '
+                     b'"reason": "guest-reset"}}\\n')
+    os._exit(0)""",
+     'it rebooted, after its kernel said "reboot: Restarting system"'),
+    ("os.kill(os.getpid(), 9)", "its QEMU was killed by signal 9"),
+], ids=["reboot", "kill"])
+def test_node_that_stops_is_named(fake_run, ending, reason):
+    assert f"node 1 stopped unexpectedly: {reason};" in complaint(fake_run(
+        f"if 'node=1' in ' '.join(sys.argv):\n    {ending}",
+        "--driver", "vcx,vcx"))
+
+
+def test_node_with_a_splat_is_named(fake_run):
+    assert 'node 1: the guest kernel reported "BUG: one"' in complaint(
+        fake_run("if 'node=1' in ' '.join(sys.argv): "
+                 "console.write(b'<0>BUG: one\\n')\nsend(EXIT, me, b'0')",
+                 "--driver", "vcx,vcx"))
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("how, reason", [
+    ("echo b >/proc/sysrq-trigger", 'rebooted, after its kernel said "sysrq'),
+    ("busybox poweroff -f", 'powered off, after its kernel said "reboot: P')],
+    ids=["reboot", "poweroff"])
+def test_real_node_that_stops(how, reason):
+    assert f"node 1 stopped unexpectedly: it {reason}" in complaint(vcx(
+        "run", "--driver", "rxe,rxe", "--console", "console", "--", "sh", "-c",
+        f"test $VCX_NODE = 0 || {how}; sleep 1000"))
 
 
 def test_a_barrier_can_be_used_again():

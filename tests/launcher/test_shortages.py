@@ -11,7 +11,7 @@ from command import VCX, complaint, vcx
 from launcher.rigged import in_shell, without_build
 from launcher.volume import check_output_of
 from vcxlib import registry
-from vcxlib.build.ingredients import guest_root
+from vcxlib.build.ingredients import guest_root, virtiofsd
 
 RUN = ["run", "--driver", "rxe"]
 FULL = "No space left on device"
@@ -104,8 +104,8 @@ def test_guest_whose_memory_cannot_be_freed():
 def test_folders_too_long_for_a_socket(outside):
     deep = outside / ("long, and odd " * 10) / ("x" * 200)
     (deep / "vcx").mkdir(parents=True)
-    root = guest_root().folder
-    (deep / "vcx" / root.name).symlink_to(root)
+    for folder in guest_root().folder, virtiofsd():
+        (deep / "vcx" / folder.name).symlink_to(folder)
     name = f"long{os.getpid()}".ljust(40, "x")
     done = in_shell("""
         coproc "$@" run --driver rxe --name $NAME -- sh -c 'echo; read x'

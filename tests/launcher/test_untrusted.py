@@ -49,7 +49,7 @@ hang()""", "--nodes", "2", "--driver", "vcx"))
     ("bring_up", "{}"), ("bring_up", "[1]"), ("bring_up", "{"),
     ("bring_up", "[" * 60000), ("bring_up", '{"error": [1]}'),
     ("bring_up", '{"return": 5}'), ("bring_up", '{"return": {"A": null}}'),
-    ("add_user", '{"return": []}'),
+    ("add_user", '{"return": []}'), ("time", '{"return": "noon"}'),
 ], ids=lambda value: value[:24])
 def test_malformed_answer(fake_run, call, answer):
     assert "the guest sent nonsense" in complaint(fake_run(

@@ -12,6 +12,8 @@ from .util import Command, output
 
 FORMAT = IMAGES / "format"
 GUEST_RECIPE = IMAGES / "guest.packages"
+LIBRARIES = "usr/lib/x86_64-linux-gnu"
+KEEP_PATH = "keep-path.so"
 
 
 def read_list(path: Path) -> list[str]:
@@ -132,20 +134,33 @@ def kernel_checkpatch() -> Path:
                   make) / "checkpatch.pl"
 
 
+def unpack_alone(recipe: Path, folder: Path) -> None:
+    """Unpack the packages of a recipe, without what they depend on."""
+    with tempfile.TemporaryDirectory(dir=folder) as downloads:
+        debian.unpack(debian.fetch(read_list(recipe), Path(downloads)), folder)
+
+
 def unpacked_alone(name: str, what: str) -> Path:
-    """The packages of a recipe, without what they depend on."""
     recipe = IMAGES / f"{name}.packages"
-
-    def make(folder: Path) -> None:
-        with tempfile.TemporaryDirectory(dir=folder) as downloads:
-            debian.unpack(debian.fetch(read_list(recipe), Path(downloads)),
-                          folder)
-
-    return cached(name, [FORMAT, recipe], what, make)
+    return cached(name, [FORMAT, recipe], what,
+                  lambda folder: unpack_alone(recipe, folder))
 
 
 def qemu_tools() -> Path:
     return unpacked_alone("qemu-tools", "firmware and build tools")
+
+
+def virtiofsd() -> Path:
+    recipe, source = IMAGES / "virtiofsd.packages", IMAGES / "keep-path.c"
+
+    def make(folder: Path) -> None:
+        unpack_alone(recipe, folder)
+        output(guest_root().command(
+            ["gcc", "-Wall", "-Werror", "-shared", "-fPIC", source, "-o",
+             folder / LIBRARIES / KEEP_PATH], folder, IMAGES))
+
+    return cached("virtiofsd", [FORMAT, recipe, source],
+                  "the server of shared folders", make)
 
 
 def qemu_backport_tools() -> Path:

@@ -3,6 +3,7 @@
 
 import dataclasses
 import os
+import re
 import shutil
 from collections.abc import Collection
 from pathlib import Path
@@ -18,13 +19,17 @@ from .util import call, holds, locked, mirror, output, walk
 IMAGE = "arch/x86/boot/bzImage"
 RELEASE = "include/config/kernel.release"
 # The lines of the fragment that only some drivers need.
-ONLY_FOR = {
+ONLY_FOR: dict[str, set[str]] = {
     **dict.fromkeys(["CONFIG_ETHERNET", "CONFIG_NET_VENDOR_MELLANOX",
                      "CONFIG_MLX5_CORE", "CONFIG_MLX5_CORE_EN"],
                     {"vcx", "mlx5"}),
     "CONFIG_MLX5_INFINIBAND": {"mlx5"},
     **dict.fromkeys(["CONFIG_NET_CORE", "CONFIG_VIRTIO_NET",
-                     "CONFIG_RDMA_RXE"], {"rxe"})}
+                     "CONFIG_RDMA_RXE"], {"rxe"}),
+    # Shares do without these, over 9p.
+    **dict.fromkeys(["CONFIG_FUSE_FS", "CONFIG_VIRTIO_FS"], set())}
+# The first Linux that can map a file of virtiofs that it does not cache.
+LEAST_FOR_VIRTIOFS = [6, 6]
 # These are needed before a module can be loaded.
 BUILT_IN = ["CONFIG_BINFMT_ELF", "CONFIG_BINFMT_SCRIPT", "CONFIG_SERIAL_8250"]
 # What depmod reads, besides the modules.
@@ -88,6 +93,15 @@ class OwnKernel:
             except VcxError:
                 raise VcxError(f"{config} has changed since the kernel was "
                                "built; run make again") from None
+
+    def lack_of_virtiofs(self) -> str | None:
+        config = (self.tree / ".config").read_text(errors="replace")
+        if read_options(config).get("CONFIG_VIRTIO_FS", "n") == "n":
+            return "the kernel lacks CONFIG_VIRTIO_FS"
+        numbers = re.findall(r"\d+", (self.tree / RELEASE).read_text())
+        if list(map(int, numbers)) < LEAST_FOR_VIRTIOFS:
+            return "the kernel is older than 6.6"
+        return None
 
     def update(self, drivers: Collection[str], programs: list[Path]) -> None:
         """Pick up whatever has been built since the last run."""

@@ -35,6 +35,8 @@ def record_debug_kernel(target: str) -> None:
 
 def build_qemu(target: str, source: str, *options: str) -> None:
     qemu.build(qemu.SMALL, target, source, options)
+    # So that whatever has been built can run offline.
+    ingredients.virtiofsd()
 
 
 def build_packaged_qemu(target: str, source: str, *options: str) -> None:

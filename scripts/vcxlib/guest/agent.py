@@ -9,6 +9,7 @@ import resource
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from typing import Any
 from ..channel import (GREETING, LONGEST_REQUEST, PORT_NAME, RELAYS_AT_ONCE,
                        Channel, Kind, encode)
 from ..errors import VcxError
-from . import RELAY_SOCKET, clock, rdma, setting, tasks
+from . import RELAY_SOCKET, clock, flush, rdma, setting, tasks
 from .process import LAST_TO_DIE, Process, set_oom_score
 
 # A listing of every key can be long.
@@ -30,18 +31,21 @@ class Agent:
         self._clients: dict[int, socket.socket] = {}
         self._relays = threading.Semaphore(RELAYS_AT_ONCE)
         self._methods: dict[str, Callable[..., Any]] = {
+            "add_alias": setting.add_alias,
             "add_user": setting.add_user,
             "bring_up": rdma.bring_up,
             "bring_up_ethernet": rdma.bring_up_ethernet,
             "enter_host": setting.enter_host,
-            "kill": lambda number: self._processes[number].kill(),
+            "kill": lambda number, how: self._processes[number].kill(how),
             "limit_memlock": setting.limit_memlock,
             "mount_share": setting.mount_share,
             "resize": lambda number, size:
                 self._processes[number].resize(*size),
             "spawn": self._spawn,
-            "sync": os.sync,
+            "step_clock": clock.step,
+            "sync": flush.everything,
             "tasks": tasks.describe,
+            "time": time.time,
         }
 
     def serve(self) -> None:
@@ -122,6 +126,9 @@ def run_shell(command_line: str) -> None:
             mode, _, path = word.partition(":")
             setting.mount_share(tag, unquote(path, errors="surrogateescape"),
                                 mode == "ro")
+        elif tag.startswith("alias"):
+            setting.add_alias(*(unquote(path, errors="surrogateescape")
+                                for path in word.split(":")))
     print("VCX-READY", flush=True)
     with open("/dev/ttyS0", "r+b", buffering=0) as console:
         subprocess.call(["setsid", "--ctty", "bash", "--norc"], env=env,

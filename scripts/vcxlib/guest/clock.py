@@ -3,6 +3,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,8 @@ SOURCE = Path("/sys/devices/system/clocksource/clocksource0/"
 # Linux then believes the PIT, and its time can run ten times too fast.
 MISCALIBRATED = b"tsc: PIT calibration deviates from HPET"
 LONGEST_RECORD = 8192
+# A greater difference is meant, as with QEMU's -rtc base=.
+LONGEST_STEP = 60
 
 
 def kernel_log() -> Iterator[bytes]:
@@ -21,6 +24,12 @@ def kernel_log() -> Iterator[bytes]:
                 yield os.read(fd, LONGEST_RECORD)
     finally:
         os.close(fd)
+
+
+def step(seconds: float) -> None:
+    """The RTC that it booted from counts only whole seconds."""
+    if abs(seconds) < LONGEST_STEP:
+        time.clock_settime(time.CLOCK_REALTIME, time.time() + seconds)
 
 
 def mend() -> None:

@@ -6,7 +6,6 @@ import fcntl
 import os
 import queue
 import select
-import signal
 import struct
 import subprocess
 import termios
@@ -85,11 +84,11 @@ class Process:
             fcntl.ioctl(fd, termios.TIOCSWINSZ,
                         struct.pack("4H", rows, columns, 0, 0))
 
-    def kill(self) -> None:
-        """End the command, and what it has left in the background."""
+    def kill(self, how: int) -> None:
+        """Signal the command, and what it has left in the background."""
         if self._child:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._child.pid, signal.SIGKILL)
+                os.killpg(self._child.pid, how)
 
     def _feed(self, fd: int) -> None:
         with contextlib.suppress(OSError):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What commands find around them: shares, accounts, limits and the root."""
 
+import functools
 import os
 import resource
 from pathlib import Path
@@ -9,28 +10,45 @@ from .rdma import run
 
 PR_CAPBSET_DROP = 24
 CAP_IPC_LOCK = 14
+MODULES = {"virtiofs": ["virtiofs"], "9p": ["9pnet_virtio", "9p"]}
+# Without sync, a write to a full disk is lost with no error.  With directio
+# in its place, appends overwrite each other.
+NINEP_OPTIONS = ("trans=virtio,version=9p2000.L,msize=512000,access=client,"
+                 "cache=mmap,sync")
 
 
-def load_9p() -> None:
-    # The host's root need not have modprobe.
-    if not Path("/sys/bus/virtio/drivers/9pnet_virtio").exists() \
-            or "\t9p\n" not in Path("/proc/filesystems").read_text():
-        run("modprobe", "-a", "9pnet_virtio", "9p")
+@functools.cache
+def load(file_system: str) -> None:
+    run("modprobe", "-a", *MODULES[file_system])
 
 
-def enter_host() -> None:
+def enter_host(file_system: str = "9p") -> None:
     """After this the agent cannot import anything more."""
-    load_9p()
+    # The host's root need not have modprobe.
+    load("9p")
+    load(file_system)
     run("/opt/vcx/enter-host")
 
 
-def mount_share(tag: str, path: str, read_only: bool) -> None:
+def mount_share(tag: str, path: str, read_only: bool,
+                file_system: str = "9p") -> None:
     os.makedirs(path, exist_ok=True)
-    load_9p()
-    # A buffered write to a full disk would be lost without an error.
-    run("mount", "-t", "9p", "-o", "trans=virtio,version=9p2000.L,"
-        "msize=512000,cache=mmap,access=client,"
-        + ("ro" if read_only else "rw,directio"), tag, path)
+    load(file_system)
+    options = "ro" if read_only else "rw"
+    if file_system == "9p":
+        options += f",{NINEP_OPTIONS}"
+    run("mount", "-t", file_system, "-o", options, tag, path)
+
+
+def add_alias(alias: str, path: str) -> None:
+    """Make alias lead to path, as links do on the host."""
+    # A share may hold the first of those links.
+    place = Path(os.path.realpath(alias))
+    if not place.exists():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.symlink_to(path)
+    elif not place.samefile(path):
+        run("mount", "--rbind", path, str(place))
 
 
 def add_user(name: str, uid: int, gid: int) -> str:

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Write out what the guest still holds, before it is switched off."""
+
+import contextlib
+import os
+import re
+import subprocess
+from pathlib import Path
+
+SHARED_MAPPING = re.compile(rb"^0*([0-9a-f]+)-0*([0-9a-f]+) ...s ", re.M)
+IN_MEMORY = {b"debugfs", b"devpts", b"devtmpfs", b"hugetlbfs", b"overlay",
+             b"proc", b"sysfs", b"tmpfs", b"tracefs"}
+
+
+def flush_mappings(process: Path) -> None:
+    for start, end in SHARED_MAPPING.findall((process / "maps").read_bytes()):
+        file = process / f"map_files/{start.decode()}-{end.decode()}"
+        with contextlib.suppress(OSError):
+            if file.is_file():
+                with file.open("rb") as mapped:
+                    os.fsync(mapped)
+
+
+def unescape(path: bytes) -> bytes:
+    return re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]),
+                  path)
+
+
+def everything() -> None:
+    """Unlike sync(2), this does not have the host sync the disk of a share."""
+    # Of a share on virtiofs, the guest holds only pages that are mapped.
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            flush_mappings(process)
+    mounts = [line.split(b" ")
+              for line in Path("/proc/mounts").read_bytes().split(b"\n")[:-1]]
+    if others := [unescape(path) for _, path, kind, options, *_ in mounts
+                  if kind not in {*IN_MEMORY, b"virtiofs"}
+                  and options.startswith(b"rw")]:
+        subprocess.call(["sync", "--file-system", *others],
+                        stderr=subprocess.DEVNULL)
