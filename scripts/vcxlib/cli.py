@@ -8,7 +8,6 @@ import signal
 from argparse import Action, Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from types import FrameType
 
 from . import control, libvirt, registry, run, suites
 from .bench.run import BENCHMARKS, bench
@@ -23,14 +22,11 @@ from .parser import Parser, dispatch
 from .paths import BUILD, IS_INSTALLED
 from .prepare import prepare
 from .qmp import Qmp
+from .signals import ENDING, Signalled, handling, unwind
 
 # Options whose value may itself look like an option.
 VERBATIM_OPTIONS = ("--qemu-arg", "--append", "--env", "--share")
 DKMS_HOME = Path("/usr/lib/vcx-ib")
-
-
-class Signalled(BaseException):
-    """Unwinds the stack, so that everything is cleaned up."""
 
 
 class GoOffline(Action):
@@ -159,10 +155,6 @@ def split_command(argv: Sequence[str]) -> tuple[list[str], list[str]]:
     return ours, list(words)
 
 
-def unwind(number: int, _frame: FrameType | None) -> None:
-    raise Signalled(number)
-
-
 def fill_closed_streams() -> None:
     """Or a socket would get the number, and with it the guest's output."""
     while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
@@ -172,12 +164,10 @@ def fill_closed_streams() -> None:
 
 def main(argv: Sequence[str]) -> int:
     fill_closed_streams()
-    for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, unwind)
     ours, command = split_command(argv)
     try:
-        return dispatch(make_parser(command), ours)
+        with handling(ENDING, unwind):
+            return dispatch(make_parser(command), ours)
     except Signalled as signalled:
         # Die of the same signal, so that a calling shell stops too.
         signal.signal(signalled.args[0], signal.SIG_DFL)

@@ -1,19 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The options of `vcx run` and `vcx shell`."""
 
+import contextlib
 import math
 import os
-import pwd
 import re
 import threading
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from . import values
 from .errors import VcxError, unknown
 from .machine import (ACCELERATORS, DRIVERS, MKEY_CACHE_MODES, MOST_NODES,
                       ROOTS, Machine, Share)
-from .parser import Parser
+from .parser import Parser, plain
 from .system import KERNELS
 
 # A share on one of these would hide the guest's own system.
@@ -22,6 +23,8 @@ SYSTEM_FOLDERS = {Path(name) for name in (
     "/usr/lib", "/usr/lib64", "/usr/sbin", "/usr/lib/x86_64-linux-gnu",
     "/bin", "/lib", "/lib64", "/sbin")}
 LEAST_MEMORY_MIB = 256
+DRIVER_ALIASES = {"vcx-ib": "vcx", "mlx5-ib": "mlx5", "rdma-rxe": "rxe",
+                  "soft-roce": "rxe", "softroce": "rxe"}
 
 
 def between(low: int, high: int) -> Callable[[str], int]:
@@ -34,24 +37,24 @@ def between(low: int, high: int) -> Callable[[str], int]:
 
 
 def drivers(words: str) -> list[str]:
-    for word in words.split(","):
-        if word not in DRIVERS:
+    def one(word: str) -> str:
+        name = DRIVER_ALIASES.get(plain(word), plain(word))
+        if name not in DRIVERS:
             raise unknown("driver", word, DRIVERS)
-    return words.split(",")
+        return name
+
+    return [one(word) for word in words.split(",")]
 
 
 def seconds(word: str) -> float:
-    try:
-        if 0 <= float(word) < math.inf:
-            return min(float(word), threading.TIMEOUT_MAX / 2)
-    except ValueError:
-        pass
-    raise ArgumentTypeError(f"'{word}' is not a number of seconds")
+    if (length := values.duration(word)) is None:
+        raise ArgumentTypeError(f"'{word}' is not a number of seconds, or a "
+                                "time such as 5m or 1h30m")
+    return min(length, threading.TIMEOUT_MAX / 2)
 
 
 def memory_size(word: str) -> str:
-    match = re.fullmatch(r"(\d+)([MG]?)", word.upper())
-    mib = int(match[1]) * (1024 if match[2] == "G" else 1) if match else 0
+    mib = math.ceil((values.size(word, bare_unit="M") or 0) / (1 << 20))
     if mib < LEAST_MEMORY_MIB:
         raise ArgumentTypeError(f"'{word}' is not a size of at least "
                                 f"{LEAST_MEMORY_MIB}M, such as 512M or 4G")
@@ -59,29 +62,29 @@ def memory_size(word: str) -> str:
 
 
 def memlock(word: str) -> int | None:
-    if word == "unlimited":
+    if plain(word) in ("unlimited", "infinity"):
         return None
-    if not (match := re.fullmatch(r"([0-9]{1,9})([KMG]?)", word.upper())):
+    # A bare number is in KiB, as for `ulimit -l`.
+    if (size := values.size(word, bare_unit="K")) is None:
         raise ArgumentTypeError(f"'{word}' is not 'unlimited' or a size such "
                                 "as 64K or 8M")
-    # A bare number is in KiB, as for `ulimit -l`.
-    return int(match[1]) << {"M": 20, "G": 30}.get(match[2], 10)
+    return size
 
 
 def kernel(word: str) -> str:
-    if word in KERNELS:
-        return word
-    if not os.path.isdir(word):
+    if word not in KERNELS and os.path.isdir(word):
+        return os.path.realpath(word)
+    if plain(word) not in KERNELS:
         raise unknown("kernel", word, [*KERNELS, "a kernel's build folder"])
-    return os.path.realpath(word)
+    return plain(word)
 
 
 def package_names(words: str) -> list[str]:
     for word in words.split(","):
-        if not re.fullmatch(r"[a-z0-9][a-z0-9.+-]*[a-z0-9+]", word):
+        if not re.fullmatch(r"[a-z0-9][a-z0-9.+-]*[a-z0-9+]", word.lower()):
             raise ArgumentTypeError(f"'{word}' is not the name of a Debian "
                                     "package")
-    return words.split(",")
+    return words.lower().split(",")
 
 
 def assignment(word: str) -> tuple[str, str]:
@@ -91,23 +94,32 @@ def assignment(word: str) -> tuple[str, str]:
     return key, value
 
 
-def assignments(words: str) -> list[tuple[str, str]]:
-    return [assignment(word) for word in words.split(",")]
+def property_value(key: str, value: str) -> str:
+    """Put sizes and times as QEMU wants them, and let it judge the rest."""
+    if value[-1:].isalpha():
+        if key.endswith("-memory") and (size := values.size(value, "B")):
+            return str(size)
+        if key.endswith("-ms") and (length := values.duration(value)):
+            return str(round(length * 1000))
+    return value
+
+
+def properties(words: str) -> list[tuple[str, str]]:
+    return [(key, property_value(key, value))
+            for key, value in map(assignment, words.split(","))]
 
 
 def share(word: str) -> Share:
-    path = Path(os.path.abspath(word.removesuffix(":ro")))
+    name, colon, mode = word.rpartition(":")
+    # A folder's own name may end in anything but ":ro".
+    if not (colon and mode.lower() in ("ro", "rw")) \
+            or mode != "ro" and os.path.isdir(word):
+        name, mode = word, "rw"
+    path = Path(os.path.abspath(name))
     if not path.is_dir():
-        raise ArgumentTypeError(f"'{word}' is not FOLDER or FOLDER:ro")
-    return Share(path, word.endswith(":ro"))
-
-
-def account(word: str) -> pwd.struct_passwd:
-    try:
-        return pwd.getpwnam(word)
-    except KeyError:
-        raise ArgumentTypeError(f"'{word}' is not a user of this host, such "
-                                "as root or nobody") from None
+        raise ArgumentTypeError(f"'{word}' is not FOLDER, FOLDER:ro or "
+                                "FOLDER:rw")
+    return Share(path, mode.lower() == "ro")
 
 
 def guest_name(word: str) -> str:
@@ -151,7 +163,7 @@ def add_options(parser: Parser, timeout: float) -> None:
         help="prefilled (default), empty at the start, or bypassed")
     add("--fault", metavar="RULE", action="append", default=[],
         help="arm a fault rule just before the command starts")
-    add("--device", metavar="KEY=VALUE,...", type=assignments,
+    add("--device", metavar="KEY=VALUE,...", type=properties,
         action="extend", default=[], help="set properties of the adapter")
     add("--mtu", metavar="N", type=between(1280, 9978), default=default.mtu,
         help="default: %(default)s")
@@ -161,13 +173,14 @@ def add_options(parser: Parser, timeout: float) -> None:
         help="default: %(default)s")
     add("--accel", choices=ACCELERATORS, default=default.accel,
         help="default: KVM if it works")
-    add("--timeout", metavar="SECONDS", type=seconds, default=timeout,
-        help="limit for the command, or 0 for none; default: %(default)s")
+    add("--timeout", metavar="TIME", type=seconds, default=timeout,
+        help="for the command, such as 90 or 5m; 0 for none; "
+             "default: %(default)s")
     add("--env", metavar="KEY=VALUE", type=assignment, action="append",
         default=[], help="set a variable for the command")
-    add("--user", metavar="NAME", type=account,
-        help="run as this user of the host, not as root")
-    add("--share", metavar="PATH[:ro]", type=share, action="append",
+    add("--user", metavar="USER[:GROUP]", type=values.account,
+        help="run as this user of the host, or this ID, not as root")
+    add("--share", metavar="PATH[:ro|:rw]", type=share, action="append",
         default=[], help="show another folder at the same path")
     add("--name", type=guest_name, help="for `vcx fault` and `vcx show`")
     add("--console", metavar="FILE", type=Path, help="save the console here")
@@ -185,6 +198,35 @@ def add_options(parser: Parser, timeout: float) -> None:
         help="print a QEMU command line for this guest, and boot nothing")
 
 
+def current_folder() -> Path:
+    """Return it as the shell names it, which may be through links."""
+    try:
+        real = Path.cwd()
+    except FileNotFoundError:
+        raise VcxError("the current folder has been removed") from None
+    named = Path(os.path.abspath(os.environ.get("PWD", real)))
+    with contextlib.suppress(OSError):
+        if named.samefile(real) and named not in SYSTEM_FOLDERS \
+                and not named.is_relative_to("/proc"):
+            return named
+    return real
+
+
+def shares_from(options: Namespace) -> list[Share]:
+    named, real = current_folder(), Path.cwd()
+    read_only = {real: False}
+    for each in options.share:
+        # Or it would be read-only under one name and writable under the other.
+        path = (real / each.path.relative_to(named)
+                if each.path.is_relative_to(named) else each.path)
+        read_only[path] = each.read_only
+    for path in read_only.keys() & SYSTEM_FOLDERS:
+        raise VcxError(f"sharing {path} would hide the guest's own; work in "
+                       "or share another folder")
+    return [Share(path, mode, alias=named if path == real != named else None)
+            for path, mode in read_only.items()]
+
+
 def machines_from(options: Namespace) -> list[Machine]:
     nodes = options.nodes or len(options.driver)
     if len(options.driver) not in (1, nodes):
@@ -195,19 +237,12 @@ def machines_from(options: Namespace) -> list[Machine]:
     if options.package and options.root == "host":
         raise VcxError("--package adds to the usual guest; with --root host, "
                        "install it on the host")
-    try:
-        here = Share(Path.cwd())
-    except FileNotFoundError:
-        raise VcxError("the current folder has been removed") from None
-    shares = {each.path: each for each in (here, *options.share)}
-    for path in shares.keys() & SYSTEM_FOLDERS:
-        raise VcxError(f"sharing {path} would hide the guest's own; work in "
-                       "or share another folder")
+    shares = shares_from(options)
     return [Machine(
         driver=options.driver[node % len(options.driver)], node=node,
         nodes=nodes, kernel=options.kernel, mkey_cache=options.mkey_cache,
         device=dict(options.device), mtu=options.mtu, cpus=options.cpus,
         memory=options.memory, accel=options.accel, internet=options.internet,
-        pcap=options.pcap, shares=list(shares.values()), append=options.append,
+        pcap=options.pcap, shares=shares, append=options.append,
         root=options.root, packages=options.package, memlock=options.memlock,
         gdb=options.gdb, qemu_args=options.qemu_arg) for node in range(nodes)]

@@ -8,10 +8,16 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from . import VERSION
 from .errors import VcxError, note, unknown
 
 if TYPE_CHECKING:
     Verbs = argparse._SubParsersAction["Parser"]
+
+
+def plain(word: str) -> str:
+    """Names are in lower case and have dashes, however they are typed."""
+    return word.lower().replace("_", "-")
 
 
 class Parser(argparse.ArgumentParser):
@@ -21,10 +27,20 @@ class Parser(argparse.ArgumentParser):
         self.set_defaults(parser=self)
 
     def add_verbs(self) -> "Verbs":
+        if " " not in self.prog:
+            self.add_argument("--version", action="version",
+                              version=f"vcx {VERSION}")
         return self.add_subparsers(required=True, parser_class=Parser)
 
     def error(self, message: str) -> NoReturn:
         raise VcxError(message)
+
+    def _get_value(self, action: argparse.Action, arg_string: str) -> Any:
+        # For a verb, this is called with every word that follows.
+        if action.nargs != argparse.PARSER \
+                and plain(arg_string) in (action.choices or ()):
+            arg_string = plain(arg_string)
+        return super()._get_value(action, arg_string)
 
     def _get_values(self, action: argparse.Action,
                     arg_strings: list[str]) -> Any:

@@ -11,7 +11,6 @@ import threading
 import tty
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from . import standalone, sweep
 from .channel import CHUNK
@@ -19,9 +18,10 @@ from .doctor import HOST_PROVIDER
 from .errors import VcxError, note
 from .link import Process, Sink
 from .machine import Machine
-from .options import machines_from
+from .options import current_folder, machines_from
 from .parallel import as_finished
 from .session import assign_rules, build_for, session
+from .signals import Forwarder
 from .streams import STDIN, to_stderr, to_stdout, whole_lines
 from .vm import Vm
 
@@ -59,11 +59,20 @@ def raw_terminal(process: Process) -> Iterator[None]:
         termios.tcsetattr(STDIN, termios.TCSADRAIN, saved)
 
 
-def await_end(guest: Vm, process: Process, timeout: float) -> int:
+def await_end(guest: Vm, process: Process, timeout: float,
+              forwarder: Forwarder) -> int:
     status = process.wait(timeout or None)
     # After a failure the run ends, and the others need not hear of it.
-    if not status:
+    if not status or forwarder.received:
         guest.barriers.end(guest.machine.node)
+    return status
+
+
+def first_failure(statuses: Iterator[int], forwarder: Forwarder) -> int:
+    status = next(filter(None, statuses), 0)
+    if forwarder.received:
+        # Every node's traps get their time.
+        list(statuses)
     return status
 
 
@@ -74,6 +83,7 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
              "from the package ibverbs-providers")
     # In the background, reading the terminal should fail, not stop us.
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+    forwarder, folder = Forwarder(), current_folder()
     with (session(machines_from(options), faults=options.fault,
                   name=options.name, console=options.console,
                   allow_splat=options.allow_splat) as guests,
@@ -84,23 +94,28 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
 
         def start(guest: Vm) -> Process:
             return guest.spawn(
-                argv, *outputs[guest.machine.node], cwd=Path.cwd(),
+                argv, *outputs[guest.machine.node], cwd=folder,
                 env=env | dict(options.env),
                 user=options.user,
                 terminal=termios.tcgetwinsize(STDIN) if interactive else None)
 
+        # Not to the shell that stands in for COMMAND, which would ignore them.
+        if options.command:
+            stack.enter_context(forwarder.listening())
         # There is one terminal, and one standard input: they go to node 0.
         processes = list(map(start, guests[:1] if interactive else guests))
+        forwarder.forward_to(processes)
         for process in processes[1:]:
             process.close_input()
         if interactive:
             stack.enter_context(raw_terminal(processes[0]))
         threading.Thread(target=forward_input, args=[processes[0]],
                          daemon=True).start()
-        status = next(filter(None, as_finished([
-            functools.partial(await_end, guest, process, options.timeout)
-            for guest, process in zip(guests, processes)])), 0)
-    return status
+        status = first_failure(as_finished([
+            functools.partial(await_end, guest, process, options.timeout,
+                              forwarder)
+            for guest, process in zip(guests, processes)]), forwarder)
+    return forwarder.conclude(status)
 
 
 def demo(_options: Namespace) -> int:

@@ -11,14 +11,15 @@ import dataclasses
 import itertools
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 from . import qemu, streams
 from .errors import (LONGEST_QUOTE, VcxError, VcxTimeout, note, printable,
                      unknown)
+from .link import Process
 from .machine import Machine, node_file
-from .options import machines_from
+from .options import current_folder, machines_from
 from .session import assign_rules, build_for, session
+from .signals import Forwarder, Signalled
 from .tables import Row, table, yes_or_no
 from .vm import Vm
 
@@ -108,13 +109,9 @@ class Bench:
         for rule in options.fault:
             adapter.add_fault(rule)
 
-        # Standard output is the table's.
-        process = self._guest.spawn(options.command, streams.to_stderr,
-                                    streams.to_stderr, cwd=Path.cwd(),
-                                    env=dict(options.env), user=options.user)
-        process.close_input()
         try:
-            attempt.status = process.wait(options.timeout or None)
+            process = self._await_command()
+            attempt.status = process.status
         finally:
             # After a panic there is no QEMU to ask.
             with contextlib.suppress(VcxError):
@@ -123,6 +120,24 @@ class Bench:
             if fault["number"] not in self._own_rules:
                 adapter.clear_faults(fault["number"])
         process.kill()
+
+    def _await_command(self) -> Process:
+        """A signal reaches the command, and then ends the sweep."""
+        options, forwarder = self._options, Forwarder()
+        try:
+            with forwarder.listening():
+                # Standard output is the table's.
+                process = self._guest.spawn(
+                    options.command, streams.to_stderr, streams.to_stderr,
+                    cwd=current_folder(), env=dict(options.env),
+                    user=options.user)
+                forwarder.forward_to([process])
+                process.close_input()
+                process.wait(options.timeout or None)
+        finally:
+            if forwarder.received:
+                raise Signalled(forwarder.received)
+        return process
 
     def _read_rule(self, attempt: Pass, number: int) -> None:
         for fault in self._adapter.query("faults"):

@@ -35,7 +35,8 @@ def fake_run(outside):
                                  "rxe", "--timeout", "60", *options, "--",
                                  code], env=env, **settings)
         assert b"Traceback" not in done.stderr, done.stderr.decode()
-        assert peak_mib(status) < MOST_MIB
+        # Dying of a signal, it leaves no status.
+        assert done.returncode < 0 or peak_mib(status) < MOST_MIB
         return done
 
     return run

@@ -1,9 +1,83 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Bad input gets one line that names the word and the choices."""
+"""Options take what people type, and name the choices if they cannot."""
+
+import os
+import re
+from pathlib import Path
 
 import pytest
 
 from command import complaint, vcx
+from vcxlib import cli
+from vcxlib.machine import Share
+from vcxlib.options import shares_from
+from vcxlib.paths import SOURCE
+
+
+def parse(*words):
+    return cli.make_parser([]).parse_args(["run", *words])
+
+
+@pytest.mark.parametrize("option, words, meaning", [
+    ("memory", "4G 4g 4GB 4gb 4GiB 4Gi 4096 4096MB 4194304K", "4096M"),
+    ("memory", "1.5G 1.50GiB 1536M", "1536M"),
+    ("memory", "0.3G", "308M"),
+    ("memlock", "1536 1536kB 1.5M 1.5MiB 1572864B", 1536 << 10),
+    ("memlock", "0 0K", 0),
+    ("memlock", "unlimited UNLIMITED infinity", None),
+    ("timeout", "300 3e2 300s 5m 5M 5min 4m60s 300000ms", 300),
+    ("timeout", "1.5h 1h30m 90minutes", 5400),
+    ("timeout", "0 0s", 0),
+    ("driver", "mlx5 MLX5 mlx5_ib MLX5-IB", ["mlx5"]),
+    ("driver", "vcx,rxe vcx_ib,rdma_rxe VCX,Soft-RoCE", ["vcx", "rxe"]),
+    ("kernel", "debug Debug", "debug"),
+    ("root", "host HOST", "host"),
+    ("mkey-cache", "off Off", "off"),
+    ("accel", "tcg TCG", "tcg"),
+    ("package", "jq JQ", ["jq"]),
+    ("device", "max-memory=1GB max-memory=1024MiB max-memory=1073741824",
+     [("max-memory", str(1 << 30))]),
+    ("device", "command-timeout-ms=5s command-timeout-ms=5000",
+     [("command-timeout-ms", "5000")]),
+    ("share", "/tmp /tmp:rw /tmp/:RW", [Share(Path("/tmp"))]),
+    ("share", "/tmp:ro /tmp:RO", [Share(Path("/tmp"), read_only=True)]),
+])
+def test_spellings(option, words, meaning):
+    for word in words.split():
+        assert getattr(parse(f"--{option}={word}"),
+                       option.replace("-", "_")) == meaning, word
+
+
+@pytest.mark.parametrize("word, meaning", [
+    ("nobody", ("nobody", 65534, 65534)), ("65534", ("nobody", 65534, 65534)),
+    ("54321", ("user54321", 54321, 54321)), ("0:7", ("root", 0, 7)),
+    ("54321:root", ("user54321", 54321, 0))])
+def test_users(word, meaning):
+    user = parse("--user", word).user
+    assert (user.pw_name, user.pw_uid, user.pw_gid) == meaning
+
+
+def test_folder_whose_name_ends_like_a_mode(tmp_path):
+    os.mkdir("odd:rw")
+    assert parse("--share", "odd:rw").share == [Share(tmp_path / "odd:rw")]
+
+
+def test_share_named_through_the_link_to_here(tmp_path, outside, monkeypatch):
+    link = outside / "link"
+    link.symlink_to(tmp_path)
+    monkeypatch.setenv("PWD", str(link))
+    assert shares_from(parse("--share", f"{link}:ro")) == [
+        Share(tmp_path, read_only=True, alias=link)]
+    # As after a chdir() by a program that is no shell.
+    monkeypatch.setenv("PWD", str(outside))
+    assert shares_from(parse()) == [Share(tmp_path)]
+
+
+def test_version_is_the_projects(vcx_guest):
+    version = re.search(r"project\('vcx', version: '(.*?)'",
+                        (SOURCE / "meson.build").read_text())[1]
+    assert vcx("--version").stdout.decode() == f"vcx {version}\n" \
+        == vcx_guest.run("vcx --version").stdout
 
 
 @pytest.mark.parametrize("arguments, words", [
@@ -42,6 +116,13 @@ def test_bad_verb(arguments, words):
     ("--cpus 0", ["'0'", "1 to 255"]),
     ("--mtu huge", ["huge", "1280"]),
     ("--memory 1K", ["1K", "512M"]),
+    ("--memory 4GG", ["4GG", "512M"]),
+    ("--memory 99999999999T", ["99999999999T", "512M"]),
+    ("--timeout 5x", ["5x", "5m"]),
+    ("--timeout 1m30", ["1m30", "5m"]),
+    ("--user 4294967295", ["4294967295", "nobody"]),
+    ("--user 0:no-such-group", ["no-such-group"]),
+    ("--share .:wr", [".:wr", "FOLDER:rw"]),
     ("--timeout nan", ["nan", "seconds"]),
     ("--env HOME", ["HOME", "KEY=VALUE"]),
     ("--user no-such-user", ["no-such-user", "nobody"]),

@@ -69,7 +69,9 @@ def test_arguments_and_folders_arrive_byte_for_byte(tmp_path, locale):
         assert (folder / os.fsdecode(name)).stat().st_size
 
 
-def test_options_shape_the_guest(tmp_path):
+def test_options_shape_the_guest(tmp_path, outside):
+    link = outside / "link"
+    link.symlink_to(tmp_path)
     locked = tmp_path / "locked"
     locked.mkdir()
     (locked / "file").write_text("shared")
@@ -77,7 +79,7 @@ def test_options_shape_the_guest(tmp_path):
         import json, os, subprocess
         facts = {name: subprocess.getoutput(command) for name, command in {
             "cpus": "nproc",
-            "user": "id -un",
+            "user": "id -un; id -g",
             "mtu": "cat /sys/class/net/$VCX_NETDEV/mtu",
             "kib": "awk '/MemTotal/ { print $2 }' /proc/meminfo",
             "cmdline": "cat /proc/cmdline",
@@ -90,23 +92,33 @@ def test_options_shape_the_guest(tmp_path):
         print(json.dumps(facts | dict(os.environ)))
     """)
     tmp_path.chmod(0o755)
-    done = vcx(*RUN, "--cpus", "1", "--memory", "512M", "--mtu", "1500",
-               "--accel", "tcg", "--user", "nobody", "--share", "locked:ro",
+    done = vcx(*RUN, "--cpus", "1", "--memory", "0.5GB", "--mtu", "1500",
+               "--accel", "tcg", "--user", "54321:7", "--share", "locked:ro",
                "--append", "vcx.test=1", "--console", "console",
                "--qemu-arg", "-smbios", "--qemu-arg", "type=1,product=probe",
-               "--", "python3", "probe.py")
+               "--", "python3", link / "probe.py",
+               env=os.environ | {"PWD": str(link)})
     assert done.returncode == 0, done.stderr
     facts = json.loads(done.stdout)
     assert 400_000 < int(facts["kib"]) < 512 * 1024
     assert facts["cmdline"].endswith(" vcx.test=1")
     assert facts["mounts"].startswith("ro,")
     assert facts.items() >= {
-        "cpus": "1", "user": "nobody", "mtu": "1500", "shared": "shared",
-        "routes": "", "serial": "probe",
+        "cpus": "1", "user": "user54321\n7", "mtu": "1500", "shared": "shared",
+        "routes": "", "serial": "probe", "PWD": str(link),
         "gid": "0000:0000:0000:0000:0000:ffff:0a00:020f",
         "VCX_ADDR": "10.0.2.15", "VCX_PEERS": "10.0.2.15", "VCX_NODE": "0",
     }.items()
     assert "Linux version 6.12" in (tmp_path / "console").read_text()
+
+
+def test_alias_in_every_kind_of_place(vcx_guest):
+    top = vcx_guest.run("""cd $(mktemp -d); mkdir real taken; touch real/file
+                           ln -s elsewhere/second first; pwd""").stdout.strip()
+    for name in "new/link", "taken", "first", "real":
+        vcx_guest.vm.link.call("add_alias", alias=f"{top}/{name}",
+                               path=f"{top}/real")
+        assert vcx_guest.run(["ls", f"{top}/{name}/"]).stdout == "file\n"
 
 
 def test_missing_command_gives_127():

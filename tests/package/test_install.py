@@ -48,6 +48,7 @@ def test_man_page_has_every_verb(installed):
 
 @pytest.mark.parametrize("typed, offered", [
     ("d", "demo doctor"),
+    ("--v", "--version"),
     ("run --mem", "--memlock --memory"),
     ("run --root ''", "guest host"),
     ("shell --driver m", "mlx5"),

@@ -6,7 +6,6 @@ other verb down by a third.
 """
 
 import os
-import signal
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -82,7 +81,6 @@ def add_verbs(verbs: "Verbs", programs: Path) -> None:
 
 
 def main(argv: Sequence[str], programs: Path) -> int:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     parser = Parser(prog="vcx", description=f"Try {OURS} on a ConnectX card.")
     add_verbs(parser.add_verbs(), programs)
     return dispatch(parser, argv)
