@@ -86,6 +86,20 @@ static void expect_no_drops(Adapter *a)
     g_assert_true(qlist_empty(drops));
 }
 
+static uint64_t sent_so_far(Adapter *a)
+{
+    return PORT_PACKETS(a, transmitted_ib_unicast);
+}
+
+/* Commands take turns with the QPs, so a QP that could send would have. */
+static uint64_t sent_until_standstill(Adapter *a)
+{
+    uint64_t sent = 0, before;
+
+    WAIT_UNTIL((before = sent, sent = sent_so_far(a), sent == before));
+    return sent;
+}
+
 /* The socket takes a small part of this, and the peer reads nothing yet. */
 static void test_waiting_for_the_wire(Adapter *a)
 {
@@ -114,29 +128,37 @@ static void test_waiting_for_the_wire(Adapter *a)
     expect_no_drops(a);
 }
 
+/* Only a QP that can time out stops waiting; the others lose nothing. */
 static void test_wire_that_takes_nothing(Adapter *a)
 {
     Verbs v = verbs_open(a);
-    Region region = vast_region(a, 16);
+    Region region = vast_region(a, 4);
     Qp hog = wired_qp(&v, (QpOptions) { MLX5_QPC_ST_UC });
+    Qp patient = wired_qp(&v, (QpOptions) { .no_timeout = true });
     Qp qp = wired_qp(&v, (QpOptions) { });
+    uint32_t hog_psn = 0;
     VcxCqe cqe;
 
     post_send(&hog, &region, region.length);
+    sent_until_standstill(a);
+    post_send(&patient, NULL, 0);
     post_send(&qp, NULL, 0);
     WAIT_UNTIL(cq_poll(&qp.send_cq, &cqe) ||
                !qtest_clock_step(a->qts, TIMEOUT_NS));
     g_assert_cmphex(cqe.error.syndrome, ==, VCX_SYNDROME_RETRIES);
     expect_log(a, "within 250 ms*min-ack-timeout-ms");
-    cq_expect(&hog.send_cq, VCX_CQE_SENT);
     expect_member(a, "errors", 0, "reason", "*dropped: the netdev had taken*");
-    g_assert_cmpuint(drop_count(a, "tx", "netdev-stalled"), ==,
-                     PORT_PACKETS(a, transmit_errors));
+    g_assert_cmpuint(drop_count(a, "tx", "netdev-stalled"), ==, 1 + QP_RETRIES);
+    g_assert_cmpuint(PORT_PACKETS(a, transmit_errors), ==, 1 + QP_RETRIES);
 
-    /* The frame that QEMU still held follows while the QP is made. */
-    wire_discard(a);
+    for (int i = 0; i <= region.length / QP_MTU; i++) {
+        Sent sent = take_packet(a);
+
+        g_assert_cmpuint(sent.psn, ==, sent.qpn == hog.number ? hog_psn++ : 0);
+    }
+    cq_expect(&hog.send_cq, VCX_CQE_SENT);
+    acknowledge(&patient, 0);
     qp = wired_qp(&v, (QpOptions) { });
-    wire_discard(a);
     send_one(&qp);
 }
 
@@ -227,20 +249,6 @@ static void test_ack_interval(Adapter *a)
         }
         g_assert_cmpuint(requests, ==, MAX(WINDOW >> log, 4));
     }
-}
-
-static uint64_t sent_so_far(Adapter *a)
-{
-    return PORT_PACKETS(a, transmitted_ib_unicast);
-}
-
-/* Commands take turns with the QPs, so a QP that could send would have. */
-static uint64_t sent_until_standstill(Adapter *a)
-{
-    uint64_t sent = 0, before;
-
-    WAIT_UNTIL((before = sent, sent = sent_so_far(a), sent == before));
-    return sent;
 }
 
 /* UC has no window, and would not make up for a loss. */

@@ -18,6 +18,7 @@ static const struct {
     [VCX_DROP_CAUSE_BAD_LENGTH] = {
         "the frame was longer than the port's MTU, or had no whole header"
     },
+    [VCX_DROP_CAUSE_NO_NETDEV] = { "the adapter has no netdev" },
     [VCX_DROP_CAUSE_NETDEV_STALLED] = {
         "the netdev had taken no frame for seconds; is the peer paused?", true
     },

@@ -15,6 +15,8 @@
 #define DEFAULT_MTU \
     (ETH_HLEN + sizeof(struct vlan_header) + ETH_MTU + ETH_FCS_LEN)
 
+#define STALL_TICK_NS (50 * SCALE_MS)
+
 FIELD(PORT_EVENT, NUMBER, 4, 4)
 
 /* The first byte of an address that no vendor has assigned. */
@@ -138,48 +140,74 @@ static bool passes(VcxPort *port, VcxDirection direction, size_t len)
     return true;
 }
 
-static bool is_blocked(VcxPort *port)
+static bool is_stalled(const VcxPort *port)
 {
-    return port->unsent && timer_pending(&port->stall_timer);
+    return port->waited >= port->stall_limit;
 }
 
-int64_t vcx_port_blocked_since(VcxPort *port)
+static bool holds_timed_requests(const VcxPort *port)
 {
-    return is_blocked(port) ? port->blocked_since : INT64_MAX;
+    return port->unsent && !is_stalled(port);
 }
 
-static void update_lanes(void *opaque)
+int64_t vcx_port_blocked_since(const VcxPort *port)
 {
-    VcxPort *port = opaque;
+    return holds_timed_requests(port) ? port->blocked_since : INT64_MAX;
+}
 
+static void update_lanes(VcxPort *port)
+{
     for (VcxLane lane = VCX_LANE_WIRE_CONTROL; lane <= VCX_LANE_WIRE_REPLIES;
          lane++) {
-        vcx_lane_set_closed(port->core, lane, is_blocked(port));
+        vcx_lane_set_closed(port->core, lane, port->unsent);
+    }
+    vcx_lane_set_closed(port->core, VCX_LANE_WIRE_TIMED,
+                        holds_timed_requests(port));
+    if (holds_timed_requests(port)) {
+        timer_mod(&port->stall_timer, vcx_now() + STALL_TICK_NS);
+    } else {
+        timer_del(&port->stall_timer);
     }
 }
 
-/* The netdev has taken a frame, or been given the first that it cannot. */
-static void restart_stall_timer(VcxPort *port)
+/* A late tick counts as one: a host that stopped us may have the peer too. */
+static void stall_tick(void *opaque)
 {
-    if (port->unsent) {
-        port->blocked_since = vcx_now();
-        timer_mod(&port->stall_timer, port->blocked_since + port->stall_limit);
-    } else {
+    VcxPort *port = opaque;
+
+    port->waited += STALL_TICK_NS;
+    update_lanes(port);
+}
+
+/* The netdev has taken a frame, or been given the first that it cannot. */
+static void restart_wait(VcxPort *port)
+{
+    port->blocked_since = vcx_now();
+    port->waited = 0;
+    if (!port->unsent) {
         port->unsent_bytes = 0;
-        timer_del(&port->stall_timer);
     }
     update_lanes(port);
 }
 
 bool vcx_port_may_send(VcxPort *port, VcxWork *work)
 {
-    if (!is_blocked(port)) {
+    if (!port->unsent) {
         return true;
     }
     vcx_schedule_in(port->core, work,
                     work->lane == VCX_LANE_CONTROL ? VCX_LANE_WIRE_CONTROL :
                     work->lane == VCX_LANE_REQUESTS ? VCX_LANE_WIRE_REQUESTS :
                     VCX_LANE_WIRE_REPLIES);
+    return false;
+}
+
+bool vcx_port_may_send_timed(VcxPort *port, VcxWork *work)
+{
+    if (!holds_timed_requests(port)) {
+        return true;
+    }
+    vcx_schedule_in(port->core, work, VCX_LANE_WIRE_TIMED);
     return false;
 }
 
@@ -192,7 +220,7 @@ static void frame_sent(NetClientState *nc, ssize_t len)
                       0);
     }
     port->unsent--;
-    restart_stall_timer(port);
+    restart_wait(port);
 }
 
 static void hand_to_netdev(VcxPort *port, const uint8_t *frame, size_t len)
@@ -200,6 +228,10 @@ static void hand_to_netdev(VcxPort *port, const uint8_t *frame, size_t len)
     ssize_t sent;
 
     trace_vcx_port_send(len);
+    if (!client(port)->peer) {
+        vcx_drop(port->core, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_NETDEV);
+        return;
+    }
     sent = qemu_send_packet_async(client(port), frame, len, frame_sent);
     if (sent < 0) {
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_DISCARDED,
@@ -207,7 +239,7 @@ static void hand_to_netdev(VcxPort *port, const uint8_t *frame, size_t len)
     } else if (!sent) {
         port->unsent_bytes += len + VCX_ALLOCATION_OVERHEAD;
         if (!port->unsent++) {
-            restart_stall_timer(port);
+            restart_wait(port);
         }
     }
 }
@@ -222,7 +254,7 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
         len = padded_len;
     }
     port->core->slice_bytes += len + VCX_LOOKUP_COST;
-    if (port->unsent && !is_blocked(port)) {
+    if (is_stalled(port)) {
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_STALLED,
                       len);
     } else if (port->unsent_bytes >= VCX_MAX_QUEUED_BYTES) {
@@ -349,7 +381,7 @@ void vcx_port_init(VcxPort *port, VcxCore *core, VcxFrameHandler *handler)
     port->backlog_work.step = backlog_step;
     port->report_work.step = report_step;
     timer_init_ns(&port->repair_timer, QEMU_CLOCK_VIRTUAL, repair, port);
-    timer_init_ns(&port->stall_timer, QEMU_CLOCK_VIRTUAL, update_lanes, port);
+    timer_init_ns(&port->stall_timer, QEMU_CLOCK_VIRTUAL, stall_tick, port);
 
     choose_mac_if_unset(&port->conf.macaddr);
     port->nic = qemu_new_nic(&net_info, &port->conf,

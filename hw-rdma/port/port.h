@@ -68,7 +68,8 @@ struct VcxPort {
     unsigned unsent;
     size_t unsent_bytes;
     int64_t blocked_since;
-    /* After so long we stop waiting for it, and drop frames until it moves. */
+    /* For how much of that time we have run, and when it is a stall. */
+    int64_t waited;
     int64_t stall_limit;
     QEMUTimer stall_timer;
 
@@ -94,8 +95,14 @@ void vcx_port_rules_removed(VcxPort *port);
 /* If the netdev is behind, has @work run once it is not and returns false. */
 bool vcx_port_may_send(VcxPort *port, VcxWork *work);
 
-/* Since when senders have had to wait, or INT64_MAX if they need not. */
-int64_t vcx_port_blocked_since(VcxPort *port);
+/*
+ * The same for a request that can time out.  If the netdev has stalled, that
+ * goes ahead and is dropped, so that the QP learns of a peer that is gone.
+ */
+bool vcx_port_may_send_timed(VcxPort *port, VcxWork *work);
+
+/* Since when such requests have had to wait, or INT64_MAX if they need not. */
+int64_t vcx_port_blocked_since(const VcxPort *port);
 
 /* Counts a dropped frame, also among the errors that the guest sees. */
 void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,

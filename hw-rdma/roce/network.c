@@ -111,10 +111,11 @@ static void deliver_to_group(VcxRoce *roce, const VcxPacket *packet,
 
     for (unsigned i = 0; members && i < members->len; i++) {
         VcxQp *qp = g_ptr_array_index(members, i);
+        bool is_blocked = is_local && qp->obj.number == packet->source_qpn &&
+                          QPC_GET(qp, block_lb_mc);
 
-        if (!is_local || qp->obj.number != packet->source_qpn ||
-            !QPC_GET(qp, block_lb_mc)) {
-            deliver_to(qp, packet);
+        if (!is_blocked && !deliver_to(qp, packet)) {
+            vcx_qp_drop(qp, VCX_DROP_CAUSE_NO_QP);
         }
     }
 }
@@ -227,12 +228,22 @@ static void send_as_frame(VcxQp *qp, const VcxPacket *packet, bool is_local)
                         vcx_packet_build(packet, frame), is_local);
 }
 
+static bool port_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
+{
+    bool can_time_out = vcx_qp_is_reliable(qp) &&
+                        !(packet->traits & VCX_PKT_RESPONSE) &&
+                        QPC_GET(qp, primary_address_path.ack_timeout);
+
+    return can_time_out ? vcx_port_may_send_timed(qp->roce->port, work)
+                        : vcx_port_may_send(qp->roce->port, work);
+}
+
 bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
 {
     VcxRoce *roce = qp->roce;
     bool is_local = is_loopback(roce, packet->path);
 
-    if (!is_local && !vcx_port_may_send(roce->port, work)) {
+    if (!is_local && !port_may_send(qp, packet, work)) {
         return false;
     }
     /* An ACK is small, and must be no later than a rule says. */

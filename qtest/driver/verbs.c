@@ -275,7 +275,8 @@ void qp_to_rts(Qp *qp)
             qp->options.log_ack_interval ?: QP_LOG_ACK_INTERVAL);
     IFC_SET(qpc, qpc, rnr_retry, qp->options.rnr_retry);
     IFC_SET(qpc, qpc, log_sra_max, qp->options.log_reads);
-    IFC_SET(qpc, qpc, primary_address_path.ack_timeout, QP_TIMEOUT);
+    IFC_SET(qpc, qpc, primary_address_path.ack_timeout,
+            qp->options.no_timeout ? 0 : QP_TIMEOUT);
     cmd_run(a);
 }
 

@@ -89,6 +89,7 @@ typedef struct QpOptions {
     Ring *cq;
     unsigned gid;
     unsigned rnr_retry;
+    bool no_timeout;
     unsigned log_reads;
     unsigned log_ack_interval;
     unsigned denied;            /* REMOTE_* rights */

@@ -36,21 +36,28 @@ def test_delay_loses_nothing(guests, direction):
     assert all(guest.fired() > 2 * 128 * 256 for guest in guests)
 
 
-def test_host_that_runs_neither_qemu_for_a_while(guests):
-    crowd = Crowd(guests, 4, 4 * KIB)
+def stop_for(guests, seconds):
+    """The length of the pause is what is being tested."""
     threads = [int(qemu_folder(guest.vm).name) for guest in guests]
-    # So that answers are still to come when the two are stopped.
-    guests[0].add_fault("packet=tx,delay=50ms")
+    try:
+        for thread in threads:
+            os.kill(thread, signal.SIGSTOP)
+        time.sleep(seconds)
+    finally:
+        for thread in threads:
+            os.kill(thread, signal.SIGCONT)
+
+
+@pytest.mark.parametrize("qps, size, delay", [
+    (4, 4 * KIB, "50ms"), (256, 256 * KIB, "1us")], ids=["idle", "full"])
+def test_host_that_runs_neither_qemu_for_a_while(guests, qps, size, delay):
+    """Answers are still to come, on an idle cable or a full one."""
+    crowd = Crowd(guests, qps, size)
+    guests[0].add_fault(f"packet=tx,delay={delay}")
     with nothing_lost_or_repeated(guests):
-        crowd.order("write")
+        for _ in range(2):
+            crowd.order("write")
         wait_until(guests[0].fired, interval=0)
-        try:
-            for thread in threads:
-                os.kill(thread, signal.SIGSTOP)
-            # The length of the pause is what is being tested.
-            time.sleep(1)
-        finally:
-            for thread in threads:
-                os.kill(thread, signal.SIGCONT)
+        stop_for(guests, 3)
         crowd.check()
     crowd.finish()
