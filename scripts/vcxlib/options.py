@@ -97,9 +97,10 @@ def assignment(word: str) -> tuple[str, str]:
 def property_value(key: str, value: str) -> str:
     """Put sizes and times as QEMU wants them, and let it judge the rest."""
     if value[-1:].isalpha():
-        if key.endswith("-memory") and (size := values.size(value, "B")):
+        size, length = values.size(value, "B"), values.duration(value)
+        if key.endswith("-memory") and size is not None:
             return str(size)
-        if key.endswith("-ms") and (length := values.duration(value)):
+        if key.endswith("-ms") and length is not None:
             return str(round(length * 1000))
     return value
 

@@ -39,6 +39,8 @@ def parse(*words):
      [("max-memory", str(1 << 30))]),
     ("device", "command-timeout-ms=5s command-timeout-ms=5000",
      [("command-timeout-ms", "5000")]),
+    ("device", "min-ack-timeout-ms=0s min-ack-timeout-ms=0ms",
+     [("min-ack-timeout-ms", "0")]),
     ("share", "/tmp /tmp:rw /tmp/:RW", [Share(Path("/tmp"))]),
     ("share", "/tmp:ro /tmp:RO", [Share(Path("/tmp"), read_only=True)]),
 ])
