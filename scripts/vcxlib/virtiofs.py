@@ -12,7 +12,8 @@ import re
 import socket
 import subprocess
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 
 from . import hostfiles, registry, system
 from .build.ingredients import KEEP_PATH, LIBRARIES
@@ -37,6 +38,18 @@ OPTIONS = [
     "--xattr", "--killpriv-v2"]
 # virtiofsd needs all of the guest's RAM in files, which these would undo.
 OWN_MEMORY = re.compile(r"--?(m|mem-path|numa)$|.*\bmemory(-backend|\.\w+)=")
+# Run by root, virtiofsd insists on these capabilities, which a container can
+# lack.  It can be told to do without the spare ones.
+NEEDED_CAPABILITIES = {"chown": 0, "dac_override": 1, "fowner": 3, "fsetid": 4,
+                       "setgid": 6, "setuid": 7, "setpcap": 8}
+SPARE_CAPABILITIES = {"mknod": 27, "setfcap": 31}
+
+
+def root_lacks(capabilities: Mapping[str, int]) -> list[str]:
+    status = Path("/proc/self/status").read_bytes()
+    held = int(status.partition(b"\nCapEff:")[2].split()[0], 16)
+    return [name for name, bit in capabilities.items()
+            if not os.geteuid() and not held >> bit & 1]
 
 
 def has_landlock() -> bool:
@@ -50,6 +63,8 @@ def obstacle(machine: Machine) -> str | None:
     """Say why this guest has to use 9p instead, if it does."""
     if not has_landlock():
         return "the host has no Landlock (Linux 5.19) to confine virtiofsd"
+    if lacking := root_lacks(NEEDED_CAPABILITIES):
+        return f"root lacks CAP_{lacking[0].upper()}, which virtiofsd wants"
     if any(map(OWN_MEMORY.match, machine.qemu_args)):
         return "--qemu-arg sets up the guest's memory"
     return system.lack_of_virtiofs(machine.kernel)
@@ -76,7 +91,8 @@ def confinement(folder: str, read_only: bool) -> list[str]:
 def ownership() -> list[str]:
     """Only root can make files for others, so all else make their own."""
     if not os.geteuid():
-        return []
+        spare = ":".join(f"-{name}" for name in root_lacks(SPARE_CAPABILITIES))
+        return [f"--modcaps={spare}"] if spare else []
     return [f"--translate-{kind}=squash-guest:0:{own}:{2**32 - 1}"
             for kind, own in (("uid", os.geteuid()), ("gid", os.getegid()))]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from command import complaint
+from command import VCX, complaint, shell
 from launcher.fuse_client import FuseClient
 from vcxlib import virtiofs, vm
 from vcxlib.build import own_kernel
@@ -84,6 +84,17 @@ def test_own_memory_means_9p(fake_run, words, device):
         *(f"--qemu-arg={word}" for word in words.split()))
     assert done.stdout.decode().startswith(device)
     assert (b"9p, " in done.stderr) == ("9p" in device)
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("lacking, kind", [
+    ("-mknod,-setfcap", "virtiofs"), ("-fowner", "9p")])
+def test_root_of_a_container(lacking, kind):
+    as_root = "unshare --map-root-user" if os.geteuid() else ""
+    assert f"{kind}\n" in shell(
+        f"{as_root} setpriv --bounding-set={lacking} {VCX} run --driver rxe "
+        "-- sh -c 'touch made; findmnt -no FSTYPE .'")
+    assert Path("made").exists()
 
 
 def test_host_without_landlock_gets_9p(monkeypatch):
