@@ -124,11 +124,8 @@ int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return err;
 	}
 
-	if (!attrs) {
-		scoped_guard(mutex, &dev->kernel_cqs_lock)
-			list_add(&cq->kernel_link, &dev->kernel_cqs);
+	if (!attrs)
 		return 0;
-	}
 
 	response.cqn = cq->hw.mcq.cqn;
 	err = vcx_respond(&attrs->driver_udata, &response, sizeof(response));
@@ -189,10 +186,6 @@ int vcx_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	struct vcx_dev *dev = to_vcx_dev(ibcq->device);
 	struct vcx_cq *cq = to_vcx_cq(ibcq);
 
-	if (!cq->uar) {
-		scoped_guard(mutex, &dev->kernel_cqs_lock)
-			list_del(&cq->kernel_link);
-	}
 	vcx_hw_cq_destroy(dev, &cq->hw);
 	vcx_cq_free_ring(dev, cq);
 	mutex_destroy(&cq->resize_lock);

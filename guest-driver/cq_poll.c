@@ -147,12 +147,6 @@ static bool vcx_decode_cqe(struct vcx_dev *dev, struct mlx5_cqe64 *cqe, struct i
 	}
 }
 
-static bool vcx_has_outstanding(const struct vcx_work_queue *queue)
-{
-	/* Pairs with posting, which has recorded the request by then. */
-	return smp_load_acquire(&queue->head) != queue->tail;
-}
-
 static bool vcx_flush_one(struct vcx_qp *qp, struct ib_cq *ibcq, struct ib_wc *wc)
 {
 	bool send = qp->ibqp.send_cq == ibcq && vcx_has_outstanding(&qp->sq);
@@ -219,13 +213,16 @@ int vcx_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 /* Arming below a waiting CQE raises the event at once, so none is missed. */
 int vcx_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
+	struct vcx_dev *dev = to_vcx_dev(ibcq->device);
 	struct vcx_cq *cq = to_vcx_cq(ibcq);
 	unsigned long irq_flags;
 
 	spin_lock_irqsave(&cq->lock, irq_flags);
 	WRITE_ONCE(cq->wants_events, true);
-	vcx_hw_cq_arm(to_vcx_dev(ibcq->device), &cq->hw,
-		      (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED);
+	vcx_hw_cq_arm(dev, &cq->hw, (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED);
 	spin_unlock_irqrestore(&cq->lock, irq_flags);
+
+	/* A softirq poller drops the events that come while it runs. */
+	vcx_flush_if_dead(dev);
 	return 0;
 }

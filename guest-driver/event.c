@@ -77,23 +77,47 @@ static const struct {
 	{ MLX5_EVENT_TYPE_SRQ_CATAS_ERROR, IB_EVENT_SRQ_ERR, vcx_srq_event },
 };
 
-/* Has kernel consumers poll, which on a dead card flushes their requests. */
+static void vcx_signal_if_waiting(struct ib_cq *ibcq, const struct vcx_work_queue *queue)
+{
+	/* A directly polled CQ has a handler only to catch misuse. */
+	if (!vcx_has_outstanding(queue) || !ibcq->comp_handler ||
+	    !READ_ONCE(to_vcx_cq(ibcq)->wants_events))
+		return;
+
+	local_bh_disable();
+	ibcq->comp_handler(ibcq, ibcq->cq_context);
+	local_bh_enable();
+}
+
+/*
+ * Has kernel consumers poll, which on a dead card flushes their requests.
+ *
+ * Only a QP keeps a CQ from being freed: the core stops its poller before it
+ * tells the driver, and an event in between would start that again.
+ */
 static void vcx_flush_work(struct work_struct *work)
 {
 	struct vcx_dev *dev = container_of(work, struct vcx_dev, flush_work);
-	struct vcx_cq *cq;
+	struct vcx_qp *qp;
+	unsigned long qpn;
 
-	guard(mutex)(&dev->kernel_cqs_lock);
-
-	list_for_each_entry(cq, &dev->kernel_cqs, kernel_link) {
-		/* A directly polled CQ has a handler only to catch misuse. */
-		if (!cq->ibcq.comp_handler || !READ_ONCE(cq->wants_events))
+	xa_for_each(&dev->qps, qpn, qp) {
+		qp = vcx_qp_get(dev, qpn);
+		if (!qp)
 			continue;
 
-		local_bh_disable();
-		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
-		local_bh_enable();
+		vcx_signal_if_waiting(qp->ibqp.send_cq, &qp->sq);
+		vcx_signal_if_waiting(qp->ibqp.recv_cq, &qp->rq);
+		vcx_qp_put(qp);
+		cond_resched();
 	}
+}
+
+/* A dead card raises no event, so this stands in wherever it would have. */
+void vcx_flush_if_dead(struct vcx_dev *dev)
+{
+	if (unlikely(vcx_is_dead(dev)))
+		schedule_work(&dev->flush_work);
 }
 
 static int vcx_core_event(struct notifier_block *nb, unsigned long type, void *data)
@@ -121,8 +145,6 @@ int vcx_events_init(struct vcx_dev *dev)
 {
 	xa_init_flags(&dev->qps, XA_FLAGS_LOCK_IRQ);
 	xa_init_flags(&dev->srqs, XA_FLAGS_LOCK_IRQ);
-	mutex_init(&dev->kernel_cqs_lock);
-	INIT_LIST_HEAD(&dev->kernel_cqs);
 	INIT_WORK(&dev->flush_work, vcx_flush_work);
 
 	dev->event_nb.notifier_call = vcx_core_event;
@@ -133,7 +155,6 @@ void vcx_events_cleanup(struct vcx_dev *dev)
 {
 	mlx5_notifier_unregister(dev->mdev, &dev->event_nb);
 	cancel_work_sync(&dev->flush_work);
-	mutex_destroy(&dev->kernel_cqs_lock);
 	xa_destroy(&dev->srqs);
 	xa_destroy(&dev->qps);
 }

@@ -273,13 +273,6 @@ static int vcx_push_send(struct vcx_qp *qp, const struct ib_send_wr *wr)
 	return 0;
 }
 
-/* A dead card raises no event, so have the new requests flushed. */
-static void vcx_flush_if_dead(struct vcx_dev *dev)
-{
-	if (unlikely(vcx_is_dead(dev)))
-		schedule_work(&dev->flush_work);
-}
-
 int vcx_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		  const struct ib_send_wr **bad_wr)
 {

@@ -67,9 +67,6 @@ struct vcx_dev {
 	struct xarray qps;
 	struct xarray srqs;
 	struct notifier_block event_nb;
-	/* Guards @kernel_cqs. */
-	struct mutex kernel_cqs_lock;
-	struct list_head kernel_cqs;
 	struct work_struct flush_work;
 
 	struct notifier_block uplink_nb;
@@ -139,7 +136,6 @@ struct vcx_cq {
 	struct mutex resize_lock;
 	/* Guards a kernel CQ's ring, and the tails of the queues that feed it. */
 	spinlock_t lock;
-	struct list_head kernel_link;
 	/* It has been armed at least once. */
 	bool wants_events;
 };
@@ -221,6 +217,12 @@ static inline bool vcx_is_dead(struct vcx_dev *dev)
 	return READ_ONCE(dev->mdev->state) == MLX5_DEVICE_STATE_INTERNAL_ERROR;
 }
 
+static inline bool vcx_has_outstanding(const struct vcx_work_queue *queue)
+{
+	/* Pairs with posting, which has recorded the request by then. */
+	return smp_load_acquire(&queue->head) != READ_ONCE(queue->tail);
+}
+
 static inline struct vcx_context *vcx_udata_context(struct ib_udata *udata)
 {
 	return rdma_udata_to_drv_context(udata, struct vcx_context, ibcontext);
@@ -280,6 +282,7 @@ int vcx_events_init(struct vcx_dev *dev);
 void vcx_events_cleanup(struct vcx_dev *dev);
 void vcx_dispatch_event(struct vcx_dev *dev, enum ib_event_type type);
 void vcx_dispatch_qp_event(struct vcx_qp *qp, enum ib_event_type type);
+void vcx_flush_if_dead(struct vcx_dev *dev);
 
 /* fast_reg.c */
 u32 vcx_fast_reg_max_pages(struct vcx_dev *dev);
