@@ -8,6 +8,8 @@
 #define VCX_PLACEHOLDER_DEPTH	2
 /* The links between an SRQ's WQEs have 16 bits. */
 #define VCX_MAX_LOG_SRQ_DEPTH	16U
+/* In each send WQE of RC and UC, libmlx5 leaves this room for binding a window. */
+#define VCX_SEND_OVERHEAD	192
 
 int vcx_identity_init(struct vcx_dev *dev)
 {
@@ -26,7 +28,7 @@ int vcx_identity_init(struct vcx_dev *dev)
 }
 
 /* Verbs promise the old value in host order, which needs the card's help. */
-bool vcx_has_atomics(struct vcx_dev *dev)
+static bool vcx_has_atomics(struct vcx_dev *dev)
 {
 	const u32 both = MLX5_ATOMIC_OPS_CMP_SWAP | MLX5_ATOMIC_OPS_FETCH_ADD;
 	struct mlx5_core_dev *mdev = dev->mdev;
@@ -40,8 +42,8 @@ bool vcx_has_atomics(struct vcx_dev *dev)
 
 static void vcx_query_limits(struct mlx5_core_dev *mdev, struct ib_device_attr *attr)
 {
-	u32 send_wqe = min_t(u32, MLX5_CAP_GEN(mdev, max_wqe_sz_sq), VCX_MAX_SEND_WQE);
-	u32 send_head = sizeof(struct mlx5_wqe_ctrl_seg) + sizeof(struct mlx5_wqe_raddr_seg);
+	u32 wqebbs = DIV_ROUND_UP(VCX_SEND_OVERHEAD + VCX_DATA_SEG_SIZE, MLX5_SEND_WQE_BB);
+	u32 room = MLX5_CAP_GEN(mdev, max_wqe_sz_sq) - VCX_SEND_OVERHEAD;
 
 	attr->max_mr_size = U64_MAX;
 	attr->page_size_cap = VCX_PAGE_SIZES;
@@ -50,8 +52,9 @@ static void vcx_query_limits(struct mlx5_core_dev *mdev, struct ib_device_attr *
 	attr->max_cq = 1 << MLX5_CAP_GEN(mdev, log_max_cq);
 	attr->max_cqe = (1 << MLX5_CAP_GEN(mdev, log_max_cq_sz)) - 1;
 	attr->max_qp = 1 << MLX5_CAP_GEN(mdev, log_max_qp);
-	attr->max_qp_wr = 1 << MLX5_CAP_GEN(mdev, log_max_qp_sz);
-	attr->max_send_sge = (send_wqe - send_head) / sizeof(struct mlx5_wqe_data_seg);
+	/* For requests of one SGE. More SGEs, or inline data, leave room for fewer. */
+	attr->max_qp_wr = vcx_max_ring_depth(mdev) / wqebbs;
+	attr->max_send_sge = min_t(u32, room / VCX_DATA_SEG_SIZE, VCX_MAX_SEND_SGE);
 	attr->max_sge_rd = attr->max_send_sge;
 	attr->max_recv_sge = MLX5_CAP_GEN(mdev, max_wqe_sz_rq) /
 			     sizeof(struct mlx5_wqe_data_seg);

@@ -33,7 +33,7 @@ static const struct vcx_transport *vcx_find_transport(enum ib_qp_type type)
 
 static int vcx_check_geometry(struct vcx_dev *dev, const struct vcx_hw_qp *hw)
 {
-	u32 max_depth = dev->ibdev.attrs.max_qp_wr;
+	u32 max_depth = vcx_max_ring_depth(dev->mdev);
 
 	if (hw->sq_depth && (!is_power_of_2(hw->sq_depth) || hw->sq_depth > max_depth))
 		return -EINVAL;
@@ -138,7 +138,8 @@ static int vcx_size_kernel_sq(struct vcx_dev *dev, struct vcx_qp *qp,
 	if (cap->max_send_wr)
 		qp->hw.sq_depth = roundup_pow_of_two(cap->max_send_wr * wqebbs);
 	cap->max_send_wr = qp->hw.sq_depth / wqebbs;
-	cap->max_send_sge = (size - head) / VCX_DATA_SEG_SIZE;
+	cap->max_send_sge = min_t(u32, (size - head) / VCX_DATA_SEG_SIZE,
+				  dev->ibdev.attrs.max_send_sge);
 	cap->max_inline_data = size - head - sizeof(struct mlx5_wqe_inline_seg);
 	return 0;
 }
@@ -159,9 +160,10 @@ static int vcx_qp_alloc_kernel_rings(struct vcx_dev *dev, struct vcx_qp *qp,
 				     const struct vcx_transport *transport)
 {
 	const struct ib_device_attr *limits = &dev->ibdev.attrs;
+	u32 max_depth = vcx_max_ring_depth(dev->mdev);
 	int err;
 
-	if (qp->cap.max_send_wr > limits->max_qp_wr || qp->cap.max_recv_wr > limits->max_qp_wr ||
+	if (qp->cap.max_send_wr > max_depth || qp->cap.max_recv_wr > max_depth ||
 	    qp->cap.max_send_sge > limits->max_send_sge ||
 	    qp->cap.max_recv_sge > limits->max_recv_sge)
 		return -EINVAL;

@@ -24,9 +24,12 @@ struct vcx_umr_wqe;
 #define VCX_PORT		1
 #define VCX_PKEY_TABLE_LEN	1
 
-/* The largest send WQE that is advertised, and built on the stack. */
-#define VCX_MAX_SEND_WQE	512U
 #define VCX_DATA_SEG_SIZE	sizeof(struct mlx5_wqe_data_seg)
+/* As many as fit in a read's WQE of 512 bytes; mlx5_ib offers no more. */
+#define VCX_MAX_SEND_SGE	30
+/* The largest send WQE of the kernel is a datagram's. It is built on the stack. */
+#define VCX_MAX_SEND_WQE	ALIGN(sizeof(struct mlx5_wqe_ctrl_seg) + sizeof(struct mlx5_av) + \
+				      VCX_MAX_SEND_SGE * VCX_DATA_SEG_SIZE, MLX5_SEND_WQE_BB)
 
 #define VCX_Q_COUNTERS		20
 
@@ -217,6 +220,12 @@ static inline bool vcx_is_dead(struct vcx_dev *dev)
 	return READ_ONCE(dev->mdev->state) == MLX5_DEVICE_STATE_INTERNAL_ERROR;
 }
 
+/* In WQEs for a receive ring, and in WQEBBs for a send ring. */
+static inline u32 vcx_max_ring_depth(struct mlx5_core_dev *mdev)
+{
+	return BIT(MLX5_CAP_GEN(mdev, log_max_qp_sz));
+}
+
 static inline bool vcx_has_outstanding(const struct vcx_work_queue *queue)
 {
 	/* Pairs with posting, which has recorded the request by then. */
@@ -272,7 +281,6 @@ int vcx_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 int vcx_identity_init(struct vcx_dev *dev);
 int vcx_resources_init(struct vcx_dev *dev);
 void vcx_resources_cleanup(struct vcx_dev *dev);
-bool vcx_has_atomics(struct vcx_dev *dev);
 int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		     struct ib_udata *udata);
 void vcx_get_fw_str(struct ib_device *ibdev, char *str);

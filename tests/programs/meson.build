@@ -11,6 +11,7 @@ guest_programs += {
   'paging-race': rig + files('paging-race.c'),
   'peer-check': files('peer-check.c'),
   'random-verbs': rig + files('random-verbs.c', 'random-worker.c'),
+  'reach-limits': rig + files('reach-limits.c'),
   'verbs-bench': rig + files('verbs-bench.c'),
   'verbs-test': rig + files('verbs-test.c', 'access.c', 'objects.c', 'paging.c',
                             'queues.c', 'registration.c', 'srq.c', 'transfer.c',

@@ -10,6 +10,7 @@
 #include "rig.h"
 
 #define DEPTH 16
+#define READS 4
 /* Close to the 24-bit wrap, so that most cases cross it. */
 #define FIRST_PSN 0xfffffd
 
@@ -126,8 +127,8 @@ int qp_try_connect(struct ibv_qp *qp, struct ibv_qp *peer,
         .dest_qp_num = peer->qp_num,
         .rq_psn = FIRST_PSN,
         .sq_psn = FIRST_PSN,
-        .max_dest_rd_atomic = 4,
-        .max_rd_atomic = 4,
+        .max_dest_rd_atomic = options.reads ?: READS,
+        .max_rd_atomic = options.reads ?: READS,
         .min_rnr_timer = 14,
         .timeout = options.timeout ?: 18,
         .retry_cnt = 7,

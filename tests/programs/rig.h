@@ -47,6 +47,8 @@ typedef struct LinkOptions {
     int denied;
     bool no_rnr_retry;
     uint8_t timeout;
+    /* Reads and atomics in flight. */
+    int reads;
     /* Where the responder takes its receives from. */
     struct ibv_srq *srq;
 } LinkOptions;

@@ -211,7 +211,8 @@ CASE(bad_qp)
     REFUSED_IF_CUT_AT(driver.bfreg_index);
     REFUSED_WITH_BAD_MEMORY();
     REFUSED(EINVAL, bad.driver.sq_wqe_count = 3);
-    REFUSED(EINVAL, bad.driver.sq_wqe_count = 2 * limits().max_qp_wr);
+    /* Twice the deepest ring, in which a request takes four blocks. */
+    REFUSED(EINVAL, bad.driver.sq_wqe_count = 2 * 4 * limits().max_qp_wr);
     REFUSED(EINVAL, bad.driver.sq_wqe_count = TOP_BIT);
     REFUSED(EINVAL, bad.driver.rq_wqe_count = 5);
     REFUSED(EINVAL, bad.driver.rq_wqe_count = TOP_BIT);
