@@ -1,16 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Run the two ends of an RDMA program, in one guest or in two."""
 
-import itertools
 import re
 from typing import NamedTuple
 
-from harness import Guest
+from harness import DEADLINE, Guest
+from vcxlib.bench.lab import LISTENS_ON_TCP, client_and_server
 
 MIB = 1 << 20
-
-# A port is not free again at once, so no two runs share one.
-ports = itertools.count(20000)
 
 
 def addresses(guest, count):
@@ -26,27 +23,22 @@ class Ends(NamedTuple):
     client: Guest
     server: Guest
 
-    def over_tcp(self, command, client_words="{server}", port_option="-p"):
-        """For programs that meet over TCP.  Return the client's output."""
-        port = next(ports)
-        command = f"{command} {port_option} {port}"
-        return self.run(command, f"{command} {client_words}",
-                        f"ss -Hltn sport = {port} | grep -q .")
+    def over_tcp(self, command, client_words="{server}"):
+        """For programs that meet over TCP."""
+        command += " -p {port}"
+        return self.run(command, f"{command} {client_words}")
 
     def over_cm(self, server_command, client_command):
         return self.run(server_command, client_command,
                         "rdma resource show cm_id | grep -q LISTEN")
 
-    def run(self, server_command, client_command, is_listening):
-        """{server} and {port} in a command are filled in."""
-        names = {"server": self.server.addr, "port": next(ports)}
-        server = self.server.start(server_command.format(**names))
-        self.server.wait_until(
-            lambda: server.process.status is not None and server.wait()
-            or not self.server.run(is_listening, check=False).status)
-        client = self.client.run(client_command.format(**names))
-        assert "invalid data" not in server.wait().stdout + client.stdout
-        return client.stdout
+    def run(self, server_command, client_command, is_listening=LISTENS_ON_TCP):
+        """Return the client's output."""
+        outputs = client_and_server([self.server.vm, self.client.vm],
+                                    server_command, client_command,
+                                    is_listening, DEADLINE)
+        assert "invalid data" not in "".join(outputs)
+        return outputs.client
 
 
 class Transfer:

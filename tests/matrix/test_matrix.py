@@ -10,6 +10,8 @@ import pytest
 from profiles import CARDS
 from vcxlib.paths import SOURCE
 
+TESTS = ["tests/guest", *(f"tests/roce/test_programs.py::test_{name}"
+                          for name in ("pingpong", "rping", "perftest"))]
 ROWS = {
     **{name: {"VCX_TEST_DEVICE": card.properties}
        for name, card in CARDS.items()},
@@ -22,7 +24,7 @@ ROWS = {
 def test_guest_suite(name, capsys):
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-p", "no:cacheprovider",
-         "tests/guest"], cwd=SOURCE, text=True, stdin=subprocess.DEVNULL,
+         *TESTS], cwd=SOURCE, text=True, stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         env=os.environ | ROWS[name])
     verdict = done.stdout.splitlines()[-1]

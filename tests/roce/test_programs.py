@@ -18,6 +18,12 @@ def test_pingpong(ends, kind):
     assert "100 iters in" in output
 
 
+def test_polled_pingpong(nodes, driver):
+    """It goes round its receive queue of 500."""
+    assert "600 iters in" in Ends(nodes[driver], nodes[driver]).over_tcp(
+        f"ibv_rc_pingpong {DEVICE} -g $VCX_GID -c -s 10000 -n 600")
+
+
 def test_xrc_pingpong(nodes):
     assert "success" in Ends(nodes["mlx5"], nodes["mlx5"]).over_tcp(
         f"ibv_xsrq_pingpong {DEVICE} -g $VCX_GID -n 20")
@@ -73,8 +79,8 @@ def test_ucx(apart, transports):
 
 def test_libfabric(apart):
     command = "fi_pingpong -p verbs -e msg -c -I 20 -S 65536"
-    output = apart.run(f"{command} -B 47592", f"{command} -P 47592 {{server}}",
-                       "ss -Hltn sport = 47592 | grep -q .")
+    output = apart.run(command + " -B {port}",
+                       command + " -P {port} {server}")
     assert re.search(r"^64k\s+20\s+=20\s", output, re.M)
 
 

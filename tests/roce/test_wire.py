@@ -9,8 +9,8 @@ import pytest
 
 from peers import MIB, Ends, Transfer, addresses
 
-# Netdev MTUs that give path MTUs of 256 to 4096.
-MTUS = [400, 700, 1500, 2200, 9000]
+# The path MTU that each MTU of the netdev gives.
+PATH_MTUS = {400: 256, 700: 512, 1500: 1024, 2200: 2048, 9000: 4096}
 
 
 def counter(guest, name):
@@ -25,9 +25,14 @@ def set_mtu(guests, mtu):
 
 def test_every_path_mtu(apart):
     try:
-        for mtu in MTUS:
+        for mtu, path_mtu in PATH_MTUS.items():
             set_mtu(apart, mtu)
-            Transfer(apart, MIB).start().finish()
+            transfer = Transfer(apart, MIB)
+            for guest in apart:
+                assert [qp["peer"]["mtu"]
+                        for qp in guest.vm.adapter.query("qps")
+                        if qp["service"] == "rc"] == [path_mtu]
+            transfer.start().finish()
     finally:
         set_mtu(apart, 9000)
 
@@ -105,8 +110,8 @@ def test_bulk_starves_nobody(nodes):
 
     assert "50 iters in" in ends.over_tcp(
         "ibv_rc_pingpong -d $VCX_DEV -g $VCX_GID -e -s 8 -n 50")
-    assert "receiver" in ends.run("iperf3 -s -1", "iperf3 -c {server} -n 4M",
-                                  "ss -Hltn sport = 5201 | grep -q .")
+    assert "receiver" in ends.run("iperf3 -s -1 -p {port}",
+                                  "iperf3 -c {server} -p {port} -n 4M")
     assert flood.process.status is None
 
 

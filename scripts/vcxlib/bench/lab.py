@@ -5,9 +5,9 @@ import contextlib
 import itertools
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import VcxError
 from ..machine import Machine
@@ -17,30 +17,47 @@ from ..vm import Vm
 DEADLINE = 1800
 # QEMU's larger mappings are guest RAM and translated code.
 LARGEST_HEAP_MAPPING = 256 << 20
+LISTENS_ON_TCP = "ss -Hltn sport = {port} | grep -q ."
 
+# A port is not free again at once, so no two runs share one.
 ports = itertools.count(20000)
 
 
+class Outputs(NamedTuple):
+    client: str
+    server: str
+
+
 class Job:
-    def __init__(self, guest: Vm, script: str) -> None:
+    def __init__(self, guest: Vm, script: str,
+                 deadline: float = DEADLINE) -> None:
         self._guest = guest
         self._script = script
+        self._deadline = deadline
         self._output = bytearray()
         self._errors = bytearray()
         self._process = guest.spawn(["sh", "-ec", script], self._output.extend,
                                     self._errors.extend)
 
+    @property
+    def has_ended(self) -> bool:
+        return self._process.status is not None
+
+    def wait(self, condition: Callable[[], bool]) -> None:
+        """Wait until it holds, or for the job's end or its deadline."""
+        self._guest.link.wait(lambda: condition() or self.has_ended,
+                              self._deadline)
+
     def first_line(self) -> str:
-        self._guest.link.wait(lambda: b"\n" in self._output
-                              or self._process.status is not None, DEADLINE)
+        self.wait(lambda: b"\n" in self._output)
         if b"\n" not in self._output:
             self.finish()
         return self._output.decode().partition("\n")[0]
 
     def finish(self) -> str:
         self._process.close_input()
-        if self._process.wait(DEADLINE):
-            said = (self._errors or self._output).decode(errors="replace")
+        if self._process.wait(self._deadline):
+            said = (self._output + self._errors).decode(errors="replace")
             raise VcxError(f"'{self._script}' failed: {said.strip()}")
         return self._output.decode()
 
@@ -49,16 +66,25 @@ def numbers(guest: Vm, script: str) -> list[float]:
     return list(map(float, Job(guest, script).finish().split()))
 
 
-def client_and_server(guests: list[Vm], server: str, client: str) -> str:
-    """Both commands take -p.  Return the client's output."""
+def client_and_server(guests: Sequence[Vm], server: str, client: str,
+                      is_listening: str = LISTENS_ON_TCP,
+                      deadline: float = DEADLINE) -> Outputs:
+    """Serve in the first guest, and ask from the last.
+
+    {server} and {port} in the three commands are filled in.
+    """
+    def start(guest: Vm, script: str) -> Job:
+        return Job(guest, script.format(server=guests[0].machine.address,
+                                        port=port), deadline)
+
     port = next(ports)
-    listener = Job(guests[0], f"{server} -p {port}")
-    Job(guests[0], f"until ss -Hltn sport = {port} | grep -q .; do sleep 0.1; "
-        "done").finish()
-    output = Job(guests[-1], f"{client} {guests[0].machine.address} "
-                 f"-p {port}").finish()
-    listener.finish()
-    return output
+    listener = start(guests[0], server)
+    watcher = start(guests[0], f"until {is_listening}; do sleep 0.1; done")
+    listener.wait(lambda: watcher.has_ended)
+    if listener.has_ended:
+        listener.finish()
+    watcher.finish()
+    return Outputs(start(guests[-1], client).finish(), listener.finish())
 
 
 @contextlib.contextmanager

@@ -52,7 +52,8 @@ WIRE = {
 
 def perftest(guests: list[Vm], test: Perftest, iterations: int) -> float:
     command = f"{test.command} -d $VCX_DEV -x $VCX_GID -F -n {iterations}"
-    output = client_and_server(guests, command, command)
+    output = client_and_server(guests, command + " -p {port}",
+                               command + " -p {port} {server}").client
     row = re.search(rf"^\s*\d+\s+{iterations}\s.*", output, re.MULTILINE)
     if not row:
         raise VcxError(f"'{command}' printed no result")
@@ -96,8 +97,9 @@ def bare_socket() -> float:
 
 
 def iperf(guests: list[Vm]) -> float:
-    report = json.loads(client_and_server(guests, "iperf3 -s -1",
-                                          "iperf3 -J -t 3 -c"))
+    report = json.loads(client_and_server(
+        guests, "iperf3 -s -1 -p {port}",
+        "iperf3 -J -t 3 -c {server} -p {port}").client)
     return float(report["end"]["sum_received"]["bits_per_second"]) / 8 / MIB
 
 
