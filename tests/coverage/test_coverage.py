@@ -8,7 +8,7 @@ import subprocess
 
 from vcxlib.paths import BUILD, QEMU_BUILD
 
-LEAST_PERCENT = 90
+LEAST_PERCENT = 97
 
 
 def lines_by_file():
