@@ -92,12 +92,16 @@ def refusal(guest, command, **settings):
     return done.stderr
 
 
-def write_on_first(guest):
-    """Unlike bring_up(), this needs neither debugfs nor names in order."""
-    guest.vm.bring_up_ethernet()
+def wait_for_first(guest):
+    """Return its RDMA device, which may have another name than at the boot."""
     device = rdma_device(guest, FIRST)
     guest.wait_until(f"cd /sys/class/infiniband/{device}/ports/1; "
                      "grep ACTIVE state; cat gid_attrs/types/0")
+    return device
+
+
+def write_on_first(guest):
+    device = wait_for_first(guest)
     guest.run("loopback-write", env={"VCX_DEV": device, "VCX_GID": "0"})
 
 

@@ -183,9 +183,19 @@ class Guest:
         return wait_until(condition if callable(condition) else succeeds,
                           timeout, str(condition))
 
-    def bring_up(self):
-        """After an unload or reload, make RDMA usable again."""
-        self.vm.bring_up()
+    def wait_for_rdma(self):
+        """Wait until the boot's variables name a port that can be used."""
+        self.wait_until(
+            "cd /sys/class/infiniband/$VCX_DEV/ports/1; grep ACTIVE state; "
+            "ibv_devinfo -v -d $VCX_DEV | "
+            r'grep "GID\[ *$VCX_GID\]:.*:$VCX_ADDR, RoCE v2"')
+
+    def load_driver(self):
+        """Load the RDMA driver again, with the settings of the boot."""
+        self.run("modprobe mlx5_ib" if self.driver == "mlx5" else
+                 "modprobe vcx_ib devices=all "
+                 f"mkey_cache={self.vm.machine.mkey_cache}")
+        self.wait_for_rdma()
 
     def qmp(self, command, /, **arguments):
         return self.vm.qmp.execute(command, **arguments)

@@ -52,7 +52,7 @@ def drop_idle_keys(guest):
         guest.run(f"echo 0 | tee {DEBUGFS}/mr_cache/*/limit")
     else:
         guest.run("rmmod mlx5_ib")
-        guest.bring_up()
+        guest.load_driver()
 
 
 def age(guest, passes=1):
@@ -71,6 +71,17 @@ def stock(guest):
     """Map (ats, fixed access, descriptors) to idle keys, if there are any."""
     return {(row["ats"], row["access"], row["ndescs"]): row["idle"]
             for row in table(guest) if row["idle"]}
+
+
+def objects(guest):
+    """Map each kind of object in the adapter to how many there are."""
+    return {row["kind"]: row["count"]
+            for row in guest.vm.adapter.query("objects")}
+
+
+def objects_but_keys(guest):
+    """Keys stay in the cache, so they are for assert_stock_agrees()."""
+    return objects(guest) | {"key index": None}
 
 
 def assert_stock_agrees(guest):

@@ -31,7 +31,7 @@ def unbound(guest):
     yield objects
     assert live_objects(guest) == objects
     guest.run(BIND)
-    guest.bring_up()
+    guest.wait_for_rdma()
     guest.run("loopback-write")
     assert_stock_agrees(guest)
 

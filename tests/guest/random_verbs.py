@@ -7,22 +7,15 @@ import random
 import re
 import time
 
-from mkeys import assert_stock_agrees
+from mkeys import assert_stock_agrees, objects, objects_but_keys
 from probe import BIND, UNBIND
 
 SEED = int(os.environ.get("VCX_TEST_SEED", "1"))
 WORKERS = 4
 MOST_KILLS_BETWEEN_REBINDS = 8
-# Keys stay in the cache, so they are audited in another way.
-CACHED = {"key index": None}
 
 # Only the adapter knows that a QP has failed, or how full a CQ is.
 REFUSALS = r"(MODIFY_CQ|\w+2\w+_QP)"
-
-
-def objects(guest):
-    return {row["kind"]: row["count"]
-            for row in guest.vm.adapter.query("objects")}
 
 
 def stress(guest, rebinds=0, seconds=0):
@@ -36,8 +29,8 @@ def stress(guest, rebinds=0, seconds=0):
     guest.run(UNBIND)
     unbound = objects(guest)
     guest.run(BIND)
-    guest.bring_up()
-    idle = objects(guest)
+    guest.wait_for_rdma()
+    idle = objects_but_keys(guest)
     faults = guest.counts()["PAGE_FAULT_RESUME"]
 
     job = guest.start(["random-verbs", WORKERS, SEED], user="nobody")
@@ -58,8 +51,8 @@ def stress(guest, rebinds=0, seconds=0):
     totals = json.loads(job.wait().stdout.splitlines()[-1])
 
     # This time no removal has cleaned up after the processes.
-    assert objects(guest) | CACHED == idle | CACHED
-    guest.bring_up()
+    assert objects_but_keys(guest) == idle
+    guest.wait_for_rdma()
     guest.run("loopback-write")
     assert_stock_agrees(guest)
     # Lockdep turns itself off at its first report, or when it is full.

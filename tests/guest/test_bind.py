@@ -11,6 +11,7 @@ import pytest
 from cards import (FIRST, MODULE, OURS, SECOND, STOCK, assert_untouched,
                    bound_guest, drivers, rdma_device, refusal, sysfs,
                    unbound_guest, unbroken_stream, write_on_first)
+from complaints import expect_fatal_error
 from mkeys import wait_for_recovery
 from vcxlib.card.report import anonymous
 
@@ -35,8 +36,7 @@ def test_failed_probe_is_rolled_back(shared_guest):
     said = refusal(guest, f"vcx bind --module {MODULE} {FIRST}")
     assert re.search("the kernel said: .*cannot set up", said)
     assert_untouched(guest)
-    guest.bring_up()
-    guest.run("loopback-write")
+    write_on_first(guest)
 
 
 def test_bind_outlives_its_terminal_and_spares_tcp(shared_guest):
@@ -59,7 +59,7 @@ def test_choice_survives_reload_and_recovery(shared_guest):
     guest.run(f"devlink dev reload pci/{FIRST}")
     guest.wait_until(lambda: drivers(guest) == [OURS, STOCK])
 
-    guest.expect_kernel(rf"\] mlx5_core {FIRST}")
+    expect_fatal_error(guest)
     guest.run(f"devlink health set pci/{FIRST} reporter fw_fatal "
               "grace_period 0")
     guest.add_fault("function,count=1")

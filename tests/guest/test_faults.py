@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from complaints import expect_fatal_error, expect_refusal, timed_out
 from mkeys import cause_fatal_error, drop_idle_keys
 
 
@@ -40,12 +41,12 @@ def witness(guest, kind, expected):
      "ibv_modify_qp to RTS: Invalid argument"),
 ])
 def test_command(guest, rule, seen):
-    guest.expect_kernel(r"\] (mlx5_core|infiniband) ", required=False)
+    expect_refusal(guest, re.match(r"cmd=(\w+)", rule)[1])
     assert complaint(guest, rule) == seen
 
 
 def test_lost_command(guest):
-    guest.expect_kernel(r"\] (mlx5_core|infiniband) ")
+    guest.expect_kernel(timed_out("CREATE_CQ"))
     assert complaint(guest, "cmd=CREATE_CQ,drop,count=1") \
         == "ibv_create_cq: Connection timed out"
     guest.run("loopback-write")
@@ -122,10 +123,11 @@ def test_link(guest):
 
 
 @pytest.mark.lengthy
-@pytest.mark.parametrize("kind, limit, errno", [
-    ("qps", 50, "ENOMEM"), ("cqs", 100, "ENOMEM"), ("mrs", 6400, "EAGAIN")])
-def test_limit(guest, kind, limit, errno):
-    guest.expect_kernel(r"\] (mlx5_core|infiniband) ", required=False)
+@pytest.mark.parametrize("kind, command, limit, errno", [
+    ("qps", "CREATE_QP", 50, "ENOMEM"), ("cqs", "CREATE_CQ", 100, "ENOMEM"),
+    ("mrs", "CREATE_MKEY", 6400, "EAGAIN")])
+def test_limit(guest, kind, command, limit, errno):
+    expect_refusal(guest, command)
     guest.expect_qemu(f"is left of the {limit} allowed")
     count, seen = guest.run(["witness", kind]).stdout.strip().split(", then ")
     assert seen == errno and limit - 30 < int(count) < limit
@@ -154,7 +156,7 @@ def test_lost_umr(guest):
         return
 
     # Known of mlx5_ib: it waits until something else ends the wait.
-    guest.expect_kernel(r"\] (mlx5_core|infiniband) ")
+    expect_fatal_error(guest)
     guest.add_fault("umr,drop,count=1")
     job = guest.start("loopback-write")
     guest.wait_until(lambda: re.search(
@@ -162,4 +164,4 @@ def test_lost_umr(guest):
         guest.vm.link.call("tasks")))
     cause_fatal_error(guest)
     assert "ibv_reg_mr: " in job.wait(check=False).stderr
-    guest.bring_up()
+    guest.wait_for_rdma()

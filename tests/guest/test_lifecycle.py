@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Binding, unloading and resets: RDMA comes back, and no key stays behind."""
 
+import json
+
 import pytest
 
-from mkeys import allow_recovery, cause_fatal_error, wait_for_recovery
+from complaints import expect_fatal_error
+from mkeys import (DEBUGFS, allow_recovery, cause_fatal_error, has_cache_files,
+                   wait_for_recovery)
 from vcxlib.machine import nic_arguments
 
 MODULES = {"vcx": "vcx_ib", "mlx5": "mlx5_ib"}
@@ -28,6 +32,20 @@ def guest(frail_guest):
     return frail_guest
 
 
+def check_settings(guest):
+    """All is as after the boot, though no test has helped."""
+    guest.wait_for_rdma()
+    link, = json.loads(guest.run("ip -j -4 address show $VCX_NETDEV").stdout)
+    assert link["mtu"] == guest.vm.machine.mtu
+    assert [(each["local"], each["prefixlen"])
+            for each in link["addr_info"]] == [(guest.addr, 24)]
+    assert guest.run("cd /proc/sys/net/ipv6/conf/$VCX_NETDEV; "
+                     "cat accept_dad accept_ra").stdout == "0\n0\n"
+    if guest.driver == "mlx5" and has_cache_files(guest):
+        # The cache is cold, which mlx5_ib has to be told each time.
+        guest.wait_until(f"! grep -vx 0 {DEBUGFS}/mr_cache/*/{{limit,cur}}")
+
+
 def check_recovery(guest, upset):
     """@upset runs while a process holds MRs."""
     guest.run("loopback-write")
@@ -37,7 +55,7 @@ def check_recovery(guest, upset):
 
     upset()
     holder.kill()
-    guest.bring_up()
+    check_settings(guest)
     guest.run("loopback-write")
     assert enabled_keys(guest) == keys
 
@@ -52,7 +70,8 @@ def test_unload_leaves_no_key(guest):
     guest.run("rmmod mlx5_core")
     assert guest.mkeys() == []
 
-    guest.bring_up()
+    guest.load_driver()
+    check_settings(guest)
     guest.run("loopback-write")
 
 
@@ -66,9 +85,12 @@ def test_unbind_under_a_user(guest):
     check_recovery(guest, rebind)
 
 
+def reload(guest):
+    guest.run(f"devlink dev reload pci/{pci_address(guest)}")
+
+
 def test_devlink_reload(guest):
-    check_recovery(guest, lambda: guest.run(
-        f"devlink dev reload pci/{pci_address(guest)}"))
+    check_recovery(guest, lambda: reload(guest))
 
 
 def function_level_reset(guest):
@@ -90,8 +112,8 @@ def unplug_and_plug(guest):
 @pytest.mark.parametrize("disaster", [cause_fatal_error, function_level_reset,
                                       unplug_and_plug])
 def test_disaster_under_traffic(guest, disaster):
-    guest.expect_kernel(r"\] mlx5_core \S+ ", required=False)
-    guest.expect_kernel(r"\] infiniband mlx5_0: ", required=False)
+    if disaster is not unplug_and_plug:
+        expect_fatal_error(guest)
     guest.expect_qemu("doorbell|bus address", required=False)
 
     def upset():
@@ -117,6 +139,22 @@ def test_disaster_under_traffic(guest, disaster):
 
 @pytest.mark.parametrize("driver", ["vcx"])
 class TestOwnDriver:
+    def test_users_settings_last_as_long_as_the_interface(self, guest):
+        def settings():
+            return guest.run("ip address show $VCX_NETDEV").stdout
+
+        guest.run("ip link set $VCX_NETDEV down mtu 2000; "
+                  "ip address flush $VCX_NETDEV; "
+                  "ip address add 192.0.2.1/24 dev $VCX_NETDEV")
+        chosen = settings()
+        # The guest looks at its interface whenever a driver has probed.
+        guest.run("rmmod vcx_ib; modprobe vcx_ib devices=all mkey_cache=cold")
+        guest.wait_until("ibv_devinfo -v | grep :192.0.2.1,")
+        assert settings() == chosen
+
+        reload(guest)
+        check_settings(guest)
+
     def test_binds_only_the_devices_named(self, guest):
         address = pci_address(guest)
         for devices, bound in [("", False), ("0000:7f:00.0", False),
@@ -127,7 +165,7 @@ class TestOwnDriver:
         guest.run("rmmod vcx_ib; modprobe vcx_ib")
         assert not rdma_devices(guest)
         guest.run("rmmod vcx_ib")
-        guest.bring_up()
+        guest.load_driver()
 
     @pytest.mark.parametrize("parameter, complaint", [
         ("devices=all,eth0", "'eth0' is neither 'all' nor an address"),
@@ -138,7 +176,7 @@ class TestOwnDriver:
         guest.expect_kernel("invalid for parameter")
         guest.run("rmmod vcx_ib")
         assert guest.run(f"modprobe vcx_ib {parameter}", check=False).status
-        guest.bring_up()
+        guest.load_driver()
 
     def test_declines_a_port_with_roce_off(self, guest):
         def switch_roce(value):
@@ -155,7 +193,7 @@ class TestOwnDriver:
         assert [key["mode"] for key in guest.mkeys()] == ["pa"]
 
         switch_roce("true")
-        guest.bring_up()
+        guest.wait_for_rdma()
         guest.run("loopback-write")
 
     def test_has_no_alias(self, guest):

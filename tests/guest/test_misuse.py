@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from mkeys import assert_stock_agrees
+from mkeys import assert_stock_agrees, objects, objects_but_keys
 from vcxlib.paths import SOURCE
 
 # These need the adapter's help, and have tests of their own below.
@@ -23,22 +23,15 @@ def run_case(guest, case):
         == f"ok {case}\n"
 
 
-def objects(guest):
-    """Keys stay in the cache, so they are audited in another way."""
-    return {row["kind"]: row["count"]
-            for row in guest.vm.adapter.query("objects")
-            if row["kind"] != "key index"}
-
-
 @pytest.mark.parametrize("case", CASES)
 def test_case(debug_guest, case):
     """The adapter would log a command or a UMR that it had to refuse."""
     guest = debug_guest
     if case.startswith("faulting_wqe"):
         guest.expect_qemu("the page fault was not resolved", required=False)
-    before = objects(guest)
+    before = objects_but_keys(guest)
     run_case(guest, case)
-    guest.wait_until(lambda: objects(guest) == before)
+    guest.wait_until(lambda: objects_but_keys(guest) == before)
     assert_stock_agrees(guest)
 
 

@@ -4,6 +4,7 @@
 import json
 
 import mkeys
+from complaints import expect_fatal_error
 from nvme import CONNECT, NAME, SRQ_SIZE, START_TARGET, STOP_TARGET
 
 
@@ -51,7 +52,8 @@ def test_nvme_target_with_srq(guest):
 def test_consumers_let_go_of_a_dead_adapter(shared_guest):
     """Their drains end only if the driver flushes in the adapter's place."""
     guest = shared_guest(driver="vcx", mkey_cache="cold")
-    guest.expect_kernel(r"\] (mlx5_core \S+ (?!vcx_ib)|nvme|I/O error)")
+    expect_fatal_error(guest)
+    guest.expect_kernel(r"\] (nvme|I/O error)")
     guest.expect_qemu("halted|no command queue", required=False)
     guest.run(START_TARGET + CONNECT)
     guest.wait_until("test -b /dev/nvme0n1")
@@ -60,5 +62,5 @@ def test_consumers_let_go_of_a_dead_adapter(shared_guest):
     guest.add_fault("function,count=1")
     mkeys.wait_for_recovery(guest, timeout=50)
     guest.run(f"nvme disconnect -n {NAME}" + STOP_TARGET)
-    guest.bring_up()
+    guest.wait_for_rdma()
     guest.run("loopback-write")

@@ -7,6 +7,7 @@ import os
 import pytest
 
 import mkeys
+from complaints import expect_fatal_error
 from mkeys import (DEBUGFS, MIB, NO_KEYS, PAGE, REFUSAL, RELAXED, WRITABLE,
                    Access, Refused, Shell, age, counting, read, stock, tracing,
                    write)
@@ -224,11 +225,11 @@ def test_teardown_race(guest):
         assert read(guest, "cur") < 2 * read(guest, "limit")
         guest.clear_faults()
         guest.run("rmmod vcx_ib")
-        guest.bring_up()
+        guest.load_driver()
 
         guest.run("loopback-write -n 5; rmmod vcx_ib")
         mkeys.assert_driver_left_no_key(guest)
-        guest.bring_up()
+        guest.load_driver()
 
 
 def test_late_reply(guest):
@@ -243,7 +244,7 @@ def test_late_reply(guest):
             unload(guest)
         assert spent["DESTROY_MKEY"] > guest.fired()
         guest.clear_faults()
-        guest.bring_up()
+        guest.load_driver()
 
 
 def crowd(shell, count):
@@ -289,7 +290,7 @@ def test_lost_umr_times_out_alone(guest):
 
 
 def test_lost_umr(guest):
-    guest.expect_kernel(r"\] mlx5_core \S+ (?!vcx_ib)")
+    expect_fatal_error(guest)
     guest.expect_qemu("halted|no command queue", required=False)
     with audited(guest):
         shell = Shell(guest)
@@ -307,7 +308,7 @@ def test_lost_umr(guest):
         mkeys.wait_for_recovery(guest)
         unload(guest)
         shell.close()
-        guest.bring_up()
+        guest.load_driver()
 
 
 def test_huge_page_size(guest):

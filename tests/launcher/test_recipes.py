@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from command import DEADLINE, VCX
+from complaints import expect_fatal_error, expect_refusal
 from vcxlib.paths import SOURCE
 
 PAGE = (SOURCE / "docs/recipes.md").read_text()
@@ -31,7 +32,10 @@ def test(title, request):
     script = "\n".join(["exec 2>&1", *COMMAND.findall(recipe)])
     if recipe.startswith("guest$"):
         guest = request.getfixturevalue("vcx_guest")
-        guest.expect_kernel(r"\] mlx5_core ", required=False)
+        for command in re.findall(r"fault add cmd=(\w+)", script):
+            expect_refusal(guest, command)
+        if "fault add function" in script:
+            expect_fatal_error(guest)
         guest.expect_qemu("^vcx: QP", required=False)
         output = guest.run(["bash", "-c", script], check=False).stdout
     else:

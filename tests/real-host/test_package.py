@@ -6,7 +6,8 @@ import shutil
 import subprocess
 
 from cards import (FIRST, OURS, SECOND, STOCK, assert_untouched, drivers,
-                   rdma_device, unbroken_stream, write_on_first)
+                   rdma_device, unbroken_stream, wait_for_first,
+                   write_on_first)
 from real_host import RealHost
 from vcxlib.build.ingredients import guest_root
 from vcxlib.paths import BUILD
@@ -95,7 +96,7 @@ def test_from_installation_to_removal(boot, tmp_path):
         reload(guest, address)
     guest.wait_until(lambda: drivers(guest) == [OURS, STOCK])
     guest.run("udevadm settle")
-    guest.vm.bring_up_ethernet()
+    wait_for_first(guest)
     selftest(guest, "/tmp/reloaded.md")
 
     guest.run([VCX, "bind", SECOND])

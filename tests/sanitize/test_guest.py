@@ -3,6 +3,7 @@
 
 import pytest
 
+from complaints import expect_fatal_error
 from harness import wait_until
 from vcxlib.machine import nic_arguments
 
@@ -31,8 +32,7 @@ def plug(guest):
     properties = nic_arguments(guest.vm.machine)[1]
     assert not guest.qmp("human-monitor-command",
                          **{"command-line": f"device_add {properties}"})
-    guest.wait_until("ls /sys/bus/auxiliary/devices/mlx5_core.rdma.*")
-    guest.bring_up()
+    guest.wait_for_rdma()
 
 
 @pytest.fixture
@@ -45,7 +45,8 @@ def reports(monkeypatch, tmp_path):
 
 def test_work_unplug_and_reset(reports, boot, driver):
     guest = boot(driver=driver, qemu_args=PORT, device={"bus": "bay"})
-    guest.expect_kernel(r"\] (mlx5_core|infiniband) \S+ ", required=False)
+    # The guest may end before it has noticed the reset.
+    expect_fatal_error(guest, required=False)
     guest.expect_qemu("doorbell|bus address", required=False)
     work(guest)
     unplug(guest)

@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Load an RDMA driver and wait until programs can use it."""
+"""Load an RDMA driver, wait until programs can use it, and keep it so."""
 
 import ipaddress
 import subprocess
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 from ..errors import VcxError, note
+from .interface import Interface
+from .netlink import Uevents
 
 T = TypeVar("T")
 
@@ -16,10 +19,13 @@ DEADLINE = 120
 POLL_INTERVAL = 0.05
 # A cache that has not grown for this long is being refused its keys.
 CACHE_STALL = 10
+# After either, an interface may be there that was not, or under a new name.
+PROBED, RENAMED = b"ACTION=bind", b"ACTION=move"
+STOCK_DRIVER = b"DRIVER=mlx5_ib.rdma"
 
 
-def run(*command: str, stdin: str = "") -> None:
-    done = subprocess.run(command, input=stdin, text=True, check=False,
+def run(*command: str) -> None:
+    done = subprocess.run(command, input="", text=True, check=False,
                           capture_output=True, errors="replace")
     if done.returncode:
         reason = done.stderr.strip().partition("\n")[0]
@@ -52,20 +58,46 @@ def load_ethernet(driver: str) -> str:
     return only(pattern, f"{module} made no network interface").name
 
 
+class Manager:
+    """Repeats the boot's settings whenever the drivers start afresh."""
+
+    def __init__(self) -> None:
+        self.interface: Interface | None = None
+        # Unlike vcx_ib, mlx5_ib has no parameter for this.
+        self.empties_stock_cache = False
+
+    def start(self, interface: Interface) -> Interface:
+        self.interface = interface
+        threading.Thread(target=self._watch, args=[interface, Uevents()],
+                         daemon=True).start()
+        return interface
+
+    def _watch(self, interface: Interface, events: Uevents) -> None:
+        while True:
+            event = events.next()
+            try:
+                if event is None or PROBED in event or RENAMED in event:
+                    interface.configure(only_if_new=True)
+                if (self.empties_stock_cache and event and PROBED in event
+                        and STOCK_DRIVER in event):
+                    empty_cache()
+            except (VcxError, OSError) as error:
+                note(f"after a reset of the adapter: {error}")
+
+
+manager = Manager()
+
+
 def bring_up_ethernet(driver: str, address: str, mtu: int,
                       gateway: str | None) -> str:
     netdev = load_ethernet(driver)
     if not Path("/proc/sys/net/ipv6").exists():
         run("modprobe", "ipv6")
-    # Addresses that arrive later would change the GID table under programs.
-    for setting in "accept_dad", "accept_ra":
-        Path("/proc/sys/net/ipv6/conf", netdev, setting).write_text("0")
-    script = ["link set lo up", f"link set {netdev} mtu {mtu} up",
-              f"address replace {address}/24 dev {netdev}"]
-    if gateway:
-        script.append(f"route replace default via {gateway}")
-    run("ip", "-batch", "-", stdin="\n".join(script) + "\n")
-    return netdev
+    interface = manager.interface or manager.start(
+        Interface(netdev, address, mtu, gateway))
+    if not (name := interface.configure()):
+        raise VcxError("the adapter has no network interface")
+    return name
 
 
 def load_rdma(driver: str, netdev: str, mkey_cache: str) -> Path:
@@ -120,14 +152,19 @@ def cache_entries() -> list[Path]:
             Path("/sys/kernel/debug/mlx5").glob("*/mr_cache/*/limit")]
 
 
+def empty_cache() -> None:
+    for entry in cache_entries():
+        (entry / "limit").write_text("0")
+
+
 def bring_up(driver: str, mkey_cache: str, address: str, mtu: int,
              gateway: str | None) -> dict[str, str]:
     """Do whatever is still missing, and return the VCX_* variables."""
     netdev = bring_up_ethernet(driver, address, mtu, gateway)
     device = load_rdma(driver, netdev, mkey_cache)
     if driver == "mlx5" and mkey_cache != "warm":
-        for entry in cache_entries():
-            (entry / "limit").write_text("0")
+        empty_cache()
+        manager.empties_stock_cache = True
     gid = wait_for(f"{device.name} to be active with a GID for {address}",
                    lambda: find_gid(device / "ports/1", address))
     if driver == "mlx5" or mkey_cache == "warm":
