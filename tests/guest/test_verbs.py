@@ -1,42 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The cases of verbs-test.  Those named vcx_* are about vcx_ib alone."""
-
-import re
+"""The cases of verbs-test, each as one test."""
 
 import pytest
 
-from vcxlib.paths import SOURCE
-
-CASES = [name for source in sorted((SOURCE / "tests/programs").glob("*.c"))
-         for name in re.findall(r"^CASE\((\w+)\)", source.read_text(), re.M)]
-SHARED = [name for name in CASES if not name.startswith("vcx_")]
-OWN = [name for name in CASES if name.startswith("vcx_")]
-assert SHARED and OWN
-
-# These break a rule on purpose, and the device says which.
-VIOLATIONS = {
-    "key_with_wrong_low_byte", "unknown_key", "stale_key", "key_of_another_pd",
-    "one_byte_before_the_region", "one_byte_past_the_region",
-    "region_without_the_right", "qp_without_the_right", "receive_too_short",
-    "address_other_than_the_virtual_one", "reregister_rights_and_pd",
-    "reregister_pages", "vcx_reregistration_keeps_the_key",
-    "vcx_old_rkey_does_not_open_a_reused_key", "rnr_without_retries_fails",
-    "rnr_is_retried_until_a_receive_comes", "vcx_dmabuf",
-    "window_of_type_1", "window_of_type_2", "paged_address_that_is_not_mapped",
-    "vcx_paged_source_may_be_read_only", "vcx_paged_partial_reregistration",
-}
-# These make it refuse a command.
-REFUSALS = {"cq_does_not_shrink_below_its_contents": "MODIFY_CQ"}
-
-
-def run_cases(guest, *names):
-    if VIOLATIONS.intersection(names):
-        guest.expect_qemu(r"^vcx: QP 0x")
-    for name in REFUSALS.keys() & names:
-        guest.expect_qemu(f"^vcx: {REFUSALS[name]}")
-        guest.expect_kernel(f"{REFUSALS[name]}.*failed")
-    output = guest.run(["verbs-test", *names]).stdout
-    assert re.findall(r"^ok (\w+)$", output, re.M) == list(names)
+from cases import OWN, SHARED, run_cases
 
 
 @pytest.mark.parametrize("case", SHARED)
