@@ -8,7 +8,8 @@
 #include <kunit/test.h>
 #include <linux/module.h>
 #include <rdma/ib_cache.h>
-#include <rdma/ib_verbs.h>
+
+#include "device.h"
 
 #define VCX_CQ_DEPTH	SZ_64K
 #define VCX_RQ_DEPTH	SZ_32K
@@ -17,13 +18,10 @@
 #define VCX_MESSAGES	(VCX_RQ_DEPTH + SZ_1K)
 #define VCX_BATCH	16
 #define VCX_PATIENCE	(60 * HZ)
-#define VCX_PORT	1
 
 static unsigned int vcx_gid_index;
 module_param_named(gid_index, vcx_gid_index, uint, 0444);
 MODULE_PARM_DESC(gid_index, "the GID that the QP talks to itself on (default: 0)");
-
-static struct ib_device *vcx_device;
 
 struct vcx_consumer {
 	struct ib_pd *pd;
@@ -53,9 +51,20 @@ static bool vcx_can_allocate(unsigned int order)
 	return page;
 }
 
+static void vcx_create_pd_and_cq(struct kunit *test, struct vcx_consumer *consumer, u32 entries)
+{
+	struct ib_cq_init_attr attr = { .cqe = entries };
+
+	consumer->pd = ib_alloc_pd(vcx_device, 0);
+	vcx_own(test, consumer->pd, vcx_free_pd);
+
+	consumer->cq = ib_create_cq(vcx_device, NULL, NULL, NULL, &attr);
+	vcx_own(test, consumer->cq, vcx_free_cq);
+	KUNIT_EXPECT_EQ(test, consumer->cq->cqe, entries);
+}
+
 static void vcx_create_queues(struct kunit *test, struct vcx_consumer *consumer)
 {
-	struct ib_cq_init_attr cq_attr = { .cqe = VCX_CQ_DEPTH - 1 };
 	struct ib_qp_init_attr qp_attr = {
 		.qp_type = IB_QPT_RC,
 		.sq_sig_type = IB_SIGNAL_ALL_WR,
@@ -63,13 +72,7 @@ static void vcx_create_queues(struct kunit *test, struct vcx_consumer *consumer)
 			 .max_send_sge = 1, .max_recv_sge = 1 },
 	};
 
-	consumer->pd = ib_alloc_pd(vcx_device, 0);
-	vcx_own(test, consumer->pd, vcx_free_pd);
-
-	consumer->cq = ib_create_cq(vcx_device, NULL, NULL, NULL, &cq_attr);
-	vcx_own(test, consumer->cq, vcx_free_cq);
-	KUNIT_EXPECT_EQ(test, consumer->cq->cqe, VCX_CQ_DEPTH - 1);
-
+	vcx_create_pd_and_cq(test, consumer, VCX_CQ_DEPTH - 1);
 	qp_attr.send_cq = consumer->cq;
 	qp_attr.recv_cq = consumer->cq;
 	consumer->qp = ib_create_qp(consumer->pd, &qp_attr);
@@ -163,11 +166,10 @@ static void large_queues_wrap_on_single_pages(struct kunit *test)
 {
 	struct vcx_consumer consumer = {};
 
-	if (!vcx_device)
-		kunit_skip(test, "there is no RDMA device");
-
 	KUNIT_ASSERT_TRUE(test, vcx_can_allocate(1));
+#ifdef CONFIG_FAULT_INJECTION
 	current->make_it_fail = true;
+#endif
 	if (vcx_can_allocate(1))
 		kunit_skip(test, "fail_page_alloc is not set up");
 
@@ -182,37 +184,50 @@ static void large_queues_wrap_on_single_pages(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, vcx_can_allocate(1));
 }
 
-static int vcx_add_device(struct ib_device *device)
+static void vcx_try_qp(struct kunit *test, struct vcx_consumer *consumer, enum ib_qp_type type,
+		       struct ib_qp_cap cap)
 {
-	return cmpxchg(&vcx_device, NULL, device) ? -EOPNOTSUPP : 0;
+	struct ib_qp_init_attr attr = {
+		.qp_type = type,
+		.send_cq = consumer->cq,
+		.recv_cq = consumer->cq,
+		.cap = cap,
+	};
+	struct ib_qp *qp = ib_create_qp(consumer->pd, &attr);
+
+	KUNIT_EXPECT_FALSE_MSG(test, IS_ERR(qp), "type %d, %u requests of %u SGEs", type,
+			       cap.max_send_wr, cap.max_send_sge);
+	if (!IS_ERR(qp))
+		ib_destroy_qp(qp);
 }
 
-/* The device must stay while the suite runs. */
-static struct ib_client vcx_client = {
-	.name = KBUILD_MODNAME,
-	.add = vcx_add_device,
-};
-
-static int vcx_suite_init(struct kunit_suite *suite)
+/* The kernel's WQEs are not sized as the library's are. */
+static void reported_qp_sizes_can_be_had(struct kunit *test)
 {
-	vcx_device = NULL;
-	return ib_register_client(&vcx_client);
-}
+	static const enum ib_qp_type types[] = { IB_QPT_RC, IB_QPT_UC, IB_QPT_UD };
+	const struct ib_device_attr *most = &vcx_device->attrs;
+	struct vcx_consumer consumer = {};
+	int i;
 
-static void vcx_suite_exit(struct kunit_suite *suite)
-{
-	ib_unregister_client(&vcx_client);
+	vcx_create_pd_and_cq(test, &consumer, 1);
+	for (i = 0; i < ARRAY_SIZE(types); i++) {
+		vcx_try_qp(test, &consumer, types[i],
+			   (struct ib_qp_cap) { most->max_qp_wr, most->max_qp_wr, 1, 1 });
+		vcx_try_qp(test, &consumer, types[i],
+			   (struct ib_qp_cap) { 1, 1, most->max_send_sge, most->max_recv_sge });
+	}
 }
 
 static struct kunit_case vcx_consumer_cases[] = {
 	KUNIT_CASE_SLOW(large_queues_wrap_on_single_pages),
+	KUNIT_CASE_SLOW(reported_qp_sizes_can_be_had),
 	{}
 };
 
 static struct kunit_suite vcx_consumer_suite = {
 	.name = "vcx_consumer",
-	.suite_init = vcx_suite_init,
-	.suite_exit = vcx_suite_exit,
+	.suite_init = vcx_find_device,
+	.suite_exit = vcx_release_device,
 	.test_cases = vcx_consumer_cases,
 };
 kunit_test_suite(vcx_consumer_suite);

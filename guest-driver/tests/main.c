@@ -15,5 +15,6 @@ void vcx_test_seed(struct kunit *test, struct rnd_state *random)
 }
 
 MODULE_DESCRIPTION("KUnit tests of vcx_ib");
-MODULE_IMPORT_NS(EXPORTED_FOR_KUNIT_TESTING);
+/* MODULE_IMPORT_NS() takes quotes from Linux 6.13 on, and none before. */
+MODULE_INFO(import_ns, "EXPORTED_FOR_KUNIT_TESTING");
 MODULE_LICENSE("GPL");

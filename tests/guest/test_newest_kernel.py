@@ -1,22 +1,48 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """One boot of the newest kernel.  VCX_TEST_KERNEL=newest does the rest."""
 
-from vcxlib.build.ingredients import guest_root, newest_root
+from pathlib import Path
 
-# They reach all that guest-driver/probes.c makes differ.
-CASES = ["table_sizes", "vcx_dmabuf", "cq_of_64_byte_entries_is_resized",
-         "paged_on_both_sides"]
+import pytest
+
+from cases import CASES, run_cases
+from mkeys import assert_stock_agrees
+from vcxlib.build import steps
+from vcxlib.build.ingredients import guest_root, newest_root
+from vcxlib.paths import BUILD
+
+# They reach all that guest-driver/probes.c makes differ, which for paging is
+# a half of odp_pages.c.
+DIFFERING = ["table_sizes", "vcx_dmabuf", "cq_of_64_byte_entries_is_resized",
+             *(name for name in CASES if "paged" in name)]
 
 
 def test_both_drivers_work(boot):
-    guest = boot(driver="vcx", kernel="newest", mkey_cache="cold")
+    """The IOMMU shows up a page that is used after its unmapping."""
+    guest = boot(driver="vcx", kernel="newest", mkey_cache="cold", iommu=True)
     release = guest.run("uname -r").stdout.strip()
     assert release == newest_root().release != guest_root().release
 
-    guest.expect_qemu(r"^vcx: QP 0x")
-    guest.run(["verbs-test", *CASES])
+    run_cases(guest, *DIFFERING)
+    assert "verified 2" in guest.run("paging-race 2 1").stdout
+    assert_stock_agrees(guest)
 
     guest.run("rmmod vcx_ib; modprobe mlx5_ib")
     guest.wait_until("grep -q ffff /sys/class/infiniband/mlx5_0/ports/1/gids/"
                      f"{guest.gid}")
     guest.run("loopback-write", env={"VCX_DEV": "mlx5_0"})
+
+
+@pytest.mark.lengthy
+def test_builds_if_the_kernel_has_kunit():
+    """Debian's has not, so its headers are told that it has."""
+    def build(*options):
+        steps.kbuild(folder, "CONFIG_KUNIT=m", "KBUILD_MODPOST_WARN=1",
+                     "KCPPFLAGS=-DCONFIG_KUNIT_MODULE", *options,
+                     kernel="newest")
+        return {Path(name).stem
+                for name in (folder / "modules.order").read_text().split()}
+
+    folder = BUILD / "newest-module-with-kunit"
+    assert build() == {"vcx_ib"}
+    assert build("VCX_TESTS=y") > {"vcx_ib", "vcx_ib_test"}

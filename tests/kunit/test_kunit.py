@@ -7,6 +7,7 @@ import re
 import pytest
 
 import ktap
+from complaints import AFTER_DEATH, DEATH
 from debug_kernel import failing
 from vcxlib.paths import SOURCE
 
@@ -26,9 +27,26 @@ def declared_cases():
 CASES = list(declared_cases())
 
 
+def start_module(guest, name, parameter=""):
+    return guest.start(f"insmod /opt/vcx/{name}.ko {parameter}; rmmod {name}")
+
+
 def run_module(guest, name, parameter):
-    guest.run(f"insmod /opt/vcx/{name}.ko {parameter}; rmmod {name}",
-              timeout=600)
+    start_module(guest, name, parameter).wait(timeout=600)
+
+
+def run_on_dead_card(guest):
+    reporter = "pci/$(ls /sys/kernel/debug/mlx5) reporter fw_fatal"
+    guest.expect_qemu("halted|no command queue", required=False)
+    guest.run(f"devlink health set {reporter} auto_recover false")
+    job = start_module(guest, "vcx_dead_card_test")
+    guest.wait_until(lambda: any("waiting for a fatal error" in line
+                                 for line in guest.kernel_log.lines()))
+    guest.add_fault("function,count=1")
+    job.wait()
+    guest.run(f"devlink health set {reporter} auto_recover true; "
+              f"devlink health recover {reporter}")
+    guest.wait_for_rdma()
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +67,10 @@ def report(reports, request):
         with failing(guest, "fail_page_alloc", task_filter=1, min_order=1,
                      ignore_gfp_highmem=0):
             run_module(guest, "vcx_consumer_test", f"gid_index={guest.gid}")
-        reports[0] = ktap.parse(guest.kernel_log.lines())
+        run_on_dead_card(guest)
+        reports[0] = ktap.parse(
+            line for line in guest.kernel_log.lines()
+            if not re.search(f"{DEATH}|{AFTER_DEATH}", line))
     return reports[0]
 
 

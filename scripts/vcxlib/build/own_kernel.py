@@ -167,9 +167,8 @@ class OwnKernel:
                      [("CONFIG_CC_IS_CLANG", "CC=clang"),
                       ("CONFIG_LD_IS_LLD", "LLVM=1")] if name in options]
         try:
-            # The KUnit modules are written for the debug kernel alone.
             call(["make", "-s", f"-j{os.cpu_count()}", "-C", self.tree,
-                  f"M={folder}", *toolchain, "VCX_TESTS=n", "modules"])
+                  f"M={folder}", *toolchain, "modules"])
         except VcxError:
             raise VcxError(f"vcx_ib does not build for {self.tree}; --driver "
                            "mlx5 does without it") from None

@@ -84,7 +84,7 @@ def build_debug_initramfs(target: str, *programs: str) -> None:
     kernel = debug_kernel()
     folder = BUILD / "debug-module"
     mirror(DRIVER, folder)
-    kernel.make(f"M={folder}", *STRICT, "modules")
+    kernel.make(f"M={folder}", *STRICT, "VCX_TESTS=y", "modules")
     modules = [Path(name).with_suffix(".ko") for name in
                (folder / "modules.order").read_text().splitlines()]
     in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, kernel.modules,
