@@ -26,6 +26,11 @@
 #define VCX_LOG_MAX_ETH_OBJECT      12
 #define VCX_LOG_MAX_FLOW_TABLE      6
 #define VCX_LOG_MAX_GROUPS          7
+/*
+ * Drivers promise programs all that a capability says, so their own objects,
+ * a cache's idle keys and the reserved numbers come on top.
+ */
+#define VCX_SPARE_NUMBERS           16384
 
 /* Entries of one object. */
 #define VCX_LOG_MAX_EQ_SIZE         22

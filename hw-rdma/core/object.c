@@ -22,6 +22,7 @@ typedef struct KindInfo {
     [VCX_KIND_##kind] = { name, VCX_KIND_##kind, first, end }
 #define SHARED(kind, name, with) \
     [VCX_KIND_##kind] = { name, VCX_KIND_##with }
+#define WITH_SPARES(log_max) ((1 << (log_max)) + VCX_SPARE_NUMBERS)
 
 /*
  * No number is 0, which drivers use for "none".  The first UARs would
@@ -29,22 +30,22 @@ typedef struct KindInfo {
  * QPs 0 and 1 are special on the wire.
  */
 static const KindInfo kinds[VCX_KIND__MAX] = {
-    OWN(PD, "PD", 1, 1 << VCX_LOG_MAX_PD),
+    OWN(PD, "PD", 1, WITH_SPARES(VCX_LOG_MAX_PD)),
     OWN(UAR, "UAR", 16, VCX_UARS),
     OWN(TRANSPORT_DOMAIN, "transport domain", 1, 1 << VCX_LOG_MAX_DOMAIN),
     OWN(XRCD, "XRC domain", 1, 1 << VCX_LOG_MAX_DOMAIN),
     OWN(Q_COUNTER, "counter set", 1, VCX_Q_COUNTERS),
-    OWN(MKEY, "key index", 16, 1 << VCX_LOG_MAX_MKEY),
+    OWN(MKEY, "key index", 16, WITH_SPARES(VCX_LOG_MAX_MKEY)),
     OWN(EQ, "EQ", 1, 1 << VCX_LOG_MAX_EQ),
-    OWN(CQ, "CQ", 1, 1 << VCX_LOG_MAX_CQ),
-    OWN(QP, "QP", 64, 1 << VCX_LOG_MAX_QP),
+    OWN(CQ, "CQ", 1, WITH_SPARES(VCX_LOG_MAX_CQ)),
+    OWN(QP, "QP", 64, WITH_SPARES(VCX_LOG_MAX_QP)),
     SHARED(SQ, "SQ", QP),
     SHARED(RQ, "RQ", QP),
-    OWN(RMP, "SRQ", 1, 1 << VCX_LOG_MAX_SRQ),
+    OWN(RMP, "SRQ", 1, WITH_SPARES(VCX_LOG_MAX_SRQ)),
     SHARED(XRC_SRQ, "XRC SRQ", RMP),
     OWN(TIS, "TIS", 1, 1 << VCX_LOG_MAX_ETH_OBJECT),
     OWN(TIR, "TIR", 1, 1 << VCX_LOG_MAX_ETH_OBJECT),
-    OWN(RQT, "RQT", 1, 1 << VCX_LOG_MAX_ETH_OBJECT),
+    OWN(RQT, "RQT", 1, WITH_SPARES(VCX_LOG_MAX_ETH_OBJECT)),
     OWN(FLOW_TABLE, "flow table", 1, 1 << VCX_LOG_MAX_FLOW_TABLE),
 };
 
