@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cases import CASES, run_cases
+from cases import CASES, FREE, no_page, run_cases
 from mkeys import assert_stock_agrees
 from vcxlib.build import steps
 from vcxlib.build.ingredients import guest_root, newest_root
@@ -24,6 +24,9 @@ def test_both_drivers_work(boot):
     assert release == newest_root().release != guest_root().release
 
     run_cases(guest, *DIFFERING)
+    # It takes pages, and then the MR, away from under a write.
+    guest.expect_qemu(f"WRITE: ({no_page('writable')}|{FREE})$",
+                      required=False)
     assert "verified 2" in guest.run("paging-race 2 1").stdout
     assert_stock_agrees(guest)
 

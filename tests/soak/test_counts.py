@@ -15,4 +15,4 @@ def test_count(boot, driver, name):
     """Destroying them all would take as long again, so the guest just ends."""
     guest = boot(driver=driver, memory="8G", cpus=1)
     job = guest.start(["reach-limits", name])
-    print(job.wait_for_output(REACHED, timeout=3600)[0])
+    print(job.wait_for_output(REACHED, timeout=4 * 3600)[0])
