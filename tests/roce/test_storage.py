@@ -42,17 +42,19 @@ NFS_PORT = 20049
 START_NFS = f"""
 modprobe -a nfsd rpcrdma
 mount -t nfsd nfsd /proc/fs/nfsd
-mkdir -p /tmp/export /var/lib/nfs/v4recovery
+mount --mkdir -t tmpfs none /var/lib/nfs/v4recovery
+mkdir /tmp/export
 touch /var/lib/nfs/etab
 echo '/tmp/export *(rw,fsid=0,insecure,no_root_squash,no_subtree_check)' \\
     > /etc/exports
 exportfs -a
 rpc.nfsd --no-nfs-version 3 --rdma={NFS_PORT} 2
+echo Y > /proc/fs/nfsd/v4_end_grace
 """
 STOP_NFS = """
 rpc.nfsd 0
 exportfs -ua
-umount /proc/fs/nfsd
+umount /proc/fs/nfsd /var/lib/nfs/v4recovery
 rm -r /tmp/export
 """
 
