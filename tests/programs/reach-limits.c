@@ -9,6 +9,8 @@
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "rig.h"
 
@@ -451,12 +453,8 @@ typedef struct Limit {
     bool is_large;
 } Limit;
 
-/* A limit of 0 stands for a missing feature. */
 static void reach(const Limit *limit)
 {
-    if (!limit->value) {
-        return;
-    }
     context = open_device();
     pd = ibv_alloc_pd(context);
     CHECK(pd);
@@ -465,8 +463,24 @@ static void reach(const Limit *limit)
     printf("%s: %zu ", limit->name, limit->value);
     limit->reach(limit->value);
     puts("reached");
-    /* The kernel destroys all that is left. */
-    CHECK(!ibv_close_device(context));
+}
+
+/* Its end gives everything back.  A limit of 0 stands for a missing feature. */
+static void reach_in_child(const Limit *limit)
+{
+    pid_t child;
+    int status;
+
+    if (!limit->value) {
+        return;
+    }
+    child = fork();
+    if (!child) {
+        reach(limit);
+        exit(0);
+    }
+    CHECK(child > 0 && waitpid(child, &status, 0) == child);
+    CHECK_EQ(status, 0);
 }
 
 #define LIMIT(owner, field, ...) \
@@ -514,7 +528,7 @@ static bool reach_each(const struct ibv_context *asked, const char *only)
 
     for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
         if (only ? !strcmp(only, limits[i].name) : !limits[i].is_large) {
-            reach(&limits[i]);
+            reach_in_child(&limits[i]);
             found = true;
         }
     }
