@@ -424,11 +424,12 @@ static void most_tables(size_t count)
         }                                                               \
     }
 
-static char page[PAGE] __attribute__((aligned(PAGE)));
+/* Linux can pin one page only two million times. */
+static char pages[64][PAGE] __attribute__((aligned(PAGE)));
 
 MOST(most_pds, 1, ibv_alloc_pd(context))
 MOST(most_cqs, 1, ibv_create_cq(context, 1, NULL, NULL, 0))
-MOST(most_mrs, 0, ibv_reg_mr(pd, page, sizeof(page), 0))
+MOST(most_mrs, 0, ibv_reg_mr(pd, pages[count % ARRAY_SIZE(pages)], PAGE, 0))
 MOST(most_mws, 0, ibv_alloc_mw(pd, IBV_MW_TYPE_1))
 MOST(most_srqs, 0, srq_new(1, 1))
 MOST(most_wqs, 0, wq_new())
