@@ -22,7 +22,7 @@ typedef enum VcxLane {
     VCX_LANE_WIRE_CONTROL,
     VCX_LANE_WIRE_REQUESTS,
     VCX_LANE_WIRE_REPLIES,
-    /* Requests that can time out wait only until the netdev counts as stalled. */
+    /* Requests that can time out.  They wait only until the netdev stalls. */
     VCX_LANE_WIRE_TIMED,
     /* Closed while fault rules hold back too many frames. */
     VCX_LANE_DELAYED,
