@@ -34,10 +34,11 @@ class Interface:
             or (path / "address").read_text() == self._mac)
 
     def _find(self) -> int | None:
-        present = dict(socket.if_nameindex())
-        if self._index in present:
-            return self._index
-        for index, name in present.items():
+        # To list all interfaces would have mlx5_core read the port's counters.
+        with contextlib.suppress(OSError):
+            if self._index and socket.if_indextoname(self._index):
+                return self._index
+        for index, name in socket.if_nameindex():
             # It may be gone by now, or renamed, which is another event.
             with contextlib.suppress(OSError):
                 if self._is_successor(INTERFACES / name):
