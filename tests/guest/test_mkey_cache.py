@@ -38,6 +38,7 @@ def cold_guest(shared_guest, driver):
     guest = shared_guest(driver=driver, mkey_cache="cold")
     if driver == "mlx5" and has_cache_files(guest):
         # It sheds returned keys unless it has stocked up in the last 300 s.
+        write(guest, "limit", 0)
         write(guest, "limit", 1)
     drop_idle_keys(guest)
     return guest
