@@ -38,6 +38,8 @@ KERNEL_ARGUMENTS = [
 # TCG does not notice when virtiofsd writes a program into a page, and would
 # go on running what it translated from there, unless the guest writes first.
 CLEAR_PAGES = "init_on_alloc=1"
+# mlx5_ib takes its cache's limits from this profile, in which all are 0.
+COLD_STOCK_CACHE = "mlx5_core.prof_sel=0"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,8 +139,9 @@ def accelerator(choice: str) -> str:
 def boot_arguments(machine: Machine, virtiofs: bool = False) -> list[str]:
     """The computer and its system, with no way in or out."""
     files = system.find(machine.kernel, machine.driver)
+    cold_stock = machine.driver == "mlx5" and machine.mkey_cache != "warm"
     append = [*KERNEL_ARGUMENTS, *([CLEAR_PAGES] if virtiofs else []),
-              *machine.append]
+              *([COLD_STOCK_CACHE] if cold_stock else []), *machine.append]
     # It slows every allocation, and "on" cannot undo an "off".
     if (machine.kernel == "debug"
             and "kmemleak=on" not in " ".join(append).split()):

@@ -6,8 +6,8 @@ import json
 import pytest
 
 from complaints import expect_fatal_error
-from mkeys import (DEBUGFS, allow_recovery, cause_fatal_error, has_cache_files,
-                   wait_for_recovery)
+from mkeys import (DEBUGFS, allow_recovery, cause_fatal_error, counting,
+                   has_cache_files, wait_for_recovery)
 from vcxlib.machine import nic_arguments
 
 MODULES = {"vcx": "vcx_ib", "mlx5": "mlx5_ib"}
@@ -42,8 +42,9 @@ def check_settings(guest):
     assert guest.run("cd /proc/sys/net/ipv6/conf/$VCX_NETDEV; "
                      "cat accept_dad accept_ra").stdout == "0\n0\n"
     if guest.driver == "mlx5" and has_cache_files(guest):
-        # The cache is cold, which mlx5_ib has to be told each time.
-        guest.wait_until(f"! grep -vx 0 {DEBUGFS}/mr_cache/*/{{limit,cur}}")
+        # The cache is cold, though mlx5_ib has no parameter for that.
+        assert set(guest.run(f"cat {DEBUGFS}/mr_cache/*/{{limit,cur}}")
+                   .stdout.split()) == {"0"}
 
 
 def check_recovery(guest, upset):
@@ -73,6 +74,17 @@ def test_unload_leaves_no_key(guest):
     guest.load_driver()
     check_settings(guest)
     guest.run("loopback-write")
+
+
+def test_unload_straight_after_load(guest):
+    """A cache that was filled and then emptied would keep the module busy."""
+    unload = ["rmmod", MODULES[guest.driver]]
+    guest.run(unload)
+    with counting(guest) as spent:
+        guest.load_driver()
+    assert spent["CREATE_MKEY"] < 10
+    guest.run(unload)
+    guest.load_driver()
 
 
 def test_unbind_under_a_user(guest):

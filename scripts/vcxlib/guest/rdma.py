@@ -21,7 +21,6 @@ POLL_INTERVAL = 0.05
 CACHE_STALL = 10
 # After either, an interface may be there that was not, or under a new name.
 PROBED, RENAMED = b"ACTION=bind", b"ACTION=move"
-STOCK_DRIVER = b"DRIVER=mlx5_ib.rdma"
 
 
 def run(*command: str) -> None:
@@ -63,8 +62,6 @@ class Manager:
 
     def __init__(self) -> None:
         self.interface: Interface | None = None
-        # Unlike vcx_ib, mlx5_ib has no parameter for this.
-        self.empties_stock_cache = False
 
     def start(self, interface: Interface) -> Interface:
         self.interface = interface
@@ -78,9 +75,6 @@ class Manager:
             try:
                 if event is None or PROBED in event or RENAMED in event:
                     interface.configure(only_if_new=True)
-                if (self.empties_stock_cache and event and PROBED in event
-                        and STOCK_DRIVER in event):
-                    empty_cache()
             except (VcxError, OSError) as error:
                 note(f"after a reset of the adapter: {error}")
 
@@ -130,7 +124,8 @@ def find_gid(port: Path, address: str) -> int | None:
 
 def settle_cache() -> None:
     """Wait until each entry of the mkey cache is at its high mark."""
-    pending = cache_entries()
+    pending = [limit.parent for limit in
+               Path("/sys/kernel/debug/mlx5").glob("*/mr_cache/*/limit")]
     previous, changed = None, time.monotonic()
     while pending:
         entry = pending[-1]
@@ -147,27 +142,14 @@ def settle_cache() -> None:
         time.sleep(4 * POLL_INTERVAL)
 
 
-def cache_entries() -> list[Path]:
-    return [limit.parent for limit in
-            Path("/sys/kernel/debug/mlx5").glob("*/mr_cache/*/limit")]
-
-
-def empty_cache() -> None:
-    for entry in cache_entries():
-        (entry / "limit").write_text("0")
-
-
 def bring_up(driver: str, mkey_cache: str, address: str, mtu: int,
              gateway: str | None) -> dict[str, str]:
     """Do whatever is still missing, and return the VCX_* variables."""
     netdev = bring_up_ethernet(driver, address, mtu, gateway)
     device = load_rdma(driver, netdev, mkey_cache)
-    if driver == "mlx5" and mkey_cache != "warm":
-        empty_cache()
-        manager.empties_stock_cache = True
     gid = wait_for(f"{device.name} to be active with a GID for {address}",
                    lambda: find_gid(device / "ports/1", address))
-    if driver == "mlx5" or mkey_cache == "warm":
+    if mkey_cache == "warm":
         settle_cache()
     return {"VCX_DEV": device.name, "VCX_NETDEV": netdev,
             "VCX_GID": str(gid), "VCX_ADDR": address}
