@@ -117,7 +117,7 @@ static void vcx_flush_work(struct work_struct *work)
 void vcx_flush_if_dead(struct vcx_dev *dev)
 {
 	if (unlikely(vcx_is_dead(dev)))
-		schedule_work(&dev->flush_work);
+		queue_work(dev->flush_wq, &dev->flush_work);
 }
 
 static int vcx_core_event(struct notifier_block *nb, unsigned long type, void *data)
@@ -127,7 +127,7 @@ static int vcx_core_event(struct notifier_block *nb, unsigned long type, void *d
 
 	if (type == MLX5_DEV_EVENT_SYS_ERROR) {
 		vcx_umr_abort(dev);
-		schedule_work(&dev->flush_work);
+		queue_work(dev->flush_wq, &dev->flush_work);
 		vcx_dispatch_event(dev, IB_EVENT_DEVICE_FATAL);
 		return NOTIFY_OK;
 	}
@@ -143,18 +143,28 @@ static int vcx_core_event(struct notifier_block *nb, unsigned long type, void *d
 
 int vcx_events_init(struct vcx_dev *dev)
 {
+	int err;
+
+	/* Reclaim may be waiting for the I/O of a consumer that drains its QP. */
+	dev->flush_wq = alloc_ordered_workqueue("vcx_flush", WQ_MEM_RECLAIM);
+	if (!dev->flush_wq)
+		return -ENOMEM;
+
 	xa_init_flags(&dev->qps, XA_FLAGS_LOCK_IRQ);
 	xa_init_flags(&dev->srqs, XA_FLAGS_LOCK_IRQ);
 	INIT_WORK(&dev->flush_work, vcx_flush_work);
 
 	dev->event_nb.notifier_call = vcx_core_event;
-	return mlx5_notifier_register(dev->mdev, &dev->event_nb);
+	err = mlx5_notifier_register(dev->mdev, &dev->event_nb);
+	if (err)
+		destroy_workqueue(dev->flush_wq);
+	return err;
 }
 
 void vcx_events_cleanup(struct vcx_dev *dev)
 {
 	mlx5_notifier_unregister(dev->mdev, &dev->event_nb);
-	cancel_work_sync(&dev->flush_work);
+	destroy_workqueue(dev->flush_wq);
 	xa_destroy(&dev->srqs);
 	xa_destroy(&dev->qps);
 }

@@ -70,6 +70,7 @@ struct vcx_dev {
 	struct xarray qps;
 	struct xarray srqs;
 	struct notifier_block event_nb;
+	struct workqueue_struct *flush_wq;
 	struct work_struct flush_work;
 
 	struct notifier_block uplink_nb;
