@@ -106,6 +106,8 @@ def test_devlink_reload(guest):
 
 
 def function_level_reset(guest):
+    # Newer kernels' PCI core tells of a reset behind the driver's back.
+    guest.expect_kernel(r": (resetting|reset done)$", required=False)
     allow_recovery(guest)
     guest.run(f"cd /sys/bus/pci/devices/{pci_address(guest)}; "
               "echo flr > reset_method; echo 1 > reset")
