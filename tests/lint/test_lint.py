@@ -54,6 +54,12 @@ def test_qemu_checkpatch(tmp_path):
           sees=[tree, tmp_path])
 
 
+def test_qapi_comments_suit_newer_qemus():
+    """Their generator refuses longer lines."""
+    lines = (SOURCE / "hw-rdma/rdma.json").read_text().splitlines()
+    assert not [line for line in lines if line[:1] == "#" and len(line) > 70]
+
+
 def test_kernel_checkpatch():
     checkpatch = ingredients.kernel_checkpatch()
     check("perl", checkpatch, "--no-tree", "--terse", "--no-summary", "--file",
