@@ -85,6 +85,9 @@ static void start_engines(VcxState *s)
     s->fw.eth = &s->eth;
     s->fw.roce = &s->roce;
     vcx_fw_init(&s->fw);
+    if (s->check) {
+        vcx_checker_init(&s->checker, &s->core);
+    }
 }
 
 void vcx_announce_fault(VcxState *s, VcxFault *fault)
@@ -141,6 +144,9 @@ static void vcx_exit(PCIDevice *pci)
 
     vcx_fw_reset(&s->fw);
     vcx_fw_destroy(&s->fw);
+    if (s->check) {
+        vcx_checker_destroy(&s->checker);
+    }
     g_free(s->eth.gathered);
     vcx_roce_destroy(&s->roce);
     vcx_port_destroy(&s->port);

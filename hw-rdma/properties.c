@@ -9,6 +9,7 @@
 #include "qapi/visitor.h"
 #include "hw/rdma/rules/rule.h"
 #include "hw/rdma/rules/timing.h"
+#include "hw/rdma/rules/value.h"
 #include "hw/rdma/vcx-compat.h"
 #include "hw/rdma/vcx.h"
 
@@ -55,6 +56,9 @@ static const Property vcx_properties[] = {
     DEFINE_PROP_UINT32("firmware-pages", VcxState, fw.pages.to_run, BY_PROFILE),
     DEFINE_PROP_STRING("faults", VcxState, faults),
     DEFINE_PROP_UINT32("node", VcxState, core.faults.node, 0),
+    DEFINE_PROP_BOOL("check", VcxState, check, false),
+    DEFINE_PROP_UINT32("check-seed", VcxState, checker.pace.seed, 0),
+    DEFINE_PROP_STRING("allow-hazards", VcxState, allow_hazards),
     DEFINE_PROP_STRING("firmware-timing", VcxState, firmware_timing),
     DEFINE_PROP_UINT32("command-timeout-ms", VcxState, fw.command_timeout_ms,
                        0),
@@ -102,6 +106,23 @@ static bool arm_faults(VcxState *s, Error **errp)
     return true;
 }
 
+static bool allow_hazards(VcxState *s, Error **errp)
+{
+    g_auto(GStrv) texts = g_strsplit_set(s->allow_hazards ?: "", ";,+ ", -1);
+
+    for (char **each = texts; *each; each++) {
+        g_autoptr(GString) choices = g_string_new(NULL);
+        int id = vcx_offer_names(*each, &VcxHazardId_lookup, choices);
+
+        if (id >= 0) {
+            s->checker.hazards.allowed |= BIT(id);
+        } else if (**each) {
+            return vcx_bad_value("allow-hazards", *each, choices, errp);
+        }
+    }
+    return true;
+}
+
 static bool apply_profile(VcxState *s, Error **errp)
 {
     const VcxProfile *profile = vcx_profile_find(s->profile, errp);
@@ -135,5 +156,6 @@ bool vcx_apply_properties(VcxState *s, Error **errp)
         return false;
     }
     s->fw.costs = vcx_timing_parse(s->firmware_timing ?: "instant", errp);
-    return s->fw.costs && apply_profile(s, errp) && arm_faults(s, errp);
+    return s->fw.costs && apply_profile(s, errp) && allow_hazards(s, errp) &&
+           arm_faults(s, errp);
 }

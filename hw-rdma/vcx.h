@@ -7,6 +7,7 @@
 #ifndef VCX_H
 #define VCX_H
 
+#include "hw/rdma/check/check.h"
 #include "hw/rdma/fw/firmware.h"
 
 #define TYPE_VCX "vcx"
@@ -34,6 +35,7 @@ struct VcxState {
     VcxEth eth;
     VcxRoce roce;
     VcxFirmware fw;
+    VcxChecker checker;
 
     char *profile;
     bool is_virtual;
@@ -41,6 +43,8 @@ struct VcxState {
     uint32_t chosen_features;
     char *faults;
     char *firmware_timing;
+    bool check;
+    char *allow_hazards;
     Error *migration_blocker;
 };
 

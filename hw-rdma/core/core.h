@@ -13,6 +13,7 @@
 #include "hw/rdma/core/fault.h"
 #include "hw/rdma/core/limits.h"
 #include "hw/rdma/core/object.h"
+#include "hw/rdma/core/observer.h"
 #include "hw/rdma/core/profile.h"
 #include "hw/rdma/core/work.h"
 
@@ -60,6 +61,7 @@ struct VcxCore {
     VcxFaults faults;
     VcxErrors errors;
     VcxDrops drops;
+    VcxObserver *observer;      /* usually NULL */
 
     /* The EQs that subscribe to asynchronous events. */
     GSList *async_eqs;

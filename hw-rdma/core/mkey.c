@@ -78,6 +78,7 @@ static void mkey_finalize(VcxObject *obj)
 {
     VcxMkey *mkey = container_of(obj, VcxMkey, obj);
 
+    VCX_OBSERVE(mkey->core, key_changing, mkey, NULL, 0);
     mkey->core->translation_memory -= mkey->table.size;
     vcx_table_destroy(mkey->core, &mkey->table);
     vcx_memory_give(mkey->core, mkey->piece_memory);
@@ -101,6 +102,12 @@ VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc)
     }
     core->translation_memory += mkey->table.size;
     return mkey;
+}
+
+void vcx_mkey_set_context(VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn)
+{
+    VCX_OBSERVE(mkey->core, key_changing, mkey, mkc, qpn);
+    memcpy(mkey->context, mkc, sizeof(mkey->context));
 }
 
 uint32_t vcx_mkey_value(const VcxMkey *mkey)

@@ -39,6 +39,8 @@ typedef struct VcxExtent {
     uint64_t length;
     /* After a failure: all is in order, except that the page is not there. */
     bool absent;
+    /* The key lets writes to them pass earlier ones. */
+    bool relaxed;
 } VcxExtent;
 
 /* Checks what CREATE_MKEY or a UMR would make a key's context. */
@@ -46,6 +48,9 @@ bool vcx_mkey_check_context(VcxCore *core, const uint8_t *mkc, Error **errp);
 
 /* The context must have passed vcx_mkey_check_context(). */
 VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc);
+
+/* @qpn is the QP whose UMR changes the key, or 0. */
+void vcx_mkey_set_context(VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn);
 
 uint32_t vcx_mkey_value(const VcxMkey *mkey);
 bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right);

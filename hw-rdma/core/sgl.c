@@ -99,6 +99,14 @@ static bool translate(VcxCore *core, VcxBuffer *buffer,
     return found;
 }
 
+static bool store(VcxCore *core, VcxPlacer *placer, const VcxExtent *extent,
+                  const uint8_t *data, Error **errp)
+{
+    return placer ? placer->place(placer, extent, data, errp)
+                  : vcx_dma_write(core, extent->addr, data, extent->length,
+                                  errp);
+}
+
 static bool copy(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
                  uint8_t *data, size_t len, bool is_write, Error **errp)
 {
@@ -125,7 +133,7 @@ static bool copy(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
             return false;
         }
         run = extent.length;
-        if (is_write ? !vcx_dma_write(core, extent.addr, data + done, run, errp)
+        if (is_write ? !store(core, buffer->placer, &extent, data + done, errp)
                      : !vcx_dma_read(core, extent.addr, data + done, run,
                                      errp)) {
             return false;

@@ -23,6 +23,12 @@ typedef struct VcxSgl {
     uint64_t length;
 } VcxSgl;
 
+/* Writes to memory on another's behalf, perhaps later. */
+struct VcxPlacer {
+    bool (*place)(VcxPlacer *placer, const VcxExtent *extent,
+                  const uint8_t *data, Error **errp);
+};
+
 /* A list together with who uses it, and with which right. */
 typedef struct VcxBuffer {
     const VcxSgl *sgl;
@@ -30,6 +36,7 @@ typedef struct VcxBuffer {
     VcxMkeyAccess right;
     /* Set when an access fails only because a page is not there. */
     bool absent;
+    VcxPlacer *placer;          /* NULL to write at once */
 } VcxBuffer;
 
 /* Bytes of a buffer, mapped if they are contiguous and copied if not. */

@@ -233,7 +233,11 @@ bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
             !follow_mtt(mkey, &access, errp)) {
             return false;
         }
-        *extent = (VcxExtent) { access.addr, access.length };
+        *extent = (VcxExtent) {
+            .addr = access.addr,
+            .length = access.length,
+            .relaxed = MKC_GET(mkey, relaxed_ordering_write),
+        };
         return true;
     }
     error_setg(errp, "key 0x%x leads through more than %d indirect keys", key,
@@ -245,6 +249,7 @@ bool vcx_mkey_invalidate(VcxCore *core, const VcxDomain *who, uint32_t key,
                          Error **errp)
 {
     VcxMkey *mkey = open_key(core, who, key, errp);
+    uint8_t mkc[IFC_SIZE(mkc)];
 
     if (!mkey) {
         return false;
@@ -253,7 +258,9 @@ bool vcx_mkey_invalidate(VcxCore *core, const VcxDomain *who, uint32_t key,
         error_setg(errp, "key 0x%x may not be invalidated by a peer", key);
         return false;
     }
-    IFC_SET(mkc, mkey->context, free, 1);
-    IFC_SET(mkc, mkey->context, qpn, VCX_ANY_QPN);
+    memcpy(mkc, mkey->context, sizeof(mkc));
+    IFC_SET(mkc, mkc, free, 1);
+    IFC_SET(mkc, mkc, qpn, VCX_ANY_QPN);
+    vcx_mkey_set_context(mkey, mkc, 0);
     return true;
 }

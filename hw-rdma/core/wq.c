@@ -37,8 +37,8 @@ bool vcx_sq_refresh(VcxCore *core, VcxSendQueue *sq, Error **errp)
                        sq->fetched, &sq->posted, errp);
 }
 
-bool vcx_sq_fetch(VcxCore *core, VcxSendQueue *sq, uint32_t number,
-                  VcxSendWqe *wqe, Error **errp)
+bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
+                 Error **errp)
 {
     uint16_t available = sq->posted - sq->fetched;
     uint32_t qpn_size;
@@ -56,7 +56,6 @@ bool vcx_sq_fetch(VcxCore *core, VcxSendQueue *sq, uint32_t number,
     qpn_size = be32_to_cpu(wqe->control.qpn_size);
     wqe->size = FIELD_EX32(qpn_size, VCX_QPN_SIZE, OCTOWORDS) * VCX_OCTOWORD;
     blocks = DIV_ROUND_UP(wqe->size, VCX_WQE_BLOCK);
-    trace_vcx_send_wqe(number, wqe->counter, wqe->control.opcode, wqe->size);
     if (!blocks || blocks > available) {
         error_setg(errp, "the WQE has %u blocks, with %u posted", blocks,
                    available);
@@ -78,6 +77,15 @@ bool vcx_sq_fetch(VcxCore *core, VcxSendQueue *sq, uint32_t number,
         return false;
     }
     return true;
+}
+
+bool vcx_sq_fetch(VcxCore *core, VcxSendQueue *sq, uint32_t number,
+                  VcxSendWqe *wqe, Error **errp)
+{
+    bool is_whole = vcx_sq_read(sq, number, wqe, errp);
+
+    trace_vcx_send_wqe(number, wqe->counter, wqe->control.opcode, wqe->size);
+    return is_whole;
 }
 
 void vcx_sq_reset(VcxSendQueue *sq)

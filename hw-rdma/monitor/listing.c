@@ -107,6 +107,14 @@ static VcxDropInfo *next_drops(Cursor *at)
     return NULL;
 }
 
+static VcxHazardInfo *next_hazards(Cursor *at)
+{
+    const VcxHazards *hazards = &at->s->checker.hazards;
+
+    return at->next < hazards->count ?
+           QAPI_CLONE(VcxHazardInfo, hazards->found[at->next++]) : NULL;
+}
+
 static VcxCommandCount *describe_tally(const char *name, const VcxTally *tally)
 {
     VcxCommandCount *count = g_new0(VcxCommandCount, 1);
@@ -196,6 +204,7 @@ DEFINE_QUERY(eqs, VcxEqInfo, VcxEqInfoList)
 DEFINE_QUERY(objects, VcxObjectCount, VcxObjectCountList)
 DEFINE_QUERY(errors, VcxErrorInfo, VcxErrorInfoList)
 DEFINE_QUERY(drops, VcxDropInfo, VcxDropInfoList)
+DEFINE_QUERY(hazards, VcxHazardInfo, VcxHazardInfoList)
 DEFINE_QUERY(commands, VcxCommandCount, VcxCommandCountList)
 DEFINE_QUERY(faults, VcxFaultInfo, VcxFaultInfoList)
 DEFINE_ROWS(fault_matches, VcxFaultRun, VcxFaultRunList)
@@ -226,7 +235,7 @@ static const struct {
     [VCX_TOPIC_QPS] = {
         row_of_qps, "number service state pd send-cq receive-cq srq "
         "peer.address peer.qp peer.mtu peer.send-psn peer.receive-psn sends "
-        "receives paging error"
+        "receives paging wait.cause wait.reason error"
     },
     [VCX_TOPIC_CQS] = {
         row_of_cqs, "number state size entry-size eq armed produced unread"
@@ -237,6 +246,9 @@ static const struct {
     [VCX_TOPIC_OBJECTS] = { row_of_objects, "kind count undestroyed" },
     [VCX_TOPIC_ERRORS] = { row_of_errors, "number time count reason rule" },
     [VCX_TOPIC_DROPS] = { row_of_drops, "direction cause count time reason" },
+    [VCX_TOPIC_HAZARDS] = {
+        row_of_hazards, "number id qp count time explanation"
+    },
     [VCX_TOPIC_COMMANDS] = { row_of_commands, "name opcode count failed time" },
     [VCX_TOPIC_FAULTS] = {
         row_of_faults, "number text rule.target matched fired last-hit"

@@ -54,6 +54,11 @@ VcxDropInfoList *qmp_query_vcx_drops(const char *id, Error **errp)
     return unavailable(errp);
 }
 
+VcxHazardInfoList *qmp_query_vcx_hazards(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}
+
 VcxPage *qmp_query_vcx_page(const char *id, VcxTopic topic, bool has_number,
                             uint32_t number, const char *conditions,
                             bool has_limit, uint32_t limit, bool has_start,

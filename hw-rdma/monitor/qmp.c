@@ -67,6 +67,7 @@ VcxInfoList *qmp_query_vcx(Error **errp)
         info->id = g_strdup(name_of(DEVICE(s)));
         info->mac = qemu_mac_strdup_printf(s->port.conf.macaddr.a);
         info->memory = vcx_memory_used(&s->core);
+        info->check = s->check;
         QAPI_LIST_APPEND(tail, info);
     }
     return list;

@@ -10,7 +10,6 @@
 
 #define ACK_TIMEOUT_UNIT_NS 4096
 #define RNR_UNIT_NS         (10 * SCALE_US)
-#define RNR_RETRY_FOREVER   7
 
 static void schedule(VcxQp *qp)
 {
@@ -24,7 +23,8 @@ bool vcx_completer_retire(VcxQp *qp)
     VcxCompletion completion;
     bool signaled, is_cause;
 
-    if (!request) {
+    if (!request || (qp->state == MLX5_QPC_STATE_ERR &&
+                     VCX_ASK(qp->core, holds, qp, VCX_HOLD_FLUSH))) {
         return false;
     }
     completion = (VcxCompletion) {
@@ -54,6 +54,7 @@ bool vcx_completer_retire(VcxQp *qp)
     is_cause = completion.syndrome &&
                (completion.syndrome != VCX_SYNDROME_FLUSHED ||
                 request->fate.status == VCX_SYNDROME_FLUSHED);
+    VCX_OBSERVE(qp->core, retiring, qp, request);
     vcx_request_free(qp, request);
 
     if (signaled || completion.syndrome) {
@@ -214,7 +215,7 @@ static void wait_for_receiver(VcxQp *qp, unsigned timer_code)
         return;
     }
     vcx_qp_count(qp, VCX_COUNTER(rnr_nak_retry_err));
-    if (limit != RNR_RETRY_FOREVER && requester->rnr_retries++ == limit) {
+    if (requester->rnr_naks++ == limit && limit != VCX_RNR_RETRY_FOREVER) {
         give_up_because(qp, VCX_SYNDROME_RNR_RETRIES,
                         "the peer has no receive posted, or waits for a page, "
                         "and retries ran out");
@@ -232,7 +233,7 @@ static void make_progress(VcxQp *qp, uint64_t unacked_psn)
 
     requester->unacked_psn = unacked_psn;
     requester->next_psn = MAX(requester->next_psn, unacked_psn);
-    requester->retries = requester->rnr_retries = 0;
+    requester->retries = requester->rnr_naks = 0;
     requester->recovering = requester->paused = false;
     end_wait(qp);
 
@@ -315,7 +316,8 @@ static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
 {
     VcxRequest *request = QTAILQ_FIRST(&qp->requester.requests);
     VcxBuffer buffer = {
-        &request->sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_WRITE
+        &request->sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_WRITE,
+        .placer = VCX_ASK(qp->core, placer, qp, VCX_ARRIVAL_RESPONSE, packet),
     };
     bool is_atomic = packet->traits & VCX_PKT_ATOMIC_ACK;
     uint64_t offset = (psn - request->psn) * qp->mtu;

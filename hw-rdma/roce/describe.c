@@ -86,6 +86,7 @@ VcxQpInfo *vcx_qp_describe(const VcxQp *qp)
         .receives = receives,
         .paging = vcx_page_fault_is_open(&qp->requester.page_fault) ||
                   vcx_page_fault_is_open(&qp->responder.page_fault),
+        .wait = vcx_qp_describe_wait(qp, receives > 0),
         .error = g_strdup(qp->error),
     };
     if (qp->service != ROCE_UD && qp->responder.expected_psn) {

@@ -16,6 +16,9 @@
 #include "net/checksum.h"
 #include "hw/rdma/roce/packet.h"
 
+/* Among the BTH's reserved bits, which the standard has receivers ignore. */
+FIELD(BTH_PSN, MTU_NOTE, 24, 3)
+
 FIELD(AETH, MSN, 0, 24)
 FIELD(AETH, SYNDROME, 24, 8)
 
@@ -148,6 +151,11 @@ bool vcx_gid_is_multicast(const uint8_t *gid)
 {
     return vcx_gid_is_ipv4(gid) ? IN_MULTICAST(ldl_be_p(gid + IP4_IN_GID))
                                 : gid[0] == 0xff;
+}
+
+uint32_t vcx_crc32(const void *data, size_t len)
+{
+    return crc32(0, data, len);
 }
 
 uint8_t vcx_packet_opcode(const VcxPacket *packet)
@@ -319,7 +327,8 @@ size_t vcx_packet_build(const VcxPacket *packet, uint8_t *frame)
         .pkey = cpu_to_be16(ROCE_DEFAULT_PKEY),
         .qpn = cpu_to_be32(packet->qpn),
         .psn = cpu_to_be32(FIELD_DP32(packet->psn, ROCE_BTH_PSN, ACK_REQUEST,
-                                      packet->ack_request)),
+                                      packet->ack_request) |
+                           packet->mtu_note << R_BTH_PSN_MTU_NOTE_SHIFT),
     };
     uint8_t *ip = put_ethernet_header(packet, frame);
     uint8_t *out = ip + ip_header_size(ethertype);
@@ -414,6 +423,7 @@ static bool parse_transport(const uint8_t *in, size_t len, VcxPacket *packet)
     packet->psn = FIELD_EX32(be32_to_cpu(bth->psn), ROCE_BTH_PSN, PSN);
     packet->ack_request = FIELD_EX32(be32_to_cpu(bth->psn), ROCE_BTH_PSN,
                                      ACK_REQUEST);
+    packet->mtu_note = FIELD_EX32(be32_to_cpu(bth->psn), BTH_PSN, MTU_NOTE);
     code_extensions(&codec, packet);
     packet->source_qpn = extract32(packet->source_qpn, 0, 24);
     packet->xrc_srq = extract32(packet->xrc_srq, 0, 24);

@@ -55,6 +55,8 @@ typedef struct VcxPacket {
     bool ack_request;
     uint32_t qpn;
     uint32_t psn;
+    /* A note from a checking adapter: its QP's MLX5_QPC_MTU_*, or else 0. */
+    uint8_t mtu_note;
 
     uint32_t qkey;
     uint32_t source_qpn;
@@ -90,6 +92,8 @@ typedef enum VcxParseResult {
 
 bool vcx_gid_is_ipv4(const uint8_t *gid);
 bool vcx_gid_is_multicast(const uint8_t *gid);
+
+uint32_t vcx_crc32(const void *data, size_t len);
 
 uint8_t vcx_packet_opcode(const VcxPacket *packet);
 uint16_t vcx_packet_tci(const VcxPacket *packet);

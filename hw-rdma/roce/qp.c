@@ -15,8 +15,6 @@
 /* The port waits for its netdev as long as a QP's usual eight tries take. */
 #define STALL_TIMEOUTS 8
 
-#define SMALLEST_MTU 256
-
 static void arm_flush_timer(VcxRoce *roce)
 {
     if (!QLIST_EMPTY(&roce->failed_qps) && !timer_pending(&roce->flush_timer)) {
@@ -68,6 +66,7 @@ static void stop(VcxQp *qp)
     VcxRequester *requester = &qp->requester;
     VcxRequest *request, *next;
 
+    VCX_OBSERVE(qp->core, stopping, qp);
     timer_del(&requester->pause_timer);
     vcx_ack_wait_end(&qp->roce->ack_clock, &requester->ack_wait);
     vcx_paging_stop(qp);
@@ -149,7 +148,7 @@ static void decode_context(VcxQp *qp)
     const uint8_t *ads = IFC_ADDR(qpc, qp->context, primary_address_path);
 
     qp->domain = (VcxDomain) { QPC_GET(qp, pd), qp->obj.number };
-    qp->mtu = SMALLEST_MTU << QPC_GET(qp, mtu) >> MLX5_QPC_MTU_256_BYTES;
+    qp->mtu = vcx_mtu_bytes(QPC_GET(qp, mtu));
     qp->path = (VcxPath) {
         .gid_index = IFC_GET(ads, ads, src_addr_index),
         .priority = IFC_GET(ads, ads, eth_prio),
@@ -211,6 +210,7 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
         return;
     }
 
+    VCX_OBSERVE(qp->core, state_changed, qp);
     switch (state) {
     case MLX5_QPC_STATE_RST:
         vcx_reply_finish(qp);
@@ -246,6 +246,7 @@ void vcx_qp_doorbell(VcxQp *qp)
         vcx_guest_error(qp->core, "QP 0x%x: doorbell before it is ready to "
                         "send", qp->obj.number);
     } else if (vcx_sq_refresh(qp->core, &qp->sq, &err)) {
+        VCX_OBSERVE(qp->core, doorbell, qp);
         vcx_schedule(qp->core, &qp->requester.work);
     } else {
         vcx_qp_log(qp, "doorbell", err);
@@ -324,6 +325,7 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                      const VcxCqe *details)
 {
     completion->queue = qp->obj.number;
+    VCX_OBSERVE(qp->core, completing, qp, cq, completion);
     if (completion->syndrome) {
         count_error(qp, completion);
     }

@@ -20,8 +20,7 @@
 #include "hw/rdma/roce/timeout.h"
 
 #define VCX_DEFAULT_MIN_ACK_TIMEOUT_MS 250
-
-typedef struct VcxQp VcxQp;
+#define VCX_RNR_RETRY_FOREVER 7
 
 typedef struct VcxRoce {
     VcxCore *core;
@@ -64,6 +63,7 @@ typedef struct VcxRequest {
     VcxSyndrome syndrome;
     uint8_t vendor_syndrome;
     VcxFate fate;
+    void *observer_data;
 
     size_t memory;              /* taken for it */
     size_t size;
@@ -115,7 +115,8 @@ typedef struct VcxRequester {
     unsigned reads;
 
     uint8_t retries;
-    uint8_t rnr_retries;
+    /* Since the last packet that the peer accepted. */
+    uint64_t rnr_naks;
     /* Nothing has been acknowledged since we last went back. */
     bool recovering;
     VcxAckWait ack_wait;
@@ -153,6 +154,8 @@ typedef struct VcxResponder {
     VcxSegment target;
 
     bool has_wqe;
+    /* The peer has been told to try again for want of one. */
+    bool lacks_receive;
     VcxRecvWqe wqe;
     /* Where an XRC message's WQE came from; held meanwhile. */
     VcxSrq *xrc_srq;
@@ -197,6 +200,7 @@ struct VcxQp {
     /* Why it last failed something, and whether that was a peer's request. */
     char *error;
     bool refused_peer;
+    void *observer_data;
 };
 
 #define QPC_GET(qp, field) IFC_GET(qpc, (qp)->context, field)
@@ -211,6 +215,12 @@ static inline bool vcx_qp_is_housekeeping(const VcxQp *qp)
 {
     return QPC_GET(qp, st) == MLX5_QPC_ST_QP1 ||
            QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR;
+}
+
+/* @code is one of MLX5_QPC_MTU_*. */
+static inline uint32_t vcx_mtu_bytes(unsigned code)
+{
+    return 256 << code >> MLX5_QPC_MTU_256_BYTES;
 }
 
 static inline uint64_t vcx_qp_packets(const VcxQp *qp, uint64_t length)
@@ -269,6 +279,10 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
 
 /* describe.c */
 VcxQpInfo *vcx_qp_describe(const VcxQp *qp);
+
+/* wait.c */
+/* Returns NULL if the QP waits for nothing. */
+VcxQpWait *vcx_qp_describe_wait(const VcxQp *qp, bool has_receives);
 
 /* multicast.c */
 bool vcx_multicast_join(VcxQp *qp, const uint8_t *gid);
@@ -333,6 +347,13 @@ static inline bool vcx_page_fault_is_open(const VcxPageFault *fault)
 /* request.c */
 /* Unless the QP has no request, there must be memory for the largest. */
 VcxRequest *vcx_request_fetch(VcxQp *qp);
+
+/*
+ * Decodes the next WQE of @sq, a copy of the QP's queue, with no effect on
+ * the QP.  A bad one has a syndrome.  The caller frees it with g_free().
+ */
+VcxRequest *vcx_request_peek(VcxQp *qp, VcxSendQueue *sq);
+const char *vcx_request_name(const VcxRequest *request);
 void vcx_request_free(VcxQp *qp, VcxRequest *request);
 void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,
                       const Error *reason);
@@ -343,6 +364,11 @@ void vcx_request_fail_on_purpose(VcxQp *qp, VcxRequest *request);
 static inline bool vcx_request_reads(const VcxRequest *request)
 {
     return request->message.traits & (VCX_PKT_READ | VCX_PKT_ATOMIC);
+}
+
+static inline unsigned vcx_request_fence(const VcxRequest *request)
+{
+    return FIELD_EX8(request->flags, VCX_CONTROL, FENCE);
 }
 
 /* requester.c */
@@ -389,5 +415,13 @@ VcxSyndrome vcx_umr_execute(VcxQp *qp, const VcxRequest *request, Error **errp);
 
 /* Whether the UMR may take away what earlier requests still need. */
 bool vcx_umr_may_revoke(const VcxRequest *request);
+
+/* Whether it makes a key that a peer can use. */
+bool vcx_umr_opens_to_peers(const VcxRequest *request);
+
+static inline uint32_t vcx_umr_key(const VcxRequest *request)
+{
+    return request->message.immediate;
+}
 
 #endif

@@ -218,7 +218,8 @@ static bool may_send(VcxQp *qp, const VcxReply *reply)
     VcxPacket like = response(qp, reply ? VCX_PKT_READ_RESPONSE : VCX_PKT_ACK,
                               0);
 
-    return vcx_roce_may_send(qp, &like, &qp->responder.work);
+    return !VCX_ASK(qp->core, holds, qp, VCX_HOLD_REPLY) &&
+           vcx_roce_may_send(qp, &like, &qp->responder.work);
 }
 
 bool vcx_reply_step(VcxWork *work)
@@ -234,7 +235,8 @@ bool vcx_reply_step(VcxWork *work)
 
     reply = oldest_pending(qp);
     if ((!reply && !qp->responder.ack_due) || !may_send(qp, reply)) {
-        return failed && vcx_responder_flush(qp);
+        return failed && !VCX_ASK(qp->core, holds, qp, VCX_HOLD_FLUSH) &&
+               vcx_responder_flush(qp);
     }
     if (!reply) {
         send_ack(qp);

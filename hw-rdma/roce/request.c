@@ -46,6 +46,11 @@ static const OpcodeInfo *opcode_info(uint8_t opcode)
            &opcodes[opcode] : &unknown;
 }
 
+const char *vcx_request_name(const VcxRequest *request)
+{
+    return opcode_info(request->opcode)->name;
+}
+
 /* Steps over a segment; one that the WQE lacks reads as zeros. */
 static const void *next_segment(const VcxRequest *request, size_t *at,
                                 size_t size)
@@ -151,10 +156,22 @@ static void decide_fate(VcxQp *qp, VcxRequest *request, VcxFaultTarget target)
     if (request->fate.dropped) {
         vcx_errors_add(&qp->core->errors, request->fate.rule,
                        "QP 0x%x %s: dropped, which stalls the QP",
-                       qp->obj.number, opcode_info(request->opcode)->name);
+                       qp->obj.number, vcx_request_name(request));
     }
 }
 
+static void pass_fault_point(VcxQp *qp, VcxRequest *request)
+{
+    if (request->opcode == VCX_WQE_UMR) {
+        decide_fate(qp, request, VCX_FAULT_TARGET_UMR);
+        qp->roce->umrs.count++;
+        qp->roce->umrs.failed += request->fate.dropped;
+    } else if (request->message.traits && !vcx_qp_is_housekeeping(qp)) {
+        decide_fate(qp, request, VCX_FAULT_TARGET_WQE);
+    }
+}
+
+/* Changes nothing but @request. */
 static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
 {
     const OpcodeInfo *info = opcode_info(request->opcode);
@@ -166,11 +183,6 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
         return VCX_SYNDROME_LOCAL_OPERATION;
     }
     request->message.traits = info->traits;
-    if (request->opcode == VCX_WQE_UMR) {
-        decide_fate(qp, request, VCX_FAULT_TARGET_UMR);
-        qp->roce->umrs.count++;
-        qp->roce->umrs.failed += request->fate.dropped;
-    }
     if (!info->traits) {
         return VCX_SYNDROME_NONE;
     }
@@ -191,9 +203,6 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
     }
     request->message.total_length = request->sgl.length;
     request->end_psn += vcx_qp_packets(qp, request->sgl.length);
-    if (!vcx_qp_is_housekeeping(qp)) {
-        decide_fate(qp, request, VCX_FAULT_TARGET_WQE);
-    }
     return VCX_SYNDROME_NONE;
 }
 
@@ -215,6 +224,17 @@ static VcxRequest *request_new(VcxQp *qp, const VcxSendWqe *wqe)
     return request;
 }
 
+VcxRequest *vcx_request_peek(VcxQp *qp, VcxSendQueue *sq)
+{
+    QEMU_UNINITIALIZED VcxSendWqe wqe;
+    bool is_whole = vcx_sq_read(sq, qp->obj.number, &wqe, NULL);
+    VcxRequest *request = request_new(qp, &wqe);
+
+    request->syndrome = is_whole ? decode(qp, request, NULL)
+                                 : VCX_SYNDROME_LOCAL_OPERATION;
+    return request;
+}
+
 VcxRequest *vcx_request_fetch(VcxQp *qp)
 {
     Error *err = NULL;
@@ -228,6 +248,8 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
 
         if (syndrome) {
             vcx_request_fail(qp, request, syndrome, err);
+        } else {
+            pass_fault_point(qp, request);
         }
     } else {
         request->syndrome = VCX_SYNDROME_FLUSHED;
@@ -241,6 +263,7 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
     }
     QTAILQ_INSERT_TAIL(&qp->requester.requests, request, link);
     qp->roce->request_count++;
+    VCX_OBSERVE(qp->core, fetched, qp, request);
     return request;
 }
 
@@ -257,7 +280,7 @@ void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,
                       const Error *reason)
 {
     if (!request->syndrome) {
-        vcx_qp_log(qp, opcode_info(request->opcode)->name, reason);
+        vcx_qp_log(qp, vcx_request_name(request), reason);
         request->syndrome = syndrome;
     }
 }
@@ -274,6 +297,5 @@ void vcx_request_fail_on_purpose(VcxQp *qp, VcxRequest *request)
     qp->error = g_strdup_printf("failed on purpose, with status 0x%x",
                                 request->syndrome);
     vcx_errors_add(&qp->core->errors, fate->rule, "QP 0x%x %s: %s",
-                   qp->obj.number, opcode_info(request->opcode)->name,
-                   qp->error);
+                   qp->obj.number, vcx_request_name(request), qp->error);
 }

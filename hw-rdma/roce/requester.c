@@ -36,7 +36,7 @@ static bool is_held_back(VcxQp *qp, const VcxRequest *request)
         (request->opcode == VCX_WQE_UMR && vcx_umr_may_revoke(request))) {
         return true;
     }
-    if (FIELD_EX8(request->flags, VCX_CONTROL, FENCE) >= VCX_FENCE_READS) {
+    if (vcx_request_fence(request) >= VCX_FENCE_READS) {
         return reads;
     }
     return vcx_request_reads(request) &&
@@ -79,6 +79,8 @@ static void send_packet(VcxQp *qp, VcxRequest *request, VcxPacket *packet,
 {
     VcxRequester *requester = &qp->requester;
 
+    VCX_OBSERVE(qp->core, sending, qp, request,
+                requester->next_psn - request->psn, packet);
     packet->psn = vcx_psn_on_wire(requester->next_psn);
     requester->next_psn = next_psn;
     requester->unsent_psn = MAX(requester->unsent_psn, next_psn);
@@ -156,11 +158,20 @@ static void send_data(VcxQp *qp, VcxRequest *request)
     vcx_view_release(&view);
 }
 
+static unsigned window_for(VcxQp *qp, const VcxRequest *request)
+{
+    const VcxObserver *observer = qp->core->observer;
+
+    return observer && vcx_request_reads(request) ? observer->read_window
+                                                  : WINDOW;
+}
+
 static bool transmit(VcxQp *qp, VcxRequest *request)
 {
     VcxRequester *requester = &qp->requester;
+    uint64_t unacked = requester->next_psn - requester->unacked_psn;
 
-    if (requester->next_psn - requester->unacked_psn >= WINDOW ||
+    if (unacked >= window_for(qp, request) ||
         !vcx_roce_may_send(qp, &request->message, &requester->work)) {
         return false;
     }
@@ -173,7 +184,7 @@ static bool transmit(VcxQp *qp, VcxRequest *request)
 }
 
 /* A QP that has to wait is woken when its own requests complete. */
-static bool may_fetch(VcxQp *qp)
+static bool has_room_to_fetch(VcxQp *qp)
 {
     unsigned own = qp->requester.request_count;
 
@@ -181,6 +192,41 @@ static bool may_fetch(VcxQp *qp)
                     qp->roce->request_count < VCX_MAX_FETCHED_WQES &&
                     vcx_memory_has_room(qp->core, VCX_MAX_REQUEST_MEMORY,
                                         NULL));
+}
+
+static bool may_fetch(VcxQp *qp)
+{
+    return !vcx_sq_is_empty(&qp->sq) && has_room_to_fetch(qp) &&
+           !VCX_ASK(qp->core, holds, qp, VCX_HOLD_FETCH);
+}
+
+static bool must_wait(VcxQp *qp, const VcxRequest *request)
+{
+    return qp->state != MLX5_QPC_STATE_RTS || qp->requester.paused ||
+           vcx_page_fault_is_open(&qp->requester.page_fault) ||
+           request->syndrome || is_held_back(qp, request);
+}
+
+static bool is_overtaken(VcxQp *qp, const VcxRequest *request)
+{
+    return request->opcode == VCX_WQE_UMR && !request->executed &&
+           !QTAILQ_NEXT(request, link) &&
+           VCX_ASK(qp->core, overtakes_umr, qp) && may_fetch(qp);
+}
+
+/* Has the next request send its first packet before @umr acts. */
+static void overtake(VcxQp *qp, VcxRequest *umr)
+{
+    VcxRequest *next = vcx_request_fetch(qp);
+
+    qp->requester.current = next;
+    if (next->message.traits && !next->fate.rule && !must_wait(qp, next)) {
+        transmit(qp, next);
+    }
+    /* If that has failed the QP, @umr may be gone. */
+    if (qp->state == MLX5_QPC_STATE_RTS) {
+        umr->executed = execute_umr(qp, umr);
+    }
 }
 
 bool vcx_requester_step(VcxWork *work)
@@ -197,15 +243,14 @@ bool vcx_requester_step(VcxWork *work)
 
     request = requester->current;
     if (!request) {
-        if (vcx_sq_is_empty(&qp->sq) || !may_fetch(qp)) {
+        if (!may_fetch(qp)) {
             return false;
         }
         requester->current = vcx_request_fetch(qp);
         return true;
     }
 
-    if (requester->paused || vcx_page_fault_is_open(&requester->page_fault) ||
-        request->syndrome || is_held_back(qp, request)) {
+    if (must_wait(qp, request)) {
         return false;
     }
     if (request->fate.delay) {
@@ -216,11 +261,12 @@ bool vcx_requester_step(VcxWork *work)
     if (request->fate.fails) {
         vcx_request_fail_on_purpose(qp, request);
         qp->roce->umrs.failed += request->opcode == VCX_WQE_UMR;
-        return true;
-    }
-    if (!request->message.traits) {
+    } else if (request->message.traits) {
+        return transmit(qp, request);
+    } else if (is_overtaken(qp, request)) {
+        overtake(qp, request);
+    } else {
         execute_locally(qp, request);
-        return true;
     }
-    return transmit(qp, request);
+    return true;
 }

@@ -112,6 +112,7 @@ static int take_wqe(VcxQp *qp, VcxSrq *srq, Error **errp)
     if (responder->has_wqe) {
         trace_vcx_recv_wqe(qp->obj.number, responder->wqe.counter,
                            responder->wqe.sgl.length);
+        VCX_OBSERVE(qp->core, receive_taken, qp, srq);
     }
     if (responder->has_wqe && qp->service == ROCE_XRC) {
         responder->xrc_srq = srq;
@@ -134,6 +135,7 @@ static Outcome need_wqe(Incoming *in)
     VcxQp *qp = in->qp;
     int found = take_wqe(qp, in->srq, &in->err);
 
+    qp->responder.lacks_receive = !found && vcx_qp_is_reliable(qp);
     if (!found) {
         vcx_qp_count(qp, VCX_COUNTER(out_of_buffer));
         return ROCE_AETH_RNR | QPC_GET(qp, min_rnr_nak);
@@ -189,7 +191,8 @@ static Outcome scatter(Incoming *in, const void *data, size_t len)
         in->srq ? in->srq->pd : qp->domain.pd, qp->domain.qpn
     };
     VcxBuffer buffer = {
-        &responder->wqe.sgl, &domain, VCX_MKEY_ACCESS_LOCAL_WRITE
+        &responder->wqe.sgl, &domain, VCX_MKEY_ACCESS_LOCAL_WRITE,
+        .placer = VCX_ASK(qp->core, placer, qp, VCX_ARRIVAL_SEND, in->packet),
     };
 
     if (len > buffer.sgl->length - responder->received) {
@@ -290,7 +293,10 @@ static Outcome serve_write(Incoming *in)
     Outcome outcome = ACCEPTED;
     VcxExtent extent;
     VcxSgl sgl;
-    VcxBuffer buffer = { &sgl, &in->domain, VCX_MKEY_ACCESS_REMOTE_WRITE };
+    VcxBuffer buffer = {
+        &sgl, &in->domain, VCX_MKEY_ACCESS_REMOTE_WRITE,
+        .placer = VCX_ASK(qp->core, placer, qp, VCX_ARRIVAL_WRITE, packet),
+    };
     uint64_t end = responder->received + packet->length;
 
     if (has(in, VCX_PKT_FIRST)) {
@@ -409,6 +415,7 @@ static Outcome check_packet(Incoming *in)
                        length, vcx_packet_opcode(in->packet), qp->mtu);
     }
     if (!has_payload && !vcx_reply_has_room(qp)) {
+        VCX_OBSERVE(qp->core, reads_exceeded, qp, in->packet);
         return invalid(in, "too many reads and atomics are outstanding");
     }
     return ACCEPTED;
@@ -585,6 +592,7 @@ void vcx_responder_receive(VcxQp *qp, const VcxPacket *packet)
         return;
     }
 
+    VCX_OBSERVE(qp->core, serving, qp, packet);
     outcome = serve(&in);
     if (outcome == ACCEPTED) {
         accept_packet(&in);

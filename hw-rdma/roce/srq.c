@@ -10,7 +10,10 @@
 
 static void srq_finalize(VcxObject *obj)
 {
-    vcx_ring_destroy(&container_of(obj, VcxSrq, obj)->wq.ring);
+    VcxSrq *srq = container_of(obj, VcxSrq, obj);
+
+    VCX_OBSERVE(srq->core, srq_destroying, srq);
+    vcx_ring_destroy(&srq->wq.ring);
 }
 
 VcxSrq *vcx_srq_new(VcxCore *core)
@@ -20,6 +23,7 @@ VcxSrq *vcx_srq_new(VcxCore *core)
     srq->obj.finalize = srq_finalize;
     srq->core = core;
     srq->wq.linked = true;
+    VCX_OBSERVE(core, srq_created, srq);
     return srq;
 }
 

@@ -25,6 +25,7 @@ typedef struct VcxSrq {
     uint32_t user_index;
 
     uint8_t context[MAX_CONST(IFC_SIZE(rmpc), IFC_SIZE(xrc_srqc))];
+    void *observer_data;
 } VcxSrq;
 
 VcxSrq *vcx_srq_new(VcxCore *core);

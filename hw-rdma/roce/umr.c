@@ -168,7 +168,7 @@ static VcxSyndrome load_list(VcxQp *qp, VcxMkey *mkey, const UmrWqe *wqe,
 VcxSyndrome vcx_umr_execute(VcxQp *qp, const VcxRequest *request, Error **errp)
 {
     const UmrWqe *wqe = (const UmrWqe *)request->wqe;
-    uint32_t key = request->message.immediate;
+    uint32_t key = vcx_umr_key(request);
     uint8_t mkc[IFC_SIZE(mkc)];
     VcxMkey *mkey;
 
@@ -200,7 +200,7 @@ VcxSyndrome vcx_umr_execute(VcxQp *qp, const VcxRequest *request, Error **errp)
             return syndrome;
         }
     }
-    memcpy(mkey->context, mkc, sizeof(mkc));
+    vcx_mkey_set_context(mkey, mkc, qp->obj.number);
     return VCX_SYNDROME_NONE;
 }
 
@@ -210,4 +210,15 @@ bool vcx_umr_may_revoke(const VcxRequest *request)
 
     return request->size < sizeof(*wqe) ||
            !(wqe->umr.flags & VCX_UMR_MUST_BE_FREE);
+}
+
+bool vcx_umr_opens_to_peers(const VcxRequest *request)
+{
+    const UmrWqe *wqe = (const UmrWqe *)request->wqe;
+
+    return request->size >= sizeof(*wqe) &&
+           (be64_to_cpu(wqe->umr.mask) & VCX_UMR_MASK_FREE) &&
+           !IFC_GET(mkc, wqe->mkc, free) &&
+           (IFC_GET(mkc, wqe->mkc, rr) || IFC_GET(mkc, wqe->mkc, rw) ||
+            IFC_GET(mkc, wqe->mkc, a));
 }

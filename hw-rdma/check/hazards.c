@@ -1,0 +1,123 @@
+/*
+ * vcx: the list of hazards that were found, and the words for a request
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/qapi-events-rdma.h"
+#include "qemu/log.h"
+#include "hw/rdma/check/watch.h"
+
+/* Returns NULL if this occurrence deserves an element of its own. */
+static VcxHazardInfo *find_element(const VcxHazards *hazards, VcxHazardId id,
+                                   uint32_t qpn)
+{
+    unsigned qps = 0;
+
+    for (unsigned i = 0; i < hazards->count; i++) {
+        VcxHazardInfo *info = hazards->found[i];
+
+        if (info->id == id &&
+            (info->qp == qpn || ++qps == VCX_MAX_QPS_PER_HAZARD)) {
+            return info;
+        }
+    }
+    return NULL;
+}
+
+static void announce(VcxCore *core, VcxHazardInfo *info)
+{
+    DeviceState *dev = DEVICE(core->pci);
+
+    qemu_log_mask(LOG_GUEST_ERROR, "vcx: hazard %s: %s\n",
+                  VcxHazardId_str(info->id), info->explanation);
+    qapi_event_send_vcx_hazard(dev->id ?: dev->canonical_path, info);
+}
+
+void vcx_hazard_report(VcxWatch *watch, VcxHazardId id, const char *fmt, ...)
+{
+    VcxHazards *hazards = &watch->checker->hazards;
+    uint32_t qpn = watch->qp->obj.number;
+    VcxHazardInfo *info = find_element(hazards, id, qpn);
+    g_autofree char *text = NULL;
+    va_list args;
+
+    if (hazards->allowed & BIT(id)) {
+        return;
+    }
+    if (info) {
+        info->count++;
+        return;
+    }
+
+    va_start(args, fmt);
+    text = g_strdup_vprintf(fmt, args);
+    va_end(args);
+    info = g_new(VcxHazardInfo, 1);
+    *info = (VcxHazardInfo) {
+        .number = hazards->count + 1,
+        .id = id,
+        .qp = qpn,
+        .count = 1,
+        .time = vcx_now(),
+        .explanation = g_strdup_printf("QP 0x%x: %s", qpn, text),
+    };
+    hazards->found[hazards->count++] = info;
+    announce(watch->checker->core, info);
+}
+
+void vcx_hazards_clear(VcxHazards *hazards)
+{
+    while (hazards->count) {
+        qapi_free_VcxHazardInfo(hazards->found[--hazards->count]);
+    }
+}
+
+static void describe_buffer(GString *text, const VcxSgl *sgl,
+                            const char *preposition)
+{
+    const VcxSegment *first = sgl->segments;
+
+    g_string_append_printf(text, "%" PRIu64 " bytes", sgl->length);
+    if (sgl->count && !first->data) {
+        g_string_append_printf(text, " %s 0x%" PRIx64 " with lkey 0x%x",
+                               preposition, first->addr, first->key);
+    }
+    if (sgl->count > 1) {
+        g_string_append_printf(text, ", the first of %u SGEs", sgl->count);
+    }
+}
+
+static void describe_request(GString *text, const VcxRequest *request)
+{
+    const VcxPacket *message = &request->message;
+    bool reads = vcx_request_reads(request);
+
+    g_string_append_printf(text, "%s of ", vcx_request_name(request));
+    if (request->opcode == VCX_WQE_UMR) {
+        g_string_append_printf(text, "key 0x%x", vcx_umr_key(request));
+        return;
+    }
+    describe_buffer(text, &request->sgl, reads ? "into" : "from");
+    if (!(message->traits & VCX_PKT_SEND)) {
+        g_string_append_printf(text, ", %s 0x%" PRIx64 " with rkey 0x%x",
+                               reads ? "from" : "to", message->address,
+                               message->key);
+    }
+}
+
+/* The program's wr_id stays in its library, so requests are counted. */
+char *vcx_posting_describe(const VcxPosting *posting)
+{
+    GString *text = g_string_new(NULL);
+
+    g_string_printf(text, "%s %" PRIu64 " (",
+                    posting->request ? "request" : "receive", posting->ordinal);
+    if (posting->request) {
+        describe_request(text, posting->request);
+    } else {
+        describe_buffer(text, &posting->sgl, "at");
+    }
+    return g_string_free(g_string_append_c(text, ')'), false);
+}

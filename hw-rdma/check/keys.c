@@ -1,0 +1,211 @@
+/*
+ * vcx: the hazard key-in-use
+ *
+ * Programs often free their keys just before they destroy their QPs, and so
+ * does the kernel for a process that exits.  That is harmless.  So a key that
+ * goes while it is named is only a suspicion, until the program shows that it
+ * still uses the QP: by a doorbell, or by polling a later completion.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/check/watch.h"
+#include "hw/rdma/core/dma.h"
+
+/* Polling a CQ causes no MMIO. */
+#define POLL_INTERVAL_NS (10 * SCALE_MS)
+
+#define CQ_INDEX_BITS 24
+
+typedef struct Change {
+    VcxChecker *checker;
+    uint32_t key;
+    uint32_t pd;
+    const char *verb;
+    /* The QP whose UMR it is.  Its requests come behind, and mean the new. */
+    uint32_t qpn;
+} Change;
+
+static char *explain(const Change *change, const VcxPosting *posting,
+                     const VcxSrq *srq)
+{
+    g_autofree char *what = vcx_posting_describe(posting);
+    g_autofree char *where = srq ? g_strdup_printf(" of SRQ 0x%x",
+                                                   srq->obj.number) : NULL;
+
+    return g_strdup_printf("key 0x%x was %s while %s%s was outstanding; keep "
+                           "an MR as it is until all that names it has "
+                           "completed or been flushed", change->key,
+                           change->verb, what, where ?: "");
+}
+
+static void catch_up(VcxReceiveWatch *receives, const VcxRecvQueue *rq)
+{
+    VcxLedger *ledger = &receives->ledger;
+    QEMU_UNINITIALIZED VcxRecvWqe wqe;
+
+    if (QTAILQ_EMPTY(&ledger->postings)) {
+        receives->ahead = *rq;
+    }
+    while (vcx_checker_has_time(ledger->checker) &&
+           vcx_ledger_has_room(ledger) &&
+           vcx_rq_peek(ledger->checker->core, &receives->ahead, &wqe,
+                       NULL) > 0) {
+        size_t size = wqe.sgl.count * sizeof(VcxSegment);
+        VcxPosting *posting = g_malloc(sizeof(*posting) + size);
+
+        *posting = (VcxPosting) {
+            .ordinal = ++ledger->last_ordinal,
+            .memory = size,
+            .sgl = wqe.sgl,
+        };
+        posting->sgl.segments = memcpy(posting->segments, wqe.segments, size);
+        vcx_ledger_add(ledger, posting);
+        vcx_rq_pop(&receives->ahead, &wqe);
+    }
+}
+
+static char *suspect_receives(const Change *change, VcxReceiveWatch *receives,
+                              const VcxRecvQueue *rq)
+{
+    const VcxPosting *posting;
+
+    catch_up(receives, rq);
+    posting = vcx_ledger_find(&receives->ledger, change->key);
+    return posting ? explain(change, posting, receives->srq) : NULL;
+}
+
+static char *suspect_qp(const Change *change, VcxWatch *watch)
+{
+    const VcxQp *qp = watch->qp;
+    const VcxResponder *responder = &qp->responder;
+    const VcxPosting *posting = qp->obj.number == change->qpn ? NULL :
+                                vcx_ledger_find(&watch->sends, change->key);
+
+    if (posting) {
+        return explain(change, posting, NULL);
+    }
+    if (responder->has_wqe && vcx_sgl_names(&responder->wqe.sgl, change->key)) {
+        VcxPosting begun = {
+            .ordinal = watch->receive_ordinal,
+            .sgl = responder->wqe.sgl,
+        };
+
+        return explain(change, &begun, responder->xrc_srq ?: qp->srq);
+    }
+    return qp->has_rq ? suspect_receives(change, &watch->receives, &qp->rq)
+                      : NULL;
+}
+
+/* Returns whether there is time to look at one more queue. */
+static bool charge_for_queue(VcxChecker *checker)
+{
+    checker->core->slice_bytes += VCX_LOOKUP_COST;
+    return vcx_checker_has_time(checker);
+}
+
+static void suspect_qps(const Change *change)
+{
+    VcxWatch *watch;
+
+    QLIST_FOREACH(watch, &change->checker->watches, link) {
+        if (!charge_for_queue(change->checker)) {
+            return;
+        }
+        /* A failed QP touches no more memory. */
+        if (!watch->suspicion.text && watch->qp->domain.pd == change->pd &&
+            watch->qp->state != MLX5_QPC_STATE_ERR) {
+            watch->suspicion.text = suspect_qp(change, watch);
+        }
+    }
+}
+
+static void suspect_srqs(const Change *change)
+{
+    VcxReceiveWatch *receives;
+
+    QLIST_FOREACH(receives, &change->checker->srqs, link) {
+        if (!charge_for_queue(change->checker)) {
+            return;
+        }
+        if (!receives->suspicion && receives->srq->pd == change->pd) {
+            receives->suspicion = suspect_receives(change, receives,
+                                                   &receives->srq->wq);
+        }
+    }
+}
+
+void vcx_keys_changing(const VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn)
+{
+    Change change = {
+        .checker = vcx_checker_of(mkey->core),
+        .key = vcx_mkey_value(mkey),
+        .pd = MKC_GET(mkey, pd),
+        .verb = !mkc || IFC_GET(mkc, mkc, free) ? "freed" : "changed",
+        .qpn = qpn,
+    };
+
+    /* Paging changes only the table, and is meant to do so under traffic. */
+    if (MKC_GET(mkey, free) ||
+        (mkc && !memcmp(mkc, mkey->context, sizeof(mkey->context)))) {
+        return;
+    }
+    suspect_srqs(&change);
+    suspect_qps(&change);
+}
+
+void vcx_keys_receive_taken(VcxWatch *watch, VcxReceiveWatch *receives)
+{
+    VcxLedger *ledger = &receives->ledger;
+    VcxPosting *posting = QTAILQ_FIRST(&ledger->postings);
+
+    watch->receive_ordinal = posting ? posting->ordinal
+                                     : ++ledger->last_ordinal;
+    if (posting) {
+        vcx_ledger_remove(ledger, posting);
+    }
+    if (!watch->suspicion.text) {
+        watch->suspicion.text = g_steal_pointer(&receives->suspicion);
+    }
+}
+
+void vcx_keys_completing(VcxWatch *watch, const VcxCq *cq)
+{
+    VcxSuspicion *suspicion = &watch->suspicion;
+
+    if (suspicion->text && !suspicion->has_completion) {
+        suspicion->has_completion = true;
+        suspicion->cq = cq->obj.number;
+        suspicion->cq_index = cq->producer;
+        vcx_pace_wait(watch, vcx_now() + POLL_INTERVAL_NS);
+    }
+}
+
+void vcx_keys_confirm(VcxWatch *watch)
+{
+    g_autofree char *text = watch->suspicion.text;
+
+    if (text) {
+        watch->suspicion = (VcxSuspicion) { };
+        vcx_hazard_report(watch, VCX_HAZARD_ID_KEY_IN_USE, "%s", text);
+    }
+}
+
+void vcx_keys_poll(VcxWatch *watch)
+{
+    const VcxSuspicion *suspicion = &watch->suspicion;
+    VcxCore *core = watch->checker->core;
+    const VcxCq *cq = suspicion->has_completion ?
+                      vcx_find(core, VCX_KIND_CQ, suspicion->cq) : NULL;
+    uint32_t consumer;
+
+    if (!cq || !vcx_dma_read_counter(core, cq->record, &consumer, NULL)) {
+        return;
+    }
+    if (sextract32(consumer - suspicion->cq_index, 0, CQ_INDEX_BITS) > 0) {
+        vcx_keys_confirm(watch);
+    } else {
+        vcx_pace_wait(watch, vcx_now() + POLL_INTERVAL_NS);
+    }
+}

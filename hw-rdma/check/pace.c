@@ -1,0 +1,146 @@
+/*
+ * vcx: how long the checker keeps work waiting
+ *
+ * A mistake shows only if the guest makes it while its request waits, and a
+ * slow guest may need milliseconds for the next line of its program.  To wait
+ * that long every time would make checking useless for real programs.  So each
+ * PD, which is about each process, has a store of patience.  It pays for long
+ * waits at the start, when most lines run for the first time, and for a share
+ * of the time from then on.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/xxhash.h"
+#include "hw/rdma/check/watch.h"
+
+#define MIN_SHORT_NS    (100 * SCALE_US)
+#define MAX_SHORT_NS    (400 * SCALE_US)
+/* A held reply must reach the peer before that sends again. */
+#define MIN_LONG_NS     (25 * SCALE_MS)
+#define MAX_LONG_NS     (50 * SCALE_MS)
+
+#define FULL_PATIENCE_NS (400 * SCALE_MS)
+/* So many nanoseconds restore one of patience. */
+#define PATIENCE_PRICE  10
+
+/* One QP's choices do not depend on when the others make theirs. */
+static int64_t choose(VcxWatch *watch, int64_t min, int64_t max)
+{
+    uint32_t hash = qemu_xxhash5(watch->choices++, watch->qp->obj.number,
+                                 watch->checker->pace.seed);
+
+    return min + hash % (max - min);
+}
+
+static bool spend_patience(VcxPace *pace, uint32_t pd, int64_t time)
+{
+    VcxPatience *patience = &pace->patience[pd % VCX_PATIENT_PDS];
+    int64_t now = vcx_now();
+
+    if (!patience->in_use || patience->pd != pd) {
+        *patience = (VcxPatience) { true, pd, FULL_PATIENCE_NS, now };
+    }
+    patience->left = MIN(patience->left +
+                         (now - patience->updated) / PATIENCE_PRICE,
+                         FULL_PATIENCE_NS);
+    patience->updated = now;
+    if (patience->left < time) {
+        return false;
+    }
+    patience->left -= time;
+    return true;
+}
+
+int64_t vcx_pace_soon(VcxWatch *watch)
+{
+    return vcx_now() + choose(watch, MIN_SHORT_NS, MAX_SHORT_NS);
+}
+
+int64_t vcx_pace_later(VcxWatch *watch)
+{
+    int64_t time = choose(watch, MIN_LONG_NS, MAX_LONG_NS);
+
+    if (vcx_qp_is_housekeeping(watch->qp) ||
+        !spend_patience(&watch->checker->pace, watch->qp->domain.pd, time)) {
+        return vcx_pace_soon(watch);
+    }
+    return vcx_now() + time;
+}
+
+static gint compare_wake_times(gconstpointer a, gconstpointer b,
+                               gpointer opaque)
+{
+    const VcxWatch *first = a, *second = b;
+
+    return (first->wake_time > second->wake_time) -
+           (first->wake_time < second->wake_time);
+}
+
+void vcx_pace_forget(VcxWatch *watch)
+{
+    g_clear_pointer(&watch->sleep, g_sequence_remove);
+}
+
+bool vcx_pace_wait(VcxWatch *watch, int64_t time)
+{
+    VcxPace *pace = &watch->checker->pace;
+
+    if (!time || time <= vcx_now()) {
+        return false;
+    }
+    /* Work that is woken too early asks again. */
+    if (!watch->sleep || time < watch->wake_time) {
+        vcx_pace_forget(watch);
+        watch->wake_time = time;
+        watch->sleep = g_sequence_insert_sorted(pace->sleepers, watch,
+                                                compare_wake_times, NULL);
+        timer_mod_anticipate(&pace->timer, time);
+    }
+    return true;
+}
+
+static void wake(VcxWatch *watch)
+{
+    VcxQp *qp = watch->qp;
+
+    vcx_pace_forget(watch);
+    vcx_schedule(qp->core, &watch->work);
+    /* Work that is queued may be keeping its place in line for the wire. */
+    if (!qp->requester.work.queue) {
+        vcx_schedule(qp->core, &qp->requester.work);
+    }
+    if (!qp->responder.work.queue) {
+        vcx_schedule(qp->core, &qp->responder.work);
+    }
+}
+
+static void wake_sleepers(void *opaque)
+{
+    VcxPace *pace = opaque;
+    int64_t now = vcx_now();
+
+    while (!g_sequence_is_empty(pace->sleepers)) {
+        VcxWatch *watch =
+            g_sequence_get(g_sequence_get_begin_iter(pace->sleepers));
+
+        if (watch->wake_time > now) {
+            timer_mod(&pace->timer, watch->wake_time);
+            return;
+        }
+        wake(watch);
+    }
+}
+
+void vcx_pace_init(VcxPace *pace)
+{
+    pace->sleepers = g_sequence_new(NULL);
+    timer_init_ns(&pace->timer, QEMU_CLOCK_VIRTUAL, wake_sleepers, pace);
+}
+
+void vcx_pace_destroy(VcxPace *pace)
+{
+    timer_del(&pace->timer);
+    g_sequence_free(pace->sleepers);
+}

@@ -1,0 +1,85 @@
+/*
+ * vcx: hazards in how a connection's two ends are set up
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/check/watch.h"
+
+/* The longest headers of a RoCE packet, by which Linux finds active_mtu. */
+#define ROCE_OVERHEAD   96
+#define FRAME_OVERHEAD  (ETH_HLEN + sizeof(struct vlan_header) + ETH_FCS_LEN)
+
+void vcx_peers_check_port(VcxWatch *watch)
+{
+    const VcxQp *qp = watch->qp;
+    unsigned link_mtu = MAX(qp->roce->port->mtu, FRAME_OVERHEAD) -
+                        FRAME_OVERHEAD;
+
+    if (qp->service != ROCE_UD && qp->mtu + ROCE_OVERHEAD > link_mtu) {
+        vcx_hazard_report(watch, VCX_HAZARD_ID_MTU_TOO_LARGE, "its path MTU of "
+                          "%u needs a link MTU of %u, and the port has %u, so "
+                          "only short messages will pass; take path_mtu from "
+                          "active_mtu of ibv_query_port()", qp->mtu,
+                          qp->mtu + ROCE_OVERHEAD, link_mtu);
+    }
+}
+
+/* Returns what @packet tells of its sender's path MTU, or 0. */
+static unsigned peer_mtu(const VcxQp *qp, const VcxPacket *packet)
+{
+    if (packet->mtu_note >= MLX5_QPC_MTU_256_BYTES &&
+        packet->mtu_note <= MLX5_QPC_MTU_4K_BYTES) {
+        return vcx_mtu_bytes(packet->mtu_note);
+    }
+    if (!(packet->traits & VCX_PKT_LAST)) {
+        return packet->length;
+    }
+    return packet->length > qp->mtu ? pow2ceil(packet->length) : 0;
+}
+
+static void check_mtu(VcxWatch *watch, const VcxPacket *packet)
+{
+    const VcxQp *qp = watch->qp;
+    unsigned theirs = peer_mtu(qp, packet);
+
+    if (theirs && theirs != qp->mtu && !watch->mtu_reported) {
+        watch->mtu_reported = true;
+        vcx_hazard_report(watch, VCX_HAZARD_ID_MTU_MISMATCH, "its path MTU is "
+                          "%u and that of the peer's QP 0x%" PRIx64 " is %u, "
+                          "so messages of more than %u bytes fail; have both "
+                          "ends agree on path_mtu", qp->mtu,
+                          QPC_GET(qp, remote_qpn), theirs,
+                          MIN(qp->mtu, theirs));
+    }
+}
+
+void vcx_peers_serving(VcxWatch *watch, const VcxPacket *packet)
+{
+    const VcxQp *qp = watch->qp;
+
+    if (qp->service != ROCE_UD) {
+        check_mtu(watch, packet);
+    }
+    /* A late answer lets the reads that follow pile up behind this one. */
+    if ((packet->traits & (VCX_PKT_READ | VCX_PKT_ATOMIC)) &&
+        QPC_GET(qp, log_rra_max) < VCX_LOG_MAX_READS &&
+        !qp->responder.may_owe_reply) {
+        watch->reply_due = vcx_pace_later(watch);
+    }
+}
+
+void vcx_peers_reads_exceeded(VcxQp *qp, const VcxPacket *packet)
+{
+    bool is_atomic = packet->traits & VCX_PKT_ATOMIC;
+
+    vcx_hazard_report(qp->observer_data, VCX_HAZARD_ID_TOO_MANY_READS, "the "
+                      "peer's QP 0x%" PRIx64 " sent its %s of 0x%" PRIx64
+                      " with rkey 0x%x while %lu READs or atomics were "
+                      "unanswered, which is all that this QP allows; keep the "
+                      "peer's max_rd_atomic within this QP's "
+                      "max_dest_rd_atomic", QPC_GET(qp, remote_qpn),
+                      is_atomic ? "atomic" : "READ", packet->address,
+                      packet->key, BIT(QPC_GET(qp, log_rra_max)));
+}

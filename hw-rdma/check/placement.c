@@ -1,0 +1,202 @@
+/*
+ * vcx: placing data as late as the rules allow
+ *
+ * The data of a READ or a receive is kept back until its completion.  Of a
+ * WRITE under relaxed ordering, the last bytes go first and the rest later.
+ * No byte is written twice, since the guest may have changed it meanwhile.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qemu/range.h"
+#include "hw/rdma/check/watch.h"
+#include "hw/rdma/core/dma.h"
+
+/* What programs poll for, and would never see torn. */
+#define TAIL_BYTES sizeof(uint64_t)
+
+#define MAX_PIECES 4096
+
+struct VcxPiece {
+    QSIMPLEQ_ENTRY(VcxPiece) link;
+    dma_addr_t addr;
+    size_t length;
+    uint8_t data[];
+};
+
+static size_t memory_of(const VcxPiece *piece)
+{
+    return sizeof(*piece) + piece->length + VCX_ALLOCATION_OVERHEAD;
+}
+
+void vcx_stage_discard(VcxStage *stage)
+{
+    VcxPiece *piece;
+
+    while ((piece = QSIMPLEQ_FIRST(&stage->pieces))) {
+        QSIMPLEQ_REMOVE_HEAD(&stage->pieces, link);
+        stage->watch->checker->stage_memory -= memory_of(piece);
+        g_free(piece);
+    }
+    QLIST_SAFE_REMOVE(stage, link);
+    stage->count = 0;
+    stage->due = 0;
+}
+
+void vcx_stage_commit(VcxStage *stage)
+{
+    VcxQp *qp = stage->watch->qp;
+    const VcxPiece *piece;
+    Error *err = NULL;
+
+    QSIMPLEQ_FOREACH(piece, &stage->pieces, link) {
+        if (!vcx_dma_write(qp->core, piece->addr, piece->data, piece->length,
+                           &err)) {
+            vcx_guest_error(qp->core, "QP 0x%x: memory went away before its "
+                            "data was placed: %s", qp->obj.number,
+                            error_get_pretty(err));
+            error_free(err);
+            break;
+        }
+    }
+    vcx_stage_discard(stage);
+}
+
+void vcx_stages_commit(VcxChecker *checker, VcxArrivalKind kind)
+{
+    while (!QLIST_EMPTY(&checker->stages[kind])) {
+        vcx_stage_commit(QLIST_FIRST(&checker->stages[kind]));
+    }
+}
+
+static bool may_keep(VcxStage *stage, dma_addr_t addr, size_t len)
+{
+    VcxChecker *checker = stage->watch->checker;
+
+    /* An address that is not RAM is to fail now, with its packet. */
+    if (stage->count == MAX_PIECES ||
+        checker->stage_memory >= VCX_MAX_STAGE_MEMORY ||
+        !vcx_dma_map(checker->core, addr, len)) {
+        return false;
+    }
+    vcx_dma_unmap();
+    return true;
+}
+
+static bool place_in_order(VcxStage *stage, dma_addr_t addr,
+                           const uint8_t *data, size_t len, Error **errp)
+{
+    vcx_stage_commit(stage);
+    return vcx_dma_write(stage->watch->qp->core, addr, data, len, errp);
+}
+
+static bool keep(VcxStage *stage, dma_addr_t addr, const uint8_t *data,
+                 size_t len, Error **errp)
+{
+    VcxChecker *checker = stage->watch->checker;
+    VcxPiece *piece;
+
+    if (!may_keep(stage, addr, len)) {
+        return place_in_order(stage, addr, data, len, errp);
+    }
+    piece = g_malloc(sizeof(*piece) + len);
+    *piece = (VcxPiece) { .addr = addr, .length = len };
+    memcpy(piece->data, data, len);
+    QSIMPLEQ_INSERT_TAIL(&stage->pieces, piece, link);
+    checker->stage_memory += memory_of(piece);
+    if (!stage->count++) {
+        QLIST_INSERT_HEAD(&checker->stages[stage->kind], stage, link);
+    }
+    return true;
+}
+
+static bool place_at_completion(VcxPlacer *placer, const VcxExtent *extent,
+                                const uint8_t *data, Error **errp)
+{
+    return keep(container_of(placer, VcxStage, placer), extent->addr, data,
+                extent->length, errp);
+}
+
+static bool overlaps_piece(const VcxStage *stage, dma_addr_t addr, size_t len)
+{
+    const VcxPiece *piece;
+
+    stage->watch->qp->core->slice_bytes += stage->count * sizeof(*piece);
+    QSIMPLEQ_FOREACH(piece, &stage->pieces, link) {
+        if (ranges_overlap(piece->addr, piece->length, addr, len)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool place_tail(VcxStage *stage, dma_addr_t addr, const uint8_t *data,
+                       size_t len, Error **errp)
+{
+    VcxWatch *watch = stage->watch;
+
+    /* Even relaxed writes to one address keep their order. */
+    if (!stage->count || overlaps_piece(stage, addr, len)) {
+        return place_in_order(stage, addr, data, len, errp);
+    }
+    stage->due = stage->due ?: vcx_pace_later(watch);
+    vcx_schedule(watch->qp->core, &watch->work);
+    return vcx_dma_write(watch->qp->core, addr, data, len, errp);
+}
+
+static bool place_write(VcxPlacer *placer, const VcxExtent *extent,
+                        const uint8_t *data, Error **errp)
+{
+    VcxStage *stage = container_of(placer, VcxStage, placer);
+    size_t head = MIN(extent->length, stage->before_tail);
+
+    stage->before_tail -= head;
+    if (!extent->relaxed) {
+        return place_in_order(stage, extent->addr, data, extent->length, errp);
+    }
+    if (head && !keep(stage, extent->addr, data, head, errp)) {
+        return false;
+    }
+    return head == extent->length ||
+           place_tail(stage, extent->addr + head, data + head,
+                      extent->length - head, errp);
+}
+
+bool vcx_stage_holds_writes(VcxWatch *watch)
+{
+    VcxStage *stage = &watch->stages[VCX_ARRIVAL_WRITE];
+
+    if (vcx_pace_wait(watch, stage->due)) {
+        return true;
+    }
+    if (stage->due) {
+        vcx_stage_commit(stage);
+    }
+    return false;
+}
+
+VcxPlacer *vcx_stage_open(VcxQp *qp, VcxArrivalKind kind,
+                          const VcxPacket *packet)
+{
+    VcxWatch *watch = qp->observer_data;
+    VcxStage *stage = &watch->stages[kind];
+
+    stage->before_tail = packet->length;
+    if (packet->traits & VCX_PKT_LAST) {
+        stage->before_tail -= MIN(packet->length, TAIL_BYTES);
+    }
+    return &stage->placer;
+}
+
+void vcx_stage_init(VcxStage *stage, VcxWatch *watch, VcxArrivalKind kind)
+{
+    *stage = (VcxStage) {
+        .placer.place = kind == VCX_ARRIVAL_WRITE ? place_write
+                                                  : place_at_completion,
+        .watch = watch,
+        .kind = kind,
+    };
+    QSIMPLEQ_INIT(&stage->pieces);
+}

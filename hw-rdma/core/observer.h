@@ -1,0 +1,96 @@
+/*
+ * vcx: what the RDMA engine tells an observer, and asks of it
+ *
+ * The engine knows nothing of hazards.  It announces events, and where the
+ * rules leave an adapter free, it lets the observer choose.  Without one it
+ * takes the fastest course.
+ *
+ * An observer may read and write guest memory and schedule work.  It must
+ * not change a QP, key or queue.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_OBSERVER_H
+#define VCX_CORE_OBSERVER_H
+
+typedef struct VcxCompletion VcxCompletion;
+typedef struct VcxCq VcxCq;
+typedef struct VcxMkey VcxMkey;
+typedef struct VcxObserver VcxObserver;
+typedef struct VcxPacket VcxPacket;
+typedef struct VcxPlacer VcxPlacer;
+typedef struct VcxQp VcxQp;
+typedef struct VcxRequest VcxRequest;
+typedef struct VcxSrq VcxSrq;
+
+/* What a QP may be made to put off. */
+typedef enum VcxHold {
+    VCX_HOLD_FETCH,             /* of its next send WQE */
+    VCX_HOLD_REPLY,             /* acknowledgements and responses */
+    VCX_HOLD_FLUSH,
+} VcxHold;
+
+/* What arriving bytes are for. */
+typedef enum VcxArrivalKind {
+    VCX_ARRIVAL_RESPONSE,       /* to our READ or atomic */
+    VCX_ARRIVAL_SEND,
+    VCX_ARRIVAL_WRITE,
+    VCX_ARRIVAL__MAX,
+} VcxArrivalKind;
+
+struct VcxObserver {
+    /* The QP has taken up a state, and done nothing in it yet. */
+    void (*state_changed)(VcxQp *qp);
+    /* The QP forgets its work, on its way to RESET or to its end. */
+    void (*stopping)(VcxQp *qp);
+    void (*srq_created)(VcxSrq *srq);
+    void (*srq_destroying)(VcxSrq *srq);
+    /*
+     * The key's table has changed, or its context is about to become @mkc,
+     * which is NULL if the key is being destroyed.  @qpn is the QP whose UMR
+     * does it, or 0.
+     */
+    void (*key_changing)(const VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn);
+
+    /* The life of a send request. */
+    void (*doorbell)(VcxQp *qp);
+    void (*fetched)(VcxQp *qp, VcxRequest *request);
+    /* @packet is number @index of the request.  Its notes may be filled in. */
+    void (*sending)(VcxQp *qp, const VcxRequest *request, uint64_t index,
+                    VcxPacket *packet);
+    void (*retiring)(VcxQp *qp, const VcxRequest *request);
+
+    /* A peer's packet is in sequence, and is about to be checked. */
+    void (*serving)(VcxQp *qp, const VcxPacket *packet);
+    void (*reads_exceeded)(VcxQp *qp, const VcxPacket *packet);
+    /* @srq is NULL if the WQE came from the QP's own queue. */
+    void (*receive_taken)(VcxQp *qp, VcxSrq *srq);
+
+    /* A CQE of either queue is about to be written. */
+    void (*completing)(VcxQp *qp, const VcxCq *cq,
+                       const VcxCompletion *completion);
+
+    /* Having said yes, the observer schedules the QP's work again later. */
+    bool (*holds)(VcxQp *qp, VcxHold what);
+    /* Whether the next WQE starts before the UMR that was fetched last acts. */
+    bool (*overtakes_umr)(VcxQp *qp);
+    /* Returns what stores the payload of @packet in the engine's place. */
+    VcxPlacer *(*placer)(VcxQp *qp, VcxArrivalKind kind,
+                         const VcxPacket *packet);
+    /* READs are sent while fewer packets than this are owed to the QP. */
+    unsigned read_window;
+};
+
+#define VCX_OBSERVE(core, event, ...)                       \
+    do {                                                    \
+        if (unlikely((core)->observer)) {                   \
+            (core)->observer->event(__VA_ARGS__);           \
+        }                                                   \
+    } while (0)
+
+/* Without an observer, the answer is false or NULL. */
+#define VCX_ASK(core, choice, ...) \
+    (unlikely((core)->observer) ? (core)->observer->choice(__VA_ARGS__) : 0)
+
+#endif
