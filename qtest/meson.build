@@ -2,6 +2,7 @@
 
 vcx_driver = static_library('vcx-driver', genh, files(
   'driver/adapter.c',
+  'driver/checked.c',
   'driver/ethernet.c',
   'driver/queues.c',
   'driver/srq.c',
@@ -22,6 +23,7 @@ specific_fuzz_ss.add(when: 'CONFIG_VCX', if_true: [
 vcx_qtests = []
 foreach name : [
   'bus',
+  'check',
   'command',
   'ethernet',
   'fault',
@@ -29,6 +31,7 @@ foreach name : [
   'guest',
   'hostile',
   'inspect',
+  'late',
   'listing',
   'load',
   'memory',
@@ -41,6 +44,7 @@ foreach name : [
   'script',
   'srq',
   'transport',
+  'wait',
   'wire',
 ]
   vcx_qtests += executable('vcx-@0@-test'.format(name), name + '-test.c',
