@@ -502,8 +502,30 @@ static void test_too_many_reads(Adapter *a)
     cq_expect_error(&c.near.send_cq, VCX_CQE_SEND_ERROR,
                     VCX_SYNDROME_REMOTE_INVALID);
     expect_hazard(&c, 1, "too-many-reads", &c.far, "QP 0x%x sent its READ of "
-                  "0x%" PRIx64 " * while 2 READs", c.near.number,
-                  c.remote.start);
+                  "0x%" PRIx64 " * allows 2", c.near.number, c.remote.start);
+}
+
+/* On the wire, the second may come long after the first could be answered. */
+static void test_reads_one_by_one(Adapter *a)
+{
+    Checked c;
+
+    checked_set_up(&c, a, (QpOptions) { });
+    c.near = qp_new(&c.v, (QpOptions) { });
+    qp_connect(&c.near, peer_gids[GID_IPV4], CHECKED_PEER_QPN);
+    for (int i = 0; i < 2; i++) {
+        Packet packet = first_packet(&c, ROCE_READ_REQUEST, 0);
+        Frame frame;
+
+        packet.psn += i;
+        frame_put_number(&packet.rest, c.local.start, sizeof(uint64_t));
+        frame_put_number(&packet.rest, c.local.key, sizeof(uint32_t));
+        frame_put_number(&packet.rest, 64, sizeof(uint32_t));
+        frame = packet_frame(&packet);
+        qtest_clock_step(a->qts, LONG_WAIT_NS / 2);
+        wire_deliver(a, &frame);
+    }
+    expect_hazard(&c, 1, "too-many-reads", &c.near, "allows 1");
 }
 
 /* Connects the far QP by the command that did so before, with another MTU. */
@@ -587,6 +609,7 @@ int main(int argc, char **argv)
     add_adapter_test("check/fences/umr-after-umr", test_umr_after_umr,
                      "check=on,profile=cx5,firmware-pages=0");
     add_check_test("peers/too-many-reads", test_too_many_reads);
+    add_check_test("peers/reads-one-by-one", test_reads_one_by_one);
     add_check_test("peers/mtus", test_mtus);
     add_check_test("peers/mtu-of-others", test_mtu_of_other_peers);
     add_check_test("list/many-qps", test_many_qps);

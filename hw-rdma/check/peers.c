@@ -76,10 +76,10 @@ void vcx_peers_reads_exceeded(VcxQp *qp, const VcxPacket *packet)
 
     vcx_hazard_report(qp->observer_data, VCX_HAZARD_ID_TOO_MANY_READS, "the "
                       "peer's QP 0x%" PRIx64 " sent its %s of 0x%" PRIx64
-                      " with rkey 0x%x while %lu READs or atomics were "
-                      "unanswered, which is all that this QP allows; keep the "
-                      "peer's max_rd_atomic within this QP's "
-                      "max_dest_rd_atomic", QPC_GET(qp, remote_qpn),
+                      " with rkey 0x%x, one READ or atomic too many in "
+                      "flight: this QP allows %lu; keep the peer's "
+                      "max_rd_atomic within this QP's max_dest_rd_atomic",
+                      QPC_GET(qp, remote_qpn),
                       is_atomic ? "atomic" : "READ", packet->address,
                       packet->key, BIT(QPC_GET(qp, log_rra_max)));
 }
