@@ -302,6 +302,27 @@ static void test_keys_at_teardown(Adapter *a)
     expect_hazards(&c, 0);
 }
 
+/* Destroying a QP takes its entries out of the CQ, past those of others. */
+static void test_keys_with_shared_cq(Adapter *a)
+{
+    Checked c;
+    VcxCqe cqe;
+    Ring cq;
+
+    checked_set_up(&c, a, (QpOptions) { });
+    cq = cq_new(&c.v.completions, (CqOptions) { .log_size = 4 });
+    checked_renew(&c, (QpOptions) { .cq = &cq });
+    post_write(&c);
+    destroy_key(a, c.local.key);
+    settle(&c);
+    expect_log(a, "does not exist");
+    qp_reset(&c.far);
+    g_assert_true(cq_poll(&cq, &cqe));
+    settle(&c);
+    qp_reset(&c.near);
+    expect_hazards(&c, 0);
+}
+
 static void test_keys_in_good_use(Adapter *a)
 {
     uint64_t mtts[VCX_WQE_BLOCK / sizeof(uint64_t)] = { };
@@ -382,6 +403,21 @@ static void test_unfenced_read(Adapter *a)
     other = alias_of(a, c.local);
     read_and_forward(&c, &other, &target, NO_FENCE);
     expect_member(a, "hazards", 0, "count", "2");
+}
+
+static void test_source_behind_fence(Adapter *a)
+{
+    Region target;
+    Checked c;
+
+    checked_set_up(&c, a, (QpOptions) { });
+    target = region_new(a, CHECKED_SIZE, ALL_RIGHTS);
+    sq_post(&c.near.sq, rdma_wqe(VCX_WQE_READ, &target, &c.remote));
+    sq_post(&c.near.sq, fenced(rdma_wqe(VCX_WQE_WRITE, &c.local, &c.remote),
+                               READ_FENCE));
+    flip_byte(&c.local, 0);
+    expect_sent(&c, 2);
+    expect_hazard(&c, 1, "source-changed", &c.near, "request 2");
 }
 
 static void test_unfenced_atomic(Adapter *a)
@@ -596,11 +632,13 @@ int main(int argc, char **argv)
     init_tests(&argc, &argv);
     add_check_test("source/changed", test_source_changed);
     add_check_test("source/far-behind", test_source_far_behind);
+    add_check_test("source/behind-fence", test_source_behind_fence);
     add_check_test("keys/request", test_key_of_request);
     add_check_test("keys/receive", test_key_of_receive);
     add_check_test("keys/shared-receive", test_key_of_shared_receive);
     add_check_test("keys/begun-receive", test_key_of_begun_receive);
     add_check_test("keys/teardown", test_keys_at_teardown);
+    add_check_test("keys/shared-cq", test_keys_with_shared_cq);
     add_check_test("keys/good-use", test_keys_in_good_use);
     add_check_test("fences/read", test_unfenced_read);
     add_check_test("fences/atomic", test_unfenced_atomic);

@@ -73,6 +73,23 @@ static void test_patience(Adapter *a)
     }
 }
 
+/* PDs whose numbers are 64 apart share their patience. */
+static void test_patience_of_many(Adapter *a)
+{
+    unsigned long_waits = 0;
+    Checked c[2];
+
+    checked_set_up(&c[0], a, (QpOptions) { });
+    c[1] = c[0];
+    for (int i = 0; i < 64; i++) {
+        a->pd = alloc_pd(a);
+    }
+    checked_renew(&c[1], (QpOptions) { });
+    while (time_write(&c[long_waits % 2]) >= LONG_WAIT_NS) {
+        g_assert_cmpuint(++long_waits, <, 20);
+    }
+}
+
 static int64_t first_wait(const char *properties)
 {
     g_autofree Adapter *a = g_new0(Adapter, 1);
@@ -124,7 +141,11 @@ static void give(Checked *c, RoceOperation operation, int psn, uint8_t fill)
     };
     Frame frame;
 
-    if (operation >= ROCE_READ_RESPONSE_FIRST) {
+    if (operation == ROCE_WRITE_FIRST) {
+        frame_put_number(&packet.rest, c->remote.start, sizeof(uint64_t));
+        frame_put_number(&packet.rest, c->remote.key, sizeof(uint32_t));
+        frame_put_number(&packet.rest, CHECKED_SIZE, sizeof(uint32_t));
+    } else if (operation >= ROCE_READ_RESPONSE_FIRST) {
         frame_put_number(&packet.rest, ROCE_AETH_ACK, 1);
         frame_put_number(&packet.rest, 0, 3);
     }
@@ -189,20 +210,24 @@ static bool has_arrived(Checked *c, size_t at)
     return region_byte(&c->remote, at) == region_byte(&c->local, at);
 }
 
+static void relax(Adapter *a, Region *region)
+{
+    uint8_t *mkc = mkey_begin(a, VCX_MKEY_MODE_MTT, ALL_RIGHTS, region->start,
+                              region->length, 2);
+
+    IFC_SET(mkc, mkc, relaxed_ordering_write, 1);
+    pages_append(&region->pages);
+    region->key = mkey_finish(a);
+}
+
 /* Posts a WRITE whose first and last bytes will be seen to arrive. */
 static void begin_relaxed_write(Checked *c, size_t length)
 {
-    uint8_t *mkc;
-
     /* With patience of its own. */
     c->a->pd = alloc_pd(c->a);
     checked_renew(c, (QpOptions) { .no_timeout = true, .log_reads = 4 });
     c->local.length = length;
-    mkc = mkey_begin(c->a, VCX_MKEY_MODE_MTT, ALL_RIGHTS, c->remote.start,
-                     CHECKED_SIZE, 2);
-    IFC_SET(mkc, mkc, relaxed_ordering_write, 1);
-    pages_append(&c->remote.pages);
-    c->remote.key = mkey_finish(c->a);
+    relax(c->a, &c->remote);
     for (size_t at = 0; at < length; at += length - 1) {
         uint8_t other = ~region_byte(&c->local, at);
 
@@ -282,6 +307,29 @@ static void test_relaxed_to_one_address(Adapter *a)
     assert_same_bytes(&shorter, 0, &c.remote, 0, shorter.length);
 }
 
+/* What has come of it must not land long after the program has moved on. */
+static void test_relaxed_cut_short(Adapter *a)
+{
+    Checked c;
+
+    checked_set_up(&c, a, (QpOptions) { });
+    relax(a, &c.remote);
+    for (int fails = 0; fails < 2; fails++) {
+        uint8_t before = region_byte(&c.remote, 0);
+
+        c.near = qp_new(&c.v, (QpOptions) { });
+        qp_connect(&c.near, peer_gids[GID_IPV4], CHECKED_PEER_QPN);
+        give(&c, ROCE_WRITE_FIRST, 0, ~before);
+        g_assert_cmphex(region_byte(&c.remote, 0), ==, before);
+        if (fails) {
+            qp_to_error(&c.near);
+        } else {
+            settle(&c);
+        }
+        g_assert_cmphex(region_byte(&c.remote, 0), !=, before);
+    }
+}
+
 /* The checker's copy of a WQE may differ from the engine's in every way. */
 static void test_rewritten_queue(Adapter *a)
 {
@@ -314,6 +362,8 @@ int main(int argc, char **argv)
     init_tests(&argc, &argv);
     add_adapter_test("late/start", test_start, "check=on");
     add_adapter_test("late/patience", test_patience, "check=on");
+    add_adapter_test("late/patience-of-many", test_patience_of_many,
+                     "check=on");
     qtest_add_func("late/seed", test_seed);
     add_adapter_test("late/flush", test_flush, "check=on");
     add_adapter_test("late/data", test_data, "check=on");
@@ -322,6 +372,8 @@ int main(int argc, char **argv)
     add_adapter_test("late/relaxed/passed-by-none",
                      test_relaxed_is_passed_by_none, "check=on");
     add_adapter_test("late/relaxed/one-address", test_relaxed_to_one_address,
+                     "check=on");
+    add_adapter_test("late/relaxed/cut-short", test_relaxed_cut_short,
                      "check=on");
     add_adapter_test("late/rewritten-queue", test_rewritten_queue, "check=on");
     return g_test_run();

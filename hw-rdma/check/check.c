@@ -63,7 +63,15 @@ static void on_stopping(VcxQp *qp)
     vcx_pace_forget(watch);
     vcx_work_cancel(&watch->work);
     g_free(watch->suspicion.text);
+    QLIST_SAFE_REMOVE(watch, suspicion.link);
     QLIST_REMOVE(watch, link);
+}
+
+static void commit_stages(VcxWatch *watch)
+{
+    for (VcxArrivalKind kind = 0; kind < VCX_ARRIVAL__MAX; kind++) {
+        vcx_stage_commit(&watch->stages[kind]);
+    }
 }
 
 static void on_state_changed(VcxQp *qp)
@@ -76,12 +84,13 @@ static void on_state_changed(VcxQp *qp)
         vcx_peers_check_port(watch);
         break;
     case MLX5_QPC_STATE_ERR:
+        commit_stages(watch);
         watch->flush_due = vcx_pace_later(watch);
         break;
     case MLX5_QPC_STATE_RST:
         /* The QP's last acknowledgement is about to go out. */
         vcx_stage_commit(&watch->stages[VCX_ARRIVAL_WRITE]);
-        vcx_keys_poll(watch);
+        vcx_keys_resetting(watch);
         break;
     }
 }

@@ -42,6 +42,8 @@ typedef struct VcxChecker {
 
     QLIST_HEAD(, VcxWatch) watches;
     QLIST_HEAD(, VcxReceiveWatch) srqs;
+    /* Those whose suspicion stands or falls with a CQ's consumer index. */
+    QLIST_HEAD(, VcxWatch) suspects;
     /* Those that hold data, by what it is for. */
     QLIST_HEAD(, VcxStage) stages[VCX_ARRIVAL__MAX];
     /* Bytes, which are not taken from what the guest may use. */

@@ -72,13 +72,13 @@ static bool depends_on_read(VcxWatch *watch, const VcxPosting *posting)
     uint64_t addr;
 
     QTAILQ_FOREACH_REVERSE(read, &watch->reads, kind_link) {
-        /* Behind a fence, a request has every right to that data. */
-        if (read->ordinal < watch->read_fence || seen++ == LOOK_BACK ||
-            !vcx_checker_has_time(watch->checker)) {
+        if (seen++ == LOOK_BACK || !vcx_checker_has_time(watch->checker)) {
             return true;
         }
         if (lists_meet(watch->qp, &posting->sgl, &read->sgl, &addr)) {
-            report_read(watch, posting, read, addr);
+            if (read->ordinal >= watch->read_fence) {
+                report_read(watch, posting, read, addr);
+            }
             return true;
         }
     }

@@ -174,8 +174,8 @@ void vcx_keys_completing(VcxWatch *watch, const VcxCq *cq)
 {
     VcxSuspicion *suspicion = &watch->suspicion;
 
-    if (suspicion->text && !suspicion->has_completion) {
-        suspicion->has_completion = true;
+    if (suspicion->text && !QLIST_IS_INSERTED(watch, suspicion.link)) {
+        QLIST_INSERT_HEAD(&watch->checker->suspects, watch, suspicion.link);
         suspicion->cq = cq->obj.number;
         suspicion->cq_index = cq->producer;
         vcx_pace_wait(watch, vcx_now() + POLL_INTERVAL_NS);
@@ -184,10 +184,10 @@ void vcx_keys_completing(VcxWatch *watch, const VcxCq *cq)
 
 void vcx_keys_confirm(VcxWatch *watch)
 {
-    g_autofree char *text = watch->suspicion.text;
+    g_autofree char *text = g_steal_pointer(&watch->suspicion.text);
 
     if (text) {
-        watch->suspicion = (VcxSuspicion) { };
+        QLIST_SAFE_REMOVE(watch, suspicion.link);
         vcx_hazard_report(watch, VCX_HAZARD_ID_KEY_IN_USE, "%s", text);
     }
 }
@@ -196,7 +196,7 @@ void vcx_keys_poll(VcxWatch *watch)
 {
     const VcxSuspicion *suspicion = &watch->suspicion;
     VcxCore *core = watch->checker->core;
-    const VcxCq *cq = suspicion->has_completion ?
+    const VcxCq *cq = QLIST_IS_INSERTED(watch, suspicion.link) ?
                       vcx_find(core, VCX_KIND_CQ, suspicion->cq) : NULL;
     uint32_t consumer;
 
@@ -207,5 +207,28 @@ void vcx_keys_poll(VcxWatch *watch)
         vcx_keys_confirm(watch);
     } else {
         vcx_pace_wait(watch, vcx_now() + POLL_INTERVAL_NS);
+    }
+}
+
+static bool has_number(const VcxCq *cq, uint32_t number)
+{
+    return cq && cq->obj.number == number;
+}
+
+/* Drivers now take the QP's entries out of its CQs, which looks like a poll. */
+void vcx_keys_resetting(VcxWatch *watch)
+{
+    const VcxQp *qp = watch->qp;
+    VcxWatch *suspect, *next;
+
+    QLIST_FOREACH_SAFE(suspect, &watch->checker->suspects, suspicion.link,
+                       next) {
+        uint32_t cq = suspect->suspicion.cq;
+
+        if (suspect == watch || has_number(qp->send_cq, cq) ||
+            has_number(qp->recv_cq, cq)) {
+            vcx_keys_poll(suspect);
+            QLIST_SAFE_REMOVE(suspect, suspicion.link);
+        }
     }
 }

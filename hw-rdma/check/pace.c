@@ -39,7 +39,8 @@ static bool spend_patience(VcxPace *pace, uint32_t pd, int64_t time)
     VcxPatience *patience = &pace->patience[pd % VCX_PATIENT_PDS];
     int64_t now = vcx_now();
 
-    if (!patience->in_use || patience->pd != pd) {
+    /* Higher numbers are newer.  An older PD shares what is left. */
+    if (!patience->in_use || pd > patience->pd) {
         *patience = (VcxPatience) { true, pd, FULL_PATIENCE_NS, now };
     }
     patience->left = MIN(patience->left +

@@ -19,6 +19,9 @@
 
 #define MAX_PIECES 4096
 
+/* The rest of a WRITE may never come, and its buffer be used for other ends. */
+#define UNFINISHED_WRITE_NS (50 * SCALE_MS)
+
 struct VcxPiece {
     QSIMPLEQ_ENTRY(VcxPiece) link;
     dma_addr_t addr;
@@ -43,6 +46,7 @@ void vcx_stage_discard(VcxStage *stage)
     QLIST_SAFE_REMOVE(stage, link);
     stage->count = 0;
     stage->due = 0;
+    stage->has_ended = false;
 }
 
 void vcx_stage_commit(VcxStage *stage)
@@ -132,6 +136,12 @@ static bool overlaps_piece(const VcxStage *stage, dma_addr_t addr, size_t len)
     return false;
 }
 
+static void set_due(VcxStage *stage, int64_t time)
+{
+    stage->due = time;
+    vcx_schedule(stage->watch->qp->core, &stage->watch->work);
+}
+
 static bool place_tail(VcxStage *stage, dma_addr_t addr, const uint8_t *data,
                        size_t len, Error **errp)
 {
@@ -141,8 +151,10 @@ static bool place_tail(VcxStage *stage, dma_addr_t addr, const uint8_t *data,
     if (!stage->count || overlaps_piece(stage, addr, len)) {
         return place_in_order(stage, addr, data, len, errp);
     }
-    stage->due = stage->due ?: vcx_pace_later(watch);
-    vcx_schedule(watch->qp->core, &watch->work);
+    if (!stage->has_ended) {
+        stage->has_ended = true;
+        set_due(stage, vcx_pace_later(watch));
+    }
     return vcx_dma_write(watch->qp->core, addr, data, len, errp);
 }
 
@@ -159,6 +171,9 @@ static bool place_write(VcxPlacer *placer, const VcxExtent *extent,
     if (head && !keep(stage, extent->addr, data, head, errp)) {
         return false;
     }
+    if (stage->count && !stage->due) {
+        set_due(stage, vcx_now() + UNFINISHED_WRITE_NS);
+    }
     return head == extent->length ||
            place_tail(stage, extent->addr + head, data + head,
                       extent->length - head, errp);
@@ -169,7 +184,7 @@ bool vcx_stage_holds_writes(VcxWatch *watch)
     VcxStage *stage = &watch->stages[VCX_ARRIVAL_WRITE];
 
     if (vcx_pace_wait(watch, stage->due)) {
-        return true;
+        return stage->has_ended;
     }
     if (stage->due) {
         vcx_stage_commit(stage);

@@ -65,8 +65,8 @@ typedef struct VcxReceiveWatch {
 /* A key-in-use hazard that counts only if the program goes on. */
 typedef struct VcxSuspicion {
     char *text;
-    /* The QP's first completion since, which a live program will poll. */
-    bool has_completion;
+    /* Linked once the QP has a later completion, for the program to poll. */
+    QLIST_ENTRY(VcxWatch) link;
     uint32_t cq;
     uint32_t cq_index;
 } VcxSuspicion;
@@ -83,8 +83,9 @@ typedef struct VcxStage {
     unsigned count;
     /* For a WRITE: bytes of this packet before those that are placed first. */
     size_t before_tail;
-    /* For a WRITE that has ended: when the rest is placed.  Otherwise 0. */
+    /* When WRITEs are placed, and whether one has ended and awaits that. */
     int64_t due;
+    bool has_ended;
 } VcxStage;
 
 /* A QP from INIT until it is reset or destroyed. */
@@ -198,6 +199,7 @@ void vcx_keys_completing(VcxWatch *watch, const VcxCq *cq);
 /* Reports what is suspected: at once, or if the completion has been polled. */
 void vcx_keys_confirm(VcxWatch *watch);
 void vcx_keys_poll(VcxWatch *watch);
+void vcx_keys_resetting(VcxWatch *watch);
 
 /* peers.c */
 void vcx_peers_check_port(VcxWatch *watch);
@@ -212,7 +214,7 @@ void vcx_stage_commit(VcxStage *stage);
 void vcx_stage_discard(VcxStage *stage);
 void vcx_stages_commit(VcxChecker *checker, VcxArrivalKind kind);
 
-/* Places what is due of the QP's WRITEs.  Returns whether more is to come. */
+/* Places the QP's WRITEs if due.  Returns whether one that has ended waits. */
 bool vcx_stage_holds_writes(VcxWatch *watch);
 
 #endif
