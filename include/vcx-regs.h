@@ -60,6 +60,7 @@ enum {
 REG32(VCX_UAR_CQ_ARM, 0x20)
     FIELD(VCX_UAR_CQ_ARM, CONSUMER, 0, 24)
     FIELD(VCX_UAR_CQ_ARM, SOLICITED, 24, 1)
+    FIELD(VCX_UAR_CQ_ARM, SEQUENCE, 28, 2)
 REG32(VCX_UAR_CQ_NUMBER, 0x24)
     FIELD(VCX_UAR_CQ_NUMBER, CQN, 0, 24)
 REG32(VCX_UAR_EQ_ARM, 0x40)
@@ -141,6 +142,16 @@ typedef enum VcxStatus {
     VCX_STATUS_BAD_OUTPUT_LENGTH = 0x51,
 } VcxStatus;
 
+/* Which check refused a command, as far as cards' logs have shown it. */
+enum {
+    VCX_REFUSAL_NO_QPS = 0x19c6d6,
+    VCX_REFUSAL_NO_KEY_INDEXES = 0x59c8a4,
+    VCX_REFUSAL_PD_IN_USE = 0xef0c8a,
+    VCX_REFUSAL_CQ_IN_USE = 0x1870ad,
+    VCX_REFUSAL_QP_SERVICE = 0x48b5c0,
+    VCX_REFUSAL_QP_PORT = 0x177405,
+};
+
 /* The op_mod of QUERY_HCA_CAP and SET_HCA_CAP. */
 FIELD(VCX_CAP_OP_MOD, CURRENT, 0, 1)
 FIELD(VCX_CAP_OP_MOD, PAGE, 1, 15)
@@ -162,9 +173,18 @@ enum {
     VCX_REG_PFCC = 0x5007,
     VCX_REG_PPCNT = 0x5008,
     VCX_REG_PDDR = 0x5031,
+    VCX_REG_PCAM = 0x507f,
     VCX_REG_NODE_DESC = 0x6001,
     VCX_REG_HOST_ENDIANNESS = 0x7004,
     VCX_REG_DTOR = 0xc00e,
+};
+
+/* Groups of counters in PPCNT. */
+enum {
+    VCX_PPCNT_IEEE_802_3 = 0x00,
+    VCX_PPCNT_RFC_2819 = 0x02,
+    VCX_PPCNT_EXTENDED = 0x05,
+    VCX_PPCNT_PRIORITY = 0x10,
 };
 
 enum {

@@ -146,6 +146,7 @@ static void expect_notification(Verbs *v, Ring *cq)
 
     g_assert_cmpuint(be32_to_cpu(eqe.queue.number), ==, cq->number);
     eq_expect_none(&v->completions);
+    cq->events++;
 }
 
 static void test_cq_arming(Adapter *a)
@@ -168,6 +169,21 @@ static void test_cq_arming(Adapter *a)
     expect_nop(&qp, 1);
     cq_arm(&qp.send_cq, false);
     expect_notification(&v, &qp.send_cq);
+}
+
+static void test_cq_armed_before_event_is_read(Adapter *a)
+{
+    Verbs v = verbs_open(a);
+    Qp qp = source_new(&v, (CqOptions) { 4 });
+
+    /* Often enough for the requests' numbers to go round. */
+    for (int round = 0; round < 6; round++) {
+        for (int i = 0; i < 2; i++) {
+            cq_arm(&qp.send_cq, false);
+            expect_nop(&qp, post_nop(&qp));
+        }
+        expect_notification(&v, &qp.send_cq);
+    }
 }
 
 static void test_cq_moderation(Adapter *a)
@@ -362,6 +378,8 @@ int main(int argc, char **argv)
     add_adapter_test("eq/bad-geometry", test_bad_geometry, NULL);
     add_adapter_test("cq/wraps", test_cq_wraps, NULL);
     add_adapter_test("cq/arming", test_cq_arming, NULL);
+    add_adapter_test("cq/armed-again", test_cq_armed_before_event_is_read,
+                     NULL);
     add_adapter_test("cq/moderation", test_cq_moderation, NULL);
     add_adapter_test("cq/solicited", test_cq_solicited, NULL);
     add_adapter_test("cq/overrun", test_cq_overrun, NULL);

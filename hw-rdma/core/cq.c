@@ -11,6 +11,9 @@
 #include "hw/rdma/core/dma.h"
 #include "hw/rdma/trace.h"
 
+/* No request has this number. */
+#define NONE_ANSWERED UINT8_MAX
+
 static void cancel_held_event(VcxCq *cq)
 {
     timer_del(&cq->event_timer);
@@ -35,6 +38,7 @@ static void post_event(VcxCq *cq)
     cq->quiet_until = period ? vcx_now() + period : 0;
     cq->producer_at_event = cq->producer;
     cq->arm_state = MLX5_CQC_ST_FIRED;
+    cq->answered_sequence = cq->arm_sequence;
     vcx_eq_post(cq->eq, (VcxEqe) {
         .type = MLX5_EVENT_TYPE_CODING_COMPLETION_EVENTS,
         .queue.number = cpu_to_be32(cq->obj.number),
@@ -61,6 +65,7 @@ VcxCq *vcx_cq_new(VcxCore *core)
     cq->obj.finalize = cq_finalize;
     cq->core = core;
     cq->arm_state = MLX5_CQC_ST_FIRED;
+    cq->answered_sequence = NONE_ANSWERED;
     cq->event_work.step = event_step;
     timer_init_ns(&cq->event_timer, QEMU_CLOCK_VIRTUAL, period_passed, cq);
     return cq;
@@ -191,12 +196,19 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
 void vcx_cq_arm(VcxCore *core, uint32_t uar, uint32_t number, uint32_t value)
 {
     VcxCq *cq = vcx_find(core, VCX_KIND_CQ, number);
+    uint8_t sequence = FIELD_EX32(value, VCX_UAR_CQ_ARM, SEQUENCE);
     uint32_t unread;
 
     if (!cq || cq->uar != uar) {
         vcx_guest_error(core, "doorbell: UAR 0x%x has no CQ 0x%x", uar, number);
         return;
     }
+
+    /* The event that software has yet to read answers this request too. */
+    if (sequence == cq->answered_sequence) {
+        return;
+    }
+    cq->arm_sequence = sequence;
 
     /* A CQE that came just before the request must not be missed. */
     unread = written_since(cq, FIELD_EX32(value, VCX_UAR_CQ_ARM, CONSUMER));

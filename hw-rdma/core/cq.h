@@ -23,6 +23,9 @@ typedef struct VcxCq {
 
     uint8_t status;             /* MLX5_CQC_STATUS_* */
     uint8_t arm_state;          /* MLX5_CQC_ST_* */
+    /* Software numbers its requests by the events that it has read. */
+    uint8_t arm_sequence;
+    uint8_t answered_sequence;
     uint32_t producer;
     uint32_t consumer;          /* as last read from the record */
     uint32_t solicited;         /* producer after the last solicited CQE */

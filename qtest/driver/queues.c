@@ -190,8 +190,11 @@ bool cq_poll(Ring *cq, VcxCqe *cqe)
 
 void cq_arm(Ring *cq, bool solicited_only)
 {
+    uint32_t sequence = cq->events % BIT(R_VCX_UAR_CQ_ARM_SEQUENCE_LENGTH);
+    uint32_t request = FIELD_DP32(cq->consumer, VCX_UAR_CQ_ARM, SEQUENCE,
+                                  sequence);
     uint32_t words[] = {
-        cpu_to_be32(FIELD_DP32(cq->consumer, VCX_UAR_CQ_ARM, SOLICITED,
+        cpu_to_be32(FIELD_DP32(request, VCX_UAR_CQ_ARM, SOLICITED,
                                solicited_only)),
         cpu_to_be32(cq->number),
     };

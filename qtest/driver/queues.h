@@ -36,6 +36,8 @@ typedef struct Ring {
     size_t stride;
     uint32_t consumer;
     uint64_t record;
+    /* Of a CQ: how many of its events have been read. */
+    unsigned events;
 } Ring;
 
 Ring eq_new(Adapter *a, unsigned log_size, unsigned vector, uint64_t events);

@@ -212,6 +212,7 @@ void arm_cq(Stage *stage)
     for (unsigned count = take_choice(&stage->script, 4); count--;) {
         cq_poll(&stage->cq, &cqe);
     }
+    stage->cq.events++;
     cq_arm(&stage->cq, take_flag(&stage->script));
     eq_update(&stage->nic.v.completions, take_flag(&stage->script));
 }
