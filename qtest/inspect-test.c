@@ -51,6 +51,7 @@ static void test_queue_quotas(Adapter *a)
     cmd_run(a);
     cmd_run(a);
     cmd_refused(a, VCX_STATUS_LIMIT_EXCEEDED, "no QP is left of the 3");
+    expect_syndrome(a, 0x19c6d6);
     CMD_BEGIN_FOR(a, DESTROY_QP, destroy_qp, qp.number);
     cmd_run(a);
     qp_new(&v, (QpOptions) { .cq = &qp.send_cq });
@@ -160,11 +161,31 @@ static void test_trace_events(Adapter *a)
     }
 }
 
+static void test_refusal_syndromes(Adapter *a)
+{
+    Verbs v = verbs_open(a);
+    Qp qp = qp_new(&v, (QpOptions) { });
+
+    CMD_SET(a, create_qp, qpc.st, MLX5_QPC_ST_DCI);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "service type");
+    expect_syndrome(a, 0x48b5c0);
+
+    CMD_BEGIN_FOR(a, RST2INIT_QP, rst2init_qp, qp.number);
+    CMD_SET(a, rst2init_qp, qpc.pd, a->pd);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "vhca_port_num is 0");
+    expect_syndrome(a, 0x177405);
+
+    CMD_BEGIN_FOR(a, DESTROY_CQ, destroy_cq, qp.send_cq.number);
+    cmd_refused(a, VCX_STATUS_BAD_RESOURCE_STATE, "is in use");
+    expect_syndrome(a, 0x1870ad);
+}
+
 int main(int argc, char **argv)
 {
     init_tests(&argc, &argv);
     add_adapter_test("quota/keys", test_key_quotas,
                      "max-mkeys=3,max-translation-memory=4K");
+    add_adapter_test("refusal-syndromes", test_refusal_syndromes, NULL);
     add_adapter_test("quota/queues", test_queue_quotas, "max-qps=3,max-cqs=3");
     add_adapter_test("inspect/queues", test_queues, NULL);
     add_adapter_test("inspect/objects", test_objects, NULL);

@@ -13,6 +13,32 @@
 /* A queue starts this fraction of a page, times page_offset, into it. */
 #define LOG_PAGE_QUANTA 6
 
+/* The syndromes of commands that have only one cause for a status. */
+static uint32_t usual_syndrome(uint16_t opcode, VcxStatus status)
+{
+    static const struct {
+        uint16_t opcode;
+        VcxStatus status;
+        uint32_t syndrome;
+    } known[] = {
+        { MLX5_CMD_OP_CREATE_QP, VCX_STATUS_LIMIT_EXCEEDED,
+          VCX_REFUSAL_NO_QPS },
+        { MLX5_CMD_OP_CREATE_MKEY, VCX_STATUS_LIMIT_EXCEEDED,
+          VCX_REFUSAL_NO_KEY_INDEXES },
+        { MLX5_CMD_OP_DEALLOC_PD, VCX_STATUS_BAD_RESOURCE_STATE,
+          VCX_REFUSAL_PD_IN_USE },
+        { MLX5_CMD_OP_DESTROY_CQ, VCX_STATUS_BAD_RESOURCE_STATE,
+          VCX_REFUSAL_CQ_IN_USE },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+        if (known[i].opcode == opcode && known[i].status == status) {
+            return known[i].syndrome;
+        }
+    }
+    return 0;
+}
+
 bool vcx_refuse(VcxCommand *cmd, VcxStatus status, const char *fmt, ...)
 {
     va_list args;
@@ -22,6 +48,7 @@ bool vcx_refuse(VcxCommand *cmd, VcxStatus status, const char *fmt, ...)
     cmd->reason = g_strdup_vprintf(fmt, args);
     va_end(args);
     cmd->status = status;
+    cmd->syndrome = usual_syndrome(cmd->opcode, status);
     return false;
 }
 

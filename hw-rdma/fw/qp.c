@@ -87,8 +87,10 @@ static bool check_service(VcxCommand *cmd, unsigned service)
     case MLX5_QPC_ST_REG_UMR:
         return true;
     }
-    return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
-                      "service type 0x%x is not supported", service);
+    vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+               "service type 0x%x is not supported", service);
+    cmd->syndrome = VCX_REFUSAL_QP_SERVICE;
+    return false;
 }
 
 static bool make_receive_side(VcxCommand *cmd, VcxQp *qp, VcxPageList *list)
@@ -159,9 +161,12 @@ bool vcx_cmd_create_qp(VcxCommand *cmd)
 
 static bool check_init(VcxCommand *cmd, const uint8_t *qpc)
 {
-    return vcx_lookup(cmd, VCX_KIND_PD, IFC_GET(qpc, qpc, pd)) &&
-           VCX_CHECK_FIELD(cmd, qpc, qpc, primary_address_path.vhca_port_num,
-                           1, 1);
+    if (!VCX_CHECK_FIELD(cmd, qpc, qpc, primary_address_path.vhca_port_num, 1,
+                         1)) {
+        cmd->syndrome = VCX_REFUSAL_QP_PORT;
+        return false;
+    }
+    return vcx_lookup(cmd, VCX_KIND_PD, IFC_GET(qpc, qpc, pd));
 }
 
 static bool check_receive(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc)

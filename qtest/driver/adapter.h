@@ -140,6 +140,9 @@ void cmd_begin_for(Adapter *a, uint16_t opcode, size_t size, uint32_t number);
         expect_log(a, why);                         \
     } while (0)
 
+#define expect_syndrome(a, value) \
+    g_assert_cmphex(CMD_GET(a, header, syndrome), ==, value)
+
 uint32_t alloc_pd(Adapter *a);
 uint32_t alloc_uar(Adapter *a);
 
