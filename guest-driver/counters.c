@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The port's "hw_counters", from the Q counter set, and its "counters". */
+/* The port's "hw_counters", and its "counters". */
 #include <linux/mlx5/vport.h>
 #include <rdma/ib_pma.h>
 
@@ -11,19 +11,39 @@ enum vcx_counter_group {
 	VCX_SEQUENCE,
 	VCX_RETRANSMISSION,
 	VCX_ERRORS,
+	VCX_ADAPTIVE,
+	VCX_CONGESTION,
+	VCX_ICRC,
 };
 
-#define VCX_Q_COUNTER(field, group) \
-	{ #field, MLX5_BYTE_OFF(query_q_counter_out, field) / sizeof(__be32), group }
+/* What the card answers to the three commands that read counters. */
+struct vcx_readings {
+	u32 set[MLX5_ST_SZ_DW(query_q_counter_out)];
+	u32 congestion[MLX5_ST_SZ_DW(query_cong_statistics_out)];
+	u32 port[MLX5_ST_SZ_DW(ppcnt_reg)];
+};
 
-static const struct vcx_q_counter {
+#define VCX_READING(part, layout, field) \
+	(offsetof(struct vcx_readings, part) + MLX5_BYTE_OFF(layout, field))
+#define VCX_Q_COUNTER(field, group) \
+	{ #field, VCX_READING(set, query_q_counter_out, field), 1, group }
+#define VCX_CONGESTION_COUNTER(field) \
+	{ #field, VCX_READING(congestion, query_cong_statistics_out, field##_high), 2, \
+	  VCX_CONGESTION }
+#define VCX_PORT_COUNTER(field, group) \
+	{ #field, VCX_READING(port, ppcnt_reg, \
+			      counter_set.eth_extended_cntrs_grp_data_layout.field##_high), 2, group }
+
+static const struct vcx_hw_counter {
 	const char *name;
-	unsigned int word;
+	unsigned int offset;
+	unsigned int words;
 	enum vcx_counter_group group;
-} vcx_q_counters[] = {
+} vcx_hw_counters[] = {
 	VCX_Q_COUNTER(rx_write_requests, VCX_BASIC),
 	VCX_Q_COUNTER(rx_read_requests, VCX_BASIC),
 	VCX_Q_COUNTER(rx_atomic_requests, VCX_BASIC),
+	VCX_Q_COUNTER(rx_dct_connect, VCX_BASIC),
 	VCX_Q_COUNTER(out_of_buffer, VCX_BASIC),
 	VCX_Q_COUNTER(out_of_sequence, VCX_SEQUENCE),
 	VCX_Q_COUNTER(duplicate_request, VCX_RETRANSMISSION),
@@ -41,9 +61,19 @@ static const struct vcx_q_counter {
 	VCX_Q_COUNTER(resp_cqe_flush_error, VCX_ERRORS),
 	VCX_Q_COUNTER(resp_local_length_error, VCX_ERRORS),
 	VCX_Q_COUNTER(resp_remote_access_errors, VCX_ERRORS),
+	VCX_Q_COUNTER(roce_adp_retrans, VCX_ADAPTIVE),
+	VCX_Q_COUNTER(roce_adp_retrans_to, VCX_ADAPTIVE),
+	VCX_Q_COUNTER(roce_slow_restart, VCX_ADAPTIVE),
+	VCX_Q_COUNTER(roce_slow_restart_cnps, VCX_ADAPTIVE),
+	VCX_Q_COUNTER(roce_slow_restart_trans, VCX_ADAPTIVE),
+	VCX_CONGESTION_COUNTER(np_cnp_sent),
+	VCX_CONGESTION_COUNTER(np_ecn_marked_roce_packets),
+	VCX_CONGESTION_COUNTER(rp_cnp_handled),
+	VCX_CONGESTION_COUNTER(rp_cnp_ignored),
+	VCX_PORT_COUNTER(rx_icrc_encapsulated, VCX_ICRC),
 };
 
-static_assert(ARRAY_SIZE(vcx_q_counters) == VCX_Q_COUNTERS);
+static_assert(ARRAY_SIZE(vcx_hw_counters) == VCX_HW_COUNTERS);
 
 static bool vcx_card_counts(struct mlx5_core_dev *mdev, enum vcx_counter_group group)
 {
@@ -54,6 +84,12 @@ static bool vcx_card_counts(struct mlx5_core_dev *mdev, enum vcx_counter_group g
 		return MLX5_CAP_GEN(mdev, retransmission_q_counters);
 	case VCX_ERRORS:
 		return MLX5_CAP_GEN(mdev, enhanced_error_q_counters);
+	case VCX_ADAPTIVE:
+		return MLX5_CAP_GEN(mdev, roce_accl);
+	case VCX_CONGESTION:
+		return MLX5_CAP_GEN(mdev, cc_query_allowed);
+	case VCX_ICRC:
+		return MLX5_CAP_PCAM_FEATURE(mdev, rx_icrc_encapsulated_counter);
 	default:
 		return true;
 	}
@@ -63,29 +99,72 @@ static struct rdma_hw_stats *vcx_alloc_port_stats(struct ib_device *ibdev, u32 p
 {
 	struct vcx_dev *dev = to_vcx_dev(ibdev);
 
-	return rdma_alloc_hw_stats_struct(dev->q_counters, dev->q_counter_count,
+	return rdma_alloc_hw_stats_struct(dev->hw_counters, dev->hw_counter_count,
 					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
+}
+
+static int vcx_read_counter_set(struct vcx_dev *dev, struct vcx_readings *readings)
+{
+	u32 in[MLX5_ST_SZ_DW(query_q_counter_in)] = {};
+
+	MLX5_SET(query_q_counter_in, in, opcode, MLX5_CMD_OP_QUERY_Q_COUNTER);
+	MLX5_SET(query_q_counter_in, in, counter_set_id, dev->counter_set);
+	return mlx5_cmd_exec_inout(dev->mdev, query_q_counter, in, readings->set);
+}
+
+static int vcx_read_congestion(struct vcx_dev *dev, struct vcx_readings *readings)
+{
+	u32 in[MLX5_ST_SZ_DW(query_cong_statistics_in)] = {};
+
+	if (!vcx_card_counts(dev->mdev, VCX_CONGESTION))
+		return 0;
+
+	MLX5_SET(query_cong_statistics_in, in, opcode, MLX5_CMD_OP_QUERY_CONG_STATISTICS);
+	return mlx5_cmd_exec_inout(dev->mdev, query_cong_statistics, in, readings->congestion);
+}
+
+static int vcx_read_icrc_errors(struct vcx_dev *dev, struct vcx_readings *readings)
+{
+	u32 in[MLX5_ST_SZ_DW(ppcnt_reg)] = {};
+
+	if (!vcx_card_counts(dev->mdev, VCX_ICRC))
+		return 0;
+
+	MLX5_SET(ppcnt_reg, in, local_port, VCX_PORT);
+	MLX5_SET(ppcnt_reg, in, grp, MLX5_ETHERNET_EXTENDED_COUNTERS_GROUP);
+	return mlx5_core_access_reg(dev->mdev, in, sizeof(in), readings->port,
+				    sizeof(readings->port), MLX5_REG_PPCNT, 0, false);
+}
+
+static u64 vcx_counter_value(const struct vcx_hw_counter *counter,
+			     const struct vcx_readings *readings)
+{
+	const __be32 *words = (const void *)readings + counter->offset;
+	u64 value = 0;
+	int i;
+
+	for (i = 0; i < counter->words; i++)
+		value = value << 32 | be32_to_cpu(words[i]);
+	return value;
 }
 
 static int vcx_get_port_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats,
 			      u32 port, int index)
 {
-	__be32 out[MLX5_ST_SZ_DW(query_q_counter_out)] = {};
-	u32 in[MLX5_ST_SZ_DW(query_q_counter_in)] = {};
+	struct vcx_readings *readings __free(kfree) = kzalloc(sizeof(*readings), GFP_KERNEL);
 	struct vcx_dev *dev = to_vcx_dev(ibdev);
 	int i, err;
 
-	MLX5_SET(query_q_counter_in, in, opcode, MLX5_CMD_OP_QUERY_Q_COUNTER);
-	MLX5_SET(query_q_counter_in, in, counter_set_id, dev->counter_set);
-	err = mlx5_cmd_exec_inout(dev->mdev, query_q_counter, in, out);
+	if (!readings)
+		return -ENOMEM;
+
+	err = vcx_read_counter_set(dev, readings) ?: vcx_read_congestion(dev, readings) ?:
+	      vcx_read_icrc_errors(dev, readings);
 	if (err)
 		return err;
 
-	for (i = 0; i < stats->num_counters; i++) {
-		const struct vcx_q_counter *counter = stats->descs[i].priv;
-
-		stats->value[i] = be32_to_cpu(out[counter->word]);
-	}
+	for (i = 0; i < stats->num_counters; i++)
+		stats->value[i] = vcx_counter_value(stats->descs[i].priv, readings);
 	return stats->num_counters;
 }
 
@@ -184,11 +263,11 @@ void vcx_set_counter_ops(struct vcx_dev *dev)
 	};
 	int i;
 
-	for (i = 0; i < ARRAY_SIZE(vcx_q_counters); i++)
-		if (vcx_card_counts(dev->mdev, vcx_q_counters[i].group))
-			dev->q_counters[dev->q_counter_count++] = (struct rdma_stat_desc) {
-				.name = vcx_q_counters[i].name,
-				.priv = &vcx_q_counters[i],
+	for (i = 0; i < ARRAY_SIZE(vcx_hw_counters); i++)
+		if (vcx_card_counts(dev->mdev, vcx_hw_counters[i].group))
+			dev->hw_counters[dev->hw_counter_count++] = (struct rdma_stat_desc) {
+				.name = vcx_hw_counters[i].name,
+				.priv = &vcx_hw_counters[i],
 			};
 
 	if (MLX5_CAP_GEN(dev->mdev, max_qp_cnt))

@@ -93,6 +93,10 @@ int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 	attr->hw_ver = mdev->pdev->revision;
 	attr->device_cap_flags = IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
 				 IB_DEVICE_RC_RNR_NAK_GEN;
+	if (MLX5_CAP_GEN(mdev, pkv))
+		attr->device_cap_flags |= IB_DEVICE_BAD_PKEY_CNTR;
+	if (MLX5_CAP_GEN(mdev, qkv))
+		attr->device_cap_flags |= IB_DEVICE_BAD_QKEY_CNTR;
 	if (MLX5_CAP_GEN(mdev, block_lb_mc))
 		attr->kernel_cap_flags = IBK_BLOCK_MULTICAST_LOOPBACK;
 	attr->odp_caps = dev->paging.caps;

@@ -40,6 +40,16 @@ static bool vcx_link_is_up(const struct net_device *netdev)
 	return netif_running(netdev) && netif_carrier_ok(netdev);
 }
 
+/* The port's other attributes hold even if the card does not answer. */
+static u16 vcx_qkey_violations(struct mlx5_core_dev *mdev)
+{
+	u16 count;
+
+	if (!MLX5_CAP_GEN(mdev, qkv) || mlx5_query_nic_vport_qkey_viol_cntr(mdev, &count))
+		return 0;
+	return count;
+}
+
 int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct mlx5_core_dev *mdev = to_vcx_dev(ibdev)->mdev;
@@ -50,6 +60,7 @@ int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 	attr->gid_tbl_len = vcx_gid_table_len(mdev);
 	attr->pkey_tbl_len = VCX_PKEY_TABLE_LEN;
 	attr->max_msg_sz = 1U << MLX5_CAP_GEN(mdev, log_max_msg);
+	attr->qkey_viol_cntr = vcx_qkey_violations(mdev);
 	attr->max_mtu = IB_MTU_4096;
 	attr->active_mtu = IB_MTU_256;
 	attr->state = IB_PORT_DOWN;

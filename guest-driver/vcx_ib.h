@@ -31,7 +31,7 @@ struct vcx_umr_wqe;
 #define VCX_MAX_SEND_WQE	ALIGN(sizeof(struct mlx5_wqe_ctrl_seg) + sizeof(struct mlx5_av) + \
 				      VCX_MAX_SEND_SGE * VCX_DATA_SEG_SIZE, MLX5_SEND_WQE_BB)
 
-#define VCX_Q_COUNTERS		20
+#define VCX_HW_COUNTERS		31
 
 /* A QP names an XRC domain and an SRQ even if it uses neither. */
 struct vcx_placeholder {
@@ -51,9 +51,9 @@ struct vcx_dev {
 	struct mlx5_sq_bfreg bfreg;
 	struct vcx_placeholder placeholder;
 	u8 counter_set;
-	/* Those of the set's counters that this card has. */
-	struct rdma_stat_desc q_counters[VCX_Q_COUNTERS];
-	unsigned int q_counter_count;
+	/* Those that this card has. */
+	struct rdma_stat_desc hw_counters[VCX_HW_COUNTERS];
+	unsigned int hw_counter_count;
 	/* Ends a receive WQE that does not fill its slot. */
 	__be32 end_of_list_key;
 

@@ -224,6 +224,49 @@ static void test_receive_drops(Adapter *a)
     expect_frame(a, &rq, &jumbo);
 }
 
+#define BY_SIZE(a, range) \
+    WIRE_COUNTER(a, RFC_2819, 0, 2819_cntrs, ether_stats_pkts##range##octets)
+#define BY_PRIORITY(a, priority, name) \
+    WIRE_COUNTER(a, PRIORITY, priority, per_prio, name)
+#define BY_IEEE(a, name) WIRE_COUNTER(a, IEEE_802_3, 0, 802_3_cntrs, a_##name)
+
+static void test_wire_counters(Adapter *a)
+{
+    enum { FCS_SIZE = 4, PRIORITY = 5, PRIORITY_SHIFT = 5 };
+    static const size_t octets[] = { 64, 65, 127, 128, 1518, 1519, 9000 };
+    Frame frame = random_frame(&(Flow) { .gid = GID_VLAN }, 100);
+    size_t tagged_octets = frame.size + FCS_SIZE;
+
+    nic_open(a);
+    frame.bytes[ETHERNET_SIZE] |= PRIORITY << PRIORITY_SHIFT;
+    frame.bytes[0] |= 1;
+    wire_deliver(a, &frame);
+    memset(frame.bytes, 0xff, ETHERNET_SIZE);
+    for (size_t i = 0; i < ARRAY_SIZE(octets); i++) {
+        frame.size = octets[i] - FCS_SIZE;
+        wire_deliver(a, &frame);
+    }
+
+    g_assert_cmpuint(BY_SIZE(a, 64), ==, 1);
+    g_assert_cmpuint(BY_SIZE(a, 65to127), ==, 2);
+    g_assert_cmpuint(BY_SIZE(a, 128to255), ==, 2);
+    g_assert_cmpuint(BY_SIZE(a, 1024to1518), ==, 1);
+    g_assert_cmpuint(BY_SIZE(a, 1519to2047), ==, 1);
+    g_assert_cmpuint(BY_SIZE(a, 8192to10239), ==, 1);
+    g_assert_cmpuint(BY_PRIORITY(a, 0, rx_frames), ==, ARRAY_SIZE(octets));
+    g_assert_cmpuint(BY_PRIORITY(a, PRIORITY, rx_octets), ==, tagged_octets);
+    g_assert_cmpuint(BY_PRIORITY(a, PRIORITY, tx_frames), ==, 0);
+    g_assert_cmpuint(BY_IEEE(a, multicast_frames_received_ok), ==, 1);
+    g_assert_cmpuint(BY_IEEE(a, broadcast_frames_received_ok), ==,
+                     ARRAY_SIZE(octets));
+    g_assert_cmpuint(BY_IEEE(a, frame_too_long_errors), ==, 1);
+
+    IFC_SET(ppcnt_reg, CMD_ADDR(a, access_register, register_data), grp,
+            VCX_PPCNT_PRIORITY);
+    IFC_SET(ppcnt_reg, CMD_ADDR(a, access_register, register_data), prio_tc, 8);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "prio_tc is 8");
+}
+
 static void expect_route(Adapter *a, Flow flow, EthQueue *rqs, int index)
 {
     Frame frame = random_frame(&flow, 50);
@@ -460,5 +503,6 @@ int main(int argc, char **argv)
     add_adapter_test("ethernet/address-lists", test_address_lists, NULL);
     add_adapter_test("ethernet/link", test_link, NULL);
     add_adapter_test("ethernet/mangled-frames", test_mangled_frames, NULL);
+    add_adapter_test("port/wire-counters", test_wire_counters, NULL);
     return g_test_run();
 }

@@ -64,6 +64,72 @@ static void test_identities(void)
     }
 }
 
+static void test_counts(void)
+{
+    static const struct {
+        const char *properties;
+        uint8_t pds, mkeys, cqs, srqs, rqts;
+    } cases[] = {
+        { "profile=generic,max-memory=64G", 20, 22, 18, 16, 12 },
+        { "profile=cx4lx,max-memory=64G", 24, 24, 24, 23, 16 },
+        { "profile=cx5,max-memory=64G", 23, 24, 24, 23, 20 },
+        { "profile=cx6dx,max-memory=64G", 23, 24, 24, 23, 19 },
+        { "profile=cx5", 23, 22, 21, 21, 20 },
+        { "profile=cx5,max-memory=1M", 20, 22, 18, 16, 12 },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        Adapter a;
+
+        start_and_query(&a, cases[i].properties);
+        g_assert_cmpuint(GENERAL(&a, log_max_pd), ==, cases[i].pds);
+        g_assert_cmpuint(GENERAL(&a, log_max_mkey), ==, cases[i].mkeys);
+        g_assert_cmpuint(GENERAL(&a, log_max_cq), ==, cases[i].cqs);
+        g_assert_cmpuint(GENERAL(&a, log_max_srq), ==, cases[i].srqs);
+        g_assert_cmpuint(GENERAL(&a, log_max_rqt), ==, cases[i].rqts);
+        g_assert_true(GENERAL(&a, pkv) && GENERAL(&a, qkv));
+        adapter_stop(&a);
+    }
+}
+
+static void test_largest_rqt(Adapter *a)
+{
+    enum { ENTRIES = 2048 };
+    Nic nic = nic_open(a);
+    uint32_t rq = cpu_to_be32(rq_new(&nic).wq.number);
+
+    CMD_BEGIN(a, CREATE_RQT, create_rqt);
+    CMD_SET(a, create_rqt, rqt_context.rqt_max_size, ENTRIES);
+    CMD_SET(a, create_rqt, rqt_context.rqt_actual_size, ENTRIES);
+    for (int i = 0; i < ENTRIES; i++) {
+        cmd_append(a, &rq, sizeof(rq));
+    }
+    cmd_run(a);
+    CMD_SET(a, create_rqt, rqt_context.rqt_max_size, ENTRIES + 1);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "rqt_max_size is 2049");
+}
+
+static bool pages_for_atomics(const char *properties)
+{
+    Adapter a;
+    bool offered;
+
+    start_and_query(&a, properties);
+    CMD_SET(&a, query_hca_cap, op_mod,
+            FIELD_DP16(0, VCX_CAP_OP_MOD, PAGE, VCX_CAP_PAGING));
+    cmd_run(&a);
+    offered = IFC_GET(odp_cap, IFC_ADDR(query_hca_cap_out, a.out, capability),
+                      transport_page_fault_scheme_cap.rc_odp_caps.atomic);
+    adapter_stop(&a);
+    return offered;
+}
+
+static void test_paging_atomics(void)
+{
+    g_assert_true(pages_for_atomics("profile=generic"));
+    g_assert_false(pages_for_atomics("profile=cx5"));
+}
+
 static void test_properties_win(void)
 {
     g_autoptr(QDict) error = NULL;
@@ -308,6 +374,9 @@ int main(int argc, char **argv)
 {
     init_tests(&argc, &argv);
     qtest_add_func("profile/identities", test_identities);
+    qtest_add_func("profile/counts", test_counts);
+    add_adapter_test("profile/largest-rqt", test_largest_rqt, "profile=cx5");
+    qtest_add_func("profile/paging-atomics", test_paging_atomics);
     qtest_add_func("profile/properties-win", test_properties_win);
     qtest_add_func("profile/pages/to-run", test_pages_to_run);
     add_adapter_test("profile/pages/bad", test_bad_pages, NULL);

@@ -12,10 +12,11 @@
 #define VCX_VECTORS                 64
 #define VCX_UARS                    8192
 #define VCX_GIDS                    64
+#define VCX_MAX_GIDS                255
 #define VCX_Q_COUNTERS              256
 #define VCX_MAX_HOST_PAGES          8192
 
-/* Numbers of objects. */
+/* Numbers of objects.  A card's profile has more of some. */
 #define VCX_LOG_MAX_PD              20
 #define VCX_LOG_MAX_DOMAIN          16
 #define VCX_LOG_MAX_MKEY            22
@@ -26,6 +27,8 @@
 #define VCX_LOG_MAX_ETH_OBJECT      12
 #define VCX_LOG_MAX_FLOW_TABLE      6
 #define VCX_LOG_MAX_GROUPS          7
+/* The most that a number can have, in a command or on the wire. */
+#define VCX_NUMBER_BITS             24
 /*
  * Drivers promise programs all that a capability says, so their own objects,
  * a cache's idle keys and the reserved numbers come on top.
@@ -36,7 +39,6 @@
 #define VCX_LOG_MAX_EQ_SIZE         22
 #define VCX_LOG_MAX_CQ_SIZE         22
 #define VCX_LOG_MAX_WQ_SIZE         15
-#define VCX_LOG_MAX_RQT_SIZE        8
 #define VCX_LOG_MAX_FLOW_TABLE_SIZE 16
 #define VCX_LOG_MAX_KLM_LIST        16
 #define VCX_LOG_MAX_TABLE_OCTOWORDS 27

@@ -99,7 +99,8 @@ void vcx_objects_init(VcxObjects *objects)
     for (VcxKind kind = 0; kind < VCX_KIND__MAX; kind++) {
         objects->table[kind] = g_hash_table_new_full(NULL, NULL, NULL, discard);
         if (kinds[kind].numbering == kind) {
-            objects->taken[kind] = bitmap_new(kinds[kind].end);
+            objects->end[kind] = objects->end[kind] ?: kinds[kind].end;
+            objects->taken[kind] = bitmap_new(objects->end[kind]);
         }
         objects->next[kind] = kinds[kind].first;
         objects->count[kind] = objects->undestroyed[kind] = 0;
@@ -122,22 +123,31 @@ void vcx_objects_clear(VcxObjects *objects)
     vcx_objects_init(objects);
 }
 
+void vcx_objects_set_limit(VcxObjects *objects, VcxKind kind, unsigned log_max)
+{
+    assert(kinds[kind].numbering == kind && !objects->count[kind]);
+    objects->end[kind] = MIN(WITH_SPARES(log_max), BIT(VCX_NUMBER_BITS));
+    g_free(objects->taken[kind]);
+    objects->taken[kind] = bitmap_new(objects->end[kind]);
+}
+
 bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj)
 {
     VcxKind numbering = kinds[kind].numbering;
-    const KindInfo *range = &kinds[numbering];
+    uint32_t first = kinds[numbering].first;
+    uint32_t end = objects->end[numbering];
     GHashTable *table = objects->table[numbering];
     unsigned long *taken = objects->taken[numbering];
     uint32_t *next = &objects->next[numbering];
 
-    if (g_hash_table_size(table) == range->end - range->first) {
+    if (g_hash_table_size(table) == end - first) {
         return false;
     }
 
     /* Numbers go round, so that a stale one seldom names a new object. */
-    obj->number = find_next_zero_bit(taken, range->end, *next);
-    if (obj->number == range->end) {
-        obj->number = find_next_zero_bit(taken, range->end, range->first);
+    obj->number = find_next_zero_bit(taken, end, *next);
+    if (obj->number == end) {
+        obj->number = find_next_zero_bit(taken, end, first);
     }
     set_bit(obj->number, taken);
     *next = obj->number + 1;
@@ -184,7 +194,7 @@ void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number)
 void *vcx_object_find_next(VcxObjects *objects, VcxKind kind, uint64_t number)
 {
     VcxKind numbering = kinds[kind].numbering;
-    uint32_t end = kinds[numbering].end;
+    uint32_t end = objects->end[numbering];
 
     for (number = MIN(number, end);
          (number = find_next_bit(objects->taken[numbering], end, number)) < end;

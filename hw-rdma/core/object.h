@@ -53,6 +53,8 @@ typedef struct VcxObjects {
     /* A bit for each number, so that a nearly full table is quick to search. */
     unsigned long *taken[VCX_KIND__MAX];
     uint32_t next[VCX_KIND__MAX];
+    /* Of the numbers.  Clearing leaves it as it is. */
+    uint32_t end[VCX_KIND__MAX];
     uint32_t count[VCX_KIND__MAX];
     uint32_t undestroyed[VCX_KIND__MAX];
     uint64_t size;              /* of all together */
@@ -66,6 +68,9 @@ void *vcx_object_new(size_t size);
 void vcx_objects_init(VcxObjects *objects);
 void vcx_objects_clear(VcxObjects *objects);
 void vcx_objects_destroy(VcxObjects *objects);
+
+/* Makes room for 2^@log_max and the spares, while there are none of @kind. */
+void vcx_objects_set_limit(VcxObjects *objects, VcxKind kind, unsigned log_max);
 
 /* Numbers @obj and takes it over; fails if the numbers have run out. */
 bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj);

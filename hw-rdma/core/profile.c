@@ -9,6 +9,7 @@
 #include "qemu/bitops.h"
 #include "hw/rdma/vcx-ifc.h"
 #include "hw/rdma/vcx-regs.h"
+#include "hw/rdma/core/limits.h"
 #include "hw/rdma/core/profile.h"
 
 #define WITH(feature) BIT(VCX_FEATURE_##feature)
@@ -19,6 +20,12 @@
 
 #define CARD_PAGES 1024
 
+#define CARD_CAPACITY(...) {                                            \
+    .log_mkeys = 24, .log_cqs = 24, .log_srqs = 23, .log_rqt_size = 11, \
+    .log_groups = 7, .group_members = 64, .gids = VCX_GIDS,             \
+    __VA_ARGS__                                                         \
+}
+
 /* docs/profiles.md says which of these values are known and which assumed. */
 static const VcxProfile profiles[] = {
     {
@@ -28,7 +35,20 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x1018,
         .firmware = { 16, 35, 1012 },
         .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
-        .features = BASIC | WITH(UMR_RELAXED_READ) | WITH(UMR_RELAXED_WRITE),
+        .capacity = {
+            .log_pds = VCX_LOG_MAX_PD,
+            .log_mkeys = VCX_LOG_MAX_MKEY,
+            .log_cqs = VCX_LOG_MAX_CQ,
+            .log_qps = VCX_LOG_MAX_QP,
+            .log_srqs = VCX_LOG_MAX_SRQ,
+            .log_rqts = VCX_LOG_MAX_ETH_OBJECT,
+            .log_rqt_size = 8,
+            .log_groups = VCX_LOG_MAX_GROUPS,
+            .group_members = VCX_MAX_GROUP_MEMBERS,
+            .gids = VCX_GIDS,
+        },
+        .features = BASIC | WITH(PAGING_ATOMICS) | WITH(UMR_RELAXED_READ) |
+                    WITH(UMR_RELAXED_WRITE),
     }, {
         .name = "cx4lx",
         .product = "ConnectX4LX",
@@ -36,6 +56,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x1016,
         .firmware = { 14, 32, 1010 },
         .umr_fence = MLX5_CAP_UMR_FENCE_STRONG,
+        .capacity = CARD_CAPACITY(.log_pds = 24, .log_qps = 17, .log_rqts = 16),
         .features = CARD,
         .firmware_pages = CARD_PAGES,
     }, {
@@ -45,6 +66,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x1018,
         .firmware = { 16, 35, 1012 },
         .umr_fence = MLX5_CAP_UMR_FENCE_SMALL,
+        .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 17, .log_rqts = 20),
         .features = CARD,
         .firmware_pages = CARD_PAGES,
     }, {
@@ -54,6 +76,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x101c,
         .firmware = { 20, 35, 1012 },
         .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
+        .capacity = CARD_CAPACITY(.log_pds = 24, .log_qps = 17, .log_rqts = 16),
         .features = CARD,
         .firmware_pages = CARD_PAGES,
     }, {
@@ -63,6 +86,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x101e,
         .firmware = { 22, 35, 1012 },
         .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
+        .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 17, .log_rqts = 19),
         .features = CARD | WITH(ATS),
         .firmware_pages = CARD_PAGES,
     },

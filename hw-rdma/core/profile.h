@@ -11,6 +11,7 @@ typedef enum VcxFeature {
     VCX_FEATURE_ATS,
     VCX_FEATURE_BLUEFLAME,
     VCX_FEATURE_PAGING,
+    VCX_FEATURE_PAGING_ATOMICS,
     VCX_FEATURE_ROCE_V1,
     VCX_FEATURE_UAR_4K,
     VCX_FEATURE_UMR_ATOMIC,
@@ -26,6 +27,20 @@ typedef struct VcxVersion {
     uint16_t subminor;
 } VcxVersion;
 
+/* How many there can be of the things in which cards differ. */
+typedef struct VcxCapacity {
+    uint8_t log_pds;
+    uint8_t log_mkeys;
+    uint8_t log_cqs;
+    uint8_t log_qps;
+    uint8_t log_srqs;
+    uint8_t log_rqts;
+    uint8_t log_rqt_size;
+    uint8_t log_groups;
+    uint16_t group_members;
+    uint16_t gids;
+} VcxCapacity;
+
 typedef struct VcxProfile {
     const char *name;
     const char *product;
@@ -33,6 +48,7 @@ typedef struct VcxProfile {
     uint16_t vf_device_id;
     VcxVersion firmware;
     uint8_t umr_fence;          /* MLX5_CAP_UMR_FENCE_* */
+    VcxCapacity capacity;
 
     /* Properties override these two. */
     uint32_t features;          /* a bit for each VcxFeature */

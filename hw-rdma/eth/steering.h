@@ -42,7 +42,7 @@ typedef struct VcxRqt {
     VcxObject obj;
     uint16_t max_size;
     uint16_t size;
-    uint32_t rqs[1 << VCX_LOG_MAX_RQT_SIZE];
+    uint32_t rqs[];
 } VcxRqt;
 
 typedef struct VcxTir {

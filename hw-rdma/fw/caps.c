@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
+#include "hw/rdma/eth/steering.h"
 #include "hw/rdma/fw/command.h"
 
 #define ATOMIC_COMPARE_SWAP     BIT(0)
@@ -17,10 +18,72 @@
 
 #define GENERAL(field, value) IFC_SET(cmd_hca_cap, page, field, value)
 
+/* What the shortest lists of pages or queues add to an object. */
+#define SHORT_LISTS             128
+
+/* Returns the log of how many things of @size fit, within these bounds. */
+static unsigned log_affordable(const VcxCore *core, size_t size, unsigned least,
+                               unsigned most)
+{
+    uint64_t count = core->quotas.memory / (size + VCX_ALLOCATION_OVERHEAD);
+
+    while (most > least && BIT(most) + VCX_SPARE_NUMBERS > count) {
+        most--;
+    }
+    return most;
+}
+
+/* No card has less than the default profile, however small the memory. */
+void vcx_fw_choose_capacity(VcxFirmware *fw)
+{
+    const VcxCapacity *least = &vcx_profile_find(NULL, NULL)->capacity;
+    VcxCapacity *own = &fw->capacity;
+    VcxObjects *objects = &fw->core->objects;
+
+#define FIT(field, size) \
+    (own->field = log_affordable(fw->core, size, least->field, own->field))
+
+    *own = fw->core->profile->capacity;
+    FIT(log_pds, sizeof(VcxObject));
+    FIT(log_mkeys, sizeof(VcxMkey) + SHORT_LISTS);
+    FIT(log_cqs, sizeof(VcxCq) + SHORT_LISTS);
+    FIT(log_qps, sizeof(VcxQp) + VCX_MAX_REQUEST_MEMORY + SHORT_LISTS);
+    FIT(log_srqs, sizeof(VcxSrq) + SHORT_LISTS);
+    FIT(log_rqts, sizeof(VcxRqt) + SHORT_LISTS);
+#undef FIT
+
+    vcx_objects_set_limit(objects, VCX_KIND_PD, own->log_pds);
+    vcx_objects_set_limit(objects, VCX_KIND_MKEY, own->log_mkeys);
+    vcx_objects_set_limit(objects, VCX_KIND_CQ, own->log_cqs);
+    vcx_objects_set_limit(objects, VCX_KIND_QP, own->log_qps);
+    vcx_objects_set_limit(objects, VCX_KIND_RMP, own->log_srqs);
+    vcx_objects_set_limit(objects, VCX_KIND_RQT, own->log_rqts);
+}
+
 /* A capability can only give a power of two. */
 static unsigned log_limit(uint32_t quota, unsigned log_max)
 {
     return MIN(ctz64(pow2ceil(quota)), log_max);
+}
+
+static void fill_counts(uint8_t *page, const VcxFirmware *fw, bool current)
+{
+    const VcxCapacity *capacity = &fw->capacity;
+    const VcxQuotas *quotas = &fw->core->quotas;
+
+    GENERAL(log_max_pd, capacity->log_pds);
+    GENERAL(log_max_mkey, log_limit(quotas->mkeys, capacity->log_mkeys));
+    GENERAL(log_max_cq, log_limit(quotas->cqs, capacity->log_cqs));
+    GENERAL(log_max_qp, log_limit(quotas->qps, current ? fw->log_max_qp
+                                                       : capacity->log_qps));
+    GENERAL(log_max_sq, capacity->log_qps);
+    GENERAL(log_max_rq, capacity->log_qps);
+    GENERAL(log_max_srq, capacity->log_srqs);
+    GENERAL(log_max_rmp, capacity->log_srqs);
+    GENERAL(log_max_rqt, capacity->log_rqts);
+    GENERAL(log_max_rqt_size, capacity->log_rqt_size);
+    GENERAL(log_max_mcg, capacity->log_groups);
+    GENERAL(max_qp_mcg, capacity->group_members);
 }
 
 static void fill_function(uint8_t *page, const VcxCore *core)
@@ -37,10 +100,8 @@ static void fill_function(uint8_t *page, const VcxCore *core)
     GENERAL(device_frequency_khz, NANOSECONDS_PER_SECOND / 1000);
     GENERAL(device_frequency_mhz, NANOSECONDS_PER_SECOND / 1000000);
 
-    GENERAL(log_max_pd, VCX_LOG_MAX_PD);
     GENERAL(log_max_eq, VCX_LOG_MAX_EQ);
     GENERAL(log_max_eq_sz, VCX_LOG_MAX_EQ_SIZE);
-    GENERAL(log_max_cq, log_limit(core->quotas.cqs, VCX_LOG_MAX_CQ));
     GENERAL(log_max_cq_sz, VCX_LOG_MAX_CQ_SIZE);
     GENERAL(cqe_version, 1);
     GENERAL(cq_oi, 1);
@@ -48,13 +109,21 @@ static void fill_function(uint8_t *page, const VcxCore *core)
     GENERAL(cq_moderation, 1);
     GENERAL(max_wqe_sz_sq, VCX_MAX_SEND_WQE);
     GENERAL(max_wqe_sz_rq, VCX_MAX_RECV_WQE);
+}
 
+static void fill_counters(uint8_t *page)
+{
     GENERAL(max_qp_cnt, VCX_Q_COUNTERS - 1);
     GENERAL(rts2rts_qp_counters_set_id, 1);
     GENERAL(vport_counters, 1);
     GENERAL(out_of_seq_cnt, 1);
     GENERAL(retransmission_q_counters, 1);
     GENERAL(enhanced_error_q_counters, 1);
+    GENERAL(roce_accl, 1);
+    GENERAL(cc_query_allowed, 1);
+    GENERAL(pcam_reg, 1);
+    GENERAL(pkv, 1);
+    GENERAL(qkv, 1);
 }
 
 static void fill_ethernet_objects(uint8_t *page)
@@ -62,13 +131,9 @@ static void fill_ethernet_objects(uint8_t *page)
     GENERAL(eth_net_offloads, 1);
     GENERAL(nic_flow_table, 1);
     GENERAL(log_max_transport_domain, VCX_LOG_MAX_DOMAIN);
-    GENERAL(log_max_sq, VCX_LOG_MAX_QP);
-    GENERAL(log_max_rq, VCX_LOG_MAX_QP);
     GENERAL(log_max_wq_sz, VCX_LOG_MAX_WQ_SIZE);
     GENERAL(log_max_tir, VCX_LOG_MAX_ETH_OBJECT);
     GENERAL(log_max_tis, VCX_LOG_MAX_ETH_OBJECT);
-    GENERAL(log_max_rqt, VCX_LOG_MAX_ETH_OBJECT);
-    GENERAL(log_max_rqt_size, VCX_LOG_MAX_RQT_SIZE);
     GENERAL(modify_rq_counter_set_id, 1);
     GENERAL(log_max_current_uc_list, VCX_LOG_MAX_UNICAST_LIST);
     GENERAL(log_max_current_mc_list, VCX_LOG_MAX_MULTICAST_LIST);
@@ -77,7 +142,6 @@ static void fill_ethernet_objects(uint8_t *page)
 
 static void fill_keys(uint8_t *page, const VcxCore *core)
 {
-    GENERAL(log_max_mkey, log_limit(core->quotas.mkeys, VCX_LOG_MAX_MKEY));
     GENERAL(log_max_mrw_sz, 64);
     GENERAL(log_max_klm_list_size, VCX_LOG_MAX_KLM_LIST);
     GENERAL(max_indirection, VCX_MAX_INDIRECTION);
@@ -99,7 +163,7 @@ static void fill_keys(uint8_t *page, const VcxCore *core)
     GENERAL(relaxed_ordering_write_umr, VCX_HAS(core, UMR_RELAXED_WRITE));
 }
 
-static void fill_transport(uint8_t *page, unsigned log_max_qp)
+static void fill_transport(uint8_t *page)
 {
     GENERAL(roce, 1);
     GENERAL(rc, 1);
@@ -107,22 +171,17 @@ static void fill_transport(uint8_t *page, unsigned log_max_qp)
     GENERAL(ud, 1);
     GENERAL(xrc, 1);
     GENERAL(atomic, 1);
-    GENERAL(log_max_qp, log_max_qp);
     GENERAL(log_max_qp_sz, VCX_LOG_MAX_WQ_SIZE);
-    GENERAL(log_max_srq, VCX_LOG_MAX_SRQ);
-    GENERAL(log_max_rmp, VCX_LOG_MAX_SRQ);
     GENERAL(log_max_srq_sz, VCX_LOG_MAX_WQ_SIZE);
     GENERAL(log_max_xrcd, VCX_LOG_MAX_DOMAIN);
     GENERAL(log_max_msg, VCX_LOG_MAX_MESSAGE);
     GENERAL(log_max_ra_req_qp, VCX_LOG_MAX_READS);
     GENERAL(log_max_ra_res_qp, VCX_LOG_MAX_READS);
-    GENERAL(log_max_mcg, VCX_LOG_MAX_GROUPS);
-    GENERAL(max_qp_mcg, VCX_MAX_GROUP_MEMBERS);
     GENERAL(block_lb_mc, 1);
     GENERAL(local_ca_ack_delay, ACK_DELAY);
 }
 
-static void fill_offloads(uint8_t *page)
+static void fill_offloads(uint8_t *page, const VcxCapacity *capacity)
 {
     IFC_SET(per_protocol_networking_offload_caps, page, csum_cap, 1);
     IFC_SET(per_protocol_networking_offload_caps, page, vlan_cap, 1);
@@ -132,7 +191,7 @@ static void fill_offloads(uint8_t *page)
     IFC_SET(per_protocol_networking_offload_caps, page, max_lso_cap,
             VCX_LOG_MAX_LSO);
     IFC_SET(per_protocol_networking_offload_caps, page, rss_ind_tbl_cap,
-            VCX_LOG_MAX_RQT_SIZE);
+            capacity->log_rqt_size);
 }
 
 static void fill_atomics(uint8_t *page, bool in_host_order)
@@ -150,7 +209,7 @@ static void fill_atomics(uint8_t *page, bool in_host_order)
 #define PAGES(service, operation) \
     IFC_SET(odp_per_transport_service_cap, service, operation, 1)
 
-static void fill_paging(uint8_t *page)
+static void fill_paging(uint8_t *page, const VcxCore *core)
 {
     uint8_t *reliable[] = { SERVICE(rc), SERVICE(xrc) };
 
@@ -159,18 +218,20 @@ static void fill_paging(uint8_t *page)
         PAGES(reliable[i], srq_receive);
         PAGES(reliable[i], write);
         PAGES(reliable[i], read);
-        PAGES(reliable[i], atomic);
+        if (VCX_HAS(core, PAGING_ATOMICS)) {
+            PAGES(reliable[i], atomic);
+        }
     }
     PAGES(SERVICE(rc), receive);
     PAGES(SERVICE(ud), send);
 }
 
-static void fill_roce(uint8_t *page, const VcxCore *core)
+static void fill_roce(uint8_t *page, const VcxFirmware *fw)
 {
     IFC_SET(roce_cap, page, l3_type, ROCE_L3_IPV4_AND_IPV6);
     IFC_SET(roce_cap, page, roce_version, BIT(VCX_ROCE_VERSION_2) |
-            VCX_HAS(core, ROCE_V1) << VCX_ROCE_VERSION_1);
-    IFC_SET(roce_cap, page, roce_address_table_size, VCX_GIDS);
+            VCX_HAS(fw->core, ROCE_V1) << VCX_ROCE_VERSION_1);
+    IFC_SET(roce_cap, page, roce_address_table_size, fw->capacity.gids);
     IFC_SET(roce_cap, page, sw_r_roce_src_udp_port, 1);
     IFC_SET(roce_cap, page, r_roce_dest_udp_port, ROCE_UDP_PORT);
     IFC_SET(roce_cap, page, r_roce_min_src_udp_port, ROCE_MIN_SOURCE_PORT);
@@ -209,22 +270,23 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
         fill_function(page, cmd->core);
         fill_ethernet_objects(page);
         fill_keys(page, cmd->core);
-        fill_transport(page, log_limit(cmd->core->quotas.qps, current ?
-                                       fw->log_max_qp : VCX_LOG_MAX_QP));
+        fill_transport(page);
+        fill_counts(page, fw, current);
+        fill_counters(page);
         return true;
     case VCX_CAP_ETHERNET:
-        fill_offloads(page);
+        fill_offloads(page, &fw->capacity);
         return true;
     case VCX_CAP_ATOMIC:
         fill_atomics(page, !current || fw->roce->atomics_in_host_order);
         return true;
     case VCX_CAP_PAGING:
         if (VCX_HAS(cmd->core, PAGING)) {
-            fill_paging(page);
+            fill_paging(page, cmd->core);
         }
         return true;
     case VCX_CAP_ROCE:
-        fill_roce(page, cmd->core);
+        fill_roce(page, fw);
         return true;
     case VCX_CAP_FLOW_TABLE:
         fill_flow_tables(page);
@@ -248,7 +310,7 @@ bool vcx_cmd_set_hca_cap(VcxCommand *cmd)
     switch (type) {
     case VCX_CAP_GENERAL:
         if (!VCX_CHECK_FIELD(cmd, cmd_hca_cap, page, log_max_qp, 0,
-                             VCX_LOG_MAX_QP) ||
+                             fw->capacity.log_qps) ||
             !VCX_CHECK_FIELD(cmd, cmd_hca_cap, page, log_uar_page_sz, 0, 0)) {
             return false;
         }

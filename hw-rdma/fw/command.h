@@ -100,6 +100,9 @@ void vcx_fw_balance_pages(VcxFirmware *fw);
 /* caps.c */
 VcxHandler vcx_cmd_query_hca_cap, vcx_cmd_set_hca_cap;
 
+/* Settles on as much of the profile's capacity as the memory can hold. */
+void vcx_fw_choose_capacity(VcxFirmware *fw);
+
 /* mkey.c */
 VcxHandler vcx_cmd_create_mkey, vcx_cmd_query_mkey, vcx_cmd_query_special_keys,
     vcx_cmd_page_fault_resume;
@@ -123,8 +126,8 @@ VcxHandler vcx_cmd_create_rmp, vcx_cmd_modify_rmp, vcx_cmd_query_rmp,
 VcxHandler vcx_cmd_query_vport_state, vcx_cmd_query_nic_vport_context,
     vcx_cmd_modify_nic_vport_context, vcx_cmd_set_roce_address,
     vcx_cmd_query_roce_address, vcx_cmd_query_pkey,
-    vcx_cmd_query_vport_counter, vcx_cmd_alloc_q_counter,
-    vcx_cmd_query_q_counter;
+    vcx_cmd_query_vport_counter, vcx_cmd_query_cong_statistics,
+    vcx_cmd_alloc_q_counter, vcx_cmd_query_q_counter;
 
 /* registers.c */
 VcxHandler vcx_cmd_access_reg;

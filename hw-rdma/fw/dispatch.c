@@ -120,6 +120,7 @@ static const Opcode opcodes[] = {
     PLAIN(QUERY_ROCE_ADDRESS, query_roce_address, query_roce_address),
     PLAIN(QUERY_HCA_VPORT_PKEY, query_hca_vport_pkey, query_pkey),
     PLAIN(QUERY_VPORT_COUNTER, query_vport_counter, query_vport_counter),
+    PLAIN(QUERY_CONG_STATISTICS, query_cong_statistics, query_cong_statistics),
     CREATES(ALLOC_Q_COUNTER, alloc_q_counter, alloc_q_counter, Q_COUNTER,
             counter_set_id),
     USES(QUERY_Q_COUNTER, query_q_counter, query_q_counter, Q_COUNTER,

@@ -50,6 +50,8 @@ typedef struct VcxFirmware {
     VcxEth *eth;
     VcxRoce *roce;
 
+    VcxCapacity capacity;
+
     dma_addr_t queue;
     bool has_queue;
     VcxCall *calls[VCX_CMD_SLOTS];

@@ -19,6 +19,7 @@
 void vcx_fw_init(VcxFirmware *fw)
 {
     fw->tallies = g_new0(VcxTally, vcx_opcode_count() + 1);
+    vcx_fw_choose_capacity(fw);
     vcx_fw_reset(fw);
 }
 
@@ -56,7 +57,7 @@ static void disable(VcxFirmware *fw)
     fw->state = VCX_FUNCTION_DISABLED;
     fw->pages.count = 0;
     fw->issi = 0;
-    fw->log_max_qp = VCX_LOG_MAX_QP;
+    fw->log_max_qp = fw->capacity.log_qps;
     fw->roce->atomics_in_host_order = false;
     strpadcpy((char *)fw->node_description, VCX_NODE_DESC_SIZE, description,
               '\0');

@@ -177,7 +177,7 @@ static bool check_receive(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc)
         return true;
     }
     if (qp->service != ROCE_UD &&
-        (gid >= VCX_GIDS || !cmd->fw->port->gids[gid].valid)) {
+        (gid >= VCX_MAX_GIDS || !cmd->fw->port->gids[gid].valid)) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                           "there is no GID at index %u", gid);
     }

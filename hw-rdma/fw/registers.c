@@ -11,8 +11,6 @@
 #define PROTOCOL_ETHERNET   BIT(2)
 #define MIN_PORT_MTU        ETH_ZLEN
 
-#define PPCNT_GROUP_IEEE    0
-
 /* The first byte of HOST_ENDIANNESS. */
 #define HOST_IS_BIG_ENDIAN  0x80
 
@@ -85,22 +83,79 @@ static bool access_zeros(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
                       "the register is read-only");
 }
 
-#define PUT_COUNTER(out, name, value) \
-    stq_be_p(IFC_ADDR(ppcnt_reg, out, counter_set) + \
-             IFC_OFFSET(eth_802_3_cntrs_grp_data_layout, name##_high), value)
+#define COUNTER(set, group, name) \
+    ((set) + IFC_OFFSET(eth_##group##_grp_data_layout, name##_high))
+#define IEEE_COUNTER(set, name) COUNTER(set, 802_3_cntrs, a_##name)
+
+static void put_ieee_counters(uint8_t *set, const VcxWireCounters *rx,
+                              const VcxWireCounters *tx)
+{
+    stq_be_p(IEEE_COUNTER(set, frames_received_ok), rx->all.packets);
+    stq_be_p(IEEE_COUNTER(set, octets_received_ok), rx->all.octets);
+    stq_be_p(IEEE_COUNTER(set, multicast_frames_received_ok), rx->multicast);
+    stq_be_p(IEEE_COUNTER(set, broadcast_frames_received_ok), rx->broadcast);
+    stq_be_p(IEEE_COUNTER(set, frame_too_long_errors), rx->too_long);
+    stq_be_p(IEEE_COUNTER(set, frames_transmitted_ok), tx->all.packets);
+    stq_be_p(IEEE_COUNTER(set, octets_transmitted_ok), tx->all.octets);
+    stq_be_p(IEEE_COUNTER(set, multicast_frames_xmitted_ok), tx->multicast);
+    stq_be_p(IEEE_COUNTER(set, broadcast_frames_xmitted_ok), tx->broadcast);
+}
+
+static void put_size_counters(uint8_t *set, const VcxWireCounters *rx)
+{
+    uint8_t *first = COUNTER(set, 2819_cntrs, ether_stats_pkts64octets);
+
+    for (unsigned range = 0; range < VCX_SIZE_RANGES; range++) {
+        stq_be_p(first + range * sizeof(uint64_t), rx->by_size[range]);
+    }
+}
+
+static void put_priority_counters(uint8_t *set, const VcxTraffic *rx,
+                                  const VcxTraffic *tx)
+{
+    stq_be_p(COUNTER(set, per_prio, rx_frames), rx->packets);
+    stq_be_p(COUNTER(set, per_prio, rx_octets), rx->octets);
+    stq_be_p(COUNTER(set, per_prio, tx_frames), tx->packets);
+    stq_be_p(COUNTER(set, per_prio, tx_octets), tx->octets);
+}
 
 /* The other groups count physical-layer mishaps, of which we have none. */
 static bool access_counters(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 {
-    const VcxTraffic *received = &cmd->fw->port->received[VCX_TRAFFIC_WIRE];
-    const VcxTraffic *sent = &cmd->fw->port->sent[VCX_TRAFFIC_WIRE];
+    const VcxPort *port = cmd->fw->port;
+    const VcxWireCounters *rx = &port->wire[VCX_DIRECTION_RX];
+    const VcxWireCounters *tx = &port->wire[VCX_DIRECTION_TX];
+    unsigned priority = IFC_GET(ppcnt_reg, in, prio_tc);
+    uint8_t *set = IFC_ADDR(ppcnt_reg, out, counter_set);
 
-    if (IFC_GET(ppcnt_reg, in, grp) == PPCNT_GROUP_IEEE) {
-        PUT_COUNTER(out, a_frames_received_ok, received->packets);
-        PUT_COUNTER(out, a_octets_received_ok, received->octets);
-        PUT_COUNTER(out, a_frames_transmitted_ok, sent->packets);
-        PUT_COUNTER(out, a_octets_transmitted_ok, sent->octets);
+    switch (IFC_GET(ppcnt_reg, in, grp)) {
+    case VCX_PPCNT_IEEE_802_3:
+        put_ieee_counters(set, rx, tx);
+        break;
+    case VCX_PPCNT_RFC_2819:
+        put_size_counters(set, rx);
+        break;
+    case VCX_PPCNT_EXTENDED:
+        stq_be_p(COUNTER(set, extended_cntrs, rx_icrc_encapsulated),
+                 port->roce.bad_icrcs);
+        break;
+    case VCX_PPCNT_PRIORITY:
+        if (!vcx_check_range(cmd, "prio_tc", priority, 0, VCX_PRIORITIES - 1)) {
+            return false;
+        }
+        put_priority_counters(set, &rx->by_priority[priority],
+                              &tx->by_priority[priority]);
+        break;
     }
+    return access_zeros(cmd, in, out);
+}
+
+static bool access_port_capabilities(VcxCommand *cmd, const uint8_t *in,
+                                     uint8_t *out)
+{
+    IFC_SET(pcam_reg, out, port_access_reg_cap_mask.regs_5000_to_507f.ppcnt, 1);
+    IFC_SET(pcam_reg, out,
+            feature_cap_mask.enhanced_features.rx_icrc_encapsulated_counter, 1);
     return access_zeros(cmd, in, out);
 }
 
@@ -131,6 +186,7 @@ static const struct {
     { VCX_REG_PFCC, IFC_SIZE(pfcc_reg), access_zeros },
     { VCX_REG_PPCNT, IFC_SIZE(ppcnt_reg), access_counters },
     { VCX_REG_PDDR, IFC_SIZE(pddr_reg), access_zeros },
+    { VCX_REG_PCAM, IFC_SIZE(pcam_reg), access_port_capabilities },
     { VCX_REG_NODE_DESC, VCX_NODE_DESC_SIZE, access_description },
     { VCX_REG_HOST_ENDIANNESS, 1, access_endianness },
     { VCX_REG_DTOR, IFC_SIZE(dtor_reg), access_zeros },

@@ -19,7 +19,7 @@ static bool load_rqt(VcxCommand *cmd, VcxRqt *rqt, const uint8_t *rqtc)
 {
     const uint8_t *list = rqtc + IFC_SIZE(rqtc);
     unsigned size = IFC_GET(rqtc, rqtc, rqt_actual_size);
-    uint32_t rqs[ARRAY_SIZE(rqt->rqs)];
+    g_autofree uint32_t *rqs = g_new(uint32_t, rqt->max_size);
 
     if (!vcx_check_range(cmd, "rqt_actual_size", size, 1, rqt->max_size)) {
         return false;
@@ -42,13 +42,17 @@ static bool load_rqt(VcxCommand *cmd, VcxRqt *rqt, const uint8_t *rqtc)
 bool vcx_cmd_create_rqt(VcxCommand *cmd)
 {
     const uint8_t *rqtc = IFC_ADDR(create_rqt_in, cmd->in, rqt_context);
-    VcxRqt *rqt = VCX_OBJECT_NEW(VcxRqt);
+    unsigned max_size = IFC_GET(rqtc, rqtc, rqt_max_size);
+    VcxRqt *rqt;
 
+    if (!vcx_check_range(cmd, "rqt_max_size", max_size, 1,
+                         BIT(cmd->fw->capacity.log_rqt_size))) {
+        return false;
+    }
+    rqt = vcx_object_new(sizeof(*rqt) + max_size * sizeof(*rqt->rqs));
     cmd->object = &rqt->obj;
-    rqt->max_size = IFC_GET(rqtc, rqtc, rqt_max_size);
-    return VCX_CHECK_FIELD(cmd, rqtc, rqtc, rqt_max_size, 1,
-                           ARRAY_SIZE(rqt->rqs)) &&
-           load_rqt(cmd, rqt, rqtc);
+    rqt->max_size = max_size;
+    return load_rqt(cmd, rqt, rqtc);
 }
 
 bool vcx_cmd_modify_rqt(VcxCommand *cmd)

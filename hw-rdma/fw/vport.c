@@ -103,6 +103,8 @@ bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
     IFC_SET(nic_vport_context, ctx, system_image_guid, guid);
     IFC_SET(nic_vport_context, ctx, node_guid, guid);
     IFC_SET(nic_vport_context, ctx, port_guid, guid);
+    IFC_SET(nic_vport_context, ctx, qkey_violation_counter,
+            MIN(fw->port->roce.bad_qkeys, UINT16_MAX));
     IFC_SET(nic_vport_context, ctx, promisc_uc, fw->promiscuous_unicast);
     IFC_SET(nic_vport_context, ctx, promisc_mc, fw->promiscuous_multicast);
     IFC_SET(nic_vport_context, ctx, promisc_all, fw->promiscuous);
@@ -156,7 +158,7 @@ bool vcx_cmd_modify_nic_vport_context(VcxCommand *cmd)
 static VcxGid *gid_of(VcxCommand *cmd)
 {
     if (!VCX_CHECK_FIELD(cmd, set_roce_address_in, cmd->in, roce_address_index,
-                         0, VCX_GIDS - 1)) {
+                         0, cmd->fw->capacity.gids - 1)) {
         return NULL;
     }
     return &cmd->fw->port->gids[IFC_GET(set_roce_address_in, cmd->in,
@@ -196,7 +198,7 @@ bool vcx_cmd_set_roce_address(VcxCommand *cmd)
                           l3_type_of(&gid), l3_type_of(&gid)))) {
         return false;
     }
-    *entry = gid;
+    vcx_port_set_gid(cmd->fw->port, entry - cmd->fw->port->gids, &gid);
     return true;
 }
 
@@ -275,6 +277,22 @@ bool vcx_cmd_query_vport_counter(VcxCommand *cmd)
         if (IFC_GET(query_vport_counter_in, cmd->in, clear)) {
             port->received[class] = port->sent[class] = (VcxTraffic) { };
         }
+    }
+    return true;
+}
+
+/* We neither send nor heed congestion notices, so those stay 0. */
+bool vcx_cmd_query_cong_statistics(VcxCommand *cmd)
+{
+    VcxRoceCounters *counters = &cmd->fw->port->roce;
+
+    stq_be_p(IFC_ADDR(query_cong_statistics_out, cmd->out, rp_cnp_handled_high),
+             counters->slowdowns);
+    stq_be_p(IFC_ADDR(query_cong_statistics_out, cmd->out,
+                      np_ecn_marked_roce_packets_high),
+             counters->congestion_marks);
+    if (IFC_GET(query_cong_statistics_in, cmd->in, clear)) {
+        counters->slowdowns = counters->congestion_marks = 0;
     }
     return true;
 }

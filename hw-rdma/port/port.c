@@ -18,6 +18,7 @@
 #define STALL_TICK_NS (50 * SCALE_MS)
 
 FIELD(PORT_EVENT, NUMBER, 4, 4)
+FIELD(TCI, PRIORITY, 13, 3)
 
 /* The first byte of an address that no vendor has assigned. */
 #define LOCAL_UNICAST_PREFIX 0x52
@@ -53,6 +54,15 @@ void vcx_port_set_admin(VcxPort *port, bool up)
 {
     port->admin_up = up;
     report_step(&port->report_work);
+}
+
+void vcx_port_set_gid(VcxPort *port, unsigned index, const VcxGid *gid)
+{
+    port->gids[index] = *gid;
+    port->gids_end = MAX(port->gids_end, index + 1);
+    while (port->gids_end && !port->gids[port->gids_end - 1].valid) {
+        port->gids_end--;
+    }
 }
 
 static void link_status_changed(NetClientState *nc)
@@ -124,15 +134,53 @@ void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,
     vcx_drop(port->core, direction, cause);
 }
 
+static unsigned size_range(size_t octets)
+{
+    static const uint16_t longest[VCX_SIZE_RANGES - 1] = {
+        64, 127, 255, 511, 1023, 1518, 2047, 4095, 8191,
+    };
+    unsigned range = 0;
+
+    while (range < ARRAY_SIZE(longest) && octets > longest[range]) {
+        range++;
+    }
+    return range;
+}
+
+static unsigned priority_of(const uint8_t *frame, size_t len)
+{
+    if (len < ETH_HLEN + sizeof(struct vlan_header) ||
+        lduw_be_p(frame + offsetof(struct eth_header, h_proto)) != ETH_P_VLAN) {
+        return 0;
+    }
+    return FIELD_EX16(lduw_be_p(frame + ETH_HLEN), TCI, PRIORITY);
+}
+
+static void count_on_wire(VcxPort *port, VcxDirection direction,
+                          const uint8_t *frame, size_t len)
+{
+    VcxWireCounters *wire = &port->wire[direction];
+    size_t octets = len + ETH_FCS_LEN;
+
+    vcx_traffic_add(&wire->all, octets);
+    vcx_traffic_add(&wire->by_priority[priority_of(frame, len)], octets);
+    wire->by_size[size_range(octets)]++;
+    wire->too_long += octets > port->mtu;
+    if (len >= ETH_HLEN && is_multicast_ether_addr(frame)) {
+        wire->broadcast += is_broadcast_ether_addr(frame);
+        wire->multicast += !is_broadcast_ether_addr(frame);
+    }
+}
+
 /* Counts a frame, and says whether it gets across. */
-static bool passes(VcxPort *port, VcxDirection direction, size_t len)
+static bool passes(VcxPort *port, VcxDirection direction, const uint8_t *frame,
+                   size_t len)
 {
     if (!vcx_port_is_up(port) || !link_survives(port)) {
         vcx_drop(port->core, direction, VCX_DROP_CAUSE_LINK_DOWN);
         return false;
     }
-    vcx_traffic_add(&counters_of(port, direction)[VCX_TRAFFIC_WIRE],
-                    len + ETH_FCS_LEN);
+    count_on_wire(port, direction, frame, len);
     if (len < ETH_HLEN || len + ETH_FCS_LEN > port->mtu) {
         vcx_port_drop(port, direction, VCX_DROP_CAUSE_BAD_LENGTH, len);
         return false;
@@ -259,7 +307,7 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
                       len);
     } else if (port->unsent_bytes >= VCX_MAX_QUEUED_BYTES) {
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_QUEUE_FULL, len);
-    } else if (passes(port, VCX_DIRECTION_TX, len)) {
+    } else if (passes(port, VCX_DIRECTION_TX, frame, len)) {
         hand_to_netdev(port, frame, len);
     }
 }
@@ -330,7 +378,7 @@ static ssize_t receive(NetClientState *nc, const uint8_t *frame, size_t len)
     VcxPort *port = qemu_get_nic_opaque(nc);
 
     trace_vcx_port_receive(len);
-    if (!passes(port, VCX_DIRECTION_RX, len)) {
+    if (!passes(port, VCX_DIRECTION_RX, frame, len)) {
         /* To return 0, even for an empty frame, would be to ask for that. */
         return MAX(len, 1);
     }
@@ -405,6 +453,9 @@ void vcx_port_reset(VcxPort *port)
     port->roce_enabled = false;
     port->mtu = DEFAULT_MTU;
     memset(port->gids, 0, sizeof(port->gids));
+    port->gids_end = 0;
+    memset(port->wire, 0, sizeof(port->wire));
+    port->roce = (VcxRoceCounters) { };
     memset(port->received, 0, sizeof(port->received));
     memset(port->sent, 0, sizeof(port->sent));
 }

@@ -30,8 +30,6 @@ typedef enum VcxTrafficClass {
     VCX_TRAFFIC_ROCE_UNICAST,
     VCX_TRAFFIC_ROCE_MULTICAST,
     VCX_TRAFFIC_ERROR,
-    /* Everything that crossed the wire, whatever became of it. */
-    VCX_TRAFFIC_WIRE,
     VCX_TRAFFIC__MAX,
 } VcxTrafficClass;
 
@@ -39,6 +37,29 @@ typedef struct VcxTraffic {
     uint64_t packets;
     uint64_t octets;
 } VcxTraffic;
+
+#define VCX_PRIORITIES      8
+/* RFC 2819's ranges of lengths, and four more for jumbo frames. */
+#define VCX_SIZE_RANGES     10
+
+/* Everything that crossed the wire one way, whatever became of it. */
+typedef struct VcxWireCounters {
+    VcxTraffic all;
+    VcxTraffic by_priority[VCX_PRIORITIES];
+    uint64_t by_size[VCX_SIZE_RANGES];
+    uint64_t multicast;
+    uint64_t broadcast;
+    uint64_t too_long;
+} VcxWireCounters;
+
+/* What the RDMA engine counts for the port as a whole. */
+typedef struct VcxRoceCounters {
+    uint64_t bad_icrcs;
+    uint64_t bad_qkeys;
+    uint64_t congestion_marks;
+    /* A card treats a time-out as a notice of congestion. */
+    uint64_t slowdowns;
+} VcxRoceCounters;
 
 typedef struct VcxPort VcxPort;
 typedef void VcxFrameHandler(VcxPort *port, const uint8_t *frame, size_t len);
@@ -53,9 +74,13 @@ struct VcxPort {
     bool roce_enabled;
     /* Counts the Ethernet header, one VLAN tag and the FCS. */
     uint16_t mtu;
-    VcxGid gids[VCX_GIDS];
+    VcxGid gids[VCX_MAX_GIDS];
+    /* No entry from this one on is valid. */
+    unsigned gids_end;
     VcxTraffic received[VCX_TRAFFIC__MAX];
     VcxTraffic sent[VCX_TRAFFIC__MAX];
+    VcxWireCounters wire[VCX_DIRECTION__MAX];
+    VcxRoceCounters roce;
 
     /* The fault rule that holds the link down, or 0. */
     uint32_t broken_by;
@@ -85,6 +110,8 @@ void vcx_port_destroy(VcxPort *port);
 
 bool vcx_port_is_up(VcxPort *port);
 void vcx_port_set_admin(VcxPort *port, bool up);
+
+void vcx_port_set_gid(VcxPort *port, unsigned index, const VcxGid *gid);
 
 /* Takes the link down for a fault rule, if @fate says that one has fired. */
 void vcx_port_break(VcxPort *port, const VcxFate *fate);

@@ -304,3 +304,16 @@ uint64_t port_counter(Adapter *a, IfcField counter)
     cmd_run(a);
     return ifc_get(a->out, counter);
 }
+
+uint64_t wire_counter(Adapter *a, unsigned group, unsigned priority,
+                      size_t offset)
+{
+    uint8_t *ppcnt = register_begin(a, VCX_REG_PPCNT, IFC_SIZE(ppcnt_reg),
+                                    false);
+
+    IFC_SET(ppcnt_reg, ppcnt, grp, group);
+    IFC_SET(ppcnt_reg, ppcnt, prio_tc, priority);
+    cmd_run(a);
+    return ldq_be_p(IFC_ADDR(access_register_out, a->out, register_data) +
+                    IFC_OFFSET(ppcnt_reg, counter_set) + offset);
+}

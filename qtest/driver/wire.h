@@ -85,4 +85,11 @@ uint64_t port_counter(Adapter *a, IfcField counter);
 /* Starts an ACCESS_REG, and returns where the register goes. */
 uint8_t *register_begin(Adapter *a, uint16_t id, size_t size, bool write);
 
+/* Reads a counter from a group of the register PPCNT. */
+#define WIRE_COUNTER(a, group, priority, layout, name)      \
+    wire_counter(a, VCX_PPCNT_##group, priority,            \
+                 IFC_OFFSET(eth_##layout##_grp_data_layout, name##_high))
+uint64_t wire_counter(Adapter *a, unsigned group, unsigned priority,
+                      size_t offset);
+
 #endif

@@ -8,6 +8,18 @@ import pytest
 
 import cards
 
+HW_COUNTERS = """
+    duplicate_request implied_nak_seq_err lifespan local_ack_timeout_err
+    np_cnp_sent np_ecn_marked_roce_packets out_of_buffer out_of_sequence
+    packet_seq_err req_cqe_error req_cqe_flush_error req_remote_access_errors
+    req_remote_invalid_request req_rnr_retries_exceeded
+    req_transport_retries_exceeded resp_cqe_error resp_cqe_flush_error
+    resp_local_length_error resp_remote_access_errors rnr_nak_retry_err
+    roce_adp_retrans roce_adp_retrans_to roce_slow_restart
+    roce_slow_restart_cnps roce_slow_restart_trans rp_cnp_handled
+    rp_cnp_ignored rx_atomic_requests rx_dct_connect rx_icrc_encapsulated
+    rx_read_requests rx_write_requests""".split()
+
 
 def find_gid(guest, device, address):
     """Return the index of an address's RoCEv2 GID, or None."""
@@ -91,6 +103,13 @@ def test_counters_count(guest):
     for way in "xmit", "rcv":
         assert grown[f"port_{way}_packets"] >= 5 * 2
         assert 5 * 8192 < 4 * grown[f"port_{way}_data"] < 10 * 8192
+
+
+def test_counters_have_the_names_that_a_card_has(guest):
+    folder = f"/sys/class/infiniband/{guest.dev}/ports/1/hw_counters"
+    assert guest.run(["ls", folder]).stdout.split() == HW_COUNTERS
+    assert re.search(r"BAD_PKEY_CNTR\s+BAD_QKEY_CNTR",
+                     guest.run("ibv_devinfo -v").stdout)
 
 
 @pytest.mark.lengthy
