@@ -69,6 +69,8 @@ static const Property vcx_properties[] = {
                      core.quotas.translation_memory, UINT64_MAX),
     DEFINE_PROP_SIZE("max-memory", VcxState, core.quotas.memory,
                      VCX_DEFAULT_MAX_MEMORY),
+    DEFINE_PROP_SIZE("max-message", VcxState, core.quotas.message,
+                     VCX_DEFAULT_MAX_MESSAGE),
     DEFINE_PROP_UINT32("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
                        VCX_DEFAULT_MIN_ACK_TIMEOUT_MS),
     DEFINE_PROP_FEATURE("ats", ATS),
@@ -146,6 +148,8 @@ static bool apply_profile(VcxState *s, Error **errp)
 
 bool vcx_apply_properties(VcxState *s, Error **errp)
 {
+    uint64_t message = s->core.quotas.message;
+
     if (s->port.conf.peers.queues > 1) {
         error_setg(errp, "vcx needs a netdev with a single queue");
         return false;
@@ -153,6 +157,11 @@ bool vcx_apply_properties(VcxState *s, Error **errp)
     if (s->fw.command_timeout_ms > R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK) {
         error_setg(errp, "'command-timeout-ms' must be at most %d",
                    (int)R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK);
+        return false;
+    }
+    if (!is_power_of_2(message) || message < ROCE_MAX_PAYLOAD ||
+        message > VCX_MAX_MESSAGE) {
+        error_setg(errp, "'max-message' must be a power of two from 4K to 2G");
         return false;
     }
     s->fw.costs = vcx_timing_parse(s->firmware_timing ?: "instant", errp);

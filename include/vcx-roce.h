@@ -17,6 +17,7 @@
 #define ROCE_PKEY_BASE          0x7fff
 #define ROCE_GSI_QPN            1
 #define ROCE_MULTICAST_QPN      0xffffff
+#define ROCE_MIN_MTU            256
 #define ROCE_MAX_PAYLOAD        4096
 #define ROCE_ICRC_SIZE          4
 #define ROCE_GRH_SIZE           40

@@ -50,7 +50,8 @@ typedef struct QEMU_PACKED VcxControlSeg {
     uint32_t immediate;         /* or the key to invalidate or to modify */
 } VcxControlSeg;
 
-FIELD(VCX_QPN_SIZE, OCTOWORDS, 0, 6)
+/* Six bits are documented, but libmlx5 puts 64 here for the largest WQE. */
+FIELD(VCX_QPN_SIZE, OCTOWORDS, 0, 7)
 FIELD(VCX_QPN_SIZE, QPN, 8, 24)
 
 FIELD(VCX_CONTROL, SOLICITED, 1, 1)
@@ -193,7 +194,9 @@ typedef struct QEMU_PACKED VcxCqe {
     union {
         uint64_t timestamp;
         struct QEMU_PACKED {
-            uint8_t reserved[6];
+            uint8_t reserved[4];
+            uint8_t hardware_syndrome;
+            uint8_t hardware_syndrome_type;
             uint8_t vendor_syndrome;
             uint8_t syndrome;
         } error;
@@ -260,11 +263,32 @@ typedef enum VcxSyndrome {
     VCX_SYNDROME_FLUSHED = 0x05,
     VCX_SYNDROME_BIND = 0x06,
     VCX_SYNDROME_BAD_RESPONSE = 0x10,
+    VCX_SYNDROME_LOCAL_ACCESS = 0x11,
     VCX_SYNDROME_REMOTE_INVALID = 0x12,
     VCX_SYNDROME_REMOTE_ACCESS = 0x13,
     VCX_SYNDROME_REMOTE_OPERATION = 0x14,
     VCX_SYNDROME_RETRIES = 0x15,
     VCX_SYNDROME_RNR_RETRIES = 0x16,
+    /* For a QP's record, where cards have one that Linux has no name for. */
+    VCX_SYNDROME_UNLISTED = 0xff,
 } VcxSyndrome;
+
+/* Vendor syndromes, besides those of an access that a key denies. */
+enum {
+    VCX_VENDOR_BAD_WQE = 0x68,
+    VCX_VENDOR_BAD_KEY_OPERATION = 0x78,
+    VCX_VENDOR_RETRIES = 0x81,
+    VCX_VENDOR_RNR_RETRIES = 0x87,
+    VCX_VENDOR_NAK_ACCESS = 0x88,
+    VCX_VENDOR_NAK_OPERATION = 0x89,
+    VCX_VENDOR_NAK_INVALID = 0x8a,
+    VCX_VENDOR_BAD_RKEY_WITH_IMMEDIATE = 0xc2,
+    VCX_VENDOR_MISALIGNED_ATOMIC = 0xd1,
+    VCX_VENDOR_SHORT_RECEIVE = 0xd7,
+    /* A queue's first error, if that is a flush: who failed the QP? */
+    VCX_VENDOR_FLUSHED_BY_FAILURE = 0xf4,
+    VCX_VENDOR_FLUSHED_BY_SOFTWARE = 0xf5,
+    VCX_VENDOR_FLUSHED = 0xf9,
+};
 
 #endif

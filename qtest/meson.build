@@ -22,6 +22,7 @@ specific_fuzz_ss.add(when: 'CONFIG_VCX', if_true: [
 
 vcx_qtests = []
 foreach name : [
+  'answer',
   'bus',
   'check',
   'command',

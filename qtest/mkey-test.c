@@ -502,6 +502,26 @@ static void test_umr_on_ordinary_qp(Adapter *a)
     run_umr(&kernel.near, revoking(region.key));
 }
 
+static void test_local_invalidation(Adapter *a)
+{
+    Umr checked;
+    uint32_t key;
+    Fixture f;
+    Qp qp;
+
+    set_up(&f, a);
+    qp = pair_new(&f.v, (QpOptions) { }).near;
+    key = region_new(a, SIZE, ALL_RIGHTS).key;
+    refuse_umr(&qp, revoking(key ^ 1), "another low byte");
+    run_umr(&qp, revoking(key));
+    run_umr(&qp, revoking(key));
+
+    /* This is also how libmlx5 binds a window of type 2 to no bytes. */
+    checked = revoking(key);
+    checked.flags |= VCX_UMR_CHECK_QPN;
+    refuse_umr(&qp, checked, "is free");
+}
+
 /* Binds a window to the far QP, whose peer then uses and invalidates it. */
 static void test_window(Adapter *a)
 {
@@ -562,6 +582,7 @@ int main(int argc, char **argv)
                      "umr-atomic=off,umr-page-size=off,umr-relaxed-read=off,"
                      "umr-relaxed-write=off,umr-extended-offset=off");
     add_adapter_test("umr/ordinary-qp", test_umr_on_ordinary_qp, NULL);
+    add_adapter_test("umr/invalidation", test_local_invalidation, NULL);
     add_adapter_test("umr/window", test_window, NULL);
     return g_test_run();
 }

@@ -174,7 +174,7 @@ static void test_xrc(Adapter *a)
     /* The QP fails with a WQE in hand, which goes back on the SRQ's CQ. */
     post_at(&f, 1, 2);
     send_xrc(&f, &pair.near, VCX_WQE_SEND_INVALIDATE);
-    cq_expect_error(&cq, VCX_CQE_RECEIVE_ERROR, VCX_SYNDROME_FLUSHED);
+    cq_expect_error(&cq, VCX_CQE_RECEIVE_ERROR, VCX_SYNDROME_BIND);
     expect_log(a, "key 0x0 does not exist");
 
     xrcd = alloc_xrcd(a);

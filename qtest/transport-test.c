@@ -269,7 +269,10 @@ static void test_atomics(Adapter *a)
     g_assert_cmpuint(le64_to_cpu(value), ==, 7);
 
     post_atomic(&f, VCX_WQE_FETCH_ADD, f.remote.start + 4, 1, 0);
-    expect_refusal(&f, VCX_SYNDROME_REMOTE_INVALID, "not aligned");
+    eq_expect(&f.v.events,
+              MLX5_EVENT_TYPE_CODING_LOCAL_ACCESS_VIOLATION_WQ_ERROR);
+    expect_failure(&f, VCX_SYNDROME_REMOTE_INVALID, "not aligned");
+    reconnect(&f, (QpOptions) { });
     f.remote = region_new(a, SIZE, ALL_RIGHTS & ~REMOTE_ATOMIC);
     post_atomic(&f, VCX_WQE_FETCH_ADD, f.remote.start, 1, 0);
     expect_refusal(&f, VCX_SYNDROME_REMOTE_ACCESS, "does not grant atomic");
@@ -292,7 +295,7 @@ static void refuse_rdma(Fixture *f, uint8_t opcode, uint32_t key, uint64_t addr,
     uint8_t before[SIZE], after[SIZE];
 
     pages_read(&f->remote.pages, 0, before, SIZE);
-    post_rdma(&f->near, opcode, &f->local, key, addr, SIZE);
+    post_rdma(&f->near, opcode, &f->local, key, addr, QP_MTU);
     expect_refusal(f, VCX_SYNDROME_REMOTE_ACCESS, why);
     pages_read(&f->remote.pages, 0, after, SIZE);
     g_assert_cmpmem(before, SIZE, after, SIZE);
@@ -315,7 +318,8 @@ static void test_remote_violations(Adapter *a)
         refuse_rdma(&f, opcode, foreign.key, start, "is in PD");
         refuse_rdma(&f, opcode, private.key, start, "does not grant remote");
         refuse_rdma(&f, opcode, f.remote.key, start - 1, "1 byte before it");
-        refuse_rdma(&f, opcode, f.remote.key, start + 12, "12 bytes past it");
+        refuse_rdma(&f, opcode, f.remote.key, start + SIZE - QP_MTU + 12,
+                    "12 bytes past it");
         refuse_rdma(&f, opcode, f.remote.key, UINT64_MAX, "wraps");
 
         /* The key of an empty access does not matter. */

@@ -265,13 +265,6 @@ static void test_lost_read_responses(Adapter *a)
     g_assert_cmpmem(f.data, SIZE, data, SIZE);
 }
 
-static void expect_bad_response(Fixture *f)
-{
-    cq_expect_error(&f->qp.send_cq, VCX_CQE_SEND_ERROR,
-                    VCX_SYNDROME_BAD_RESPONSE);
-    expect_log(f->a, "does not fit the request");
-}
-
 static void test_bad_responses(Adapter *a)
 {
     Fixture f;
@@ -280,14 +273,18 @@ static void test_bad_responses(Adapter *a)
     post_to_peer(&f, VCX_WQE_WRITE);
     take_write(&f, 0);
     give_response(&f, ROCE_READ_RESPONSE_FIRST, f.data, 0);
-    expect_bad_response(&f);
+    cq_expect_error(&f.qp.send_cq, VCX_CQE_SEND_ERROR,
+                    VCX_SYNDROME_BAD_RESPONSE);
+    expect_log(a, "does not fit the request");
 
     reconnect(&f, (QpOptions) { });
     post_to_peer(&f, VCX_WQE_READ);
     take_read_request(&f, 0);
     give(&f, read_response(from_peer(&f, ROCE_READ_RESPONSE_ONLY, 0), f.data,
                            3));
-    expect_bad_response(&f);
+    cq_expect_error(&f.qp.send_cq, VCX_CQE_SEND_ERROR,
+                    VCX_SYNDROME_LOCAL_LENGTH);
+    expect_log(a, "wrong length");
 }
 
 static Packet short_send(Fixture *f, int psn)
@@ -403,7 +400,8 @@ static void test_invalid_requests(Adapter *a)
                    "do not add up");
     expect_invalid(&f, with_data(write_of(&f, ROCE_READ_REQUEST, 5), f.data, 3),
                    "do not suit");
-    expect_invalid(&f, write_of(&f, ROCE_READ_REQUEST, UINT32_MAX), "too many");
+    expect_invalid(&f, write_of(&f, ROCE_READ_REQUEST, GiB + 1), "too many");
+    expect_invalid(&f, from_peer(&f, 0x1f, 0), "opcode is unknown");
 }
 
 static void expect_dropped(Fixture *f, Frame frame)
@@ -434,9 +432,6 @@ static void test_foreign_and_damaged(Adapter *a)
     packet.service = ROCE_UC;
     expect_dropped(&f, packet_frame(&packet));
     packet = good;
-    packet.operation = 0x1f;
-    expect_dropped(&f, packet_frame(&packet));
-    packet = good;
     packet.operation = ROCE_COMPARE_SWAP;
     expect_dropped(&f, packet_frame(&packet));
     frame = packet_frame(&good);
@@ -459,6 +454,49 @@ static void test_foreign_and_damaged(Adapter *a)
 
     give(&f, good);
     cq_expect(&f.qp.recv_cq, VCX_CQE_RECEIVED);
+}
+
+static void test_port_counts_mishaps(Adapter *a)
+{
+    enum { TOS = ETHERNET_SIZE + 1, DESTINATION = ETHERNET_SIZE + 19, CE = 3 };
+    Packet packet;
+    Frame frame;
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    packet = write_of(&f, ROCE_WRITE_ONLY, 0);
+    frame = packet_frame(&packet);
+    wire_deliver(a, &frame);
+    frame.bytes[TOS] |= CE;
+    frame_seal(&frame, packet.gid);
+    wire_deliver(a, &frame);
+    frame.bytes[frame.size - 1]++;
+    wire_deliver(a, &frame);
+
+    g_assert_cmpuint(WIRE_COUNTER(a, EXTENDED, 0, extended_cntrs,
+                                  rx_icrc_encapsulated), ==, 1);
+    CMD_BEGIN(a, QUERY_CONG_STATISTICS, query_cong_statistics);
+    cmd_run(a);
+    g_assert_cmpuint(CMD_GET(a, query_cong_statistics,
+                             np_ecn_marked_roce_packets_low), ==, 1);
+
+    frame.bytes[DESTINATION] ^= 0x80;
+    frame_seal(&frame, packet.gid);
+    wire_deliver(a, &frame);
+    expect_member(a, "errors", 0, "reason", "*the port has no GID*");
+}
+
+static void test_refusal_sets_the_psn_back(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    post_to_peer(&f, VCX_WQE_WRITE);
+    take_write(&f, 0);
+    give_ack(&f, 1, ROCE_AETH_NAK_ACCESS);
+    expect_log(a, "denied the access");
+    g_assert_cmpuint(qp_state(&f.qp), ==, MLX5_QPC_STATE_ERR);
+    g_assert_cmphex(CMD_GET(a, query_qp, qpc.next_send_psn), ==, FIRST_PSN + 1);
 }
 
 static void test_unreliable_loss(Adapter *a)
@@ -617,6 +655,8 @@ int main(int argc, char **argv)
     add_adapter_test("wire/invalid-requests", test_invalid_requests, NULL);
     add_adapter_test("wire/foreign-and-damaged", test_foreign_and_damaged,
                      NULL);
+    add_adapter_test("wire/mishaps", test_port_counts_mishaps, NULL);
+    add_adapter_test("wire/refusal", test_refusal_sets_the_psn_back, NULL);
     add_adapter_test("wire/unreliable-loss", test_unreliable_loss, NULL);
     add_adapter_test("wire/multicast", test_multicast, NULL);
     add_adapter_test("wire/packet-rules", test_packet_rules, NULL);

@@ -34,6 +34,8 @@ KERNEL_NOISE = re.compile(
     r"|sched: DL replenish lagged|hogged CPU for"
     # What was suppressed may have been an earlier test's.
     r"|callbacks suppressed"
+    # mlx5_ib repeats, some time later, an error that is in QEMU's log.
+    r"|/1: QP \d+ error: [\w ]+ \(0x\w+ 0x0 0x\w+\)"
     r"|Test should be marked slow")
 SPLAT = r"^[^\n]*\[ cut here \].*?\[ end trace [^\n]*"
 

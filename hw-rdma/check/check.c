@@ -193,7 +193,7 @@ static void on_completing(VcxQp *qp, const VcxCq *cq,
         vcx_stage_commit(&watch->stages[VCX_ARRIVAL_WRITE]);
         vcx_stage_commit(&watch->stages[VCX_ARRIVAL_SEND]);
     }
-    if (completion->syndrome != VCX_SYNDROME_FLUSHED) {
+    if (completion->failure.syndrome != VCX_SYNDROME_FLUSHED) {
         vcx_keys_completing(watch, cq);
     }
 }

@@ -36,7 +36,7 @@ static void read_ahead(VcxWatch *watch)
         .request = request,
         .due = watch->start_due,
     };
-    if (!request->syndrome && !vcx_fences_check(watch, posting)) {
+    if (!request->failure.syndrome && !vcx_fences_check(watch, posting)) {
         vcx_source_watch(watch, posting);
     }
     vcx_ledger_add(&watch->sends, posting);

@@ -37,6 +37,7 @@ typedef struct VcxQuotas {
     uint32_t cqs;
     uint64_t translation_memory;
     uint64_t memory;
+    uint64_t message;           /* bytes; a power of two */
 } VcxQuotas;
 
 typedef struct VcxTally {

@@ -157,13 +157,15 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
 {
     VcxCqe cqe = details ? *details : (VcxCqe) { };
     VcxCqeOpcode opcode = completion->opcode;
-    bool solicited = completion->solicited || completion->syndrome;
+    VcxFailure failure = completion->failure;
+    bool solicited = completion->solicited || failure.syndrome;
 
-    if (completion->syndrome) {
+    if (failure.syndrome) {
         opcode = opcode == VCX_CQE_SENT ? VCX_CQE_SEND_ERROR
                                         : VCX_CQE_RECEIVE_ERROR;
-        cqe.error.syndrome = completion->syndrome;
-        cqe.error.vendor_syndrome = completion->vendor_syndrome;
+        cqe.error.syndrome = failure.syndrome;
+        cqe.error.vendor_syndrome = failure.vendor;
+        cqe.error.hardware_syndrome = failure.hardware;
     } else {
         cqe.byte_count = cpu_to_be32(completion->byte_count);
         cqe.timestamp = cpu_to_be64(vcx_now());
@@ -178,7 +180,7 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
                            completion->solicited);
 
     trace_vcx_cqe(cq->obj.number, cq->producer, opcode, completion->queue,
-                  completion->wqe_counter, completion->syndrome);
+                  completion->wqe_counter, failure.syndrome);
     if (!produce(cq, &cqe)) {
         return false;
     }

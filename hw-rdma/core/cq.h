@@ -10,6 +10,7 @@
 #include "qemu/timer.h"
 #include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/core/eq.h"
+#include "hw/rdma/core/failure.h"
 
 typedef struct VcxCq {
     VcxObject obj;
@@ -40,8 +41,7 @@ typedef struct VcxCq {
 /* What every completion says about its WQE. */
 typedef struct VcxCompletion {
     VcxCqeOpcode opcode;
-    VcxSyndrome syndrome;
-    uint8_t vendor_syndrome;
+    VcxFailure failure;
     bool solicited;
     uint32_t queue;
     uint32_t user_index;
@@ -54,7 +54,7 @@ VcxCq *vcx_cq_new(VcxCore *core);
 
 /*
  * Writes a CQE, with the fields for the kind of traffic from @details if
- * that is not NULL.  A syndrome turns the opcode into the matching error.
+ * that is not NULL.  A failure turns the opcode into the matching error.
  * Fails if the CQ has overrun or its memory cannot be written.
  */
 bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,

@@ -193,6 +193,7 @@ static VcxFate fire(VcxFault *fault, const VcxFaultEvent *event)
         .corrupted = rule->corrupt,
         .fails = !goes_ahead || rule->has_status || rule->has_syndrome,
         .status = rule->status,
+        .has_syndrome = rule->has_syndrome,
         .syndrome = rule->syndrome,
     };
 }

@@ -55,6 +55,7 @@ typedef struct VcxFate {
     bool corrupted;
     bool fails;
     uint8_t status;             /* 0 for the natural one */
+    bool has_syndrome;
     uint32_t syndrome;
 } VcxFate;
 

@@ -61,7 +61,8 @@
 /* Bytes. */
 #define VCX_MAX_SEND_WQE            1024
 #define VCX_MAX_RECV_WQE            512
-#define VCX_LOG_MAX_MESSAGE         31
+#define VCX_DEFAULT_MAX_MESSAGE     (1 * GiB)
+#define VCX_MAX_MESSAGE             (2 * GiB)
 #define VCX_LOG_MAX_LSO             18
 #define VCX_MAX_LSO_HEADERS         512
 #define VCX_MAX_PORT_MTU            10000

@@ -9,6 +9,7 @@
 
 #include "hw/rdma/vcx-ifc.h"
 #include "hw/rdma/vcx-wqe.h"
+#include "hw/rdma/core/failure.h"
 #include "hw/rdma/core/table.h"
 
 /* A key with this QP number serves any QP. */
@@ -37,8 +38,7 @@ typedef struct VcxDomain {
 typedef struct VcxExtent {
     dma_addr_t addr;
     uint64_t length;
-    /* After a failure: all is in order, except that the page is not there. */
-    bool absent;
+    VcxDenial denial;           /* after a failure */
     /* The key lets writes to them pass earlier ones. */
     bool relaxed;
 } VcxExtent;

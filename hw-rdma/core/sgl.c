@@ -95,7 +95,8 @@ static bool translate(VcxCore *core, VcxBuffer *buffer,
                                     segment->key, segment->addr + offset, len,
                                     extent, errp);
 
-    buffer->absent = extent->absent;
+    /* Once the key has agreed, only the bus is left to fail. */
+    buffer->denial = found ? VCX_DENIAL_BUS : extent->denial;
     return found;
 }
 
@@ -110,6 +111,7 @@ static bool store(VcxCore *core, VcxPlacer *placer, const VcxExtent *extent,
 static bool copy(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
                  uint8_t *data, size_t len, bool is_write, Error **errp)
 {
+    buffer->denial = VCX_DENIAL_RANGE;
     for (size_t done = 0, pieces = 0, run; done < len; done += run) {
         uint64_t at = offset + done;
         const VcxSegment *segment = seek(buffer->sgl, &at);

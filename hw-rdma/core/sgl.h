@@ -34,8 +34,7 @@ typedef struct VcxBuffer {
     const VcxSgl *sgl;
     const VcxDomain *who;
     VcxMkeyAccess right;
-    /* Set when an access fails only because a page is not there. */
-    bool absent;
+    VcxDenial denial;           /* after an access has failed */
     VcxPlacer *placer;          /* NULL to write at once */
 } VcxBuffer;
 
@@ -44,6 +43,16 @@ typedef struct VcxView {
     const uint8_t *data;
     bool is_mapped;
 } VcxView;
+
+static inline bool vcx_buffer_lacks_page(const VcxBuffer *buffer)
+{
+    return buffer->denial == VCX_DENIAL_ABSENT;
+}
+
+static inline VcxFailure vcx_buffer_failure(const VcxBuffer *buffer)
+{
+    return vcx_access_failure(buffer->right, buffer->denial);
+}
 
 /* Makes a list of one segment. */
 VcxSgl vcx_sgl_of(VcxSegment *segment);

@@ -14,7 +14,7 @@ typedef struct Access {
     uint32_t key;
     uint64_t addr;
     uint64_t length;
-    bool *absent;
+    VcxDenial *denial;
 } Access;
 
 static bool is_write(VcxMkeyAccess right)
@@ -30,23 +30,29 @@ static bool is_remote(VcxMkeyAccess right)
 }
 
 static VcxMkey *open_key(VcxCore *core, const VcxDomain *who, uint32_t key,
-                         Error **errp)
+                         VcxDenial *denial, Error **errp)
 {
-    VcxMkey *mkey = vcx_find(core, VCX_KIND_MKEY,
-                             FIELD_EX32(key, VCX_KEY, INDEX));
+    uint32_t index = FIELD_EX32(key, VCX_KEY, INDEX);
+    VcxMkey *mkey = vcx_find(core, VCX_KIND_MKEY, index);
 
     if (!mkey) {
+        *denial = index < core->objects.next[VCX_KIND_MKEY] ?
+                  VCX_DENIAL_DEAD_KEY : VCX_DENIAL_UNKNOWN_KEY;
         error_setg(errp, "key 0x%x does not exist", key);
     } else if (MKC_GET(mkey, free)) {
+        *denial = VCX_DENIAL_DEAD_KEY;
         error_setg(errp, "key 0x%x is free", key);
     } else if (vcx_mkey_value(mkey) != key) {
+        *denial = VCX_DENIAL_DEAD_KEY;
         error_setg(errp, "key 0x%x is stale; its index now has key 0x%x", key,
                    vcx_mkey_value(mkey));
     } else if (MKC_GET(mkey, pd) != who->pd) {
+        *denial = VCX_DENIAL_DOMAIN;
         error_setg(errp, "key 0x%x is in PD 0x%" PRIx64 ", not 0x%x", key,
                    MKC_GET(mkey, pd), who->pd);
     } else if (MKC_GET(mkey, qpn) != VCX_ANY_QPN &&
                MKC_GET(mkey, qpn) != who->qpn) {
+        *denial = VCX_DENIAL_DOMAIN;
         error_setg(errp, "key 0x%x is bound to QP 0x%" PRIx64, key,
                    MKC_GET(mkey, qpn));
     } else {
@@ -117,7 +123,7 @@ static bool follow_mtt(const VcxMkey *mkey, Access *access, Error **errp)
     }
     entry = ldq_be_p(slot);
     if (!(entry & (write ? VCX_MTT_WRITE : VCX_MTT_READ))) {
-        *access->absent = true;
+        *access->denial = VCX_DENIAL_ABSENT;
         error_setg(errp, "key 0x%x has no %s page at 0x%" PRIx64, access->key,
                    write ? "writable" : "readable", addr);
         return false;
@@ -186,7 +192,7 @@ static bool follow_indirect(VcxMkey *mkey, Access *access, Error **errp)
         return false;
     }
     if (be32_to_cpu(entry->key) == VCX_KEY_NULL) {
-        *access->absent = true;
+        *access->denial = VCX_DENIAL_ABSENT;
         error_setg(errp, "key 0x%x has the null key at 0x%" PRIx64, access->key,
                    addr);
         return false;
@@ -203,18 +209,20 @@ bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
                         VcxMkeyAccess right, uint32_t key, uint64_t addr,
                         uint64_t length, VcxExtent *extent, Error **errp)
 {
-    Access access = { right, key, addr, length, &extent->absent };
+    Access access = { right, key, addr, length, &extent->denial };
 
     assert(length);
-    extent->absent = false;
+    /* Unless the check that fails knows better. */
+    extent->denial = VCX_DENIAL_RANGE;
     for (int depth = 0; depth <= VCX_MAX_INDIRECTION; depth++) {
-        VcxMkey *mkey = open_key(core, who, access.key, errp);
+        VcxMkey *mkey = open_key(core, who, access.key, access.denial, errp);
 
         core->slice_bytes += VCX_LOOKUP_COST;
         if (!mkey) {
             return false;
         }
         if (!vcx_mkey_grants(mkey, access.right)) {
+            extent->denial = VCX_DENIAL_RIGHTS;
             error_setg(errp, "key 0x%x does not grant %s", access.key,
                        VcxMkeyAccess_str(access.right));
             return false;
@@ -248,7 +256,8 @@ bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
 bool vcx_mkey_invalidate(VcxCore *core, const VcxDomain *who, uint32_t key,
                          Error **errp)
 {
-    VcxMkey *mkey = open_key(core, who, key, errp);
+    VcxDenial denial;
+    VcxMkey *mkey = open_key(core, who, key, &denial, errp);
     uint8_t mkc[IFC_SIZE(mkc)];
 
     if (!mkey) {

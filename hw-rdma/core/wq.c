@@ -56,7 +56,7 @@ bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
     qpn_size = be32_to_cpu(wqe->control.qpn_size);
     wqe->size = FIELD_EX32(qpn_size, VCX_QPN_SIZE, OCTOWORDS) * VCX_OCTOWORD;
     blocks = DIV_ROUND_UP(wqe->size, VCX_WQE_BLOCK);
-    if (!blocks || blocks > available) {
+    if (!blocks || blocks > available || wqe->size > sizeof(wqe->bytes)) {
         error_setg(errp, "the WQE has %u blocks, with %u posted", blocks,
                    available);
         wqe->size = sizeof(wqe->control);

@@ -11,15 +11,15 @@
 #include "hw/rdma/eth/eth.h"
 #include "hw/rdma/eth/steering.h"
 
-static void complete(VcxEthRq *rq, const VcxRecvWqe *wqe, VcxSyndrome syndrome,
+static void complete(VcxEthRq *rq, const VcxRecvWqe *wqe, VcxFailure failure,
                      size_t len, const VcxCqe *details)
 {
     vcx_rq_pop(&rq->wq, wqe);
     vcx_cq_post(rq->queue.cq, &(VcxCompletion) {
         .opcode = VCX_CQE_RECEIVED,
-        .syndrome = syndrome,
+        .failure = failure,
         /* On success the field is a flow tag, which Linux makes a mark. */
-        .queue = syndrome ? rq->queue.obj.number : 0,
+        .queue = failure.syndrome ? rq->queue.obj.number : 0,
         .user_index = rq->queue.user_index,
         .byte_count = len,
         .wqe_counter = wqe->counter,
@@ -35,7 +35,7 @@ static bool flush_step(VcxWork *work)
         vcx_rq_peek(rq->queue.eth->core, &rq->wq, &wqe, NULL) <= 0) {
         return false;
     }
-    complete(rq, &wqe, VCX_SYNDROME_FLUSHED, 0, NULL);
+    complete(rq, &wqe, vcx_failure(VCX_SYNDROME_FLUSHED), 0, NULL);
     return true;
 }
 
@@ -119,9 +119,9 @@ static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
         vcx_port_drop(eth->port, VCX_DIRECTION_RX, VCX_DROP_CAUSE_SHORT_BUFFER,
                       len);
     } else if (vcx_buffer_write(eth->core, &buffer, 0, frame, len, &err)) {
-        complete(rq, &wqe, VCX_SYNDROME_NONE, len, cqe);
+        complete(rq, &wqe, (VcxFailure) { }, len, cqe);
     } else {
-        complete(rq, &wqe, VCX_SYNDROME_LOCAL_PROTECTION, 0, NULL);
+        complete(rq, &wqe, vcx_buffer_failure(&buffer), 0, NULL);
         rq_fail(rq, err);
     }
     error_free(err);

@@ -151,7 +151,7 @@ static bool sq_step(VcxWork *work)
 
     sq->last_completion = (VcxCompletion) {
         .opcode = VCX_CQE_SENT,
-        .syndrome = syndrome,
+        .failure = vcx_failure(syndrome),
         .queue = queue->obj.number,
         .user_index = queue->user_index,
         .wqe_counter = wqe.counter,

@@ -163,7 +163,7 @@ static void fill_keys(uint8_t *page, const VcxCore *core)
     GENERAL(relaxed_ordering_write_umr, VCX_HAS(core, UMR_RELAXED_WRITE));
 }
 
-static void fill_transport(uint8_t *page)
+static void fill_transport(uint8_t *page, const VcxCore *core)
 {
     GENERAL(roce, 1);
     GENERAL(rc, 1);
@@ -174,10 +174,12 @@ static void fill_transport(uint8_t *page)
     GENERAL(log_max_qp_sz, VCX_LOG_MAX_WQ_SIZE);
     GENERAL(log_max_srq_sz, VCX_LOG_MAX_WQ_SIZE);
     GENERAL(log_max_xrcd, VCX_LOG_MAX_DOMAIN);
-    GENERAL(log_max_msg, VCX_LOG_MAX_MESSAGE);
+    GENERAL(log_max_msg, ctz64(core->quotas.message));
     GENERAL(log_max_ra_req_qp, VCX_LOG_MAX_READS);
     GENERAL(log_max_ra_res_qp, VCX_LOG_MAX_READS);
     GENERAL(block_lb_mc, 1);
+    GENERAL(qpc_extension, 1);
+    GENERAL(qp_error_syndrome, 1);
     GENERAL(local_ca_ack_delay, ACK_DELAY);
 }
 
@@ -270,7 +272,7 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
         fill_function(page, cmd->core);
         fill_ethernet_objects(page);
         fill_keys(page, cmd->core);
-        fill_transport(page);
+        fill_transport(page, cmd->core);
         fill_counts(page, fw, current);
         fill_counters(page);
         return true;

@@ -251,6 +251,9 @@ bool vcx_cmd_modify_qp(VcxCommand *cmd)
 
 bool vcx_cmd_qp_to_error(VcxCommand *cmd)
 {
+    vcx_qp_record(qp_of(cmd), (VcxFailure) {
+        VCX_SYNDROME_FLUSHED, VCX_VENDOR_FLUSHED_BY_SOFTWARE
+    });
     vcx_qp_set_state(qp_of(cmd), MLX5_QPC_STATE_ERR);
     return true;
 }
@@ -269,6 +272,15 @@ bool vcx_cmd_destroy_qp(VcxCommand *cmd)
     return vcx_cmd_destroy(cmd);
 }
 
+static void put_extension(uint8_t *extension, VcxFailure failure)
+{
+    uint8_t *record = IFC_ADDR(qp_context_extension, extension, error_syndrome);
+
+    IFC_SET(cqe_error_syndrome, record, syndrome, failure.syndrome);
+    IFC_SET(cqe_error_syndrome, record, vendor_error_syndrome, failure.vendor);
+    IFC_SET(cqe_error_syndrome, record, hw_error_syndrome, failure.hardware);
+}
+
 bool vcx_cmd_query_qp(VcxCommand *cmd)
 {
     VcxQp *qp = qp_of(cmd);
@@ -284,5 +296,9 @@ bool vcx_cmd_query_qp(VcxCommand *cmd)
     IFC_SET(qpc, qpc, sw_sq_wqebb_counter, qp->sq.posted);
     IFC_SET(qpc, qpc, hw_rq_counter, qp->rq.taken);
     IFC_SET(qpc, qpc, sw_rq_counter, qp->rq.posted);
+    if (IFC_GET(query_qp_in, cmd->in, qpc_ext)) {
+        put_extension(IFC_ADDR(query_qp_out, cmd->out,
+                               qp_pas_or_qpc_ext_and_pas), qp->first_failure);
+    }
     return true;
 }

@@ -8,12 +8,15 @@
 #include "qemu/cutils.h"
 #include "qemu/guest-random.h"
 #include "net/filter.h"
+#include "hw/rdma/vcx-roce.h"
 #include "hw/rdma/core/eq.h"
 #include "hw/rdma/port/port.h"
 #include "hw/rdma/trace.h"
 
-#define DEFAULT_MTU \
-    (ETH_HLEN + sizeof(struct vlan_header) + ETH_MTU + ETH_FCS_LEN)
+#define FRAME_OVERHEAD  (ETH_HLEN + sizeof(struct vlan_header) + ETH_FCS_LEN)
+#define DEFAULT_MTU     (ETH_MTU + FRAME_OVERHEAD)
+/* The longest headers of a RoCE packet, as Linux reckons them. */
+#define ROCE_OVERHEAD   96
 
 #define STALL_TICK_NS (50 * SCALE_MS)
 
@@ -134,6 +137,26 @@ void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,
     vcx_drop(port->core, direction, cause);
 }
 
+void vcx_port_drop_long(VcxPort *port, VcxDirection direction, size_t len)
+{
+    vcx_port_drop(port, direction, VCX_DROP_CAUSE_BAD_LENGTH, len);
+    vcx_errors_add(&port->core->errors, 0, "a %s frame of %zu bytes was "
+                   "dropped: the port's MTU allows %u, headers included",
+                   direction == VCX_DIRECTION_TX ? "sent" : "received",
+                   len + ETH_FCS_LEN, port->mtu);
+}
+
+uint32_t vcx_port_active_mtu(const VcxPort *port)
+{
+    uint32_t mtu = ROCE_MAX_PAYLOAD;
+
+    while (mtu > ROCE_MIN_MTU &&
+           mtu + ROCE_OVERHEAD + FRAME_OVERHEAD > port->mtu) {
+        mtu /= 2;
+    }
+    return mtu;
+}
+
 static unsigned size_range(size_t octets)
 {
     static const uint16_t longest[VCX_SIZE_RANGES - 1] = {
@@ -181,7 +204,11 @@ static bool passes(VcxPort *port, VcxDirection direction, const uint8_t *frame,
         return false;
     }
     count_on_wire(port, direction, frame, len);
-    if (len < ETH_HLEN || len + ETH_FCS_LEN > port->mtu) {
+    if (!vcx_port_has_room_for(port, len)) {
+        vcx_port_drop_long(port, direction, len);
+        return false;
+    }
+    if (len < ETH_HLEN) {
         vcx_port_drop(port, direction, VCX_DROP_CAUSE_BAD_LENGTH, len);
         return false;
     }

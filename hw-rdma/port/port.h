@@ -113,6 +113,24 @@ void vcx_port_set_admin(VcxPort *port, bool up);
 
 void vcx_port_set_gid(VcxPort *port, unsigned index, const VcxGid *gid);
 
+/* Returns NULL if there is none at @index. */
+static inline const VcxGid *vcx_port_gid(const VcxPort *port, unsigned index)
+{
+    return index < port->gids_end && port->gids[index].valid ?
+           &port->gids[index] : NULL;
+}
+
+static inline bool vcx_port_has_room_for(const VcxPort *port, size_t len)
+{
+    return len + ETH_FCS_LEN <= port->mtu;
+}
+
+/* Drops a frame for which there is none, and says so among the errors. */
+void vcx_port_drop_long(VcxPort *port, VcxDirection direction, size_t len);
+
+/* The largest path MTU that drivers offer on this port. */
+uint32_t vcx_port_active_mtu(const VcxPort *port);
+
 /* Takes the link down for a fault rule, if @fate says that one has fired. */
 void vcx_port_break(VcxPort *port, const VcxFate *fate);
 

@@ -29,20 +29,27 @@ bool vcx_completer_retire(VcxQp *qp)
     }
     completion = (VcxCompletion) {
         .opcode = VCX_CQE_SENT,
-        .syndrome = request->syndrome,
-        .vendor_syndrome = request->vendor_syndrome,
+        .failure = request->failure,
         .user_index = QPC_GET(qp, user_index),
         .byte_count = request->sgl.length,
         .wqe_counter = request->counter,
         .wqe_opcode = request->opcode,
     };
-    if (!request->syndrome &&
+    if (!request->failure.syndrome &&
         (!request->executed || request->end_psn > requester->unacked_psn)) {
         if (qp->state == MLX5_QPC_STATE_RTS) {
             return false;
         }
-        completion.syndrome = VCX_SYNDROME_FLUSHED;
+        completion.failure.syndrome = VCX_SYNDROME_FLUSHED;
     }
+    /* Only a rule's flush can be a cause. */
+    is_cause = request->failure.syndrome &&
+               (request->failure.syndrome != VCX_SYNDROME_FLUSHED ||
+                request->fate.status == VCX_SYNDROME_FLUSHED);
+    if (completion.failure.syndrome && !is_cause) {
+        completion.failure = vcx_qp_flush_failure(qp, requester->has_failed);
+    }
+    requester->has_failed |= completion.failure.syndrome;
 
     if (requester->current == request) {
         requester->current = QTAILQ_NEXT(request, link);
@@ -51,13 +58,10 @@ bool vcx_completer_retire(VcxQp *qp)
         requester->reads--;
     }
     signaled = FIELD_EX8(request->flags, VCX_CONTROL, SIGNALED);
-    is_cause = completion.syndrome &&
-               (completion.syndrome != VCX_SYNDROME_FLUSHED ||
-                request->fate.status == VCX_SYNDROME_FLUSHED);
     VCX_OBSERVE(qp->core, retiring, qp, request);
     vcx_request_free(qp, request);
 
-    if (signaled || completion.syndrome) {
+    if (signaled || completion.failure.syndrome) {
         vcx_qp_complete(qp, qp->send_cq, &completion, NULL);
     }
     if (is_cause && qp->state == MLX5_QPC_STATE_RTS) {
@@ -78,12 +82,12 @@ static void retire_all_due(VcxQp *qp)
 }
 
 /* Fails the oldest request, and the QP with it. */
-static void give_up(VcxQp *qp, VcxSyndrome syndrome, Error *reason)
+static void give_up(VcxQp *qp, VcxFailure failure, Error *reason)
 {
     VcxRequest *request = QTAILQ_FIRST(&qp->requester.requests);
 
     if (request) {
-        vcx_request_fail(qp, request, syndrome, reason);
+        vcx_request_fail(qp, request, failure, reason);
         vcx_completer_retire(qp);
     }
     error_free(reason);
@@ -94,7 +98,7 @@ static void give_up_because(VcxQp *qp, VcxSyndrome syndrome, const char *why)
     Error *reason = NULL;
 
     error_setg(&reason, "%s", why);
-    give_up(qp, syndrome, reason);
+    give_up(qp, vcx_failure(syndrome), reason);
 }
 
 static int64_t ack_timeout(VcxQp *qp)
@@ -193,7 +197,7 @@ void vcx_completer_check_timeout(VcxQp *qp)
                "and retries ran out; if it is only slow or paused, raise the "
                "adapter's property min-ack-timeout-ms",
                DIV_ROUND_UP(ack_timeout(qp), SCALE_MS));
-    give_up(qp, VCX_SYNDROME_RETRIES, reason);
+    give_up(qp, vcx_failure(VCX_SYNDROME_RETRIES), reason);
 }
 
 /* The standard's table: 1, 2, 3, 4, 6, 8, 12, ... units, and 0 comes last. */
@@ -278,6 +282,8 @@ static void take_refusal(VcxQp *qp, VcxSyndrome syndrome, const char *why)
 {
     const VcxQp *peer = vcx_roce_local_peer(qp);
 
+    /* A query of the QP then tells how much of the message was placed. */
+    qp->requester.unsent_psn = qp->requester.unacked_psn;
     give_up_because(qp, syndrome,
                     peer && peer->refused_peer ? peer->error : why);
 }
@@ -328,20 +334,22 @@ static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
     Error *err = NULL;
 
     if (!(request->message.traits & (is_atomic ? VCX_PKT_ATOMIC
-                                               : VCX_PKT_READ)) ||
-        packet->length != (is_atomic ? 0 : expected)) {
+                                               : VCX_PKT_READ))) {
         give_up_because(qp, VCX_SYNDROME_BAD_RESPONSE,
                         "the response does not fit the request");
+    } else if (packet->length != (is_atomic ? 0 : expected)) {
+        give_up_because(qp, VCX_SYNDROME_LOCAL_LENGTH, "the response has the "
+                        "wrong length; do both QPs have the same path MTU?");
     } else if (vcx_buffer_write(qp->core, &buffer, offset,
                                 is_atomic ? (void *)&result : packet->payload,
                                 expected, &err)) {
         make_progress(qp, psn + 1);
-    } else if (buffer.absent &&
+    } else if (vcx_buffer_lacks_page(&buffer) &&
                vcx_paging_request(qp, request, psn, offset, err)) {
         vcx_qp_drop(qp, VCX_DROP_CAUSE_NOT_READY);
         error_free(err);
     } else {
-        give_up(qp, VCX_SYNDROME_LOCAL_PROTECTION, err);
+        give_up(qp, vcx_buffer_failure(&buffer), err);
     }
 }
 

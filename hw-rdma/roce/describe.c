@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/sockets.h"
 #include "system/runstate.h"
 #include "hw/rdma/roce/qp.h"
 
@@ -38,16 +37,10 @@ static const VcxQpState states[] = {
 
 static VcxQpPeer *describe_peer(const VcxQp *qp)
 {
-    const uint8_t *gid = qp->path.gid;
-    bool is_ipv4 = vcx_gid_is_ipv4(gid);
     VcxQpPeer *peer = g_new(VcxQpPeer, 1);
-    char text[INET6_ADDRSTRLEN];
 
-    inet_ntop(is_ipv4 ? AF_INET : AF_INET6,
-              is_ipv4 ? gid + VCX_GID_SIZE - sizeof(struct in_addr) : gid,
-              text, sizeof(text));
     *peer = (VcxQpPeer) {
-        .address = g_strdup(text),
+        .address = vcx_gid_text(qp->path.gid),
         .qp = QPC_GET(qp, remote_qpn),
         .mtu = qp->mtu,
         .send_psn = vcx_psn_on_wire(qp->requester.unsent_psn),

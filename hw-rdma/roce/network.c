@@ -8,10 +8,8 @@
 #include "hw/rdma/roce/qp.h"
 #include "hw/rdma/trace.h"
 
-static bool gid_equal(const uint8_t *a, const uint8_t *b)
-{
-    return !memcmp(a, b, VCX_GID_SIZE);
-}
+/* The ECN bits of a packet that a congested switch has marked. */
+#define CONGESTION_EXPERIENCED 3
 
 static bool same_network(const VcxGid *a, const VcxGid *b)
 {
@@ -19,21 +17,14 @@ static bool same_network(const VcxGid *a, const VcxGid *b)
            (!a->has_vlan || a->vlan == b->vlan);
 }
 
-static const VcxGid *gid_at(VcxRoce *roce, unsigned index)
-{
-    const VcxGid *gids = roce->port->gids;
-
-    return index < VCX_GIDS && gids[index].valid ? &gids[index] : NULL;
-}
-
 /* Looks for @address among our GIDs, on the network of any @neighbour. */
 static const VcxGid *find_gid(VcxRoce *roce, const uint8_t *address,
                               const VcxGid *neighbour)
 {
-    for (unsigned i = 0; i < VCX_GIDS; i++) {
-        const VcxGid *gid = gid_at(roce, i);
+    for (unsigned i = 0; i < roce->port->gids_end; i++) {
+        const VcxGid *gid = &roce->port->gids[i];
 
-        if (gid && gid_equal(gid->address, address) &&
+        if (gid->valid && vcx_gid_equal(gid->address, address) &&
             (!neighbour || same_network(gid, neighbour))) {
             return gid;
         }
@@ -57,23 +48,6 @@ VcxQp *vcx_roce_local_peer(VcxQp *qp)
            vcx_find(qp->core, VCX_KIND_QP, QPC_GET(qp, remote_qpn)) : NULL;
 }
 
-static bool qp_accepts(VcxQp *qp, const VcxPacket *packet)
-{
-    const VcxGid *own = gid_at(qp->roce, qp->path.gid_index);
-
-    if (qp->service != packet->service || qp->state < MLX5_QPC_STATE_RTR ||
-        qp->state == MLX5_QPC_STATE_ERR ||
-        QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR) {
-        return false;
-    }
-    if (qp->service == ROCE_UD) {
-        return packet->qkey == QPC_GET(qp, q_key);
-    }
-    return own && own->is_roce_v1 == packet->source->is_roce_v1 &&
-           gid_equal(own->address, packet->path->gid) &&
-           gid_equal(qp->path.gid, packet->source->address);
-}
-
 static void drop(VcxRoce *roce, size_t size, VcxDropCause cause)
 {
     vcx_port_drop(roce->port, VCX_DIRECTION_RX, cause, size);
@@ -91,9 +65,10 @@ static VcxQp *addressee(VcxRoce *roce, const VcxPacket *packet)
            roce->gsi : vcx_find(roce->core, VCX_KIND_QP, packet->qpn);
 }
 
-static bool deliver_to(VcxQp *qp, const VcxPacket *packet)
+static bool deliver_to(VcxRoce *roce, VcxQp *qp, const VcxPacket *packet)
 {
-    if (!qp || !qp_accepts(qp, packet)) {
+    if (!qp || !vcx_qp_admits(qp, packet)) {
+        vcx_roce_note_unadmitted(roce, qp, packet);
         return false;
     }
     if (packet->traits & VCX_PKT_RESPONSE) {
@@ -114,7 +89,7 @@ static void deliver_to_group(VcxRoce *roce, const VcxPacket *packet,
         bool is_blocked = is_local && qp->obj.number == packet->source_qpn &&
                           QPC_GET(qp, block_lb_mc);
 
-        if (!is_blocked && !deliver_to(qp, packet)) {
+        if (!is_blocked && !deliver_to(roce, qp, packet)) {
             vcx_qp_drop(qp, VCX_DROP_CAUSE_NO_QP);
         }
     }
@@ -125,7 +100,7 @@ static void deliver(VcxRoce *roce, const VcxPacket *packet, size_t size,
 {
     if (class_of(packet) == VCX_TRAFFIC_ROCE_MULTICAST) {
         deliver_to_group(roce, packet, is_local);
-    } else if (!deliver_to(addressee(roce, packet), packet)) {
+    } else if (!deliver_to(roce, addressee(roce, packet), packet)) {
         drop(roce, size, VCX_DROP_CAUSE_NO_QP);
         return;
     }
@@ -144,6 +119,29 @@ static bool is_for_us(VcxRoce *roce, const VcxPacket *packet)
     return gid && !memcmp(&gid->mac, &packet->path->mac, ETH_ALEN);
 }
 
+/* A hub also brings us what is for others, which is nobody's mistake. */
+static void drop_for_address(VcxRoce *roce, const VcxPacket *packet,
+                             size_t size)
+{
+    const VcxGid *first = vcx_port_gid(roce->port, 0);
+    const MACAddr *own = first ? &first->mac : &roce->port->conf.macaddr;
+
+    drop(roce, size, VCX_DROP_CAUSE_OTHER_ADDRESS);
+    if (!memcmp(own, &packet->path->mac, ETH_ALEN)) {
+        g_autofree char *address = vcx_gid_text(packet->path->gid);
+
+        vcx_errors_add(&roce->core->errors, 0, "a packet for QP 0x%x was "
+                       "dropped: the port has no GID %s for its VLAN and "
+                       "version of RoCE", packet->qpn, address);
+    }
+}
+
+static void drop_malformed(VcxRoce *roce, size_t size, VcxParseResult result)
+{
+    roce->port->roce.bad_icrcs += result == VCX_PARSE_BAD_ICRC;
+    drop(roce, size, VCX_DROP_CAUSE_MALFORMED);
+}
+
 static void accept_packet(VcxRoce *roce, const VcxPacket *packet, size_t size,
                           bool is_local)
 {
@@ -153,9 +151,11 @@ static void accept_packet(VcxRoce *roce, const VcxPacket *packet, size_t size,
     if (is_local ? class_of(packet) == VCX_TRAFFIC_ROCE_MULTICAST ||
                    is_loopback(roce, packet->path)
                  : is_for_us(roce, packet)) {
+        roce->port->roce.congestion_marks +=
+            !(~packet->path->traffic_class & CONGESTION_EXPERIENCED);
         deliver(roce, packet, size, is_local);
     } else {
-        drop(roce, size, VCX_DROP_CAUSE_OTHER_ADDRESS);
+        drop_for_address(roce, packet, size);
     }
 }
 
@@ -164,11 +164,12 @@ static void accept_frame(VcxImpairment *incoming, const uint8_t *frame,
 {
     VcxRoce *roce = container_of(incoming, VcxRoce, incoming);
     VcxArrival arrival;
+    VcxParseResult result = vcx_packet_parse(frame, len, &arrival);
 
-    if (vcx_packet_parse(frame, len, &arrival) == VCX_PARSE_OK) {
+    if (result == VCX_PARSE_OK) {
         accept_packet(roce, &arrival.packet, len, is_local);
     } else {
-        drop(roce, len, VCX_DROP_CAUSE_MALFORMED);
+        drop_malformed(roce, len, result);
     }
 }
 
@@ -186,8 +187,8 @@ static bool receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len,
     if (arrival.source.is_roce_v1 && !VCX_HAS(roce->core, ROCE_V1)) {
         return false;
     }
-    if (result == VCX_PARSE_MALFORMED) {
-        drop(roce, len, VCX_DROP_CAUSE_MALFORMED);
+    if (result == VCX_PARSE_MALFORMED || result == VCX_PARSE_BAD_ICRC) {
+        drop_malformed(roce, len, result);
     } else if (result == VCX_PARSE_OK && !has_packet_rules(roce)) {
         accept_packet(roce, &arrival.packet, len, is_local);
     } else if (result == VCX_PARSE_OK) {
@@ -265,7 +266,7 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
     size_t size;
 
     packet->service = qp->service;
-    packet->source = gid_at(roce, packet->path->gid_index);
+    packet->source = vcx_port_gid(roce->port, packet->path->gid_index);
     trace_vcx_packet_send(qp->obj.number, packet->qpn, packet->traits,
                           packet->psn, packet->length);
 
@@ -276,13 +277,19 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
          vcx_gid_is_ipv4(packet->path->gid))) {
         vcx_port_drop(roce->port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_SOURCE,
                       packet->length);
+        vcx_errors_add(&roce->core->errors, 0, "a packet from QP 0x%x was "
+                       "dropped: its GID at index %u is gone, or is of another "
+                       "IP version than the destination", qp->obj.number,
+                       packet->path->gid_index);
         return;
     }
 
     size = vcx_packet_frame_size(packet);
     vcx_traffic_add(&roce->port->sent[class_of(packet)], size);
-    if (is_local && !has_packet_rules(roce) &&
-        !vcx_port_is_captured(roce->port)) {
+    if (is_local && !vcx_port_has_room_for(roce->port, size)) {
+        vcx_port_drop_long(roce->port, VCX_DIRECTION_TX, size);
+    } else if (is_local && !has_packet_rules(roce) &&
+               !vcx_port_is_captured(roce->port)) {
         deliver(roce, packet, size, true);
     } else {
         send_as_frame(qp, packet, is_local);

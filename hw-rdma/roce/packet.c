@@ -147,6 +147,16 @@ bool vcx_gid_is_ipv4(const uint8_t *gid)
     return !memcmp(gid, ip4_gid_prefix, sizeof(ip4_gid_prefix));
 }
 
+char *vcx_gid_text(const uint8_t *gid)
+{
+    bool is_ipv4 = vcx_gid_is_ipv4(gid);
+    char text[INET6_ADDRSTRLEN];
+
+    return g_strdup(inet_ntop(is_ipv4 ? AF_INET : AF_INET6,
+                              is_ipv4 ? gid + IP4_IN_GID : gid, text,
+                              sizeof(text)));
+}
+
 bool vcx_gid_is_multicast(const uint8_t *gid)
 {
     return vcx_gid_is_ipv4(gid) ? IN_MULTICAST(ldl_be_p(gid + IP4_IN_GID))
@@ -389,7 +399,7 @@ static bool service_allows(RoceService service, unsigned traits)
     switch (service) {
     case ROCE_RC:
     case ROCE_XRC:
-        return traits;
+        return true;
     case ROCE_UC:
         return (traits & (VCX_PKT_SEND | VCX_PKT_WRITE)) &&
                !(traits & VCX_PKT_INVALIDATE);
@@ -409,7 +419,7 @@ static bool parse_transport(const uint8_t *in, size_t len, VcxPacket *packet)
 
     packet->service = FIELD_EX8(bth->opcode, ROCE_OPCODE, SERVICE);
     packet->traits = operation_traits[FIELD_EX8(bth->opcode, ROCE_OPCODE,
-                                                OPERATION)];
+                                                OPERATION)] ?: VCX_PKT_UNKNOWN;
     overhead = sizeof(*bth) + put_extensions(packet, NULL) + pad;
     if (!service_allows(packet->service, packet->traits) ||
         FIELD_EX8(bth->flags, ROCE_BTH_FLAGS, VERSION) ||
@@ -482,9 +492,9 @@ VcxParseResult vcx_packet_parse(const uint8_t *frame, size_t len,
     bth = ip + ip_size + udp_size;
     trailer = ip + ip_size + carried - ROCE_ICRC_SIZE;
     arrival->size = trailer + ROCE_ICRC_SIZE - frame;
-    if ((uint32_t)ldl_le_p(trailer) != icrc(ip, type, trailer - ip) ||
-        !parse_transport(bth, trailer - bth, &arrival->packet)) {
-        return VCX_PARSE_MALFORMED;
+    if ((uint32_t)ldl_le_p(trailer) != icrc(ip, type, trailer - ip)) {
+        return VCX_PARSE_BAD_ICRC;
     }
-    return VCX_PARSE_OK;
+    return parse_transport(bth, trailer - bth, &arrival->packet) ?
+           VCX_PARSE_OK : VCX_PARSE_MALFORMED;
 }

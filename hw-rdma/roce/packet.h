@@ -27,6 +27,8 @@ enum {
     VCX_PKT_LAST = 1 << 9,
     VCX_PKT_IMMEDIATE = 1 << 10,
     VCX_PKT_INVALIDATE = 1 << 11,
+    /* An opcode of a reliable service that means nothing to us. */
+    VCX_PKT_UNKNOWN = 1 << 12,
 
     VCX_PKT_ONLY = VCX_PKT_FIRST | VCX_PKT_LAST,
     VCX_PKT_ATOMIC = VCX_PKT_COMPARE_SWAP | VCX_PKT_FETCH_ADD,
@@ -88,8 +90,16 @@ typedef enum VcxParseResult {
     VCX_PARSE_OK,
     VCX_PARSE_NOT_ROCE,
     VCX_PARSE_MALFORMED,
+    VCX_PARSE_BAD_ICRC,
 } VcxParseResult;
 
+static inline bool vcx_gid_equal(const uint8_t *a, const uint8_t *b)
+{
+    return !memcmp(a, b, VCX_GID_SIZE);
+}
+
+/* Returns the IP address, for the caller to free. */
+char *vcx_gid_text(const uint8_t *gid);
 bool vcx_gid_is_ipv4(const uint8_t *gid);
 bool vcx_gid_is_multicast(const uint8_t *gid);
 

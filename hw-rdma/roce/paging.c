@@ -172,7 +172,12 @@ static void fail_request(VcxQp *qp, const VcxPageFault *fault)
     set_unresolved(&err, fault);
     QTAILQ_FOREACH(request, &qp->requester.requests, link) {
         if (request->psn <= fault->psn && fault->psn < request->end_psn) {
-            vcx_request_fail(qp, request, VCX_SYNDROME_LOCAL_PROTECTION, err);
+            VcxMkeyAccess right = vcx_request_reads(request) ?
+                                  VCX_MKEY_ACCESS_LOCAL_WRITE :
+                                  VCX_MKEY_ACCESS_LOCAL_READ;
+
+            vcx_request_fail(qp, request,
+                             vcx_access_failure(right, VCX_DENIAL_ABSENT), err);
             break;
         }
     }

@@ -75,6 +75,7 @@ static void stop(VcxQp *qp)
     QLIST_SAFE_REMOVE(qp, failed_link);
     g_clear_pointer(&qp->error, g_free);
     qp->refused_peer = false;
+    qp->first_failure = (VcxFailure) { };
     QTAILQ_FOREACH_SAFE(request, &requester->requests, link, next) {
         vcx_request_free(qp, request);
     }
@@ -230,6 +231,8 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
         if (old == MLX5_QPC_STATE_RTR) {
             requester->next_psn = vcx_psn_initial(QPC_GET(qp, next_send_psn));
         }
+        requester->has_failed = false;
+        qp->first_failure = (VcxFailure) { };
         requester->unacked_psn = requester->unsent_psn = requester->next_psn;
         break;
     case MLX5_QPC_STATE_ERR:
@@ -258,6 +261,7 @@ void vcx_qp_doorbell(VcxQp *qp)
 void vcx_qp_abort(VcxQp *qp, uint8_t event)
 {
     if (qp->state != MLX5_QPC_STATE_ERR) {
+        vcx_qp_record(qp, vcx_failure(VCX_SYNDROME_LOCAL_OPERATION));
         vcx_event_post_for_queue(qp->core, event, qp->obj.number);
         vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
     }
@@ -271,16 +275,41 @@ void vcx_qp_log(VcxQp *qp, const char *role, const Error *reason)
                     qp->error);
 }
 
+void vcx_qp_record(VcxQp *qp, VcxFailure failure)
+{
+    if (!qp->first_failure.syndrome) {
+        qp->first_failure = failure;
+    }
+}
+
+VcxFailure vcx_qp_flush_failure(const VcxQp *qp, bool queue_has_failed)
+{
+    return (VcxFailure) {
+        .syndrome = VCX_SYNDROME_FLUSHED,
+        .vendor = queue_has_failed ? VCX_VENDOR_FLUSHED :
+                  qp->first_failure.vendor == VCX_VENDOR_FLUSHED_BY_SOFTWARE ?
+                  VCX_VENDOR_FLUSHED_BY_SOFTWARE :
+                  VCX_VENDOR_FLUSHED_BY_FAILURE,
+    };
+}
+
 static void count_error(VcxQp *qp, const VcxCompletion *completion)
 {
     bool is_send = completion->opcode == VCX_CQE_SENT;
 
     vcx_qp_count(qp, is_send ? VCX_COUNTER(req_cqe_error)
                              : VCX_COUNTER(resp_cqe_error));
-    switch (completion->syndrome) {
+    switch (completion->failure.syndrome) {
     case VCX_SYNDROME_FLUSHED:
-        vcx_qp_count(qp, is_send ? VCX_COUNTER(req_cqe_flush_error)
-                                 : VCX_COUNTER(resp_cqe_flush_error));
+        if (completion->failure.vendor == VCX_VENDOR_FLUSHED) {
+            vcx_qp_count(qp, is_send ? VCX_COUNTER(req_cqe_flush_error)
+                                     : VCX_COUNTER(resp_cqe_flush_error));
+        }
+        break;
+    case VCX_SYNDROME_LOCAL_ACCESS:
+        if (!is_send) {
+            vcx_qp_count(qp, VCX_COUNTER(resp_remote_access_errors));
+        }
         break;
     case VCX_SYNDROME_LOCAL_LENGTH:
         vcx_qp_count(qp, is_send ? VCX_COUNTER(req_local_length_error)
@@ -326,10 +355,11 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
 {
     completion->queue = qp->obj.number;
     VCX_OBSERVE(qp->core, completing, qp, cq, completion);
-    if (completion->syndrome) {
+    if (completion->failure.syndrome) {
+        vcx_qp_record(qp, completion->failure);
         count_error(qp, completion);
     }
-    if (completion->syndrome == VCX_SYNDROME_FLUSHED) {
+    if (completion->failure.syndrome == VCX_SYNDROME_FLUSHED) {
         vcx_errors_add(&qp->core->errors, 0, "QP 0x%x: flushed, because the QP "
                        "is in an error state", qp->obj.number);
     }

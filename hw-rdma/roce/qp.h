@@ -60,8 +60,7 @@ typedef struct VcxRequest {
     uint64_t end_psn;
     /* Every packet has been sent once, or the local operation is done. */
     bool executed;
-    VcxSyndrome syndrome;
-    uint8_t vendor_syndrome;
+    VcxFailure failure;
     VcxFate fate;
     void *observer_data;
 
@@ -119,6 +118,8 @@ typedef struct VcxRequester {
     uint64_t rnr_naks;
     /* Nothing has been acknowledged since we last went back. */
     bool recovering;
+    /* The queue has had a completion with an error. */
+    bool has_failed;
     VcxAckWait ack_wait;
     /* Nothing is sent until the timer ends, after an RNR NAK for one. */
     bool paused;
@@ -154,6 +155,8 @@ typedef struct VcxResponder {
     VcxSegment target;
 
     bool has_wqe;
+    /* The queue has had a completion with an error. */
+    bool has_failed;
     /* The peer has been told to try again for want of one. */
     bool lacks_receive;
     VcxRecvWqe wqe;
@@ -200,6 +203,7 @@ struct VcxQp {
     /* Why it last failed something, and whether that was a peer's request. */
     char *error;
     bool refused_peer;
+    VcxFailure first_failure;
     void *observer_data;
 };
 
@@ -220,7 +224,7 @@ static inline bool vcx_qp_is_housekeeping(const VcxQp *qp)
 /* @code is one of MLX5_QPC_MTU_*. */
 static inline uint32_t vcx_mtu_bytes(unsigned code)
 {
-    return 256 << code >> MLX5_QPC_MTU_256_BYTES;
+    return ROCE_MIN_MTU << code >> MLX5_QPC_MTU_256_BYTES;
 }
 
 static inline uint64_t vcx_qp_packets(const VcxQp *qp, uint64_t length)
@@ -273,9 +277,22 @@ void vcx_qp_doorbell(VcxQp *qp);
 void vcx_qp_abort(VcxQp *qp, uint8_t event);
 void vcx_qp_log(VcxQp *qp, const char *role, const Error *reason);
 
+/* Keeps @failure for QUERY_QP, unless an earlier one is kept. */
+void vcx_qp_record(VcxQp *qp, VcxFailure failure);
+
+/* Describes the next flush of one of the QP's queues. */
+VcxFailure vcx_qp_flush_failure(const VcxQp *qp, bool queue_has_failed);
+
 /* Posts a CQE; the QP fails if the CQ has. */
 void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                      const VcxCqe *details);
+
+/* admission.c */
+bool vcx_qp_admits(const VcxQp *qp, const VcxPacket *packet);
+
+/* Counts and explains a packet that @qp, which may be NULL, did not take. */
+void vcx_roce_note_unadmitted(VcxRoce *roce, const VcxQp *qp,
+                              const VcxPacket *packet);
 
 /* describe.c */
 VcxQpInfo *vcx_qp_describe(const VcxQp *qp);
@@ -350,12 +367,12 @@ VcxRequest *vcx_request_fetch(VcxQp *qp);
 
 /*
  * Decodes the next WQE of @sq, a copy of the QP's queue, with no effect on
- * the QP.  A bad one has a syndrome.  The caller frees it with g_free().
+ * the QP.  A bad one has a failure.  The caller frees it with g_free().
  */
 VcxRequest *vcx_request_peek(VcxQp *qp, VcxSendQueue *sq);
 const char *vcx_request_name(const VcxRequest *request);
 void vcx_request_free(VcxQp *qp, VcxRequest *request);
-void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,
+void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxFailure failure,
                       const Error *reason);
 
 /* Fails the request because its fate says so. */
@@ -394,9 +411,13 @@ void vcx_responder_receive(VcxQp *qp, const VcxPacket *packet);
 /* Completes one receive WQE as flushed, if there is any. */
 bool vcx_responder_flush(VcxQp *qp);
 
-/* Ends the current message with an error that concerns no receive WQE. */
+/*
+ * Ends the current message with an error that concerns no receive WQE.  It is
+ * an access violation if there is a @failure to record.
+ */
 void vcx_responder_refuse(VcxQp *qp, const char *role, uint8_t nak,
-                          uint64_t psn, const Error *reason);
+                          uint64_t psn, VcxFailure failure,
+                          const Error *reason);
 
 /* reply.c */
 bool vcx_reply_step(VcxWork *work);

@@ -155,9 +155,10 @@ static void put_off_replies(VcxQp *qp, uint64_t psn)
 }
 
 /* Without an error, the page has been asked for already. */
-static void break_off_read(VcxQp *qp, VcxReply *reply, bool absent,
+static void break_off_read(VcxQp *qp, VcxReply *reply, VcxDenial denial,
                            const Error *err)
 {
+    bool absent = denial == VCX_DENIAL_ABSENT;
     uint64_t psn = reply->next_psn;
 
     if ((absent || !err) && qp->state == MLX5_QPC_STATE_ERR) {
@@ -170,6 +171,8 @@ static void break_off_read(VcxQp *qp, VcxReply *reply, bool absent,
         put_off_replies(qp, psn);
     } else {
         vcx_responder_refuse(qp, "incoming READ", ROCE_AETH_NAK_ACCESS, psn,
+                             vcx_access_failure(VCX_MKEY_ACCESS_REMOTE_READ,
+                                                denial ?: VCX_DENIAL_ABSENT),
                              err);
         cancel_replies(qp);
     }
@@ -189,7 +192,7 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
     if (vcx_paging_holds_up(qp, reply->next_psn, &err) ||
         !vcx_buffer_view(qp->core, &buffer, 0, packet.length, bounce, &view,
                          &err)) {
-        break_off_read(qp, reply, buffer.absent, err);
+        break_off_read(qp, reply, buffer.denial, err);
         error_free(err);
         return;
     }

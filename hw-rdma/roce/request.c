@@ -119,11 +119,17 @@ static size_t decode_headers(VcxQp *qp, VcxRequest *request)
     return at;
 }
 
+static uint64_t longest_message(VcxQp *qp)
+{
+    return qp->service == ROCE_UD ?
+           MIN(qp->mtu, vcx_port_active_mtu(qp->roce->port)) :
+           MIN(BIT_ULL(QPC_GET(qp, log_msg_max)), qp->core->quotas.message);
+}
+
 static bool check_length(VcxQp *qp, const VcxRequest *request, Error **errp)
 {
     uint64_t length = request->sgl.length;
-    uint64_t limit = qp->service == ROCE_UD ?
-                     qp->mtu : BIT_ULL(QPC_GET(qp, log_msg_max));
+    uint64_t limit = longest_message(qp);
 
     if (length > limit) {
         error_setg(errp, "%" PRIu64 " bytes exceed the limit of %" PRIu64,
@@ -131,7 +137,7 @@ static bool check_length(VcxQp *qp, const VcxRequest *request, Error **errp)
         return false;
     }
     if ((request->message.traits & VCX_PKT_ATOMIC) &&
-        length != sizeof(uint64_t)) {
+        length < sizeof(uint64_t)) {
         error_setg(errp, "the result needs 8 bytes, not %" PRIu64, length);
         return false;
     }
@@ -201,6 +207,10 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
     if (!check_length(qp, request, errp)) {
         return VCX_SYNDROME_LOCAL_LENGTH;
     }
+    if (info->traits & VCX_PKT_ATOMIC) {
+        /* Any more room is left alone. */
+        request->sgl.length = sizeof(uint64_t);
+    }
     request->message.total_length = request->sgl.length;
     request->end_psn += vcx_qp_packets(qp, request->sgl.length);
     return VCX_SYNDROME_NONE;
@@ -230,8 +240,8 @@ VcxRequest *vcx_request_peek(VcxQp *qp, VcxSendQueue *sq)
     bool is_whole = vcx_sq_read(sq, qp->obj.number, &wqe, NULL);
     VcxRequest *request = request_new(qp, &wqe);
 
-    request->syndrome = is_whole ? decode(qp, request, NULL)
-                                 : VCX_SYNDROME_LOCAL_OPERATION;
+    request->failure = vcx_failure(is_whole ? decode(qp, request, NULL)
+                                            : VCX_SYNDROME_LOCAL_OPERATION);
     return request;
 }
 
@@ -247,12 +257,12 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
                                        : VCX_SYNDROME_LOCAL_OPERATION;
 
         if (syndrome) {
-            vcx_request_fail(qp, request, syndrome, err);
+            vcx_request_fail(qp, request, vcx_failure(syndrome), err);
         } else {
             pass_fault_point(qp, request);
         }
     } else {
-        request->syndrome = VCX_SYNDROME_FLUSHED;
+        request->failure = vcx_failure(VCX_SYNDROME_FLUSHED);
     }
     error_free(err);
     /* One is part of the QP's own size, so that a QP can always proceed. */
@@ -276,26 +286,28 @@ void vcx_request_free(VcxQp *qp, VcxRequest *request)
     g_free(request);
 }
 
-void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxSyndrome syndrome,
+void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxFailure failure,
                       const Error *reason)
 {
-    if (!request->syndrome) {
+    if (!request->failure.syndrome) {
         vcx_qp_log(qp, vcx_request_name(request), reason);
-        request->syndrome = syndrome;
+        request->failure = failure;
     }
 }
 
 void vcx_request_fail_on_purpose(VcxQp *qp, VcxRequest *request)
 {
     const VcxFate *fate = &request->fate;
+    VcxSyndrome natural = request->opcode == VCX_WQE_UMR ?
+                          VCX_SYNDROME_BIND : VCX_SYNDROME_LOCAL_OPERATION;
 
-    request->syndrome = fate->status ?:
-                        request->opcode == VCX_WQE_UMR ?
-                        VCX_SYNDROME_BIND : VCX_SYNDROME_LOCAL_OPERATION;
-    request->vendor_syndrome = fate->syndrome;
+    request->failure = vcx_failure(fate->status ?: natural);
+    if (fate->has_syndrome) {
+        request->failure.vendor = fate->syndrome;
+    }
     g_free(qp->error);
     qp->error = g_strdup_printf("failed on purpose, with status 0x%x",
-                                request->syndrome);
+                                request->failure.syndrome);
     vcx_errors_add(&qp->core->errors, fate->rule, "QP 0x%x %s: %s",
                    qp->obj.number, vcx_request_name(request), qp->error);
 }

@@ -58,7 +58,7 @@ static bool execute_umr(VcxQp *qp, VcxRequest *request)
     VcxSyndrome syndrome = vcx_umr_execute(qp, request, &err);
 
     if (syndrome) {
-        vcx_request_fail(qp, request, syndrome, err);
+        vcx_request_fail(qp, request, vcx_failure(syndrome), err);
         error_free(err);
         qp->roce->umrs.failed++;
     }
@@ -135,10 +135,10 @@ static void send_data(VcxQp *qp, VcxRequest *request)
     packet.length = MIN(request->sgl.length - offset, qp->mtu);
     if (!vcx_buffer_view(qp->core, &buffer, offset, packet.length, bounce,
                          &view, &err)) {
-        if (!buffer.absent ||
+        if (!vcx_buffer_lacks_page(&buffer) ||
             !vcx_paging_request(qp, request, qp->requester.next_psn, offset,
                                 err)) {
-            vcx_request_fail(qp, request, VCX_SYNDROME_LOCAL_PROTECTION, err);
+            vcx_request_fail(qp, request, vcx_buffer_failure(&buffer), err);
         }
         error_free(err);
         return;
@@ -204,7 +204,7 @@ static bool must_wait(VcxQp *qp, const VcxRequest *request)
 {
     return qp->state != MLX5_QPC_STATE_RTS || qp->requester.paused ||
            vcx_page_fault_is_open(&qp->requester.page_fault) ||
-           request->syndrome || is_held_back(qp, request);
+           request->failure.syndrome || is_held_back(qp, request);
 }
 
 static bool is_overtaken(VcxQp *qp, const VcxRequest *request)

@@ -13,7 +13,9 @@
 /* How a request fared, in terms of the AETH that says so. */
 typedef uint8_t Outcome;
 
-#define ACCEPTED ROCE_AETH_ACK
+#define ACCEPTED    ROCE_AETH_ACK
+/* It has failed, and the peer is not to be told. */
+#define UNANSWERED  UINT8_MAX
 
 /* One packet on its way through the responder. */
 typedef struct Incoming {
@@ -23,8 +25,9 @@ typedef struct Incoming {
     VcxSrq *srq;
     /* For remote keys. */
     VcxDomain domain;
-    /* Set if the error is reported on the receive WQE. */
-    VcxSyndrome syndrome;
+    VcxFailure failure;
+    /* The failure is reported on the receive WQE, and not by an event. */
+    bool fails_receive;
     Error *err;
 } Incoming;
 
@@ -45,6 +48,19 @@ static Outcome G_GNUC_PRINTF(2, 3) invalid(Incoming *in, const char *fmt, ...)
     return ROCE_AETH_NAK_INVALID;
 }
 
+static Outcome deny(Incoming *in, VcxMkeyAccess right, VcxDenial denial)
+{
+    in->failure = vcx_access_failure(right, denial);
+    return ROCE_AETH_NAK_ACCESS;
+}
+
+static Outcome fail_receive(Incoming *in, VcxFailure failure, Outcome outcome)
+{
+    in->failure = failure;
+    in->fails_receive = true;
+    return outcome;
+}
+
 /* Has the peer try again while the driver fetches a page. */
 static Outcome await_page(Incoming *in)
 {
@@ -55,10 +71,13 @@ static Outcome await_page(Incoming *in)
 static Outcome give_up_on_page(Incoming *in)
 {
     if (!has(in, VCX_PKT_SEND) || !in->qp->responder.has_wqe) {
-        return ROCE_AETH_NAK_ACCESS;
+        return deny(in, has(in, VCX_PKT_READ) ? VCX_MKEY_ACCESS_REMOTE_READ
+                                              : VCX_MKEY_ACCESS_REMOTE_WRITE,
+                    VCX_DENIAL_ABSENT);
     }
-    in->syndrome = VCX_SYNDROME_LOCAL_PROTECTION;
-    return ROCE_AETH_NAK_OPERATION;
+    return fail_receive(in, vcx_access_failure(VCX_MKEY_ACCESS_LOCAL_WRITE,
+                                               VCX_DENIAL_ABSENT),
+                        ROCE_AETH_NAK_OPERATION);
 }
 
 static void complete_wqe(VcxQp *qp, VcxCompletion completion,
@@ -82,11 +101,12 @@ static void complete_wqe(VcxQp *qp, VcxCompletion completion,
                     details);
 }
 
-static void fail_wqe(VcxQp *qp, VcxSyndrome syndrome)
+static void fail_wqe(VcxQp *qp, VcxFailure failure)
 {
+    qp->responder.has_failed = true;
     complete_wqe(qp, (VcxCompletion) {
         .opcode = VCX_CQE_RECEIVED,
-        .syndrome = syndrome,
+        .failure = failure,
     }, NULL);
 }
 
@@ -126,7 +146,7 @@ bool vcx_responder_flush(VcxQp *qp)
     if (take_wqe(qp, NULL, NULL) <= 0) {
         return false;
     }
-    fail_wqe(qp, VCX_SYNDROME_FLUSHED);
+    fail_wqe(qp, vcx_qp_flush_failure(qp, qp->responder.has_failed));
     return qp->has_rq && !qp->recv_cq->status;
 }
 
@@ -182,6 +202,27 @@ static void complete_message(const Incoming *in)
     }, &details);
 }
 
+/* Anyone can send a datagram, so one that is too long harms nothing. */
+static Outcome check_room(Incoming *in)
+{
+    static const VcxFailure too_short = {
+        VCX_SYNDROME_LOCAL_LENGTH, VCX_VENDOR_SHORT_RECEIVE
+    };
+    const VcxResponder *responder = &in->qp->responder;
+    bool is_datagram = in->packet->service == ROCE_UD;
+    uint64_t room = responder->wqe.sgl.length;
+    Outcome outcome;
+
+    if (in->packet->length + (is_datagram ? ROCE_GRH_SIZE : 0) <=
+        room - responder->received) {
+        return ACCEPTED;
+    }
+    outcome = invalid(in, "the message%s is longer than the %" PRIu64 " bytes "
+                      "of its receive buffer",
+                      is_datagram ? ", with 40 bytes of GRH," : "", room);
+    return is_datagram ? outcome : fail_receive(in, too_short, outcome);
+}
+
 /* Appends to the receive WQE's buffer. */
 static Outcome scatter(Incoming *in, const void *data, size_t len)
 {
@@ -195,20 +236,15 @@ static Outcome scatter(Incoming *in, const void *data, size_t len)
         .placer = VCX_ASK(qp->core, placer, qp, VCX_ARRIVAL_SEND, in->packet),
     };
 
-    if (len > buffer.sgl->length - responder->received) {
-        in->syndrome = VCX_SYNDROME_LOCAL_LENGTH;
-        return invalid(in, "the message is longer than the %" PRIu64 " bytes "
-                       "of its receive buffer", buffer.sgl->length);
-    }
     if (!vcx_buffer_write(qp->core, &buffer, responder->received, data, len,
                           &in->err)) {
-        if (buffer.absent &&
+        if (vcx_buffer_lacks_page(&buffer) &&
             vcx_paging_receive(qp, in->srq, responder->received, len,
                                in->err)) {
             return await_page(in);
         }
-        in->syndrome = VCX_SYNDROME_LOCAL_PROTECTION;
-        return ROCE_AETH_NAK_OPERATION;
+        return fail_receive(in, vcx_buffer_failure(&buffer),
+                            ROCE_AETH_NAK_OPERATION);
     }
     responder->received += len;
     return ACCEPTED;
@@ -219,6 +255,9 @@ static Outcome serve_send(Incoming *in)
     const VcxPacket *packet = in->packet;
     Outcome outcome = need_wqe(in);
 
+    if (outcome == ACCEPTED) {
+        outcome = check_room(in);
+    }
     if (outcome == ACCEPTED && packet->service == ROCE_UD) {
         uint8_t grh[ROCE_GRH_SIZE];
 
@@ -235,7 +274,7 @@ static Outcome serve_send(Incoming *in)
     if (has(in, VCX_PKT_INVALIDATE) &&
         !vcx_mkey_invalidate(in->qp->core, &in->domain, packet->immediate,
                              &in->err)) {
-        return ROCE_AETH_NAK_ACCESS;
+        return fail_receive(in, vcx_failure(VCX_SYNDROME_BIND), UNANSWERED);
     }
     if (has(in, VCX_PKT_LAST)) {
         complete_message(in);
@@ -243,41 +282,57 @@ static Outcome serve_send(Incoming *in)
     return ACCEPTED;
 }
 
-/*
- * Checks a whole remote access, so that a bad one touches no memory.  A page
- * that is absent is left for the access itself to find.
- */
-static Outcome check_access(Incoming *in, bool enabled, VcxMkeyAccess right,
-                            uint32_t length, VcxExtent *extent)
+static Outcome check_allowed(Incoming *in, bool enabled, VcxMkeyAccess right)
 {
-    const VcxPacket *packet = in->packet;
+    uint32_t length = in->packet->total_length;
 
     if (!enabled) {
         return invalid(in, "the QP does not allow %s",
                        VcxMkeyAccess_str(right));
     }
-    if (length > BIT_ULL(VCX_LOG_MAX_MESSAGE)) {
+    if (length > in->qp->core->quotas.message) {
         return invalid(in, "%u bytes are too many for a message", length);
-    }
-    /* The key of an empty access is not looked at. */
-    if (length &&
-        !vcx_mkey_translate(in->qp->core, &in->domain, right, packet->key,
-                            packet->address, length, extent, &in->err)) {
-        if (!extent->absent) {
-            return ROCE_AETH_NAK_ACCESS;
-        }
-        error_free(g_steal_pointer(&in->err));
     }
     return ACCEPTED;
 }
 
-static Outcome fault_on_write(Incoming *in, const VcxSegment *target,
-                              uint32_t done)
+/*
+ * Checks a whole read or atomic.  A page that is absent is left for the
+ * access itself to find.
+ */
+static Outcome check_access(Incoming *in, bool enabled, VcxMkeyAccess right,
+                            uint32_t length, VcxExtent *extent)
 {
-    return vcx_paging_remote(in->qp, VCX_PAGE_FAULT_REMOTE_WRITE,
-                             in->qp->responder.expected_psn, target, done,
-                             in->err) ?
-           await_page(in) : ROCE_AETH_NAK_ACCESS;
+    const VcxPacket *packet = in->packet;
+    Outcome outcome = check_allowed(in, enabled, right);
+
+    /* The key of an empty access is not looked at. */
+    if (outcome == ACCEPTED && length &&
+        !vcx_mkey_translate(in->qp->core, &in->domain, right, packet->key,
+                            packet->address, length, extent, &in->err)) {
+        if (extent->denial != VCX_DENIAL_ABSENT) {
+            return deny(in, right, extent->denial);
+        }
+        error_free(g_steal_pointer(&in->err));
+    }
+    return outcome;
+}
+
+static Outcome refuse_write(Incoming *in, VcxDenial denial,
+                            const VcxSegment *target, uint32_t done)
+{
+    VcxQp *qp = in->qp;
+
+    if (denial == VCX_DENIAL_ABSENT &&
+        vcx_paging_remote(qp, VCX_PAGE_FAULT_REMOTE_WRITE,
+                          qp->responder.expected_psn, target, done, in->err)) {
+        return await_page(in);
+    }
+    if (has(in, VCX_PKT_IMMEDIATE) && vcx_qp_is_reliable(qp)) {
+        return fail_receive(in, vcx_failure(VCX_SYNDROME_LOCAL_ACCESS),
+                            ROCE_AETH_NAK_ACCESS);
+    }
+    return deny(in, VCX_MKEY_ACCESS_REMOTE_WRITE, denial);
 }
 
 static VcxSegment remote_segment(const VcxPacket *packet)
@@ -285,13 +340,13 @@ static VcxSegment remote_segment(const VcxPacket *packet)
     return (VcxSegment) { packet->total_length, packet->key, packet->address };
 }
 
+/* Each packet is checked by itself, so a bad write can be placed in part. */
 static Outcome serve_write(Incoming *in)
 {
     const VcxPacket *packet = in->packet;
     VcxQp *qp = in->qp;
     VcxResponder *responder = &qp->responder;
     Outcome outcome = ACCEPTED;
-    VcxExtent extent;
     VcxSgl sgl;
     VcxBuffer buffer = {
         &sgl, &in->domain, VCX_MKEY_ACCESS_REMOTE_WRITE,
@@ -301,8 +356,7 @@ static Outcome serve_write(Incoming *in)
 
     if (has(in, VCX_PKT_FIRST)) {
         responder->target = remote_segment(packet);
-        outcome = check_access(in, QPC_GET(qp, rwe), buffer.right,
-                               packet->total_length, &extent);
+        outcome = check_allowed(in, QPC_GET(qp, rwe), buffer.right);
     }
     sgl = vcx_sgl_of(&responder->target);
     if (outcome == ACCEPTED &&
@@ -319,14 +373,10 @@ static Outcome serve_write(Incoming *in)
 
     if (!vcx_buffer_write(qp->core, &buffer, responder->received,
                           packet->payload, packet->length, &in->err)) {
-        return buffer.absent ?
-               fault_on_write(in, &responder->target, responder->received) :
-               ROCE_AETH_NAK_ACCESS;
+        return refuse_write(in, buffer.denial, &responder->target,
+                            responder->received);
     }
     responder->received = end;
-    if (has(in, VCX_PKT_LAST)) {
-        vcx_qp_count(qp, VCX_COUNTER(rx_write_requests));
-    }
     if (has(in, VCX_PKT_IMMEDIATE)) {
         complete_message(in);
     }
@@ -342,7 +392,6 @@ static Outcome serve_read(Incoming *in)
                                    in->packet->total_length, &extent);
 
     if (outcome == ACCEPTED) {
-        vcx_qp_count(qp, VCX_COUNTER(rx_read_requests));
         vcx_reply_add(qp, (VcxReply) {
             .pd = in->domain.pd,
             .source = remote_segment(in->packet),
@@ -361,6 +410,9 @@ static Outcome serve_atomic(Incoming *in)
     Outcome outcome;
 
     if (!QEMU_IS_ALIGNED(packet->address, sizeof(value))) {
+        in->failure = (VcxFailure) {
+            VCX_SYNDROME_UNLISTED, VCX_VENDOR_MISALIGNED_ATOMIC
+        };
         return invalid(in, "the atomic's address is not aligned");
     }
     outcome = check_access(in, QPC_GET(qp, rae), VCX_MKEY_ACCESS_ATOMIC,
@@ -368,18 +420,18 @@ static Outcome serve_atomic(Incoming *in)
     if (outcome != ACCEPTED) {
         return outcome;
     }
-    if (extent.absent) {
+    if (extent.denial) {
         VcxSegment operand = { sizeof(value), packet->key, packet->address };
 
         error_setg(&in->err, "rkey 0x%x has no writable page at 0x%" PRIx64,
                    packet->key, packet->address);
-        return fault_on_write(in, &operand, 0);
+        return refuse_write(in, extent.denial, &operand, 0);
     }
     if (extent.length < sizeof(value)) {
         return invalid(in, "the atomic's operand is not in one piece");
     }
     if (!vcx_dma_read(qp->core, extent.addr, &value, sizeof(value), &in->err)) {
-        return ROCE_AETH_NAK_ACCESS;
+        return deny(in, VCX_MKEY_ACCESS_ATOMIC, VCX_DENIAL_BUS);
     }
 
     original = le64_to_cpu(value);
@@ -388,10 +440,9 @@ static Outcome serve_atomic(Incoming *in)
                             (has(in, VCX_PKT_FETCH_ADD) ? original : 0));
         if (!vcx_dma_write(qp->core, extent.addr, &value, sizeof(value),
                            &in->err)) {
-            return ROCE_AETH_NAK_ACCESS;
+            return deny(in, VCX_MKEY_ACCESS_ATOMIC, VCX_DENIAL_BUS);
         }
     }
-    vcx_qp_count(qp, VCX_COUNTER(rx_atomic_requests));
     vcx_reply_add(qp, (VcxReply) { .is_atomic = true, .original = original });
     return ACCEPTED;
 }
@@ -405,6 +456,9 @@ static Outcome check_packet(Incoming *in)
     uint32_t min_length = !has(in, VCX_PKT_LAST) ? qp->mtu :
                           !has(in, VCX_PKT_FIRST);
 
+    if (has(in, VCX_PKT_UNKNOWN)) {
+        return invalid(in, "the opcode is unknown");
+    }
     if (has(in, VCX_PKT_FIRST) ? qp->responder.receiving
                                : !has(in, qp->responder.receiving)) {
         return invalid(in, "opcode 0x%x is out of sequence",
@@ -435,6 +489,16 @@ static Outcome find_xrc_srq(Incoming *in)
     return ACCEPTED;
 }
 
+/* A request counts at its end, even if it is its key that ends it. */
+static Outcome counted(Incoming *in, IfcField counter, Outcome outcome)
+{
+    if (outcome == ACCEPTED ? has(in, VCX_PKT_LAST)
+                            : outcome == ROCE_AETH_NAK_ACCESS) {
+        vcx_qp_count(in->qp, counter);
+    }
+    return outcome;
+}
+
 static Outcome serve(Incoming *in)
 {
     Outcome outcome = check_packet(in);
@@ -452,17 +516,20 @@ static Outcome serve(Incoming *in)
         in->qp->responder.received = 0;
     }
     return has(in, VCX_PKT_SEND) ? serve_send(in) :
-           has(in, VCX_PKT_WRITE) ? serve_write(in) :
-           has(in, VCX_PKT_READ) ? serve_read(in) : serve_atomic(in);
+           has(in, VCX_PKT_WRITE) ?
+           counted(in, VCX_COUNTER(rx_write_requests), serve_write(in)) :
+           has(in, VCX_PKT_READ) ?
+           counted(in, VCX_COUNTER(rx_read_requests), serve_read(in)) :
+           counted(in, VCX_COUNTER(rx_atomic_requests), serve_atomic(in));
 }
 
 void vcx_responder_refuse(VcxQp *qp, const char *role, uint8_t nak,
-                          uint64_t psn, const Error *reason)
+                          uint64_t psn, VcxFailure failure, const Error *reason)
 {
     uint8_t event = MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR;
 
-    if (nak == ROCE_AETH_NAK_ACCESS) {
-        vcx_qp_count(qp, VCX_COUNTER(resp_remote_access_errors));
+    if (failure.syndrome) {
+        vcx_qp_record(qp, failure);
         event = MLX5_EVENT_TYPE_CODING_LOCAL_ACCESS_VIOLATION_WQ_ERROR;
     } else if (nak == ROCE_AETH_NAK_INVALID) {
         event = MLX5_EVENT_TYPE_CODING_INVALID_REQUEST_LOCAL_WQ_ERROR;
@@ -480,13 +547,16 @@ static void reject(Incoming *in, Outcome outcome)
     const char *role = has(in, VCX_PKT_SEND) ? "incoming SEND" :
                        has(in, VCX_PKT_WRITE) ? "incoming WRITE" :
                        has(in, VCX_PKT_READ) ? "incoming READ" :
-                       "incoming atomic";
+                       has(in, VCX_PKT_ATOMIC) ? "incoming atomic" :
+                       "incoming request";
 
-    if (in->syndrome) {
+    if (in->fails_receive) {
         vcx_qp_log(qp, role, in->err);
         qp->refused_peer = true;
-        vcx_reply_ack(qp, outcome, responder->expected_psn);
-        fail_wqe(qp, in->syndrome);
+        if (outcome != UNANSWERED) {
+            vcx_reply_ack(qp, outcome, responder->expected_psn);
+        }
+        fail_wqe(qp, in->failure);
         vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
     } else if (!vcx_qp_is_reliable(qp) && outcome != ROCE_AETH_NAK_OPERATION) {
         /* There is nobody to tell, so the rest of the message is lost. */
@@ -502,7 +572,7 @@ static void reject(Incoming *in, Outcome outcome)
         vcx_reply_ack(qp, outcome, responder->expected_psn);
     } else {
         vcx_responder_refuse(qp, role, outcome, responder->expected_psn,
-                             in->err);
+                             in->failure, in->err);
     }
 }
 
@@ -550,8 +620,10 @@ static bool sequence_reliable(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
     vcx_qp_drop(qp, VCX_DROP_CAUSE_DUPLICATE);
     if (packet->traits & (VCX_PKT_READ | VCX_PKT_ATOMIC)) {
         vcx_reply_repeat(qp, packet, psn);
-    } else if (packet->ack_request && !responder->ack_due) {
-        vcx_reply_ack(qp, ROCE_AETH_ACK, responder->expected_psn - 1);
+    } else if (packet->ack_request &&
+               (!responder->ack_due || responder->ack_psn < psn)) {
+        /* A sender that has started too far back knows no later PSN. */
+        vcx_reply_ack(qp, ROCE_AETH_ACK, psn);
     }
     return false;
 }

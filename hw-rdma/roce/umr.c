@@ -58,9 +58,16 @@ static uint64_t locked_bits(VcxQp *qp)
            (is_privileged(qp) ? 0 : VCX_UMR_MASK_PD);
 }
 
-static bool check_target(VcxQp *qp, const VcxMkey *mkey, uint8_t flags,
+static bool is_invalidation(const UmrWqe *wqe)
+{
+    return (be64_to_cpu(wqe->umr.mask) & VCX_UMR_MASK_FREE) &&
+           IFC_GET(mkc, wqe->mkc, free);
+}
+
+static bool check_target(VcxQp *qp, const VcxMkey *mkey, const UmrWqe *wqe,
                          Error **errp)
 {
+    uint8_t flags = wqe->umr.flags;
     const char *problem;
 
     if (!MKC_GET(mkey, umr_en)) {
@@ -73,12 +80,17 @@ static bool check_target(VcxQp *qp, const VcxMkey *mkey, uint8_t flags,
         problem = "holds bus addresses, which only the kernel's QPs may set";
     } else if ((flags & VCX_UMR_MUST_BE_FREE) && !MKC_GET(mkey, free)) {
         problem = "is not free";
-    } else if ((flags & VCX_UMR_MUST_BE_LIVE) && MKC_GET(mkey, free)) {
+    } else if ((flags & (VCX_UMR_MUST_BE_LIVE | VCX_UMR_CHECK_QPN)) &&
+               MKC_GET(mkey, free)) {
         problem = "is free";
     } else if ((flags & VCX_UMR_CHECK_QPN) &&
                MKC_GET(mkey, qpn) != VCX_ANY_QPN &&
                MKC_GET(mkey, qpn) != qp->domain.qpn) {
         problem = "is bound to another QP";
+    } else if (!is_privileged(qp) && is_invalidation(wqe) &&
+               !MKC_GET(mkey, free) &&
+               be32_to_cpu(wqe->control.immediate) != vcx_mkey_value(mkey)) {
+        problem = "has another low byte than the key to invalidate";
     } else {
         return true;
     }
@@ -182,14 +194,14 @@ VcxSyndrome vcx_umr_execute(VcxQp *qp, const VcxRequest *request, Error **errp)
         return VCX_SYNDROME_LOCAL_OPERATION;
     }
 
-    /* The low byte may be the old one or the new, so it does not count. */
+    /* The low byte may be the old one or the new, so the index decides. */
     mkey = vcx_find(qp->core, VCX_KIND_MKEY, FIELD_EX32(key, VCX_KEY, INDEX));
     if (!mkey) {
         error_setg(errp, "key 0x%x does not exist", key);
         return VCX_SYNDROME_BIND;
     }
     memcpy(mkc, mkey->context, sizeof(mkc));
-    if (!check_target(qp, mkey, wqe->umr.flags, errp) ||
+    if (!check_target(qp, mkey, wqe, errp) ||
         !merge_context(qp, wqe, mkc, errp)) {
         return VCX_SYNDROME_BIND;
     }

@@ -249,8 +249,8 @@ void qp_to_rtr(Qp *qp, const uint8_t *gid, uint32_t peer)
     IFC_SET(qpc, qpc, rre, !(qp->options.denied & REMOTE_READ));
     IFC_SET(qpc, qpc, rwe, !(qp->options.denied & REMOTE_WRITE));
     IFC_SET(qpc, qpc, rae, !(qp->options.denied & REMOTE_ATOMIC));
-    IFC_SET(qpc, qpc, mtu, MLX5_QPC_MTU_1K_BYTES);
-    IFC_SET(qpc, qpc, log_msg_max, 30);
+    IFC_SET(qpc, qpc, mtu, qp->options.mtu ?: MLX5_QPC_MTU_1K_BYTES);
+    IFC_SET(qpc, qpc, log_msg_max, qp->options.log_message ?: 30);
     IFC_SET(qpc, qpc, remote_qpn, peer);
     IFC_SET(qpc, qpc, next_rcv_psn, FIRST_PSN);
     IFC_SET(qpc, qpc, min_rnr_nak, QP_RNR_TIMER);

@@ -90,6 +90,8 @@ typedef struct QpOptions {
     unsigned gid;
     unsigned rnr_retry;
     bool no_timeout;
+    unsigned mtu;               /* MLX5_QPC_MTU_* */
+    unsigned log_message;
     unsigned log_reads;
     unsigned log_ack_interval;
     unsigned denied;            /* REMOTE_* rights */

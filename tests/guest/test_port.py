@@ -99,7 +99,7 @@ def test_counters_count(guest):
     assert grown["rx_write_requests"] >= 5 and grown["rx_atomic_requests"]
     assert grown["rx_read_requests"] == 0
     assert grown["req_remote_access_errors"] == 1
-    assert grown["resp_remote_access_errors"] == 1
+    assert grown["resp_remote_access_errors"] == 0
     for way in "xmit", "rcv":
         assert grown[f"port_{way}_packets"] >= 5 * 2
         assert 5 * 8192 < 4 * grown[f"port_{way}_data"] < 10 * 8192

@@ -65,7 +65,7 @@ def test_gibibyte_under_loss(nodes):
 
 
 def test_longest_message(boot, driver):
-    guest = boot(driver=driver, memory="5G")
+    guest = boot(driver=driver, memory="5G", device={"max-message": "2G"})
     assert "verified 2147483648" in guest.run("longest-message",
                                               timeout=900).stdout
 

@@ -1,0 +1,544 @@
+/*
+ * vcx: mistakes get the answers that they get from a card
+ *
+ * The numbers are spelled out, as reports from cards have them.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/timer.h"
+#include "driver/wire.h"
+
+#define SIZE            (4 * QP_MTU)
+#define NO_SUCH_KEY     0xdeadbeef
+#define RETRY_FOREVER   7
+
+typedef struct Fixture {
+    Adapter *a;
+    Verbs v;
+    Qp near;
+    Qp far;
+    Region local;
+    Region remote;
+} Fixture;
+
+static void reconnect(Fixture *f, QpOptions options)
+{
+    Pair pair = pair_new(&f->v, options);
+
+    f->near = pair.near;
+    f->far = pair.far;
+}
+
+static void set_up(Fixture *f, Adapter *a, QpOptions options)
+{
+    f->a = a;
+    f->v = verbs_open(a);
+    f->local = region_new(a, SIZE, ALL_RIGHTS);
+    f->remote = region_new(a, SIZE, ALL_RIGHTS);
+    reconnect(f, options);
+}
+
+/* Here, a failure is the hardware's, the vendor's and the plain syndrome. */
+static uint32_t failure_in(VcxCqe cqe)
+{
+    return cqe.error.hardware_syndrome << 16 | cqe.error.vendor_syndrome << 8 |
+           cqe.error.syndrome;
+}
+
+#define expect_send_error(qp, failure)                                        \
+    g_assert_cmphex(failure_in(cq_expect(&(qp)->send_cq, VCX_CQE_SEND_ERROR)), \
+                    ==, failure)
+#define expect_receive_error(qp, failure)                                 \
+    g_assert_cmphex(failure_in(cq_expect(&(qp)->recv_cq,                  \
+                                         VCX_CQE_RECEIVE_ERROR)), ==, failure)
+
+static uint32_t recorded_failure(Qp *qp)
+{
+    Adapter *a = qp->verbs->adapter;
+    const uint8_t *record = IFC_ADDR(query_qp_out, a->out,
+                                     qp_pas_or_qpc_ext_and_pas) +
+                            IFC_OFFSET(qp_context_extension, error_syndrome);
+
+    CMD_BEGIN_FOR(a, QUERY_QP, query_qp, qp->number);
+    CMD_SET(a, query_qp, qpc_ext, 1);
+    cmd_run(a);
+    return IFC_GET(cqe_error_syndrome, record, hw_error_syndrome) << 16 |
+           IFC_GET(cqe_error_syndrome, record, vendor_error_syndrome) << 8 |
+           IFC_GET(cqe_error_syndrome, record, syndrome);
+}
+
+static Region with_key(Region region, uint32_t key)
+{
+    region.key = key;
+    return region;
+}
+
+static Region region_in_other_pd(Adapter *a)
+{
+    uint32_t own = a->pd;
+    Region region;
+
+    a->pd = alloc_pd(a);
+    region = region_new(a, SIZE, ALL_RIGHTS);
+    a->pd = own;
+    return region;
+}
+
+static Region deregistered_region(Adapter *a)
+{
+    Region region = region_new(a, SIZE, ALL_RIGHTS);
+
+    CMD_BEGIN_FOR(a, DESTROY_MKEY, destroy_mkey,
+                  FIELD_EX32(region.key, VCX_KEY, INDEX));
+    cmd_run(a);
+    return region;
+}
+
+static void refuse_locally(Fixture *f, uint8_t opcode, Region local,
+                           uint32_t failure)
+{
+    post_rdma(&f->near, opcode, &local, f->remote.key, f->remote.start, SIZE);
+    expect_send_error(&f->near, failure);
+    g_assert_cmphex(recorded_failure(&f->near), ==, failure);
+    expect_log(f->a, "QP 0x");
+    reconnect(f, (QpOptions) { });
+}
+
+static void test_local_keys(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    refuse_locally(&f, VCX_WQE_WRITE, with_key(f.local, f.local.key + 1),
+                   0x935204);
+    refuse_locally(&f, VCX_WQE_WRITE, region_in_other_pd(a), 0x955204);
+    refuse_locally(&f, VCX_WQE_WRITE, region_new(a, SIZE - 1, ALL_RIGHTS),
+                   0x9d5304);
+    refuse_locally(&f, VCX_WQE_WRITE,
+                   (Region) { .key = a->dma_key, .start = NO_MEMORY },
+                   0x025104);
+    g_assert_cmpuint(COUNTER(&f.v, rx_write_requests), ==, 0);
+
+    refuse_locally(&f, VCX_WQE_READ, with_key(f.local, NO_SUCH_KEY), 0x923204);
+    refuse_locally(&f, VCX_WQE_READ, region_new(a, SIZE, LOCAL_READ), 0x9b3304);
+    g_assert_cmpuint(COUNTER(&f.v, rx_read_requests), ==, 2);
+    g_assert_cmpuint(COUNTER(&f.v, req_cqe_error), ==, 6);
+}
+
+static void refuse_remotely(Fixture *f, uint8_t opcode, Region remote,
+                            uint32_t record)
+{
+    post_rdma(&f->near, opcode, &f->local, remote.key, remote.start, SIZE);
+    expect_send_error(&f->near, 0x8813);
+    eq_expect(&f->v.events,
+              MLX5_EVENT_TYPE_CODING_LOCAL_ACCESS_VIOLATION_WQ_ERROR);
+    g_assert_cmphex(recorded_failure(&f->far), ==, record);
+    expect_log(f->a, "QP 0x");
+    reconnect(f, (QpOptions) { });
+}
+
+static void test_remote_keys(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    refuse_remotely(&f, VCX_WQE_WRITE, with_key(f.remote, NO_SUCH_KEY),
+                    0x843a04);
+    refuse_remotely(&f, VCX_WQE_WRITE, deregistered_region(a), 0x933a04);
+    refuse_remotely(&f, VCX_WQE_WRITE, region_in_other_pd(a), 0x953a04);
+    refuse_remotely(&f, VCX_WQE_WRITE, region_new(a, SIZE, LOCAL_WRITE),
+                    0x9b3b04);
+    refuse_remotely(&f, VCX_WQE_WRITE, region_new(a, SIZE - 1, ALL_RIGHTS),
+                    0x9d3b04);
+    refuse_remotely(&f, VCX_WQE_READ, region_in_other_pd(a),
+                    0x952200 | VCX_SYNDROME_UNLISTED);
+    g_assert_cmpuint(COUNTER(&f.v, rx_write_requests), ==, 5);
+    g_assert_cmpuint(COUNTER(&f.v, req_remote_access_errors), ==, 6);
+    g_assert_cmpuint(COUNTER(&f.v, resp_remote_access_errors), ==, 0);
+    g_assert_cmpuint(COUNTER(&f.v, resp_cqe_error), ==, 0);
+
+    /* The QP's own rights come before the key, and before the count. */
+    reconnect(&f, (QpOptions) { .denied = REMOTE_WRITE });
+    post_rdma(&f.near, VCX_WQE_WRITE, &f.local, NO_SUCH_KEY, 0, 1);
+    expect_send_error(&f.near, 0x8a12);
+    expect_log(a, "does not allow");
+    g_assert_cmpuint(COUNTER(&f.v, rx_write_requests), ==, 5);
+}
+
+static uint32_t packets_sent(Qp *qp)
+{
+    qp_state(qp);
+    return (CMD_GET(qp->verbs->adapter, query_qp, qpc.next_send_psn) -
+            FIRST_PSN) & VCX_MASK_24;
+}
+
+static void test_partial_write(Adapter *a)
+{
+    enum { PLACED = 2 * QP_MTU, REST = QP_MTU / 2 };
+    uint8_t before[REST], after[REST];
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    f.remote = region_new(a, PLACED + REST, ALL_RIGHTS);
+    pages_read(&f.remote.pages, PLACED, before, REST);
+    post_rdma(&f.near, VCX_WQE_WRITE, &f.local, f.remote.key, f.remote.start,
+              SIZE);
+    expect_send_error(&f.near, 0x8813);
+    expect_log(a, "512 bytes past it");
+
+    assert_same_bytes(&f.local, 0, &f.remote, 0, PLACED);
+    pages_read(&f.remote.pages, PLACED, after, REST);
+    g_assert_cmpmem(before, REST, after, REST);
+    g_assert_cmpuint(packets_sent(&f.near), ==, PLACED / QP_MTU);
+}
+
+static void post_fetch_add(Fixture *f, uint64_t addr, uint32_t result_size)
+{
+    VcxAtomicSeg seg = { };
+    Wqe wqe = wqe_new(VCX_WQE_FETCH_ADD, 0);
+
+    wqe_add_remote(&wqe, f->remote.key, addr);
+    wqe_add(&wqe, &seg, sizeof(seg));
+    wqe_add_data(&wqe, f->local.key, f->local.start, result_size);
+    sq_post(&f->near.sq, wqe);
+}
+
+static void test_atomics(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    post_fetch_add(&f, f.remote.start, SIZE);
+    g_assert_cmpuint(
+        be32_to_cpu(cq_expect(&f.near.send_cq, VCX_CQE_SENT).byte_count), ==,
+        sizeof(uint64_t));
+
+    f.remote.key = NO_SUCH_KEY;
+    post_fetch_add(&f, f.remote.start + 1, sizeof(uint64_t));
+    expect_send_error(&f.near, 0x8a12);
+    expect_log(a, "not aligned");
+    eq_expect(&f.v.events,
+              MLX5_EVENT_TYPE_CODING_LOCAL_ACCESS_VIOLATION_WQ_ERROR);
+    g_assert_cmphex(recorded_failure(&f.far), ==,
+                    0xd100 | VCX_SYNDROME_UNLISTED);
+}
+
+static void refuse_receive(Fixture *f, Region buffer, uint32_t length,
+                           uint32_t at_receiver, uint32_t at_sender)
+{
+    post_recv(&f->far, &buffer, length);
+    post_send(&f->near, &f->local, 64);
+    expect_receive_error(&f->far, at_receiver);
+    expect_send_error(&f->near, at_sender);
+    expect_log(f->a, "incoming SEND");
+    reconnect(f, (QpOptions) { });
+}
+
+static void test_receives(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    refuse_receive(&f, f.remote, 16, 0xd701, 0x8a12);
+    refuse_receive(&f, with_key(f.remote, NO_SUCH_KEY), SIZE, 0x923204, 0x8914);
+    refuse_receive(&f, region_new(a, SIZE, LOCAL_READ), SIZE, 0x9b3304, 0x8914);
+
+    post_send(&f.near, &f.local, 1);
+    expect_send_error(&f.near, 0x8716);
+    expect_log(a, "no receive posted");
+    g_assert_cmpuint(qp_state(&f.far), ==, MLX5_QPC_STATE_RTS);
+}
+
+static void test_write_with_immediate(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    post_recv(&f.far, &f.remote, 1);
+    post_recv(&f.far, &f.remote, 1);
+    post_rdma(&f.near, VCX_WQE_WRITE_IMMEDIATE, &f.local, NO_SUCH_KEY, 0, 64);
+    expect_receive_error(&f.far, 0xc211);
+    expect_receive_error(&f.far, 0xf905);
+    expect_send_error(&f.near, 0x8813);
+    expect_log(a, "does not exist");
+    eq_expect_none(&f.v.events);
+}
+
+static void test_bad_key_to_invalidate(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    post_recv(&f.far, &f.remote, 1);
+    sq_post(&f.near.sq, wqe_new(VCX_WQE_SEND_INVALIDATE, NO_SUCH_KEY));
+    expect_receive_error(&f.far, 0x7806);
+    expect_log(a, "does not exist");
+    g_assert_cmpuint(qp_state(&f.far), ==, MLX5_QPC_STATE_ERR);
+
+    /* No NAK comes, so the sender is left to time out. */
+    cq_expect_none(&f.near.send_cq);
+    WAIT_UNTIL(qtest_clock_step(a->qts, 100 * SCALE_MS) &&
+               qp_state(&f.near) == MLX5_QPC_STATE_ERR);
+    expect_send_error(&f.near, 0x8115);
+    expect_log(a, "did not acknowledge");
+}
+
+static void test_flushes(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { .rnr_retry = RETRY_FOREVER });
+    for (int i = 0; i < 2; i++) {
+        post_send(&f.near, &f.local, 1);
+        post_recv(&f.near, &f.local, 1);
+    }
+    CMD_BEGIN_FOR(a, 2ERR_QP, qp_2err, f.near.number);
+    cmd_run(a);
+    expect_send_error(&f.near, 0xf505);
+    expect_send_error(&f.near, 0xf905);
+    expect_receive_error(&f.near, 0xf505);
+    expect_receive_error(&f.near, 0xf905);
+    g_assert_cmphex(recorded_failure(&f.near), ==, 0xf505);
+    g_assert_cmpuint(COUNTER(&f.v, req_cqe_error), ==, 2);
+    g_assert_cmpuint(COUNTER(&f.v, req_cqe_flush_error), ==, 1);
+    g_assert_cmpuint(COUNTER(&f.v, resp_cqe_flush_error), ==, 1);
+
+    qp_reset(&f.near);
+    g_assert_cmphex(recorded_failure(&f.near), ==, 0);
+    qp_connect(&f.near, own_gids[GID_IPV4], f.far.number);
+    post_recv(&f.near, &f.local, 1);
+    post_recv(&f.near, &f.local, 1);
+    sq_post(&f.near.sq, wqe_new(VCX_WQE_WRITE, 0));
+    post_send(&f.near, &f.local, 1);
+    expect_send_error(&f.near, 0x6802);
+    expect_send_error(&f.near, 0xf905);
+    expect_receive_error(&f.near, 0xf405);
+    expect_receive_error(&f.near, 0xf905);
+    g_assert_cmphex(recorded_failure(&f.near), ==, 0x6802);
+    expect_log(a, "needs 32 bytes");
+}
+
+static void test_injected(Adapter *a)
+{
+    static const struct {
+        const char *rule;
+        uint32_t failure;
+    } cases[] = {
+        { "wqe=any", 0x6802 },
+        { "wqe=any,status=retry-exceeded", 0x8115 },
+        { "wqe=any,status=remote-access", 0x8813 },
+        { "wqe=any,status=flushed", 0xf905 },
+        { "wqe=any,status=flushed,syndrome=7", 0x0705 },
+        { "wqe=any,status=remote-access,syndrome=0", 0x0013 },
+    };
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        add_fault(a->qts, cases[i].rule);
+        post_send(&f.near, &f.local, 1);
+        expect_send_error(&f.near, cases[i].failure);
+        clear_faults(a->qts);
+        reconnect(&f, (QpOptions) { });
+    }
+}
+
+/* A message that may be so long gets as far as its first key. */
+static void expect_longest_message(Adapter *a, unsigned log_length)
+{
+    Fixture f;
+
+    CMD_BEGIN(a, QUERY_HCA_CAP, query_hca_cap);
+    cmd_run(a);
+    g_assert_cmpuint(IFC_GET(cmd_hca_cap,
+                             IFC_ADDR(query_hca_cap_out, a->out, capability),
+                             log_max_msg), ==, log_length);
+    set_up(&f, a, (QpOptions) { });
+    for (int excess = 0; excess < 2; excess++) {
+        Wqe wqe = wqe_new(VCX_WQE_SEND, 0);
+
+        reconnect(&f, (QpOptions) { .log_message = 31 });
+        wqe_add_data(&wqe, NO_SUCH_KEY, 0, BIT(log_length - 1));
+        wqe_add_data(&wqe, NO_SUCH_KEY, 0, BIT(log_length - 1) + excess);
+        sq_post(&f.near.sq, wqe);
+        expect_send_error(&f.near, excess ? 0x6801 : 0x925204);
+        expect_log(a, excess ? "exceed the limit" : "does not exist");
+    }
+}
+
+static void test_longest_message(Adapter *a)
+{
+    expect_longest_message(a, 30);
+}
+
+static void test_longer_messages(Adapter *a)
+{
+    g_autoptr(QDict) error = qtest_qmp_assert_failure_ref(a->qts,
+        "{ 'execute': 'device_add', 'arguments': { 'driver': 'vcx', "
+        "'bus': 'bay', 'max-message': 3000000 } }");
+
+    g_assert_nonnull(strstr(qdict_get_str(error, "desc"), "power of two"));
+    expect_longest_message(a, 31);
+}
+
+static void send_datagram(Fixture *f, uint32_t qpn, uint32_t qkey, size_t len)
+{
+    Wqe wqe = datagram_new(&f->near, own_gids[GID_IPV4], qpn, qkey);
+
+    wqe_add_data(&wqe, f->local.key, f->local.start, len);
+    sq_post(&f->near.sq, wqe);
+}
+
+static void expect_last_error(Adapter *a, const char *pattern)
+{
+    g_autoptr(QList) errors = query(a->qts, "query-vcx-errors");
+
+    expect_member(a, "errors", qlist_size(errors) - 1, "reason", pattern);
+}
+
+static void test_above_the_ports_mtu(Adapter *a)
+{
+    QpOptions options = { .mtu = MLX5_QPC_MTU_4K_BYTES };
+    Fixture f;
+
+    set_up(&f, a, options);
+    post_rdma(&f.near, VCX_WQE_WRITE, &f.local, f.remote.key, f.remote.start,
+              QP_MTU);
+    cq_expect(&f.near.send_cq, VCX_CQE_SENT);
+    post_rdma(&f.near, VCX_WQE_WRITE, &f.local, f.remote.key, f.remote.start,
+              SIZE);
+    cq_expect_none(&f.near.send_cq);
+    g_assert_cmpuint(drop_count(a, "tx", "bad-length"), ==, 1);
+    expect_last_error(a, "*4174 bytes*port's MTU*1522*");
+
+    options.service = MLX5_QPC_ST_UD;
+    reconnect(&f, options);
+    send_datagram(&f, f.far.number, QKEY, QP_MTU + 1);
+    expect_send_error(&f.near, 0x6801);
+    expect_log(a, "exceed the limit of 1024");
+
+    IFC_SET(pmtu_reg, register_begin(a, VCX_REG_PMTU, IFC_SIZE(pmtu_reg), true),
+            admin_mtu, 2 * SIZE);
+    cmd_run(a);
+    reconnect(&f, options);
+    send_datagram(&f, f.far.number, QKEY, SIZE);
+    cq_expect(&f.near.send_cq, VCX_CQE_SENT);
+}
+
+static void test_datagram_longer_than_its_receive(Adapter *a)
+{
+    enum { ROOM = 100 };
+    VcxCqe cqe;
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { MLX5_QPC_ST_UD });
+    post_recv(&f.far, &f.remote, ROCE_GRH_SIZE + ROOM);
+    send_datagram(&f, f.far.number, QKEY, ROOM + 1);
+    cq_expect(&f.near.send_cq, VCX_CQE_SENT);
+    cq_expect_none(&f.far.recv_cq);
+    expect_log(a, "longer than the 140 bytes");
+
+    send_datagram(&f, f.far.number, QKEY, ROOM);
+    cqe = cq_expect(&f.far.recv_cq, VCX_CQE_RECEIVED);
+    g_assert_cmpuint(cqe.wqe_counter, ==, 0);
+    assert_same_bytes(&f.local, 0, &f.remote, ROCE_GRH_SIZE, ROOM);
+}
+
+static void test_largest_wqe(Adapter *a)
+{
+    uint8_t sent[956], received[sizeof(sent)];
+    Fixture f;
+    Wqe wqe;
+
+    set_up(&f, a, (QpOptions) { MLX5_QPC_ST_UD });
+    fill_random(sent, sizeof(sent));
+    wqe = datagram_new(&f.near, own_gids[GID_IPV4], f.far.number, QKEY);
+    wqe_add_inline(&wqe, sent, sizeof(sent));
+    post_recv(&f.far, &f.remote, SIZE);
+    sq_post(&f.near.sq, wqe);
+    cq_expect(&f.near.send_cq, VCX_CQE_SENT);
+    pages_read(&f.remote.pages, ROCE_GRH_SIZE, received, sizeof(received));
+    g_assert_cmpmem(sent, sizeof(sent), received, sizeof(received));
+
+    wqe.control.qpn_size = cpu_to_be32(f.near.number << 8 | 65);
+    sq_write(&f.near.sq, &wqe);
+    sq_post(&f.near.sq, wqe_new(VCX_WQE_NOP, 0));
+    expect_send_error(&f.near, 0x6802);
+    expect_log(a, "has 17 blocks");
+}
+
+static void test_drops_leave_reasons(Adapter *a)
+{
+    Qp idle, stranger;
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { MLX5_QPC_ST_UD });
+    send_datagram(&f, f.far.number, QKEY + 1, 1);
+    expect_last_error(a, "*Q_Key 0x11223345*0x11223344*");
+    CMD_BEGIN(a, QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context);
+    cmd_run(a);
+    g_assert_cmpuint(CMD_GET(a, query_nic_vport_context,
+                             nic_vport_context.qkey_violation_counter), ==, 1);
+
+    send_datagram(&f, 0x1234, QKEY, 1);
+    expect_last_error(a, "*QP 0x1234*does not exist*");
+    idle = qp_new(&f.v, f.near.options);
+    send_datagram(&f, idle.number, QKEY, 1);
+    expect_last_error(a, "*not ready to receive*");
+
+    stranger = qp_new(&f.v, (QpOptions) { });
+    qp_connect(&stranger, peer_gids[GID_IPV4], 0);
+    send_datagram(&f, stranger.number, QKEY, 1);
+    expect_last_error(a, "*another service*");
+
+    f.near = qp_new(&f.v, (QpOptions) { });
+    qp_connect(&f.near, own_gids[GID_IPV4], stranger.number);
+    post_send(&f.near, NULL, 0);
+    expect_last_error(a, "*came from*but the QP is connected to*");
+}
+
+static void test_sender_behind(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    post_rdma(&f.near, VCX_WQE_WRITE, &f.local, f.remote.key, f.remote.start,
+              SIZE);
+    cq_expect(&f.near.send_cq, VCX_CQE_SENT);
+    qp_reset(&f.near);
+    qp_connect(&f.near, own_gids[GID_IPV4], f.far.number);
+
+    /* It is taken for a duplicate, and so acknowledged and lost. */
+    post_recv(&f.far, &f.remote, SIZE);
+    post_send(&f.near, &f.local, 1);
+    cq_expect(&f.near.send_cq, VCX_CQE_SENT);
+    cq_expect_none(&f.far.recv_cq);
+}
+
+int main(int argc, char **argv)
+{
+    init_tests(&argc, &argv);
+    add_adapter_test("answer/local-keys", test_local_keys, NULL);
+    add_adapter_test("answer/remote-keys", test_remote_keys, NULL);
+    add_adapter_test("answer/partial-write", test_partial_write, NULL);
+    add_adapter_test("answer/atomics", test_atomics, NULL);
+    add_adapter_test("answer/receives", test_receives, NULL);
+    add_adapter_test("answer/write-with-immediate", test_write_with_immediate,
+                     NULL);
+    add_adapter_test("answer/bad-key-to-invalidate", test_bad_key_to_invalidate,
+                     NULL);
+    add_adapter_test("answer/flushes", test_flushes, NULL);
+    add_adapter_test("answer/injected", test_injected, NULL);
+    add_adapter_test("answer/longest-message", test_longest_message, NULL);
+    add_adapter_test("answer/longer-messages", test_longer_messages,
+                     "max-message=2G -device pcie-root-port,id=bay");
+    add_adapter_test("answer/above-the-mtu", test_above_the_ports_mtu, NULL);
+    add_adapter_test("answer/long-datagram",
+                     test_datagram_longer_than_its_receive, NULL);
+    add_adapter_test("answer/largest-wqe", test_largest_wqe, NULL);
+    add_adapter_test("answer/drops", test_drops_leave_reasons, NULL);
+    add_adapter_test("answer/sender-behind", test_sender_behind, NULL);
+    return g_test_run();
+}
