@@ -62,6 +62,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'port/port.c',
   'properties.c',
   'roce/admission.c',
+  'roce/backoff.c',
   'roce/completer.c',
   'roce/describe.c',
   'roce/impair.c',

@@ -72,7 +72,7 @@ static const Property vcx_properties[] = {
     DEFINE_PROP_SIZE("max-message", VcxState, core.quotas.message,
                      VCX_DEFAULT_MAX_MESSAGE),
     DEFINE_PROP_UINT32("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
-                       VCX_DEFAULT_MIN_ACK_TIMEOUT_MS),
+                       VCX_CARD_TIMEOUTS),
     DEFINE_PROP_FEATURE("ats", ATS),
     DEFINE_PROP_FEATURE("blueflame", BLUEFLAME),
     DEFINE_PROP_FEATURE("odp", PAGING),

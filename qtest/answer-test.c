@@ -517,6 +517,92 @@ static void test_sender_behind(Adapter *a)
     cq_expect_none(&f.far.recv_cq);
 }
 
+/* Time-out number @count must come close to @ms after @start. */
+static void expect_time_out_at(Fixture *f, int64_t start, double ms,
+                               unsigned count)
+{
+    int64_t margin = SCALE_MS + ms * SCALE_MS / 10000;
+    int64_t due = start + ms * SCALE_MS;
+
+    qtest_clock_set(f->a->qts, due - margin);
+    g_assert_cmpuint(COUNTER(&f->v, roce_adp_retrans) +
+                     COUNTER(&f->v, local_ack_timeout_err), ==, count - 1);
+    cq_expect_none(&f->near.send_cq);
+    for (int64_t at = due - margin; at < due + margin; at += margin / 16) {
+        qtest_clock_set(f->a->qts, at);
+        if (COUNTER(&f->v, roce_adp_retrans) +
+            COUNTER(&f->v, local_ack_timeout_err) == count) {
+            return;
+        }
+    }
+    g_error("time-out %u did not come after %.1f ms", count, ms);
+}
+
+typedef struct Silence {
+    unsigned timeout;
+    unsigned retries;
+    unsigned quick;
+    double ms[16];
+} Silence;
+
+static void test_silent_peer(const void *opaque)
+{
+    const Silence *silence = opaque;
+    unsigned count = 0;
+    int64_t start;
+    Adapter a;
+    Fixture f;
+
+    adapter_start(&a, "", false);
+    adapter_bring_up(&a);
+    set_up(&f, &a, (QpOptions) {
+        .timeout = silence->timeout,
+        .retries = silence->retries,
+        .no_retries = !silence->retries,
+    });
+    qp_reset(&f.far);
+    start = qtest_clock_step(a.qts, 1);
+    post_send(&f.near, &f.local, 1);
+    for (; silence->ms[count]; count++) {
+        expect_time_out_at(&f, start, silence->ms[count], count + 1);
+    }
+    expect_send_error(&f.near, 0x8115);
+    expect_log(&a, "did not acknowledge");
+
+    g_assert_cmpuint(packets_sent(&f.near), ==, 1);
+    g_assert_cmpuint(drop_count(&a, "rx", "no-qp"), ==, count);
+    g_assert_cmpuint(COUNTER(&f.v, roce_adp_retrans), ==, silence->quick);
+    g_assert_cmpuint(COUNTER(&f.v, roce_slow_restart_cnps), ==, count - 1);
+    CMD_BEGIN(&a, QUERY_CONG_STATISTICS, query_cong_statistics);
+    cmd_run(&a);
+    g_assert_cmpuint(CMD_GET(&a, query_cong_statistics, rp_cnp_handled_low), ==,
+                     count - 1);
+    adapter_stop(&a);
+}
+
+#define QUICK_MS 71.4, 138.4, 239.0, 440.4
+
+static void add_silence_tests(void)
+{
+    static const Silence cases[] = {
+        { 14, 7, 4, { QUICK_MS, 977, 1514, 2051, 2588, 3125, 3662 } },
+        { 10, 2, 4, { QUICK_MS, 977 } },
+        { 16, 1, 4, { QUICK_MS } },
+        { 14, 0, 4, { QUICK_MS, 977, 1514, 2051 } },
+        { 17, 3, 5, { QUICK_MS, 977, 1782.5, 2856 } },
+        { 18, 2, 6, { QUICK_MS, 977, 1782.5, 3930 } },
+        { 20, 3, 8, { QUICK_MS, 977, 1782.5, 3930, 8225, 16815, 25405 } },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        g_autofree char *name = g_strdup_printf(
+            "answer/silence/timeout-%u-retries-%u", cases[i].timeout,
+            cases[i].retries);
+
+        qtest_add_data_func(name, &cases[i], test_silent_peer);
+    }
+}
+
 int main(int argc, char **argv)
 {
     init_tests(&argc, &argv);
@@ -540,5 +626,6 @@ int main(int argc, char **argv)
     add_adapter_test("answer/largest-wqe", test_largest_wqe, NULL);
     add_adapter_test("answer/drops", test_drops_leave_reasons, NULL);
     add_adapter_test("answer/sender-behind", test_sender_behind, NULL);
+    add_silence_tests();
     return g_test_run();
 }

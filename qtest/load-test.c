@@ -8,8 +8,8 @@
 #include "qemu/timer.h"
 #include "driver/wire.h"
 
-#define TIMEOUT_NS  (250LL * SCALE_MS)
-#define STALL_NS    (8 * TIMEOUT_NS)
+#define TIMEOUT_NS  (71400LL * SCALE_US)
+#define STALL_NS    (2 * NANOSECONDS_PER_SECOND)
 #define WINDOW      128
 #define BTH_OFFSET  (ETHERNET_SIZE + IPV4_SIZE + UDP_SIZE)
 #define ACK_REQUEST BIT(31)
@@ -146,7 +146,7 @@ static void test_wire_that_takes_nothing(Adapter *a)
     WAIT_UNTIL(cq_poll(&qp.send_cq, &cqe) ||
                !qtest_clock_step(a->qts, TIMEOUT_NS));
     g_assert_cmphex(cqe.error.syndrome, ==, VCX_SYNDROME_RETRIES);
-    expect_log(a, "within 250 ms*min-ack-timeout-ms");
+    expect_log(a, "within 1000 ms*min-ack-timeout-ms");
     expect_member(a, "errors", 0, "reason", "*dropped: the netdev had taken*");
     g_assert_cmpuint(drop_count(a, "tx", "netdev-stalled"), ==, 1 + QP_RETRIES);
     g_assert_cmpuint(PORT_PACKETS(a, transmit_errors), ==, 1 + QP_RETRIES);
@@ -442,7 +442,7 @@ int main(int argc, char **argv)
     add_adapter_test("load/waiting-for-the-wire", test_waiting_for_the_wire,
                      NULL);
     add_adapter_test("load/wire-takes-nothing", test_wire_that_takes_nothing,
-                     NULL);
+                     "min-ack-timeout-ms=250");
     add_adapter_test("load/answers-in-turn", test_answers_in_turn, NULL);
     add_adapter_test("load/loss-beside-a-busy-qp", test_loss_beside_a_busy_qp,
                      NULL);

@@ -11,7 +11,7 @@
 
 #define PEER_QPN    0x777
 #define SIZE        (3 * QP_MTU + 5)
-#define TIMEOUT_NS  (250LL * SCALE_MS)
+#define TIMEOUT_NS  (71400LL * SCALE_US)
 #define PEER_KEY    0xabcd01
 #define PEER_ADDR   0x1122334455660000
 
@@ -646,7 +646,8 @@ int main(int argc, char **argv)
     init_tests(&argc, &argv);
     add_adapter_test("wire/formats", test_formats, NULL);
     add_adapter_test("wire/retransmission", test_retransmission, NULL);
-    add_adapter_test("wire/time-out", test_nothing_follows_a_time_out, NULL);
+    add_adapter_test("wire/time-out", test_nothing_follows_a_time_out,
+                     "min-ack-timeout-ms=70");
     add_adapter_test("wire/window", test_window, NULL);
     add_adapter_test("wire/lost-responses", test_lost_read_responses, NULL);
     add_adapter_test("wire/bad-responses", test_bad_responses, NULL);

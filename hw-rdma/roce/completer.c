@@ -8,8 +8,7 @@
 #include "qapi/error.h"
 #include "hw/rdma/roce/qp.h"
 
-#define ACK_TIMEOUT_UNIT_NS 4096
-#define RNR_UNIT_NS         (10 * SCALE_US)
+#define RNR_UNIT_NS (10 * SCALE_US)
 
 static void schedule(VcxQp *qp)
 {
@@ -101,13 +100,22 @@ static void give_up_because(VcxQp *qp, VcxSyndrome syndrome, const char *why)
     give_up(qp, vcx_failure(syndrome), reason);
 }
 
+static VcxRetryPolicy policy_of(VcxQp *qp)
+{
+    return (VcxRetryPolicy) {
+        .timeout = QPC_GET(qp, primary_address_path.ack_timeout),
+        .retry_count = QPC_GET(qp, retry_count),
+        .min_timeout_ms = qp->roce->min_ack_timeout_ms,
+    };
+}
+
 static int64_t ack_timeout(VcxQp *qp)
 {
-    unsigned code = QPC_GET(qp, primary_address_path.ack_timeout);
+    VcxRetryPolicy policy = policy_of(qp);
 
-    return code ? MAX((int64_t)ACK_TIMEOUT_UNIT_NS << code,
-                      (int64_t)qp->roce->min_ack_timeout_ms * SCALE_MS)
-                : VCX_NEVER;
+    return policy.timeout ?
+           vcx_backoff(&policy, qp->requester.timeouts).nanoseconds :
+           VCX_NEVER;
 }
 
 void vcx_completer_expect_ack(VcxQp *qp)
@@ -148,16 +156,19 @@ void vcx_completer_start_over(VcxQp *qp)
     go_back(qp);
 }
 
-static void retry(VcxQp *qp)
+static void retry(VcxQp *qp, bool at_a_cost)
 {
-    qp->requester.retries++;
+    qp->requester.retries += at_a_cost;
     qp->requester.recovering = true;
     go_back(qp);
 }
 
-static bool may_retry(VcxQp *qp)
+/* The peer has answered. */
+static void forget_retries(VcxRequester *requester)
 {
-    return qp->requester.retries < QPC_GET(qp, retry_count);
+    requester->retries = requester->timeouts = 0;
+    requester->silence = 0;
+    requester->recovering = false;
 }
 
 /* One loss shows in many responses, and one retry answers them all. */
@@ -168,36 +179,54 @@ static void retry_after_loss(VcxQp *qp, IfcField counter)
         return;
     }
     vcx_qp_count(qp, counter);
-    if (may_retry(qp)) {
-        retry(qp);
+    if (qp->requester.retries < QPC_GET(qp, retry_count)) {
+        retry(qp, true);
     } else {
         give_up_because(qp, VCX_SYNDROME_RETRIES, "the peer did not "
                         "acknowledge a lost packet, and retries ran out");
     }
 }
 
-void vcx_completer_check_timeout(VcxQp *qp)
+static void give_up_on_silence(VcxQp *qp)
 {
     Error *reason = NULL;
 
+    error_setg(&reason, "the peer did not acknowledge within %" PRId64 " ms, "
+               "and retries ran out; if it is only slow or paused, give the "
+               "adapter's property min-ack-timeout-ms a high value",
+               DIV_ROUND_UP(qp->requester.silence, SCALE_MS));
+    give_up(qp, vcx_failure(VCX_SYNDROME_RETRIES), reason);
+}
+
+static void time_out(VcxQp *qp)
+{
+    VcxRequester *requester = &qp->requester;
+    VcxRetryPolicy policy = policy_of(qp);
+    VcxBackoff wait = vcx_backoff(&policy, requester->timeouts++);
+
+    requester->silence += wait.nanoseconds;
+    vcx_qp_count(qp, wait.is_quick ? VCX_COUNTER(roce_adp_retrans)
+                                   : VCX_COUNTER(local_ack_timeout_err));
+    if (wait.costs_retry &&
+        requester->retries >= vcx_backoff_retries(&policy)) {
+        give_up_on_silence(qp);
+        return;
+    }
+    vcx_qp_count(qp, VCX_COUNTER(roce_slow_restart_cnps));
+    qp->roce->port->roce.slowdowns++;
+    retry(qp, wait.costs_retry);
+}
+
+void vcx_completer_check_timeout(VcxQp *qp)
+{
     if (!qp->requester.ack_wait.expired) {
         return;
     }
     end_wait(qp);
-    if (qp->state != MLX5_QPC_STATE_RTS ||
-        vcx_page_fault_is_open(&qp->requester.page_fault)) {
-        return;
+    if (qp->state == MLX5_QPC_STATE_RTS &&
+        !vcx_page_fault_is_open(&qp->requester.page_fault)) {
+        time_out(qp);
     }
-    vcx_qp_count(qp, VCX_COUNTER(local_ack_timeout_err));
-    if (may_retry(qp)) {
-        retry(qp);
-        return;
-    }
-    error_setg(&reason, "the peer did not acknowledge within %" PRId64 " ms, "
-               "and retries ran out; if it is only slow or paused, raise the "
-               "adapter's property min-ack-timeout-ms",
-               DIV_ROUND_UP(ack_timeout(qp), SCALE_MS));
-    give_up(qp, vcx_failure(VCX_SYNDROME_RETRIES), reason);
 }
 
 /* The standard's table: 1, 2, 3, 4, 6, 8, 12, ... units, and 0 comes last. */
@@ -226,8 +255,7 @@ static void wait_for_receiver(VcxQp *qp, unsigned timer_code)
         return;
     }
     go_back(qp);
-    requester->retries = 0;
-    requester->recovering = false;
+    forget_retries(requester);
     vcx_completer_pause(qp, rnr_delay(timer_code));
 }
 
@@ -237,8 +265,9 @@ static void make_progress(VcxQp *qp, uint64_t unacked_psn)
 
     requester->unacked_psn = unacked_psn;
     requester->next_psn = MAX(requester->next_psn, unacked_psn);
-    requester->retries = requester->rnr_naks = 0;
-    requester->recovering = requester->paused = false;
+    forget_retries(requester);
+    requester->rnr_naks = 0;
+    requester->paused = false;
     end_wait(qp);
 
     retire_all_due(qp);

@@ -12,7 +12,8 @@
 /* How soon a receive that is posted to a failed QP is flushed. */
 #define FLUSH_INTERVAL_NS (10 * SCALE_MS)
 
-/* The port waits for its netdev as long as a QP's usual eight tries take. */
+/* The port waits for its netdev this long, or for eight tries of a QP. */
+#define LEAST_STALL_MS 2000
 #define STALL_TIMEOUTS 8
 
 static void arm_flush_timer(VcxRoce *roce)
@@ -35,12 +36,14 @@ static void poll_failed_qps(void *opaque)
 
 void vcx_roce_init(VcxRoce *roce, VcxCore *core, VcxPort *port)
 {
+    int64_t try_ms = roce->min_ack_timeout_ms == VCX_CARD_TIMEOUTS ?
+                     0 : roce->min_ack_timeout_ms;
+
     roce->core = core;
     roce->port = port;
     timer_init_ns(&roce->flush_timer, QEMU_CLOCK_VIRTUAL, poll_failed_qps,
                   roce);
-    port->stall_limit = (int64_t)STALL_TIMEOUTS * SCALE_MS *
-        MAX(roce->min_ack_timeout_ms, VCX_DEFAULT_MIN_ACK_TIMEOUT_MS);
+    port->stall_limit = MAX(STALL_TIMEOUTS * try_ms, LEAST_STALL_MS) * SCALE_MS;
     vcx_ack_clock_init(&roce->ack_clock, port);
     vcx_network_init(roce);
 }

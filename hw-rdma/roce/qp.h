@@ -14,18 +14,18 @@
 
 #include "qemu/timer.h"
 #include "hw/rdma/core/counter.h"
+#include "hw/rdma/roce/backoff.h"
 #include "hw/rdma/roce/impair.h"
 #include "hw/rdma/roce/packet.h"
 #include "hw/rdma/roce/srq.h"
 #include "hw/rdma/roce/timeout.h"
 
-#define VCX_DEFAULT_MIN_ACK_TIMEOUT_MS 250
 #define VCX_RNR_RETRY_FOREVER 7
 
 typedef struct VcxRoce {
     VcxCore *core;
     VcxPort *port;
-    uint32_t min_ack_timeout_ms;
+    uint32_t min_ack_timeout_ms;    /* or VCX_CARD_TIMEOUTS */
     VcxAckClock ack_clock;
 
     /* Atomics return their result in the guest's byte order. */
@@ -114,6 +114,9 @@ typedef struct VcxRequester {
     unsigned reads;
 
     uint8_t retries;
+    /* Waits that have run out in a row, and their sum. */
+    uint8_t timeouts;
+    int64_t silence;
     /* Since the last packet that the peer accepted. */
     uint64_t rnr_naks;
     /* Nothing has been acknowledged since we last went back. */

@@ -270,13 +270,14 @@ void qp_to_rts(Qp *qp)
 
     CMD_BEGIN_FOR(a, RTR2RTS_QP, rtr2rts_qp, qp->number);
     IFC_SET(qpc, qpc, next_send_psn, FIRST_PSN);
-    IFC_SET(qpc, qpc, retry_count, QP_RETRIES);
+    IFC_SET(qpc, qpc, retry_count,
+            qp->options.no_retries ? 0 : qp->options.retries ?: QP_RETRIES);
     IFC_SET(qpc, qpc, log_ack_req_freq,
             qp->options.log_ack_interval ?: QP_LOG_ACK_INTERVAL);
     IFC_SET(qpc, qpc, rnr_retry, qp->options.rnr_retry);
     IFC_SET(qpc, qpc, log_sra_max, qp->options.log_reads);
     IFC_SET(qpc, qpc, primary_address_path.ack_timeout,
-            qp->options.no_timeout ? 0 : QP_TIMEOUT);
+            qp->options.no_timeout ? 0 : qp->options.timeout ?: QP_TIMEOUT);
     cmd_run(a);
 }
 

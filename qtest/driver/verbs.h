@@ -89,7 +89,10 @@ typedef struct QpOptions {
     Ring *cq;
     unsigned gid;
     unsigned rnr_retry;
+    unsigned timeout;
     bool no_timeout;
+    unsigned retries;
+    bool no_retries;
     unsigned mtu;               /* MLX5_QPC_MTU_* */
     unsigned log_message;
     unsigned log_reads;

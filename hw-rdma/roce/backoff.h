@@ -1,0 +1,34 @@
+/*
+ * vcx: how long a QP waits for a silent peer, and how often
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_ROCE_BACKOFF_H
+#define VCX_ROCE_BACKOFF_H
+
+/* For the property min-ack-timeout-ms: time out as a card does. */
+#define VCX_CARD_TIMEOUTS UINT32_MAX
+
+/* What decides the waits: two attributes of the QP, and the property. */
+typedef struct VcxRetryPolicy {
+    uint8_t timeout;
+    uint8_t retry_count;
+    uint32_t min_timeout_ms;
+} VcxRetryPolicy;
+
+/* One wait in a row of them, and what its end means. */
+typedef struct VcxBackoff {
+    int64_t nanoseconds;
+    /* It belongs to the quick phase, which has a counter of its own. */
+    bool is_quick;
+    bool costs_retry;
+} VcxBackoff;
+
+/* Describes the wait that follows @expired others.  The timeout is not 0. */
+VcxBackoff vcx_backoff(const VcxRetryPolicy *policy, unsigned expired);
+
+/* How many retries may be used up before a wait that costs one is fatal. */
+unsigned vcx_backoff_retries(const VcxRetryPolicy *policy);
+
+#endif
