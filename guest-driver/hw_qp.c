@@ -66,6 +66,8 @@ int vcx_hw_qp_create(struct vcx_dev *dev, struct vcx_hw_qp *qp)
 	MLX5_SET(qpc, qpc, ts_format, mlx5_get_qp_default_ts(dev->mdev));
 	MLX5_SET(qpc, qpc, latency_sensitive, qp->service == MLX5_QP_ST_REG_UMR);
 	MLX5_SET(qpc, qpc, block_lb_mc, qp->block_loopback);
+	MLX5_SET(qpc, qpc, cs_req, qp->scatter_sends);
+	MLX5_SET(qpc, qpc, cs_res, qp->scatter_receives);
 	MLX5_SET(qpc, qpc, xrcd, dev->placeholder.xrcdn);
 	MLX5_SET(qpc, qpc, srqn_rmpn_xrqn, (qp->srq ?: &dev->placeholder.srq)->rmpn);
 	if (MLX5_CAP_GEN(dev->mdev, cqe_version))

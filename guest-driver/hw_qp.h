@@ -18,6 +18,8 @@
  * @last_ctrl: the control segment that the next doorbell announces
  * @service: MLX5_QP_ST_*
  * @block_loopback: the QP does not receive its own multicasts
+ * @scatter_sends: MLX5_QPC_CS_REQ_*, how much of a result may come in its CQE
+ * @scatter_receives: MLX5_QPC_CS_RES_*, the same for a message
  * @pdn: protection domain
  * @send_cqn: CQ for the send queue
  * @recv_cqn: CQ for the receive queue
@@ -36,6 +38,8 @@ struct vcx_hw_qp {
 
 	u8 service;
 	bool block_loopback;
+	u8 scatter_sends;
+	u8 scatter_receives;
 	u32 pdn;
 	u32 send_cqn;
 	u32 recv_cqn;

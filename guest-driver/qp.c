@@ -5,7 +5,6 @@
 #include "umr_wqe.h"
 #include "vcx_ib.h"
 
-/* Scattering into the CQE is allowed but never required, and is not done. */
 #define VCX_USER_QP_FLAGS (MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | \
 			   MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
 
@@ -73,8 +72,29 @@ static int vcx_check_send_cap(struct vcx_dev *dev, struct vcx_qp *qp)
 	return 0;
 }
 
+static bool vcx_has_wide_cqes(struct ib_cq *ibcq)
+{
+	return to_vcx_cq(ibcq)->hw.cqe_size > sizeof(struct mlx5_cqe64);
+}
+
+/* Short data may come in the CQE if the library says that it will copy it. */
+static void vcx_choose_scatter(struct vcx_dev *dev, struct vcx_qp *qp,
+			       const struct ib_qp_init_attr *attr, u32 flags)
+{
+	if (!(flags & MLX5_QP_FLAG_SCATTER_CQE) || !MLX5_CAP_GEN(dev->mdev, sctr_data_cqe) ||
+	    attr->qp_type == IB_QPT_UD)
+		return;
+
+	qp->hw.scatter_receives = vcx_has_wide_cqes(attr->recv_cq) ? MLX5_QPC_CS_RES_UP_TO_64B :
+								     MLX5_QPC_CS_RES_UP_TO_32B;
+	if (attr->qp_type == IB_QPT_RC &&
+	    (qp->signal_all || flags & MLX5_QP_FLAG_ALLOW_SCATTER_CQE))
+		qp->hw.scatter_sends = vcx_has_wide_cqes(attr->send_cq) ?
+				       MLX5_QPC_CS_REQ_UP_TO_64B : MLX5_QPC_CS_REQ_UP_TO_32B;
+}
+
 static int vcx_qp_adopt_user_rings(struct vcx_dev *dev, struct vcx_qp *qp,
-				   struct ib_udata *udata)
+				   const struct ib_qp_init_attr *attr, struct ib_udata *udata)
 {
 	struct vcx_context *context = vcx_udata_context(udata);
 	struct vcx_hw_qp *hw = &qp->hw;
@@ -98,6 +118,7 @@ static int vcx_qp_adopt_user_rings(struct vcx_dev *dev, struct vcx_qp *qp,
 	hw->log_rq_stride = hw->rq_depth ? request.rq_wqe_shift : 0;
 	hw->uar_index = request.bfreg_index;
 	hw->user_index = context->cqe_has_user_index ? request.uidx : VCX_NO_USER_INDEX;
+	vcx_choose_scatter(dev, qp, attr, request.flags);
 	err = vcx_check_geometry(dev, hw) ?: vcx_check_send_cap(dev, qp);
 	if (err)
 		return err;
@@ -253,7 +274,7 @@ int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 		return -EINVAL;
 
 	vcx_qp_init(qp, attr, transport);
-	err = udata ? vcx_qp_adopt_user_rings(dev, qp, udata) :
+	err = udata ? vcx_qp_adopt_user_rings(dev, qp, attr, udata) :
 		      vcx_qp_alloc_kernel_rings(dev, qp, transport);
 	if (err)
 		return err;

@@ -228,7 +228,20 @@ FIELD(VCX_CQE_OPCODE_QPN, OPCODE, 24, 8)
 
 FIELD(VCX_CQE_OP_OWN, OWNER, 0, 1)
 FIELD(VCX_CQE_OP_OWN, SOLICITED, 1, 1)
+FIELD(VCX_CQE_OP_OWN, FORMAT, 2, 2)
 FIELD(VCX_CQE_OP_OWN, OPCODE, 4, 4)
+
+/*
+ * Short data can come in place of a CQE's first half, and twice as much
+ * before the CQE, in an entry of 128 bytes.
+ */
+enum {
+    VCX_CQE_FORMAT_DATA_WITHIN = 1,
+    VCX_CQE_FORMAT_DATA_BEFORE = 2,
+};
+
+#define VCX_CQE_ROOM_WITHIN     32
+#define VCX_CQE_ROOM_BEFORE     64
 
 /* Values of the L3 and L4 fields; the RSS ones differ in L3. */
 enum {

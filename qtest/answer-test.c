@@ -517,6 +517,82 @@ static void test_sender_behind(Adapter *a)
     cq_expect_none(&f.far.recv_cq);
 }
 
+/* @source has arrived either in the CQE just taken, or else in @target. */
+static void expect_data(const Ring *cq, VcxCqe cqe, size_t room,
+                        const Region *source, const Region *target)
+{
+    size_t len = source->length;
+    size_t at = (cq->consumer - 1) * cq->stride + cq->stride - sizeof(cqe);
+    unsigned format = len > room ? 0 : len <= 32 ? 1 : 2;
+    uint8_t sent[128], in_ring[sizeof(sent)], in_target[sizeof(sent)];
+
+    g_assert_cmpuint(be32_to_cpu(cqe.byte_count), ==, len);
+    g_assert_cmpuint(FIELD_EX8(cqe.op_own, VCX_CQE_OP_OWN, FORMAT), ==, format);
+    pages_read(&source->pages, 0, sent, len);
+    pages_read(&target->pages, 0, in_target, len);
+    g_assert_cmpint(!memcmp(sent, in_target, len), ==, !format);
+    if (format) {
+        pages_read(&cq->pages, format == 1 ? at : at - sizeof(cqe), in_ring,
+                   len);
+        g_assert_cmpmem(sent, len, in_ring, len);
+    }
+}
+
+static void try_scattering(Fixture *f, unsigned asked, bool wide, size_t room)
+{
+    static const size_t lengths[] = { 8, 32, 33, 64, 65 };
+    Ring *cq = &f->near.send_cq;
+
+    for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+        Region source = region_new(f->a, lengths[i], ALL_RIGHTS);
+        Region target = region_new(f->a, lengths[i], ALL_RIGHTS);
+
+        reconnect(f, (QpOptions) { .scatter = asked, .wide_cqes = wide });
+        post_rdma(&f->near, VCX_WQE_READ, &target, source.key, source.start,
+                  source.length);
+        expect_data(cq, cq_expect(cq, VCX_CQE_SENT), room, &source, &target);
+
+        target = region_new(f->a, lengths[i], ALL_RIGHTS);
+        post_recv(&f->far, &target, target.length);
+        post_send(&f->near, &source, source.length);
+        expect_data(&f->far.recv_cq,
+                    cq_expect(&f->far.recv_cq, VCX_CQE_RECEIVED), room, &source,
+                    &target);
+    }
+}
+
+static void test_scatter_to_cqe(Adapter *a)
+{
+    Wqe quiet = wqe_new(VCX_WQE_READ, 0);
+    uint64_t operand;
+    VcxCqe cqe;
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    try_scattering(&f, 0, true, 0);
+    try_scattering(&f, 32, true, 32);
+    try_scattering(&f, 64, true, 64);
+    try_scattering(&f, 64, false, 32);
+
+    /* Without a CQE the data has nowhere else to go. */
+    reconnect(&f, (QpOptions) { .scatter = 32 });
+    quiet.control.flags = 0;
+    wqe_add_remote(&quiet, f.remote.key, f.remote.start);
+    wqe_add_data(&quiet, f.local.key, f.local.start, sizeof(operand));
+    sq_post(&f.near.sq, quiet);
+    post_fetch_add(&f, f.remote.start, sizeof(operand));
+    cqe = cq_expect(&f.near.send_cq, VCX_CQE_SENT);
+    assert_same_bytes(&f.local, 0, &f.remote, 0, sizeof(operand));
+    pages_read(&f.remote.pages, 0, &operand, sizeof(operand));
+    g_assert_cmphex(ldq_be_p(&cqe), ==, le64_to_cpu(operand));
+
+    f.remote.key = NO_SUCH_KEY;
+    post_recv(&f.far, &f.remote, SIZE);
+    post_send(&f.near, &f.local, 1);
+    expect_receive_error(&f.far, 0x923204);
+    expect_log(a, "does not exist");
+}
+
 /* Time-out number @count must come close to @ms after @start. */
 static void expect_time_out_at(Fixture *f, int64_t start, double ms,
                                unsigned count)
@@ -626,6 +702,7 @@ int main(int argc, char **argv)
     add_adapter_test("answer/largest-wqe", test_largest_wqe, NULL);
     add_adapter_test("answer/drops", test_drops_leave_reasons, NULL);
     add_adapter_test("answer/sender-behind", test_sender_behind, NULL);
+    add_adapter_test("answer/scatter-to-cqe", test_scatter_to_cqe, NULL);
     add_silence_tests();
     return g_test_run();
 }

@@ -130,7 +130,8 @@ static bool fail_on_dma(VcxCq *cq, Error *err)
     return false;
 }
 
-static bool produce(VcxCq *cq, VcxCqe *cqe)
+/* The @len bytes of @before, if any, go in front of the CQE. */
+static bool produce(VcxCq *cq, VcxCqe *cqe, const void *before, size_t len)
 {
     Error *err = NULL;
 
@@ -144,12 +145,29 @@ static bool produce(VcxCq *cq, VcxCqe *cqe)
     if (looks_full(cq)) {
         return cq_fail(cq, MLX5_CQC_STATUS_CQ_OVERFLOW, "overrun");
     }
-    if (!vcx_ring_produce(&cq->ring, cq->producer, cqe, sizeof(*cqe),
-                          &err)) {
+    if ((before &&
+         !vcx_ring_write(&cq->ring, cq->producer, before, len, &err)) ||
+        !vcx_ring_produce(&cq->ring, cq->producer, cqe, sizeof(*cqe), &err)) {
         return fail_on_dma(cq, err);
     }
     cq->producer++;
     return true;
+}
+
+static bool produce_with_data(VcxCq *cq, VcxCqe *cqe, const void *data,
+                              size_t len)
+{
+    bool fits_within = len <= VCX_CQE_ROOM_WITHIN;
+
+    assert(len <= vcx_cq_room(cq));
+    cqe->op_own = FIELD_DP8(cqe->op_own, VCX_CQE_OP_OWN, FORMAT,
+                            (fits_within ? VCX_CQE_FORMAT_DATA_WITHIN
+                                         : VCX_CQE_FORMAT_DATA_BEFORE));
+    if (fits_within) {
+        memset(cqe, 0, VCX_CQE_ROOM_WITHIN);
+        memcpy(cqe, data, len);
+    }
+    return produce(cq, cqe, fits_within ? NULL : data, len);
 }
 
 bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
@@ -181,7 +199,9 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
 
     trace_vcx_cqe(cq->obj.number, cq->producer, opcode, completion->queue,
                   completion->wqe_counter, failure.syndrome);
-    if (!produce(cq, &cqe)) {
+    if (completion->data ? !produce_with_data(cq, &cqe, completion->data,
+                                              completion->byte_count)
+                         : !produce(cq, &cqe, NULL, 0)) {
         return false;
     }
     if (solicited) {
@@ -246,7 +266,7 @@ bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp)
         error_setg(errp, "no room beside %u unread completions", unread);
         return false;
     }
-    if (!produce(cq, &marker)) {
+    if (!produce(cq, &marker, NULL, 0)) {
         error_setg(errp, "the CQ has failed");
         return false;
     }

@@ -46,11 +46,20 @@ typedef struct VcxCompletion {
     uint32_t queue;
     uint32_t user_index;
     uint32_t byte_count;
+    /* Those bytes, if they are to come with the CQE. */
+    const void *data;
     uint16_t wqe_counter;
     uint8_t wqe_opcode;
 } VcxCompletion;
 
 VcxCq *vcx_cq_new(VcxCore *core);
+
+/* The most data that can come with a CQE. */
+static inline size_t vcx_cq_room(const VcxCq *cq)
+{
+    return BIT(cq->ring.log_stride) > sizeof(VcxCqe) ? VCX_CQE_ROOM_BEFORE
+                                                     : VCX_CQE_ROOM_WITHIN;
+}
 
 /*
  * Writes a CQE, with the fields for the kind of traffic from @details if

@@ -79,6 +79,16 @@ bool vcx_ring_read(const VcxRing *ring, uint32_t index,
     return true;
 }
 
+bool vcx_ring_write(const VcxRing *ring, uint32_t index,
+                    const void *buf, size_t len, Error **errp)
+{
+    size_t run;
+    dma_addr_t addr = locate(ring, (uint64_t)index << ring->log_stride, &run);
+
+    assert(run >= len);
+    return vcx_dma_write(ring->core, addr, buf, len, errp);
+}
+
 bool vcx_ring_produce(const VcxRing *ring, uint32_t index,
                       void *entry, size_t len, Error **errp)
 {

@@ -48,6 +48,10 @@ static inline uint64_t vcx_ring_bytes(const VcxRing *ring)
 bool vcx_ring_read(const VcxRing *ring, uint32_t index,
                    void *buf, size_t len, Error **errp);
 
+/* Writes at most 64 bytes to the start of entry @index. */
+bool vcx_ring_write(const VcxRing *ring, uint32_t index,
+                    const void *buf, size_t len, Error **errp);
+
 /*
  * Writes an EQE or CQE to the end of entry @index, with the owner bit of
  * that lap in its last byte.

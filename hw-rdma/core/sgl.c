@@ -9,6 +9,14 @@
 #include "hw/rdma/core/dma.h"
 #include "hw/rdma/core/sgl.h"
 
+static bool place_nothing(VcxPlacer *placer, const VcxExtent *extent,
+                          const uint8_t *data, Error **errp)
+{
+    return true;
+}
+
+VcxPlacer vcx_no_placer = { place_nothing };
+
 VcxSgl vcx_sgl_of(VcxSegment *segment)
 {
     return (VcxSgl) { segment, 1, segment->length };

@@ -29,6 +29,9 @@ struct VcxPlacer {
                   const uint8_t *data, Error **errp);
 };
 
+/* Writes nothing, for an access that is only to be checked. */
+extern VcxPlacer vcx_no_placer;
+
 /* A list together with who uses it, and with which right. */
 typedef struct VcxBuffer {
     const VcxSgl *sgl;

@@ -178,6 +178,7 @@ static void fill_transport(uint8_t *page, const VcxCore *core)
     GENERAL(log_max_ra_req_qp, VCX_LOG_MAX_READS);
     GENERAL(log_max_ra_res_qp, VCX_LOG_MAX_READS);
     GENERAL(block_lb_mc, 1);
+    GENERAL(sctr_data_cqe, 1);
     GENERAL(qpc_extension, 1);
     GENERAL(qp_error_syndrome, 1);
     GENERAL(local_ca_ack_delay, ACK_DELAY);

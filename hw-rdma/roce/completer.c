@@ -31,6 +31,7 @@ bool vcx_completer_retire(VcxQp *qp)
         .failure = request->failure,
         .user_index = QPC_GET(qp, user_index),
         .byte_count = request->sgl.length,
+        .data = request->has_result ? requester->result : NULL,
         .wqe_counter = request->counter,
         .wqe_opcode = request->opcode,
     };
@@ -346,21 +347,54 @@ static void receive_nak(VcxQp *qp, uint8_t syndrome)
     }
 }
 
-/* Stores what the oldest request has asked for. */
+/* The library copies such a result when it polls. */
+static bool goes_to_cqe(VcxQp *qp, const VcxRequest *request)
+{
+    unsigned asked = QPC_GET(qp, cs_req);
+
+    return FIELD_EX8(request->flags, VCX_CONTROL, SIGNALED) &&
+           vcx_fits_in_cqe(qp->send_cq, request->sgl.length, asked,
+                           asked == MLX5_QPC_CS_REQ_UP_TO_64B);
+}
+
+/* Stores the @len bytes at @psn of what @request has asked for. */
+static void store_data(VcxQp *qp, VcxRequest *request, const VcxPacket *packet,
+                       uint64_t psn, const void *data, size_t len)
+{
+    bool to_cqe = goes_to_cqe(qp, request);
+    VcxBuffer buffer = {
+        &request->sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_WRITE,
+        .placer = to_cqe ? &vcx_no_placer :
+                  VCX_ASK(qp->core, placer, qp, VCX_ARRIVAL_RESPONSE, packet),
+    };
+    uint64_t offset = (psn - request->psn) * qp->mtu;
+    Error *err = NULL;
+
+    if (vcx_buffer_write(qp->core, &buffer, offset, data, len, &err)) {
+        if (to_cqe) {
+            memcpy(qp->requester.result, data, len);
+            request->has_result = true;
+        }
+        make_progress(qp, psn + 1);
+    } else if (vcx_buffer_lacks_page(&buffer) &&
+               vcx_paging_request(qp, request, psn, offset, err)) {
+        vcx_qp_drop(qp, VCX_DROP_CAUSE_NOT_READY);
+        error_free(err);
+    } else {
+        give_up(qp, vcx_buffer_failure(&buffer), err);
+    }
+}
+
+/* Takes the answer to the oldest request. */
 static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
 {
     VcxRequest *request = QTAILQ_FIRST(&qp->requester.requests);
-    VcxBuffer buffer = {
-        &request->sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_WRITE,
-        .placer = VCX_ASK(qp->core, placer, qp, VCX_ARRIVAL_RESPONSE, packet),
-    };
     bool is_atomic = packet->traits & VCX_PKT_ATOMIC_ACK;
     uint64_t offset = (psn - request->psn) * qp->mtu;
     size_t expected = MIN(request->sgl.length - offset, qp->mtu);
     uint64_t result = qp->roce->atomics_in_host_order ?
                       cpu_to_le64(packet->original) :
                       cpu_to_be64(packet->original);
-    Error *err = NULL;
 
     if (!(request->message.traits & (is_atomic ? VCX_PKT_ATOMIC
                                                : VCX_PKT_READ))) {
@@ -369,16 +403,9 @@ static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
     } else if (packet->length != (is_atomic ? 0 : expected)) {
         give_up_because(qp, VCX_SYNDROME_LOCAL_LENGTH, "the response has the "
                         "wrong length; do both QPs have the same path MTU?");
-    } else if (vcx_buffer_write(qp->core, &buffer, offset,
-                                is_atomic ? (void *)&result : packet->payload,
-                                expected, &err)) {
-        make_progress(qp, psn + 1);
-    } else if (vcx_buffer_lacks_page(&buffer) &&
-               vcx_paging_request(qp, request, psn, offset, err)) {
-        vcx_qp_drop(qp, VCX_DROP_CAUSE_NOT_READY);
-        error_free(err);
     } else {
-        give_up(qp, vcx_buffer_failure(&buffer), err);
+        store_data(qp, request, packet, psn,
+                   is_atomic ? (void *)&result : packet->payload, expected);
     }
 }
 

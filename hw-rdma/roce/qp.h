@@ -61,6 +61,8 @@ typedef struct VcxRequest {
     /* Every packet has been sent once, or the local operation is done. */
     bool executed;
     VcxFailure failure;
+    /* What it has read is in the requester's result, and not in its buffer. */
+    bool has_result;
     VcxFate fate;
     void *observer_data;
 
@@ -112,6 +114,8 @@ typedef struct VcxRequester {
     uint64_t asked_psn;
     /* Reads and atomics that have been sent and are not complete. */
     unsigned reads;
+    /* On its way from a response to the CQE, within one step. */
+    uint8_t result[VCX_CQE_ROOM_BEFORE];
 
     uint8_t retries;
     /* Waits that have run out in a row, and their sum. */
@@ -228,6 +232,14 @@ static inline bool vcx_qp_is_housekeeping(const VcxQp *qp)
 static inline uint32_t vcx_mtu_bytes(unsigned code)
 {
     return ROCE_MIN_MTU << code >> MLX5_QPC_MTU_256_BYTES;
+}
+
+/* Whether @len bytes go to @cq and not to their buffer, if so @asked. */
+static inline bool vcx_fits_in_cqe(const VcxCq *cq, uint64_t len, bool asked,
+                                   bool asked_for_more)
+{
+    return asked && len &&
+           len <= (asked_for_more ? vcx_cq_room(cq) : VCX_CQE_ROOM_WITHIN);
 }
 
 static inline uint64_t vcx_qp_packets(const VcxQp *qp, uint64_t length)

@@ -188,6 +188,17 @@ static VcxCqe describe_source(const Incoming *in)
     return cqe;
 }
 
+/* The library copies such a message when it polls. */
+static bool goes_to_cqe(const Incoming *in)
+{
+    unsigned asked = QPC_GET(in->qp, cs_res);
+
+    return has(in, VCX_PKT_SEND) && has(in, VCX_PKT_FIRST) &&
+           (in->qp->service == ROCE_RC || in->qp->service == ROCE_UC) &&
+           vcx_fits_in_cqe(in->qp->recv_cq, in->packet->length, asked,
+                           asked == MLX5_QPC_CS_RES_UP_TO_64B);
+}
+
 static void complete_message(const Incoming *in)
 {
     VcxCqe details = describe_source(in);
@@ -199,6 +210,7 @@ static void complete_message(const Incoming *in)
                   VCX_CQE_RECEIVED,
         .solicited = in->packet->solicited,
         .byte_count = in->qp->responder.received,
+        .data = goes_to_cqe(in) ? in->packet->payload : NULL,
     }, &details);
 }
 
@@ -233,7 +245,8 @@ static Outcome scatter(Incoming *in, const void *data, size_t len)
     };
     VcxBuffer buffer = {
         &responder->wqe.sgl, &domain, VCX_MKEY_ACCESS_LOCAL_WRITE,
-        .placer = VCX_ASK(qp->core, placer, qp, VCX_ARRIVAL_SEND, in->packet),
+        .placer = goes_to_cqe(in) ? &vcx_no_placer :
+                  VCX_ASK(qp->core, placer, qp, VCX_ARRIVAL_SEND, in->packet),
     };
 
     if (!vcx_buffer_write(qp->core, &buffer, responder->received, data, len,

@@ -194,7 +194,7 @@ Qp qp_new(Verbs *v, QpOptions options)
 {
     Adapter *a = v->adapter;
     uint8_t *qpc = CMD_ADDR(a, create_qp, qpc);
-    CqOptions cq_options = { .log_size = LOG_CQ_SIZE };
+    CqOptions cq_options = { LOG_CQ_SIZE, .wide = options.wide_cqes };
     unsigned rq_type =
         options.srq || options.service == MLX5_QPC_ST_XRC ? VCX_RQ_TYPE_SRQ :
         options.service == MLX5_QPC_ST_REG_UMR ? VCX_RQ_TYPE_NONE :
@@ -219,6 +219,8 @@ Qp qp_new(Verbs *v, QpOptions options)
     IFC_SET(qpc, qpc, rq_type, rq_type);
     IFC_SET(qpc, qpc, srqn_rmpn_xrqn, options.srq);
     IFC_SET(qpc, qpc, xrcd, options.xrcd);
+    IFC_SET(qpc, qpc, cs_res, options.scatter / 32 * MLX5_QPC_CS_RES_UP_TO_32B);
+    IFC_SET(qpc, qpc, cs_req, options.scatter / 32 * MLX5_QPC_CS_REQ_UP_TO_32B);
     pages_append(&qp.rq.pages);
     qp.number = qp.sq.number = cmd_create(a);
     return qp;

@@ -87,6 +87,9 @@ typedef struct QpOptions {
     uint32_t xrcd;
     /* Without one, the QP gets a send and a receive CQ of its own. */
     Ring *cq;
+    bool wide_cqes;
+    /* How many bytes may come with a CQE: 0, 32 or 64. */
+    unsigned scatter;
     unsigned gid;
     unsigned rnr_retry;
     unsigned timeout;
