@@ -76,6 +76,7 @@ static const Property vcx_properties[] = {
     DEFINE_PROP_FEATURE("ats", ATS),
     DEFINE_PROP_FEATURE("blueflame", BLUEFLAME),
     DEFINE_PROP_FEATURE("odp", PAGING),
+    DEFINE_PROP_FEATURE("odp-atomics", PAGING_ATOMICS),
     DEFINE_PROP_FEATURE("roce-v1", ROCE_V1),
     DEFINE_PROP_FEATURE("uar-4k", UAR_4K),
     DEFINE_PROP_FEATURE("umr-atomic", UMR_ATOMIC),

@@ -293,6 +293,23 @@ static void test_sparse_root(Adapter *a)
     g_assert_cmpint(table_memory(a, root), <, 4 * KiB);
 }
 
+static void test_atomic_that_is_not_offered(Adapter *a)
+{
+    VcxAtomicSeg seg = { };
+    Wqe wqe = wqe_new(VCX_WQE_FETCH_ADD, 0);
+    Fixture f;
+
+    set_up(&f, a, 4);
+    wqe_add_remote(&wqe, f.paged.key, f.paged.start + VCX_PAGE_SIZE);
+    wqe_add(&wqe, &seg, sizeof(seg));
+    wqe_add_data(&wqe, f.pinned.key, f.pinned.start, sizeof(uint64_t));
+    sq_post(&f.pair.near.sq, wqe);
+    cq_expect_error(&f.pair.near.send_cq, VCX_CQE_SEND_ERROR,
+                    VCX_SYNDROME_REMOTE_ACCESS);
+    expect_log(a, "has no writable page");
+    eq_expect_none(&f.faults);
+}
+
 int main(int argc, char **argv)
 {
     init_tests(&argc, &argv);
@@ -302,5 +319,7 @@ int main(int argc, char **argv)
     add_adapter_test("paging/crowded", test_crowded, NULL);
     add_adapter_test("paging/rules", test_rules, NULL);
     add_adapter_test("paging/sparse-root", test_sparse_root, NULL);
+    add_adapter_test("paging/no-atomics", test_atomic_that_is_not_offered,
+                     "odp-atomics=off");
     return g_test_run();
 }

@@ -68,14 +68,14 @@ static void test_counts(void)
 {
     static const struct {
         const char *properties;
-        uint8_t pds, mkeys, cqs, srqs, rqts;
+        uint8_t pds, mkeys, cqs, srqs, rqts, qps, groups;
     } cases[] = {
-        { "profile=generic,max-memory=64G", 20, 22, 18, 16, 12 },
-        { "profile=cx4lx,max-memory=64G", 24, 24, 24, 23, 16 },
-        { "profile=cx5,max-memory=64G", 23, 24, 24, 23, 20 },
-        { "profile=cx6dx,max-memory=64G", 23, 24, 24, 23, 19 },
-        { "profile=cx5", 23, 22, 21, 21, 20 },
-        { "profile=cx5,max-memory=1M", 20, 22, 18, 16, 12 },
+        { "profile=generic,max-memory=64G", 20, 22, 18, 16, 12, 17, 7 },
+        { "profile=cx4lx,max-memory=64G", 24, 24, 24, 23, 16, 18, 21 },
+        { "profile=cx5,max-memory=64G", 23, 24, 24, 23, 20, 18, 21 },
+        { "profile=cx6dx,max-memory=64G", 23, 24, 24, 23, 19, 17, 21 },
+        { "profile=cx5", 23, 22, 21, 21, 20, 18, 21 },
+        { "profile=cx5,max-memory=1M", 20, 22, 18, 16, 12, 17, 7 },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -87,6 +87,8 @@ static void test_counts(void)
         g_assert_cmpuint(GENERAL(&a, log_max_cq), ==, cases[i].cqs);
         g_assert_cmpuint(GENERAL(&a, log_max_srq), ==, cases[i].srqs);
         g_assert_cmpuint(GENERAL(&a, log_max_rqt), ==, cases[i].rqts);
+        g_assert_cmpuint(GENERAL(&a, log_max_qp), ==, cases[i].qps);
+        g_assert_cmpuint(GENERAL(&a, log_max_mcg), ==, cases[i].groups);
         g_assert_true(GENERAL(&a, pkv) && GENERAL(&a, qkv));
         adapter_stop(&a);
     }
@@ -107,6 +109,71 @@ static void test_largest_rqt(Adapter *a)
     cmd_run(a);
     CMD_SET(a, create_rqt, rqt_context.rqt_max_size, ENTRIES + 1);
     cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "rqt_max_size is 2049");
+}
+
+static void test_last_gid(Adapter *a)
+{
+    enum { LAST = 254 };
+    Verbs v = verbs_open(a);
+    Qp qp = qp_new(&v, (QpOptions) { .gid = LAST });
+    uint8_t *gid = CMD_ADDR(a, set_roce_address, roce_address);
+    uint8_t address[GID_SIZE];
+
+    begin_gid(a, GID_IPV4);
+    gid[GID_SIZE - 1] = LAST;
+    memcpy(address, gid, GID_SIZE);
+    CMD_SET(a, set_roce_address, roce_address_index, LAST + 1);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "roce_address_index is 255");
+    CMD_SET(a, set_roce_address, roce_address_index, LAST);
+    cmd_run(a);
+
+    qp_connect(&qp, address, qp.number);
+    post_rdma(&qp, VCX_WQE_WRITE, NULL, 0, 0, 0);
+    cq_expect(&qp.send_cq, VCX_CQE_SENT);
+}
+
+static void begin_joining(Adapter *a, uint32_t qpn, uint16_t group)
+{
+    uint8_t *gid = CMD_ADDR(a, attach_to_mcg, multicast_gid);
+
+    CMD_BEGIN_FOR(a, ATTACH_TO_MCG, attach_to_mcg, qpn);
+    gid[0] = 0xff;
+    stw_be_p(gid + GID_SIZE - sizeof(group), group);
+}
+
+static void test_many_groups_and_members(Adapter *a)
+{
+    enum { MEMBERS = 240, GROUPS = 200 };
+    Verbs v = verbs_open(a);
+    uint32_t first = qp_new(&v, (QpOptions) { MLX5_QPC_ST_UD }).number;
+    uint64_t memory;
+
+    /* The CREATE_QP is still there to be sent again. */
+    a->answer_size = VCX_CMD_INLINE_SIZE;
+    for (int i = 0; i < MEMBERS; i++) {
+        cmd_run(a);
+    }
+    for (int i = 0; i < MEMBERS; i++) {
+        begin_joining(a, first + i, 0);
+        cmd_run(a);
+    }
+    begin_joining(a, first + MEMBERS, 0);
+    cmd_refused(a, VCX_STATUS_LIMIT_EXCEEDED, "too many groups or members");
+
+    memory = memory_used(a);
+    for (int group = 1; group < GROUPS; group++) {
+        begin_joining(a, first, group);
+        cmd_run(a);
+    }
+    g_assert_cmpuint(memory_used(a), >, memory);
+    for (int group = 1; group < GROUPS; group++) {
+        begin_joining(a, first, group);
+        CMD_SET(a, attach_to_mcg, opcode, MLX5_CMD_OP_DETACH_FROM_MCG);
+        cmd_run(a);
+    }
+    g_assert_cmpuint(memory_used(a), ==, memory);
+    qtest_system_reset(a->qts);
+    g_assert_cmpuint(memory_used(a), ==, 0);
 }
 
 static bool pages_for_atomics(const char *properties)
@@ -376,6 +443,9 @@ int main(int argc, char **argv)
     qtest_add_func("profile/identities", test_identities);
     qtest_add_func("profile/counts", test_counts);
     add_adapter_test("profile/largest-rqt", test_largest_rqt, "profile=cx5");
+    add_adapter_test("profile/last-gid", test_last_gid, "profile=cx5");
+    add_adapter_test("profile/multicast", test_many_groups_and_members,
+                     "profile=cx5");
     qtest_add_func("profile/paging-atomics", test_paging_atomics);
     qtest_add_func("profile/properties-win", test_properties_win);
     qtest_add_func("profile/pages/to-run", test_pages_to_run);

@@ -20,6 +20,9 @@ ALWAYS_IOMMU = os.environ.get("VCX_TEST_IOMMU") == "1"
 # Properties for every adapter, unless a test has its own mind about one.
 ALWAYS_DEVICE = dict(re.findall(r"([^,=]+)=([^,]*)",
                                 os.environ.get("VCX_TEST_DEVICE", "")))
+# No card pages for atomics, and the tests of paging need that.
+if "profile" in ALWAYS_DEVICE:
+    ALWAYS_DEVICE.setdefault("odp-atomics", "on")
 # The debug kernel lacks too much to stand in everywhere.
 USUAL_KERNEL = ("newest" if os.environ.get("VCX_TEST_KERNEL") == "newest"
                 else "stock")

@@ -27,6 +27,7 @@
 #define VCX_LOG_MAX_ETH_OBJECT      12
 #define VCX_LOG_MAX_FLOW_TABLE      6
 #define VCX_LOG_MAX_GROUPS          7
+#define VCX_LOG_MAX_CARD_QP         18
 /* The most that a number can have, in a command or on the wire. */
 #define VCX_NUMBER_BITS             24
 /*

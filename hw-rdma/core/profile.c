@@ -22,7 +22,7 @@
 
 #define CARD_CAPACITY(...) {                                            \
     .log_mkeys = 24, .log_cqs = 24, .log_srqs = 23, .log_rqt_size = 11, \
-    .log_groups = 7, .group_members = 64, .gids = VCX_GIDS,             \
+    .log_groups = 21, .group_members = 240, .gids = VCX_MAX_GIDS,       \
     __VA_ARGS__                                                         \
 }
 
@@ -56,7 +56,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x1016,
         .firmware = { 14, 32, 1010 },
         .umr_fence = MLX5_CAP_UMR_FENCE_STRONG,
-        .capacity = CARD_CAPACITY(.log_pds = 24, .log_qps = 17, .log_rqts = 16),
+        .capacity = CARD_CAPACITY(.log_pds = 24, .log_qps = 18, .log_rqts = 16),
         .features = CARD,
         .firmware_pages = CARD_PAGES,
     }, {
@@ -66,7 +66,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x1018,
         .firmware = { 16, 35, 1012 },
         .umr_fence = MLX5_CAP_UMR_FENCE_SMALL,
-        .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 17, .log_rqts = 20),
+        .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 18, .log_rqts = 20),
         .features = CARD,
         .firmware_pages = CARD_PAGES,
     }, {
@@ -76,7 +76,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x101c,
         .firmware = { 20, 35, 1012 },
         .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
-        .capacity = CARD_CAPACITY(.log_pds = 24, .log_qps = 17, .log_rqts = 16),
+        .capacity = CARD_CAPACITY(.log_pds = 24, .log_qps = 18, .log_rqts = 16),
         .features = CARD,
         .firmware_pages = CARD_PAGES,
     }, {

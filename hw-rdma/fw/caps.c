@@ -50,7 +50,9 @@ void vcx_fw_choose_capacity(VcxFirmware *fw)
     FIT(log_qps, sizeof(VcxQp) + VCX_MAX_REQUEST_MEMORY + SHORT_LISTS);
     FIT(log_srqs, sizeof(VcxSrq) + SHORT_LISTS);
     FIT(log_rqts, sizeof(VcxRqt) + SHORT_LISTS);
+    FIT(log_groups, VCX_GROUP_MEMORY + VCX_MEMBER_MEMORY);
 #undef FIT
+    assert(own->log_qps <= VCX_LOG_MAX_CARD_QP);
 
     vcx_objects_set_limit(objects, VCX_KIND_PD, own->log_pds);
     vcx_objects_set_limit(objects, VCX_KIND_MKEY, own->log_mkeys);

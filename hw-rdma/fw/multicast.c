@@ -21,9 +21,10 @@ bool vcx_cmd_attach_to_mcg(VcxCommand *cmd)
         return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                           "it takes a UD QP and a multicast GID");
     }
-    return vcx_multicast_join(qp, gid_of(cmd)) ||
+    return vcx_multicast_join(qp, gid_of(cmd), &cmd->fw->capacity) ||
            vcx_refuse(cmd, VCX_STATUS_LIMIT_EXCEEDED,
-                      "there are too many groups or members");
+                      "there are too many groups or members, or the "
+                      "device's memory is used up");
 }
 
 bool vcx_cmd_detach_from_mcg(VcxCommand *cmd)

@@ -5,31 +5,48 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/roce/qp.h"
 
 typedef struct Group {
     uint8_t gid[VCX_GID_SIZE];
+    VcxCore *core;
     GPtrArray *members;
 } Group;
 
+/* A tree, since the guest could choose GIDs that all hash alike. */
+static int compare_gids(gconstpointer a, gconstpointer b, gpointer opaque)
+{
+    return memcmp(a, b, VCX_GID_SIZE);
+}
+
 static Group *find_group(VcxRoce *roce, const uint8_t *gid)
 {
-    for (GSList *link = roce->groups; link; link = link->next) {
-        Group *group = link->data;
-
-        if (!memcmp(group->gid, gid, VCX_GID_SIZE)) {
-            return group;
-        }
-    }
-    return NULL;
+    return roce->groups ? g_tree_lookup(roce->groups, gid) : NULL;
 }
 
 static void group_free(gpointer opaque)
 {
     Group *group = opaque;
 
+    vcx_memory_give(group->core, VCX_GROUP_MEMORY +
+                                 group->members->len * VCX_MEMBER_MEMORY);
     g_ptr_array_unref(group->members);
     g_free(group);
+}
+
+static Group *add_group(VcxRoce *roce, const uint8_t *gid)
+{
+    Group *group = g_new(Group, 1);
+
+    memcpy(group->gid, gid, VCX_GID_SIZE);
+    group->core = roce->core;
+    group->members = g_ptr_array_new();
+    if (!roce->groups) {
+        roce->groups = g_tree_new_full(compare_gids, NULL, NULL, group_free);
+    }
+    g_tree_insert(roce->groups, group->gid, group);
+    return group;
 }
 
 const GPtrArray *vcx_multicast_members(VcxRoce *roce, const uint8_t *gid)
@@ -39,27 +56,28 @@ const GPtrArray *vcx_multicast_members(VcxRoce *roce, const uint8_t *gid)
     return group ? group->members : NULL;
 }
 
-bool vcx_multicast_join(VcxQp *qp, const uint8_t *gid)
+static unsigned group_count(const VcxRoce *roce)
+{
+    return roce->groups ? g_tree_nnodes(roce->groups) : 0;
+}
+
+bool vcx_multicast_join(VcxQp *qp, const uint8_t *gid,
+                        const VcxCapacity *capacity)
 {
     VcxRoce *roce = qp->roce;
     Group *group = find_group(roce, gid);
 
-    if (!group) {
-        if (g_slist_length(roce->groups) == BIT(VCX_LOG_MAX_GROUPS)) {
-            return false;
-        }
-        group = g_new(Group, 1);
-        memcpy(group->gid, gid, VCX_GID_SIZE);
-        group->members = g_ptr_array_new();
-        roce->groups = g_slist_prepend(roce->groups, group);
-    }
-    if (g_ptr_array_find(group->members, qp, NULL)) {
+    if (group && g_ptr_array_find(group->members, qp, NULL)) {
         return true;
     }
-    if (group->members->len == VCX_MAX_GROUP_MEMBERS) {
+    if ((group ? group->members->len == capacity->group_members
+               : group_count(roce) == BIT(capacity->log_groups)) ||
+        !vcx_memory_take(qp->core,
+                         VCX_MEMBER_MEMORY + (group ? 0 : VCX_GROUP_MEMORY),
+                         NULL)) {
         return false;
     }
-    g_ptr_array_add(group->members, qp);
+    g_ptr_array_add((group ?: add_group(roce, gid))->members, qp);
     qp->obj.users++;
     return true;
 }
@@ -73,14 +91,17 @@ bool vcx_multicast_leave(VcxQp *qp, const uint8_t *gid)
         return false;
     }
     qp->obj.users--;
+    vcx_memory_give(qp->core, VCX_MEMBER_MEMORY);
     if (!group->members->len) {
-        roce->groups = g_slist_remove(roce->groups, group);
-        group_free(group);
+        g_tree_remove(roce->groups, gid);
+    }
+    if (!group_count(roce)) {
+        vcx_multicast_reset(roce);
     }
     return true;
 }
 
 void vcx_multicast_reset(VcxRoce *roce)
 {
-    g_slist_free_full(g_steal_pointer(&roce->groups), group_free);
+    g_clear_pointer(&roce->groups, g_tree_destroy);
 }

@@ -10,10 +10,10 @@
 #include "hw/rdma/trace.h"
 
 /* A token leads back to its fault, so that no table of them is needed. */
-FIELD(TOKEN, SERIAL, 0, 5)
-FIELD(TOKEN, RESPONDER, 5, 1)
-FIELD(TOKEN, QPN, 6, VCX_LOG_MAX_QP + 1)
-QEMU_BUILD_BUG_ON(VCX_SPARE_NUMBERS > BIT(VCX_LOG_MAX_QP));
+FIELD(TOKEN, SERIAL, 0, 4)
+FIELD(TOKEN, RESPONDER, 4, 1)
+FIELD(TOKEN, QPN, 5, VCX_LOG_MAX_CARD_QP + 1)
+QEMU_BUILD_BUG_ON(VCX_SPARE_NUMBERS > BIT(VCX_LOG_MAX_CARD_QP));
 QEMU_BUILD_BUG_ON(R_TOKEN_QPN_MASK > VCX_MASK_24);
 
 /* How long a requester waits for room in the driver's EQ. */

@@ -31,7 +31,7 @@ typedef struct VcxRoce {
     /* Atomics return their result in the guest's byte order. */
     bool atomics_in_host_order;
     VcxQp *gsi;
-    GSList *groups;
+    GTree *groups;              /* by GID; NULL if there are none */
     unsigned request_count;
     VcxTally umrs;
     uint64_t page_faults;
@@ -317,7 +317,12 @@ VcxQpInfo *vcx_qp_describe(const VcxQp *qp);
 VcxQpWait *vcx_qp_describe_wait(const VcxQp *qp, bool has_receives);
 
 /* multicast.c */
-bool vcx_multicast_join(VcxQp *qp, const uint8_t *gid);
+/* A group has a node of the tree, an array and its list besides itself. */
+#define VCX_GROUP_MEMORY    (4 * VCX_ALLOCATION_OVERHEAD)
+#define VCX_MEMBER_MEMORY   (2 * sizeof(VcxQp *))
+
+bool vcx_multicast_join(VcxQp *qp, const uint8_t *gid,
+                        const VcxCapacity *capacity);
 bool vcx_multicast_leave(VcxQp *qp, const uint8_t *gid);
 void vcx_multicast_reset(VcxRoce *roce);
 

@@ -438,7 +438,9 @@ static Outcome serve_atomic(Incoming *in)
 
         error_setg(&in->err, "rkey 0x%x has no writable page at 0x%" PRIx64,
                    packet->key, packet->address);
-        return refuse_write(in, extent.denial, &operand, 0);
+        return VCX_HAS(qp->core, PAGING_ATOMICS) ?
+               refuse_write(in, extent.denial, &operand, 0) :
+               deny(in, VCX_MKEY_ACCESS_ATOMIC, extent.denial);
     }
     if (extent.length < sizeof(value)) {
         return invalid(in, "the atomic's operand is not in one piece");

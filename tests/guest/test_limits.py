@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Each limit that a driver reports can be reached."""
 
+import math
 import re
 
 from limits import COUNTS, REACHED
@@ -12,7 +13,10 @@ LIMIT = r"^\s*(max_\w+|\w+_tbl_len|num_comp_vectors):\s+(\w+)"
 
 def fill_gid_table(guest, info, length):
     """The link-local address and the IPv4 one are there already."""
-    addresses = length // (info.count("GID[") // 2) - 2
+    versions = info.count("GID[") // 2
+    addresses = math.ceil(length / versions) - 2
+    if length % versions:
+        guest.expect_kernel("unable to add gid")
     guest.run("ip -batch -", stdin="".join(
         f"address add 192.0.2.{1 + number}/24 dev {guest.netdev}\n"
         for number in range(addresses)))

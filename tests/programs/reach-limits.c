@@ -502,7 +502,6 @@ static bool reach_each(const struct ibv_context *asked, const char *only)
         DEVICE(max_cqe, deepest_cq),
         DEVICE(max_mr_size, largest_region),
         DEVICE(max_pkeys, each_pkey),
-        DEVICE(max_mcast_grp, most_groups),
         DEVICE(max_mcast_qp_attach, largest_group),
         LIMIT(*asked, num_comp_vectors, each_vector),
         LIMIT(device.cq_mod_caps, max_cq_count, largest_batch),
@@ -514,6 +513,7 @@ static bool reach_each(const struct ibv_context *asked, const char *only)
         LIMIT(port, pkey_tbl_len, each_pkey),
         LIMIT(port, gid_tbl_len, last_gid),
 
+        DEVICE(max_mcast_grp, most_groups, LARGE),
         DEVICE(max_total_mcast_qp_attach, most_attachments, LARGE),
         LIMIT(device.rss_caps, max_rwq_indirection_tables, most_tables, LARGE),
         DEVICE(max_srq, most_srqs, LARGE),
