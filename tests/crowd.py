@@ -6,6 +6,8 @@ import contextlib
 KIB = 1024
 KINDS = ["write", "read", "send"]
 DEADLINE = 900
+# A card's first time-outs are so short that a busy peer gets packets twice.
+PATIENT = {"min-ack-timeout-ms": "250"}
 COUNTERS = ("local_ack_timeout_err duplicate_request out_of_sequence "
             "packet_seq_err implied_nak_seq_err")
 

@@ -7,14 +7,20 @@ import time
 
 import pytest
 
-from crowd import KIB, KINDS, Crowd, nothing_lost_or_repeated
+from crowd import KIB, KINDS, PATIENT, Crowd, nothing_lost_or_repeated
 from harness import wait_until
 from vcxlib.bench.lab import qemu_folder
 
 
 @pytest.fixture
-def guests(nodes):
-    return list(nodes.values())
+def guests(shared_guest):
+    return shared_guest(drivers=("vcx", "mlx5"), device=PATIENT)
+
+
+def test_quick_time_outs_fail_no_busy_qp(nodes):
+    crowd = Crowd(list(nodes.values()), 1024, 32 * KIB)
+    crowd.move(*KINDS)
+    crowd.finish()
 
 
 def test_many_busy_qps(guests):

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from command import VCX
-from crowd import KIB, KINDS, Crowd, nothing_lost_or_repeated
+from crowd import KIB, KINDS, PATIENT, Crowd, nothing_lost_or_repeated
 from peers import MIB, Ends, Transfer
 from vcxlib.bench.lab import heap_bytes
 
@@ -29,7 +29,7 @@ def busy_host():
 @pytest.mark.parametrize("second", [0, 1], ids=["loopback", "wire"])
 @pytest.mark.parametrize("qps", [4096, 40960])
 def test_busy_qps(shared_guest, qps, second):
-    nodes = shared_guest(drivers=("vcx", "mlx5"), memory="4G")
+    nodes = shared_guest(drivers=("vcx", "mlx5"), memory="4G", device=PATIENT)
     guests = [nodes[0], nodes[second]]
     crowd = Crowd(guests, qps, 32 * KIB)
     with nothing_lost_or_repeated(guests), busy_host():
