@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from vcxlib.bench import chart, registration, traffic
+from vcxlib.bench import chart, checking, registration, traffic
 from vcxlib.bench.result import Result, in_turn
 from vcxlib.bench.run import report
 
@@ -41,6 +41,8 @@ def test_chart():
 def test_measures_in_a_guest(vcx_guest):
     guest = vcx_guest.vm
     assert traffic.perftest([guest], traffic.LOOPBACK["loopback-bw"], 10) > 0
+    read = checking.LOOPBACK["check-loopback-read"]
+    assert "ib_read_bw" in read.command and traffic.perftest([guest], read, 10)
     assert registration.sample(guest, "burst 1 200").commands > 0
     warm = registration.sample(guest, "pairs 2 100")
     assert warm.figures[0] > 0 and warm.commands == 0

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..errors import note, unknown
 from ..tables import table
-from . import chart, footprint, registration, traffic
+from . import chart, checking, footprint, registration, traffic
 from .result import HEADING, Result, figure
 
 Group = Callable[[Sequence[str]], Iterator[Result]]
@@ -16,6 +16,8 @@ Group = Callable[[Sequence[str]], Iterator[Result]]
 BENCHMARKS: dict[str, Group] = {
     **dict.fromkeys(traffic.LOOPBACK, traffic.loopback),
     **dict.fromkeys([*traffic.WIRE, "ethernet"], traffic.wire),
+    **dict.fromkeys(checking.LOOPBACK, checking.loopback),
+    **dict.fromkeys(checking.WIRE, checking.wire),
     "reg-rate": registration.rate, "reg-burst": registration.burst,
     "scale": footprint.scale, "idle": footprint.idle, "boot": footprint.boot,
 }
