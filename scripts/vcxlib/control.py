@@ -7,7 +7,7 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from .errors import VcxError, unknown
+from .errors import VcxError, note, unknown
 from .parser import Parser
 from .tables import TABLES, Row
 
@@ -31,7 +31,8 @@ class Adapter:
     """One vcx device, reached through QMP."""
 
     def __init__(self, execute: Execute, wanted: str | None = None) -> None:
-        ids = [adapter["id"] for adapter in execute("query-vcx")]
+        adapters = {each["id"]: each for each in execute("query-vcx")}
+        ids = list(adapters)
         if not ids:
             raise VcxError("this machine has no vcx adapter")
         if wanted is None and len(ids) > 1:
@@ -41,6 +42,7 @@ class Adapter:
             raise unknown("adapter", wanted, ids)
         self._execute = execute
         self.id = wanted or ids[0]
+        self.is_checking = bool(adapters[self.id].get("check"))
 
     def rows(self, topic: str, **arguments: int | str) -> Iterator[Row]:
         """Ask for each page only when its rows are wanted."""
@@ -77,6 +79,9 @@ def print_json(rows: Iterable[Row]) -> None:
 
 
 def show(adapter: Adapter, options: Namespace) -> None:
+    if options.topic == "hazards" and not adapter.is_checking:
+        note("checking is off, so no hazard can be found; start the guest "
+             "with --check, or the adapter with check=on")
     table = TABLES[options.topic]
     conditions = ",".join(options.conditions).split(",")
     rows = adapter.rows(options.topic,

@@ -5,6 +5,7 @@ import contextlib
 import os
 from collections.abc import Iterable
 
+EXIT_HAZARD = 123
 EXIT_TIMEOUT = 124
 EXIT_FAILURE = 125
 LONGEST_QUOTE = 1024

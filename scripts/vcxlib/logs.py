@@ -26,6 +26,7 @@ from .machine import Machine, node_file
 CUT_MARK = b"\n<4>vcx: the rest of this log was dropped\n"
 LONGEST_LINE = 1024
 LINES_KEPT = 20
+HAZARDS_KEPT = 10000
 PIPE_SIZE = 256 << 10
 # A serial port writes byte by byte; waking for each would slow the guest.
 TRICKLE = 4096
@@ -40,6 +41,7 @@ OUT_OF_MEMORY = re.compile(
 # What a kernel says as it ends the machine.
 FAREWELL = re.compile(PREFIX + rb"((?:reboot: (?:Restarting|Power|System)"
                       rb"|sysrq: (?:Resetting|Power)|Kernel panic).*)")
+HAZARD = re.compile(rb"vcx: hazard ([a-z-]+): (.*)")
 
 
 def text_of(line: bytes) -> str:
@@ -138,12 +140,30 @@ class Console(Log):
             self.farewell = text_of(match[1])
 
 
+class QemuLog(Log):
+    """Hazards are kept apart from its other lines."""
+
+    def __init__(self, path: Path, exposed: Sequence[Path]) -> None:
+        # Each one's ID and explanation.
+        self.hazards: list[tuple[str, str]] = []
+        self.hazard_count = 0
+        super().__init__(path, exposed)
+
+    def _take_line(self, line: bytes) -> None:
+        if not (match := HAZARD.match(line)):
+            super()._take_line(line)
+            return
+        self.hazard_count += 1
+        if self.hazard_count <= HAZARDS_KEPT:
+            self.hazards.append((text_of(match[1]), text_of(match[2])))
+
+
 class Logs:
     """Each node's console and QEMU's log."""
 
     def __init__(self) -> None:
         self.consoles: list[Console] = []
-        self.qemus: list[Log] = []
+        self.qemus: list[QemuLog] = []
 
     def __iter__(self) -> Iterator[Log]:
         return itertools.chain(self.consoles, self.qemus)
@@ -155,7 +175,7 @@ class Logs:
             for machine in machines:
                 self.consoles.append(stack.enter_context(Console(
                     node_file(console, machine.node), machine.exposed)))
-                self.qemus.append(stack.enter_context(Log(
+                self.qemus.append(stack.enter_context(QemuLog(
                     node_file(qemu_log, machine.node), machine.exposed)))
             yield
 

@@ -92,6 +92,11 @@ class Machine:
         return f"node {self.node}" if self.nodes > 1 else "the guest"
 
     @property
+    def label(self) -> str:
+        """What messages about it begin with."""
+        return f"node {self.node}: " if self.nodes > 1 else ""
+
+    @property
     def has_adapter(self) -> bool:
         return self.driver != "rxe"
 

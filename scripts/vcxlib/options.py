@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import values
-from .errors import VcxError, unknown
+from .errors import VcxError, note, unknown
 from .machine import (ACCELERATORS, DRIVERS, MKEY_CACHE_MODES, MOST_NODES,
                       ROOTS, Machine, Share)
 from .parser import Parser, plain
@@ -25,6 +25,10 @@ SYSTEM_FOLDERS = {Path(name) for name in (
 LEAST_MEMORY_MIB = 256
 DRIVER_ALIASES = {"vcx-ib": "vcx", "mlx5-ib": "mlx5", "rdma-rxe": "rxe",
                   "soft-roce": "rxe", "softroce": "rxe"}
+HAZARDS = ["source-changed", "key-in-use", "unfenced-read", "unfenced-umr",
+           "too-many-reads", "mtu-mismatch", "mtu-too-large"]
+# As QEMU takes them.
+WORDS_FOR_ON = ("on", "yes", "true", "y")
 
 
 def between(low: int, high: int) -> Callable[[str], int]:
@@ -44,6 +48,14 @@ def drivers(words: str) -> list[str]:
         return name
 
     return [one(word) for word in words.split(",")]
+
+
+def hazard_ids(words: str) -> list[str]:
+    names = re.findall(r"[^,;+\s]+", words)
+    for word in names or [words]:
+        if plain(word) not in HAZARDS:
+            raise unknown("hazard", word, HAZARDS)
+    return list(map(plain, names))
 
 
 def seconds(word: str) -> float:
@@ -162,6 +174,12 @@ def add_options(parser: Parser, timeout: float) -> None:
         help="what the command may pin, even as root; default: unlimited")
     add("--mkey-cache", choices=MKEY_CACHE_MODES, default=default.mkey_cache,
         help="prefilled (default), empty at the start, or bypassed")
+    add("--check", action="store_true",
+        help="run the adapter at its least forgiving, and report hazards")
+    add("--allow-hazard", metavar="ID", type=hazard_ids, action="extend",
+        default=[], help="neither report nor count: " + ", ".join(HAZARDS))
+    add("--check-seed", metavar="N", type=between(0, 2**32 - 1),
+        help="for the choices that --check makes; default: 0")
     add("--fault", metavar="RULE", action="append", default=[],
         help="arm a fault rule just before the command starts")
     add("--device", metavar="KEY=VALUE,...", type=properties,
@@ -228,6 +246,28 @@ def shares_from(options: Namespace) -> list[Share]:
             for path, mode in read_only.items()]
 
 
+def device_from(options: Namespace) -> dict[str, str]:
+    """The options of checking stand for properties."""
+    device = dict(options.device)
+    if options.check:
+        if device.setdefault("check", "on") not in WORDS_FOR_ON:
+            raise VcxError("--check does not go with --device "
+                           f"check={device['check']}")
+        if set(options.driver) == {"rxe"}:
+            raise VcxError("--driver rxe has no adapter for --check; choose "
+                           "from vcx, mlx5")
+    elif device.get("check") not in WORDS_FOR_ON and (
+            options.allow_hazard or options.check_seed is not None):
+        note("without --check, --allow-hazard and --check-seed do nothing")
+        return device
+    if options.check_seed is not None:
+        device["check-seed"] = str(options.check_seed)
+    if options.allow_hazard:
+        device["allow-hazards"] = "+".join(filter(None, [
+            device.get("allow-hazards"), *options.allow_hazard]))
+    return device
+
+
 def machines_from(options: Namespace) -> list[Machine]:
     nodes = options.nodes or len(options.driver)
     if len(options.driver) not in (1, nodes):
@@ -238,11 +278,11 @@ def machines_from(options: Namespace) -> list[Machine]:
     if options.package and options.root == "host":
         raise VcxError("--package adds to the usual guest; with --root host, "
                        "install it on the host")
-    shares = shares_from(options)
+    shares, device = shares_from(options), device_from(options)
     return [Machine(
         driver=options.driver[node % len(options.driver)], node=node,
         nodes=nodes, kernel=options.kernel, mkey_cache=options.mkey_cache,
-        device=dict(options.device), mtu=options.mtu, cpus=options.cpus,
+        device=device, mtu=options.mtu, cpus=options.cpus,
         memory=options.memory, accel=options.accel, internet=options.internet,
         pcap=options.pcap, shares=shares, append=options.append,
         root=options.root, packages=options.package, memlock=options.memlock,

@@ -12,7 +12,7 @@ import tty
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
-from . import standalone, sweep
+from . import hazards, standalone, sweep
 from .channel import CHUNK
 from .doctor import HOST_PROVIDER
 from .errors import VcxError, note
@@ -84,9 +84,10 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
     # In the background, reading the terminal should fail, not stop us.
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)
     forwarder, folder = Forwarder(), current_folder()
+    report = hazards.Report()
     with (session(machines_from(options), faults=options.fault,
                   name=options.name, console=options.console,
-                  allow_splat=options.allow_splat) as guests,
+                  allow_splat=options.allow_splat, report=report) as guests,
           contextlib.ExitStack() as stack):
         outputs: Sequence[Sequence[Sink]] = [OUR_OUTPUTS]
         if len(guests) > 1 and not interactive:
@@ -115,14 +116,24 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
             functools.partial(await_end, guest, process, options.timeout,
                               forwarder)
             for guest, process in zip(guests, processes)]), forwarder)
-    return forwarder.conclude(status)
+    return report.status(forwarder.conclude(status))
 
 
 def demo(_options: Namespace) -> int:
-    with session([Machine()]) as (guest,):
-        process = guest.spawn(["/opt/vcx/demo"], *OUR_OUTPUTS)
-        process.close_input()
-        status = process.wait(DEMO_TIMEOUT)
+    # Checking would slow the first guest's traffic.  As nodes, both boot at
+    # once, but each plays its part alone.
+    machines = [Machine(nodes=2),
+                Machine(nodes=2, node=1, device={"check": "on"},
+                        mkey_cache="cold")]
+    # The demo shows its hazard by itself.
+    silent = hazards.Report(say=lambda line: None)
+    with session(machines, report=silent) as guests:
+        for guest, part in zip(guests, ["usual", "checked"]):
+            process = guest.spawn(["/opt/vcx/demo", part], *OUR_OUTPUTS,
+                                  env={"VCX_PEERS": guest.machine.address})
+            process.close_input()
+            if status := process.wait(DEMO_TIMEOUT):
+                break
     return status
 
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import qemu, state, system, virtiofs, vm
+from . import hazards, qemu, state, system, virtiofs, vm
 from .errors import VcxError, VcxTimeout, note, unknown
 from .logs import LINES_KEPT, Console, Log, Logs
 from .machine import Machine, node_file
@@ -39,7 +39,8 @@ def build_for(machines: Sequence[Machine]) -> None:
 @contextlib.contextmanager
 def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
             name: str | None = None, console: Path | None = None,
-            allow_splat: bool = False) -> Iterator[list[vm.Vm]]:
+            allow_splat: bool = False,
+            report: hazards.Report | None = None) -> Iterator[list[vm.Vm]]:
     """Yield ready guests.  Errors name the console logs, which then stay."""
     build_for(machines)
     rules = assign_rules(machines, faults)
@@ -55,18 +56,22 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
     qemu_log = LOGS / f"{stem}.qemu"
     unwanted = each_node(own_console)
     logs = Logs()
+    report = report or hazards.Report()
 
     try:
         failure = None
         try:
-            with vm.boot(machines, name or vm.unique_name(),
-                         console or own_console, qemu_log, logs) as guests:
+            with (vm.boot(machines, name or vm.unique_name(),
+                          console or own_console, qemu_log, logs) as guests,
+                  report.watching(guests, logs.qemus)):
                 for guest, own_rules in zip(guests, rules):
                     for rule in own_rules:
                         guest.adapter.add_fault(rule)
                 try:
                     yield guests
                 except VcxTimeout as error:
+                    for guest in guests:
+                        state.report_waits(guest)
                     saved = state.save_all(guests, each_node(own_console))
                     raise VcxTimeout(f"{error}; {saved}") from None
                 for guest in guests:
@@ -94,14 +99,15 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
             raise lost
     finally:
         for machine, kernel, log in zip(machines, logs.consoles, logs.qemus):
-            report_console(kernel, label(machine))
-            report_qemu_log(log, label(machine))
+            report.add_logged(machine, log)
+            report_console(kernel, machine.label)
+            report_qemu_log(log, machine.label)
         for path in unwanted:
             remove(path)
 
 
 def first_splat(machines: Sequence[Machine], logs: Logs) -> str | None:
-    return next((f"{label(machine)}the guest kernel reported \"{log.splat}\""
+    return next((f"{machine.label}the guest kernel reported \"{log.splat}\""
                  for machine, log in zip(machines, logs.consoles)
                  if log.splat), None)
 
@@ -110,10 +116,6 @@ def remove(path: Path) -> None:
     # A guest that shares the cache may have put anything in its place.
     with contextlib.suppress(OSError):
         path.unlink()
-
-
-def label(machine: Machine) -> str:
-    return f"node {machine.node}: " if machine.nodes > 1 else ""
 
 
 def report_idle_rules(guest: vm.Vm) -> None:
@@ -129,7 +131,7 @@ def report_idle_rules(guest: vm.Vm) -> None:
                     f"cmd={name}" in fault["text"] for name in KEY_COMMANDS):
                 message += ("; a warm cache sends no CREATE_MKEY, so try "
                             "--mkey-cache cold or off")
-            note(label(guest.machine) + message)
+            note(guest.machine.label + message)
 
 
 def report_console(console: Console, prefix: str) -> None:

@@ -2,13 +2,15 @@
 """What a guest was doing when its time ran out."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from . import hostfiles
 from .control import Adapter
-from .errors import VcxError
+from .errors import VcxError, printable
+from .streams import interject
 from .tables import TABLES
 from .vm import Vm
 
@@ -16,6 +18,24 @@ from .vm import Vm
 TASKS_DEADLINE = 30
 # A million keys would put off the end of the run for a minute.
 MOST_ROWS = 20000
+MOST_WAITS = 20
+
+
+def waits(guest: Vm) -> Iterator[str]:
+    for each in guest.qmp.execute("query-vcx"):
+        adapter = Adapter(guest.qmp.execute, each["id"])
+        for qp in adapter.rows("qps", filter="wait.cause=*"):
+            yield f"QP {qp['number']:#x} waits: {qp['wait']['reason']}"
+
+
+def report_waits(guest: Vm) -> None:
+    """Say what QPs are waiting for, which is often why time ran out."""
+    with contextlib.suppress(VcxError):
+        lines = waits(guest)
+        for line in itertools.islice(lines, MOST_WAITS):
+            interject(guest.machine.label + printable(line))
+        if next(lines, None):
+            interject(f"{guest.machine.label}more QPs wait")
 
 
 def sections(guest: Vm) -> Iterator[tuple[str, str]]:

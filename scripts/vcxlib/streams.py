@@ -3,7 +3,10 @@
 
 import contextlib
 import itertools
+import os
+import termios
 import threading
+import tty
 from collections.abc import Iterator
 
 from .channel import write_all
@@ -14,8 +17,13 @@ LONGEST_LINE = 1 << 20
 # For a reader that has stopped reading; a time-out must still end the run.
 LAST_LINE_DEADLINE = 2
 
+# The streams on which the command has left a line unfinished.
+in_mid_line: dict[int, bool] = {}
+
 
 def write(fd: int, name: str, data: bytes) -> None:
+    if data:
+        in_mid_line[fd] = not data.endswith(b"\n")
     try:
         write_all(fd, data)
     except OSError as error:
@@ -29,6 +37,18 @@ def to_stdout(data: bytes) -> None:
 
 def to_stderr(data: bytes) -> None:
     write(STDERR, "standard error", data)
+
+
+def interject(message: str) -> None:
+    """Like note(), on a line of its own whatever the command is printing."""
+    with contextlib.suppress(OSError, termios.error):
+        is_raw = os.isatty(STDERR) and not (
+            termios.tcgetattr(STDERR)[tty.OFLAG] & termios.OPOST)
+        newline = "\r\n" if is_raw else "\n"
+        unfinished = [in_mid_line.pop(fd, False) for fd in (STDOUT, STDERR)
+                      if os.path.sameopenfile(fd, STDERR)]
+        text = (newline if any(unfinished) else "") + f"vcx: {message}"
+        write_all(STDERR, (text + newline).encode(errors="backslashreplace"))
 
 
 class WholeLines:

@@ -12,7 +12,7 @@ import itertools
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 
-from . import qemu, streams
+from . import hazards, qemu, streams
 from .errors import (LONGEST_QUOTE, VcxError, VcxTimeout, note, printable,
                      unknown)
 from .link import Process
@@ -208,7 +208,7 @@ def count_events(bench: Bench, guest: Vm, rule: str) -> list[str]:
     return rules
 
 
-def passes(options: Namespace) -> Iterator[Pass]:
+def passes(options: Namespace, report: hazards.Report) -> Iterator[Pass]:
     """Yield each pass when it is over, booting anew only when it must."""
     machines = machines_from(options)
     check(machines, options)
@@ -216,7 +216,8 @@ def passes(options: Namespace) -> Iterator[Pass]:
     for boot in itertools.count():
         attempt = None
         try:
-            with session(machines, name=options.name, console=options.console
+            with session(machines, name=options.name, report=report,
+                         console=options.console
                          and node_file(options.console, boot)) as (guest,):
                 bench = Bench(guest, options)
                 if pending is None:
@@ -239,13 +240,14 @@ def passes(options: Namespace) -> Iterator[Pass]:
 
 def run(options: Namespace) -> int:
     done: list[Pass] = []
+    report = hazards.Report()
     try:
         # One by one, so that an interruption does not cost the results.
-        for attempt in passes(options):
+        for attempt in passes(options, report):
             done.append(attempt)
     finally:
         if done:
             print(table(HEADING, [each.cells() for each in done]), flush=True)
-    return int(any(attempt.hang or attempt.left
-                   or (attempt.splat and not options.allow_splat)
-                   for attempt in done))
+    return report.status(int(any(
+        attempt.hang or attempt.left
+        or (attempt.splat and not options.allow_splat) for attempt in done)))

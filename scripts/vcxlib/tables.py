@@ -47,13 +47,14 @@ def mkey_cells(key: Row) -> Cells:
 
 
 def qp_cells(qp: Row) -> Cells:
-    peer = qp.get("peer", {})
+    peer, wait = qp.get("peer", {}), qp.get("wait", {})
     return [hexadecimal(qp, "number"), qp["service"],
             qp["state"] + (",paging" if qp["paging"] else ""), qp["pd"],
             *(hexadecimal(qp, name)
               for name in ("send-cq", "receive-cq", "srq")),
             peer.get("address", "-"), hexadecimal(peer, "qp"), qp["sends"],
-            qp.get("receives", "-"), qp.get("error", "-")]
+            qp.get("receives", "-"), qp.get("error", "-"),
+            wait.get("cause", "-"), wait.get("reason", "-")]
 
 
 def cq_cells(cq: Row) -> Cells:
@@ -75,6 +76,12 @@ def object_cells(row: Row) -> Cells:
 def error_cells(error: Row) -> Cells:
     return [seconds(error), error["count"], error.get("rule", "-"),
             error["reason"]]
+
+
+def hazard_cells(hazard: Row) -> Cells:
+    owner = f" ({hazard['owner']})" if "owner" in hazard else ""
+    return [seconds(hazard), hazard["id"], hexadecimal(hazard, "qp"),
+            hazard["count"], hazard["explanation"] + owner]
 
 
 def drop_cells(drop: Row) -> Cells:
@@ -114,13 +121,15 @@ class Table(NamedTuple):
 # Each is also a topic of query-vcx-page.
 TABLES = {
     "errors": Table("SECONDS COUNT RULE REASON", error_cells),
+    "hazards": Table("SECONDS ID QP COUNT EXPLANATION", hazard_cells),
     "faults": Table("NUMBER MATCHED FIRED RULE LAST_HIT", fault_cells,
                     {"rule": "text"}),
     "drops": Table("SECONDS COUNT DIRECTION CAUSE REASON", drop_cells),
     "qps": Table("QP SERVICE STATE PD SEND_CQ RECV_CQ SRQ PEER PEER_QP SENDS "
-                 "RECEIVES ERROR", qp_cells,
+                 "RECEIVES ERROR WAIT WAIT_REASON", qp_cells,
                  {"qp": "number", "recv_cq": "receive-cq",
                   "peer": "peer.address", "peer_qp": "peer.qp",
+                  "wait": "wait.cause", "wait_reason": "wait.reason",
                   "state=paging": "paging=yes"}),
     "cqs": Table("CQ STATE SIZE ENTRY EQ ARMED PRODUCED UNREAD", cq_cells,
                  {"cq": "number", "entry": "entry-size"}),

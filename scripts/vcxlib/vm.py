@@ -11,6 +11,7 @@ import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from . import hostfiles, network, registry, system, virtiofs
 from .barrier import Barriers
@@ -19,6 +20,7 @@ from .errors import VcxError, note
 from .link import Link, Process, Sink, nonsense, portable
 from .logs import Console, Logs
 from .machine import GATEWAY, Machine, arguments, node_file
+from .owners import Owners
 from .parallel import as_finished
 from .qemu import Qemu, monitor_arguments, paused_qemu
 from .qmp import Qmp
@@ -61,9 +63,17 @@ def obituary(machine: Machine, qemu: Qemu, console: Console) -> str:
         if console.farewell else "")
 
 
+def execute_for_guest(qmp: Qmp, owners: Owners, command: str, /,
+                      **arguments: Any) -> Any:
+    answer = qmp.execute(command, **arguments)
+    if arguments.get("topic") == "hazards":
+        owners.add_to(answer["rows"])
+    return answer
+
+
 class Vm:
     def __init__(self, machine: Machine, qmp: Qmp, link: Link,
-                 barriers: Barriers, console: Console,
+                 barriers: Barriers, console: Console, owners: Owners,
                  file_system: str) -> None:
         self.file_system = file_system
         self.barriers = barriers
@@ -71,7 +81,10 @@ class Vm:
         self.machine = machine
         self.qmp = qmp
         self.link = link
+        self.owners = owners
         self.env: dict[str, str] = {}
+        # The IDs of the adapters that look for hazards.
+        self.checked: list[str] = []
 
     @property
     def adapter(self) -> Adapter:
@@ -83,6 +96,7 @@ class Vm:
             self.qmp.execute("cont")
         self.link.await_agent()
         self.bring_up()
+        self._prepare_checking()
         if self.machine.memlock is not None:
             self.link.call("limit_memlock", size=self.machine.memlock)
         if self.machine.root == "host":
@@ -98,6 +112,13 @@ class Vm:
                                path=portable(share.path))
         if self.machine.shares:
             self.set_clock()
+
+    def _prepare_checking(self) -> None:
+        adapters = self.qmp.execute("query-vcx")
+        self.checked = [each["id"] for each in adapters if each.get("check")]
+        # Of several, we could not tell which is which in the guest.
+        if self.checked and len(adapters) == 1:
+            self.owners.watch(self.link, self.env.get("VCX_DEV", ""))
 
     def set_clock(self) -> None:
         """The host dates the files of shares, and make minds future dates."""
@@ -205,7 +226,9 @@ def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
             [console.writer, *filter(None, [pcap])]))
         if machine.gdb:
             invite_debugger(machine, stub)
-        relay = Relay(qmp.execute, functools.partial(barriers.wait, node))
+        owners = Owners()
+        relay = Relay(functools.partial(execute_for_guest, qmp, owners),
+                      functools.partial(barriers.wait, node))
         # Whoever hears of an event finds in the logs what came before it.
         qmp.catch_up = logs.catch_up
         link = Link(ours, relay, logs.catch_up,
@@ -213,7 +236,7 @@ def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
                     patient=machine.gdb)
         for server in servers.values():
             server.watch(lambda failure: link.fail(VcxError(failure)))
-        yield Vm(machine, qmp, link, barriers, console,
+        yield Vm(machine, qmp, link, barriers, console, owners,
                  "virtiofs" if servers else "9p")
 
 

@@ -17,7 +17,7 @@ from typing import Any
 from ..channel import (GREETING, LONGEST_REQUEST, PORT_NAME, RELAYS_AT_ONCE,
                        Channel, Kind, encode)
 from ..errors import VcxError
-from . import RELAY_SOCKET, clock, flush, rdma, setting, tasks
+from . import RELAY_SOCKET, clock, flush, owners, rdma, setting, tasks
 from .process import LAST_TO_DIE, Process, set_oom_score
 
 # A listing of every key can be long.
@@ -36,6 +36,7 @@ class Agent:
             "bring_up": rdma.bring_up,
             "bring_up_ethernet": rdma.bring_up_ethernet,
             "enter_host": setting.enter_host,
+            "find_owners": owners.register.find,
             "kill": lambda number, how: self._processes[number].kill(how),
             "limit_memlock": setting.limit_memlock,
             "mount_share": setting.mount_share,
@@ -46,6 +47,7 @@ class Agent:
             "sync": flush.everything,
             "tasks": tasks.describe,
             "time": time.time,
+            "watch_owners": owners.register.watch,
         }
 
     def serve(self) -> None:
