@@ -32,5 +32,5 @@ jobs:
           cmake --build build
       - name: Test
         run: |
-          vcx/scripts/vcx run --offline --nodes 2 --root host --memlock 8M -- \
+          vcx/scripts/vcx run --offline --check --nodes 2 --root host --memlock 8M -- \
             sh -c "ctest --test-dir build --output-on-failure --no-tests=error -L node\$VCX_NODE"
