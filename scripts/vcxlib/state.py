@@ -25,7 +25,7 @@ def waits(guest: Vm) -> Iterator[str]:
     for each in guest.qmp.execute("query-vcx"):
         adapter = Adapter(guest.qmp.execute, each["id"])
         for qp in adapter.rows("qps", filter="wait.cause=*"):
-            yield f"QP {qp['number']:#x} waits: {qp['wait']['reason']}"
+            yield f"QP {qp['number']:#x}: {qp['wait']['reason']}"
 
 
 def report_waits(guest: Vm) -> None:

@@ -2,6 +2,7 @@
 """Faults and inspection through the command, from the host and the guest."""
 
 import json
+import re
 
 import pytest
 
@@ -173,3 +174,5 @@ def test_demo():
     assert (done.returncode, done.stderr) == (0, b"")
     for text in "ConnectX-5", "PORT_ACTIVE", "drv_buf_pg_shift", EAGAIN:
         assert text in done.stdout.decode()
+    assert re.search(rb"source-changed +0x.*process source-changed",
+                     done.stdout)

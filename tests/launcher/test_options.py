@@ -147,6 +147,11 @@ def test_bad_verb(arguments, words):
     ("--sweep link", ["link", "cmd"]),
     ("--sweep cmd=any --nodes 2", ["single node"]),
     ("--fault cmd=any --driver rxe", ["rxe", "mlx5"]),
+    ("--check --driver rxe", ["--check", "mlx5"]),
+    ("--check --device check=off", ["--check", "check=off"]),
+    ("--check --allow-hazard key-in-use,race", ["'race'", "source-changed"]),
+    ("--check --allow-hazard ,", ["','", "source-changed"]),
+    ("--check --check-seed 4294967296", ["4294967296", "0 to"]),
 ])
 def test_bad_option_boots_nothing(options, words, tmp_path):
     console = tmp_path / "console"
