@@ -26,6 +26,7 @@ endforeach
 # Program name: its sources.
 guest_programs = {}
 subdir('examples')
+subdir('survey')
 subdir('tests/programs')
 subdir('images')
 subdir('packaging')

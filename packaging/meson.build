@@ -12,7 +12,7 @@ foreach package : ['bench', 'build', 'card', 'guest']
 endforeach
 install_subdir(top / 'scripts', install_dir: home, exclude_directories: bytecode)
 foreach folder : ['docs', 'examples', 'guest-driver', 'hw-rdma', 'images',
-                  'include', 'packaging', 'qtest']
+                  'include', 'packaging', 'qtest', 'survey']
   install_subdir(top / folder, install_dir: home)
 endforeach
 install_subdir(top / 'tests/programs', install_dir: home / 'tests')

@@ -11,7 +11,7 @@ from vcxlib.build.util import locked, walk
 from vcxlib.paths import BUILD, SOURCE
 
 FOLDERS = [".ci", "examples", "guest-driver", "hw-rdma", "images", "include",
-           "packaging", "qtest", "scripts", "tests"]
+           "packaging", "qtest", "scripts", "survey", "tests"]
 
 
 def files(*folders, suffixes=None):

@@ -12,7 +12,7 @@ from .cache import Input, digest_of, place_of
 from .util import walk
 
 SOURCE_FOLDERS = ["guest-driver", "hw-rdma", "images", "include", "scripts",
-                  "tests/programs"]
+                  "survey", "tests/programs"]
 SOURCE_FILES = ["meson.build", "examples/meson.build", "examples/*.c"]
 
 

@@ -1,0 +1,185 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The adapter answers as survey/facts.toml says that a card does."""
+
+import contextlib
+
+import pytest
+
+from harness import DEADLINE
+from peers import Ends
+from vcxlib import facts
+
+CATALOGUE = facts.read_catalogue()
+OBSERVABLE = [fact for fact in CATALOGUE.facts if fact.probe]
+USUAL = [fact for fact in OBSERVABLE if not fact.models and not fact.lengthy]
+LENGTHY = [fact for fact in OBSERVABLE if fact.lengthy]
+OF_MODELS = [fact for fact in OBSERVABLE if fact.models]
+MODELS = sorted({model for fact in OF_MODELS for model in fact.models})
+DRIVERS = ("vcx", "mlx5")
+SETTINGS = [f"{requester}-to-{responder}"
+            for requester in DRIVERS for responder in DRIVERS]
+
+SURVEY = "vcx-survey -d $VCX_DEV -g $VCX_GID --patience 30"
+# Only then can a path MTU be above the port's.
+SMALL_MTU = 1500
+CARD_SLOT = "1d"
+# The profiles report no more objects than fit in this.
+AMPLE_MEMORY = "max-memory=64G"
+
+
+def probes_of(chosen):
+    return " ".join(sorted({fact.probe for fact in chosen}))
+
+
+def expect_mistakes(guest):
+    guest.expect_qemu(r"QP 0x\w+ ", required=False)
+    guest.expect_kernel(r"QP \d+ error: ", required=False)
+
+
+def set_mtu(nodes, mtu):
+    for guest in nodes.values():
+        guest.run(f"ip link set $VCX_NETDEV mtu {mtu}")
+    for guest in nodes.values():
+        guest.wait_for_rdma()
+
+
+@contextlib.contextmanager
+def small_mtu(nodes):
+    set_mtu(nodes, SMALL_MTU)
+    yield
+    set_mtu(nodes, nodes["vcx"].vm.machine.mtu)
+
+
+def between(requester, responder, probes):
+    return Ends(requester, responder).run(
+        f"{SURVEY} --listen {{server}} -p {{port}}",
+        f"{SURVEY} --connect {{server}} -p {{port}} {probes}")
+
+
+def survey_every_setting(nodes):
+    probes = probes_of(USUAL)
+    for guest in nodes.values():
+        expect_mistakes(guest)
+    with small_mtu(nodes):
+        # Ports have their own counters, so the loopbacks can run together.
+        jobs = {f"{driver}-to-{driver}": guest.start(f"{SURVEY} {probes}")
+                for driver, guest in nodes.items()}
+        outputs = {name: job.wait().stdout for name, job in jobs.items()}
+        for requester, responder in DRIVERS, reversed(DRIVERS):
+            outputs[f"{requester}-to-{responder}"] = between(
+                nodes[requester], nodes[responder], probes)
+    return outputs
+
+
+def survey_at_length(nodes):
+    """These only wait, and do not look at counters, so all run at once."""
+    for guest in nodes.values():
+        expect_mistakes(guest)
+    jobs = {(driver, fact.probe): guest.start(f"{SURVEY} {fact.probe}")
+            for driver, guest in nodes.items() for fact in LENGTHY}
+    return {key: job.wait(timeout=2 * DEADLINE).stdout
+            for key, job in jobs.items()}
+
+
+def survey_models(boot):
+    """Each node has one of each card.  They need no link."""
+    guests = boot(drivers=DRIVERS, mkey_cache="cold", qemu_args=[
+        word for number, model in enumerate(MODELS) for word in (
+            "-device", f"vcx,id={model},addr={CARD_SLOT}.{number},"
+                       f"multifunction=on,profile={model},{AMPLE_MEMORY}")])
+    jobs = {}
+    for guest in guests:
+        guest.expect_qemu(r"nic cx\w+ has no peer")
+        for number, model in enumerate(MODELS):
+            folder = f"/sys/bus/pci/devices/0000:00:{CARD_SLOT}.{number}"
+            guest.wait_until(f"ls {folder}/infiniband_verbs/*")
+            jobs[guest.driver, model] = guest.start(
+                f"vcx-survey -d $(ls {folder}/infiniband) "
+                + probes_of(OF_MODELS))
+    return {key: job.wait().stdout for key, job in jobs.items()}
+
+
+def assert_as_described(fact, report, driver):
+    surprises = list(facts.surprises(fact, report, driver,
+                                     CATALOGUE.differences))
+    if surprises:
+        pytest.fail("\n".join([fact.case, *surprises]), pytrace=False)
+
+
+@pytest.fixture(scope="module")
+def surveys():
+    return {}
+
+
+@pytest.fixture
+def report(request, surveys):
+    """Only the first test that needs a survey runs it, and uses its guests."""
+    def get(survey, fixture, key):
+        if survey not in surveys:
+            surveys[survey] = {}
+            surveys[survey] = {
+                name: facts.read_report(output) for name, output
+                in survey(request.getfixturevalue(fixture)).items()}
+        assert surveys[survey], "the survey failed in an earlier test"
+        return surveys[survey][key]
+
+    return get
+
+
+def named(chosen):
+    return [pytest.param(fact, id=fact.id) for fact in chosen]
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.parametrize("fact", named(USUAL))
+def test_fact(report, fact, setting):
+    requester, responder = setting.split("-to-")
+    observed = report(survey_every_setting, "nodes", setting)
+    assert observed.loopback == (requester == responder)
+    assert_as_described(fact, observed, requester)
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("fact", named(LENGTHY))
+def test_slow_fact(report, fact, driver):
+    observed = report(survey_at_length, "nodes", (driver, fact.probe))
+    assert_as_described(fact, observed, driver)
+
+
+@pytest.mark.parametrize("fact, model", [
+    pytest.param(fact, model, id=f"{fact.id}-{model}")
+    for fact in OF_MODELS for model in fact.models])
+def test_fact_of_model(report, fact, model, driver):
+    observed = report(survey_models, "boot", (driver, model))
+    assert_as_described(fact, observed, driver)
+
+
+def test_each_probe_has_a_fact(nodes):
+    probes = nodes["vcx"].run("vcx-survey --list").stdout.split()
+    assert sorted(probes) == probes_of(OBSERVABLE).split()
+
+
+def test_program_needs_only_libibverbs(nodes):
+    libraries = nodes["vcx"].run("ldd $(command -v vcx-survey)").stdout
+    assert "libibverbs" in libraries
+    assert "libmlx5" not in libraries and "librdmacm" not in libraries
+
+
+@pytest.mark.parametrize("words, complaint", [
+    ("no-such-probe", "no probe called no-such-probe"),
+    ("-d none", "no RDMA device called none"),
+    ("-i 9", "no port 9"),
+    ("-g x", "'x' is not a number"),
+    ("--listen 127.0.0.1 limits", "--listen goes with neither"),
+])
+def test_bad_arguments(nodes, words, complaint):
+    done = nodes["vcx"].run(f"vcx-survey {words}", check=False)
+    assert done.status == 1 and complaint in done.stderr and not done.stdout
+
+
+def test_responder_refuses_another_protocol(nodes):
+    guest = nodes["vcx"]
+    listener = guest.start(f"{SURVEY} --listen 127.0.0.1 -p 18599")
+    guest.wait_until("printf %024d 0 > /dev/tcp/127.0.0.1/18599")
+    done = listener.wait(check=False)
+    assert done.status == 1 and "the other end" in done.stderr
