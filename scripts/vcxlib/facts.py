@@ -177,7 +177,7 @@ def surprises(fact: Fact, report: Report, driver: str,
     known = {field: each for each in differences if each.driver in ("", driver)
              for field in each.fields.get(fact.id, [])}
     for field, mismatch in mismatches.items():
-        if field not in known:
+        if field not in known or mismatch.observed is None:
             yield str(mismatch)
     for field, difference in known.items():
         if field not in mismatches and not difference.varies:
