@@ -8,6 +8,7 @@ import pytest
 from harness import DEADLINE
 from peers import Ends
 from vcxlib import facts
+from vcxlib.bench.lab import LISTENS_ON_TCP
 
 CATALOGUE = facts.read_catalogue()
 OBSERVABLE = [fact for fact in CATALOGUE.facts if fact.probe]
@@ -25,6 +26,21 @@ SMALL_MTU = 1500
 CARD_SLOT = "1d"
 # The profiles report no more objects than fit in this.
 AMPLE_MEMORY = "max-memory=64G"
+PORT = 18499
+BAD_CALLS = """
+import errno, socket, struct, sys
+ALLOCATE, REGISTER, POLL = 0, 5, 10
+peer = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+greeting = peer.recv(24, socket.MSG_WAITALL)
+peer.sendall(greeting)
+call_size, reply_size = struct.unpack_from("II", greeting, 16)
+# No such operation; no QP; too much; allowed; twice; past the memory.
+for call in [(999, 0), (POLL, 0), (ALLOCATE, 1 << 30), (ALLOCATE, 4096),
+             (ALLOCATE, 4096), (REGISTER, 4097 << 32)]:
+    peer.sendall(struct.pack("QQ", *call).ljust(call_size, bytes(1)))
+    error, = struct.unpack_from("q", peer.recv(reply_size, socket.MSG_WAITALL))
+    print(errno.errorcode.get(error, "OK"))
+"""
 
 
 def probes_of(chosen):
@@ -177,9 +193,20 @@ def test_bad_arguments(nodes, words, complaint):
     assert done.status == 1 and complaint in done.stderr and not done.stdout
 
 
-def test_responder_refuses_another_protocol(nodes):
+def test_responder_refuses_bad_calls(nodes):
     guest = nodes["vcx"]
-    listener = guest.start(f"{SURVEY} --listen 127.0.0.1 -p 18599")
-    guest.wait_until("printf %024d 0 > /dev/tcp/127.0.0.1/18599")
+    listener = guest.start(f"{SURVEY} --listen 127.0.0.1 -p {PORT}")
+    guest.wait_until(LISTENS_ON_TCP.format(port=PORT))
+    errors = guest.run(["python3", "-c", BAD_CALLS, PORT]).stdout.split()
+    assert errors == ["EINVAL"] * 3 + ["OK"] + ["EINVAL"] * 2
+    listener.wait()
+
+
+def test_responder_refuses_another_version(nodes):
+    guest = nodes["vcx"]
+    listener = guest.start(f"{SURVEY} --listen 127.0.0.1 -p {PORT}")
+    guest.wait_until(LISTENS_ON_TCP.format(port=PORT))
+    guest.run(f"exec 3<>/dev/tcp/127.0.0.1/{PORT}; printf %024d 0 >&3; "
+              "cat <&3")
     done = listener.wait(check=False)
-    assert done.status == 1 and "the other end" in done.stderr
+    assert done.status == 1 and "not this version" in done.stderr
