@@ -410,12 +410,12 @@ static int get_moved_counter(End *end, const Call *call, Reply *reply)
 
 static int release(End *end, const Call *call, Reply *reply)
 {
-    bool failed = false;
+    /* Soft-RoCE hangs if a QP goes before a window that is bound to it. */
+    bool failed = end->window && ibv_dealloc_mw(end->window);
 
     while (end->qp_count) {
         failed |= destroy_qp(end, call, reply);
     }
-    failed |= end->window && ibv_dealloc_mw(end->window);
     while (end->region_count) {
         failed |= deregister_region(end, call, reply);
     }
