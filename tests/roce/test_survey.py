@@ -16,6 +16,9 @@ USUAL = [fact for fact in OBSERVABLE if not fact.models and not fact.lengthy]
 LENGTHY = [fact for fact in OBSERVABLE if fact.lengthy]
 OF_MODELS = [fact for fact in OBSERVABLE if fact.models]
 MODELS = sorted({model for fact in OF_MODELS for model in fact.models})
+UNDER_CHECK = [fact for fact in OBSERVABLE
+               if any(each.closed_by_check and fact.id in each.fields
+                      for each in CATALOGUE.differences)]
 DRIVERS = ("vcx", "mlx5")
 SETTINGS = [f"{requester}-to-{responder}"
             for requester in DRIVERS for responder in DRIVERS]
@@ -97,22 +100,25 @@ def survey_at_length(nodes):
             for key, job in jobs.items()}
 
 
-def survey_models(boot):
-    """Each node has one of each card.  They need no link."""
-    guests = boot(drivers=DRIVERS, mkey_cache="cold", qemu_args=[
-        word for number, model in enumerate(MODELS) for word in (
-            "-device", f"vcx,id={model},addr={CARD_SLOT}.{number},"
-                       f"multifunction=on,profile={model},{AMPLE_MEMORY}")])
-    jobs = {}
+def survey_other_adapters(boot):
+    """Each node has a checking adapter, and each card without a link."""
+    cards = [word for number, model in enumerate(MODELS) for word in (
+        "-device", f"vcx,id={model},addr={CARD_SLOT}.{number},"
+                   f"multifunction=on,profile={model},{AMPLE_MEMORY}")]
+    guests = boot(drivers=DRIVERS, mkey_cache="cold", device={"check": "on"},
+                  qemu_args=cards)
+    outputs = {}
     for guest in guests:
         guest.expect_qemu(r"nic cx\w+ has no peer")
+        outputs[guest.driver, "check"] = guest.run(
+            f"{SURVEY} {probes_of(UNDER_CHECK)}").stdout
         for number, model in enumerate(MODELS):
             folder = f"/sys/bus/pci/devices/0000:00:{CARD_SLOT}.{number}"
             guest.wait_until(f"ls {folder}/infiniband_verbs/*")
-            jobs[guest.driver, model] = guest.start(
+            outputs[guest.driver, model] = guest.run(
                 f"vcx-survey -d $(ls {folder}/infiniband) "
-                + probes_of(OF_MODELS))
-    return {key: job.wait().stdout for key, job in jobs.items()}
+                + probes_of(OF_MODELS)).stdout
+    return outputs
 
 
 def assert_as_described(fact, report, driver):
@@ -166,8 +172,14 @@ def test_slow_fact(report, fact, driver):
     pytest.param(fact, model, id=f"{fact.id}-{model}")
     for fact in OF_MODELS for model in fact.models])
 def test_fact_of_model(report, fact, model, driver):
-    observed = report(survey_models, "boot", (driver, model))
+    observed = report(survey_other_adapters, "boot", (driver, model))
     assert_as_described(fact, observed, driver)
+
+
+@pytest.mark.parametrize("fact", named(UNDER_CHECK))
+def test_checking_removes_difference(report, fact, driver):
+    observed = report(survey_other_adapters, "boot", (driver, "check"))
+    assert not list(map(str, facts.compare(fact, observed)))
 
 
 def test_each_probe_has_a_fact(nodes):
