@@ -5,7 +5,7 @@
 #define BURST 8
 #define CULPRIT 3
 #define FEW 3
-#define ROUNDS 20
+#define ROUNDS 10
 
 static void post_writes(unsigned count)
 {

@@ -110,8 +110,10 @@ def survey_other_adapters(boot):
     outputs = {}
     for guest in guests:
         guest.expect_qemu(r"nic cx\w+ has no peer")
-        outputs[guest.driver, "check"] = guest.run(
-            f"{SURVEY} {probes_of(UNDER_CHECK)}").stdout
+        # The checker delays a process most at its start.
+        for fact in UNDER_CHECK:
+            outputs[guest.driver, fact.id] = guest.run(
+                f"{SURVEY} {fact.probe}").stdout
         for number, model in enumerate(MODELS):
             folder = f"/sys/bus/pci/devices/0000:00:{CARD_SLOT}.{number}"
             guest.wait_until(f"ls {folder}/infiniband_verbs/*")
@@ -178,7 +180,7 @@ def test_fact_of_model(report, fact, model, driver):
 
 @pytest.mark.parametrize("fact", named(UNDER_CHECK))
 def test_checking_removes_difference(report, fact, driver):
-    observed = report(survey_other_adapters, "boot", (driver, "check"))
+    observed = report(survey_other_adapters, "boot", (driver, fact.id))
     assert not list(map(str, facts.compare(fact, observed)))
 
 
