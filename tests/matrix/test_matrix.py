@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The whole guest suite on each card, behind an IOMMU and on newer Linux."""
+"""Whole suites on each card, behind an IOMMU, on newer Linux and checked."""
 
 import os
 import subprocess
@@ -18,17 +18,31 @@ ROWS = {
     "iommu": {"VCX_TEST_IOMMU": "1"},
     "newest": {"VCX_TEST_KERNEL": "newest"},
 }
+# Correct programs, on which any hazard is a false alarm.
+CORRECT = [
+    *(f"tests/roce/test_{name}.py" for name in (
+        "programs", "rdma_core", "nvme", "storage", "wire")),
+    *(f"tests/guest/test_{name}.py" for name in (
+        "verbs", "queues", "paging", "nvme", "mkey_cache", "stock_tools"))]
 
 
-@pytest.mark.parametrize("name", ROWS)
-def test_guest_suite(name, capsys):
+def expect_all_to_pass(tests, variables, capsys):
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-p", "no:cacheprovider",
-         *TESTS], cwd=SOURCE, text=True, stdin=subprocess.DEVNULL,
+         *tests], cwd=SOURCE, text=True, stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-        env=os.environ | ROWS[name])
+        env=os.environ | variables)
     verdict = done.stdout.splitlines()[-1]
     with capsys.disabled():
         print(f"{verdict} ", end="")
     if done.returncode or not verdict.endswith("0 failed, 0 skipped"):
         pytest.fail(done.stdout, pytrace=False)
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_guest_suite(name, capsys):
+    expect_all_to_pass(TESTS, ROWS[name], capsys)
+
+
+def test_check_raises_no_false_alarm(capsys):
+    expect_all_to_pass(CORRECT, {"VCX_TEST_DEVICE": "check=on"}, capsys)

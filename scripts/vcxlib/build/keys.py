@@ -11,8 +11,8 @@ from ..paths import BUILD, IS_INSTALLED, PREPARED, SOURCE
 from .cache import Input, digest_of, place_of
 from .util import walk
 
-SOURCE_FOLDERS = ["guest-driver", "hw-rdma", "images", "include", "scripts",
-                  "survey", "tests/programs"]
+SOURCE_FOLDERS = ["examples/hazards", "guest-driver", "hw-rdma", "images",
+                  "include", "scripts", "survey", "tests/programs"]
 SOURCE_FILES = ["meson.build", "examples/meson.build", "examples/*.c"]
 
 
