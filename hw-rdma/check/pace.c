@@ -24,6 +24,8 @@
 #define FULL_PATIENCE_NS (400 * SCALE_MS)
 /* So many nanoseconds restore one of patience. */
 #define PATIENCE_PRICE  10
+/* Without patience, one costly measure in so many is taken. */
+#define TROUBLE_ODDS    8
 
 /* One QP's choices do not depend on when the others make theirs. */
 static int64_t choose(VcxWatch *watch, int64_t min, int64_t max)
@@ -34,9 +36,11 @@ static int64_t choose(VcxWatch *watch, int64_t min, int64_t max)
     return min + hash % (max - min);
 }
 
-static bool spend_patience(VcxPace *pace, uint32_t pd, int64_t time)
+static VcxPatience *patience_of(VcxWatch *watch)
 {
-    VcxPatience *patience = &pace->patience[pd % VCX_PATIENT_PDS];
+    uint32_t pd = watch->qp->domain.pd;
+    VcxPatience *patience =
+        &watch->checker->pace.patience[pd % VCX_PATIENT_PDS];
     int64_t now = vcx_now();
 
     /* Higher numbers are newer.  An older PD shares what is left. */
@@ -47,11 +51,18 @@ static bool spend_patience(VcxPace *pace, uint32_t pd, int64_t time)
                          (now - patience->updated) / PATIENCE_PRICE,
                          FULL_PATIENCE_NS);
     patience->updated = now;
-    if (patience->left < time) {
-        return false;
-    }
-    patience->left -= time;
-    return true;
+    return patience;
+}
+
+static bool is_patient(VcxWatch *watch)
+{
+    return !vcx_qp_is_housekeeping(watch->qp) &&
+           patience_of(watch)->left >= MAX_LONG_NS;
+}
+
+bool vcx_pace_takes_trouble(VcxWatch *watch)
+{
+    return is_patient(watch) || !choose(watch, 0, TROUBLE_ODDS);
 }
 
 int64_t vcx_pace_soon(VcxWatch *watch)
@@ -61,12 +72,13 @@ int64_t vcx_pace_soon(VcxWatch *watch)
 
 int64_t vcx_pace_later(VcxWatch *watch)
 {
-    int64_t time = choose(watch, MIN_LONG_NS, MAX_LONG_NS);
+    int64_t time;
 
-    if (vcx_qp_is_housekeeping(watch->qp) ||
-        !spend_patience(&watch->checker->pace, watch->qp->domain.pd, time)) {
+    if (!is_patient(watch)) {
         return vcx_pace_soon(watch);
     }
+    time = choose(watch, MIN_LONG_NS, MAX_LONG_NS);
+    patience_of(watch)->left -= time;
     return vcx_now() + time;
 }
 

@@ -165,7 +165,7 @@ static bool place_write(VcxPlacer *placer, const VcxExtent *extent,
     size_t head = MIN(extent->length, stage->before_tail);
 
     stage->before_tail -= head;
-    if (!extent->relaxed) {
+    if (!extent->relaxed || stage->keeps_order) {
         return place_in_order(stage, extent->addr, data, extent->length, errp);
     }
     if (head && !keep(stage, extent->addr, data, head, errp)) {
@@ -198,6 +198,12 @@ VcxPlacer *vcx_stage_open(VcxQp *qp, VcxArrivalKind kind,
     VcxWatch *watch = qp->observer_data;
     VcxStage *stage = &watch->stages[kind];
 
+    if (kind == VCX_ARRIVAL_WRITE && (packet->traits & VCX_PKT_FIRST)) {
+        /* A short WRITE behind one that waits may well be its flag. */
+        bool may_be_flag = stage->has_ended && (packet->traits & VCX_PKT_LAST);
+
+        stage->keeps_order = !may_be_flag && !vcx_pace_takes_trouble(watch);
+    }
     stage->before_tail = packet->length;
     if (packet->traits & VCX_PKT_LAST) {
         stage->before_tail -= MIN(packet->length, TAIL_BYTES);

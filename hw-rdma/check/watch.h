@@ -81,6 +81,8 @@ typedef struct VcxStage {
     QLIST_ENTRY(VcxStage) link;
     QSIMPLEQ_HEAD(, VcxPiece) pieces;
     unsigned count;
+    /* The current WRITE is placed in order, relaxed or not. */
+    bool keeps_order;
     /* For a WRITE: bytes of this packet before those that are placed first. */
     size_t before_tail;
     /* When WRITEs are placed, and whether one has ended and awaits that. */
@@ -150,6 +152,9 @@ void vcx_pace_destroy(VcxPace *pace);
 /* These two choose a time to come; the first may choose a distant one. */
 int64_t vcx_pace_later(VcxWatch *watch);
 int64_t vcx_pace_soon(VcxWatch *watch);
+
+/* Whether to do something that costs bandwidth this time. */
+bool vcx_pace_takes_trouble(VcxWatch *watch);
 
 /* If @time has yet to come, has all the QP's work run then and returns true. */
 bool vcx_pace_wait(VcxWatch *watch, int64_t time);
