@@ -130,6 +130,34 @@ static void test_flush(Adapter *a)
     g_assert_cmpint(time_completion(&c, &c.near.send_cq), >, 0);
 }
 
+static void test_leaving(Adapter *a)
+{
+    VcxAtomicSeg operands = { .swap_add = cpu_to_be64(1) };
+    Wqe wqe = wqe_new(VCX_WQE_FETCH_ADD, 0);
+    uint8_t before;
+    Checked c;
+
+    /* A sender need not wait for its last message. */
+    checked_set_up(&c, a, (QpOptions) { });
+    post_recv(&c.far, &c.remote, CHECKED_SIZE);
+    post_send(&c.near, &c.local, CHECKED_SIZE);
+    qp_reset(&c.near);
+    cq_expect(&c.far.recv_cq, VCX_CQE_RECEIVED);
+
+    /* Nor need a responder, once it has seen an atomic act. */
+    checked_renew(&c, (QpOptions) { });
+    wqe_add_remote(&wqe, c.remote.key, c.remote.start);
+    wqe_add(&wqe, &operands, sizeof(operands));
+    wqe_add_data(&wqe, c.local.key, c.local.start, sizeof(uint64_t));
+    before = region_byte(&c.remote, 0);
+    sq_post(&c.near.sq, wqe);
+    qtest_clock_step(a->qts, LONGEST_WAIT_NS);
+    g_assert_cmphex(region_byte(&c.remote, 0), !=, before);
+    cq_expect_none(&c.near.send_cq);
+    qp_to_error(&c.far);
+    cq_expect(&c.near.send_cq, VCX_CQE_SENT);
+}
+
 static void give(Checked *c, RoceOperation operation, int psn, uint8_t fill)
 {
     Packet packet = {
@@ -366,6 +394,7 @@ int main(int argc, char **argv)
                      "check=on");
     qtest_add_func("late/seed", test_seed);
     add_adapter_test("late/flush", test_flush, "check=on");
+    add_adapter_test("late/leaving", test_leaving, "check=on");
     add_adapter_test("late/data", test_data, "check=on");
     add_adapter_test("late/long-read", test_long_read, "check=on");
     add_adapter_test("late/relaxed/tail-first", test_relaxed, "check=on");

@@ -88,8 +88,6 @@ static void on_state_changed(VcxQp *qp)
         watch->flush_due = vcx_pace_later(watch);
         break;
     case MLX5_QPC_STATE_RST:
-        /* The QP's last acknowledgement is about to go out. */
-        vcx_stage_commit(&watch->stages[VCX_ARRIVAL_WRITE]);
         vcx_keys_resetting(watch);
         break;
     }
@@ -215,6 +213,23 @@ static bool holds(VcxQp *qp, VcxHold what)
     g_assert_not_reached();
 }
 
+static bool releases(VcxQp *qp, VcxHold what)
+{
+    VcxWatch *watch = qp->observer_data;
+
+    if (qp->state != MLX5_QPC_STATE_RTR && qp->state != MLX5_QPC_STATE_RTS) {
+        return false;
+    }
+    if (what == VCX_HOLD_FETCH) {
+        /* If a key has gone, they would only fail. */
+        watch->is_hurried = !watch->suspicion.text;
+        return watch->is_hurried;
+    }
+    vcx_stage_commit(&watch->stages[VCX_ARRIVAL_WRITE]);
+    watch->reply_due = 0;
+    return true;
+}
+
 static bool overtakes_umr(VcxQp *qp)
 {
     const VcxWatch *watch = qp->observer_data;
@@ -239,6 +254,7 @@ static const VcxObserver checking = {
     .receive_taken = on_receive_taken,
     .completing = on_completing,
     .holds = holds,
+    .releases = releases,
     .overtakes_umr = overtakes_umr,
     .placer = vcx_stage_open,
     .read_window = READ_WINDOW,

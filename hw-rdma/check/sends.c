@@ -91,7 +91,7 @@ bool vcx_sends_hold_fetch(VcxWatch *watch)
 {
     const VcxPosting *next = watch->unfetched;
 
-    if (watch->qp->state != MLX5_QPC_STATE_RTS) {
+    if (watch->qp->state != MLX5_QPC_STATE_RTS || watch->is_hurried) {
         return false;
     }
     if (next ? is_being_summed(next) : may_read_ahead(watch)) {

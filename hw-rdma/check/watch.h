@@ -104,6 +104,8 @@ typedef struct VcxWatch {
     int64_t start_due;
     int64_t reply_due;
     int64_t flush_due;
+    /* It is about to be reset, and its requests wait no longer. */
+    bool is_hurried;
 
     VcxLedger sends;
     /* A copy of the send queue that stands behind the ledger's last WQE. */

@@ -73,6 +73,8 @@ struct VcxObserver {
 
     /* Having said yes, the observer schedules the QP's work again later. */
     bool (*holds)(VcxQp *qp, VcxHold what);
+    /* Software is stopping the QP.  Returns whether a hold ends for that. */
+    bool (*releases)(VcxQp *qp, VcxHold what);
     /* Whether the next WQE starts before the UMR that was fetched last acts. */
     bool (*overtakes_umr)(VcxQp *qp);
     /* Returns what stores the payload of @packet in the engine's place. */

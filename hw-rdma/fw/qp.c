@@ -251,23 +251,20 @@ bool vcx_cmd_modify_qp(VcxCommand *cmd)
 
 bool vcx_cmd_qp_to_error(VcxCommand *cmd)
 {
-    vcx_qp_record(qp_of(cmd), (VcxFailure) {
-        VCX_SYNDROME_FLUSHED, VCX_VENDOR_FLUSHED_BY_SOFTWARE
-    });
-    vcx_qp_set_state(qp_of(cmd), MLX5_QPC_STATE_ERR);
+    vcx_qp_shut_down(qp_of(cmd), MLX5_QPC_STATE_ERR);
     return true;
 }
 
 bool vcx_cmd_qp_to_reset(VcxCommand *cmd)
 {
-    vcx_qp_set_state(qp_of(cmd), MLX5_QPC_STATE_RST);
+    vcx_qp_shut_down(qp_of(cmd), MLX5_QPC_STATE_RST);
     return true;
 }
 
 bool vcx_cmd_destroy_qp(VcxCommand *cmd)
 {
     if (!cmd->object->users) {
-        vcx_qp_set_state(qp_of(cmd), MLX5_QPC_STATE_RST);
+        vcx_qp_shut_down(qp_of(cmd), MLX5_QPC_STATE_RST);
     }
     return vcx_cmd_destroy(cmd);
 }

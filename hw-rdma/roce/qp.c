@@ -16,6 +16,8 @@
 #define LEAST_STALL_MS 2000
 #define STALL_TIMEOUTS 8
 
+#define CATCH_UP_STEPS 1024
+
 static void arm_flush_timer(VcxRoce *roce)
 {
     if (!QLIST_EMPTY(&roce->failed_qps) && !timer_pending(&roce->flush_timer)) {
@@ -242,6 +244,34 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
         enter_error(qp);
         break;
     }
+}
+
+static void catch_up(VcxQp *qp, VcxHold what, VcxWork *work)
+{
+    if (VCX_ASK(qp->core, releases, qp, what)) {
+        for (unsigned steps = 0; steps < CATCH_UP_STEPS &&
+             vcx_slice_has_room(qp->core) && work->step(work); steps++) {
+            /* What is left is lost, as a long message is on a card. */
+        }
+    }
+}
+
+/*
+ * A command takes a card far longer than a short request or answer does,
+ * and programs that leave right after their last message rely on that.  The
+ * error state spares no request, since flushes tell the program of them.
+ */
+void vcx_qp_shut_down(VcxQp *qp, uint8_t state)
+{
+    catch_up(qp, VCX_HOLD_REPLY, &qp->responder.work);
+    if (state == MLX5_QPC_STATE_RST) {
+        catch_up(qp, VCX_HOLD_FETCH, &qp->requester.work);
+    } else {
+        vcx_qp_record(qp, (VcxFailure) {
+            VCX_SYNDROME_FLUSHED, VCX_VENDOR_FLUSHED_BY_SOFTWARE
+        });
+    }
+    vcx_qp_set_state(qp, state);
 }
 
 void vcx_qp_doorbell(VcxQp *qp)

@@ -288,6 +288,9 @@ VcxQp *vcx_qp_new(VcxRoce *roce, const uint8_t *qpc);
 void vcx_qp_set_state(VcxQp *qp, uint8_t state);
 void vcx_qp_doorbell(VcxQp *qp);
 
+/* Moves the QP to the error state or to RESET, as software has asked. */
+void vcx_qp_shut_down(VcxQp *qp, uint8_t state);
+
 /* Moves the QP to the error state and tells the driver by @event. */
 void vcx_qp_abort(VcxQp *qp, uint8_t event);
 void vcx_qp_log(VcxQp *qp, const char *role, const Error *reason);
