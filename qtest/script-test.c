@@ -15,7 +15,7 @@ static void expect_no_harm(const Target *target, const GPtrArray *scripts)
     Adapter a;
     uint64_t commands;
 
-    adapter_start(&a, STAGE_PROPERTIES, true);
+    adapter_start(&a, target->properties, true);
     for (unsigned i = 0; i < scripts->len; i++) {
         target_play(target, &a, g_bytes_get_data(scripts->pdata[i], NULL),
                     g_bytes_get_size(scripts->pdata[i]));

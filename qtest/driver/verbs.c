@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/vcx-roce.h"
-#include "verbs.h"
+#include "checked.h"
 
 #define LOG_SQ_SIZE     7
 #define LOG_RQ_SIZE     4
@@ -396,6 +396,9 @@ void expect_working(Adapter *a)
     Region far = region_new(a, 64, ALL_RIGHTS);
 
     post_rdma(&pair.near, VCX_WQE_READ, &near, far.key, far.start, far.length);
+    /* A checking adapter starts late, and answers late. */
+    qtest_clock_step(a->qts, LONGEST_WAIT_NS);
+    qtest_clock_step(a->qts, LONGEST_WAIT_NS);
     cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
     assert_same_bytes(&near, 0, &far, 0, far.length);
 }

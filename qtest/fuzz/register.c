@@ -14,11 +14,11 @@ static const Target *chosen;
 
 static GString *command_line(FuzzTarget *fuzz_target)
 {
+    g_autofree char *arguments = NULL;
     int qemu_end;
-    g_autofree char *arguments = adapter_arguments(STAGE_PROPERTIES,
-                                                   &adapter.wire, &qemu_end);
 
     chosen = fuzz_target->opaque;
+    arguments = adapter_arguments(chosen->properties, &adapter.wire, &qemu_end);
     return g_string_append(g_string_new("qemu -accel qtest -display none "),
                            arguments);
 }

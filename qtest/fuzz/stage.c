@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/timer.h"
+#include "../driver/checked.h"
 #include "stage.h"
 
 #define REGION_SIZE     (3 * VCX_PAGE_SIZE)
@@ -13,6 +13,9 @@
 #define ARENA_START     (16 * MiB)
 #define LOG_LONGEST_WAIT 29
 #define MOST_MOVES      200
+
+/* The memory is small enough that a script can use it up. */
+#define PROPERTIES "max-memory=8M,blueflame=on,roce-v1=on,firmware-pages=2"
 
 const uint8_t group_gid[GID_SIZE] = { [10] = 0xff, 0xff, 239, 0, 0, 1 };
 
@@ -190,6 +193,11 @@ static void pass_time(Stage *stage)
                      BIT(take_choice(&stage->script, LOG_LONGEST_WAIT + 1)));
 }
 
+static void outwait_checker(Stage *stage)
+{
+    qtest_clock_step(stage->a->qts, LONGEST_WAIT_NS);
+}
+
 const Target targets[TARGET_COUNT] = {
     {
         "commands", "firmware commands and registers, amid traffic",
@@ -199,18 +207,29 @@ const Target targets[TARGET_COUNT] = {
             post_request, post_receive, post_frame, receive_frame, pass_time,
             NULL
         },
+        PROPERTIES,
     }, {
         "wqes", "send, receive, UMR and Ethernet WQEs",
         (Move *const[]) {
             post_request, post_receive, post_umr, post_frame, write_record,
             arm_cq, answer_page_fault, pass_time, NULL
         },
+        PROPERTIES,
     }, {
         "packets", "RoCE packets and Ethernet frames from the wire",
         (Move *const[]) {
             receive_packet, receive_packet, receive_frame, post_receive,
             post_request, answer_page_fault, pass_time, NULL
         },
+        PROPERTIES,
+    }, {
+        "checked", "commands, WQEs and packets, with the checker on",
+        (Move *const[]) {
+            post_request, post_request, post_receive, post_umr, receive_packet,
+            write_record, answer_page_fault, repeat_command, new_command,
+            pass_time, outwait_checker, outwait_checker, NULL
+        },
+        PROPERTIES ",check=on",
     },
 };
 

@@ -11,10 +11,6 @@
 #include "../driver/srq.h"
 #include "script.h"
 
-/* The memory is small enough that a script can use it up. */
-#define STAGE_PROPERTIES \
-    "max-memory=8M,blueflame=on,roce-v1=on,firmware-pages=2"
-
 #define STAGE_QPS       4
 #define REMOTE_QPN      0x1234
 
@@ -48,9 +44,10 @@ typedef struct Target {
     const char *description;
     /* Ends with NULL. */
     Move *const *moves;
+    const char *properties;
 } Target;
 
-#define TARGET_COUNT 3
+#define TARGET_COUNT 4
 extern const Target targets[TARGET_COUNT];
 
 /* Resets the adapter, sets the stage, and plays a script to its end. */
