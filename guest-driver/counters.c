@@ -32,7 +32,8 @@ struct vcx_readings {
 	  VCX_CONGESTION }
 #define VCX_PORT_COUNTER(field, group) \
 	{ #field, VCX_READING(port, ppcnt_reg, \
-			      counter_set.eth_extended_cntrs_grp_data_layout.field##_high), 2, group }
+			      counter_set.eth_extended_cntrs_grp_data_layout.field##_high), \
+	  2, group }
 
 static const struct vcx_hw_counter {
 	const char *name;
