@@ -25,7 +25,7 @@
 /* So many nanoseconds restore one of patience. */
 #define PATIENCE_PRICE  10
 /* Without patience, one costly measure in so many is taken. */
-#define TROUBLE_ODDS    8
+#define TROUBLE_ODDS    16
 
 /* One QP's choices do not depend on when the others make theirs. */
 static int64_t choose(VcxWatch *watch, int64_t min, int64_t max)
