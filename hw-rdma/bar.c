@@ -55,9 +55,9 @@ static uint32_t read_word(VcxState *s, hwaddr addr)
     case A_VCX_CMDQ_INIT_TIMEOUT:
         return s->fw.command_timeout_ms ? QUEUE_INIT_TIMEOUT_MS : 0;
     case A_VCX_TIMER_HIGH:
-        return vcx_now() >> 32;
+        return vcx_ticks(&s->core) >> 32;
     case A_VCX_TIMER_LOW:
-        return vcx_now();
+        return vcx_ticks(&s->core);
     case A_VCX_HEALTH_COUNTER:
         return read_health_counter(s);
     }

@@ -601,8 +601,8 @@ static void test_mtus(Adapter *a)
     expect_member(a, "hazards", 0, "count", "1");
 
     reconnect_far(&c, MLX5_QPC_MTU_2K_BYTES);
-    expect_hazard(&c, 2, "mtu-too-large", &c.far, "its path MTU of 2048 needs "
-                  "a link MTU of 2144, and the port has 1500");
+    expect_hazard(&c, 2, "mtu-too-large", &c.far, "its path MTU is 2048 and "
+                  "the port's is 1024");
 }
 
 /* A peer that does not check shows its MTU only by the size of its packets. */

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/timer.h"
 #include "hw/pci/pci_regs.h"
 #include "driver/ethernet.h"
 
@@ -437,12 +438,26 @@ static void test_without_roce_v1(Adapter *a)
     cq_expect(&rq.cq, VCX_CQE_RECEIVED);
 }
 
+static void test_slow_clock(Adapter *a)
+{
+    Verbs v = verbs_open(a);
+    Pair pair = pair_new(&v, (QpOptions) { });
+    uint64_t ticks = qtest_clock_step(a->qts, NANOSECONDS_PER_SECOND) * 5 / 32;
+    VcxCqe cqe;
+
+    sq_post(&pair.near.sq, wqe_new(VCX_WQE_NOP, 0));
+    cqe = cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
+    g_assert_cmpuint(be64_to_cpu(cqe.timestamp), ==, ticks);
+    g_assert_cmpuint(reg_read(a, A_VCX_TIMER_LOW), ==, ticks);
+}
+
 int main(int argc, char **argv)
 {
     init_tests(&argc, &argv);
     qtest_add_func("profile/identities", test_identities);
     qtest_add_func("profile/counts", test_counts);
     add_adapter_test("profile/largest-rqt", test_largest_rqt, "profile=cx5");
+    add_adapter_test("profile/slow-clock", test_slow_clock, "profile=cx5");
     add_adapter_test("profile/last-gid", test_last_gid, "profile=cx5");
     add_adapter_test("profile/multicast", test_many_groups_and_members,
                      "profile=cx5");

@@ -7,22 +7,16 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/check/watch.h"
 
-/* The longest headers of a RoCE packet, by which Linux finds active_mtu. */
-#define ROCE_OVERHEAD   96
-#define FRAME_OVERHEAD  (ETH_HLEN + sizeof(struct vlan_header) + ETH_FCS_LEN)
-
 void vcx_peers_check_port(VcxWatch *watch)
 {
     const VcxQp *qp = watch->qp;
-    unsigned link_mtu = MAX(qp->roce->port->mtu, FRAME_OVERHEAD) -
-                        FRAME_OVERHEAD;
+    uint32_t active_mtu = vcx_port_active_mtu(qp->roce->port);
 
-    if (qp->service != ROCE_UD && qp->mtu + ROCE_OVERHEAD > link_mtu) {
-        vcx_hazard_report(watch, VCX_HAZARD_ID_MTU_TOO_LARGE, "its path MTU of "
-                          "%u needs a link MTU of %u, and the port has %u, so "
-                          "only short messages will pass; take path_mtu from "
-                          "active_mtu of ibv_query_port()", qp->mtu,
-                          qp->mtu + ROCE_OVERHEAD, link_mtu);
+    if (qp->service != ROCE_UD && qp->mtu > active_mtu) {
+        vcx_hazard_report(watch, VCX_HAZARD_ID_MTU_TOO_LARGE, "its path MTU is "
+                          "%u and the port's is %u, so only short messages "
+                          "will pass; take path_mtu from active_mtu of "
+                          "ibv_query_port()", qp->mtu, active_mtu);
     }
 }
 

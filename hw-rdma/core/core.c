@@ -162,6 +162,11 @@ int64_t vcx_now(void)
     return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
 }
 
+uint64_t vcx_ticks(const VcxCore *core)
+{
+    return muldiv64(vcx_now(), core->profile->clock_khz, SCALE_MS);
+}
+
 void vcx_guest_error(VcxCore *core, const char *fmt, ...)
 {
     g_autofree char *text = NULL;

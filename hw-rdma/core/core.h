@@ -116,8 +116,11 @@ void vcx_lane_set_closed(VcxCore *core, VcxLane lane, bool closed);
 
 void vcx_raise_interrupt(VcxCore *core, unsigned vector);
 
-/* The free-running clock, which ticks in nanoseconds. */
+/* The virtual clock, in nanoseconds. */
 int64_t vcx_now(void);
+
+/* The same as the guest reads it, at the profile's frequency. */
+uint64_t vcx_ticks(const VcxCore *core);
 
 /* Logs and keeps why the guest is about to get an error from the hardware. */
 void vcx_guest_error(VcxCore *core, const char *fmt, ...) G_GNUC_PRINTF(2, 3);

@@ -20,6 +20,9 @@
 
 #define CARD_PAGES 1024
 
+#define SLOW_CLOCK_KHZ 156250
+#define FAST_CLOCK_KHZ 1000000
+
 #define CARD_CAPACITY(...) {                                            \
     .log_mkeys = 24, .log_cqs = 24, .log_srqs = 23, .log_rqt_size = 11, \
     .log_groups = 21, .group_members = 240, .gids = VCX_MAX_GIDS,       \
@@ -35,6 +38,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x1018,
         .firmware = { 16, 35, 1012 },
         .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
+        .clock_khz = FAST_CLOCK_KHZ,
         .capacity = {
             .log_pds = VCX_LOG_MAX_PD,
             .log_mkeys = VCX_LOG_MAX_MKEY,
@@ -56,6 +60,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x1016,
         .firmware = { 14, 32, 1010 },
         .umr_fence = MLX5_CAP_UMR_FENCE_STRONG,
+        .clock_khz = SLOW_CLOCK_KHZ,
         .capacity = CARD_CAPACITY(.log_pds = 24, .log_qps = 18, .log_rqts = 16),
         .features = CARD,
         .firmware_pages = CARD_PAGES,
@@ -66,6 +71,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x1018,
         .firmware = { 16, 35, 1012 },
         .umr_fence = MLX5_CAP_UMR_FENCE_SMALL,
+        .clock_khz = SLOW_CLOCK_KHZ,
         .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 18, .log_rqts = 20),
         .features = CARD,
         .firmware_pages = CARD_PAGES,
@@ -76,6 +82,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x101c,
         .firmware = { 20, 35, 1012 },
         .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
+        .clock_khz = SLOW_CLOCK_KHZ,
         .capacity = CARD_CAPACITY(.log_pds = 24, .log_qps = 18, .log_rqts = 16),
         .features = CARD,
         .firmware_pages = CARD_PAGES,
@@ -86,6 +93,7 @@ static const VcxProfile profiles[] = {
         .vf_device_id = 0x101e,
         .firmware = { 22, 35, 1012 },
         .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
+        .clock_khz = FAST_CLOCK_KHZ,
         .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 17, .log_rqts = 19),
         .features = CARD | WITH(ATS),
         .firmware_pages = CARD_PAGES,

@@ -48,6 +48,7 @@ typedef struct VcxProfile {
     uint16_t vf_device_id;
     VcxVersion firmware;
     uint8_t umr_fence;          /* MLX5_CAP_UMR_FENCE_* */
+    uint32_t clock_khz;
     VcxCapacity capacity;
 
     /* Properties override these two. */

@@ -99,8 +99,8 @@ static void fill_function(uint8_t *page, const VcxCore *core)
     GENERAL(bf, VCX_HAS(core, BLUEFLAME));
     GENERAL(log_bf_reg_size, VCX_LOG_BF_REG_SIZE);
     GENERAL(uar_sz, ctz32(VCX_UARS * VCX_PAGE_SIZE / MiB));
-    GENERAL(device_frequency_khz, NANOSECONDS_PER_SECOND / 1000);
-    GENERAL(device_frequency_mhz, NANOSECONDS_PER_SECOND / 1000000);
+    GENERAL(device_frequency_khz, core->profile->clock_khz);
+    GENERAL(device_frequency_mhz, core->profile->clock_khz / 1000);
 
     GENERAL(log_max_eq, VCX_LOG_MAX_EQ);
     GENERAL(log_max_eq_sz, VCX_LOG_MAX_EQ_SIZE);
