@@ -71,7 +71,7 @@ static const Property vcx_properties[] = {
                      VCX_DEFAULT_MAX_MEMORY),
     DEFINE_PROP_SIZE("max-message", VcxState, core.quotas.message,
                      VCX_DEFAULT_MAX_MESSAGE),
-    DEFINE_PROP_UINT32("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
+    DEFINE_PROP_UINT64("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
                        VCX_CARD_TIMEOUTS),
     DEFINE_PROP_FEATURE("ats", ATS),
     DEFINE_PROP_FEATURE("blueflame", BLUEFLAME),
@@ -163,6 +163,11 @@ bool vcx_apply_properties(VcxState *s, Error **errp)
     if (!is_power_of_2(message) || message < ROCE_MAX_PAYLOAD ||
         message > VCX_MAX_MESSAGE) {
         error_setg(errp, "'max-message' must be a power of two from 4K to 2G");
+        return false;
+    }
+    if (s->roce.min_ack_timeout_ms > UINT32_MAX &&
+        s->roce.min_ack_timeout_ms != VCX_CARD_TIMEOUTS) {
+        error_setg(errp, "'min-ack-timeout-ms' must be at most %u", UINT32_MAX);
         return false;
     }
     s->fw.costs = vcx_timing_parse(s->firmware_timing ?: "instant", errp);

@@ -142,7 +142,7 @@ typedef enum VcxStatus {
     VCX_STATUS_BAD_OUTPUT_LENGTH = 0x51,
 } VcxStatus;
 
-/* Which check refused a command, as far as cards' logs have shown it. */
+/* Which check refused a command.  Assumed, unless survey/facts.toml has it. */
 enum {
     VCX_REFUSAL_NO_QPS = 0x19c6d6,
     VCX_REFUSAL_NO_KEY_INDEXES = 0x59c8a4,

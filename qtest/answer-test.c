@@ -8,6 +8,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
+#include "driver/srq.h"
 #include "driver/wire.h"
 
 #define SIZE            (4 * QP_MTU)
@@ -446,6 +447,32 @@ static void test_datagram_longer_than_its_receive(Adapter *a)
     assert_same_bytes(&f.local, 0, &f.remote, ROCE_GRH_SIZE, ROOM);
 }
 
+static void test_long_datagram_and_srq(Adapter *a)
+{
+    WorkQueue srq = rmp_new(a, VCX_PAGE_SHIFT, 0);
+    Fixture f;
+    Wqe wqe;
+
+    set_up(&f, a, (QpOptions) { MLX5_QPC_ST_UD, .srq = srq.number });
+    wqe = srq_wqe(1, f.remote.key, f.remote.start, ROCE_GRH_SIZE + 1);
+    srq_post(&srq, 0, &wqe);
+    send_datagram(&f, f.far.number, QKEY, 2);
+    expect_log(a, "longer than the 41 bytes");
+    send_datagram(&f, f.near.number, QKEY, 1);
+    cq_expect(&f.near.recv_cq, VCX_CQE_RECEIVED);
+}
+
+static void test_longest_time_out(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, (QpOptions) { });
+    qp_reset(&f.far);
+    post_send(&f.near, &f.local, 1);
+    qtest_clock_step(a->qts, 10 * NANOSECONDS_PER_SECOND);
+    g_assert_cmpuint(drop_count(a, "rx", "no-qp"), ==, 1);
+}
+
 static void test_largest_wqe(Adapter *a)
 {
     uint8_t sent[956], received[sizeof(sent)];
@@ -696,6 +723,10 @@ int main(int argc, char **argv)
     add_adapter_test("answer/longer-messages", test_longer_messages,
                      "max-message=2G -device pcie-root-port,id=bay");
     add_adapter_test("answer/above-the-mtu", test_above_the_ports_mtu, NULL);
+    add_adapter_test("answer/longest-time-out", test_longest_time_out,
+                     "min-ack-timeout-ms=4294967295");
+    add_adapter_test("answer/long-datagram-and-srq", test_long_datagram_and_srq,
+                     NULL);
     add_adapter_test("answer/long-datagram",
                      test_datagram_longer_than_its_receive, NULL);
     add_adapter_test("answer/largest-wqe", test_largest_wqe, NULL);

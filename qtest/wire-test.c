@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
 #include "qemu/units.h"
+#include "driver/checked.h"
 #include "driver/wire.h"
 
 #define PEER_QPN    0x777
@@ -370,6 +371,13 @@ static void test_duplicate_reads_and_atomics(Adapter *a)
     }
     pages_read(&f.region.pages, 0, &value, sizeof(value));
     g_assert_cmphex(le64_to_cpu(value), ==, ldq_le_p(f.data) + 5);
+
+    /* The peer had its answer, and the key was freed, before this came. */
+    destroy_key(a, f.region.key);
+    give(&f, with_reth(from_peer(&f, ROCE_READ_REQUEST, 0), f.region.start,
+                       f.region.key, SIZE));
+    wire_expect_silence(a);
+    g_assert_cmpuint(qp_state(&f.qp), ==, MLX5_QPC_STATE_RTS);
 }
 
 static void expect_invalid(Fixture *f, Packet packet, const char *why)

@@ -1,7 +1,7 @@
 /*
  * vcx: the three numbers by which a card says what went wrong
  *
- * survey/facts.toml says which of them were seen on cards.
+ * docs/emulation.md says which of them are only assumed.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -8,13 +8,13 @@
 #define VCX_ROCE_BACKOFF_H
 
 /* For the property min-ack-timeout-ms: time out as a card does. */
-#define VCX_CARD_TIMEOUTS UINT32_MAX
+#define VCX_CARD_TIMEOUTS UINT64_MAX
 
 /* What decides the waits: two attributes of the QP, and the property. */
 typedef struct VcxRetryPolicy {
     uint8_t timeout;
     uint8_t retry_count;
-    uint32_t min_timeout_ms;
+    uint64_t min_timeout_ms;
 } VcxRetryPolicy;
 
 /* One wait in a row of them, and what its end means. */

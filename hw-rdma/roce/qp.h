@@ -25,7 +25,7 @@
 typedef struct VcxRoce {
     VcxCore *core;
     VcxPort *port;
-    uint32_t min_ack_timeout_ms;    /* or VCX_CARD_TIMEOUTS */
+    uint64_t min_ack_timeout_ms;    /* or VCX_CARD_TIMEOUTS */
     VcxAckClock ack_clock;
 
     /* Atomics return their result in the guest's byte order. */

@@ -161,7 +161,13 @@ static void break_off_read(VcxQp *qp, VcxReply *reply, VcxDenial denial,
     bool absent = denial == VCX_DENIAL_ABSENT;
     uint64_t psn = reply->next_psn;
 
-    if ((absent || !err) && qp->state == MLX5_QPC_STATE_ERR) {
+    if (reply->repeated && (denial == VCX_DENIAL_DEAD_KEY ||
+                            denial == VCX_DENIAL_UNKNOWN_KEY)) {
+        /* The peer has probably had the first answer, and said so. */
+        vcx_errors_add(&qp->core->errors, 0, "QP 0x%x: a repeated READ is left "
+                       "unanswered: %s", qp->obj.number, error_get_pretty(err));
+        reply->next_psn = reply->end_psn;
+    } else if ((absent || !err) && qp->state == MLX5_QPC_STATE_ERR) {
         /* A later request has failed the QP, and keeps the blame. */
         vcx_reply_ack(qp, ROCE_AETH_NAK_OPERATION, psn);
         cancel_replies(qp);

@@ -263,11 +263,24 @@ static Outcome scatter(Incoming *in, const void *data, size_t len)
     return ACCEPTED;
 }
 
+/* A datagram that is dropped must leave the receive to the SRQ's other QPs. */
+static Outcome check_shared_room(Incoming *in)
+{
+    VcxQp *qp = in->qp;
+
+    return in->srq && qp->service == ROCE_UD && !qp->responder.has_wqe &&
+           vcx_rq_peek(qp->core, &in->srq->wq, &qp->responder.wqe, NULL) > 0 ?
+           check_room(in) : ACCEPTED;
+}
+
 static Outcome serve_send(Incoming *in)
 {
     const VcxPacket *packet = in->packet;
-    Outcome outcome = need_wqe(in);
+    Outcome outcome = check_shared_room(in);
 
+    if (outcome == ACCEPTED) {
+        outcome = need_wqe(in);
+    }
     if (outcome == ACCEPTED) {
         outcome = check_room(in);
     }
