@@ -133,10 +133,11 @@ def boot(request, tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """The guest suite takes about as long as the others together."""
+    """The two lanes take about equally long."""
     if config.pluginmanager.has_plugin("xdist.plugin"):
         for item in items:
-            lane = "guest" if item.path.parent.name == "guest" else "others"
+            is_first = item.path.parent.name in ("lint", "qtest", "guest")
+            lane = "first" if is_first else "second"
             item.add_marker(pytest.mark.xdist_group(lane))
 
 
