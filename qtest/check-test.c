@@ -40,11 +40,6 @@ static void G_GNUC_PRINTF(5, 6) expect_hazard(Checked *c, unsigned number,
     expect_log(c->a, line);
 }
 
-static void post_write(Checked *c)
-{
-    sq_post(&c->near.sq, rdma_wqe(VCX_WQE_WRITE, &c->local, &c->remote));
-}
-
 static void write_and_change(Checked *c, size_t at)
 {
     post_write(c);
@@ -564,26 +559,12 @@ static void test_reads_one_by_one(Adapter *a)
     expect_hazard(&c, 1, "too-many-reads", &c.near, "allows 1");
 }
 
-/* Connects the far QP by the command that did so before, with another MTU. */
 static void reconnect_far(Checked *c, unsigned mtu)
 {
-    Adapter *a = c->a;
-    g_autofree uint8_t *command = NULL;
-    size_t size;
-
-    for (int pass = 0; pass < 2; pass++) {
-        qp_reset(&c->far);
-        qp_to_init(&c->far);
-        if (!pass) {
-            qp_to_rtr(&c->far, own_gids[GID_IPV4], c->near.number);
-            size = a->in_size;
-            command = g_memdup2(a->in, size);
-        }
-    }
-    memcpy(a->in, command, size);
-    a->in_size = size;
-    CMD_SET(a, init2rtr_qp, qpc.mtu, mtu);
-    cmd_run(a);
+    c->far.options.mtu = mtu;
+    qp_reset(&c->far);
+    qp_to_init(&c->far);
+    qp_to_rtr(&c->far, own_gids[GID_IPV4], c->near.number);
 }
 
 static void test_mtus(Adapter *a)

@@ -10,11 +10,6 @@
 
 #define TAIL sizeof(uint64_t)
 
-static void post_write(Checked *c)
-{
-    sq_post(&c->near.sq, rdma_wqe(VCX_WQE_WRITE, &c->local, &c->remote));
-}
-
 /* Returns how long the next completion takes, to within the shortest wait. */
 static int64_t time_completion(Checked *c, Ring *cq)
 {

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
 #include "qemu/units.h"
+#include "driver/checked.h"
 #include "driver/wire.h"
 
 #define SIZE (5 * QP_MTU)
@@ -41,21 +42,13 @@ static uint32_t length_of(VcxCqe cqe)
     return be32_to_cpu(cqe.byte_count);
 }
 
-static uint8_t byte_at(const Region *region, size_t at)
-{
-    uint8_t byte;
-
-    pages_read(&region->pages, at, &byte, 1);
-    return byte;
-}
-
 static void transfer(Fixture *f, uint8_t opcode, size_t len)
 {
     Adapter *a = f->v.adapter;
     Region local = region_new(a, len + 1, ALL_RIGHTS);
     Region remote = region_new(a, len + 1, ALL_RIGHTS);
     const Region *target = opcode == VCX_WQE_READ ? &local : &remote;
-    uint8_t beyond = byte_at(target, len);
+    uint8_t beyond = region_byte(target, len);
     VcxCqe cqe;
 
     if (opcode == VCX_WQE_SEND) {
@@ -72,7 +65,7 @@ static void transfer(Fixture *f, uint8_t opcode, size_t len)
                     opcode << 24 | f->near.number);
     cq_expect_none(&f->far.recv_cq);
     assert_same_bytes(&local, 0, &remote, 0, len);
-    g_assert_cmphex(byte_at(target, len), ==, beyond);
+    g_assert_cmphex(region_byte(target, len), ==, beyond);
 }
 
 static void test_sizes(Adapter *a)

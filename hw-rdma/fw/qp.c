@@ -176,8 +176,7 @@ static bool check_receive(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc)
     if (IFC_GET(qpc, qpc, st) == MLX5_QPC_ST_REG_UMR) {
         return true;
     }
-    if (qp->service != ROCE_UD &&
-        (gid >= VCX_MAX_GIDS || !cmd->fw->port->gids[gid].valid)) {
+    if (qp->service != ROCE_UD && !vcx_port_gid(cmd->fw->port, gid)) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                           "there is no GID at index %u", gid);
     }

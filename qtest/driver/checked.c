@@ -49,6 +49,11 @@ Wqe rdma_wqe(uint8_t opcode, const Region *local, const Region *remote)
     return wqe;
 }
 
+void post_write(Checked *c)
+{
+    sq_post(&c->near.sq, rdma_wqe(VCX_WQE_WRITE, &c->local, &c->remote));
+}
+
 Wqe fenced(Wqe wqe, unsigned fence)
 {
     wqe.control.flags = FIELD_DP8(wqe.control.flags, VCX_CONTROL, FENCE, fence);

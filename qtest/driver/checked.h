@@ -45,6 +45,9 @@ void expect_sent(Checked *c, unsigned count);
 Wqe rdma_wqe(uint8_t opcode, const Region *local, const Region *remote);
 Wqe fenced(Wqe wqe, unsigned fence);
 
+/* Has the near QP write all of the local region to the remote one. */
+void post_write(Checked *c);
+
 /* A UMR that frees @key, or makes it valid with @rights. */
 Wqe umr_switching(uint32_t key, bool free, unsigned rights);
 
