@@ -7,9 +7,9 @@
 #ifndef VCX_ETH_ETH_H
 #define VCX_ETH_ETH_H
 
-#include "hw/rdma/core/cq.h"
-#include "hw/rdma/core/wq.h"
-#include "hw/rdma/port/port.h"
+#include "hw/rdma/net/port.h"
+#include "hw/rdma/queue/cq.h"
+#include "hw/rdma/queue/wq.h"
 
 /* The longest frame that a WQE may describe, before segmentation. */
 #define VCX_MAX_LSO_FRAME (BIT(VCX_LOG_MAX_LSO) + VCX_MAX_SEND_WQE)

@@ -7,9 +7,9 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "net/checksum.h"
-#include "hw/rdma/core/counter.h"
 #include "hw/rdma/eth/eth.h"
 #include "hw/rdma/eth/steering.h"
+#include "hw/rdma/queue/counter.h"
 
 static void complete(VcxEthRq *rq, const VcxRecvWqe *wqe, VcxFailure failure,
                      size_t len, const VcxCqe *details)

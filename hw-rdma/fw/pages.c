@@ -10,8 +10,8 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/core/dma.h"
-#include "hw/rdma/core/eq.h"
 #include "hw/rdma/fw/command.h"
+#include "hw/rdma/queue/eq.h"
 
 #define PAGES_TO_BOOT       6
 #define OBJECTS_PER_PAGE    64

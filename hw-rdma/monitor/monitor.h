@@ -7,7 +7,7 @@
 #ifndef VCX_MONITOR_MONITOR_H
 #define VCX_MONITOR_MONITOR_H
 
-#include "hw/rdma/vcx.h"
+#include "hw/rdma/pci/vcx.h"
 
 /* qmp.c */
 VcxState *vcx_find_adapter(const char *id, Error **errp);

@@ -7,7 +7,7 @@
 #ifndef VCX_ROCE_IMPAIR_H
 #define VCX_ROCE_IMPAIR_H
 
-#include "hw/rdma/port/port.h"
+#include "hw/rdma/net/port.h"
 
 typedef struct VcxImpairment VcxImpairment;
 

@@ -8,7 +8,7 @@
 #define VCX_ROCE_PACKET_H
 
 #include "hw/rdma/vcx-roce.h"
-#include "hw/rdma/port/port.h"
+#include "hw/rdma/net/port.h"
 
 /* Room for every header, the largest payload and the ICRC. */
 #define VCX_MAX_ROCE_FRAME (ROCE_MAX_PAYLOAD + 128)

@@ -13,11 +13,11 @@
 #define VCX_ROCE_QP_H
 
 #include "qemu/timer.h"
-#include "hw/rdma/core/counter.h"
+#include "hw/rdma/queue/counter.h"
+#include "hw/rdma/queue/srq.h"
 #include "hw/rdma/roce/backoff.h"
 #include "hw/rdma/roce/impair.h"
 #include "hw/rdma/roce/packet.h"
-#include "hw/rdma/roce/srq.h"
 #include "hw/rdma/roce/timeout.h"
 
 #define VCX_RNR_RETRY_FOREVER 7

@@ -7,7 +7,7 @@
 #ifndef VCX_ROCE_TIMEOUT_H
 #define VCX_ROCE_TIMEOUT_H
 
-#include "hw/rdma/port/port.h"
+#include "hw/rdma/net/port.h"
 
 #define VCX_NEVER INT64_MAX
 

@@ -56,7 +56,7 @@ def test_cache_key_follows_the_source_and_the_options(tmp_path):
     with (copy / "README.md").open("a") as file:
         file.write("\n")
     assert key() == keys[0]
-    with (copy / "hw-rdma/pci.c").open("a") as file:
+    with (copy / "hw-rdma/pci/pci.c").open("a") as file:
         file.write("\n")
     assert len({*keys, key()}) == len(keys) + 1
 

@@ -4,13 +4,13 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_CORE_CQ_H
-#define VCX_CORE_CQ_H
+#ifndef VCX_QUEUE_CQ_H
+#define VCX_QUEUE_CQ_H
 
 #include "qemu/timer.h"
 #include "hw/rdma/vcx-wqe.h"
-#include "hw/rdma/core/eq.h"
 #include "hw/rdma/core/failure.h"
+#include "hw/rdma/queue/eq.h"
 
 typedef struct VcxCq {
     VcxObject obj;

@@ -4,11 +4,11 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_ROCE_SRQ_H
-#define VCX_ROCE_SRQ_H
+#ifndef VCX_QUEUE_SRQ_H
+#define VCX_QUEUE_SRQ_H
 
-#include "hw/rdma/core/cq.h"
-#include "hw/rdma/core/wq.h"
+#include "hw/rdma/queue/cq.h"
+#include "hw/rdma/queue/wq.h"
 
 /* An RMP, or an XRC SRQ, which has a CQ and a domain of its own. */
 typedef struct VcxSrq {

@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "hw/rdma/core/mkey.h"
+#include "hw/rdma/mem/mkey.h"
 
 /* An access on its way down through indirect keys. */
 typedef struct Access {

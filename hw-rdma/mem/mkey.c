@@ -9,7 +9,7 @@
 #include "qemu/host-utils.h"
 #include "hw/rdma/vcx-regs.h"
 #include "hw/rdma/core/budget.h"
-#include "hw/rdma/core/mkey.h"
+#include "hw/rdma/mem/mkey.h"
 
 /* Lists are padded to this many octowords, even beyond the capacity. */
 #define LIST_ALIGN 4

@@ -4,13 +4,13 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_CORE_MKEY_H
-#define VCX_CORE_MKEY_H
+#ifndef VCX_MEM_MKEY_H
+#define VCX_MEM_MKEY_H
 
 #include "hw/rdma/vcx-ifc.h"
 #include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/core/failure.h"
-#include "hw/rdma/core/table.h"
+#include "hw/rdma/mem/table.h"
 
 /* A key with this QP number serves any QP. */
 #define VCX_ANY_QPN 0xffffff

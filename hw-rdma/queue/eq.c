@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/vcx-wqe.h"
-#include "hw/rdma/core/eq.h"
+#include "hw/rdma/queue/eq.h"
 #include "hw/rdma/trace.h"
 
 static void eq_finalize(VcxObject *obj)

@@ -4,8 +4,8 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_PORT_PORT_H
-#define VCX_PORT_PORT_H
+#ifndef VCX_NET_PORT_H
+#define VCX_NET_PORT_H
 
 #include "net/eth.h"
 #include "net/net.h"

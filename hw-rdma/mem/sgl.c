@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/core/dma.h"
-#include "hw/rdma/core/sgl.h"
+#include "hw/rdma/mem/sgl.h"
 
 static bool place_nothing(VcxPlacer *placer, const VcxExtent *extent,
                           const uint8_t *data, Error **errp)

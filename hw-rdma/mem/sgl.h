@@ -4,10 +4,10 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_CORE_SGL_H
-#define VCX_CORE_SGL_H
+#ifndef VCX_MEM_SGL_H
+#define VCX_MEM_SGL_H
 
-#include "hw/rdma/core/mkey.h"
+#include "hw/rdma/mem/mkey.h"
 
 typedef struct VcxSegment {
     uint32_t length;

@@ -13,7 +13,7 @@
 #include "hw/pci/pcie.h"
 #include "migration/blocker.h"
 #include "hw/rdma/vcx-compat.h"
-#include "hw/rdma/vcx.h"
+#include "hw/rdma/pci/vcx.h"
 
 #define REGISTER_BAR        0
 #define MSIX_BAR            2

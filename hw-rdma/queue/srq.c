@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "hw/rdma/roce/srq.h"
+#include "hw/rdma/queue/srq.h"
 
 static void srq_finalize(VcxObject *obj)
 {

@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/core/dma.h"
-#include "hw/rdma/core/wq.h"
+#include "hw/rdma/queue/wq.h"
 #include "hw/rdma/trace.h"
 
 /* Reads a posted counter, which may be at most one ring ahead of @used. */

@@ -4,8 +4,8 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_CORE_RING_H
-#define VCX_CORE_RING_H
+#ifndef VCX_QUEUE_RING_H
+#define VCX_QUEUE_RING_H
 
 #include "hw/rdma/core/core.h"
 

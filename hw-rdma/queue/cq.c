@@ -7,8 +7,8 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "system/runstate.h"
-#include "hw/rdma/core/cq.h"
 #include "hw/rdma/core/dma.h"
+#include "hw/rdma/queue/cq.h"
 #include "hw/rdma/trace.h"
 
 /* No request has this number. */

@@ -4,12 +4,12 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_CORE_EQ_H
-#define VCX_CORE_EQ_H
+#ifndef VCX_QUEUE_EQ_H
+#define VCX_QUEUE_EQ_H
 
 #include "hw/rdma/vcx-ifc.h"
 #include "hw/rdma/vcx-regs.h"
-#include "hw/rdma/core/ring.h"
+#include "hw/rdma/queue/ring.h"
 
 typedef struct VcxEq {
     VcxObject obj;

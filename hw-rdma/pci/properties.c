@@ -7,11 +7,11 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
+#include "hw/rdma/vcx-compat.h"
+#include "hw/rdma/pci/vcx.h"
 #include "hw/rdma/rules/rule.h"
 #include "hw/rdma/rules/timing.h"
 #include "hw/rdma/rules/value.h"
-#include "hw/rdma/vcx-compat.h"
-#include "hw/rdma/vcx.h"
 
 #define BY_PROFILE UINT32_MAX
 

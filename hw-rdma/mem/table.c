@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/core/budget.h"
-#include "hw/rdma/core/table.h"
+#include "hw/rdma/mem/table.h"
 
 static size_t chunk_bytes(const VcxTable *table)
 {

@@ -9,8 +9,8 @@
 #include "qemu/guest-random.h"
 #include "net/filter.h"
 #include "hw/rdma/vcx-roce.h"
-#include "hw/rdma/core/eq.h"
-#include "hw/rdma/port/port.h"
+#include "hw/rdma/net/port.h"
+#include "hw/rdma/queue/eq.h"
 #include "hw/rdma/trace.h"
 
 #define FRAME_OVERHEAD  (ETH_HLEN + sizeof(struct vlan_header) + ETH_FCS_LEN)

@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/vcx.h"
+#include "hw/rdma/pci/vcx.h"
 #include "hw/rdma/trace.h"
 
 #define WORD_SIZE 4

@@ -7,8 +7,8 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_CORE_TABLE_H
-#define VCX_CORE_TABLE_H
+#ifndef VCX_MEM_TABLE_H
+#define VCX_MEM_TABLE_H
 
 #include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/core/core.h"

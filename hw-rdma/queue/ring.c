@@ -8,7 +8,7 @@
 #include "hw/rdma/vcx-regs.h"
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/core/dma.h"
-#include "hw/rdma/core/ring.h"
+#include "hw/rdma/queue/ring.h"
 
 uint64_t vcx_pages_needed(const VcxPageList *list, unsigned log_bytes)
 {

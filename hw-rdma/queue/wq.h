@@ -4,11 +4,11 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_CORE_WQ_H
-#define VCX_CORE_WQ_H
+#ifndef VCX_QUEUE_WQ_H
+#define VCX_QUEUE_WQ_H
 
-#include "hw/rdma/core/ring.h"
-#include "hw/rdma/core/sgl.h"
+#include "hw/rdma/mem/sgl.h"
+#include "hw/rdma/queue/ring.h"
 
 typedef struct VcxSendQueue {
     VcxRing ring;

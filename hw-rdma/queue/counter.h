@@ -4,8 +4,8 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_CORE_COUNTER_H
-#define VCX_CORE_COUNTER_H
+#ifndef VCX_QUEUE_COUNTER_H
+#define VCX_QUEUE_COUNTER_H
 
 #include "hw/rdma/vcx-ifc.h"
 #include "hw/rdma/core/core.h"
