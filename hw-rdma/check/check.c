@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "system/runstate.h"
 #include "hw/rdma/check/watch.h"
 
 /* Lets 16 long READs be in flight, and is far from half of all PSNs. */
@@ -13,8 +12,7 @@
 
 bool vcx_checker_has_time(const VcxChecker *checker)
 {
-    return checker->core->slice_bytes < VCX_CHECK_BURST_BYTES &&
-           runstate_is_running();
+    return vcx_slice_is_below(checker->core, VCX_CHECK_BURST_BYTES);
 }
 
 static bool watch_step(VcxWork *work)

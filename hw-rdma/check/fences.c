@@ -42,7 +42,7 @@ static bool segments_meet(VcxQp *qp, const VcxSegment *source,
 static bool lists_meet(VcxQp *qp, const VcxSgl *source, const VcxSgl *target,
                        uint64_t *addr)
 {
-    qp->core->slice_bytes += source->count * target->count * VCX_OCTOWORD;
+    vcx_charge(qp->core, source->count * target->count * VCX_OCTOWORD);
     for (unsigned i = 0; i < source->count; i++) {
         for (unsigned j = 0; j < target->count; j++) {
             if (segments_meet(qp, &source->segments[i], &target->segments[j],
@@ -122,7 +122,7 @@ static bool depends_on_umr(VcxWatch *watch, const VcxPosting *posting)
     QTAILQ_FOREACH_REVERSE(umr, &watch->umrs, kind_link) {
         bool is_fenced = umr->ordinal < watch->umr_fence;
 
-        watch->qp->core->slice_bytes += (1 + posting->sgl.count) * VCX_OCTOWORD;
+        vcx_charge(watch->qp->core, (1 + posting->sgl.count) * VCX_OCTOWORD);
         if (seen++ == LOOK_BACK) {
             return true;
         }

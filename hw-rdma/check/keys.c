@@ -101,7 +101,7 @@ static char *suspect_qp(const Change *change, VcxWatch *watch)
 /* Returns whether there is time to look at one more queue. */
 static bool charge_for_queue(VcxChecker *checker)
 {
-    checker->core->slice_bytes += VCX_LOOKUP_COST;
+    vcx_charge(checker->core, VCX_LOOKUP_COST);
     return vcx_checker_has_time(checker);
 }
 

@@ -127,7 +127,7 @@ static bool overlaps_piece(const VcxStage *stage, dma_addr_t addr, size_t len)
 {
     const VcxPiece *piece;
 
-    stage->watch->qp->core->slice_bytes += stage->count * sizeof(*piece);
+    vcx_charge(stage->watch->qp->core, stage->count * sizeof(*piece));
     QSIMPLEQ_FOREACH(piece, &stage->pieces, link) {
         if (ranges_overlap(piece->addr, piece->length, addr, len)) {
             return true;

@@ -31,7 +31,7 @@ bool vcx_memory_take(VcxCore *core, uint64_t bytes, Error **errp)
         return false;
     }
     core->memory += bytes;
-    core->slice_bytes += bytes;
+    vcx_charge(core, bytes);
     return true;
 }
 

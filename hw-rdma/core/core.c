@@ -19,9 +19,9 @@
 
 QEMU_BUILD_BUG_ON(VCX_VECTORS > sizeof_field(VcxCore, pending_vectors) * 8);
 
-bool vcx_slice_has_room(const VcxCore *core)
+bool vcx_slice_is_below(const VcxCore *core, uint64_t bytes)
 {
-    return core->slice_bytes < VCX_SLICE_BYTES && runstate_is_running();
+    return core->slice_bytes < bytes && runstate_is_running();
 }
 
 /* Returns the steps that it took. */

@@ -102,8 +102,20 @@ void vcx_core_leave(VcxCore *core);
  */
 void vcx_core_leave_lazily(VcxCore *core);
 
+/* Counts work against the slice.  Any loop that the guest can lengthen must. */
+static inline void vcx_charge(VcxCore *core, uint64_t bytes)
+{
+    core->slice_bytes += bytes;
+}
+
+/* False too while the VM is paused. */
+bool vcx_slice_is_below(const VcxCore *core, uint64_t bytes);
+
 /* If not, work that comes from outside is to be scheduled instead of done. */
-bool vcx_slice_has_room(const VcxCore *core);
+static inline bool vcx_slice_has_room(const VcxCore *core)
+{
+    return vcx_slice_is_below(core, VCX_SLICE_BYTES);
+}
 
 /* Has @work run soon, but never from within this call. */
 void vcx_schedule(VcxCore *core, VcxWork *work);

@@ -17,7 +17,7 @@ static bool transfer(VcxCore *core, dma_addr_t addr, void *buf, size_t len,
     if (!len) {
         return true;
     }
-    core->slice_bytes += len;
+    vcx_charge(core, len);
     if (addr + (len - 1) < addr ||
         address_space_rw(pci_get_address_space(core->pci), addr, ram_only,
                          buf, len, is_write) != MEMTX_OK) {
@@ -81,7 +81,7 @@ const void *vcx_dma_map(VcxCore *core, dma_addr_t addr, size_t len)
         rcu_read_unlock();
         return NULL;
     }
-    core->slice_bytes += len;
+    vcx_charge(core, len);
     return memory_region_get_ram_ptr(mr) + offset;
 }
 

@@ -113,7 +113,7 @@ static VcxTir *find_tir(VcxCore *core, uint32_t number, Search *search)
             break;
         }
         search->found = NULL;
-        core->slice_bytes += g_tree_nnodes(table->entries) * VCX_MATCH_SIZE;
+        vcx_charge(core, g_tree_nnodes(table->entries) * VCX_MATCH_SIZE);
         g_tree_foreach(table->entries, try_entry, search);
         if (search->found && search->found->tir) {
             return vcx_find(core, VCX_KIND_TIR, search->found->tir);

@@ -223,7 +223,7 @@ static bool call_step(VcxWork *work)
     drop_memory(call);
     delivery = execute(call, &err);
     g_clear_pointer(&call->in, g_free);
-    call->fw->core->slice_bytes += VCX_COMMAND_COST;
+    vcx_charge(call->fw->core, VCX_COMMAND_COST);
     call->fw->tallies[index].nanoseconds += vcx_now() - call->start;
     if (call->fate.dropped) {
         work->step = release_step;

@@ -148,7 +148,7 @@ static GArray *piece_ends(VcxMkey *mkey)
             end += be32_to_cpu(klm_entry(mkey, i)->byte_count);
             g_array_append_val(mkey->piece_ends, end);
         }
-        mkey->core->slice_bytes += count * sizeof(VcxKlm);
+        vcx_charge(mkey->core, count * sizeof(VcxKlm));
     }
     return mkey->piece_ends;
 }
@@ -217,7 +217,7 @@ bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
     for (int depth = 0; depth <= VCX_MAX_INDIRECTION; depth++) {
         VcxMkey *mkey = open_key(core, who, access.key, access.denial, errp);
 
-        core->slice_bytes += VCX_LOOKUP_COST;
+        vcx_charge(core, VCX_LOOKUP_COST);
         if (!mkey) {
             return false;
         }

@@ -328,7 +328,7 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
         frame = padded;
         len = padded_len;
     }
-    port->core->slice_bytes += len + VCX_LOOKUP_COST;
+    vcx_charge(port->core, len + VCX_LOOKUP_COST);
     if (is_stalled(port)) {
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_STALLED,
                       len);
@@ -379,7 +379,7 @@ static bool backlog_step(VcxWork *work)
         size_t len = g_bytes_get_size(frame);
 
         port->backlog_bytes -= len + VCX_ALLOCATION_OVERHEAD;
-        port->core->slice_bytes += VCX_LOOKUP_COST;
+        vcx_charge(port->core, VCX_LOOKUP_COST);
         port->handler(port, g_bytes_get_data(frame, NULL), len);
     }
     return frame;

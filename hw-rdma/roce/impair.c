@@ -59,7 +59,7 @@ static void release_first(VcxImpairment *impairment)
 {
     g_autofree Held *held = take_first(impairment);
 
-    impairment->port->core->slice_bytes += held->len;
+    vcx_charge(impairment->port->core, held->len);
     impairment->sink(impairment, held->frame, held->len, held->is_local);
 }
 
@@ -111,7 +111,7 @@ static void hold(VcxImpairment *impairment, const VcxFate *fate,
     memcpy(held->frame, frame, len);
     g_sequence_insert_sorted(impairment->held, held, compare_due, NULL);
     impairment->held_bytes += HELD_BYTES(len);
-    impairment->port->core->slice_bytes += len;
+    vcx_charge(impairment->port->core, len);
     timer_mod_anticipate(&impairment->timer, held->due);
 
     /* Two out for one in, or a flood would make frames later and later. */

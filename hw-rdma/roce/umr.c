@@ -162,7 +162,7 @@ static VcxSyndrome load_list(VcxQp *qp, VcxMkey *mkey, const UmrWqe *wqe,
         error_setg(errp, "the offset has more than 16 bits");
         return VCX_SYNDROME_BIND;
     }
-    qp->core->slice_bytes += len;
+    vcx_charge(qp->core, len);
     syndrome = fetch_list(qp, wqe, size, list, len, errp);
     if (!syndrome && trace_event_get_state_backends(TRACE_VCX_DUMP_UMR_LIST)) {
         g_autofree char *text = vcx_dump(list, len);
