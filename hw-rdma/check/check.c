@@ -12,7 +12,7 @@
 
 bool vcx_checker_has_time(const VcxChecker *checker)
 {
-    return vcx_slice_is_below(checker->core, VCX_CHECK_BURST_BYTES);
+    return vcx_slice_is_below(checker->adapter, VCX_CHECK_BURST_BYTES);
 }
 
 static bool watch_step(VcxWork *work)
@@ -26,15 +26,16 @@ static bool watch_step(VcxWork *work)
 
 static VcxWatch *watch_new(VcxQp *qp)
 {
-    VcxChecker *checker = vcx_checker_of(qp->core);
+    VcxChecker *checker = vcx_checker_of(qp->fn);
     VcxWatch *watch = g_new(VcxWatch, 1);
 
     *watch = (VcxWatch) {
         .checker = checker,
         .qp = qp,
-        .work = { .step = watch_step, .lane = qp->requester.work.lane },
         .ahead = qp->sq,
     };
+    vcx_work_init(&watch->work, checker->adapter, watch_step);
+    watch->work.lane = qp->requester.work.lane;
     vcx_ledger_init(&watch->sends, checker);
     vcx_ledger_init(&watch->receives.ledger, checker);
     QTAILQ_INIT(&watch->reads);
@@ -93,7 +94,7 @@ static void on_state_changed(VcxQp *qp)
 
 static void on_srq_created(VcxSrq *srq)
 {
-    VcxChecker *checker = vcx_checker_of(srq->core);
+    VcxChecker *checker = vcx_checker_of(srq->fn);
     VcxReceiveWatch *receives = g_new0(VcxReceiveWatch, 1);
 
     receives->srq = srq;
@@ -116,7 +117,7 @@ static void on_key_changing(const VcxMkey *mkey, const uint8_t *mkc,
 {
     /* Stages hold bus addresses, which are good only as long as the keys. */
     for (VcxArrivalKind kind = 0; kind < VCX_ARRIVAL__MAX; kind++) {
-        vcx_stages_commit(vcx_checker_of(mkey->core), kind);
+        vcx_stages_commit(vcx_checker_of(mkey->fn), kind);
     }
     vcx_keys_changing(mkey, mkc, qpn);
 }
@@ -258,18 +259,17 @@ static const VcxObserver checking = {
     .read_window = READ_WINDOW,
 };
 
-void vcx_checker_init(VcxChecker *checker, VcxCore *core)
+void vcx_checker_init(VcxChecker *checker, VcxAdapter *adapter)
 {
-    checker->observer = checking;
-    checker->core = core;
+    *checker = (VcxChecker) { .observer = checking, .adapter = adapter };
     vcx_pace_init(&checker->pace);
-    core->observer = &checker->observer;
+    adapter->observer = &checker->observer;
 }
 
 void vcx_checker_destroy(VcxChecker *checker)
 {
     assert(!checker->posting_memory && !checker->stage_memory);
-    checker->core->observer = NULL;
+    checker->adapter->observer = NULL;
     vcx_pace_destroy(&checker->pace);
     vcx_hazards_clear(&checker->hazards);
 }

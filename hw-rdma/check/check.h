@@ -13,7 +13,6 @@
 #define VCX_PATIENT_PDS         64
 
 typedef struct VcxHazards {
-    uint32_t allowed;           /* a bit for each VcxHazardId */
     unsigned count;
     VcxHazardInfo *found[VCX_HAZARD_ID__MAX * VCX_MAX_QPS_PER_HAZARD];
 } VcxHazards;
@@ -27,7 +26,6 @@ typedef struct VcxPatience {
 } VcxPatience;
 
 typedef struct VcxPace {
-    uint32_t seed;
     VcxPatience patience[VCX_PATIENT_PDS];
     /* Of VcxWatch, soonest first.  QEMU's timers do not scale to one each. */
     GSequence *sleepers;
@@ -36,7 +34,7 @@ typedef struct VcxPace {
 
 typedef struct VcxChecker {
     VcxObserver observer;
-    VcxCore *core;
+    VcxAdapter *adapter;
     VcxHazards hazards;
     VcxPace pace;
 
@@ -51,8 +49,7 @@ typedef struct VcxChecker {
     uint64_t stage_memory;
 } VcxChecker;
 
-/* Keeps the seed and the allowed hazards, which properties have set. */
-void vcx_checker_init(VcxChecker *checker, VcxCore *core);
+void vcx_checker_init(VcxChecker *checker, VcxAdapter *adapter);
 
 /* For when all QPs and SRQs are gone. */
 void vcx_checker_destroy(VcxChecker *checker);

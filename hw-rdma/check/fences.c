@@ -14,7 +14,7 @@ static bool find_on_bus(VcxQp *qp, VcxMkeyAccess right, uint32_t key,
                         uint64_t addr, dma_addr_t *bus_addr)
 {
     VcxExtent extent;
-    bool found = vcx_mkey_translate(qp->core, &qp->domain, right, key, addr, 1,
+    bool found = vcx_mkey_translate(qp->fn, &qp->domain, right, key, addr, 1,
                                     &extent, NULL);
 
     *bus_addr = found ? extent.addr : 0;
@@ -42,7 +42,7 @@ static bool segments_meet(VcxQp *qp, const VcxSegment *source,
 static bool lists_meet(VcxQp *qp, const VcxSgl *source, const VcxSgl *target,
                        uint64_t *addr)
 {
-    vcx_charge(qp->core, source->count * target->count * VCX_OCTOWORD);
+    vcx_charge(qp->fn->adapter, source->count * target->count * VCX_OCTOWORD);
     for (unsigned i = 0; i < source->count; i++) {
         for (unsigned j = 0; j < target->count; j++) {
             if (segments_meet(qp, &source->segments[i], &target->segments[j],
@@ -87,11 +87,12 @@ static bool depends_on_read(VcxWatch *watch, const VcxPosting *posting)
 
 static bool uses_key(VcxQp *qp, const VcxRequest *request, uint32_t key)
 {
+    const VcxProfile *profile = qp->fn->settings->profile;
     unsigned traits = request->message.traits;
 
     if (request->opcode == VCX_WQE_UMR) {
         /* Some cards keep UMRs in order by themselves, and say so. */
-        return qp->core->profile->umr_fence != MLX5_CAP_UMR_FENCE_NONE &&
+        return profile->umr_fence != MLX5_CAP_UMR_FENCE_NONE &&
                vcx_key_index(vcx_umr_key(request)) == vcx_key_index(key);
     }
     return vcx_sgl_names(&request->sgl, key) ||
@@ -122,7 +123,8 @@ static bool depends_on_umr(VcxWatch *watch, const VcxPosting *posting)
     QTAILQ_FOREACH_REVERSE(umr, &watch->umrs, kind_link) {
         bool is_fenced = umr->ordinal < watch->umr_fence;
 
-        vcx_charge(watch->qp->core, (1 + posting->sgl.count) * VCX_OCTOWORD);
+        vcx_charge(watch->qp->fn->adapter,
+                   (1 + posting->sgl.count) * VCX_OCTOWORD);
         if (seen++ == LOOK_BACK) {
             return true;
         }

@@ -26,10 +26,8 @@ static VcxHazardInfo *find_element(const VcxHazards *hazards, VcxHazardId id,
     return NULL;
 }
 
-static void announce(VcxCore *core, VcxHazardInfo *info)
+static void announce(DeviceState *dev, VcxHazardInfo *info)
 {
-    DeviceState *dev = DEVICE(core->pci);
-
     qemu_log_mask(LOG_GUEST_ERROR, "vcx: hazard %s: %s\n",
                   VcxHazardId_str(info->id), info->explanation);
     qapi_event_send_vcx_hazard(dev->id ?: dev->canonical_path, info);
@@ -43,7 +41,7 @@ void vcx_hazard_report(VcxWatch *watch, VcxHazardId id, const char *fmt, ...)
     g_autofree char *text = NULL;
     va_list args;
 
-    if (hazards->allowed & BIT(id)) {
+    if (vcx_hazard_is_allowed(watch, id)) {
         return;
     }
     if (info) {
@@ -64,7 +62,7 @@ void vcx_hazard_report(VcxWatch *watch, VcxHazardId id, const char *fmt, ...)
         .explanation = g_strdup_printf("QP 0x%x: %s", qpn, text),
     };
     hazards->found[hazards->count++] = info;
-    announce(watch->checker->core, info);
+    announce(watch->checker->adapter->dev, info);
 }
 
 void vcx_hazards_clear(VcxHazards *hazards)

@@ -50,7 +50,7 @@ static void catch_up(VcxReceiveWatch *receives, const VcxRecvQueue *rq)
     }
     while (vcx_checker_has_time(ledger->checker) &&
            vcx_ledger_has_room(ledger) &&
-           vcx_rq_peek(ledger->checker->core, &receives->ahead, &wqe,
+           vcx_rq_peek(rq->ring.fn, &receives->ahead, &wqe,
                        NULL) > 0) {
         size_t size = wqe.sgl.count * sizeof(VcxSegment);
         VcxPosting *posting = g_malloc(sizeof(*posting) + size);
@@ -101,7 +101,7 @@ static char *suspect_qp(const Change *change, VcxWatch *watch)
 /* Returns whether there is time to look at one more queue. */
 static bool charge_for_queue(VcxChecker *checker)
 {
-    vcx_charge(checker->core, VCX_LOOKUP_COST);
+    vcx_charge(checker->adapter, VCX_LOOKUP_COST);
     return vcx_checker_has_time(checker);
 }
 
@@ -139,7 +139,7 @@ static void suspect_srqs(const Change *change)
 void vcx_keys_changing(const VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn)
 {
     Change change = {
-        .checker = vcx_checker_of(mkey->core),
+        .checker = vcx_checker_of(mkey->fn),
         .key = vcx_mkey_value(mkey),
         .pd = MKC_GET(mkey, pd),
         .verb = !mkc || IFC_GET(mkc, mkc, free) ? "freed" : "changed",
@@ -195,12 +195,12 @@ void vcx_keys_confirm(VcxWatch *watch)
 void vcx_keys_poll(VcxWatch *watch)
 {
     const VcxSuspicion *suspicion = &watch->suspicion;
-    VcxCore *core = watch->checker->core;
+    VcxFunction *fn = watch->qp->fn;
     const VcxCq *cq = QLIST_IS_INSERTED(watch, suspicion.link) ?
-                      vcx_find(core, VCX_KIND_CQ, suspicion->cq) : NULL;
+                      vcx_find(fn, VCX_KIND_CQ, suspicion->cq) : NULL;
     uint32_t consumer;
 
-    if (!cq || !vcx_dma_read_counter(core, cq->record, &consumer, NULL)) {
+    if (!cq || !vcx_dma_read_counter(fn, cq->record, &consumer, NULL)) {
         return;
     }
     if (sextract32(consumer - suspicion->cq_index, 0, CQ_INDEX_BITS) > 0) {

@@ -49,7 +49,7 @@ void vcx_ledger_add(VcxLedger *ledger, VcxPosting *posting)
     posting->memory += sizeof(*posting) +
                        (1 + posting->sgl.count) * VCX_ALLOCATION_OVERHEAD;
     ledger->checker->posting_memory += posting->memory;
-    vcx_charge(ledger->checker->core, posting->memory);
+    vcx_charge(ledger->checker->adapter, posting->memory);
     count_keys(ledger, &posting->sgl, 1);
     QTAILQ_INSERT_TAIL(&ledger->postings, posting, link);
 }
@@ -84,7 +84,7 @@ const VcxPosting *vcx_ledger_find(const VcxLedger *ledger, uint32_t key)
         return NULL;
     }
     QTAILQ_FOREACH(posting, &ledger->postings, link) {
-        vcx_charge(ledger->checker->core, VCX_LOOKUP_COST);
+        vcx_charge(ledger->checker->adapter, VCX_LOOKUP_COST);
         if (vcx_sgl_names(&posting->sgl, key)) {
             return posting;
         }

@@ -31,7 +31,7 @@
 static int64_t choose(VcxWatch *watch, int64_t min, int64_t max)
 {
     uint32_t hash = qemu_xxhash5(watch->choices++, watch->qp->obj.number,
-                                 watch->checker->pace.seed);
+                                 watch->qp->fn->settings->check_seed);
 
     return min + hash % (max - min);
 }
@@ -119,13 +119,13 @@ static void wake(VcxWatch *watch)
     VcxQp *qp = watch->qp;
 
     vcx_pace_forget(watch);
-    vcx_schedule(qp->core, &watch->work);
+    vcx_schedule(&watch->work);
     /* Work that is queued may be keeping its place in line for the wire. */
     if (!qp->requester.work.queue) {
-        vcx_schedule(qp->core, &qp->requester.work);
+        vcx_schedule(&qp->requester.work);
     }
     if (!qp->responder.work.queue) {
-        vcx_schedule(qp->core, &qp->responder.work);
+        vcx_schedule(&qp->responder.work);
     }
 }
 

@@ -67,7 +67,7 @@ bool vcx_sends_step(VcxWatch *watch)
 
     /* The requester may have been held back for this step. */
     if (!qp->requester.work.queue && !vcx_sq_is_empty(&qp->sq)) {
-        vcx_schedule(qp->core, &qp->requester.work);
+        vcx_schedule(&qp->requester.work);
     }
     return has_looked;
 }
@@ -84,7 +84,7 @@ void vcx_sends_posted(VcxWatch *watch)
             return;
         }
     }
-    vcx_schedule(watch->qp->core, &watch->work);
+    vcx_schedule(&watch->work);
 }
 
 bool vcx_sends_hold_fetch(VcxWatch *watch)
@@ -95,7 +95,7 @@ bool vcx_sends_hold_fetch(VcxWatch *watch)
         return false;
     }
     if (next ? is_being_summed(next) : may_read_ahead(watch)) {
-        vcx_schedule(watch->qp->core, &watch->work);
+        vcx_schedule(&watch->work);
         return true;
     }
     return vcx_pace_wait(watch, next ? next->due : watch->start_due);

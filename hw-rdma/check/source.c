@@ -34,8 +34,7 @@ static bool is_all_inline(const VcxSgl *sgl)
 void vcx_source_watch(VcxWatch *watch, VcxPosting *posting)
 {
     if (!vcx_request_reads(posting->request) && !is_all_inline(&posting->sgl) &&
-        !(watch->checker->hazards.allowed &
-          BIT(VCX_HAZARD_ID_SOURCE_CHANGED))) {
+        !vcx_hazard_is_allowed(watch, VCX_HAZARD_ID_SOURCE_CHANGED)) {
         posting->sum_count = vcx_qp_packets(watch->qp, posting->sgl.length);
         posting->sums = g_new(uint32_t, posting->sum_count);
         posting->memory += posting->sum_count * sizeof(*posting->sums);
@@ -51,7 +50,7 @@ static uint32_t sum_packet(VcxQp *qp, const VcxSgl *sgl, uint64_t index)
     uint32_t sum = UNKNOWN_SUM;
     VcxView view;
 
-    if (vcx_buffer_view(qp->core, &buffer, offset, len, bounce, &view, NULL)) {
+    if (vcx_buffer_view(qp->fn, &buffer, offset, len, bounce, &view, NULL)) {
         sum = sum_of(view.data, len);
         vcx_view_release(&view);
     }

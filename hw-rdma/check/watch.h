@@ -126,9 +126,14 @@ typedef struct VcxWatch {
     bool mtu_reported;
 } VcxWatch;
 
-static inline VcxChecker *vcx_checker_of(const VcxCore *core)
+static inline VcxChecker *vcx_checker_of(const VcxFunction *fn)
 {
-    return container_of(core->observer, VcxChecker, observer);
+    return container_of(fn->adapter->observer, VcxChecker, observer);
+}
+
+static inline bool vcx_hazard_is_allowed(const VcxWatch *watch, VcxHazardId id)
+{
+    return watch->checker->adapter->settings->allowed_hazards & BIT(id);
 }
 
 static inline uint32_t vcx_key_index(uint32_t key)

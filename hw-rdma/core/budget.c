@@ -8,14 +8,21 @@
 #include "qapi/error.h"
 #include "hw/rdma/core/budget.h"
 
-uint64_t vcx_memory_used(const VcxCore *core)
+uint64_t vcx_memory_used(const VcxAdapter *adapter)
 {
-    return core->memory + core->objects.size;
+    uint64_t used = adapter->memory;
+    const VcxFunction *each;
+
+    QLIST_FOREACH(each, &adapter->functions, link) {
+        used += each->objects.size;
+    }
+    return used;
 }
 
-bool vcx_memory_has_room(const VcxCore *core, uint64_t bytes, Error **errp)
+bool vcx_memory_has_room(const VcxAdapter *adapter, uint64_t bytes,
+                         Error **errp)
 {
-    uint64_t left = core->quotas.memory - vcx_memory_used(core);
+    uint64_t left = adapter->settings->quotas.memory - vcx_memory_used(adapter);
 
     if (bytes > left) {
         error_setg(errp, "it needs %" PRIu64 " bytes of the device's memory, "
@@ -25,18 +32,18 @@ bool vcx_memory_has_room(const VcxCore *core, uint64_t bytes, Error **errp)
     return true;
 }
 
-bool vcx_memory_take(VcxCore *core, uint64_t bytes, Error **errp)
+bool vcx_memory_take(VcxAdapter *adapter, uint64_t bytes, Error **errp)
 {
-    if (!vcx_memory_has_room(core, bytes, errp)) {
+    if (!vcx_memory_has_room(adapter, bytes, errp)) {
         return false;
     }
-    core->memory += bytes;
-    vcx_charge(core, bytes);
+    adapter->memory += bytes;
+    vcx_charge(adapter, bytes);
     return true;
 }
 
-void vcx_memory_give(VcxCore *core, uint64_t bytes)
+void vcx_memory_give(VcxAdapter *adapter, uint64_t bytes)
 {
-    assert(bytes <= core->memory);
-    core->memory -= bytes;
+    assert(bytes <= adapter->memory);
+    adapter->memory -= bytes;
 }

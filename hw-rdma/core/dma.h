@@ -9,26 +9,26 @@
 #ifndef VCX_CORE_DMA_H
 #define VCX_CORE_DMA_H
 
-#include "hw/rdma/core/core.h"
+#include "hw/rdma/core/function.h"
 
-bool vcx_dma_read(VcxCore *core, dma_addr_t addr, void *buf, size_t len,
+bool vcx_dma_read(VcxFunction *fn, dma_addr_t addr, void *buf, size_t len,
                   Error **errp);
-bool vcx_dma_write(VcxCore *core, dma_addr_t addr, const void *buf, size_t len,
-                   Error **errp);
+bool vcx_dma_write(VcxFunction *fn, dma_addr_t addr, const void *buf,
+                   size_t len, Error **errp);
 
 /* Writes an entry whose last byte hands it over to the guest. */
-bool vcx_dma_publish(VcxCore *core, dma_addr_t addr, const void *buf,
+bool vcx_dma_publish(VcxFunction *fn, dma_addr_t addr, const void *buf,
                      size_t len, Error **errp);
 
 /* Reads a big-endian counter before whatever it announces. */
-bool vcx_dma_read_counter(VcxCore *core, dma_addr_t addr, uint32_t *value,
+bool vcx_dma_read_counter(VcxFunction *fn, dma_addr_t addr, uint32_t *value,
                           Error **errp);
 
 /*
  * Maps all of a range for reading, or returns NULL.  The mapping must not
  * outlast the current step of work.
  */
-const void *vcx_dma_map(VcxCore *core, dma_addr_t addr, size_t len);
+const void *vcx_dma_map(VcxFunction *fn, dma_addr_t addr, size_t len);
 void vcx_dma_unmap(void);
 
 #endif

@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/core/core.h"
+#include "hw/rdma/core/adapter.h"
 #include "hw/rdma/trace.h"
 
 static const struct {
@@ -66,30 +66,30 @@ static const struct {
     },
 };
 
-void vcx_drop(VcxCore *core, VcxDirection direction, VcxDropCause cause)
+void vcx_drop(VcxAdapter *adapter, VcxDirection direction, VcxDropCause cause)
 {
-    VcxDropCount *drops = &core->drops[cause][direction];
+    VcxDropCount *drops = &adapter->drops[cause][direction];
 
     trace_vcx_packet_drop(causes[cause].reason);
     drops->count++;
     drops->time = vcx_now();
     if (causes[cause].is_overload) {
-        vcx_errors_add(&core->errors, 0, "a %s frame was dropped: %s",
+        vcx_errors_add(&adapter->errors, 0, "a %s frame was dropped: %s",
                        direction == VCX_DIRECTION_TX ? "sent" : "received",
                        causes[cause].reason);
     }
 }
 
-VcxDropInfo *vcx_drop_describe(const VcxCore *core, VcxDirection direction,
-                               VcxDropCause cause)
+VcxDropInfo *vcx_drop_describe(const VcxAdapter *adapter,
+                               VcxDirection direction, VcxDropCause cause)
 {
     VcxDropInfo *info = g_new(VcxDropInfo, 1);
 
     *info = (VcxDropInfo) {
         .direction = direction,
         .cause = cause,
-        .count = core->drops[cause][direction].count,
-        .time = core->drops[cause][direction].time,
+        .count = adapter->drops[cause][direction].count,
+        .time = adapter->drops[cause][direction].time,
         .reason = g_strdup(causes[cause].reason),
     };
     return info;

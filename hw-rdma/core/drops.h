@@ -9,7 +9,7 @@
 
 #include "qapi/qapi-types-rdma.h"
 
-typedef struct VcxCore VcxCore;
+typedef struct VcxAdapter VcxAdapter;
 
 typedef struct VcxDropCount {
     uint64_t count;
@@ -18,9 +18,9 @@ typedef struct VcxDropCount {
 
 typedef VcxDropCount VcxDrops[VCX_DROP_CAUSE__MAX][VCX_DIRECTION__MAX];
 
-void vcx_drop(VcxCore *core, VcxDirection direction, VcxDropCause cause);
+void vcx_drop(VcxAdapter *adapter, VcxDirection direction, VcxDropCause cause);
 
-VcxDropInfo *vcx_drop_describe(const VcxCore *core, VcxDirection direction,
-                               VcxDropCause cause);
+VcxDropInfo *vcx_drop_describe(const VcxAdapter *adapter,
+                               VcxDirection direction, VcxDropCause cause);
 
 #endif

@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/core/core.h"
+#include "hw/rdma/core/adapter.h"
 #include "hw/rdma/trace.h"
 
 void vcx_errors_add(VcxErrors *errors, uint32_t rule, const char *fmt, ...)

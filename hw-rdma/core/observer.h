@@ -84,15 +84,16 @@ struct VcxObserver {
     unsigned read_window;
 };
 
-#define VCX_OBSERVE(core, event, ...)                       \
+#define VCX_OBSERVE(fn, event, ...)                         \
     do {                                                    \
-        if (unlikely((core)->observer)) {                   \
-            (core)->observer->event(__VA_ARGS__);           \
+        if (unlikely((fn)->adapter->observer)) {            \
+            (fn)->adapter->observer->event(__VA_ARGS__);    \
         }                                                   \
     } while (0)
 
 /* Without an observer, the answer is false or NULL. */
-#define VCX_ASK(core, choice, ...) \
-    (unlikely((core)->observer) ? (core)->observer->choice(__VA_ARGS__) : 0)
+#define VCX_ASK(fn, choice, ...)            \
+    (unlikely((fn)->adapter->observer) ?    \
+     (fn)->adapter->observer->choice(__VA_ARGS__) : 0)
 
 #endif

@@ -14,12 +14,12 @@
 /* The longest frame that a WQE may describe, before segmentation. */
 #define VCX_MAX_LSO_FRAME (BIT(VCX_LOG_MAX_LSO) + VCX_MAX_SEND_WQE)
 
-typedef struct VcxEth {
-    VcxCore *core;
+struct VcxEth {
+    VcxFunction *fn;
     VcxPort *port;
     uint32_t root_table;
     uint8_t *gathered;          /* VCX_MAX_LSO_FRAME bytes */
-} VcxEth;
+};
 
 /* SQs and RQs go through the same states. */
 typedef enum VcxEthState {
@@ -55,6 +55,9 @@ typedef struct VcxEthRq {
     VcxRecvQueue wq;
     uint8_t context[IFC_SIZE(rqc)];
 } VcxEthRq;
+
+void vcx_eth_init(VcxEth *eth, VcxFunction *fn, VcxPort *port);
+void vcx_eth_destroy(VcxEth *eth);
 
 VcxEthSq *vcx_eth_sq_new(VcxEth *eth);
 void vcx_eth_sq_set_state(VcxEthSq *sq, VcxEthState state);

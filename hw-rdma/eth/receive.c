@@ -32,7 +32,7 @@ static bool flush_step(VcxWork *work)
     VcxRecvWqe wqe;
 
     if (rq->queue.state != VCX_ETH_ERROR || rq->queue.cq->status ||
-        vcx_rq_peek(rq->queue.eth->core, &rq->wq, &wqe, NULL) <= 0) {
+        vcx_rq_peek(rq->queue.eth->fn, &rq->wq, &wqe, NULL) <= 0) {
         return false;
     }
     complete(rq, &wqe, vcx_failure(VCX_SYNDROME_FLUSHED), 0, NULL);
@@ -45,13 +45,13 @@ void vcx_eth_rq_set_state(VcxEthRq *rq, VcxEthState state)
     if (state == VCX_ETH_RESET) {
         vcx_rq_reset(&rq->wq);
     } else if (state == VCX_ETH_ERROR) {
-        vcx_schedule(rq->queue.eth->core, &rq->queue.work);
+        vcx_schedule(&rq->queue.work);
     }
 }
 
 static void rq_fail(VcxEthRq *rq, const Error *err)
 {
-    vcx_guest_error(rq->queue.eth->core, "RQ 0x%x: %s", rq->queue.obj.number,
+    vcx_guest_error(rq->queue.eth->fn, "RQ 0x%x: %s", rq->queue.obj.number,
                     error_get_pretty(err));
     vcx_eth_rq_set_state(rq, VCX_ETH_ERROR);
 }
@@ -106,19 +106,19 @@ static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
     VcxBuffer buffer = {
         &wqe.sgl, &rq->queue.domain, VCX_MKEY_ACCESS_LOCAL_WRITE
     };
-    int found = vcx_rq_peek(eth->core, &rq->wq, &wqe, &err);
+    int found = vcx_rq_peek(eth->fn, &rq->wq, &wqe, &err);
 
     if (found < 0) {
         rq_fail(rq, err);
     } else if (!found) {
-        vcx_count(eth->core, IFC_GET(rqc, rq->context, counter_set_id),
+        vcx_count(eth->fn, IFC_GET(rqc, rq->context, counter_set_id),
                   VCX_COUNTER(out_of_buffer));
-        vcx_drop(eth->core, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NOT_READY);
+        vcx_drop(eth->fn->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NOT_READY);
     } else if (len > wqe.sgl.length) {
         /* The sender's doing, so the queue carries on. */
         vcx_port_drop(eth->port, VCX_DIRECTION_RX, VCX_DROP_CAUSE_SHORT_BUFFER,
                       len);
-    } else if (vcx_buffer_write(eth->core, &buffer, 0, frame, len, &err)) {
+    } else if (vcx_buffer_write(eth->fn, &buffer, 0, frame, len, &err)) {
         complete(rq, &wqe, (VcxFailure) { }, len, cqe);
     } else {
         complete(rq, &wqe, vcx_buffer_failure(&buffer), 0, NULL);
@@ -138,11 +138,11 @@ void vcx_eth_receive(VcxEth *eth, const uint8_t *frame, size_t len)
     assert(len >= ETH_HLEN && len <= sizeof(copy));
     vcx_traffic_add(&eth->port->received[vcx_frame_class(frame)], len);
     vcx_frame_parse(frame, len, &headers);
-    if (vcx_steer(eth->core, eth->root_table, frame, &headers, &verdict)) {
-        rq = vcx_find(eth->core, VCX_KIND_RQ, verdict.rq);
+    if (vcx_steer(eth->fn, eth->root_table, frame, &headers, &verdict)) {
+        rq = vcx_find(eth->fn, VCX_KIND_RQ, verdict.rq);
     }
     if (!rq || rq->queue.state != VCX_ETH_READY) {
-        vcx_drop(eth->core, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NO_QUEUE);
+        vcx_drop(eth->fn->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NO_QUEUE);
         return;
     }
 
@@ -168,6 +168,6 @@ VcxEthRq *vcx_eth_rq_new(VcxEth *eth)
 
     rq->queue.obj.finalize = rq_finalize;
     rq->queue.eth = eth;
-    rq->queue.work.step = flush_step;
+    vcx_work_init(&rq->queue.work, eth->fn->adapter, flush_step);
     return rq;
 }

@@ -74,7 +74,7 @@ static VcxSyndrome gather(VcxEthSq *sq, const VcxSendWqe *wqe,
     *len = inline_len + sgl.length;
     memcpy(eth->gathered, wqe->bytes + (seg->inline_start - wqe->bytes),
            inline_len);
-    if (!vcx_buffer_read(eth->core, &buffer, 0, eth->gathered + inline_len,
+    if (!vcx_buffer_read(eth->fn, &buffer, 0, eth->gathered + inline_len,
                          sgl.length, errp)) {
         return VCX_SYNDROME_LOCAL_PROTECTION;
     }
@@ -115,7 +115,7 @@ static VcxSyndrome execute(VcxEthSq *sq, const VcxSendWqe *wqe, Error **errp)
 
 static void sq_fail(VcxEthSq *sq, const Error *err)
 {
-    vcx_guest_error(sq->queue.eth->core, "SQ 0x%x: %s", sq->queue.obj.number,
+    vcx_guest_error(sq->queue.eth->fn, "SQ 0x%x: %s", sq->queue.obj.number,
                     error_get_pretty(err));
     sq->queue.state = VCX_ETH_ERROR;
 }
@@ -136,7 +136,7 @@ static bool sq_step(VcxWork *work)
         return false;
     }
 
-    fetched = vcx_sq_fetch(queue->eth->core, &sq->wq, queue->obj.number, &wqe,
+    fetched = vcx_sq_fetch(queue->eth->fn, &sq->wq, queue->obj.number, &wqe,
                            &err);
     if (flushing) {
         syndrome = VCX_SYNDROME_FLUSHED;
@@ -168,7 +168,7 @@ static bool sq_step(VcxWork *work)
 void vcx_eth_sq_signal_last(VcxEthSq *sq)
 {
     if (sq->last_is_unsignaled && vcx_sq_is_empty(&sq->wq) &&
-        vcx_slice_has_room(sq->queue.eth->core)) {
+        vcx_slice_has_room(sq->queue.eth->fn->adapter)) {
         sq->last_is_unsignaled = false;
         vcx_cq_post(sq->queue.cq, &sq->last_completion, NULL);
     }
@@ -176,17 +176,17 @@ void vcx_eth_sq_signal_last(VcxEthSq *sq)
 
 void vcx_eth_sq_doorbell(VcxEthSq *sq)
 {
-    VcxCore *core = sq->queue.eth->core;
+    VcxFunction *fn = sq->queue.eth->fn;
     Error *err = NULL;
 
     if (sq->queue.state == VCX_ETH_RESET) {
         return;
     }
-    if (!vcx_sq_refresh(core, &sq->wq, &err)) {
+    if (!vcx_sq_refresh(fn, &sq->wq, &err)) {
         sq_fail(sq, err);
         error_free(err);
     }
-    vcx_schedule(core, &sq->queue.work);
+    vcx_schedule(&sq->queue.work);
 }
 
 void vcx_eth_sq_set_state(VcxEthSq *sq, VcxEthState state)
@@ -214,6 +214,6 @@ VcxEthSq *vcx_eth_sq_new(VcxEth *eth)
 
     sq->queue.obj.finalize = sq_finalize;
     sq->queue.eth = eth;
-    sq->queue.work.step = sq_step;
+    vcx_work_init(&sq->queue.work, eth->fn->adapter, sq_step);
     return sq;
 }

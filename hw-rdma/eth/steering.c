@@ -25,7 +25,7 @@ static void flow_table_finalize(VcxObject *obj)
 {
     VcxFlowTable *table = container_of(obj, VcxFlowTable, obj);
 
-    vcx_memory_give(table->core, VCX_FLOW_RULE_MEMORY *
+    vcx_memory_give(table->fn->adapter, VCX_FLOW_RULE_MEMORY *
                     (g_tree_nnodes(table->entries) +
                      g_hash_table_size(table->groups)));
     g_tree_destroy(table->entries);
@@ -37,12 +37,12 @@ static gint compare_indexes(gconstpointer a, gconstpointer b, gpointer unused)
     return GPOINTER_TO_INT(a) - GPOINTER_TO_INT(b);
 }
 
-VcxFlowTable *vcx_flow_table_new(VcxCore *core)
+VcxFlowTable *vcx_flow_table_new(VcxFunction *fn)
 {
     VcxFlowTable *table = VCX_OBJECT_NEW(VcxFlowTable);
 
     table->obj.finalize = flow_table_finalize;
-    table->core = core;
+    table->fn = fn;
     table->groups = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     table->entries = g_tree_new_full(compare_indexes, NULL, NULL, g_free);
     return table;
@@ -104,19 +104,19 @@ static gboolean try_entry(gpointer index, gpointer value, gpointer opaque)
     return true;
 }
 
-static VcxTir *find_tir(VcxCore *core, uint32_t number, Search *search)
+static VcxTir *find_tir(VcxFunction *fn, uint32_t number, Search *search)
 {
     for (int hops = 0; hops <= VCX_MAX_FLOW_LEVEL; hops++) {
-        VcxFlowTable *table = vcx_find(core, VCX_KIND_FLOW_TABLE, number);
+        VcxFlowTable *table = vcx_find(fn, VCX_KIND_FLOW_TABLE, number);
 
         if (!table) {
             break;
         }
         search->found = NULL;
-        vcx_charge(core, g_tree_nnodes(table->entries) * VCX_MATCH_SIZE);
+        vcx_charge(fn->adapter, g_tree_nnodes(table->entries) * VCX_MATCH_SIZE);
         g_tree_foreach(table->entries, try_entry, search);
         if (search->found && search->found->tir) {
-            return vcx_find(core, VCX_KIND_TIR, search->found->tir);
+            return vcx_find(fn, VCX_KIND_TIR, search->found->tir);
         }
         number = search->found ? search->found->table : table->miss_table;
     }
@@ -187,14 +187,14 @@ static void hash_frame(VcxTir *tir, const uint8_t *frame,
     verdict->hash = hash_bytes(tir, input, len);
 }
 
-bool vcx_steer(VcxCore *core, uint32_t root, const uint8_t *frame,
+bool vcx_steer(VcxFunction *fn, uint32_t root, const uint8_t *frame,
                const VcxHeaders *headers, VcxVerdict *verdict)
 {
     Search search = { };
     VcxTir *tir;
 
     build_key(search.key, frame, headers);
-    tir = find_tir(core, root, &search);
+    tir = find_tir(fn, root, &search);
     if (!tir) {
         return false;
     }

@@ -30,7 +30,7 @@ typedef struct VcxFlowEntry {
 
 typedef struct VcxFlowTable {
     VcxObject obj;
-    VcxCore *core;
+    VcxFunction *fn;
     uint32_t size;
     uint8_t level;
     uint32_t miss_table;
@@ -60,10 +60,10 @@ typedef struct VcxVerdict {
 /* The device's memory that a group or an entry takes. */
 #define VCX_FLOW_RULE_MEMORY (sizeof(VcxFlowEntry) + VCX_ALLOCATION_OVERHEAD)
 
-VcxFlowTable *vcx_flow_table_new(VcxCore *core);
+VcxFlowTable *vcx_flow_table_new(VcxFunction *fn);
 
 /* Returns false if the tables, starting at @root, drop the frame. */
-bool vcx_steer(VcxCore *core, uint32_t root, const uint8_t *frame,
+bool vcx_steer(VcxFunction *fn, uint32_t root, const uint8_t *frame,
                const VcxHeaders *headers, VcxVerdict *verdict);
 
 #endif

@@ -22,10 +22,11 @@
 #define SHORT_LISTS             128
 
 /* Returns the log of how many things of @size fit, within these bounds. */
-static unsigned log_affordable(const VcxCore *core, size_t size, unsigned least,
-                               unsigned most)
+static unsigned log_affordable(const VcxFunction *fn, size_t size,
+                               unsigned least, unsigned most)
 {
-    uint64_t count = core->quotas.memory / (size + VCX_ALLOCATION_OVERHEAD);
+    uint64_t count = fn->settings->quotas.memory /
+                     (size + VCX_ALLOCATION_OVERHEAD);
 
     while (most > least && BIT(most) + VCX_SPARE_NUMBERS > count) {
         most--;
@@ -38,12 +39,12 @@ void vcx_fw_choose_capacity(VcxFirmware *fw)
 {
     const VcxCapacity *least = &vcx_profile_find(NULL, NULL)->capacity;
     VcxCapacity *own = &fw->capacity;
-    VcxObjects *objects = &fw->core->objects;
+    VcxObjects *objects = &fw->fn->objects;
 
 #define FIT(field, size) \
-    (own->field = log_affordable(fw->core, size, least->field, own->field))
+    (own->field = log_affordable(fw->fn, size, least->field, own->field))
 
-    *own = fw->core->profile->capacity;
+    *own = fw->fn->settings->profile->capacity;
     FIT(log_pds, sizeof(VcxObject));
     FIT(log_mkeys, sizeof(VcxMkey) + SHORT_LISTS);
     FIT(log_cqs, sizeof(VcxCq) + SHORT_LISTS);
@@ -71,7 +72,7 @@ static unsigned log_limit(uint32_t quota, unsigned log_max)
 static void fill_counts(uint8_t *page, const VcxFirmware *fw, bool current)
 {
     const VcxCapacity *capacity = &fw->capacity;
-    const VcxQuotas *quotas = &fw->core->quotas;
+    const VcxQuotas *quotas = &fw->fn->settings->quotas;
 
     GENERAL(log_max_pd, capacity->log_pds);
     GENERAL(log_max_mkey, log_limit(quotas->mkeys, capacity->log_mkeys));
@@ -88,19 +89,19 @@ static void fill_counts(uint8_t *page, const VcxFirmware *fw, bool current)
     GENERAL(max_qp_mcg, capacity->group_members);
 }
 
-static void fill_function(uint8_t *page, const VcxCore *core)
+static void fill_function(uint8_t *page, const VcxFunction *fn)
 {
     GENERAL(port_type, MLX5_CAP_PORT_TYPE_ETH);
     GENERAL(num_ports, 1);
     GENERAL(log_pg_sz, VCX_PAGE_SHIFT);
-    GENERAL(uar_4k, VCX_HAS(core, UAR_4K));
+    GENERAL(uar_4k, VCX_HAS(fn, UAR_4K));
     /* The driver's pages are as small as a UAR, or SET_HCA_CAP fails. */
-    GENERAL(num_of_uars_per_page, VCX_HAS(core, UAR_4K));
-    GENERAL(bf, VCX_HAS(core, BLUEFLAME));
+    GENERAL(num_of_uars_per_page, VCX_HAS(fn, UAR_4K));
+    GENERAL(bf, VCX_HAS(fn, BLUEFLAME));
     GENERAL(log_bf_reg_size, VCX_LOG_BF_REG_SIZE);
     GENERAL(uar_sz, ctz32(VCX_UARS * VCX_PAGE_SIZE / MiB));
-    GENERAL(device_frequency_khz, core->profile->clock_khz);
-    GENERAL(device_frequency_mhz, core->profile->clock_khz / 1000);
+    GENERAL(device_frequency_khz, fn->settings->profile->clock_khz);
+    GENERAL(device_frequency_mhz, fn->settings->profile->clock_khz / 1000);
 
     GENERAL(log_max_eq, VCX_LOG_MAX_EQ);
     GENERAL(log_max_eq_sz, VCX_LOG_MAX_EQ_SIZE);
@@ -142,30 +143,30 @@ static void fill_ethernet_objects(uint8_t *page)
     GENERAL(log_max_vlan_list, VCX_LOG_MAX_VLAN_LIST);
 }
 
-static void fill_keys(uint8_t *page, const VcxCore *core)
+static void fill_keys(uint8_t *page, const VcxFunction *fn)
 {
     GENERAL(log_max_mrw_sz, 64);
     GENERAL(log_max_klm_list_size, VCX_LOG_MAX_KLM_LIST);
     GENERAL(max_indirection, VCX_MAX_INDIRECTION);
     GENERAL(fixed_buffer_size, 1);
     GENERAL(imaicl, 1);
-    GENERAL(ats, VCX_HAS(core, ATS));
-    GENERAL(pg, VCX_HAS(core, PAGING));
-    GENERAL(null_mkey, VCX_HAS(core, PAGING));
+    GENERAL(ats, VCX_HAS(fn, ATS));
+    GENERAL(pg, VCX_HAS(fn, PAGING));
+    GENERAL(null_mkey, VCX_HAS(fn, PAGING));
     GENERAL(relaxed_ordering_read, 1);
     GENERAL(relaxed_ordering_write, 1);
 
     GENERAL(umr_ptr_rlky, 1);
-    GENERAL(umr_fence, core->profile->umr_fence);
-    GENERAL(umr_modify_atomic_disabled, !VCX_HAS(core, UMR_ATOMIC));
-    GENERAL(umr_modify_entity_size_disabled, !VCX_HAS(core, UMR_PAGE_SIZE));
+    GENERAL(umr_fence, fn->settings->profile->umr_fence);
+    GENERAL(umr_modify_atomic_disabled, !VCX_HAS(fn, UMR_ATOMIC));
+    GENERAL(umr_modify_entity_size_disabled, !VCX_HAS(fn, UMR_PAGE_SIZE));
     GENERAL(umr_extended_translation_offset,
-            VCX_HAS(core, UMR_EXTENDED_OFFSET));
-    GENERAL(relaxed_ordering_read_umr, VCX_HAS(core, UMR_RELAXED_READ));
-    GENERAL(relaxed_ordering_write_umr, VCX_HAS(core, UMR_RELAXED_WRITE));
+            VCX_HAS(fn, UMR_EXTENDED_OFFSET));
+    GENERAL(relaxed_ordering_read_umr, VCX_HAS(fn, UMR_RELAXED_READ));
+    GENERAL(relaxed_ordering_write_umr, VCX_HAS(fn, UMR_RELAXED_WRITE));
 }
 
-static void fill_transport(uint8_t *page, const VcxCore *core)
+static void fill_transport(uint8_t *page, const VcxFunction *fn)
 {
     GENERAL(roce, 1);
     GENERAL(rc, 1);
@@ -176,7 +177,7 @@ static void fill_transport(uint8_t *page, const VcxCore *core)
     GENERAL(log_max_qp_sz, VCX_LOG_MAX_WQ_SIZE);
     GENERAL(log_max_srq_sz, VCX_LOG_MAX_WQ_SIZE);
     GENERAL(log_max_xrcd, VCX_LOG_MAX_DOMAIN);
-    GENERAL(log_max_msg, ctz64(core->quotas.message));
+    GENERAL(log_max_msg, ctz64(fn->settings->quotas.message));
     GENERAL(log_max_ra_req_qp, VCX_LOG_MAX_READS);
     GENERAL(log_max_ra_res_qp, VCX_LOG_MAX_READS);
     GENERAL(block_lb_mc, 1);
@@ -214,7 +215,7 @@ static void fill_atomics(uint8_t *page, bool in_host_order)
 #define PAGES(service, operation) \
     IFC_SET(odp_per_transport_service_cap, service, operation, 1)
 
-static void fill_paging(uint8_t *page, const VcxCore *core)
+static void fill_paging(uint8_t *page, const VcxFunction *fn)
 {
     uint8_t *reliable[] = { SERVICE(rc), SERVICE(xrc) };
 
@@ -223,7 +224,7 @@ static void fill_paging(uint8_t *page, const VcxCore *core)
         PAGES(reliable[i], srq_receive);
         PAGES(reliable[i], write);
         PAGES(reliable[i], read);
-        if (VCX_HAS(core, PAGING_ATOMICS)) {
+        if (VCX_HAS(fn, PAGING_ATOMICS)) {
             PAGES(reliable[i], atomic);
         }
     }
@@ -235,7 +236,7 @@ static void fill_roce(uint8_t *page, const VcxFirmware *fw)
 {
     IFC_SET(roce_cap, page, l3_type, ROCE_L3_IPV4_AND_IPV6);
     IFC_SET(roce_cap, page, roce_version, BIT(VCX_ROCE_VERSION_2) |
-            VCX_HAS(fw->core, ROCE_V1) << VCX_ROCE_VERSION_1);
+            VCX_HAS(fw->fn, ROCE_V1) << VCX_ROCE_VERSION_1);
     IFC_SET(roce_cap, page, roce_address_table_size, fw->capacity.gids);
     IFC_SET(roce_cap, page, sw_r_roce_src_udp_port, 1);
     IFC_SET(roce_cap, page, r_roce_dest_udp_port, ROCE_UDP_PORT);
@@ -272,10 +273,10 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
     }
     switch (type) {
     case VCX_CAP_GENERAL:
-        fill_function(page, cmd->core);
+        fill_function(page, cmd->fn);
         fill_ethernet_objects(page);
-        fill_keys(page, cmd->core);
-        fill_transport(page, cmd->core);
+        fill_keys(page, cmd->fn);
+        fill_transport(page, cmd->fn);
         fill_counts(page, fw, current);
         fill_counters(page);
         return true;
@@ -286,8 +287,8 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
         fill_atomics(page, !current || fw->roce->atomics_in_host_order);
         return true;
     case VCX_CAP_PAGING:
-        if (VCX_HAS(cmd->core, PAGING)) {
-            fill_paging(page, cmd->core);
+        if (VCX_HAS(cmd->fn, PAGING)) {
+            fill_paging(page, cmd->fn);
         }
         return true;
     case VCX_CAP_ROCE:

@@ -63,8 +63,8 @@ bool vcx_unimplemented(VcxCommand *cmd, VcxStatus status, const char *what,
                        unsigned value)
 {
     qemu_log_mask(LOG_UNIMP, "vcx: %s 0x%x is not implemented\n", what, value);
-    vcx_errors_add(&cmd->core->errors, 0, "%s 0x%x is not implemented", what,
-                   value);
+    vcx_errors_add(&cmd->fn->adapter->errors, 0, "%s 0x%x is not implemented",
+                   what, value);
     cmd->status = status;
     return false;
 }
@@ -72,7 +72,7 @@ bool vcx_unimplemented(VcxCommand *cmd, VcxStatus status, const char *what,
 bool vcx_check_quota(VcxCommand *cmd, VcxKind kind, uint32_t quota,
                      VcxStatus status)
 {
-    return cmd->core->objects.count[kind] < quota ||
+    return cmd->fn->objects.count[kind] < quota ||
            vcx_refuse(cmd, status, "no %s is left of the %u allowed",
                       vcx_kind_name(kind), quota);
 }
@@ -81,7 +81,7 @@ bool vcx_check_memory(VcxCommand *cmd, uint64_t bytes)
 {
     Error *err = NULL;
 
-    return vcx_memory_has_room(cmd->core, bytes, &err) ||
+    return vcx_memory_has_room(cmd->fn->adapter, bytes, &err) ||
            vcx_refuse_with(cmd, VCX_STATUS_NO_RESOURCES, err);
 }
 
@@ -109,7 +109,7 @@ bool vcx_check_mask(VcxCommand *cmd, uint64_t mask, uint64_t allowed)
 
 void *vcx_lookup(VcxCommand *cmd, VcxKind kind, uint32_t number)
 {
-    VcxObject *obj = vcx_find(cmd->core, kind, number);
+    VcxObject *obj = vcx_find(cmd->fn, kind, number);
 
     if (!obj) {
         vcx_refuse(cmd, VCX_STATUS_BAD_RESOURCE, "there is no %s 0x%x",
@@ -151,7 +151,7 @@ bool vcx_make_ring(VcxCommand *cmd, VcxRing *ring, const VcxPageList *list,
         return vcx_refuse(cmd, VCX_STATUS_BAD_INPUT_LENGTH, "the queue needs %"
                           PRIu64 " pages but has %zu", needed, list->count);
     }
-    return vcx_ring_init(cmd->core, ring, list, log_size, log_stride, &err) ||
+    return vcx_ring_init(cmd->fn, ring, list, log_size, log_stride, &err) ||
            vcx_refuse_with(cmd, VCX_STATUS_NO_RESOURCES, err);
 }
 

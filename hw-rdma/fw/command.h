@@ -15,7 +15,7 @@
  */
 typedef struct VcxCommand {
     VcxFirmware *fw;
-    VcxCore *core;
+    VcxFunction *fn;
     const uint8_t *in;
     size_t in_size;
     uint8_t *out;
@@ -37,6 +37,7 @@ typedef bool VcxHandler(VcxCommand *cmd);
 /* Asks the fault rules about a command that has just been handed over. */
 VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size);
 
+void vcx_fw_init_queue(VcxFirmware *fw);
 /* Forgets the commands that are in flight. */
 void vcx_fw_cancel_calls(VcxFirmware *fw);
 

@@ -208,7 +208,7 @@ bool vcx_opcode_names_qp(uint16_t opcode)
 static bool create(VcxCommand *cmd, const Opcode *row)
 {
     if (row->handler(cmd) && vcx_check_memory(cmd, cmd->object->size) &&
-        (vcx_object_add(&cmd->core->objects, row->kind, cmd->object) ||
+        (vcx_object_add(&cmd->fn->objects, row->kind, cmd->object) ||
          vcx_refuse(cmd, VCX_STATUS_LIMIT_EXCEEDED, "no %s is left",
                     vcx_kind_name(row->kind)))) {
         ifc_set(cmd->out, row->number, cmd->object->number);
@@ -257,13 +257,13 @@ static bool dispatch(VcxCommand *cmd, const Opcode *row)
 }
 
 /* Returns the object that an input names, which need not be well-formed. */
-static VcxObject *named_object(VcxCore *core, const Opcode *row,
+static VcxObject *named_object(VcxFunction *fn, const Opcode *row,
                                const uint8_t *in, size_t in_size)
 {
     if (!row || row->role < ROLE_USES || in_size < row->in_size) {
         return NULL;
     }
-    return vcx_find(core, row->kind, ifc_get(in, row->number));
+    return vcx_find(fn, row->kind, ifc_get(in, row->number));
 }
 
 VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size)
@@ -271,7 +271,7 @@ VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size)
     VcxFaultEvent event = {
         VCX_FAULT_TARGET_CMD, IFC_GET(header_in, in, opcode)
     };
-    VcxObject *obj = named_object(fw->core, row_of(event.opcode), in, in_size);
+    VcxObject *obj = named_object(fw->fn, row_of(event.opcode), in, in_size);
 
     if (obj && obj->kind == VCX_KIND_QP) {
         event.qp = obj->number;
@@ -284,7 +284,7 @@ VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size)
         event.free = IFC_GET(mkc, mkc, free);
         event.mode = IFC_GET(mkc, mkc, access_mode_1_0);
     }
-    return vcx_fault_point(&fw->core->faults, &event);
+    return vcx_fault_point(&fw->fn->adapter->faults, &event);
 }
 
 static void fail_on_purpose(VcxCommand *cmd, const Opcode *row,
@@ -295,10 +295,10 @@ static void fail_on_purpose(VcxCommand *cmd, const Opcode *row,
     cmd->status = fate->status ?: VCX_STATUS_NO_RESOURCES;
     cmd->syndrome = fate->syndrome;
     if (fate->dropped) {
-        vcx_errors_add(&cmd->core->errors, fate->rule,
+        vcx_errors_add(&cmd->fn->adapter->errors, fate->rule,
                        "%s: dropped, and left unanswered", name);
     } else {
-        vcx_errors_add(&cmd->core->errors, fate->rule,
+        vcx_errors_add(&cmd->fn->adapter->errors, fate->rule,
                        "%s: failed on purpose, with status 0x%x", name,
                        cmd->status);
     }
@@ -313,7 +313,7 @@ static void run(VcxCommand *cmd, const Opcode *row, const VcxFate *fate)
     } else if (!dispatch(cmd, row)) {
         /* What we lack has been logged as that. */
         if (cmd->reason) {
-            vcx_guest_error(cmd->core, "%s: %s", row->name, cmd->reason);
+            vcx_guest_error(cmd->fn, "%s: %s", row->name, cmd->reason);
         }
         memset(cmd->out, 0, cmd->out_size);
     }
@@ -336,7 +336,7 @@ uint8_t *vcx_fw_execute(VcxFirmware *fw, const uint8_t *in, size_t in_size,
 {
     VcxCommand cmd = {
         .fw = fw,
-        .core = fw->core,
+        .fn = fw->fn,
         .in = in,
         .in_size = in_size,
         .opcode = IFC_GET(header_in, in, opcode),
@@ -350,10 +350,10 @@ uint8_t *vcx_fw_execute(VcxFirmware *fw, const uint8_t *in, size_t in_size,
     run(&cmd, row, fate);
     vcx_fw_balance_pages(fw);
     if (row && row->role == ROLE_DESTROYS) {
-        VcxObject *survivor = named_object(fw->core, row, in, in_size);
+        VcxObject *survivor = named_object(fw->fn, row, in, in_size);
 
         if (survivor) {
-            vcx_object_mark_undestroyed(&fw->core->objects, survivor);
+            vcx_object_mark_undestroyed(&fw->fn->objects, survivor);
         }
     }
 

@@ -24,7 +24,7 @@ bool vcx_cmd_create_eq(VcxCommand *cmd)
     VcxPageList list = vcx_page_list(cmd, IFC_ADDR(create_eq_in, cmd->in, pas),
                                      IFC_GET(eqc, eqc, log_page_size),
                                      IFC_GET(eqc, eqc, page_offset));
-    VcxEq *eq = vcx_eq_new(cmd->core,
+    VcxEq *eq = vcx_eq_new(cmd->fn,
                            IFC_GET(create_eq_in, cmd->in, event_bitmask[0]));
 
     cmd->object = &eq->obj;
@@ -75,7 +75,7 @@ static bool make_cq_ring(VcxCommand *cmd, VcxRing *ring, const uint8_t *cqc,
 bool vcx_cmd_create_cq(VcxCommand *cmd)
 {
     const uint8_t *cqc = IFC_ADDR(create_cq_in, cmd->in, cq_context);
-    VcxCq *cq = vcx_cq_new(cmd->core);
+    VcxCq *cq = vcx_cq_new(cmd->fn);
 
     cmd->object = &cq->obj;
     memcpy(cq->context, cqc, sizeof(cq->context));
@@ -85,7 +85,7 @@ bool vcx_cmd_create_cq(VcxCommand *cmd)
     cq->eq = vcx_acquire(cmd, VCX_KIND_EQ,
                          IFC_GET(cqc, cqc, c_eqn_or_apu_element));
     return cq->eq &&
-           vcx_check_quota(cmd, VCX_KIND_CQ, cmd->core->quotas.cqs,
+           vcx_check_quota(cmd, VCX_KIND_CQ, cmd->fn->settings->quotas.cqs,
                            VCX_STATUS_LIMIT_EXCEEDED) &&
            VCX_CHECK_FIELD(cmd, cqc, cqc, cc, 0, 0) &&
            VCX_CHECK_FIELD(cmd, cqc, cqc, cqe_comp_en, 0, 0) &&

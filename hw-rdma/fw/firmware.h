@@ -21,9 +21,7 @@ typedef enum VcxFunctionState {
 
 /* The pages that the driver has lent to the firmware. */
 typedef struct VcxHostPages {
-    /* How many INIT_HCA needs.  With 0, none are ever asked for. */
-    uint32_t to_run;
-    /* How many more events have asked for, and not given back. */
+    /* How many events have asked for since INIT_HCA, and not given back. */
     uint32_t for_objects;
     uint32_t count;
     dma_addr_t addresses[VCX_MAX_HOST_PAGES];
@@ -45,7 +43,7 @@ typedef struct VcxAddressList {
 typedef struct VcxCall VcxCall;
 
 typedef struct VcxFirmware {
-    VcxCore *core;
+    VcxFunction *fn;
     VcxPort *port;
     VcxEth *eth;
     VcxRoce *roce;
@@ -75,16 +73,12 @@ typedef struct VcxFirmware {
     bool promiscuous;
     uint8_t node_description[VCX_NODE_DESC_SIZE];
 
-    /* Both have one element for each known opcode, and one for all others. */
+    /* One for each known opcode, and one for all others. */
     VcxTally *tallies;
-    uint64_t *costs;            /* in nanoseconds */
-
-    /* What the driver is told to wait for a command; 0 leaves it to choose. */
-    uint32_t command_timeout_ms;
 } VcxFirmware;
 
-/* The four pointers at the start of @fw must be set, and its costs. */
-void vcx_fw_init(VcxFirmware *fw);
+/* The function must have its engines. */
+void vcx_fw_init(VcxFirmware *fw, VcxFunction *fn, VcxPort *port);
 void vcx_fw_destroy(VcxFirmware *fw);
 
 /* Discards all that the driver has made, and stops all DMA. */

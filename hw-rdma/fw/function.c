@@ -16,9 +16,16 @@
 /* The version of the command interface in which SRQs are RMPs. */
 #define SUPPORTED_ISSI  1
 
-void vcx_fw_init(VcxFirmware *fw)
+void vcx_fw_init(VcxFirmware *fw, VcxFunction *fn, VcxPort *port)
 {
-    fw->tallies = g_new0(VcxTally, vcx_opcode_count() + 1);
+    *fw = (VcxFirmware) {
+        .fn = fn,
+        .port = port,
+        .eth = fn->eth,
+        .roce = fn->roce,
+        .tallies = g_new0(VcxTally, vcx_opcode_count() + 1),
+    };
+    vcx_fw_init_queue(fw);
     vcx_fw_choose_capacity(fw);
     vcx_fw_reset(fw);
 }
@@ -30,13 +37,13 @@ void vcx_fw_destroy(VcxFirmware *fw)
 
 static void tear_down(VcxFirmware *fw)
 {
-    vcx_objects_clear(&fw->core->objects);
+    vcx_objects_clear(&fw->fn->objects);
     vcx_roce_reset(fw->roce);
     vcx_port_reset(fw->port);
     fw->eth->root_table = 0;
     fw->pages.for_objects = 0;
     fw->vport_mtu = fw->port->mtu;
-    fw->mac = fw->port->conf.macaddr;
+    fw->mac = fw->port->conf->macaddr;
     for (VcxListType type = 0; type < VCX_LIST__MAX; type++) {
         g_clear_pointer(&fw->lists[type].entries, g_free);
         fw->lists[type].count = 0;
@@ -48,7 +55,7 @@ static void tear_down(VcxFirmware *fw)
 
 static void disable(VcxFirmware *fw)
 {
-    const VcxProfile *profile = fw->core->profile;
+    const VcxProfile *profile = fw->fn->settings->profile;
     g_autofree char *description =
         g_strdup_printf("MT%u %s   Mellanox Technologies", profile->device_id,
                         profile->product);
@@ -68,8 +75,8 @@ void vcx_fw_reset(VcxFirmware *fw)
     trace_vcx_fw_reset();
     vcx_fw_cancel_calls(fw);
     disable(fw);
-    assert(!vcx_memory_used(fw->core));
-    fw->core->pending_vectors = 0;
+    assert(!vcx_memory_used(fw->fn->adapter));
+    fw->fn->pending_vectors = 0;
     fw->has_queue = false;
     fw->halted = false;
 }
@@ -83,7 +90,7 @@ void vcx_fw_halt(VcxFirmware *fw)
 void vcx_fw_break(VcxFirmware *fw, const VcxFate *fate)
 {
     if (fate->rule) {
-        vcx_errors_add(&fw->core->errors, fate->rule,
+        vcx_errors_add(&fw->fn->adapter->errors, fate->rule,
                        "the function had a fatal error");
         vcx_fw_halt(fw);
     }
@@ -92,10 +99,11 @@ void vcx_fw_break(VcxFirmware *fw, const VcxFate *fate)
 bool vcx_fw_survives(VcxFirmware *fw, const char *doorbell)
 {
     if (!fw->halted) {
-        VcxFate fate = vcx_fault_point(&fw->core->faults, &(VcxFaultEvent) {
+        VcxFaultEvent event = {
             .target = VCX_FAULT_TARGET_FUNCTION,
             .occasion = doorbell,
-        });
+        };
+        VcxFate fate = vcx_fault_point(&fw->fn->adapter->faults, &event);
 
         vcx_fw_break(fw, &fate);
     }
@@ -131,10 +139,11 @@ bool vcx_cmd_init_hca(VcxCommand *cmd)
         return vcx_refuse(cmd, VCX_STATUS_BAD_SYSTEM_STATE,
                           "the function is running already");
     }
-    if (cmd->fw->pages.count < cmd->fw->pages.to_run) {
+    if (cmd->fw->pages.count < cmd->fn->settings->firmware_pages) {
         return vcx_refuse(cmd, VCX_STATUS_NO_RESOURCES,
                           "the firmware has %u of its %u pages",
-                          cmd->fw->pages.count, cmd->fw->pages.to_run);
+                          cmd->fw->pages.count,
+                          cmd->fn->settings->firmware_pages);
     }
     cmd->fw->state = VCX_FUNCTION_RUNNING;
     return true;
@@ -196,6 +205,6 @@ bool vcx_cmd_destroy(VcxCommand *cmd)
                           "%s 0x%x is in use", vcx_kind_name(obj->kind),
                           obj->number);
     }
-    vcx_object_remove(&cmd->core->objects, obj);
+    vcx_object_remove(&cmd->fn->objects, obj);
     return true;
 }

@@ -13,20 +13,20 @@
 /* The new key's table is counted already, and the key itself is not. */
 static bool check_quotas(VcxCommand *cmd, const VcxMkey *mkey)
 {
-    const VcxCore *core = cmd->core;
-    uint64_t quota = core->quotas.translation_memory;
+    const VcxFunction *fn = cmd->fn;
+    uint64_t quota = fn->settings->quotas.translation_memory;
+    uint64_t used = fn->adapter->translation_memory;
 
-    if (!vcx_check_quota(cmd, VCX_KIND_MKEY, core->quotas.mkeys,
+    if (!vcx_check_quota(cmd, VCX_KIND_MKEY, fn->settings->quotas.mkeys,
                          VCX_STATUS_NO_RESOURCES)) {
         cmd->syndrome = SYNDROME_NO_KEYS;
         return false;
     }
-    return core->translation_memory <= quota ||
+    return used <= quota ||
            vcx_refuse(cmd, VCX_STATUS_NO_RESOURCES, "the table needs %" PRIu64
                       " bytes of translation memory, and %" PRIu64 " of %"
                       PRIu64 " are left", mkey->table.size,
-                      quota + mkey->table.size - core->translation_memory,
-                      quota);
+                      quota + mkey->table.size - used, quota);
 }
 
 static bool load_list(VcxCommand *cmd, VcxMkey *mkey)
@@ -64,14 +64,14 @@ bool vcx_cmd_create_mkey(VcxCommand *cmd)
     Error *err = NULL;
     VcxMkey *mkey;
 
-    if (!vcx_mkey_check_context(cmd->core, mkc, &err)) {
+    if (!vcx_mkey_check_context(cmd->fn, mkc, &err)) {
         return vcx_refuse_with(cmd, VCX_STATUS_BAD_PARAMETER, err);
     }
     /* The PD is not held, because a UMR can change it. */
     if (!vcx_lookup(cmd, VCX_KIND_PD, IFC_GET(mkc, mkc, pd))) {
         return false;
     }
-    mkey = vcx_mkey_new(cmd->core, mkc);
+    mkey = vcx_mkey_new(cmd->fn, mkc);
     cmd->object = &mkey->obj;
     return check_quotas(cmd, mkey) && load_list(cmd, mkey);
 }

@@ -22,10 +22,15 @@ static uint32_t pages_for_objects(const VcxFirmware *fw)
     uint32_t objects = 0;
 
     for (VcxKind kind = 0; kind < VCX_KIND__MAX; kind++) {
-        objects += fw->core->objects.count[kind];
+        objects += fw->fn->objects.count[kind];
     }
     return MIN(ROUND_DOWN(objects / OBJECTS_PER_PAGE, PAGES_PER_EVENT),
-               VCX_MAX_HOST_PAGES - fw->pages.to_run);
+               VCX_MAX_HOST_PAGES - fw->fn->settings->firmware_pages);
+}
+
+static uint32_t pages_wanted(const VcxFirmware *fw)
+{
+    return fw->fn->settings->firmware_pages + fw->pages.for_objects;
 }
 
 void vcx_fw_balance_pages(VcxFirmware *fw)
@@ -33,7 +38,7 @@ void vcx_fw_balance_pages(VcxFirmware *fw)
     const uint8_t type = MLX5_EVENT_TYPE_CODING_PAGE_REQUEST;
     int32_t change;
 
-    if (!fw->pages.to_run) {
+    if (!fw->fn->settings->firmware_pages) {
         return;
     }
     change = pages_for_objects(fw) - fw->pages.for_objects;
@@ -42,9 +47,9 @@ void vcx_fw_balance_pages(VcxFirmware *fw)
     if (change < 0) {
         change = MIN(change + PAGES_PER_EVENT, 0);
     }
-    if (change && vcx_event_is_wanted(fw->core, type)) {
+    if (change && vcx_event_is_wanted(fw->fn, type)) {
         fw->pages.for_objects += change;
-        vcx_event_post(fw->core, (VcxEqe) {
+        vcx_event_post(fw->fn, (VcxEqe) {
             .type = type,
             .pages.count = cpu_to_be32(change),
         });
@@ -55,8 +60,8 @@ bool vcx_cmd_query_pages(VcxCommand *cmd)
 {
     const VcxHostPages *pages = &cmd->fw->pages;
     uint32_t wanted = cmd->op_mod == MLX5_QUERY_PAGES_IN_OP_MOD_BOOT_PAGES ?
-                      MIN(pages->to_run, PAGES_TO_BOOT) :
-                      pages->to_run + pages->for_objects;
+                      MIN(cmd->fn->settings->firmware_pages, PAGES_TO_BOOT) :
+                      pages_wanted(cmd->fw);
 
     IFC_SET(query_pages_out, cmd->out, num_pages,
             wanted - MIN(wanted, pages->count));
@@ -87,7 +92,7 @@ static bool borrow(VcxCommand *cmd, uint32_t count)
             return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                               "no page starts at 0x" DMA_ADDR_FMT, addr);
         }
-        if (!vcx_dma_write(cmd->core, addr, &addr, sizeof(addr), &err)) {
+        if (!vcx_dma_write(cmd->fn, addr, &addr, sizeof(addr), &err)) {
             return vcx_refuse_with(cmd, VCX_STATUS_BAD_PARAMETER, err);
         }
         pages->addresses[pages->count + i] = addr;
@@ -96,11 +101,11 @@ static bool borrow(VcxCommand *cmd, uint32_t count)
     return true;
 }
 
-static bool is_stamped(VcxCore *core, dma_addr_t addr)
+static bool is_stamped(VcxFunction *fn, dma_addr_t addr)
 {
     dma_addr_t stamp;
 
-    return vcx_dma_read(core, addr, &stamp, sizeof(stamp), NULL) &&
+    return vcx_dma_read(fn, addr, &stamp, sizeof(stamp), NULL) &&
            stamp == addr;
 }
 
@@ -109,7 +114,7 @@ static bool give_back(VcxCommand *cmd, uint32_t most)
     uint8_t *list = IFC_ADDR(manage_pages_out, cmd->out, pas);
     VcxHostPages *pages = &cmd->fw->pages;
     uint32_t needed = cmd->fw->state == VCX_FUNCTION_RUNNING ?
-                      pages->to_run + pages->for_objects : 0;
+                      pages_wanted(cmd->fw) : 0;
     uint32_t count = MIN(most, pages->count - MIN(pages->count, needed));
     uint32_t spoilt = 0;
 
@@ -121,10 +126,10 @@ static bool give_back(VcxCommand *cmd, uint32_t most)
         dma_addr_t addr = pages->addresses[--pages->count];
 
         stq_be_p(list + i * sizeof(uint64_t), addr);
-        spoilt += !is_stamped(cmd->core, addr);
+        spoilt += !is_stamped(cmd->fn, addr);
     }
     if (spoilt) {
-        vcx_guest_error(cmd->core, "%u of the firmware's pages were "
+        vcx_guest_error(cmd->fn, "%u of the firmware's pages were "
                         "overwritten or unmapped while it held them", spoilt);
     }
     IFC_SET(manage_pages_out, cmd->out, output_num_entries, count);

@@ -150,7 +150,7 @@ bool vcx_cmd_create_qp(VcxCommand *cmd)
     QEMU_BUILD_BUG_ON(BIT(IFC_BIT_WIDTH(qpc, log_sq_size)) - 1 >
                       VCX_LOG_MAX_WQ_SIZE);
     if (!check_service(cmd, IFC_GET(qpc, qpc, st)) ||
-        !vcx_check_quota(cmd, VCX_KIND_QP, cmd->core->quotas.qps,
+        !vcx_check_quota(cmd, VCX_KIND_QP, cmd->fn->settings->quotas.qps,
                          VCX_STATUS_LIMIT_EXCEEDED)) {
         return false;
     }

@@ -53,7 +53,7 @@ static VcxDelivery walk_chain(VcxCall *call, dma_addr_t addr, size_t size,
                        addr);
             return bad_pointer;
         }
-        if (!vcx_dma_read(call->fw->core, addr, &mailbox, sizeof(mailbox),
+        if (!vcx_dma_read(call->fw->fn, addr, &mailbox, sizeof(mailbox),
                           errp)) {
             return bad_pointer;
         }
@@ -119,7 +119,7 @@ static VcxDelivery execute(VcxCall *call, Error **errp)
     for (size_t i = 0; i < call->out_blocks->len; i++) {
         size_t at = VCX_CMD_INLINE_SIZE + i * MAILBOX_DATA_SIZE;
 
-        if (!vcx_dma_write(call->fw->core,
+        if (!vcx_dma_write(call->fw->fn,
                            g_array_index(call->out_blocks, dma_addr_t, i),
                            out + at,
                            MIN(call->out_size - at, MAILBOX_DATA_SIZE), errp)) {
@@ -131,7 +131,7 @@ static VcxDelivery execute(VcxCall *call, Error **errp)
 
 static void complain(VcxCall *call, Error *err)
 {
-    vcx_guest_error(call->fw->core, "command slot %u: %s", call->slot,
+    vcx_guest_error(call->fw->fn, "command slot %u: %s", call->slot,
                     error_get_pretty(err));
     error_free(err);
 }
@@ -143,7 +143,7 @@ static bool hand_back(VcxCall *call, VcxDelivery delivery)
 
     call->descriptor.status_own = FIELD_DP8(0, VCX_CMD_STATUS_OWN, DELIVERY,
                                             delivery);
-    if (!vcx_dma_publish(call->fw->core, call->addr + start,
+    if (!vcx_dma_publish(call->fw->fn, call->addr + start,
                          (uint8_t *)&call->descriptor + start,
                          sizeof(call->descriptor) - start, &err)) {
         complain(call, err);
@@ -154,7 +154,7 @@ static bool hand_back(VcxCall *call, VcxDelivery delivery)
 
 static void drop_memory(VcxCall *call)
 {
-    vcx_memory_give(call->fw->core, call->memory);
+    vcx_memory_give(call->fw->fn->adapter, call->memory);
     call->memory = 0;
 }
 
@@ -186,7 +186,7 @@ static void finish(VcxCall *call, VcxDelivery delivery, Error *err)
         complain(call, err);
     }
     if (hand_back(call, delivery) && call->by_event) {
-        vcx_event_post(call->fw->core, (VcxEqe) {
+        vcx_event_post(call->fw->fn, (VcxEqe) {
             .type = EVENT_COMMAND,
             .command_slots = cpu_to_be32(BIT(call->slot)),
         });
@@ -207,23 +207,28 @@ void vcx_fw_rules_removed(VcxFirmware *fw)
         VcxCall *call = fw->calls[slot];
 
         if (call && call->work.step == release_step &&
-            !vcx_faults_find(&fw->core->faults, call->fate.rule, NULL)) {
-            vcx_schedule(fw->core, &call->work);
+            !vcx_faults_find(&fw->fn->adapter->faults, call->fate.rule, NULL)) {
+            vcx_schedule(&call->work);
         }
     }
+}
+
+static size_t index_of(const VcxCall *call)
+{
+    return vcx_opcode_index(IFC_GET(header_in, call->in, opcode));
 }
 
 static bool call_step(VcxWork *work)
 {
     VcxCall *call = container_of(work, VcxCall, work);
     Error *err = NULL;
-    size_t index = vcx_opcode_index(IFC_GET(header_in, call->in, opcode));
+    size_t index = index_of(call);
     VcxDelivery delivery;
 
     drop_memory(call);
     delivery = execute(call, &err);
     g_clear_pointer(&call->in, g_free);
-    vcx_charge(call->fw->core, VCX_COMMAND_COST);
+    vcx_charge(call->fw->fn->adapter, VCX_COMMAND_COST);
     call->fw->tallies[index].nanoseconds += vcx_now() - call->start;
     if (call->fate.dropped) {
         work->step = release_step;
@@ -238,7 +243,7 @@ static void delay_passed(void *opaque)
 {
     VcxCall *call = opaque;
 
-    vcx_schedule(call->fw->core, &call->work);
+    vcx_schedule(&call->work);
 }
 
 static VcxCall *call_new(VcxFirmware *fw, unsigned slot)
@@ -254,10 +259,10 @@ static VcxCall *call_new(VcxFirmware *fw, unsigned slot)
          * The driver polls for the commands that create and destroy its
          * command EQ, and crashes on an event that it is not waiting for.
          */
-        .by_event = vcx_event_is_wanted(fw->core, EVENT_COMMAND),
+        .by_event = vcx_event_is_wanted(fw->fn, EVENT_COMMAND),
         .start = vcx_now(),
-        .work.step = call_step,
     };
+    vcx_work_init(&call->work, fw->fn->adapter, call_step);
     timer_init_ns(&call->timer, QEMU_CLOCK_VIRTUAL, delay_passed, call);
     fw->calls[slot] = call;
     return call;
@@ -269,7 +274,7 @@ static bool may_wait(VcxCall *call)
     if (call->in_size <= ALWAYS_KEPT_INPUT) {
         return true;
     }
-    if (vcx_memory_take(call->fw->core, call->in_size, NULL)) {
+    if (vcx_memory_take(call->fw->fn->adapter, call->in_size, NULL)) {
         call->memory = call->in_size;
     }
     return call->memory;
@@ -283,11 +288,11 @@ static void serve_slot(VcxFirmware *fw, unsigned slot)
     int64_t delay;
 
     if (fw->calls[slot]) {
-        vcx_guest_error(fw->core, "command slot %u: it is still busy", slot);
+        vcx_guest_error(fw->fn, "command slot %u: it is still busy", slot);
         return;
     }
     call = call_new(fw, slot);
-    if (vcx_dma_read(fw->core, call->addr, &call->descriptor,
+    if (vcx_dma_read(fw->fn, call->addr, &call->descriptor,
                      sizeof(call->descriptor), &err) &&
         !FIELD_EX8(call->descriptor.status_own, VCX_CMD_STATUS_OWN,
                    DEVICE_OWNS)) {
@@ -305,8 +310,7 @@ static void serve_slot(VcxFirmware *fw, unsigned slot)
         return;
     }
     call->fate = vcx_fw_fate(fw, call->in, call->in_size);
-    delay = call->fate.delay +
-            fw->costs[vcx_opcode_index(IFC_GET(header_in, call->in, opcode))];
+    delay = call->fate.delay + fw->fn->settings->command_costs[index_of(call)];
     if (delay && may_wait(call)) {
         timer_mod(&call->timer, vcx_now() + delay);
     } else {
@@ -326,20 +330,25 @@ static bool serve_next_slot(VcxWork *work)
     return fw->waiting_slots;
 }
 
+void vcx_fw_init_queue(VcxFirmware *fw)
+{
+    vcx_work_init(&fw->waiting_work, fw->fn->adapter, serve_next_slot);
+}
+
 void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots)
 {
     if (!vcx_fw_survives(fw, "the command queue's doorbell")) {
         return;
     }
     if (!fw->has_queue) {
-        vcx_guest_error(fw->core, "doorbell: there is no command queue");
+        vcx_guest_error(fw->fn, "doorbell: there is no command queue");
         return;
     }
     fw->waiting_slots |= slots;
-    fw->waiting_work.step = serve_next_slot;
     /* A lone command need not queue behind the traffic. */
-    if (!vcx_slice_has_room(fw->core) || serve_next_slot(&fw->waiting_work)) {
-        vcx_schedule(fw->core, &fw->waiting_work);
+    if (!vcx_slice_has_room(fw->fn->adapter) ||
+        serve_next_slot(&fw->waiting_work)) {
+        vcx_schedule(&fw->waiting_work);
     }
 }
 

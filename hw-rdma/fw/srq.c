@@ -29,7 +29,7 @@ bool vcx_cmd_create_rmp(VcxCommand *cmd)
 {
     const uint8_t *rmpc = IFC_ADDR(create_rmp_in, cmd->in, ctx);
     const uint8_t *wq = IFC_ADDR(rmpc, rmpc, wq);
-    VcxSrq *srq = vcx_srq_new(cmd->core);
+    VcxSrq *srq = vcx_srq_new(cmd->fn);
 
     cmd->object = &srq->obj;
     memcpy(srq->context, rmpc, IFC_SIZE(rmpc));
@@ -74,7 +74,7 @@ bool vcx_cmd_create_xrc_srq(VcxCommand *cmd)
                                   xrc_srq_context_entry);
     unsigned log_stride = IFC_GET(xrc_srqc, ctx, log_rq_stride) +
                           VCX_LOG_OCTOWORD;
-    VcxSrq *srq = vcx_srq_new(cmd->core);
+    VcxSrq *srq = vcx_srq_new(cmd->fn);
     VcxPageList list;
 
     cmd->object = &srq->obj;

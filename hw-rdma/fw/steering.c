@@ -170,7 +170,7 @@ bool vcx_cmd_create_flow_table(VcxCommand *cmd)
                          VCX_LOG_MAX_FLOW_TABLE_SIZE)) {
         return false;
     }
-    table = vcx_flow_table_new(cmd->core);
+    table = vcx_flow_table_new(cmd->fn);
     cmd->object = &table->obj;
     table->level = IFC_GET(flow_table_context, ctx, level);
     table->size = BIT(IFC_GET(flow_table_context, ctx, log_size));
@@ -253,7 +253,7 @@ bool vcx_cmd_create_flow_group(VcxCommand *cmd)
 
     /* Groups do not overlap, so the first index will do as an ID. */
     memcpy(group.mask, mask, sizeof(group.mask));
-    vcx_memory_take(cmd->core, VCX_FLOW_RULE_MEMORY, &error_abort);
+    vcx_memory_take(cmd->fn->adapter, VCX_FLOW_RULE_MEMORY, &error_abort);
     g_hash_table_insert(table->groups, GUINT_TO_POINTER(group.first),
                         g_memdup2(&group, sizeof(group)));
     IFC_SET(create_flow_group_out, cmd->out, group_id, group.first);
@@ -285,7 +285,7 @@ bool vcx_cmd_destroy_flow_group(VcxCommand *cmd)
                           "flow group 0x%x has entries", id);
     }
     g_hash_table_remove(table_of(cmd)->groups, GUINT_TO_POINTER(id));
-    vcx_memory_give(cmd->core, VCX_FLOW_RULE_MEMORY);
+    vcx_memory_give(cmd->fn->adapter, VCX_FLOW_RULE_MEMORY);
     return true;
 }
 
@@ -323,7 +323,7 @@ static bool remove_entry(VcxFlowTable *table, uint32_t index)
 
     if (entry) {
         entry->group->entries--;
-        vcx_memory_give(table->core, VCX_FLOW_RULE_MEMORY);
+        vcx_memory_give(table->fn->adapter, VCX_FLOW_RULE_MEMORY);
     }
     return g_tree_remove(table->entries, GUINT_TO_POINTER(index));
 }
@@ -360,7 +360,7 @@ bool vcx_cmd_set_flow_entry(VcxCommand *cmd)
            sizeof(entry.value));
     remove_entry(table, index);
     entry.group->entries++;
-    vcx_memory_take(cmd->core, VCX_FLOW_RULE_MEMORY, &error_abort);
+    vcx_memory_take(cmd->fn->adapter, VCX_FLOW_RULE_MEMORY, &error_abort);
     g_tree_insert(table->entries, GUINT_TO_POINTER(index),
                   g_memdup2(&entry, sizeof(entry)));
     return true;

@@ -94,7 +94,7 @@ static bool load_list(VcxCommand *cmd, const uint8_t *ctx)
 bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
 {
     VcxFirmware *fw = cmd->fw;
-    uint64_t guid = guid_of(&fw->port->conf.macaddr);
+    uint64_t guid = guid_of(&fw->port->conf->macaddr);
     uint8_t *ctx = IFC_ADDR(query_nic_vport_context_out, cmd->out,
                             nic_vport_context);
 
@@ -176,7 +176,7 @@ bool vcx_cmd_set_roce_address(VcxCommand *cmd)
                                      roce_address);
     VcxGid *entry = gid_of(cmd);
     VcxGid gid = {
-        .is_roce_v1 = VCX_HAS(cmd->core, ROCE_V1) &&
+        .is_roce_v1 = VCX_HAS(cmd->fn, ROCE_V1) &&
                       IFC_GET(roce_addr_layout, layout, roce_version) ==
                       VCX_ROCE_VERSION_1,
         .has_vlan = IFC_GET(roce_addr_layout, layout, vlan_valid),

@@ -24,7 +24,8 @@ static bool has_pages(VcxMkeyMode mode)
     return mode == VCX_MKEY_MODE_MTT || mode == VCX_MKEY_MODE_KSM;
 }
 
-static bool check_fixed_fields(VcxCore *core, const uint8_t *mkc, Error **errp)
+static bool check_fixed_fields(VcxFunction *fn, const uint8_t *mkc,
+                               Error **errp)
 {
     VcxMkeyMode mode = IFC_GET(mkc, mkc, access_mode_1_0);
     uint64_t capacity = IFC_GET(mkc, mkc, translations_octword_size);
@@ -36,7 +37,7 @@ static bool check_fixed_fields(VcxCore *core, const uint8_t *mkc, Error **errp)
         error_setg(errp, "the access mode is none of PA, MTT, KLM and KSM");
     } else if (IFC_GET(mkc, mkc, bsf_en)) {
         error_setg(errp, "signature offload is not supported");
-    } else if (IFC_GET(mkc, mkc, ma_translation_mode) > VCX_HAS(core, ATS)) {
+    } else if (IFC_GET(mkc, mkc, ma_translation_mode) > VCX_HAS(fn, ATS)) {
         error_setg(errp, "the translation mode is not supported");
     } else if (mode != VCX_MKEY_MODE_PA && capacity > limit) {
         error_setg(errp, "%" PRIu64 " octowords of translations exceed the "
@@ -47,13 +48,13 @@ static bool check_fixed_fields(VcxCore *core, const uint8_t *mkc, Error **errp)
     return false;
 }
 
-bool vcx_mkey_check_context(VcxCore *core, const uint8_t *mkc, Error **errp)
+bool vcx_mkey_check_context(VcxFunction *fn, const uint8_t *mkc, Error **errp)
 {
     unsigned page_shift = IFC_GET(mkc, mkc, log_page_size);
     uint64_t start = IFC_GET(mkc, mkc, start_addr);
     uint64_t length = IFC_GET(mkc, mkc, len);
 
-    if (!check_fixed_fields(core, mkc, errp)) {
+    if (!check_fixed_fields(fn, mkc, errp)) {
         return false;
     }
 
@@ -78,19 +79,19 @@ static void mkey_finalize(VcxObject *obj)
 {
     VcxMkey *mkey = container_of(obj, VcxMkey, obj);
 
-    VCX_OBSERVE(mkey->core, key_changing, mkey, NULL, 0);
-    mkey->core->translation_memory -= mkey->table.size;
-    vcx_table_destroy(mkey->core, &mkey->table);
-    vcx_memory_give(mkey->core, mkey->piece_memory);
+    VCX_OBSERVE(mkey->fn, key_changing, mkey, NULL, 0);
+    mkey->fn->adapter->translation_memory -= mkey->table.size;
+    vcx_table_destroy(mkey->fn, &mkey->table);
+    vcx_memory_give(mkey->fn->adapter, mkey->piece_memory);
     g_clear_pointer(&mkey->piece_ends, g_array_unref);
 }
 
-VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc)
+VcxMkey *vcx_mkey_new(VcxFunction *fn, const uint8_t *mkc)
 {
     VcxMkey *mkey = VCX_OBJECT_NEW(VcxMkey);
 
     mkey->obj.finalize = mkey_finalize;
-    mkey->core = core;
+    mkey->fn = fn;
     memcpy(mkey->context, mkc, sizeof(mkey->context));
     mkey->mode = MKC_GET(mkey, access_mode_1_0);
     if (mkey->mode != VCX_MKEY_MODE_PA) {
@@ -100,13 +101,13 @@ VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc)
     if (mkey->mode == VCX_MKEY_MODE_KSM) {
         stl_be_p(mkey->table.blank + offsetof(VcxKlm, key), VCX_KEY_NULL);
     }
-    core->translation_memory += mkey->table.size;
+    fn->adapter->translation_memory += mkey->table.size;
     return mkey;
 }
 
 void vcx_mkey_set_context(VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn)
 {
-    VCX_OBSERVE(mkey->core, key_changing, mkey, mkc, qpn);
+    VCX_OBSERVE(mkey->fn, key_changing, mkey, mkc, qpn);
     memcpy(mkey->context, mkc, sizeof(mkey->context));
 }
 
@@ -147,7 +148,8 @@ static bool reserve_piece_ends(VcxMkey *mkey, uint64_t end, Error **errp)
     uint64_t needed = pow2ceil(extent / sizeof(VcxKlm) * sizeof(uint64_t));
 
     if (needed > mkey->piece_memory) {
-        if (!vcx_memory_take(mkey->core, needed - mkey->piece_memory, errp)) {
+        if (!vcx_memory_take(mkey->fn->adapter, needed - mkey->piece_memory,
+                             errp)) {
             return false;
         }
         mkey->piece_memory = needed;
@@ -166,7 +168,7 @@ bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
         normalize_ksm(entries, len / sizeof(VcxKlm));
     }
     g_clear_pointer(&mkey->piece_ends, g_array_unref);
-    return vcx_table_write(mkey->core, &mkey->table, offset, entries, len,
+    return vcx_table_write(mkey->fn, &mkey->table, offset, entries, len,
                            errp);
 }
 
@@ -179,7 +181,7 @@ static const VcxMkey *first_child(const VcxMkey *mkey)
     if (!entry) {
         return NULL;
     }
-    return vcx_find(mkey->core, VCX_KIND_MKEY,
+    return vcx_find(mkey->fn, VCX_KIND_MKEY,
                     FIELD_EX32(be32_to_cpu(entry->key), VCX_KEY, INDEX));
 }
 

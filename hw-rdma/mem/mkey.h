@@ -17,7 +17,7 @@
 
 typedef struct VcxMkey {
     VcxObject obj;
-    VcxCore *core;
+    VcxFunction *fn;
     VcxMkeyMode mode;
     uint8_t context[IFC_SIZE(mkc)];
     VcxTable table;
@@ -44,10 +44,10 @@ typedef struct VcxExtent {
 } VcxExtent;
 
 /* Checks what CREATE_MKEY or a UMR would make a key's context. */
-bool vcx_mkey_check_context(VcxCore *core, const uint8_t *mkc, Error **errp);
+bool vcx_mkey_check_context(VcxFunction *fn, const uint8_t *mkc, Error **errp);
 
 /* The context must have passed vcx_mkey_check_context(). */
-VcxMkey *vcx_mkey_new(VcxCore *core, const uint8_t *mkc);
+VcxMkey *vcx_mkey_new(VcxFunction *fn, const uint8_t *mkc);
 
 /* @qpn is the QP whose UMR changes the key, or 0. */
 void vcx_mkey_set_context(VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn);
@@ -64,12 +64,12 @@ bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
  * @right to all @length bytes at @addr, and returns where the first of them
  * lie.  Nothing is cached, so a change to a key takes effect at once.
  */
-bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
+bool vcx_mkey_translate(VcxFunction *fn, const VcxDomain *who,
                         VcxMkeyAccess right, uint32_t key, uint64_t addr,
                         uint64_t length, VcxExtent *extent, Error **errp);
 
 /* Frees a key on behalf of a peer's send with invalidate. */
-bool vcx_mkey_invalidate(VcxCore *core, const VcxDomain *who, uint32_t key,
+bool vcx_mkey_invalidate(VcxFunction *fn, const VcxDomain *who, uint32_t key,
                          Error **errp);
 
 VcxMkeyInfo *vcx_mkey_describe(const VcxMkey *mkey);

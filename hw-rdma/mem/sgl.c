@@ -95,11 +95,11 @@ static const VcxSegment *seek(const VcxSgl *sgl, uint64_t *offset)
     return segment;
 }
 
-static bool translate(VcxCore *core, VcxBuffer *buffer,
+static bool translate(VcxFunction *fn, VcxBuffer *buffer,
                       const VcxSegment *segment, uint64_t offset, size_t len,
                       VcxExtent *extent, Error **errp)
 {
-    bool found = vcx_mkey_translate(core, buffer->who, buffer->right,
+    bool found = vcx_mkey_translate(fn, buffer->who, buffer->right,
                                     segment->key, segment->addr + offset, len,
                                     extent, errp);
 
@@ -108,15 +108,15 @@ static bool translate(VcxCore *core, VcxBuffer *buffer,
     return found;
 }
 
-static bool store(VcxCore *core, VcxPlacer *placer, const VcxExtent *extent,
+static bool store(VcxFunction *fn, VcxPlacer *placer, const VcxExtent *extent,
                   const uint8_t *data, Error **errp)
 {
     return placer ? placer->place(placer, extent, data, errp)
-                  : vcx_dma_write(core, extent->addr, data, extent->length,
+                  : vcx_dma_write(fn, extent->addr, data, extent->length,
                                   errp);
 }
 
-static bool copy(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
+static bool copy(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
                  uint8_t *data, size_t len, bool is_write, Error **errp)
 {
     buffer->denial = VCX_DENIAL_RANGE;
@@ -139,12 +139,12 @@ static bool copy(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
             memcpy(data + done, segment->data + at, run);
             continue;
         }
-        if (!translate(core, buffer, segment, at, run, &extent, errp)) {
+        if (!translate(fn, buffer, segment, at, run, &extent, errp)) {
             return false;
         }
         run = extent.length;
-        if (is_write ? !store(core, buffer->placer, &extent, data + done, errp)
-                     : !vcx_dma_read(core, extent.addr, data + done, run,
+        if (is_write ? !store(fn, buffer->placer, &extent, data + done, errp)
+                     : !vcx_dma_read(fn, extent.addr, data + done, run,
                                      errp)) {
             return false;
         }
@@ -152,39 +152,39 @@ static bool copy(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
     return true;
 }
 
-bool vcx_buffer_read(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
+bool vcx_buffer_read(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
                      void *data, size_t len, Error **errp)
 {
-    return copy(core, buffer, offset, data, len, false, errp);
+    return copy(fn, buffer, offset, data, len, false, errp);
 }
 
-bool vcx_buffer_write(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
+bool vcx_buffer_write(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
                       const void *data, size_t len, Error **errp)
 {
-    return copy(core, buffer, offset, (uint8_t *)data, len, true, errp);
+    return copy(fn, buffer, offset, (uint8_t *)data, len, true, errp);
 }
 
-static const void *try_map(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
+static const void *try_map(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
                            size_t len)
 {
     const VcxSegment *segment = seek(buffer->sgl, &offset);
     VcxExtent extent;
 
     if (segment->data || len > segment->length - offset ||
-        !translate(core, buffer, segment, offset, len, &extent, NULL) ||
+        !translate(fn, buffer, segment, offset, len, &extent, NULL) ||
         extent.length < len) {
         return NULL;
     }
-    return vcx_dma_map(core, extent.addr, len);
+    return vcx_dma_map(fn, extent.addr, len);
 }
 
-bool vcx_buffer_view(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
+bool vcx_buffer_view(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
                      size_t len, void *bounce, VcxView *view, Error **errp)
 {
-    const void *mapping = len ? try_map(core, buffer, offset, len) : NULL;
+    const void *mapping = len ? try_map(fn, buffer, offset, len) : NULL;
 
     *view = (VcxView) { mapping ?: bounce, mapping };
-    return mapping || vcx_buffer_read(core, buffer, offset, bounce, len, errp);
+    return mapping || vcx_buffer_read(fn, buffer, offset, bounce, len, errp);
 }
 
 void vcx_view_release(VcxView *view)

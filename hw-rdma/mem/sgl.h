@@ -70,13 +70,13 @@ void vcx_sgl_parse_scatter(VcxSgl *sgl, VcxSegment *segments,
                            const uint8_t *wqe, size_t size);
 
 /* In all of these, @offset and @len must lie within the list. */
-bool vcx_buffer_read(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
+bool vcx_buffer_read(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
                      void *data, size_t len, Error **errp);
-bool vcx_buffer_write(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
+bool vcx_buffer_write(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
                       const void *data, size_t len, Error **errp);
 
 /* @bounce has room for @len bytes.  Release the view within the step. */
-bool vcx_buffer_view(VcxCore *core, VcxBuffer *buffer, uint64_t offset,
+bool vcx_buffer_view(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
                      size_t len, void *bounce, VcxView *view, Error **errp);
 void vcx_view_release(VcxView *view);
 

@@ -32,7 +32,7 @@ static size_t run_at(uint64_t offset, size_t len)
 }
 
 /* Takes the memory for the chunks that a write will add. */
-static bool reserve(VcxCore *core, VcxTable *table, uint64_t offset,
+static bool reserve(VcxFunction *fn, VcxTable *table, uint64_t offset,
                     const uint8_t *data, size_t len, Error **errp)
 {
     size_t count = table->chunk_count;
@@ -48,7 +48,7 @@ static bool reserve(VcxCore *core, VcxTable *table, uint64_t offset,
         }
     }
     needed += (count - table->chunk_count) * sizeof(*table->chunks);
-    if (!vcx_memory_take(core, needed, errp)) {
+    if (!vcx_memory_take(fn->adapter, needed, errp)) {
         return false;
     }
 
@@ -61,7 +61,7 @@ static bool reserve(VcxCore *core, VcxTable *table, uint64_t offset,
     return true;
 }
 
-static void write_run(VcxCore *core, VcxTable *table, uint64_t offset,
+static void write_run(VcxFunction *fn, VcxTable *table, uint64_t offset,
                       const uint8_t *data, size_t len)
 {
     size_t index = offset / VCX_TABLE_CHUNK;
@@ -80,11 +80,11 @@ static void write_run(VcxCore *core, VcxTable *table, uint64_t offset,
     memcpy(table->chunks[index] + offset % VCX_TABLE_CHUNK, data, len);
     if (erases && is_blank(table, table->chunks[index], size)) {
         g_clear_pointer(&table->chunks[index], g_free);
-        vcx_memory_give(core, size);
+        vcx_memory_give(fn->adapter, size);
     }
 }
 
-bool vcx_table_write(VcxCore *core, VcxTable *table, uint64_t offset,
+bool vcx_table_write(VcxFunction *fn, VcxTable *table, uint64_t offset,
                      const void *data, size_t len, Error **errp)
 {
     if (!len) {
@@ -95,12 +95,12 @@ bool vcx_table_write(VcxCore *core, VcxTable *table, uint64_t offset,
                    "translation table of %" PRIu64, len, offset, table->size);
         return false;
     }
-    if (!reserve(core, table, offset, data, len, errp)) {
+    if (!reserve(fn, table, offset, data, len, errp)) {
         return false;
     }
     for (size_t done = 0, run; done < len; done += run) {
         run = run_at(offset + done, len - done);
-        write_run(core, table, offset + done, data + done, run);
+        write_run(fn, table, offset + done, data + done, run);
     }
     return true;
 }
@@ -143,9 +143,9 @@ uint64_t vcx_table_memory(const VcxTable *table)
     return bytes;
 }
 
-void vcx_table_destroy(VcxCore *core, VcxTable *table)
+void vcx_table_destroy(VcxFunction *fn, VcxTable *table)
 {
-    vcx_memory_give(core, vcx_table_memory(table));
+    vcx_memory_give(fn->adapter, vcx_table_memory(table));
     for (size_t i = 0; i < table->chunk_count; i++) {
         g_free(table->chunks[i]);
     }

@@ -11,7 +11,7 @@
 #define VCX_MEM_TABLE_H
 
 #include "hw/rdma/vcx-wqe.h"
-#include "hw/rdma/core/core.h"
+#include "hw/rdma/core/function.h"
 
 #define VCX_TABLE_CHUNK 4096
 
@@ -27,7 +27,7 @@ typedef struct VcxTable {
  * Writes whole octowords.  Fails, changing no entry, beyond the table or the
  * device's memory.
  */
-bool vcx_table_write(VcxCore *core, VcxTable *table, uint64_t offset,
+bool vcx_table_write(VcxFunction *fn, VcxTable *table, uint64_t offset,
                      const void *data, size_t len, Error **errp);
 
 /* Returns the entry at @offset, which is blank beyond the table's end. */
@@ -42,6 +42,6 @@ const void *vcx_table_first(const VcxTable *table);
 /* Returns the bytes of the device's memory that the table takes. */
 uint64_t vcx_table_memory(const VcxTable *table);
 
-void vcx_table_destroy(VcxCore *core, VcxTable *table);
+void vcx_table_destroy(VcxFunction *fn, VcxTable *table);
 
 #endif

@@ -29,14 +29,14 @@ static bool is_remote(VcxMkeyAccess right)
            right != VCX_MKEY_ACCESS_LOCAL_WRITE;
 }
 
-static VcxMkey *open_key(VcxCore *core, const VcxDomain *who, uint32_t key,
+static VcxMkey *open_key(VcxFunction *fn, const VcxDomain *who, uint32_t key,
                          VcxDenial *denial, Error **errp)
 {
     uint32_t index = FIELD_EX32(key, VCX_KEY, INDEX);
-    VcxMkey *mkey = vcx_find(core, VCX_KIND_MKEY, index);
+    VcxMkey *mkey = vcx_find(fn, VCX_KIND_MKEY, index);
 
     if (!mkey) {
-        *denial = index < core->objects.next[VCX_KIND_MKEY] ?
+        *denial = index < fn->objects.next[VCX_KIND_MKEY] ?
                   VCX_DENIAL_DEAD_KEY : VCX_DENIAL_UNKNOWN_KEY;
         error_setg(errp, "key 0x%x does not exist", key);
     } else if (MKC_GET(mkey, free)) {
@@ -148,7 +148,7 @@ static GArray *piece_ends(VcxMkey *mkey)
             end += be32_to_cpu(klm_entry(mkey, i)->byte_count);
             g_array_append_val(mkey->piece_ends, end);
         }
-        vcx_charge(mkey->core, count * sizeof(VcxKlm));
+        vcx_charge(mkey->fn->adapter, count * sizeof(VcxKlm));
     }
     return mkey->piece_ends;
 }
@@ -205,7 +205,7 @@ static bool follow_indirect(VcxMkey *mkey, Access *access, Error **errp)
     return true;
 }
 
-bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
+bool vcx_mkey_translate(VcxFunction *fn, const VcxDomain *who,
                         VcxMkeyAccess right, uint32_t key, uint64_t addr,
                         uint64_t length, VcxExtent *extent, Error **errp)
 {
@@ -215,9 +215,9 @@ bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
     /* Unless the check that fails knows better. */
     extent->denial = VCX_DENIAL_RANGE;
     for (int depth = 0; depth <= VCX_MAX_INDIRECTION; depth++) {
-        VcxMkey *mkey = open_key(core, who, access.key, access.denial, errp);
+        VcxMkey *mkey = open_key(fn, who, access.key, access.denial, errp);
 
-        vcx_charge(core, VCX_LOOKUP_COST);
+        vcx_charge(fn->adapter, VCX_LOOKUP_COST);
         if (!mkey) {
             return false;
         }
@@ -253,11 +253,11 @@ bool vcx_mkey_translate(VcxCore *core, const VcxDomain *who,
     return false;
 }
 
-bool vcx_mkey_invalidate(VcxCore *core, const VcxDomain *who, uint32_t key,
+bool vcx_mkey_invalidate(VcxFunction *fn, const VcxDomain *who, uint32_t key,
                          Error **errp)
 {
     VcxDenial denial;
-    VcxMkey *mkey = open_key(core, who, key, &denial, errp);
+    VcxMkey *mkey = open_key(fn, who, key, &denial, errp);
     uint8_t mkc[IFC_SIZE(mkc)];
 
     if (!mkey) {

@@ -32,7 +32,7 @@ typedef struct Cursor {
 
 static void *next_object(Cursor *at, VcxKind kind)
 {
-    VcxObject *obj = vcx_object_find_next(&at->s->core.objects, kind, at->next);
+    VcxObject *obj = vcx_object_find_next(&at->s->fn.objects, kind, at->next);
 
     if (obj) {
         at->next = obj->number + 1;
@@ -70,7 +70,7 @@ static VcxEqInfo *next_eqs(Cursor *at)
 
 static VcxObjectCount *next_objects(Cursor *at)
 {
-    const VcxObjects *objects = &at->s->core.objects;
+    const VcxObjects *objects = &at->s->fn.objects;
     VcxObjectCount *count;
 
     if (at->next >= VCX_KIND__MAX) {
@@ -85,7 +85,8 @@ static VcxObjectCount *next_objects(Cursor *at)
 
 static VcxErrorInfo *next_errors(Cursor *at)
 {
-    VcxErrorInfo *error = vcx_errors_find_next(&at->s->core.errors, at->next);
+    VcxErrorInfo *error = vcx_errors_find_next(&at->s->adapter.errors,
+                                               at->next);
 
     if (!error) {
         return NULL;
@@ -100,8 +101,8 @@ static VcxDropInfo *next_drops(Cursor *at)
         VcxDropCause cause = at->next / VCX_DIRECTION__MAX;
         VcxDirection direction = at->next++ % VCX_DIRECTION__MAX;
 
-        if (at->s->core.drops[cause][direction].count) {
-            return vcx_drop_describe(&at->s->core, direction, cause);
+        if (at->s->adapter.drops[cause][direction].count) {
+            return vcx_drop_describe(&at->s->adapter, direction, cause);
         }
     }
     return NULL;
@@ -147,7 +148,7 @@ static VcxCommandCount *next_commands(Cursor *at)
 
 static VcxFaultInfo *next_faults(Cursor *at)
 {
-    for (GSList *link = at->s->core.faults.armed; link; link = link->next) {
+    for (GSList *link = at->s->adapter.faults.armed; link; link = link->next) {
         const VcxFault *fault = link->data;
 
         if (fault->number >= at->next) {
@@ -211,7 +212,7 @@ DEFINE_ROWS(fault_matches, VcxFaultRun, VcxFaultRunList)
 
 static bool find_rule(Cursor *at, uint32_t number, Error **errp)
 {
-    at->fault = vcx_faults_find(&at->s->core.faults, number, errp);
+    at->fault = vcx_faults_find(&at->s->adapter.faults, number, errp);
     return at->fault;
 }
 
@@ -297,8 +298,8 @@ static VcxPage *fill_page(Cursor *at, VcxTopic topic, const GPtrArray *filter,
 /* Errors and rules can come faster than they are read, and have no limit. */
 static uint64_t present_end(VcxState *s, VcxTopic topic)
 {
-    return topic == VCX_TOPIC_ERRORS ? s->core.errors.last_number + 1 :
-           topic == VCX_TOPIC_FAULTS ? s->core.faults.last_number + 1ULL :
+    return topic == VCX_TOPIC_ERRORS ? s->adapter.errors.last_number + 1 :
+           topic == VCX_TOPIC_FAULTS ? s->adapter.faults.last_number + 1ULL :
            UINT32_MAX;
 }
 

@@ -65,8 +65,8 @@ VcxInfoList *qmp_query_vcx(Error **errp)
         VcxInfo *info = g_new0(VcxInfo, 1);
 
         info->id = g_strdup(name_of(DEVICE(s)));
-        info->mac = qemu_mac_strdup_printf(s->port.conf.macaddr.a);
-        info->memory = vcx_memory_used(&s->core);
+        info->mac = qemu_mac_strdup_printf(s->conf.macaddr.a);
+        info->memory = vcx_memory_used(&s->adapter);
         info->check = s->check;
         QAPI_LIST_APPEND(tail, info);
     }
@@ -105,7 +105,8 @@ VcxFaultInfo *qmp_vcx_fault_add(const char *id, VcxFaultSpec *spec,
 {
     VcxState *s = vcx_find_adapter(id, errp);
     g_autoptr(VcxFaultRule) rule = s ? rule_of(spec, errp) : NULL;
-    VcxFault *fault = rule ? vcx_faults_add(&s->core.faults, rule, errp) : NULL;
+    VcxFault *fault = rule ? vcx_faults_add(&s->adapter.faults, rule, errp) :
+                             NULL;
 
     if (!fault) {
         return NULL;
@@ -123,9 +124,9 @@ void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
         return;
     }
     if (has_number) {
-        vcx_faults_remove(&s->core.faults, number, errp);
+        vcx_faults_remove(&s->adapter.faults, number, errp);
     } else {
-        vcx_faults_clear(&s->core.faults);
+        vcx_faults_clear(&s->adapter.faults);
     }
     vcx_fw_rules_removed(&s->fw);
     vcx_port_rules_removed(&s->port);

@@ -40,11 +40,15 @@ static bool report_step(VcxWork *work)
 {
     VcxPort *port = container_of(work, VcxPort, report_work);
     bool up = vcx_port_is_up(port);
+    VcxFunction *fn;
 
-    if (up != port->reported_up) {
-        port->reported_up = up;
-        trace_vcx_port_state(up);
-        vcx_event_post(port->core, (VcxEqe) {
+    if (up == port->reported_up) {
+        return false;
+    }
+    port->reported_up = up;
+    trace_vcx_port_state(up);
+    QLIST_FOREACH(fn, &port->adapter->functions, link) {
+        vcx_event_post(fn, (VcxEqe) {
             .type = MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE,
             .subtype = up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN,
             .port.number = FIELD_DP8(0, PORT_EVENT, NUMBER, 1),
@@ -72,13 +76,13 @@ static void link_status_changed(NetClientState *nc)
 {
     VcxPort *port = qemu_get_nic_opaque(nc);
 
-    vcx_core_enter(port->core);
+    vcx_enter(port->adapter);
     if (nc->link_down) {
         qemu_purge_queued_packets(nc);
     }
     /* The VM may be paused. */
-    vcx_schedule(port->core, &port->report_work);
-    vcx_core_leave(port->core);
+    vcx_schedule(&port->report_work);
+    vcx_leave(port->adapter);
 }
 
 void vcx_port_break(VcxPort *port, const VcxFate *fate)
@@ -88,13 +92,13 @@ void vcx_port_break(VcxPort *port, const VcxFate *fate)
         (port->broken_by && !timer_pending(&port->repair_timer))) {
         return;
     }
-    vcx_errors_add(&port->core->errors, fate->rule, "the link went down");
+    vcx_errors_add(&port->adapter->errors, fate->rule, "the link went down");
     port->broken_by = fate->rule;
     timer_del(&port->repair_timer);
     if (fate->delay) {
         timer_mod(&port->repair_timer, vcx_now() + fate->delay);
     }
-    vcx_schedule(port->core, &port->report_work);
+    vcx_schedule(&port->report_work);
 }
 
 static void repair(void *opaque)
@@ -103,20 +107,20 @@ static void repair(void *opaque)
 
     timer_del(&port->repair_timer);
     port->broken_by = 0;
-    vcx_schedule(port->core, &port->report_work);
+    vcx_schedule(&port->report_work);
 }
 
 void vcx_port_rules_removed(VcxPort *port)
 {
     if (port->broken_by &&
-        !vcx_faults_find(&port->core->faults, port->broken_by, NULL)) {
+        !vcx_faults_find(&port->adapter->faults, port->broken_by, NULL)) {
         repair(port);
     }
 }
 
 static bool link_survives(VcxPort *port)
 {
-    VcxFate fate = vcx_fault_point(&port->core->faults, &(VcxFaultEvent) {
+    VcxFate fate = vcx_fault_point(&port->adapter->faults, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_LINK,
         .occasion = "a frame",
     });
@@ -134,13 +138,13 @@ void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,
                    size_t len)
 {
     vcx_traffic_add(&counters_of(port, direction)[VCX_TRAFFIC_ERROR], len);
-    vcx_drop(port->core, direction, cause);
+    vcx_drop(port->adapter, direction, cause);
 }
 
 void vcx_port_drop_long(VcxPort *port, VcxDirection direction, size_t len)
 {
     vcx_port_drop(port, direction, VCX_DROP_CAUSE_BAD_LENGTH, len);
-    vcx_errors_add(&port->core->errors, 0, "a %s frame of %zu bytes was "
+    vcx_errors_add(&port->adapter->errors, 0, "a %s frame of %zu bytes was "
                    "dropped: the port's MTU allows %u, headers included",
                    direction == VCX_DIRECTION_TX ? "sent" : "received",
                    len + ETH_FCS_LEN, port->mtu);
@@ -200,7 +204,7 @@ static bool passes(VcxPort *port, VcxDirection direction, const uint8_t *frame,
                    size_t len)
 {
     if (!vcx_port_is_up(port) || !link_survives(port)) {
-        vcx_drop(port->core, direction, VCX_DROP_CAUSE_LINK_DOWN);
+        vcx_drop(port->adapter, direction, VCX_DROP_CAUSE_LINK_DOWN);
         return false;
     }
     count_on_wire(port, direction, frame, len);
@@ -234,9 +238,9 @@ static void update_lanes(VcxPort *port)
 {
     for (VcxLane lane = VCX_LANE_WIRE_CONTROL; lane <= VCX_LANE_WIRE_REPLIES;
          lane++) {
-        vcx_lane_set_closed(port->core, lane, port->unsent);
+        vcx_lane_set_closed(port->adapter, lane, port->unsent);
     }
-    vcx_lane_set_closed(port->core, VCX_LANE_WIRE_TIMED,
+    vcx_lane_set_closed(port->adapter, VCX_LANE_WIRE_TIMED,
                         holds_timed_requests(port));
     if (holds_timed_requests(port)) {
         timer_mod(&port->stall_timer, vcx_now() + STALL_TICK_NS);
@@ -270,7 +274,7 @@ bool vcx_port_may_send(VcxPort *port, VcxWork *work)
     if (!port->unsent) {
         return true;
     }
-    vcx_schedule_in(port->core, work,
+    vcx_schedule_in(work,
                     work->lane == VCX_LANE_CONTROL ? VCX_LANE_WIRE_CONTROL :
                     work->lane == VCX_LANE_REQUESTS ? VCX_LANE_WIRE_REQUESTS :
                     VCX_LANE_WIRE_REPLIES);
@@ -282,7 +286,7 @@ bool vcx_port_may_send_timed(VcxPort *port, VcxWork *work)
     if (!holds_timed_requests(port)) {
         return true;
     }
-    vcx_schedule_in(port->core, work, VCX_LANE_WIRE_TIMED);
+    vcx_schedule_in(work, VCX_LANE_WIRE_TIMED);
     return false;
 }
 
@@ -304,7 +308,7 @@ static void hand_to_netdev(VcxPort *port, const uint8_t *frame, size_t len)
 
     trace_vcx_port_send(len);
     if (!client(port)->peer) {
-        vcx_drop(port->core, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_NETDEV);
+        vcx_drop(port->adapter, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_NETDEV);
         return;
     }
     sent = qemu_send_packet_async(client(port), frame, len, frame_sent);
@@ -328,7 +332,7 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
         frame = padded;
         len = padded_len;
     }
-    vcx_charge(port->core, len + VCX_LOOKUP_COST);
+    vcx_charge(port->adapter, len + VCX_LOOKUP_COST);
     if (is_stalled(port)) {
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_STALLED,
                       len);
@@ -379,7 +383,7 @@ static bool backlog_step(VcxWork *work)
         size_t len = g_bytes_get_size(frame);
 
         port->backlog_bytes -= len + VCX_ALLOCATION_OVERHEAD;
-        vcx_charge(port->core, VCX_LOOKUP_COST);
+        vcx_charge(port->adapter, VCX_LOOKUP_COST);
         port->handler(port, g_bytes_get_data(frame, NULL), len);
     }
     return frame;
@@ -393,7 +397,7 @@ static void add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len)
     }
     port->backlog_bytes += len + VCX_ALLOCATION_OVERHEAD;
     g_queue_push_tail(&port->backlog, g_bytes_new(frame, len));
-    vcx_schedule(port->core, &port->backlog_work);
+    vcx_schedule(&port->backlog_work);
 }
 
 /*
@@ -410,22 +414,22 @@ static ssize_t receive(NetClientState *nc, const uint8_t *frame, size_t len)
         return MAX(len, 1);
     }
     /* A backend such as libslirp answers from within our own send. */
-    if (port->core->busy) {
+    if (port->adapter->scheduler.busy) {
         add_to_backlog(port, frame, len);
         return len;
     }
 
-    vcx_core_enter(port->core);
-    while (vcx_slice_has_room(port->core) &&
+    vcx_enter(port->adapter);
+    while (vcx_slice_has_room(port->adapter) &&
            backlog_step(&port->backlog_work)) {
         /* Its share of the scheduler alone may not keep up with the wire. */
     }
-    if (vcx_slice_has_room(port->core)) {
+    if (vcx_slice_has_room(port->adapter)) {
         port->handler(port, frame, len);
     } else {
         add_to_backlog(port, frame, len);
     }
-    vcx_core_leave_lazily(port->core);
+    vcx_leave_lazily(port->adapter);
     return len;
 }
 
@@ -447,22 +451,32 @@ static void choose_mac_if_unset(MACAddr *mac)
     qemu_macaddr_default_if_unset(mac);
 }
 
-void vcx_port_init(VcxPort *port, VcxCore *core, VcxFrameHandler *handler)
+void vcx_port_plug(VcxPort *port, NICConf *conf, DeviceState *dev)
 {
-    DeviceState *dev = DEVICE(core->pci);
+    choose_mac_if_unset(&conf->macaddr);
+    port->conf = conf;
+    port->nic = qemu_new_nic(&net_info, conf, object_get_typename(OBJECT(dev)),
+                             dev->id, &dev->mem_reentrancy_guard, port);
+    qemu_format_nic_info_str(client(port), conf->macaddr.a);
+}
 
-    port->core = core;
-    port->handler = handler;
-    port->backlog_work.step = backlog_step;
-    port->report_work.step = report_step;
+void vcx_port_unplug(VcxPort *port)
+{
+    qemu_del_nic(port->nic);
+}
+
+void vcx_port_init(VcxPort *port, VcxAdapter *adapter, VcxFrameHandler *handler)
+{
+    *port = (VcxPort) {
+        .adapter = adapter,
+        .conf = port->conf,
+        .nic = port->nic,
+        .handler = handler,
+    };
+    vcx_work_init(&port->backlog_work, adapter, backlog_step);
+    vcx_work_init(&port->report_work, adapter, report_step);
     timer_init_ns(&port->repair_timer, QEMU_CLOCK_VIRTUAL, repair, port);
     timer_init_ns(&port->stall_timer, QEMU_CLOCK_VIRTUAL, stall_tick, port);
-
-    choose_mac_if_unset(&port->conf.macaddr);
-    port->nic = qemu_new_nic(&net_info, &port->conf,
-                             object_get_typename(OBJECT(dev)), dev->id,
-                             &dev->mem_reentrancy_guard, port);
-    qemu_format_nic_info_str(client(port), port->conf.macaddr.a);
 }
 
 void vcx_port_reset(VcxPort *port)
@@ -470,7 +484,7 @@ void vcx_port_reset(VcxPort *port)
     vcx_work_cancel(&port->backlog_work);
     while (!g_queue_is_empty(&port->backlog)) {
         g_bytes_unref(g_queue_pop_head(&port->backlog));
-        vcx_drop(port->core, VCX_DIRECTION_RX, VCX_DROP_CAUSE_RESET);
+        vcx_drop(port->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_RESET);
     }
     port->backlog_bytes = 0;
     qemu_purge_queued_packets(client(port));
@@ -493,5 +507,4 @@ void vcx_port_destroy(VcxPort *port)
     timer_del(&port->repair_timer);
     timer_del(&port->stall_timer);
     vcx_work_cancel(&port->report_work);
-    qemu_del_nic(port->nic);
 }

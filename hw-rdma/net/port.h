@@ -10,7 +10,7 @@
 #include "net/eth.h"
 #include "net/net.h"
 #include "qemu/timer.h"
-#include "hw/rdma/core/core.h"
+#include "hw/rdma/core/function.h"
 
 #define VCX_GID_SIZE 16
 
@@ -65,8 +65,8 @@ typedef struct VcxPort VcxPort;
 typedef void VcxFrameHandler(VcxPort *port, const uint8_t *frame, size_t len);
 
 struct VcxPort {
-    VcxCore *core;
-    NICConf conf;
+    VcxAdapter *adapter;
+    NICConf *conf;
     NICState *nic;
     VcxFrameHandler *handler;
 
@@ -104,7 +104,12 @@ struct VcxPort {
     VcxWork backlog_work;
 };
 
-void vcx_port_init(VcxPort *port, VcxCore *core, VcxFrameHandler *handler);
+/* The NIC outlasts the port's other state, which a load replaces. */
+void vcx_port_plug(VcxPort *port, NICConf *conf, DeviceState *dev);
+void vcx_port_unplug(VcxPort *port);
+
+void vcx_port_init(VcxPort *port, VcxAdapter *adapter,
+                   VcxFrameHandler *handler);
 void vcx_port_reset(VcxPort *port);
 void vcx_port_destroy(VcxPort *port);
 

@@ -35,7 +35,7 @@ static uint32_t read_health_counter(VcxState *s)
 
 static uint32_t read_word(VcxState *s, hwaddr addr)
 {
-    const VcxVersion *fw = &s->core.profile->firmware;
+    const VcxVersion *fw = &s->settings.profile->firmware;
 
     switch (addr) {
     case A_VCX_FW_REV:
@@ -51,18 +51,18 @@ static uint32_t read_word(VcxState *s, hwaddr addr)
     case A_VCX_HEALTH_FW_VER:
         return fw->major << 24 | fw->minor << 16 | fw->subminor;
     case A_VCX_CMD_TIMEOUT:
-        return s->fw.command_timeout_ms;
+        return s->settings.command_timeout_ms;
     case A_VCX_CMDQ_INIT_TIMEOUT:
-        return s->fw.command_timeout_ms ? QUEUE_INIT_TIMEOUT_MS : 0;
+        return s->settings.command_timeout_ms ? QUEUE_INIT_TIMEOUT_MS : 0;
     case A_VCX_TIMER_HIGH:
-        return vcx_ticks(&s->core) >> 32;
+        return vcx_ticks(&s->adapter) >> 32;
     case A_VCX_TIMER_LOW:
-        return vcx_ticks(&s->core);
+        return vcx_ticks(&s->adapter);
     case A_VCX_HEALTH_COUNTER:
         return read_health_counter(s);
     }
     if (addr >= VCX_INIT_SEGMENT_SIZE) {
-        vcx_guest_error(&s->core, "there is nothing to read at 0x%" HWADDR_PRIx,
+        vcx_guest_error(&s->fn, "there is nothing to read at 0x%" HWADDR_PRIx,
                         addr);
     }
     return 0;
@@ -93,7 +93,7 @@ static void write_queue_low(VcxState *s, uint32_t value)
         vcx_fw_halt(&s->fw);
         break;
     default:
-        vcx_guest_error(&s->core, "there is no interface state %u", interface);
+        vcx_guest_error(&s->fn, "there is no interface state %u", interface);
         break;
     }
 }
@@ -117,8 +117,8 @@ static bool write_init_segment(VcxState *s, hwaddr addr, uint32_t value)
 /* Which page was written is all that keeps processes apart. */
 static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
 {
-    VcxQp *qp = vcx_find(&s->core, VCX_KIND_QP, number);
-    VcxEthSq *sq = qp ? NULL : vcx_find(&s->core, VCX_KIND_SQ, number);
+    VcxQp *qp = vcx_find(&s->fn, VCX_KIND_QP, number);
+    VcxEthSq *sq = qp ? NULL : vcx_find(&s->fn, VCX_KIND_SQ, number);
 
     if (qp && qp->has_sq && qp->sq.uar == uar) {
         if (vcx_fw_survives(&s->fw, "a QP's doorbell")) {
@@ -127,7 +127,7 @@ static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
     } else if (sq && sq->wq.uar == uar) {
         vcx_eth_sq_doorbell(sq);
     } else {
-        vcx_guest_error(&s->core, "doorbell: UAR 0x%x has no send queue 0x%x",
+        vcx_guest_error(&s->fn, "doorbell: UAR 0x%x has no send queue 0x%x",
                         uar, number);
     }
 }
@@ -149,8 +149,8 @@ static void write_send_register(VcxState *s, uint32_t uar, hwaddr offset,
         ring_send_queue(s, uar, s->regs.rung_queue);
     } else if (within + WORD_SIZE - 1 == offsetof(VcxControlSeg, flags) &&
                FIELD_EX32(value, VCX_CONTROL, SIGNALED) &&
-               VCX_HAS(&s->core, BLUEFLAME) && start == s->regs.rung_at) {
-        VcxEthSq *sq = vcx_find(&s->core, VCX_KIND_SQ, s->regs.rung_queue);
+               VCX_HAS(&s->fn, BLUEFLAME) && start == s->regs.rung_at) {
+        VcxEthSq *sq = vcx_find(&s->fn, VCX_KIND_SQ, s->regs.rung_queue);
 
         if (sq && sq->wq.uar == uar) {
             vcx_eth_sq_signal_last(sq);
@@ -170,12 +170,12 @@ static bool write_uar(VcxState *s, uint32_t uar, hwaddr offset, uint32_t value)
         s->regs.first_words[uar] = value;
         return true;
     case A_VCX_UAR_CQ_NUMBER:
-        vcx_cq_arm(&s->core, uar, FIELD_EX32(value, VCX_UAR_CQ_NUMBER, CQN),
+        vcx_cq_arm(&s->fn, uar, FIELD_EX32(value, VCX_UAR_CQ_NUMBER, CQN),
                    s->regs.first_words[uar]);
         return true;
     case A_VCX_UAR_EQ_ARM:
     case A_VCX_UAR_EQ_UPDATE:
-        vcx_eq_doorbell(&s->core, uar, value, offset == A_VCX_UAR_EQ_ARM);
+        vcx_eq_doorbell(&s->fn, uar, value, offset == A_VCX_UAR_EQ_ARM);
         return true;
     }
     return false;
@@ -201,15 +201,15 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
         return;
     }
     trace_vcx_bar_write(addr, value, size);
-    vcx_core_enter(&s->core);
+    vcx_enter(&s->adapter);
     for (unsigned at = 0; known && at < size; at += WORD_SIZE) {
         known = write_word(s, addr + at, value >> 8 * (size - WORD_SIZE - at));
     }
     if (!known) {
-        vcx_guest_error(&s->core, "no register takes %u bytes at 0x%"
+        vcx_guest_error(&s->fn, "no register takes %u bytes at 0x%"
                         HWADDR_PRIx, size, addr);
     }
-    vcx_core_leave(&s->core);
+    vcx_leave(&s->adapter);
 }
 
 const MemoryRegionOps vcx_bar_ops = {

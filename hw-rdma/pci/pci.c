@@ -70,24 +70,33 @@ static bool add_msix(PCIDevice *pci, Error **errp)
     return true;
 }
 
+/* Leaves all but the PCI function and the netdev as they are at power-on. */
 static void start_engines(VcxState *s)
 {
-    vcx_core_init(&s->core, PCI_DEVICE(s));
-    vcx_port_init(&s->port, &s->core, receive_frame);
-    vcx_roce_init(&s->roce, &s->core, &s->port);
-    s->eth = (VcxEth) {
-        .core = &s->core,
-        .port = &s->port,
-        .gathered = g_malloc(VCX_MAX_LSO_FRAME),
-    };
-    s->fw.core = &s->core;
-    s->fw.port = &s->port;
-    s->fw.eth = &s->eth;
-    s->fw.roce = &s->roce;
-    vcx_fw_init(&s->fw);
+    s->regs = (VcxRegisters) { };
+    vcx_adapter_init(&s->adapter, DEVICE(s), &s->settings);
+    vcx_function_init(&s->fn, &s->adapter, PCI_DEVICE(s));
+    vcx_port_init(&s->port, &s->adapter, receive_frame);
+    vcx_roce_init(&s->roce, &s->fn, &s->port);
+    vcx_eth_init(&s->eth, &s->fn, &s->port);
+    vcx_fw_init(&s->fw, &s->fn, &s->port);
     if (s->check) {
-        vcx_checker_init(&s->checker, &s->core);
+        vcx_checker_init(&s->checker, &s->adapter);
     }
+}
+
+static void stop_engines(VcxState *s)
+{
+    vcx_fw_reset(&s->fw);
+    vcx_fw_destroy(&s->fw);
+    if (s->check) {
+        vcx_checker_destroy(&s->checker);
+    }
+    vcx_eth_destroy(&s->eth);
+    vcx_roce_destroy(&s->roce);
+    vcx_port_destroy(&s->port);
+    vcx_function_destroy(&s->fn);
+    vcx_adapter_destroy(&s->adapter);
 }
 
 void vcx_announce_fault(VcxState *s, VcxFault *fault)
@@ -96,13 +105,25 @@ void vcx_announce_fault(VcxState *s, VcxFault *fault)
     VcxFate fate;
 
     if (event.target == VCX_FAULT_TARGET_LINK) {
-        fate = vcx_fault_offer(&s->core.faults, fault, &event);
+        fate = vcx_fault_offer(&s->adapter.faults, fault, &event);
         vcx_port_break(&s->port, &fate);
     } else if (event.target == VCX_FAULT_TARGET_FUNCTION &&
                DEVICE(s)->realized) {
-        fate = vcx_fault_offer(&s->core.faults, fault, &event);
+        fate = vcx_fault_offer(&s->adapter.faults, fault, &event);
         vcx_fw_break(&s->fw, &fate);
     }
+}
+
+static void vcx_exit(PCIDevice *pci)
+{
+    VcxState *s = VCX(pci);
+
+    stop_engines(s);
+    vcx_port_unplug(&s->port);
+    msix_unuse_all_vectors(pci);
+    msix_uninit_exclusive_bar(pci);
+    pcie_cap_exit(pci);
+    migrate_del_blocker(&s->migration_blocker);
 }
 
 static void vcx_realize(PCIDevice *pci, Error **errp)
@@ -119,8 +140,8 @@ static void vcx_realize(PCIDevice *pci, Error **errp)
         return;
     }
     pci_config_set_device_id(pci->config, s->is_virtual ?
-                             s->core.profile->vf_device_id :
-                             s->core.profile->device_id);
+                             s->settings.profile->vf_device_id :
+                             s->settings.profile->device_id);
     if (!add_express(pci, errp) ||
         (!s->is_virtual && !add_gateway(pci, errp)) || !add_msix(pci, errp)) {
         migrate_del_blocker(&s->migration_blocker);
@@ -132,30 +153,15 @@ static void vcx_realize(PCIDevice *pci, Error **errp)
     pci_register_bar(pci, REGISTER_BAR, PCI_BASE_ADDRESS_SPACE_MEMORY |
                      PCI_BASE_ADDRESS_MEM_TYPE_64 |
                      PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
+    vcx_port_plug(&s->port, &s->conf, DEVICE(s));
     start_engines(s);
-    for (GSList *link = s->core.faults.armed; link; link = link->next) {
+    if (!vcx_arm_faults(s, errp)) {
+        vcx_exit(pci);
+        return;
+    }
+    for (GSList *link = s->adapter.faults.armed; link; link = link->next) {
         vcx_announce_fault(s, link->data);
     }
-}
-
-static void vcx_exit(PCIDevice *pci)
-{
-    VcxState *s = VCX(pci);
-
-    vcx_fw_reset(&s->fw);
-    vcx_fw_destroy(&s->fw);
-    if (s->check) {
-        vcx_checker_destroy(&s->checker);
-    }
-    g_free(s->eth.gathered);
-    vcx_roce_destroy(&s->roce);
-    vcx_port_destroy(&s->port);
-    vcx_core_destroy(&s->core);
-
-    msix_unuse_all_vectors(pci);
-    msix_uninit_exclusive_bar(pci);
-    pcie_cap_exit(pci);
-    migrate_del_blocker(&s->migration_blocker);
 }
 
 static void vcx_reset_hold(Object *obj, ResetType type)
@@ -184,8 +190,7 @@ static void vcx_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
 
 static void vcx_instance_finalize(Object *obj)
 {
-    vcx_faults_clear(&VCX(obj)->core.faults);
-    g_free(VCX(obj)->fw.costs);
+    g_free(VCX(obj)->settings.command_costs);
 }
 
 static void vcx_class_init(ObjectClass *klass, VcxClassData *data)

@@ -19,7 +19,7 @@ static void get_feature(Object *obj, Visitor *v, const char *name, void *opaque,
                         Error **errp)
 {
     const Property *prop = opaque;
-    bool on = extract32(VCX(obj)->core.features, prop->bitnr, 1);
+    bool on = extract32(VCX(obj)->settings.features, prop->bitnr, 1);
 
     visit_type_bool(v, name, &on, errp);
 }
@@ -33,7 +33,8 @@ static void set_feature(Object *obj, Visitor *v, const char *name, void *opaque,
     bool on;
 
     if (visit_type_bool(v, name, &on, errp)) {
-        s->core.features = deposit32(s->core.features, prop->bitnr, 1, on);
+        s->settings.features = deposit32(s->settings.features, prop->bitnr, 1,
+                                         on);
         s->chosen_features |= BIT(prop->bitnr);
     }
 }
@@ -46,33 +47,35 @@ static const PropertyInfo prop_feature = {
 };
 
 #define DEFINE_PROP_FEATURE(name, feature) \
-    DEFINE_PROP(name, VcxState, core.features, prop_feature, uint32_t, \
+    DEFINE_PROP(name, VcxState, settings.features, prop_feature, uint32_t, \
                 .bitnr = VCX_FEATURE_##feature)
 
 static const Property vcx_properties[] = {
-    DEFINE_NIC_PROPERTIES(VcxState, port.conf),
+    DEFINE_NIC_PROPERTIES(VcxState, conf),
     DEFINE_PROP_STRING("profile", VcxState, profile),
     DEFINE_PROP_BOOL("virtual-function", VcxState, is_virtual, false),
-    DEFINE_PROP_UINT32("firmware-pages", VcxState, fw.pages.to_run, BY_PROFILE),
+    DEFINE_PROP_UINT32("firmware-pages", VcxState, settings.firmware_pages,
+                       BY_PROFILE),
     DEFINE_PROP_STRING("faults", VcxState, faults),
-    DEFINE_PROP_UINT32("node", VcxState, core.faults.node, 0),
+    DEFINE_PROP_UINT32("node", VcxState, settings.node, 0),
     DEFINE_PROP_BOOL("check", VcxState, check, false),
-    DEFINE_PROP_UINT32("check-seed", VcxState, checker.pace.seed, 0),
+    DEFINE_PROP_UINT32("check-seed", VcxState, settings.check_seed, 0),
     DEFINE_PROP_STRING("allow-hazards", VcxState, allow_hazards),
     DEFINE_PROP_STRING("firmware-timing", VcxState, firmware_timing),
-    DEFINE_PROP_UINT32("command-timeout-ms", VcxState, fw.command_timeout_ms,
-                       0),
-    DEFINE_PROP_UINT32("max-mkeys", VcxState, core.quotas.mkeys, UINT32_MAX),
-    DEFINE_PROP_UINT32("max-qps", VcxState, core.quotas.qps, UINT32_MAX),
-    DEFINE_PROP_UINT32("max-cqs", VcxState, core.quotas.cqs, UINT32_MAX),
+    DEFINE_PROP_UINT32("command-timeout-ms", VcxState,
+                       settings.command_timeout_ms, 0),
+    DEFINE_PROP_UINT32("max-mkeys", VcxState, settings.quotas.mkeys,
+                       UINT32_MAX),
+    DEFINE_PROP_UINT32("max-qps", VcxState, settings.quotas.qps, UINT32_MAX),
+    DEFINE_PROP_UINT32("max-cqs", VcxState, settings.quotas.cqs, UINT32_MAX),
     DEFINE_PROP_SIZE("max-translation-memory", VcxState,
-                     core.quotas.translation_memory, UINT64_MAX),
-    DEFINE_PROP_SIZE("max-memory", VcxState, core.quotas.memory,
+                     settings.quotas.translation_memory, UINT64_MAX),
+    DEFINE_PROP_SIZE("max-memory", VcxState, settings.quotas.memory,
                      VCX_DEFAULT_MAX_MEMORY),
-    DEFINE_PROP_SIZE("max-message", VcxState, core.quotas.message,
+    DEFINE_PROP_SIZE("max-message", VcxState, settings.quotas.message,
                      VCX_DEFAULT_MAX_MESSAGE),
-    DEFINE_PROP_UINT64("min-ack-timeout-ms", VcxState, roce.min_ack_timeout_ms,
-                       VCX_CARD_TIMEOUTS),
+    DEFINE_PROP_UINT64("min-ack-timeout-ms", VcxState,
+                       settings.min_ack_timeout_ms, VCX_CARD_TIMEOUTS),
     DEFINE_PROP_FEATURE("ats", ATS),
     DEFINE_PROP_FEATURE("blueflame", BLUEFLAME),
     DEFINE_PROP_FEATURE("odp", PAGING),
@@ -91,7 +94,7 @@ void vcx_add_properties(DeviceClass *dc)
     device_class_set_props(dc, vcx_properties);
 }
 
-static bool arm_faults(VcxState *s, Error **errp)
+bool vcx_arm_faults(VcxState *s, Error **errp)
 {
     g_auto(GStrv) texts = g_strsplit(s->faults ?: "", ";", -1);
 
@@ -102,7 +105,7 @@ static bool arm_faults(VcxState *s, Error **errp)
             continue;
         }
         rule = vcx_rule_parse(*each, errp);
-        if (!rule || !vcx_faults_add(&s->core.faults, rule, errp)) {
+        if (!rule || !vcx_faults_add(&s->adapter.faults, rule, errp)) {
             return false;
         }
     }
@@ -118,7 +121,7 @@ static bool allow_hazards(VcxState *s, Error **errp)
         int id = vcx_offer_names(*each, &VcxHazardId_lookup, choices);
 
         if (id >= 0) {
-            s->checker.hazards.allowed |= BIT(id);
+            s->settings.allowed_hazards |= BIT(id);
         } else if (**each) {
             return vcx_bad_value("allow-hazards", *each, choices, errp);
         }
@@ -129,17 +132,16 @@ static bool allow_hazards(VcxState *s, Error **errp)
 static bool apply_profile(VcxState *s, Error **errp)
 {
     const VcxProfile *profile = vcx_profile_find(s->profile, errp);
-    VcxHostPages *pages = &s->fw.pages;
 
     if (!profile) {
         return false;
     }
-    s->core.profile = profile;
-    s->core.features |= profile->features & ~s->chosen_features;
-    if (pages->to_run == BY_PROFILE) {
-        pages->to_run = profile->firmware_pages;
+    s->settings.profile = profile;
+    s->settings.features |= profile->features & ~s->chosen_features;
+    if (s->settings.firmware_pages == BY_PROFILE) {
+        s->settings.firmware_pages = profile->firmware_pages;
     }
-    if (pages->to_run > VCX_MAX_HOST_PAGES) {
+    if (s->settings.firmware_pages > VCX_MAX_HOST_PAGES) {
         error_setg(errp, "'firmware-pages' must be at most %d",
                    VCX_MAX_HOST_PAGES);
         return false;
@@ -149,13 +151,13 @@ static bool apply_profile(VcxState *s, Error **errp)
 
 bool vcx_apply_properties(VcxState *s, Error **errp)
 {
-    uint64_t message = s->core.quotas.message;
+    uint64_t message = s->settings.quotas.message;
 
-    if (s->port.conf.peers.queues > 1) {
+    if (s->conf.peers.queues > 1) {
         error_setg(errp, "vcx needs a netdev with a single queue");
         return false;
     }
-    if (s->fw.command_timeout_ms > R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK) {
+    if (s->settings.command_timeout_ms > R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK) {
         error_setg(errp, "'command-timeout-ms' must be at most %d",
                    (int)R_VCX_CMD_TIMEOUT_MILLISECONDS_MASK);
         return false;
@@ -165,12 +167,14 @@ bool vcx_apply_properties(VcxState *s, Error **errp)
         error_setg(errp, "'max-message' must be a power of two from 4K to 2G");
         return false;
     }
-    if (s->roce.min_ack_timeout_ms > UINT32_MAX &&
-        s->roce.min_ack_timeout_ms != VCX_CARD_TIMEOUTS) {
+    if (s->settings.min_ack_timeout_ms > UINT32_MAX &&
+        s->settings.min_ack_timeout_ms != VCX_CARD_TIMEOUTS) {
         error_setg(errp, "'min-ack-timeout-ms' must be at most %u", UINT32_MAX);
         return false;
     }
-    s->fw.costs = vcx_timing_parse(s->firmware_timing ?: "instant", errp);
-    return s->fw.costs && apply_profile(s, errp) && allow_hazards(s, errp) &&
-           arm_faults(s, errp);
+    s->settings.command_costs = vcx_timing_parse(s->firmware_timing ?:
+                                                                      "instant",
+                                                 errp);
+    return s->settings.command_costs && apply_profile(s, errp) &&
+           allow_hazards(s, errp);
 }

@@ -30,13 +30,16 @@ struct VcxState {
     MemoryRegion bar;
     VcxRegisters regs;
 
-    VcxCore core;
+    VcxAdapter adapter;
+    VcxFunction fn;
     VcxPort port;
     VcxEth eth;
     VcxRoce roce;
     VcxFirmware fw;
     VcxChecker checker;
 
+    VcxSettings settings;
+    NICConf conf;
     char *profile;
     bool is_virtual;
     /* Those that a property has set, one way or the other. */
@@ -54,6 +57,9 @@ void vcx_add_properties(DeviceClass *dc);
 
 /* Checks them, and fills in from the profile what they leave open. */
 bool vcx_apply_properties(VcxState *s, Error **errp);
+
+/* Arms the rules of the property "faults". */
+bool vcx_arm_faults(VcxState *s, Error **errp);
 
 /* Lets a rule for the link or the function fire as it is added. */
 void vcx_announce_fault(VcxState *s, VcxFault *fault);

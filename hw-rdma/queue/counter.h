@@ -8,7 +8,7 @@
 #define VCX_QUEUE_COUNTER_H
 
 #include "hw/rdma/vcx-ifc.h"
-#include "hw/rdma/core/core.h"
+#include "hw/rdma/core/function.h"
 
 typedef struct VcxCounterSet {
     VcxObject obj;
@@ -17,9 +17,9 @@ typedef struct VcxCounterSet {
 
 #define VCX_COUNTER(name) ((IfcField)IFC_FIELD(query_q_counter_out, name))
 
-static inline void vcx_count(VcxCore *core, uint32_t set, IfcField counter)
+static inline void vcx_count(VcxFunction *fn, uint32_t set, IfcField counter)
 {
-    VcxCounterSet *counters = vcx_find(core, VCX_KIND_Q_COUNTER, set);
+    VcxCounterSet *counters = vcx_find(fn, VCX_KIND_Q_COUNTER, set);
 
     if (counters) {
         ifc_set(counters->values, counter,

@@ -55,18 +55,18 @@ static void period_passed(void *opaque)
 {
     VcxCq *cq = opaque;
 
-    vcx_schedule(cq->core, &cq->event_work);
+    vcx_schedule(&cq->event_work);
 }
 
-VcxCq *vcx_cq_new(VcxCore *core)
+VcxCq *vcx_cq_new(VcxFunction *fn)
 {
     VcxCq *cq = VCX_OBJECT_NEW(VcxCq);
 
     cq->obj.finalize = cq_finalize;
-    cq->core = core;
+    cq->fn = fn;
     cq->arm_state = MLX5_CQC_ST_FIRED;
     cq->answered_sequence = NONE_ANSWERED;
-    cq->event_work.step = event_step;
+    vcx_work_init(&cq->event_work, fn->adapter, event_step);
     timer_init_ns(&cq->event_timer, QEMU_CLOCK_VIRTUAL, period_passed, cq);
     return cq;
 }
@@ -92,7 +92,7 @@ static void fire(VcxCq *cq)
 static void enter_error(VcxCq *cq, uint8_t status)
 {
     cq->status = status;
-    vcx_event_post(cq->core, (VcxEqe) {
+    vcx_event_post(cq->fn, (VcxEqe) {
         .type = MLX5_EVENT_TYPE_CODING_CQ_ERROR,
         .cq_error.cqn = cpu_to_be32(cq->obj.number),
         .cq_error.syndrome = status == MLX5_CQC_STATUS_CQ_OVERFLOW ?
@@ -102,7 +102,7 @@ static void enter_error(VcxCq *cq, uint8_t status)
 
 static bool cq_fail(VcxCq *cq, uint8_t status, const char *reason)
 {
-    vcx_guest_error(cq->core, "CQ 0x%x: %s", cq->obj.number, reason);
+    vcx_guest_error(cq->fn, "CQ 0x%x: %s", cq->obj.number, reason);
     enter_error(cq, status);
     return false;
 }
@@ -110,7 +110,7 @@ static bool cq_fail(VcxCq *cq, uint8_t status, const char *reason)
 void vcx_cq_overrun(VcxCq *cq, uint32_t rule)
 {
     if (cq->status == MLX5_CQC_STATUS_OK) {
-        vcx_errors_add(&cq->core->errors, rule, "CQ 0x%x: overrun",
+        vcx_errors_add(&cq->fn->adapter->errors, rule, "CQ 0x%x: overrun",
                        cq->obj.number);
         enter_error(cq, MLX5_CQC_STATUS_CQ_OVERFLOW);
     }
@@ -139,7 +139,7 @@ static bool produce(VcxCq *cq, VcxCqe *cqe, const void *before, size_t len)
         return false;
     }
     if (looks_full(cq) &&
-        !vcx_dma_read_counter(cq->core, cq->record, &cq->consumer, &err)) {
+        !vcx_dma_read_counter(cq->fn, cq->record, &cq->consumer, &err)) {
         return fail_on_dma(cq, err);
     }
     if (looks_full(cq)) {
@@ -186,7 +186,7 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
         cqe.error.hardware_syndrome = failure.hardware;
     } else {
         cqe.byte_count = cpu_to_be32(completion->byte_count);
-        cqe.timestamp = cpu_to_be64(vcx_ticks(cq->core));
+        cqe.timestamp = cpu_to_be64(vcx_ticks(cq->fn->adapter));
     }
     cqe.user_index = cpu_to_be32(completion->user_index);
     cqe.opcode_qpn = cpu_to_be32(FIELD_DP32(completion->queue,
@@ -215,14 +215,14 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
     return true;
 }
 
-void vcx_cq_arm(VcxCore *core, uint32_t uar, uint32_t number, uint32_t value)
+void vcx_cq_arm(VcxFunction *fn, uint32_t uar, uint32_t number, uint32_t value)
 {
-    VcxCq *cq = vcx_find(core, VCX_KIND_CQ, number);
+    VcxCq *cq = vcx_find(fn, VCX_KIND_CQ, number);
     uint8_t sequence = FIELD_EX32(value, VCX_UAR_CQ_ARM, SEQUENCE);
     uint32_t unread;
 
     if (!cq || cq->uar != uar) {
-        vcx_guest_error(core, "doorbell: UAR 0x%x has no CQ 0x%x", uar, number);
+        vcx_guest_error(fn, "doorbell: UAR 0x%x has no CQ 0x%x", uar, number);
         return;
     }
 
@@ -253,7 +253,7 @@ bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp)
     };
     uint32_t unread;
 
-    if (!vcx_dma_read_counter(cq->core, cq->record, &cq->consumer, errp)) {
+    if (!vcx_dma_read_counter(cq->fn, cq->record, &cq->consumer, errp)) {
         return false;
     }
 
@@ -292,7 +292,7 @@ VcxCqInfo *vcx_cq_describe(const VcxCq *cq)
         .produced = cq->producer,
     };
     if (runstate_is_running() &&
-        vcx_dma_read_counter(cq->core, cq->record, &consumer, NULL)) {
+        vcx_dma_read_counter(cq->fn, cq->record, &consumer, NULL)) {
         info->has_unread = true;
         info->unread = written_since(cq, consumer);
     }

@@ -14,7 +14,7 @@
 
 typedef struct VcxCq {
     VcxObject obj;
-    VcxCore *core;
+    VcxFunction *fn;
     VcxEq *eq;
     VcxRing ring;
     dma_addr_t record;
@@ -52,7 +52,7 @@ typedef struct VcxCompletion {
     uint8_t wqe_opcode;
 } VcxCompletion;
 
-VcxCq *vcx_cq_new(VcxCore *core);
+VcxCq *vcx_cq_new(VcxFunction *fn);
 
 /* The most data that can come with a CQE. */
 static inline size_t vcx_cq_room(const VcxCq *cq)
@@ -72,7 +72,7 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
 /* Has the CQ overrun at the wish of fault rule number @rule. */
 void vcx_cq_overrun(VcxCq *cq, uint32_t rule);
 
-void vcx_cq_arm(VcxCore *core, uint32_t uar, uint32_t number, uint32_t value);
+void vcx_cq_arm(VcxFunction *fn, uint32_t uar, uint32_t number, uint32_t value);
 
 /* Moves the CQ to @ring, which it takes over if it succeeds. */
 bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp);

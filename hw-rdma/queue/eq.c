@@ -14,19 +14,19 @@ static void eq_finalize(VcxObject *obj)
 {
     VcxEq *eq = container_of(obj, VcxEq, obj);
 
-    eq->core->async_eqs = g_slist_remove(eq->core->async_eqs, eq);
+    eq->fn->async_eqs = g_slist_remove(eq->fn->async_eqs, eq);
     vcx_ring_destroy(&eq->ring);
 }
 
-VcxEq *vcx_eq_new(VcxCore *core, uint64_t events)
+VcxEq *vcx_eq_new(VcxFunction *fn, uint64_t events)
 {
     VcxEq *eq = VCX_OBJECT_NEW(VcxEq);
 
     eq->obj.finalize = eq_finalize;
-    eq->core = core;
+    eq->fn = fn;
     eq->events = events;
     if (events) {
-        core->async_eqs = g_slist_append(core->async_eqs, eq);
+        fn->async_eqs = g_slist_append(fn->async_eqs, eq);
     }
     return eq;
 }
@@ -40,7 +40,7 @@ static void fire_if_armed(VcxEq *eq)
 {
     if (eq->armed) {
         eq->armed = false;
-        vcx_raise_interrupt(eq->core, eq->vector);
+        vcx_raise_interrupt(eq->fn, eq->vector);
     }
 }
 
@@ -61,19 +61,19 @@ void vcx_eq_post(VcxEq *eq, VcxEqe eqe)
         fire_if_armed(eq);
         return;
     }
-    vcx_guest_error(eq->core, "EQ 0x%x: %s", eq->obj.number,
+    vcx_guest_error(eq->fn, "EQ 0x%x: %s", eq->obj.number,
                     error_get_pretty(err));
     error_free(err);
     eq->state = full ? VCX_RING_STATE_OVERRUN : VCX_RING_STATE_UNWRITABLE;
 }
 
-void vcx_eq_doorbell(VcxCore *core, uint32_t uar, uint32_t value, bool arm)
+void vcx_eq_doorbell(VcxFunction *fn, uint32_t uar, uint32_t value, bool arm)
 {
     uint32_t number = FIELD_EX32(value, VCX_UAR_EQ, EQN);
-    VcxEq *eq = vcx_find(core, VCX_KIND_EQ, number);
+    VcxEq *eq = vcx_find(fn, VCX_KIND_EQ, number);
 
     if (!eq || eq->uar != uar) {
-        vcx_guest_error(core, "doorbell: UAR 0x%x has no EQ 0x%x", uar, number);
+        vcx_guest_error(fn, "doorbell: UAR 0x%x has no EQ 0x%x", uar, number);
         return;
     }
     eq->consumer = FIELD_EX32(value, VCX_UAR_EQ, CONSUMER);
@@ -105,9 +105,9 @@ static bool eq_wants(const VcxEq *eq, uint8_t type)
     return eq->events & BIT_ULL(type);
 }
 
-bool vcx_event_is_wanted(VcxCore *core, uint8_t type)
+bool vcx_event_is_wanted(VcxFunction *fn, uint8_t type)
 {
-    for (GSList *link = core->async_eqs; link; link = link->next) {
+    for (GSList *link = fn->async_eqs; link; link = link->next) {
         if (eq_wants(link->data, type)) {
             return true;
         }
@@ -115,9 +115,9 @@ bool vcx_event_is_wanted(VcxCore *core, uint8_t type)
     return false;
 }
 
-bool vcx_event_has_room(VcxCore *core, uint8_t type)
+bool vcx_event_has_room(VcxFunction *fn, uint8_t type)
 {
-    for (GSList *link = core->async_eqs; link; link = link->next) {
+    for (GSList *link = fn->async_eqs; link; link = link->next) {
         const VcxEq *eq = link->data;
 
         if (eq_wants(eq, type) && backlog(eq) >= vcx_ring_size(&eq->ring)) {
@@ -127,18 +127,18 @@ bool vcx_event_has_room(VcxCore *core, uint8_t type)
     return true;
 }
 
-void vcx_event_post(VcxCore *core, VcxEqe eqe)
+void vcx_event_post(VcxFunction *fn, VcxEqe eqe)
 {
-    for (GSList *link = core->async_eqs; link; link = link->next) {
+    for (GSList *link = fn->async_eqs; link; link = link->next) {
         if (eq_wants(link->data, eqe.type)) {
             vcx_eq_post(link->data, eqe);
         }
     }
 }
 
-void vcx_event_post_for_queue(VcxCore *core, uint8_t type, uint32_t number)
+void vcx_event_post_for_queue(VcxFunction *fn, uint8_t type, uint32_t number)
 {
-    vcx_event_post(core, (VcxEqe) {
+    vcx_event_post(fn, (VcxEqe) {
         .type = type,
         .queue.number = cpu_to_be32(number),
     });

@@ -13,7 +13,7 @@
 
 typedef struct VcxEq {
     VcxObject obj;
-    VcxCore *core;
+    VcxFunction *fn;
     VcxRing ring;
     uint32_t uar;
     uint32_t vector;
@@ -27,15 +27,15 @@ typedef struct VcxEq {
 } VcxEq;
 
 /* @events has a bit for each type of asynchronous event that the EQ wants. */
-VcxEq *vcx_eq_new(VcxCore *core, uint64_t events);
+VcxEq *vcx_eq_new(VcxFunction *fn, uint64_t events);
 
 void vcx_eq_post(VcxEq *eq, VcxEqe eqe);
-void vcx_eq_doorbell(VcxCore *core, uint32_t uar, uint32_t value, bool arm);
+void vcx_eq_doorbell(VcxFunction *fn, uint32_t uar, uint32_t value, bool arm);
 VcxEqInfo *vcx_eq_describe(const VcxEq *eq);
 
-bool vcx_event_is_wanted(VcxCore *core, uint8_t type);
-bool vcx_event_has_room(VcxCore *core, uint8_t type);
-void vcx_event_post(VcxCore *core, VcxEqe eqe);
-void vcx_event_post_for_queue(VcxCore *core, uint8_t type, uint32_t number);
+bool vcx_event_is_wanted(VcxFunction *fn, uint8_t type);
+bool vcx_event_has_room(VcxFunction *fn, uint8_t type);
+void vcx_event_post(VcxFunction *fn, VcxEqe eqe);
+void vcx_event_post_for_queue(VcxFunction *fn, uint8_t type, uint32_t number);
 
 #endif

@@ -16,18 +16,18 @@ uint64_t vcx_pages_needed(const VcxPageList *list, unsigned log_bytes)
                         BIT_ULL(list->page_shift));
 }
 
-bool vcx_ring_init(VcxCore *core, VcxRing *ring, const VcxPageList *list,
+bool vcx_ring_init(VcxFunction *fn, VcxRing *ring, const VcxPageList *list,
                    unsigned log_size, unsigned log_stride, Error **errp)
 {
     uint64_t first = list->offset >> list->page_shift;
     uint64_t count = vcx_pages_needed(list, log_size + log_stride) - first;
 
     assert(first + count <= list->count);
-    if (!vcx_memory_take(core, count * sizeof(*ring->pages), errp)) {
+    if (!vcx_memory_take(fn->adapter, count * sizeof(*ring->pages), errp)) {
         return false;
     }
     *ring = (VcxRing) {
-        .core = core,
+        .fn = fn,
         .pages = g_new(uint64_t, count),
         .page_count = count,
         .offset = list->offset - (first << list->page_shift),
@@ -46,7 +46,8 @@ bool vcx_ring_init(VcxCore *core, VcxRing *ring, const VcxPageList *list,
 void vcx_ring_destroy(VcxRing *ring)
 {
     if (ring->pages) {
-        vcx_memory_give(ring->core, ring->page_count * sizeof(*ring->pages));
+        vcx_memory_give(ring->fn->adapter,
+                        ring->page_count * sizeof(*ring->pages));
         g_clear_pointer(&ring->pages, g_free);
     }
 }
@@ -72,7 +73,7 @@ bool vcx_ring_read(const VcxRing *ring, uint32_t index,
         dma_addr_t addr = locate(ring, position + done, &run);
 
         run = MIN(run, len - done);
-        if (!vcx_dma_read(ring->core, addr, buf + done, run, errp)) {
+        if (!vcx_dma_read(ring->fn, addr, buf + done, run, errp)) {
             return false;
         }
     }
@@ -86,7 +87,7 @@ bool vcx_ring_write(const VcxRing *ring, uint32_t index,
     dma_addr_t addr = locate(ring, (uint64_t)index << ring->log_stride, &run);
 
     assert(run >= len);
-    return vcx_dma_write(ring->core, addr, buf, len, errp);
+    return vcx_dma_write(ring->fn, addr, buf, len, errp);
 }
 
 bool vcx_ring_produce(const VcxRing *ring, uint32_t index,
@@ -100,5 +101,5 @@ bool vcx_ring_produce(const VcxRing *ring, uint32_t index,
     /* Offsets are multiples of 64 bytes, so no entry straddles a page. */
     assert(run >= len);
     *owner = deposit32(*owner, 0, 1, index >> ring->log_size);
-    return vcx_dma_publish(ring->core, addr, entry, len, errp);
+    return vcx_dma_publish(ring->fn, addr, entry, len, errp);
 }

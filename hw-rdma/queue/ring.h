@@ -7,7 +7,7 @@
 #ifndef VCX_QUEUE_RING_H
 #define VCX_QUEUE_RING_H
 
-#include "hw/rdma/core/core.h"
+#include "hw/rdma/core/function.h"
 
 /* A buffer as a command describes it. */
 typedef struct VcxPageList {
@@ -18,7 +18,7 @@ typedef struct VcxPageList {
 } VcxPageList;
 
 typedef struct VcxRing {
-    VcxCore *core;
+    VcxFunction *fn;
     uint64_t *pages;
     size_t page_count;
     uint64_t offset;
@@ -30,7 +30,7 @@ typedef struct VcxRing {
 uint64_t vcx_pages_needed(const VcxPageList *list, unsigned log_bytes);
 
 /* @list must be long enough.  Fails if the device is out of memory. */
-bool vcx_ring_init(VcxCore *core, VcxRing *ring, const VcxPageList *list,
+bool vcx_ring_init(VcxFunction *fn, VcxRing *ring, const VcxPageList *list,
                    unsigned log_size, unsigned log_stride, Error **errp);
 void vcx_ring_destroy(VcxRing *ring);
 

@@ -12,24 +12,24 @@ static void srq_finalize(VcxObject *obj)
 {
     VcxSrq *srq = container_of(obj, VcxSrq, obj);
 
-    VCX_OBSERVE(srq->core, srq_destroying, srq);
+    VCX_OBSERVE(srq->fn, srq_destroying, srq);
     vcx_ring_destroy(&srq->wq.ring);
 }
 
-VcxSrq *vcx_srq_new(VcxCore *core)
+VcxSrq *vcx_srq_new(VcxFunction *fn)
 {
     VcxSrq *srq = VCX_OBJECT_NEW(VcxSrq);
 
     srq->obj.finalize = srq_finalize;
-    srq->core = core;
+    srq->fn = fn;
     srq->wq.linked = true;
-    VCX_OBSERVE(core, srq_created, srq);
+    VCX_OBSERVE(fn, srq_created, srq);
     return srq;
 }
 
 static void report(VcxSrq *srq, uint8_t event)
 {
-    vcx_event_post_for_queue(srq->core, event, srq->obj.number);
+    vcx_event_post_for_queue(srq->fn, event, srq->obj.number);
 }
 
 int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp)
@@ -40,7 +40,7 @@ int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp)
         error_setg(errp, "SRQ 0x%x has failed", srq->obj.number);
         return -1;
     }
-    found = vcx_rq_peek(srq->core, &srq->wq, wqe, errp);
+    found = vcx_rq_peek(srq->fn, &srq->wq, wqe, errp);
     if (found < 0) {
         srq->failed = true;
         report(srq, MLX5_EVENT_TYPE_CODING_LOCAL_SRQ_CATASTROPHIC_ERROR);
@@ -50,7 +50,7 @@ int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp)
     }
 
     vcx_rq_pop(&srq->wq, wqe);
-    if (srq->limit && vcx_rq_refresh(srq->core, &srq->wq, NULL) < srq->limit) {
+    if (srq->limit && vcx_rq_refresh(srq->fn, &srq->wq, NULL) < srq->limit) {
         srq->limit = 0;
         report(srq, MLX5_EVENT_TYPE_CODING_SRQ_LIMIT);
     }

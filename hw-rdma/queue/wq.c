@@ -11,13 +11,13 @@
 #include "hw/rdma/trace.h"
 
 /* Reads a posted counter, which may be at most one ring ahead of @used. */
-static bool read_posted(VcxCore *core, const VcxRing *ring, dma_addr_t addr,
+static bool read_posted(VcxFunction *fn, const VcxRing *ring, dma_addr_t addr,
                         uint16_t used, uint16_t *posted, Error **errp)
 {
     uint32_t value;
     uint16_t unused;
 
-    if (!vcx_dma_read_counter(core, addr, &value, errp)) {
+    if (!vcx_dma_read_counter(fn, addr, &value, errp)) {
         return false;
     }
     unused = value - used;
@@ -30,9 +30,9 @@ static bool read_posted(VcxCore *core, const VcxRing *ring, dma_addr_t addr,
     return true;
 }
 
-bool vcx_sq_refresh(VcxCore *core, VcxSendQueue *sq, Error **errp)
+bool vcx_sq_refresh(VcxFunction *fn, VcxSendQueue *sq, Error **errp)
 {
-    return read_posted(core, &sq->ring,
+    return read_posted(fn, &sq->ring,
                        sq->record + offsetof(VcxDoorbellRecord, send),
                        sq->fetched, &sq->posted, errp);
 }
@@ -79,7 +79,7 @@ bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
     return true;
 }
 
-bool vcx_sq_fetch(VcxCore *core, VcxSendQueue *sq, uint32_t number,
+bool vcx_sq_fetch(VcxFunction *fn, VcxSendQueue *sq, uint32_t number,
                   VcxSendWqe *wqe, Error **errp)
 {
     bool is_whole = vcx_sq_read(sq, number, wqe, errp);
@@ -93,9 +93,9 @@ void vcx_sq_reset(VcxSendQueue *sq)
     sq->posted = sq->fetched = 0;
 }
 
-int vcx_rq_refresh(VcxCore *core, VcxRecvQueue *rq, Error **errp)
+int vcx_rq_refresh(VcxFunction *fn, VcxRecvQueue *rq, Error **errp)
 {
-    if (!read_posted(core, &rq->ring,
+    if (!read_posted(fn, &rq->ring,
                      rq->record + offsetof(VcxDoorbellRecord, receive),
                      rq->taken, &rq->posted, errp)) {
         return -1;
@@ -103,14 +103,15 @@ int vcx_rq_refresh(VcxCore *core, VcxRecvQueue *rq, Error **errp)
     return (uint16_t)(rq->posted - rq->taken);
 }
 
-int vcx_rq_peek(VcxCore *core, VcxRecvQueue *rq, VcxRecvWqe *wqe, Error **errp)
+int vcx_rq_peek(VcxFunction *fn, VcxRecvQueue *rq, VcxRecvWqe *wqe,
+                Error **errp)
 {
     uint8_t bytes[VCX_MAX_RECV_WQE];
     size_t stride = BIT(rq->ring.log_stride);
     size_t header = rq->linked || rq->signatures ? sizeof(VcxNextSeg) : 0;
 
     if (rq->posted == rq->taken) {
-        int unused = vcx_rq_refresh(core, rq, errp);
+        int unused = vcx_rq_refresh(fn, rq, errp);
 
         if (unused <= 0) {
             return unused;

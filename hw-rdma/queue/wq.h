@@ -48,7 +48,7 @@ typedef struct VcxRecvWqe {
 } VcxRecvWqe;
 
 /* Learns from the doorbell record how much has been posted. */
-bool vcx_sq_refresh(VcxCore *core, VcxSendQueue *sq, Error **errp);
+bool vcx_sq_refresh(VcxFunction *fn, VcxSendQueue *sq, Error **errp);
 
 static inline bool vcx_sq_is_empty(const VcxSendQueue *sq)
 {
@@ -60,7 +60,7 @@ static inline bool vcx_sq_is_empty(const VcxSendQueue *sq)
  * WQE is malformed, the queue still moves on and @wqe has its counter and
  * control segment, so that it can be completed with an error.
  */
-bool vcx_sq_fetch(VcxCore *core, VcxSendQueue *sq, uint32_t number,
+bool vcx_sq_fetch(VcxFunction *fn, VcxSendQueue *sq, uint32_t number,
                   VcxSendWqe *wqe, Error **errp);
 
 /* The same on a copy of the queue, to look ahead.  It leaves no trace. */
@@ -72,10 +72,11 @@ void vcx_sq_reset(VcxSendQueue *sq);
  * Reads the doorbell record and returns the number of unused WQEs, or -1.
  * Posting a receive causes no MMIO, so there is no other way to know.
  */
-int vcx_rq_refresh(VcxCore *core, VcxRecvQueue *rq, Error **errp);
+int vcx_rq_refresh(VcxFunction *fn, VcxRecvQueue *rq, Error **errp);
 
 /* Copies the next WQE.  Returns 1, 0 if there is none, or -1. */
-int vcx_rq_peek(VcxCore *core, VcxRecvQueue *rq, VcxRecvWqe *wqe, Error **errp);
+int vcx_rq_peek(VcxFunction *fn, VcxRecvQueue *rq, VcxRecvWqe *wqe,
+                Error **errp);
 void vcx_rq_pop(VcxRecvQueue *rq, const VcxRecvWqe *wqe);
 void vcx_rq_reset(VcxRecvQueue *rq);
 

@@ -90,8 +90,8 @@ void vcx_roce_note_unadmitted(VcxRoce *roce, const VcxQp *qp,
     if (!is_aftermath(qp, packet)) {
         g_autofree char *reason = reason_for(qp, packet);
 
-        vcx_errors_add(&roce->core->errors, 0, "a packet for QP 0x%x was "
-                       "dropped: %s", qp ? qp->obj.number : packet->qpn,
-                       reason);
+        vcx_errors_add(&roce->fn->adapter->errors, 0,
+                       "a packet for QP 0x%x was dropped: %s",
+                       qp ? qp->obj.number : packet->qpn, reason);
     }
 }

@@ -7,8 +7,7 @@
 #ifndef VCX_ROCE_BACKOFF_H
 #define VCX_ROCE_BACKOFF_H
 
-/* For the property min-ack-timeout-ms: time out as a card does. */
-#define VCX_CARD_TIMEOUTS UINT64_MAX
+#include "hw/rdma/core/settings.h"
 
 /* What decides the waits: two attributes of the QP, and the property. */
 typedef struct VcxRetryPolicy {

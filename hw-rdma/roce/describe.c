@@ -55,7 +55,7 @@ static int receives_posted(const VcxQp *qp)
     VcxRecvQueue rq = qp->srq ? qp->srq->wq : qp->rq;
 
     return (qp->srq || qp->has_rq) && runstate_is_running() ?
-           vcx_rq_refresh(qp->core, &rq, NULL) : -1;
+           vcx_rq_refresh(qp->fn, &rq, NULL) : -1;
 }
 
 VcxQpInfo *vcx_qp_describe(const VcxQp *qp)

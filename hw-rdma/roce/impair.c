@@ -50,7 +50,7 @@ static Held *take_first(VcxImpairment *impairment)
     g_sequence_remove(g_sequence_get_begin_iter(impairment->held));
     impairment->held_bytes -= HELD_BYTES(held->len);
     if (!is_full(impairment)) {
-        vcx_lane_set_closed(impairment->port->core, VCX_LANE_DELAYED, false);
+        vcx_lane_set_closed(impairment->port->adapter, VCX_LANE_DELAYED, false);
     }
     return held;
 }
@@ -59,7 +59,7 @@ static void release_first(VcxImpairment *impairment)
 {
     g_autofree Held *held = take_first(impairment);
 
-    vcx_charge(impairment->port->core, held->len);
+    vcx_charge(impairment->port->adapter, held->len);
     impairment->sink(impairment, held->frame, held->len, held->is_local);
 }
 
@@ -87,7 +87,7 @@ static void frame_due(void *opaque)
 {
     VcxImpairment *impairment = opaque;
 
-    vcx_schedule(impairment->port->core, &impairment->work);
+    vcx_schedule(&impairment->work);
 }
 
 static void hold(VcxImpairment *impairment, const VcxFate *fate,
@@ -111,7 +111,7 @@ static void hold(VcxImpairment *impairment, const VcxFate *fate,
     memcpy(held->frame, frame, len);
     g_sequence_insert_sorted(impairment->held, held, compare_due, NULL);
     impairment->held_bytes += HELD_BYTES(len);
-    vcx_charge(impairment->port->core, len);
+    vcx_charge(impairment->port->adapter, len);
     timer_mod_anticipate(&impairment->timer, held->due);
 
     /* Two out for one in, or a flood would make frames later and later. */
@@ -123,22 +123,22 @@ static void hold(VcxImpairment *impairment, const VcxFate *fate,
 bool vcx_impairment_admits(VcxImpairment *impairment, uint32_t qpn,
                            VcxWork *work)
 {
-    VcxCore *core = impairment->port->core;
+    VcxAdapter *adapter = impairment->port->adapter;
 
     if (!is_full(impairment) ||
-        !vcx_faults_may_hold(&core->faults, impairment->direction, qpn)) {
+        !vcx_faults_may_hold(&adapter->faults, impairment->direction, qpn)) {
         return true;
     }
-    vcx_lane_set_closed(core, VCX_LANE_DELAYED, true);
-    vcx_schedule_in(core, work, VCX_LANE_DELAYED);
+    vcx_lane_set_closed(adapter, VCX_LANE_DELAYED, true);
+    vcx_schedule_in(work, VCX_LANE_DELAYED);
     return false;
 }
 
 void vcx_impairment_pass(VcxImpairment *impairment, uint32_t qpn,
                          const uint8_t *frame, size_t len, bool is_local)
 {
-    VcxCore *core = impairment->port->core;
-    VcxFate fate = vcx_fault_point(&core->faults, &(VcxFaultEvent) {
+    VcxAdapter *adapter = impairment->port->adapter;
+    VcxFate fate = vcx_fault_point(&adapter->faults, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_PACKET,
         .direction = impairment->direction,
         .qp = qpn,
@@ -147,7 +147,7 @@ void vcx_impairment_pass(VcxImpairment *impairment, uint32_t qpn,
     g_autofree uint8_t *damaged = NULL;
 
     if (fate.fails) {
-        vcx_drop(core, impairment->direction, VCX_DROP_CAUSE_FAULT_RULE);
+        vcx_drop(adapter, impairment->direction, VCX_DROP_CAUSE_FAULT_RULE);
         return;
     }
     if (fate.delay || fate.reordered) {
@@ -176,8 +176,8 @@ void vcx_impairment_init(VcxImpairment *impairment, VcxPort *port,
         .direction = direction,
         .sink = sink,
         .held = g_sequence_new(NULL),
-        .work.step = release_step,
     };
+    vcx_work_init(&impairment->work, port->adapter, release_step);
     timer_init_ns(&impairment->timer, QEMU_CLOCK_VIRTUAL, frame_due,
                   impairment);
 }
@@ -188,7 +188,7 @@ void vcx_impairment_reset(VcxImpairment *impairment)
     vcx_work_cancel(&impairment->work);
     while (first_held(impairment)) {
         g_free(take_first(impairment));
-        vcx_drop(impairment->port->core, impairment->direction,
+        vcx_drop(impairment->port->adapter, impairment->direction,
                  VCX_DROP_CAUSE_RESET);
     }
 }

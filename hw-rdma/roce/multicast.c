@@ -10,7 +10,7 @@
 
 typedef struct Group {
     uint8_t gid[VCX_GID_SIZE];
-    VcxCore *core;
+    VcxFunction *fn;
     GPtrArray *members;
 } Group;
 
@@ -29,7 +29,7 @@ static void group_free(gpointer opaque)
 {
     Group *group = opaque;
 
-    vcx_memory_give(group->core, VCX_GROUP_MEMORY +
+    vcx_memory_give(group->fn->adapter, VCX_GROUP_MEMORY +
                                  group->members->len * VCX_MEMBER_MEMORY);
     g_ptr_array_unref(group->members);
     g_free(group);
@@ -40,7 +40,7 @@ static Group *add_group(VcxRoce *roce, const uint8_t *gid)
     Group *group = g_new(Group, 1);
 
     memcpy(group->gid, gid, VCX_GID_SIZE);
-    group->core = roce->core;
+    group->fn = roce->fn;
     group->members = g_ptr_array_new();
     if (!roce->groups) {
         roce->groups = g_tree_new_full(compare_gids, NULL, NULL, group_free);
@@ -72,7 +72,7 @@ bool vcx_multicast_join(VcxQp *qp, const uint8_t *gid,
     }
     if ((group ? group->members->len == capacity->group_members
                : group_count(roce) == BIT(capacity->log_groups)) ||
-        !vcx_memory_take(qp->core,
+        !vcx_memory_take(qp->fn->adapter,
                          VCX_MEMBER_MEMORY + (group ? 0 : VCX_GROUP_MEMORY),
                          NULL)) {
         return false;
@@ -91,7 +91,7 @@ bool vcx_multicast_leave(VcxQp *qp, const uint8_t *gid)
         return false;
     }
     qp->obj.users--;
-    vcx_memory_give(qp->core, VCX_MEMBER_MEMORY);
+    vcx_memory_give(qp->fn->adapter, VCX_MEMBER_MEMORY);
     if (!group->members->len) {
         g_tree_remove(roce->groups, gid);
     }

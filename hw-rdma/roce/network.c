@@ -45,7 +45,7 @@ bool vcx_qp_is_loopback(VcxQp *qp)
 VcxQp *vcx_roce_local_peer(VcxQp *qp)
 {
     return vcx_qp_is_loopback(qp) ?
-           vcx_find(qp->core, VCX_KIND_QP, QPC_GET(qp, remote_qpn)) : NULL;
+           vcx_find(qp->fn, VCX_KIND_QP, QPC_GET(qp, remote_qpn)) : NULL;
 }
 
 static void drop(VcxRoce *roce, size_t size, VcxDropCause cause)
@@ -62,7 +62,7 @@ static VcxTrafficClass class_of(const VcxPacket *packet)
 static VcxQp *addressee(VcxRoce *roce, const VcxPacket *packet)
 {
     return packet->qpn == ROCE_GSI_QPN ?
-           roce->gsi : vcx_find(roce->core, VCX_KIND_QP, packet->qpn);
+           roce->gsi : vcx_find(roce->fn, VCX_KIND_QP, packet->qpn);
 }
 
 static bool deliver_to(VcxRoce *roce, VcxQp *qp, const VcxPacket *packet)
@@ -124,15 +124,16 @@ static void drop_for_address(VcxRoce *roce, const VcxPacket *packet,
                              size_t size)
 {
     const VcxGid *first = vcx_port_gid(roce->port, 0);
-    const MACAddr *own = first ? &first->mac : &roce->port->conf.macaddr;
+    const MACAddr *own = first ? &first->mac : &roce->port->conf->macaddr;
 
     drop(roce, size, VCX_DROP_CAUSE_OTHER_ADDRESS);
     if (!memcmp(own, &packet->path->mac, ETH_ALEN)) {
         g_autofree char *address = vcx_gid_text(packet->path->gid);
 
-        vcx_errors_add(&roce->core->errors, 0, "a packet for QP 0x%x was "
-                       "dropped: the port has no GID %s for its VLAN and "
-                       "version of RoCE", packet->qpn, address);
+        vcx_errors_add(&roce->fn->adapter->errors, 0,
+                       "a packet for QP 0x%x was dropped: the port has no GID "
+                       "%s for its VLAN and version of RoCE",
+                       packet->qpn, address);
     }
 }
 
@@ -175,7 +176,8 @@ static void accept_frame(VcxImpairment *incoming, const uint8_t *frame,
 
 static bool has_packet_rules(VcxRoce *roce)
 {
-    return vcx_faults_target(&roce->core->faults, VCX_FAULT_TARGET_PACKET);
+    return vcx_faults_target(&roce->fn->adapter->faults,
+                             VCX_FAULT_TARGET_PACKET);
 }
 
 static bool receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len,
@@ -184,7 +186,7 @@ static bool receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len,
     VcxArrival arrival;
     VcxParseResult result = vcx_packet_parse(frame, len, &arrival);
 
-    if (arrival.source.is_roce_v1 && !VCX_HAS(roce->core, ROCE_V1)) {
+    if (arrival.source.is_roce_v1 && !VCX_HAS(roce->fn, ROCE_V1)) {
         return false;
     }
     if (result == VCX_PARSE_MALFORMED || result == VCX_PARSE_BAD_ICRC) {
@@ -256,7 +258,7 @@ bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
 
 void vcx_roce_rules_removed(VcxRoce *roce)
 {
-    vcx_lane_set_closed(roce->core, VCX_LANE_DELAYED, false);
+    vcx_lane_set_closed(roce->fn->adapter, VCX_LANE_DELAYED, false);
 }
 
 void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
@@ -277,10 +279,11 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
          vcx_gid_is_ipv4(packet->path->gid))) {
         vcx_port_drop(roce->port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_SOURCE,
                       packet->length);
-        vcx_errors_add(&roce->core->errors, 0, "a packet from QP 0x%x was "
-                       "dropped: its GID at index %u is gone, or is of another "
-                       "IP version than the destination", qp->obj.number,
-                       packet->path->gid_index);
+        vcx_errors_add(&roce->fn->adapter->errors, 0,
+                       "a packet from QP 0x%x was dropped: its GID at index %u "
+                       "is gone, or is of another IP version than the "
+                       "destination",
+                       qp->obj.number, packet->path->gid_index);
         return;
     }
 

@@ -21,8 +21,8 @@ QEMU_BUILD_BUG_ON(R_TOKEN_QPN_MASK > VCX_MASK_24);
 
 static bool may_fault(VcxQp *qp)
 {
-    return VCX_HAS(qp->core, PAGING) &&
-           vcx_event_is_wanted(qp->core, VCX_EVENT_PAGE_FAULT);
+    return VCX_HAS(qp->fn, PAGING) &&
+           vcx_event_is_wanted(qp->fn, VCX_EVENT_PAGE_FAULT);
 }
 
 /* Opens @fault, unless it is taken or the event would overrun an EQ. */
@@ -33,7 +33,7 @@ static bool open_fault(VcxPageFault *fault, VcxPageFaultType type, uint64_t psn,
     uint32_t token;
 
     if (fault->state != VCX_PAGE_FAULT_NONE ||
-        !vcx_event_has_room(qp->core, VCX_EVENT_PAGE_FAULT)) {
+        !vcx_event_has_room(qp->fn, VCX_EVENT_PAGE_FAULT)) {
         return false;
     }
     token = qp->roce->page_faults++ & R_TOKEN_SERIAL_MASK;
@@ -57,7 +57,7 @@ static uint32_t with_type(const VcxPageFault *fault, uint32_t number)
 static void report_wqe(const VcxPageFault *fault, uint32_t queue,
                        uint16_t counter, uint32_t done, uint16_t packet_length)
 {
-    vcx_event_post(fault->qp->core, (VcxEqe) {
+    vcx_event_post(fault->qp->fn, (VcxEqe) {
         .type = VCX_EVENT_PAGE_FAULT,
         .subtype = VCX_PAGE_FAULT_WQE,
         .wqe_fault = {
@@ -147,7 +147,7 @@ bool vcx_paging_remote(VcxQp *qp, VcxPageFaultType type, uint64_t psn,
         return false;
     }
     if (open_fault(fault, type, psn, cause)) {
-        vcx_event_post(qp->core, (VcxEqe) {
+        vcx_event_post(qp->fn, (VcxEqe) {
             .type = VCX_EVENT_PAGE_FAULT,
             .subtype = VCX_PAGE_FAULT_RDMA,
             .rdma_fault = {
@@ -205,12 +205,12 @@ static void close_fault(void *opaque)
     if (vcx_qp_is_reliable(qp)) {
         vcx_completer_start_over(qp);
     }
-    vcx_schedule(qp->core, &qp->requester.work);
+    vcx_schedule(&qp->requester.work);
 }
 
 void vcx_paging_resume(VcxRoce *roce, uint32_t token, bool unresolved)
 {
-    VcxQp *qp = vcx_find(roce->core, VCX_KIND_QP,
+    VcxQp *qp = vcx_find(roce->fn, VCX_KIND_QP,
                          FIELD_EX32(token, TOKEN, QPN));
     VcxPageFault *fault;
     VcxFate fate;
@@ -225,14 +225,15 @@ void vcx_paging_resume(VcxRoce *roce, uint32_t token, bool unresolved)
         return;
     }
 
-    fate = vcx_fault_point(&roce->core->faults, &(VcxFaultEvent) {
+    fate = vcx_fault_point(&roce->fn->adapter->faults, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_PAGE,
         .qp = qp->obj.number,
         .occasion = "a page fault",
     });
     if (fate.fails) {
-        vcx_errors_add(&roce->core->errors, fate.rule, "QP 0x%x: a page fault "
-                       "is left unresolved", qp->obj.number);
+        vcx_errors_add(&roce->fn->adapter->errors, fate.rule,
+                       "QP 0x%x: a page fault is left unresolved",
+                       qp->obj.number);
     }
     fault->unresolved = unresolved || fate.fails;
     fault->state = VCX_PAGE_FAULT_DELAYED;

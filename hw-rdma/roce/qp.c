@@ -31,18 +31,18 @@ static void poll_failed_qps(void *opaque)
     VcxQp *qp;
 
     QLIST_FOREACH(qp, &roce->failed_qps, failed_link) {
-        vcx_schedule(roce->core, &qp->responder.work);
+        vcx_schedule(&qp->responder.work);
     }
     arm_flush_timer(roce);
 }
 
-void vcx_roce_init(VcxRoce *roce, VcxCore *core, VcxPort *port)
+void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port)
 {
-    int64_t try_ms = roce->min_ack_timeout_ms == VCX_CARD_TIMEOUTS ?
-                     0 : roce->min_ack_timeout_ms;
+    uint64_t min_ms = fn->settings->min_ack_timeout_ms;
+    int64_t try_ms = min_ms == VCX_CARD_TIMEOUTS ? 0 : min_ms;
 
-    roce->core = core;
-    roce->port = port;
+    *roce = (VcxRoce) { .fn = fn, .port = port };
+    fn->roce = roce;
     timer_init_ns(&roce->flush_timer, QEMU_CLOCK_VIRTUAL, poll_failed_qps,
                   roce);
     port->stall_limit = MAX(STALL_TIMEOUTS * try_ms, LEAST_STALL_MS) * SCALE_MS;
@@ -71,7 +71,7 @@ static void stop(VcxQp *qp)
     VcxRequester *requester = &qp->requester;
     VcxRequest *request, *next;
 
-    VCX_OBSERVE(qp->core, stopping, qp);
+    VCX_OBSERVE(qp->fn, stopping, qp);
     timer_del(&requester->pause_timer);
     vcx_ack_wait_end(&qp->roce->ack_clock, &requester->ack_wait);
     vcx_paging_stop(qp);
@@ -94,16 +94,15 @@ static void end_pause(void *opaque)
     VcxQp *qp = opaque;
 
     qp->requester.paused = false;
-    vcx_schedule(qp->core, &qp->requester.work);
+    vcx_schedule(&qp->requester.work);
 }
 
 static void start_afresh(VcxQp *qp)
 {
-    qp->requester = (VcxRequester) {
-        .work.step = vcx_requester_step,
-        .ack_wait.work = &qp->requester.work,
-    };
-    qp->responder = (VcxResponder) { .work.step = vcx_reply_step };
+    qp->requester = (VcxRequester) { .ack_wait.work = &qp->requester.work };
+    qp->responder = (VcxResponder) { };
+    vcx_work_init(&qp->requester.work, qp->fn->adapter, vcx_requester_step);
+    vcx_work_init(&qp->responder.work, qp->fn->adapter, vcx_reply_step);
     QTAILQ_INIT(&qp->requester.requests);
     timer_init_ns(&qp->requester.pause_timer, QEMU_CLOCK_VIRTUAL, end_pause,
                   qp);
@@ -128,7 +127,7 @@ VcxQp *vcx_qp_new(VcxRoce *roce, const uint8_t *qpc)
     qp->obj.finalize = qp_finalize;
     qp->obj.size += VCX_MAX_REQUEST_MEMORY;
     qp->roce = roce;
-    qp->core = roce->core;
+    qp->fn = roce->fn;
     memcpy(qp->context, qpc, sizeof(qp->context));
 
     switch (QPC_GET(qp, st)) {
@@ -185,8 +184,8 @@ static void choose_lanes(VcxQp *qp)
 static void enter_error(VcxQp *qp)
 {
     if (qp->has_sq) {
-        vcx_sq_refresh(qp->core, &qp->sq, NULL);
-        vcx_schedule(qp->core, &qp->requester.work);
+        vcx_sq_refresh(qp->fn, &qp->sq, NULL);
+        vcx_schedule(&qp->requester.work);
     }
     if (qp->has_rq) {
         QLIST_INSERT_HEAD(&qp->roce->failed_qps, qp, failed_link);
@@ -195,9 +194,9 @@ static void enter_error(VcxQp *qp)
     if (qp->responder.has_wqe) {
         vcx_responder_flush(qp);
     }
-    vcx_schedule(qp->core, &qp->responder.work);
+    vcx_schedule(&qp->responder.work);
     if (qp->srq) {
-        vcx_event_post_for_queue(qp->core,
+        vcx_event_post_for_queue(qp->fn,
                                  MLX5_EVENT_TYPE_CODING_LAST_WQE_REACHED,
                                  qp->obj.number);
     }
@@ -216,7 +215,7 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
         return;
     }
 
-    VCX_OBSERVE(qp->core, state_changed, qp);
+    VCX_OBSERVE(qp->fn, state_changed, qp);
     switch (state) {
     case MLX5_QPC_STATE_RST:
         vcx_reply_finish(qp);
@@ -248,9 +247,9 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
 
 static void catch_up(VcxQp *qp, VcxHold what, VcxWork *work)
 {
-    if (VCX_ASK(qp->core, releases, qp, what)) {
+    if (VCX_ASK(qp->fn, releases, qp, what)) {
         for (unsigned steps = 0; steps < CATCH_UP_STEPS &&
-             vcx_slice_has_room(qp->core) && work->step(work); steps++) {
+             vcx_slice_has_room(qp->fn->adapter) && work->step(work); steps++) {
             /* What is left is lost, as a long message is on a card. */
         }
     }
@@ -279,11 +278,11 @@ void vcx_qp_doorbell(VcxQp *qp)
     Error *err = NULL;
 
     if (qp->state < MLX5_QPC_STATE_RTS) {
-        vcx_guest_error(qp->core, "QP 0x%x: doorbell before it is ready to "
+        vcx_guest_error(qp->fn, "QP 0x%x: doorbell before it is ready to "
                         "send", qp->obj.number);
-    } else if (vcx_sq_refresh(qp->core, &qp->sq, &err)) {
-        VCX_OBSERVE(qp->core, doorbell, qp);
-        vcx_schedule(qp->core, &qp->requester.work);
+    } else if (vcx_sq_refresh(qp->fn, &qp->sq, &err)) {
+        VCX_OBSERVE(qp->fn, doorbell, qp);
+        vcx_schedule(&qp->requester.work);
     } else {
         vcx_qp_log(qp, "doorbell", err);
         error_free(err);
@@ -295,7 +294,7 @@ void vcx_qp_abort(VcxQp *qp, uint8_t event)
 {
     if (qp->state != MLX5_QPC_STATE_ERR) {
         vcx_qp_record(qp, vcx_failure(VCX_SYNDROME_LOCAL_OPERATION));
-        vcx_event_post_for_queue(qp->core, event, qp->obj.number);
+        vcx_event_post_for_queue(qp->fn, event, qp->obj.number);
         vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
     }
 }
@@ -304,7 +303,7 @@ void vcx_qp_log(VcxQp *qp, const char *role, const Error *reason)
 {
     g_free(qp->error);
     qp->error = g_strdup(error_get_pretty(reason));
-    vcx_guest_error(qp->core, "QP 0x%x %s: %s", qp->obj.number, role,
+    vcx_guest_error(qp->fn, "QP 0x%x %s: %s", qp->obj.number, role,
                     qp->error);
 }
 
@@ -368,15 +367,16 @@ static void count_error(VcxQp *qp, const VcxCompletion *completion)
 /* Returns false if a fault rule has the completion lost. */
 static bool passes_fault_point(VcxQp *qp, VcxCq *cq)
 {
-    VcxFate fate = vcx_fault_point(&qp->core->faults, &(VcxFaultEvent) {
+    VcxFate fate = vcx_fault_point(&qp->fn->adapter->faults, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_CQ,
         .qp = qp->obj.number,
         .detail = cq->obj.number,
     });
 
     if (fate.dropped) {
-        vcx_errors_add(&qp->core->errors, fate.rule, "CQ 0x%x: a completion of "
-                       "QP 0x%x is lost", cq->obj.number, qp->obj.number);
+        vcx_errors_add(&qp->fn->adapter->errors, fate.rule,
+                       "CQ 0x%x: a completion of QP 0x%x is lost",
+                       cq->obj.number, qp->obj.number);
     } else if (fate.fails) {
         vcx_cq_overrun(cq, fate.rule);
     }
@@ -387,14 +387,15 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                      const VcxCqe *details)
 {
     completion->queue = qp->obj.number;
-    VCX_OBSERVE(qp->core, completing, qp, cq, completion);
+    VCX_OBSERVE(qp->fn, completing, qp, cq, completion);
     if (completion->failure.syndrome) {
         vcx_qp_record(qp, completion->failure);
         count_error(qp, completion);
     }
     if (completion->failure.syndrome == VCX_SYNDROME_FLUSHED) {
-        vcx_errors_add(&qp->core->errors, 0, "QP 0x%x: flushed, because the QP "
-                       "is in an error state", qp->obj.number);
+        vcx_errors_add(&qp->fn->adapter->errors, 0,
+                       "QP 0x%x: flushed, because the QP is in an error state",
+                       qp->obj.number);
     }
     if (!vcx_qp_is_housekeeping(qp) && !passes_fault_point(qp, cq)) {
         return;

@@ -22,10 +22,9 @@
 
 #define VCX_RNR_RETRY_FOREVER 7
 
-typedef struct VcxRoce {
-    VcxCore *core;
+struct VcxRoce {
+    VcxFunction *fn;
     VcxPort *port;
-    uint64_t min_ack_timeout_ms;    /* or VCX_CARD_TIMEOUTS */
     VcxAckClock ack_clock;
 
     /* Atomics return their result in the guest's byte order. */
@@ -41,7 +40,7 @@ typedef struct VcxRoce {
     /* QPs in error, whose receive queues have to be polled. */
     QLIST_HEAD(, VcxQp) failed_qps;
     QEMUTimer flush_timer;
-} VcxRoce;
+};
 
 /*
  * A send WQE between its fetch and its completion.  Here and in the roles,
@@ -186,7 +185,7 @@ typedef struct VcxResponder {
 struct VcxQp {
     VcxObject obj;
     VcxRoce *roce;
-    VcxCore *core;
+    VcxFunction *fn;
     uint8_t context[IFC_SIZE(qpc)];
 
     /* Decoded from the context. */
@@ -249,12 +248,12 @@ static inline uint64_t vcx_qp_packets(const VcxQp *qp, uint64_t length)
 
 static inline void vcx_qp_count(VcxQp *qp, IfcField counter)
 {
-    vcx_count(qp->core, QPC_GET(qp, counter_set_id), counter);
+    vcx_count(qp->fn, QPC_GET(qp, counter_set_id), counter);
 }
 
 static inline void vcx_qp_drop(VcxQp *qp, VcxDropCause cause)
 {
-    vcx_drop(qp->core, VCX_DIRECTION_RX, cause);
+    vcx_drop(qp->fn->adapter, VCX_DIRECTION_RX, cause);
 }
 
 static inline uint32_t vcx_psn_on_wire(uint64_t psn)
@@ -275,7 +274,7 @@ static inline uint64_t vcx_psn_initial(uint32_t psn)
 }
 
 /* qp.c */
-void vcx_roce_init(VcxRoce *roce, VcxCore *core, VcxPort *port);
+void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port);
 
 /* For when all QPs are gone. */
 void vcx_roce_reset(VcxRoce *roce);

@@ -106,7 +106,7 @@ static void end_overdue_waits(VcxAckClock *clock)
         }
         vcx_ack_wait_end(clock, wait);
         wait->expired = true;
-        vcx_schedule(clock->port->core, wait->work);
+        vcx_schedule(wait->work);
         soonest = now + BATCH_NS;
     }
     clock->deadline = MAX(clock->deadline, soonest);

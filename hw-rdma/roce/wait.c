@@ -56,7 +56,7 @@ static VcxQpWait *request_wait(const VcxQp *qp)
     const VcxRequest *request = QTAILQ_FIRST(&requester->requests);
 
     if (!request) {
-        return vcx_sq_is_empty(&qp->sq) || !qp->core->observer ? NULL :
+        return vcx_sq_is_empty(&qp->sq) || !qp->fn->adapter->observer ? NULL :
                wait_new(VCX_WAIT_CAUSE_CHECK, "its next request starts late, "
                         "because checking is on");
     }

@@ -1,0 +1,64 @@
+/*
+ * vcx: the adapter, which has what all its PCI functions share
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_ADAPTER_H
+#define VCX_CORE_ADAPTER_H
+
+#include "hw/pci/pci_device.h"
+#include "hw/rdma/core/drops.h"
+#include "hw/rdma/core/errors.h"
+#include "hw/rdma/core/fault.h"
+#include "hw/rdma/core/limits.h"
+#include "hw/rdma/core/observer.h"
+#include "hw/rdma/core/scheduler.h"
+#include "hw/rdma/core/settings.h"
+
+/* Spares a large buffer from being zeroed.  Later QEMUs have this. */
+#ifndef QEMU_UNINITIALIZED
+#define QEMU_UNINITIALIZED __attribute__((uninitialized))
+#endif
+
+typedef struct VcxFunction VcxFunction;
+
+typedef struct VcxTally {
+    uint64_t count;
+    uint64_t failed;
+    uint64_t nanoseconds;
+} VcxTally;
+
+struct VcxAdapter {
+    DeviceState *dev;
+    const VcxSettings *settings;
+    QLIST_HEAD(, VcxFunction) functions;
+
+    VcxScheduler scheduler;
+    VcxFaults faults;
+    VcxErrors errors;
+    VcxDrops drops;
+    VcxObserver *observer;      /* usually NULL */
+    /* Bytes that the guest makes us keep, besides the objects themselves. */
+    uint64_t memory;
+    /* Bytes that all keys' tables could hold, which a card sets aside. */
+    uint64_t translation_memory;
+};
+
+void vcx_adapter_init(VcxAdapter *adapter, DeviceState *dev,
+                      const VcxSettings *settings);
+/* For when its functions are gone. */
+void vcx_adapter_destroy(VcxAdapter *adapter);
+
+/* Counts work against the slice.  Any loop that the guest can lengthen must. */
+static inline void vcx_charge(VcxAdapter *adapter, uint64_t bytes)
+{
+    adapter->scheduler.slice_bytes += bytes;
+}
+
+/* The virtual clock, in nanoseconds. */
+int64_t vcx_now(void);
+/* The same as the guest reads it, at the profile's frequency. */
+uint64_t vcx_ticks(const VcxAdapter *adapter);
+
+#endif

@@ -1,0 +1,60 @@
+/*
+ * vcx: a PCI function, with the objects that its driver has made
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/log.h"
+#include "hw/pci/msix.h"
+#include "hw/rdma/core/function.h"
+
+QEMU_BUILD_BUG_ON(VCX_VECTORS > sizeof_field(VcxFunction, pending_vectors) * 8);
+
+void vcx_function_init(VcxFunction *fn, VcxAdapter *adapter, PCIDevice *pci)
+{
+    *fn = (VcxFunction) {
+        .adapter = adapter,
+        .settings = adapter->settings,
+        .pci = pci,
+    };
+    vcx_objects_init(&fn->objects);
+    QLIST_INSERT_HEAD(&adapter->functions, fn, link);
+}
+
+void vcx_function_destroy(VcxFunction *fn)
+{
+    fn->pending_vectors = 0;
+    vcx_objects_destroy(&fn->objects);
+    QLIST_REMOVE(fn, link);
+}
+
+void vcx_raise_interrupt(VcxFunction *fn, unsigned vector)
+{
+    assert(fn->adapter->scheduler.busy && vector < VCX_VECTORS);
+    fn->pending_vectors |= BIT_ULL(vector);
+}
+
+void vcx_send_interrupts(VcxFunction *fn)
+{
+    while (fn->pending_vectors) {
+        unsigned vector = ctz64(fn->pending_vectors);
+
+        fn->pending_vectors &= ~BIT_ULL(vector);
+        if (msix_enabled(fn->pci)) {
+            msix_notify(fn->pci, vector);
+        }
+    }
+}
+
+void vcx_guest_error(VcxFunction *fn, const char *fmt, ...)
+{
+    g_autofree char *text = NULL;
+    va_list args;
+
+    va_start(args, fmt);
+    text = g_strdup_vprintf(fmt, args);
+    va_end(args);
+    vcx_errors_add(&fn->adapter->errors, 0, "%s", text);
+    qemu_log_mask(LOG_GUEST_ERROR, "vcx: %s\n", text);
+}

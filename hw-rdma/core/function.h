@@ -1,0 +1,45 @@
+/*
+ * vcx: a PCI function, with the objects that its driver has made
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_FUNCTION_H
+#define VCX_CORE_FUNCTION_H
+
+#include "hw/rdma/core/adapter.h"
+#include "hw/rdma/core/object.h"
+
+typedef struct VcxEth VcxEth;
+typedef struct VcxRoce VcxRoce;
+
+struct VcxFunction {
+    QLIST_ENTRY(VcxFunction) link;
+    VcxAdapter *adapter;
+    const VcxSettings *settings;
+    PCIDevice *pci;
+    VcxEth *eth;
+    VcxRoce *roce;
+
+    VcxObjects objects;
+    /* The EQs that subscribe to asynchronous events. */
+    GSList *async_eqs;
+    uint64_t pending_vectors;
+};
+
+void vcx_function_init(VcxFunction *fn, VcxAdapter *adapter, PCIDevice *pci);
+void vcx_function_destroy(VcxFunction *fn);
+
+/* The interrupt is sent when the slice ends. */
+void vcx_raise_interrupt(VcxFunction *fn, unsigned vector);
+void vcx_send_interrupts(VcxFunction *fn);
+
+/* Logs and keeps why the guest is about to get an error from the hardware. */
+void vcx_guest_error(VcxFunction *fn, const char *fmt, ...) G_GNUC_PRINTF(2, 3);
+
+static inline void *vcx_find(VcxFunction *fn, VcxKind kind, uint32_t number)
+{
+    return vcx_object_find(&fn->objects, kind, number);
+}
+
+#endif

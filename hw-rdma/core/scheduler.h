@@ -1,0 +1,122 @@
+/*
+ * vcx: work that proceeds in small steps, and its scheduler
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_SCHEDULER_H
+#define VCX_CORE_SCHEDULER_H
+
+#include "qemu/queue.h"
+#include "qemu/units.h"
+
+/*
+ * How much the device does before it lets go of the main loop.  Work is
+ * measured in bytes, and whatever else takes time counts as so many.
+ */
+#define VCX_SLICE_BYTES     (2 * MiB)
+#define VCX_LOOKUP_COST     256
+#define VCX_COMMAND_COST    (VCX_SLICE_BYTES / 4)
+
+typedef struct VcxAdapter VcxAdapter;
+
+/*
+ * Lanes share the device's time equally, and within a lane work takes turns.
+ * So thousands of busy QPs in one do not keep a command or an ACK waiting.
+ */
+typedef enum VcxLane {
+    /* Commands, Ethernet, the drivers' own QPs and all else. */
+    VCX_LANE_CONTROL,
+    VCX_LANE_REQUESTS,
+    VCX_LANE_REPLIES,
+    /* The same three, closed while the netdev is behind. */
+    VCX_LANE_WIRE_CONTROL,
+    VCX_LANE_WIRE_REQUESTS,
+    VCX_LANE_WIRE_REPLIES,
+    /* Requests that can time out.  They wait only until the netdev stalls. */
+    VCX_LANE_WIRE_TIMED,
+    /* Closed while fault rules hold back too many frames. */
+    VCX_LANE_DELAYED,
+    VCX_LANE__MAX,
+} VcxLane;
+
+typedef struct VcxWork VcxWork;
+typedef QTAILQ_HEAD(VcxWorkQueue, VcxWork) VcxWorkQueue;
+
+struct VcxWork {
+    VcxAdapter *adapter;
+    /* Handles one WQE or packet.  Returns whether there may be more. */
+    bool (*step)(VcxWork *work);
+    /* Where it goes when it is scheduled. */
+    VcxLane lane;
+    VcxWorkQueue *queue;
+    QTAILQ_ENTRY(VcxWork) link;
+};
+
+typedef struct VcxLaneState {
+    VcxWorkQueue queue;
+    bool closed;
+    /* The open lane that has had the fewest goes next. */
+    uint64_t steps;
+} VcxLaneState;
+
+typedef struct VcxScheduler {
+    VcxLaneState lanes[VCX_LANE__MAX];
+    /* What a lane that was idle counts on from, so that it saves none up. */
+    uint64_t fewest_steps;
+    QEMUBH *bh;
+    VMChangeStateEntry *vm_state;
+    bool busy;
+    uint64_t slice_bytes;
+} VcxScheduler;
+
+void vcx_scheduler_init(VcxAdapter *adapter);
+void vcx_scheduler_destroy(VcxAdapter *adapter);
+
+/*
+ * Whatever calls into the device from outside does so between these two.
+ * Leaving runs one slice of the scheduled work, hands the rest to a bottom
+ * half, and sends the interrupts that were raised meanwhile.
+ */
+void vcx_enter(VcxAdapter *adapter);
+void vcx_leave(VcxAdapter *adapter);
+
+/*
+ * Leaves all of that to the bottom half.  For callers that must not be
+ * re-entered, as a netdev would be if we transmitted.  Until then, all such
+ * calls share one slice.
+ */
+void vcx_leave_lazily(VcxAdapter *adapter);
+
+/* False too while the VM is paused. */
+bool vcx_slice_is_below(const VcxAdapter *adapter, uint64_t bytes);
+
+/* If not, work that comes from outside is to be scheduled instead of done. */
+static inline bool vcx_slice_has_room(const VcxAdapter *adapter)
+{
+    return vcx_slice_is_below(adapter, VCX_SLICE_BYTES);
+}
+
+static inline void vcx_work_init(VcxWork *work, VcxAdapter *adapter,
+                                 bool (*step)(VcxWork *work))
+{
+    *work = (VcxWork) { .adapter = adapter, .step = step };
+}
+
+/* Has @work run soon, but never from within this call. */
+void vcx_schedule(VcxWork *work);
+/* The same in another lane than its own, for one turn. */
+void vcx_schedule_in(VcxWork *work, VcxLane lane);
+
+static inline void vcx_work_cancel(VcxWork *work)
+{
+    if (work->queue) {
+        QTAILQ_REMOVE(work->queue, work, link);
+        work->queue = NULL;
+    }
+}
+
+/* Work in a closed lane keeps its place until the lane is opened. */
+void vcx_lane_set_closed(VcxAdapter *adapter, VcxLane lane, bool closed);
+
+#endif

@@ -1,0 +1,48 @@
+/*
+ * vcx: what the properties say, which stays the same while the adapter exists
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_CORE_SETTINGS_H
+#define VCX_CORE_SETTINGS_H
+
+#include "hw/rdma/core/profile.h"
+
+/* For the property min-ack-timeout-ms: time out as a card does. */
+#define VCX_CARD_TIMEOUTS UINT64_MAX
+
+/* What the user lets the guest have; core/limits.h holds in any case. */
+typedef struct VcxQuotas {
+    uint32_t mkeys;
+    uint32_t qps;
+    uint32_t cqs;
+    uint64_t translation_memory;
+    uint64_t memory;
+    uint64_t message;           /* bytes; a power of two */
+} VcxQuotas;
+
+typedef struct VcxSettings {
+    const VcxProfile *profile;
+    uint32_t features;          /* a bit for each VcxFeature */
+    VcxQuotas quotas;
+    /* Fault rules for another node do not fire. */
+    uint32_t node;
+
+    /* How many INIT_HCA needs.  With 0, none are ever asked for. */
+    uint32_t firmware_pages;
+    /* Nanoseconds for each known opcode, and then for all others. */
+    uint64_t *command_costs;
+    /* What the driver is told to wait for a command; 0 leaves it to choose. */
+    uint32_t command_timeout_ms;
+    uint64_t min_ack_timeout_ms;    /* or VCX_CARD_TIMEOUTS */
+
+    uint32_t check_seed;
+    uint32_t allowed_hazards;   /* a bit for each VcxHazardId */
+} VcxSettings;
+
+/* For an adapter or a function. */
+#define VCX_HAS(holder, feature) \
+    extract32((holder)->settings->features, VCX_FEATURE_##feature, 1)
+
+#endif

@@ -1,0 +1,23 @@
+/*
+ * vcx: the Ethernet engine
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/eth/eth.h"
+
+void vcx_eth_init(VcxEth *eth, VcxFunction *fn, VcxPort *port)
+{
+    *eth = (VcxEth) {
+        .fn = fn,
+        .port = port,
+        .gathered = g_malloc(VCX_MAX_LSO_FRAME),
+    };
+    fn->eth = eth;
+}
+
+void vcx_eth_destroy(VcxEth *eth)
+{
+    g_free(eth->gathered);
+}
