@@ -26,7 +26,7 @@ static bool watch_step(VcxWork *work)
 
 static VcxWatch *watch_new(VcxQp *qp)
 {
-    VcxChecker *checker = vcx_checker_of(qp->fn);
+    VcxChecker *checker = vcx_checker_of(qp->obj.fn);
     VcxWatch *watch = g_new(VcxWatch, 1);
 
     *watch = (VcxWatch) {
@@ -94,7 +94,7 @@ static void on_state_changed(VcxQp *qp)
 
 static void on_srq_created(VcxSrq *srq)
 {
-    VcxChecker *checker = vcx_checker_of(srq->fn);
+    VcxChecker *checker = vcx_checker_of(srq->obj.fn);
     VcxReceiveWatch *receives = g_new0(VcxReceiveWatch, 1);
 
     receives->srq = srq;
@@ -117,7 +117,7 @@ static void on_key_changing(const VcxMkey *mkey, const uint8_t *mkc,
 {
     /* Stages hold bus addresses, which are good only as long as the keys. */
     for (VcxArrivalKind kind = 0; kind < VCX_ARRIVAL__MAX; kind++) {
-        vcx_stages_commit(vcx_checker_of(mkey->fn), kind);
+        vcx_stages_commit(vcx_checker_of(mkey->obj.fn), kind);
     }
     vcx_keys_changing(mkey, mkc, qpn);
 }

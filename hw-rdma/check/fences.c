@@ -14,8 +14,8 @@ static bool find_on_bus(VcxQp *qp, VcxMkeyAccess right, uint32_t key,
                         uint64_t addr, dma_addr_t *bus_addr)
 {
     VcxExtent extent;
-    bool found = vcx_mkey_translate(qp->fn, &qp->domain, right, key, addr, 1,
-                                    &extent, NULL);
+    bool found = vcx_mkey_translate(qp->obj.fn, &qp->domain, right, key, addr,
+                                    1, &extent, NULL);
 
     *bus_addr = found ? extent.addr : 0;
     return found;
@@ -42,7 +42,8 @@ static bool segments_meet(VcxQp *qp, const VcxSegment *source,
 static bool lists_meet(VcxQp *qp, const VcxSgl *source, const VcxSgl *target,
                        uint64_t *addr)
 {
-    vcx_charge(qp->fn->adapter, source->count * target->count * VCX_OCTOWORD);
+    vcx_charge(qp->obj.fn->adapter,
+               source->count * target->count * VCX_OCTOWORD);
     for (unsigned i = 0; i < source->count; i++) {
         for (unsigned j = 0; j < target->count; j++) {
             if (segments_meet(qp, &source->segments[i], &target->segments[j],
@@ -87,7 +88,7 @@ static bool depends_on_read(VcxWatch *watch, const VcxPosting *posting)
 
 static bool uses_key(VcxQp *qp, const VcxRequest *request, uint32_t key)
 {
-    const VcxProfile *profile = qp->fn->settings->profile;
+    const VcxProfile *profile = qp->obj.fn->settings->profile;
     unsigned traits = request->message.traits;
 
     if (request->opcode == VCX_WQE_UMR) {
@@ -123,7 +124,7 @@ static bool depends_on_umr(VcxWatch *watch, const VcxPosting *posting)
     QTAILQ_FOREACH_REVERSE(umr, &watch->umrs, kind_link) {
         bool is_fenced = umr->ordinal < watch->umr_fence;
 
-        vcx_charge(watch->qp->fn->adapter,
+        vcx_charge(watch->qp->obj.fn->adapter,
                    (1 + posting->sgl.count) * VCX_OCTOWORD);
         if (seen++ == LOOK_BACK) {
             return true;

@@ -139,7 +139,7 @@ static void suspect_srqs(const Change *change)
 void vcx_keys_changing(const VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn)
 {
     Change change = {
-        .checker = vcx_checker_of(mkey->fn),
+        .checker = vcx_checker_of(mkey->obj.fn),
         .key = vcx_mkey_value(mkey),
         .pd = MKC_GET(mkey, pd),
         .verb = !mkc || IFC_GET(mkc, mkc, free) ? "freed" : "changed",
@@ -195,7 +195,7 @@ void vcx_keys_confirm(VcxWatch *watch)
 void vcx_keys_poll(VcxWatch *watch)
 {
     const VcxSuspicion *suspicion = &watch->suspicion;
-    VcxFunction *fn = watch->qp->fn;
+    VcxFunction *fn = watch->qp->obj.fn;
     const VcxCq *cq = QLIST_IS_INSERTED(watch, suspicion.link) ?
                       vcx_find(fn, VCX_KIND_CQ, suspicion->cq) : NULL;
     uint32_t consumer;

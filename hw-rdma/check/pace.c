@@ -31,7 +31,7 @@
 static int64_t choose(VcxWatch *watch, int64_t min, int64_t max)
 {
     uint32_t hash = qemu_xxhash5(watch->choices++, watch->qp->obj.number,
-                                 watch->qp->fn->settings->check_seed);
+                                 watch->qp->obj.fn->settings->check_seed);
 
     return min + hash % (max - min);
 }

@@ -56,9 +56,9 @@ void vcx_stage_commit(VcxStage *stage)
     Error *err = NULL;
 
     QSIMPLEQ_FOREACH(piece, &stage->pieces, link) {
-        if (!vcx_dma_write(qp->fn, piece->addr, piece->data, piece->length,
+        if (!vcx_dma_write(qp->obj.fn, piece->addr, piece->data, piece->length,
                            &err)) {
-            vcx_guest_error(qp->fn, "QP 0x%x: memory went away before its "
+            vcx_guest_error(qp->obj.fn, "QP 0x%x: memory went away before its "
                             "data was placed: %s", qp->obj.number,
                             error_get_pretty(err));
             error_free(err);
@@ -82,7 +82,7 @@ static bool may_keep(VcxStage *stage, dma_addr_t addr, size_t len)
     /* An address that is not RAM is to fail now, with its packet. */
     if (stage->count == MAX_PIECES ||
         checker->stage_memory >= VCX_MAX_STAGE_MEMORY ||
-        !vcx_dma_map(stage->watch->qp->fn, addr, len)) {
+        !vcx_dma_map(stage->watch->qp->obj.fn, addr, len)) {
         return false;
     }
     vcx_dma_unmap();
@@ -93,7 +93,7 @@ static bool place_in_order(VcxStage *stage, dma_addr_t addr,
                            const uint8_t *data, size_t len, Error **errp)
 {
     vcx_stage_commit(stage);
-    return vcx_dma_write(stage->watch->qp->fn, addr, data, len, errp);
+    return vcx_dma_write(stage->watch->qp->obj.fn, addr, data, len, errp);
 }
 
 static bool keep(VcxStage *stage, dma_addr_t addr, const uint8_t *data,
@@ -127,7 +127,8 @@ static bool overlaps_piece(const VcxStage *stage, dma_addr_t addr, size_t len)
 {
     const VcxPiece *piece;
 
-    vcx_charge(stage->watch->qp->fn->adapter, stage->count * sizeof(*piece));
+    vcx_charge(stage->watch->qp->obj.fn->adapter,
+               stage->count * sizeof(*piece));
     QSIMPLEQ_FOREACH(piece, &stage->pieces, link) {
         if (ranges_overlap(piece->addr, piece->length, addr, len)) {
             return true;
@@ -155,7 +156,7 @@ static bool place_tail(VcxStage *stage, dma_addr_t addr, const uint8_t *data,
         stage->has_ended = true;
         set_due(stage, vcx_pace_later(watch));
     }
-    return vcx_dma_write(watch->qp->fn, addr, data, len, errp);
+    return vcx_dma_write(watch->qp->obj.fn, addr, data, len, errp);
 }
 
 static bool place_write(VcxPlacer *placer, const VcxExtent *extent,

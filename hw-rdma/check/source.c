@@ -50,7 +50,8 @@ static uint32_t sum_packet(VcxQp *qp, const VcxSgl *sgl, uint64_t index)
     uint32_t sum = UNKNOWN_SUM;
     VcxView view;
 
-    if (vcx_buffer_view(qp->fn, &buffer, offset, len, bounce, &view, NULL)) {
+    if (vcx_buffer_view(qp->obj.fn, &buffer, offset, len, bounce, &view,
+                        NULL)) {
         sum = sum_of(view.data, len);
         vcx_view_release(&view);
     }

@@ -21,8 +21,6 @@
 #define QEMU_UNINITIALIZED __attribute__((uninitialized))
 #endif
 
-typedef struct VcxFunction VcxFunction;
-
 typedef struct VcxTally {
     uint64_t count;
     uint64_t failed;

@@ -54,11 +54,17 @@ const char *vcx_kind_name(VcxKind kind)
     return kinds[kind].name;
 }
 
-void *vcx_object_new(size_t size)
+void *vcx_object_new(const VcxObjectClass *class, VcxFunction *fn, uint16_t uid)
 {
-    VcxObject *obj = g_malloc0(size);
+    VcxObject *obj = g_malloc0(class->size);
 
-    obj->size = size + VCX_ALLOCATION_OVERHEAD;
+    obj->class = class;
+    obj->fn = fn;
+    obj->uid = uid;
+    obj->size = class->size + VCX_ALLOCATION_OVERHEAD;
+    if (class->init) {
+        class->init(obj);
+    }
     return obj;
 }
 
@@ -77,8 +83,8 @@ static void discard(gpointer opaque)
 {
     VcxObject *obj = opaque;
 
-    if (obj->finalize) {
-        obj->finalize(obj);
+    if (obj->class->finalize) {
+        obj->class->finalize(obj);
     }
     g_slist_free(obj->held);
     g_free(obj);
@@ -131,8 +137,9 @@ void vcx_objects_set_limit(VcxObjects *objects, VcxKind kind, unsigned log_max)
     objects->taken[kind] = bitmap_new(objects->end[kind]);
 }
 
-bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj)
+bool vcx_object_add(VcxObjects *objects, VcxObject *obj)
 {
+    VcxKind kind = obj->class->kind;
     VcxKind numbering = kinds[kind].numbering;
     uint32_t first = kinds[numbering].first;
     uint32_t end = objects->end[numbering];
@@ -152,7 +159,6 @@ bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj)
     set_bit(obj->number, taken);
     *next = obj->number + 1;
 
-    obj->kind = kind;
     objects->count[kind]++;
     objects->size += obj->size;
     g_hash_table_insert(table, GUINT_TO_POINTER(obj->number), obj);
@@ -163,13 +169,13 @@ bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj)
 void vcx_object_remove(VcxObjects *objects, VcxObject *obj)
 {
     assert(!obj->users);
-    trace_vcx_object_remove(kinds[obj->kind].name, obj->number);
-    objects->count[obj->kind]--;
-    objects->undestroyed[obj->kind] -= obj->destroy_failed;
+    trace_vcx_object_remove(kinds[obj->class->kind].name, obj->number);
+    objects->count[obj->class->kind]--;
+    objects->undestroyed[obj->class->kind] -= obj->destroy_failed;
     objects->size -= obj->size;
-    *recent_slot(objects, obj->kind, obj->number) = NULL;
-    clear_bit(obj->number, objects->taken[kinds[obj->kind].numbering]);
-    g_hash_table_steal(table_of(objects, obj->kind),
+    *recent_slot(objects, obj->class->kind, obj->number) = NULL;
+    clear_bit(obj->number, objects->taken[kinds[obj->class->kind].numbering]);
+    g_hash_table_steal(table_of(objects, obj->class->kind),
                        GUINT_TO_POINTER(obj->number));
     vcx_object_free(obj);
 }
@@ -184,7 +190,7 @@ void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number)
     }
     obj = g_hash_table_lookup(table_of(objects, kind),
                               GUINT_TO_POINTER(number));
-    if (!obj || obj->kind != kind) {
+    if (!obj || obj->class->kind != kind) {
         return NULL;
     }
     *recent = obj;
@@ -210,7 +216,7 @@ void *vcx_object_find_next(VcxObjects *objects, VcxKind kind, uint64_t number)
 
 void vcx_object_mark_undestroyed(VcxObjects *objects, VcxObject *obj)
 {
-    objects->undestroyed[obj->kind] += !obj->destroy_failed;
+    objects->undestroyed[obj->class->kind] += !obj->destroy_failed;
     obj->destroy_failed = true;
 }
 

@@ -28,20 +28,36 @@ typedef enum VcxKind {
     VCX_KIND__MAX,
 } VcxKind;
 
-/* The first member of every object. */
+typedef struct VcxFunction VcxFunction;
 typedef struct VcxObject VcxObject;
-struct VcxObject {
+
+/* What objects of one kind have in common.  The functions may be NULL. */
+typedef struct VcxObjectClass {
     VcxKind kind;
+    size_t size;
+    /* Leaves an object that can be finalized. */
+    void (*init)(VcxObject *obj);
+    /* Frees what the object owns.  Objects that it holds may be gone. */
+    void (*finalize)(VcxObject *obj);
+    /* Returns the QAPI struct that lists it. */
+    void *(*describe)(const VcxObject *obj);
+} VcxObjectClass;
+
+/* The first member of every object. */
+struct VcxObject {
+    const VcxObjectClass *class;
+    /* Its owner: a function, and a user context of that, or 0 for none. */
+    VcxFunction *fn;
+    uint16_t uid;
+
+    /* The guest has tried to destroy it, so that it has not been forgotten. */
+    bool destroy_failed;
     uint32_t number;
     /* What it counts for in the device's memory, without its lists. */
     uint32_t size;
     /* Objects that point at this one, which keep it from being destroyed. */
     uint32_t users;
     GSList *held;
-    /* The guest has tried to destroy it, so that it has not been forgotten. */
-    bool destroy_failed;
-    /* Frees what the object owns.  Objects that it holds may be gone. */
-    void (*finalize)(VcxObject *obj);
 };
 
 #define VCX_RECENT_OBJECTS 16
@@ -62,8 +78,8 @@ typedef struct VcxObjects {
 
 const char *vcx_kind_name(VcxKind kind);
 
-#define VCX_OBJECT_NEW(type) ((type *)vcx_object_new(sizeof(type)))
-void *vcx_object_new(size_t size);
+void *vcx_object_new(const VcxObjectClass *class, VcxFunction *fn,
+                     uint16_t uid);
 
 void vcx_objects_init(VcxObjects *objects);
 void vcx_objects_clear(VcxObjects *objects);
@@ -73,7 +89,7 @@ void vcx_objects_destroy(VcxObjects *objects);
 void vcx_objects_set_limit(VcxObjects *objects, VcxKind kind, unsigned log_max);
 
 /* Numbers @obj and takes it over; fails if the numbers have run out. */
-bool vcx_object_add(VcxObjects *objects, VcxKind kind, VcxObject *obj);
+bool vcx_object_add(VcxObjects *objects, VcxObject *obj);
 void vcx_object_remove(VcxObjects *objects, VcxObject *obj);
 void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number);
 

@@ -21,3 +21,8 @@ void vcx_eth_destroy(VcxEth *eth)
 {
     g_free(eth->gathered);
 }
+
+const VcxObjectClass vcx_tis_class = {
+    .kind = VCX_KIND_TIS,
+    .size = sizeof(VcxTis),
+};

@@ -21,6 +21,13 @@ struct VcxEth {
     uint8_t *gathered;          /* VCX_MAX_LSO_FRAME bytes */
 };
 
+typedef struct VcxTis {
+    VcxObject obj;
+    uint8_t context[IFC_SIZE(tisc)];
+} VcxTis;
+
+extern const VcxObjectClass vcx_tis_class;
+
 /* SQs and RQs go through the same states. */
 typedef enum VcxEthState {
     VCX_ETH_RESET = MLX5_SQC_STATE_RST,
@@ -59,14 +66,14 @@ typedef struct VcxEthRq {
 void vcx_eth_init(VcxEth *eth, VcxFunction *fn, VcxPort *port);
 void vcx_eth_destroy(VcxEth *eth);
 
-VcxEthSq *vcx_eth_sq_new(VcxEth *eth);
+extern const VcxObjectClass vcx_eth_sq_class;
 void vcx_eth_sq_set_state(VcxEthSq *sq, VcxEthState state);
 void vcx_eth_sq_doorbell(VcxEthSq *sq);
 
 /* Completes the last WQE that was posted, if it has been sent unsignaled. */
 void vcx_eth_sq_signal_last(VcxEthSq *sq);
 
-VcxEthRq *vcx_eth_rq_new(VcxEth *eth);
+extern const VcxObjectClass vcx_eth_rq_class;
 void vcx_eth_rq_set_state(VcxEthRq *rq, VcxEthState state);
 
 /* The frame is at least ETH_HLEN and at most VCX_MAX_PORT_MTU bytes long. */

@@ -162,12 +162,17 @@ static void rq_finalize(VcxObject *obj)
     vcx_ring_destroy(&rq->wq.ring);
 }
 
-VcxEthRq *vcx_eth_rq_new(VcxEth *eth)
+static void rq_init(VcxObject *obj)
 {
-    VcxEthRq *rq = VCX_OBJECT_NEW(VcxEthRq);
+    VcxEthQueue *queue = container_of(obj, VcxEthQueue, obj);
 
-    rq->queue.obj.finalize = rq_finalize;
-    rq->queue.eth = eth;
-    vcx_work_init(&rq->queue.work, eth->fn->adapter, flush_step);
-    return rq;
+    queue->eth = obj->fn->eth;
+    vcx_work_init(&queue->work, obj->fn->adapter, flush_step);
 }
+
+const VcxObjectClass vcx_eth_rq_class = {
+    .kind = VCX_KIND_RQ,
+    .size = sizeof(VcxEthRq),
+    .init = rq_init,
+    .finalize = rq_finalize,
+};

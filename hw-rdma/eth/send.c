@@ -208,12 +208,17 @@ static void sq_finalize(VcxObject *obj)
     vcx_ring_destroy(&sq->wq.ring);
 }
 
-VcxEthSq *vcx_eth_sq_new(VcxEth *eth)
+static void sq_init(VcxObject *obj)
 {
-    VcxEthSq *sq = VCX_OBJECT_NEW(VcxEthSq);
+    VcxEthQueue *queue = container_of(obj, VcxEthQueue, obj);
 
-    sq->queue.obj.finalize = sq_finalize;
-    sq->queue.eth = eth;
-    vcx_work_init(&sq->queue.work, eth->fn->adapter, sq_step);
-    return sq;
+    queue->eth = obj->fn->eth;
+    vcx_work_init(&queue->work, obj->fn->adapter, sq_step);
 }
+
+const VcxObjectClass vcx_eth_sq_class = {
+    .kind = VCX_KIND_SQ,
+    .size = sizeof(VcxEthSq),
+    .init = sq_init,
+    .finalize = sq_finalize,
+};

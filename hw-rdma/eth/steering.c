@@ -25,7 +25,7 @@ static void flow_table_finalize(VcxObject *obj)
 {
     VcxFlowTable *table = container_of(obj, VcxFlowTable, obj);
 
-    vcx_memory_give(table->fn->adapter, VCX_FLOW_RULE_MEMORY *
+    vcx_memory_give(table->obj.fn->adapter, VCX_FLOW_RULE_MEMORY *
                     (g_tree_nnodes(table->entries) +
                      g_hash_table_size(table->groups)));
     g_tree_destroy(table->entries);
@@ -37,16 +37,43 @@ static gint compare_indexes(gconstpointer a, gconstpointer b, gpointer unused)
     return GPOINTER_TO_INT(a) - GPOINTER_TO_INT(b);
 }
 
-VcxFlowTable *vcx_flow_table_new(VcxFunction *fn)
+static void flow_table_init(VcxObject *obj)
 {
-    VcxFlowTable *table = VCX_OBJECT_NEW(VcxFlowTable);
+    VcxFlowTable *table = container_of(obj, VcxFlowTable, obj);
 
-    table->obj.finalize = flow_table_finalize;
-    table->fn = fn;
     table->groups = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     table->entries = g_tree_new_full(compare_indexes, NULL, NULL, g_free);
-    return table;
 }
+
+const VcxObjectClass vcx_flow_table_class = {
+    .kind = VCX_KIND_FLOW_TABLE,
+    .size = sizeof(VcxFlowTable),
+    .init = flow_table_init,
+    .finalize = flow_table_finalize,
+};
+
+void vcx_rqt_set_up(VcxRqt *rqt, unsigned max_size)
+{
+    rqt->max_size = max_size;
+    rqt->rqs = g_new0(uint32_t, max_size);
+    rqt->obj.size += max_size * sizeof(*rqt->rqs);
+}
+
+static void rqt_finalize(VcxObject *obj)
+{
+    g_free(container_of(obj, VcxRqt, obj)->rqs);
+}
+
+const VcxObjectClass vcx_rqt_class = {
+    .kind = VCX_KIND_RQT,
+    .size = sizeof(VcxRqt),
+    .finalize = rqt_finalize,
+};
+
+const VcxObjectClass vcx_tir_class = {
+    .kind = VCX_KIND_TIR,
+    .size = sizeof(VcxTir),
+};
 
 static void build_ip_key(uint8_t *key, const uint8_t *frame,
                          const VcxHeaders *headers)

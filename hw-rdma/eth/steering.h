@@ -30,7 +30,6 @@ typedef struct VcxFlowEntry {
 
 typedef struct VcxFlowTable {
     VcxObject obj;
-    VcxFunction *fn;
     uint32_t size;
     uint8_t level;
     uint32_t miss_table;
@@ -42,7 +41,7 @@ typedef struct VcxRqt {
     VcxObject obj;
     uint16_t max_size;
     uint16_t size;
-    uint32_t rqs[];
+    uint32_t *rqs;
 } VcxRqt;
 
 typedef struct VcxTir {
@@ -60,7 +59,9 @@ typedef struct VcxVerdict {
 /* The device's memory that a group or an entry takes. */
 #define VCX_FLOW_RULE_MEMORY (sizeof(VcxFlowEntry) + VCX_ALLOCATION_OVERHEAD)
 
-VcxFlowTable *vcx_flow_table_new(VcxFunction *fn);
+extern const VcxObjectClass vcx_flow_table_class, vcx_rqt_class, vcx_tir_class;
+
+void vcx_rqt_set_up(VcxRqt *rqt, unsigned max_size);
 
 /* Returns false if the tables, starting at @root, drop the frame. */
 bool vcx_steer(VcxFunction *fn, uint32_t root, const uint8_t *frame,

@@ -37,6 +37,9 @@ typedef bool VcxHandler(VcxCommand *cmd);
 /* Asks the fault rules about a command that has just been handed over. */
 VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size);
 
+/* Returns NULL if there is no such kind. */
+const VcxObjectClass *vcx_class_of(unsigned kind);
+
 void vcx_fw_init_queue(VcxFirmware *fw);
 /* Forgets the commands that are in flight. */
 void vcx_fw_cancel_calls(VcxFirmware *fw);
@@ -89,8 +92,7 @@ bool vcx_make_wq_ring(VcxCommand *cmd, VcxRing *ring, const uint8_t *wq,
 /* function.c */
 VcxHandler vcx_cmd_nop, vcx_cmd_enable_hca, vcx_cmd_disable_hca,
     vcx_cmd_init_hca, vcx_cmd_teardown_hca, vcx_cmd_query_issi,
-    vcx_cmd_set_issi, vcx_cmd_query_adapter, vcx_cmd_alloc_number,
-    vcx_cmd_destroy;
+    vcx_cmd_set_issi, vcx_cmd_query_adapter, vcx_cmd_destroy;
 
 /* pages.c */
 VcxHandler vcx_cmd_query_pages, vcx_cmd_manage_pages;
@@ -128,7 +130,7 @@ VcxHandler vcx_cmd_query_vport_state, vcx_cmd_query_nic_vport_context,
     vcx_cmd_modify_nic_vport_context, vcx_cmd_set_roce_address,
     vcx_cmd_query_roce_address, vcx_cmd_query_pkey,
     vcx_cmd_query_vport_counter, vcx_cmd_query_cong_statistics,
-    vcx_cmd_alloc_q_counter, vcx_cmd_query_q_counter;
+    vcx_cmd_query_q_counter;
 
 /* registers.c */
 VcxHandler vcx_cmd_access_reg;

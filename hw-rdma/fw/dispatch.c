@@ -11,7 +11,7 @@
 
 typedef enum Role {
     ROLE_NONE,
-    /* The handler sets cmd->object; it is numbered if the handler succeeds. */
+    /* The handler fills cmd->object in, and it is numbered if that succeeds. */
     ROLE_CREATES,
     /* The input names an object, which the handler finds in cmd->object. */
     ROLE_USES,
@@ -63,13 +63,13 @@ static const Opcode opcodes[] = {
     EARLY(ACCESS_REG, access_register, access_reg, ENABLED),
     EARLY(NOP, nop, nop, DISABLED),
 
-    CREATES(ALLOC_PD, alloc_pd, alloc_number, PD, pd),
+    CREATES(ALLOC_PD, alloc_pd, nop, PD, pd),
     DESTROYS(DEALLOC_PD, dealloc_pd, destroy, PD, pd),
-    CREATES(ALLOC_UAR, alloc_uar, alloc_number, UAR, uar),
+    CREATES(ALLOC_UAR, alloc_uar, nop, UAR, uar),
     DESTROYS(DEALLOC_UAR, dealloc_uar, destroy, UAR, uar),
-    CREATES(ALLOC_XRCD, alloc_xrcd, alloc_number, XRCD, xrcd),
+    CREATES(ALLOC_XRCD, alloc_xrcd, nop, XRCD, xrcd),
     DESTROYS(DEALLOC_XRCD, dealloc_xrcd, destroy, XRCD, xrcd),
-    CREATES(ALLOC_TRANSPORT_DOMAIN, alloc_transport_domain, alloc_number,
+    CREATES(ALLOC_TRANSPORT_DOMAIN, alloc_transport_domain, nop,
             TRANSPORT_DOMAIN, transport_domain),
     DESTROYS(DEALLOC_TRANSPORT_DOMAIN, dealloc_transport_domain, destroy,
              TRANSPORT_DOMAIN, transport_domain),
@@ -121,7 +121,7 @@ static const Opcode opcodes[] = {
     PLAIN(QUERY_HCA_VPORT_PKEY, query_hca_vport_pkey, query_pkey),
     PLAIN(QUERY_VPORT_COUNTER, query_vport_counter, query_vport_counter),
     PLAIN(QUERY_CONG_STATISTICS, query_cong_statistics, query_cong_statistics),
-    CREATES(ALLOC_Q_COUNTER, alloc_q_counter, alloc_q_counter, Q_COUNTER,
+    CREATES(ALLOC_Q_COUNTER, alloc_q_counter, nop, Q_COUNTER,
             counter_set_id),
     USES(QUERY_Q_COUNTER, query_q_counter, query_q_counter, Q_COUNTER,
          counter_set_id),
@@ -207,8 +207,10 @@ bool vcx_opcode_names_qp(uint16_t opcode)
 
 static bool create(VcxCommand *cmd, const Opcode *row)
 {
+    cmd->object = vcx_object_new(vcx_class_of(row->kind), cmd->fn,
+                                 IFC_GET(header_in, cmd->in, uid));
     if (row->handler(cmd) && vcx_check_memory(cmd, cmd->object->size) &&
-        (vcx_object_add(&cmd->fn->objects, row->kind, cmd->object) ||
+        (vcx_object_add(&cmd->fn->objects, cmd->object) ||
          vcx_refuse(cmd, VCX_STATUS_LIMIT_EXCEEDED, "no %s is left",
                     vcx_kind_name(row->kind)))) {
         ifc_set(cmd->out, row->number, cmd->object->number);
@@ -273,7 +275,7 @@ VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size)
     };
     VcxObject *obj = named_object(fw->fn, row_of(event.opcode), in, in_size);
 
-    if (obj && obj->kind == VCX_KIND_QP) {
+    if (obj && obj->class->kind == VCX_KIND_QP) {
         event.qp = obj->number;
     }
     if (event.opcode == MLX5_CMD_OP_CREATE_MKEY &&

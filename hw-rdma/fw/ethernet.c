@@ -7,16 +7,10 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/fw/command.h"
 
-typedef struct Tis {
-    VcxObject obj;
-    uint8_t context[IFC_SIZE(tisc)];
-} Tis;
-
 bool vcx_cmd_create_tis(VcxCommand *cmd)
 {
-    Tis *tis = VCX_OBJECT_NEW(Tis);
+    VcxTis *tis = container_of(cmd->object, VcxTis, obj);
 
-    cmd->object = &tis->obj;
     memcpy(tis->context, IFC_ADDR(create_tis_in, cmd->in, ctx),
            sizeof(tis->context));
     return vcx_acquire(cmd, VCX_KIND_TRANSPORT_DOMAIN,
@@ -25,7 +19,7 @@ bool vcx_cmd_create_tis(VcxCommand *cmd)
 
 bool vcx_cmd_modify_tis(VcxCommand *cmd)
 {
-    Tis *tis = container_of(cmd->object, Tis, obj);
+    VcxTis *tis = container_of(cmd->object, VcxTis, obj);
 
     if (!vcx_check_mask(cmd, IFC_GET(modify_tis_in, cmd->in, bitmask),
                         VCX_MASK_BIT(modify_tis_bitmask, prio))) {
@@ -40,7 +34,7 @@ bool vcx_cmd_modify_tis(VcxCommand *cmd)
 
 bool vcx_cmd_query_tis(VcxCommand *cmd)
 {
-    Tis *tis = container_of(cmd->object, Tis, obj);
+    VcxTis *tis = container_of(cmd->object, VcxTis, obj);
 
     memcpy(IFC_ADDR(query_tis_out, cmd->out, tis_context), tis->context,
            sizeof(tis->context));
@@ -51,7 +45,6 @@ bool vcx_cmd_query_tis(VcxCommand *cmd)
 static bool init_queue(VcxCommand *cmd, VcxEthQueue *queue, const uint8_t *wq,
                        uint32_t cqn, uint32_t user_index, unsigned state)
 {
-    cmd->object = &queue->obj;
     queue->domain = (VcxDomain) { IFC_GET(wq, wq, pd), VCX_ANY_QPN };
     queue->user_index = user_index == VCX_NO_USER_INDEX ? 0 : user_index;
     queue->cq = vcx_acquire(cmd, VCX_KIND_CQ, cqn);
@@ -84,7 +77,7 @@ bool vcx_cmd_create_sq(VcxCommand *cmd)
 {
     const uint8_t *sqc = IFC_ADDR(create_sq_in, cmd->in, ctx);
     const uint8_t *wq = IFC_ADDR(sqc, sqc, wq);
-    VcxEthSq *sq = vcx_eth_sq_new(cmd->fw->eth);
+    VcxEthSq *sq = container_of(cmd->object, VcxEthSq, queue.obj);
 
     memcpy(sq->context, sqc, sizeof(sq->context));
     sq->has_tis = IFC_GET(sqc, sqc, tis_lst_sz);
@@ -132,7 +125,7 @@ bool vcx_cmd_create_rq(VcxCommand *cmd)
 {
     const uint8_t *rqc = IFC_ADDR(create_rq_in, cmd->in, ctx);
     const uint8_t *wq = IFC_ADDR(rqc, rqc, wq);
-    VcxEthRq *rq = vcx_eth_rq_new(cmd->fw->eth);
+    VcxEthRq *rq = container_of(cmd->object, VcxEthRq, queue.obj);
 
     memcpy(rq->context, rqc, sizeof(rq->context));
     rq->wq.record = IFC_GET(wq, wq, dbr_addr);

@@ -24,10 +24,9 @@ bool vcx_cmd_create_eq(VcxCommand *cmd)
     VcxPageList list = vcx_page_list(cmd, IFC_ADDR(create_eq_in, cmd->in, pas),
                                      IFC_GET(eqc, eqc, log_page_size),
                                      IFC_GET(eqc, eqc, page_offset));
-    VcxEq *eq = vcx_eq_new(cmd->fn,
-                           IFC_GET(create_eq_in, cmd->in, event_bitmask[0]));
+    VcxEq *eq = container_of(cmd->object, VcxEq, obj);
 
-    cmd->object = &eq->obj;
+    vcx_eq_subscribe(eq, IFC_GET(create_eq_in, cmd->in, event_bitmask[0]));
     eq->uar = IFC_GET(eqc, eqc, uar_page);
     eq->vector = IFC_GET(eqc, eqc, intr);
     eq->ignore_overrun = IFC_GET(eqc, eqc, oi);
@@ -75,9 +74,8 @@ static bool make_cq_ring(VcxCommand *cmd, VcxRing *ring, const uint8_t *cqc,
 bool vcx_cmd_create_cq(VcxCommand *cmd)
 {
     const uint8_t *cqc = IFC_ADDR(create_cq_in, cmd->in, cq_context);
-    VcxCq *cq = vcx_cq_new(cmd->fn);
+    VcxCq *cq = container_of(cmd->object, VcxCq, obj);
 
-    cmd->object = &cq->obj;
     memcpy(cq->context, cqc, sizeof(cq->context));
     cq->record = IFC_GET(cqc, cqc, dbr_addr);
     cq->uar = IFC_GET(cqc, cqc, uar_page);

@@ -189,20 +189,13 @@ bool vcx_cmd_query_adapter(VcxCommand *cmd)
     return true;
 }
 
-/* Creates an object that is nothing but its number. */
-bool vcx_cmd_alloc_number(VcxCommand *cmd)
-{
-    cmd->object = VCX_OBJECT_NEW(VcxObject);
-    return true;
-}
-
 bool vcx_cmd_destroy(VcxCommand *cmd)
 {
     VcxObject *obj = cmd->object;
 
     if (obj->users) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_RESOURCE_STATE,
-                          "%s 0x%x is in use", vcx_kind_name(obj->kind),
+                          "%s 0x%x is in use", vcx_kind_name(obj->class->kind),
                           obj->number);
     }
     vcx_object_remove(&cmd->fn->objects, obj);

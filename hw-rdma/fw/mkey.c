@@ -61,8 +61,8 @@ bool vcx_cmd_create_mkey(VcxCommand *cmd)
 {
     const uint8_t *mkc = IFC_ADDR(create_mkey_in, cmd->in,
                                   memory_key_mkey_entry);
+    VcxMkey *mkey = container_of(cmd->object, VcxMkey, obj);
     Error *err = NULL;
-    VcxMkey *mkey;
 
     if (!vcx_mkey_check_context(cmd->fn, mkc, &err)) {
         return vcx_refuse_with(cmd, VCX_STATUS_BAD_PARAMETER, err);
@@ -71,8 +71,7 @@ bool vcx_cmd_create_mkey(VcxCommand *cmd)
     if (!vcx_lookup(cmd, VCX_KIND_PD, IFC_GET(mkc, mkc, pd))) {
         return false;
     }
-    mkey = vcx_mkey_new(cmd->fn, mkc);
-    cmd->object = &mkey->obj;
+    vcx_mkey_set_up(mkey, mkc);
     return check_quotas(cmd, mkey) && load_list(cmd, mkey);
 }
 

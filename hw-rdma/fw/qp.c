@@ -145,7 +145,7 @@ bool vcx_cmd_create_qp(VcxCommand *cmd)
     VcxPageList list = vcx_page_list(cmd, IFC_ADDR(create_qp_in, cmd->in, pas),
                                      IFC_GET(qpc, qpc, log_page_size),
                                      IFC_GET(qpc, qpc, page_offset));
-    VcxQp *qp;
+    VcxQp *qp = qp_of(cmd);
 
     QEMU_BUILD_BUG_ON(BIT(IFC_BIT_WIDTH(qpc, log_sq_size)) - 1 >
                       VCX_LOG_MAX_WQ_SIZE);
@@ -154,8 +154,7 @@ bool vcx_cmd_create_qp(VcxCommand *cmd)
                          VCX_STATUS_LIMIT_EXCEEDED)) {
         return false;
     }
-    qp = vcx_qp_new(cmd->fw->roce, qpc);
-    cmd->object = &qp->obj;
+    vcx_qp_set_up(qp, qpc);
     return make_receive_side(cmd, qp, &list) && make_send_side(cmd, qp, &list);
 }
 

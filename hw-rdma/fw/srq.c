@@ -29,9 +29,8 @@ bool vcx_cmd_create_rmp(VcxCommand *cmd)
 {
     const uint8_t *rmpc = IFC_ADDR(create_rmp_in, cmd->in, ctx);
     const uint8_t *wq = IFC_ADDR(rmpc, rmpc, wq);
-    VcxSrq *srq = vcx_srq_new(cmd->fn);
+    VcxSrq *srq = srq_of(cmd);
 
-    cmd->object = &srq->obj;
     memcpy(srq->context, rmpc, IFC_SIZE(rmpc));
     srq->pd = IFC_GET(wq, wq, pd);
     srq->wq.record = IFC_GET(wq, wq, dbr_addr);
@@ -74,10 +73,9 @@ bool vcx_cmd_create_xrc_srq(VcxCommand *cmd)
                                   xrc_srq_context_entry);
     unsigned log_stride = IFC_GET(xrc_srqc, ctx, log_rq_stride) +
                           VCX_LOG_OCTOWORD;
-    VcxSrq *srq = vcx_srq_new(cmd->fn);
+    VcxSrq *srq = srq_of(cmd);
     VcxPageList list;
 
-    cmd->object = &srq->obj;
     memcpy(srq->context, ctx, IFC_SIZE(xrc_srqc));
     srq->pd = IFC_GET(xrc_srqc, ctx, pd);
     srq->xrcd = IFC_GET(xrc_srqc, ctx, xrcd);

@@ -43,15 +43,13 @@ bool vcx_cmd_create_rqt(VcxCommand *cmd)
 {
     const uint8_t *rqtc = IFC_ADDR(create_rqt_in, cmd->in, rqt_context);
     unsigned max_size = IFC_GET(rqtc, rqtc, rqt_max_size);
-    VcxRqt *rqt;
+    VcxRqt *rqt = container_of(cmd->object, VcxRqt, obj);
 
     if (!vcx_check_range(cmd, "rqt_max_size", max_size, 1,
                          BIT(cmd->fw->capacity.log_rqt_size))) {
         return false;
     }
-    rqt = vcx_object_new(sizeof(*rqt) + max_size * sizeof(*rqt->rqs));
-    cmd->object = &rqt->obj;
-    rqt->max_size = max_size;
+    vcx_rqt_set_up(rqt, max_size);
     return load_rqt(cmd, rqt, rqtc);
 }
 
@@ -76,9 +74,8 @@ static bool check_tir(VcxCommand *cmd, const uint8_t *tirc)
 bool vcx_cmd_create_tir(VcxCommand *cmd)
 {
     const uint8_t *tirc = IFC_ADDR(create_tir_in, cmd->in, ctx);
-    VcxTir *tir = VCX_OBJECT_NEW(VcxTir);
+    VcxTir *tir = container_of(cmd->object, VcxTir, obj);
 
-    cmd->object = &tir->obj;
     memcpy(tir->context, tirc, sizeof(tir->context));
     if (!check_tir(cmd, tirc) ||
         !VCX_CHECK_FIELD(cmd, tirc, tirc, disp_type, 0,
@@ -161,7 +158,7 @@ bool vcx_cmd_create_flow_table(VcxCommand *cmd)
 {
     const uint8_t *ctx = IFC_ADDR(create_flow_table_in, cmd->in,
                                   flow_table_context);
-    VcxFlowTable *table;
+    VcxFlowTable *table = table_of(cmd);
 
     if (!check_table_type(cmd) ||
         !VCX_CHECK_FIELD(cmd, flow_table_context, ctx, level, 0,
@@ -170,8 +167,6 @@ bool vcx_cmd_create_flow_table(VcxCommand *cmd)
                          VCX_LOG_MAX_FLOW_TABLE_SIZE)) {
         return false;
     }
-    table = vcx_flow_table_new(cmd->fn);
-    cmd->object = &table->obj;
     table->level = IFC_GET(flow_table_context, ctx, level);
     table->size = BIT(IFC_GET(flow_table_context, ctx, log_size));
     return set_miss(cmd, table, ctx);
@@ -323,7 +318,7 @@ static bool remove_entry(VcxFlowTable *table, uint32_t index)
 
     if (entry) {
         entry->group->entries--;
-        vcx_memory_give(table->fn->adapter, VCX_FLOW_RULE_MEMORY);
+        vcx_memory_give(table->obj.fn->adapter, VCX_FLOW_RULE_MEMORY);
     }
     return g_tree_remove(table->entries, GUINT_TO_POINTER(index));
 }

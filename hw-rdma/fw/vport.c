@@ -297,14 +297,6 @@ bool vcx_cmd_query_cong_statistics(VcxCommand *cmd)
     return true;
 }
 
-bool vcx_cmd_alloc_q_counter(VcxCommand *cmd)
-{
-    VcxCounterSet *set = VCX_OBJECT_NEW(VcxCounterSet);
-
-    cmd->object = &set->obj;
-    return true;
-}
-
 bool vcx_cmd_query_q_counter(VcxCommand *cmd)
 {
     VcxCounterSet *set = container_of(cmd->object, VcxCounterSet, obj);

@@ -79,19 +79,18 @@ static void mkey_finalize(VcxObject *obj)
 {
     VcxMkey *mkey = container_of(obj, VcxMkey, obj);
 
-    VCX_OBSERVE(mkey->fn, key_changing, mkey, NULL, 0);
-    mkey->fn->adapter->translation_memory -= mkey->table.size;
-    vcx_table_destroy(mkey->fn, &mkey->table);
-    vcx_memory_give(mkey->fn->adapter, mkey->piece_memory);
+    /* A key that was refused has had no users. */
+    if (obj->number) {
+        VCX_OBSERVE(mkey->obj.fn, key_changing, mkey, NULL, 0);
+    }
+    mkey->obj.fn->adapter->translation_memory -= mkey->table.size;
+    vcx_table_destroy(mkey->obj.fn, &mkey->table);
+    vcx_memory_give(mkey->obj.fn->adapter, mkey->piece_memory);
     g_clear_pointer(&mkey->piece_ends, g_array_unref);
 }
 
-VcxMkey *vcx_mkey_new(VcxFunction *fn, const uint8_t *mkc)
+void vcx_mkey_set_up(VcxMkey *mkey, const uint8_t *mkc)
 {
-    VcxMkey *mkey = VCX_OBJECT_NEW(VcxMkey);
-
-    mkey->obj.finalize = mkey_finalize;
-    mkey->fn = fn;
     memcpy(mkey->context, mkc, sizeof(mkey->context));
     mkey->mode = MKC_GET(mkey, access_mode_1_0);
     if (mkey->mode != VCX_MKEY_MODE_PA) {
@@ -101,13 +100,12 @@ VcxMkey *vcx_mkey_new(VcxFunction *fn, const uint8_t *mkc)
     if (mkey->mode == VCX_MKEY_MODE_KSM) {
         stl_be_p(mkey->table.blank + offsetof(VcxKlm, key), VCX_KEY_NULL);
     }
-    fn->adapter->translation_memory += mkey->table.size;
-    return mkey;
+    mkey->obj.fn->adapter->translation_memory += mkey->table.size;
 }
 
 void vcx_mkey_set_context(VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn)
 {
-    VCX_OBSERVE(mkey->fn, key_changing, mkey, mkc, qpn);
+    VCX_OBSERVE(mkey->obj.fn, key_changing, mkey, mkc, qpn);
     memcpy(mkey->context, mkc, sizeof(mkey->context));
 }
 
@@ -148,7 +146,7 @@ static bool reserve_piece_ends(VcxMkey *mkey, uint64_t end, Error **errp)
     uint64_t needed = pow2ceil(extent / sizeof(VcxKlm) * sizeof(uint64_t));
 
     if (needed > mkey->piece_memory) {
-        if (!vcx_memory_take(mkey->fn->adapter, needed - mkey->piece_memory,
+        if (!vcx_memory_take(mkey->obj.fn->adapter, needed - mkey->piece_memory,
                              errp)) {
             return false;
         }
@@ -168,7 +166,7 @@ bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
         normalize_ksm(entries, len / sizeof(VcxKlm));
     }
     g_clear_pointer(&mkey->piece_ends, g_array_unref);
-    return vcx_table_write(mkey->fn, &mkey->table, offset, entries, len,
+    return vcx_table_write(mkey->obj.fn, &mkey->table, offset, entries, len,
                            errp);
 }
 
@@ -181,7 +179,7 @@ static const VcxMkey *first_child(const VcxMkey *mkey)
     if (!entry) {
         return NULL;
     }
-    return vcx_find(mkey->fn, VCX_KIND_MKEY,
+    return vcx_find(mkey->obj.fn, VCX_KIND_MKEY,
                     FIELD_EX32(be32_to_cpu(entry->key), VCX_KEY, INDEX));
 }
 
@@ -201,8 +199,9 @@ static void describe_levels(const VcxMkey *mkey, VcxMkeyInfo *info)
     }
 }
 
-VcxMkeyInfo *vcx_mkey_describe(const VcxMkey *mkey)
+static void *mkey_describe(const VcxObject *obj)
 {
+    const VcxMkey *mkey = container_of(obj, VcxMkey, obj);
     VcxMkeyInfo *info = g_new(VcxMkeyInfo, 1);
     VcxMkeyAccessList **tail = &info->access;
 
@@ -232,3 +231,10 @@ VcxMkeyInfo *vcx_mkey_describe(const VcxMkey *mkey)
     describe_levels(mkey, info);
     return info;
 }
+
+const VcxObjectClass vcx_mkey_class = {
+    .kind = VCX_KIND_MKEY,
+    .size = sizeof(VcxMkey),
+    .finalize = mkey_finalize,
+    .describe = mkey_describe,
+};

@@ -17,7 +17,6 @@
 
 typedef struct VcxMkey {
     VcxObject obj;
-    VcxFunction *fn;
     VcxMkeyMode mode;
     uint8_t context[IFC_SIZE(mkc)];
     VcxTable table;
@@ -25,6 +24,8 @@ typedef struct VcxMkey {
     GArray *piece_ends;
     uint64_t piece_memory;      /* taken for that in advance */
 } VcxMkey;
+
+extern const VcxObjectClass vcx_mkey_class;
 
 #define MKC_GET(mkey, field) IFC_GET(mkc, (mkey)->context, field)
 
@@ -47,7 +48,7 @@ typedef struct VcxExtent {
 bool vcx_mkey_check_context(VcxFunction *fn, const uint8_t *mkc, Error **errp);
 
 /* The context must have passed vcx_mkey_check_context(). */
-VcxMkey *vcx_mkey_new(VcxFunction *fn, const uint8_t *mkc);
+void vcx_mkey_set_up(VcxMkey *mkey, const uint8_t *mkc);
 
 /* @qpn is the QP whose UMR changes the key, or 0. */
 void vcx_mkey_set_context(VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn);
@@ -71,7 +72,5 @@ bool vcx_mkey_translate(VcxFunction *fn, const VcxDomain *who,
 /* Frees a key on behalf of a peer's send with invalidate. */
 bool vcx_mkey_invalidate(VcxFunction *fn, const VcxDomain *who, uint32_t key,
                          Error **errp);
-
-VcxMkeyInfo *vcx_mkey_describe(const VcxMkey *mkey);
 
 #endif

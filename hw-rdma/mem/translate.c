@@ -148,7 +148,7 @@ static GArray *piece_ends(VcxMkey *mkey)
             end += be32_to_cpu(klm_entry(mkey, i)->byte_count);
             g_array_append_val(mkey->piece_ends, end);
         }
-        vcx_charge(mkey->fn->adapter, count * sizeof(VcxKlm));
+        vcx_charge(mkey->obj.fn->adapter, count * sizeof(VcxKlm));
     }
     return mkey->piece_ends;
 }

@@ -34,38 +34,31 @@ static void *next_object(Cursor *at, VcxKind kind)
 {
     VcxObject *obj = vcx_object_find_next(&at->s->fn.objects, kind, at->next);
 
-    if (obj) {
-        at->next = obj->number + 1;
+    if (!obj) {
+        return NULL;
     }
-    return obj;
+    at->next = obj->number + 1;
+    return obj->class->describe(obj);
 }
 
 static VcxMkeyInfo *next_mkeys(Cursor *at)
 {
-    const VcxMkey *mkey = next_object(at, VCX_KIND_MKEY);
-
-    return mkey ? vcx_mkey_describe(mkey) : NULL;
+    return next_object(at, VCX_KIND_MKEY);
 }
 
 static VcxQpInfo *next_qps(Cursor *at)
 {
-    const VcxQp *qp = next_object(at, VCX_KIND_QP);
-
-    return qp ? vcx_qp_describe(qp) : NULL;
+    return next_object(at, VCX_KIND_QP);
 }
 
 static VcxCqInfo *next_cqs(Cursor *at)
 {
-    const VcxCq *cq = next_object(at, VCX_KIND_CQ);
-
-    return cq ? vcx_cq_describe(cq) : NULL;
+    return next_object(at, VCX_KIND_CQ);
 }
 
 static VcxEqInfo *next_eqs(Cursor *at)
 {
-    const VcxEq *eq = next_object(at, VCX_KIND_EQ);
-
-    return eq ? vcx_eq_describe(eq) : NULL;
+    return next_object(at, VCX_KIND_EQ);
 }
 
 static VcxObjectCount *next_objects(Cursor *at)

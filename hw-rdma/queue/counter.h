@@ -15,6 +15,8 @@ typedef struct VcxCounterSet {
     uint8_t values[IFC_SIZE(query_q_counter_out)];
 } VcxCounterSet;
 
+extern const VcxObjectClass vcx_counter_set_class;
+
 #define VCX_COUNTER(name) ((IfcField)IFC_FIELD(query_q_counter_out, name))
 
 static inline void vcx_count(VcxFunction *fn, uint32_t set, IfcField counter)

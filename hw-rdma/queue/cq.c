@@ -58,17 +58,14 @@ static void period_passed(void *opaque)
     vcx_schedule(&cq->event_work);
 }
 
-VcxCq *vcx_cq_new(VcxFunction *fn)
+static void cq_init(VcxObject *obj)
 {
-    VcxCq *cq = VCX_OBJECT_NEW(VcxCq);
+    VcxCq *cq = container_of(obj, VcxCq, obj);
 
-    cq->obj.finalize = cq_finalize;
-    cq->fn = fn;
     cq->arm_state = MLX5_CQC_ST_FIRED;
     cq->answered_sequence = NONE_ANSWERED;
-    vcx_work_init(&cq->event_work, fn->adapter, event_step);
+    vcx_work_init(&cq->event_work, obj->fn->adapter, event_step);
     timer_init_ns(&cq->event_timer, QEMU_CLOCK_VIRTUAL, period_passed, cq);
-    return cq;
 }
 
 /* Returns how many CQEs have been written from @index on. */
@@ -92,7 +89,7 @@ static void fire(VcxCq *cq)
 static void enter_error(VcxCq *cq, uint8_t status)
 {
     cq->status = status;
-    vcx_event_post(cq->fn, (VcxEqe) {
+    vcx_event_post(cq->obj.fn, (VcxEqe) {
         .type = MLX5_EVENT_TYPE_CODING_CQ_ERROR,
         .cq_error.cqn = cpu_to_be32(cq->obj.number),
         .cq_error.syndrome = status == MLX5_CQC_STATUS_CQ_OVERFLOW ?
@@ -102,7 +99,7 @@ static void enter_error(VcxCq *cq, uint8_t status)
 
 static bool cq_fail(VcxCq *cq, uint8_t status, const char *reason)
 {
-    vcx_guest_error(cq->fn, "CQ 0x%x: %s", cq->obj.number, reason);
+    vcx_guest_error(cq->obj.fn, "CQ 0x%x: %s", cq->obj.number, reason);
     enter_error(cq, status);
     return false;
 }
@@ -110,7 +107,7 @@ static bool cq_fail(VcxCq *cq, uint8_t status, const char *reason)
 void vcx_cq_overrun(VcxCq *cq, uint32_t rule)
 {
     if (cq->status == MLX5_CQC_STATUS_OK) {
-        vcx_errors_add(&cq->fn->adapter->errors, rule, "CQ 0x%x: overrun",
+        vcx_errors_add(&cq->obj.fn->adapter->errors, rule, "CQ 0x%x: overrun",
                        cq->obj.number);
         enter_error(cq, MLX5_CQC_STATUS_CQ_OVERFLOW);
     }
@@ -139,7 +136,7 @@ static bool produce(VcxCq *cq, VcxCqe *cqe, const void *before, size_t len)
         return false;
     }
     if (looks_full(cq) &&
-        !vcx_dma_read_counter(cq->fn, cq->record, &cq->consumer, &err)) {
+        !vcx_dma_read_counter(cq->obj.fn, cq->record, &cq->consumer, &err)) {
         return fail_on_dma(cq, err);
     }
     if (looks_full(cq)) {
@@ -186,7 +183,7 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
         cqe.error.hardware_syndrome = failure.hardware;
     } else {
         cqe.byte_count = cpu_to_be32(completion->byte_count);
-        cqe.timestamp = cpu_to_be64(vcx_ticks(cq->fn->adapter));
+        cqe.timestamp = cpu_to_be64(vcx_ticks(cq->obj.fn->adapter));
     }
     cqe.user_index = cpu_to_be32(completion->user_index);
     cqe.opcode_qpn = cpu_to_be32(FIELD_DP32(completion->queue,
@@ -253,7 +250,7 @@ bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp)
     };
     uint32_t unread;
 
-    if (!vcx_dma_read_counter(cq->fn, cq->record, &cq->consumer, errp)) {
+    if (!vcx_dma_read_counter(cq->obj.fn, cq->record, &cq->consumer, errp)) {
         return false;
     }
 
@@ -275,8 +272,9 @@ bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp)
     return true;
 }
 
-VcxCqInfo *vcx_cq_describe(const VcxCq *cq)
+static void *cq_describe(const VcxObject *obj)
 {
+    const VcxCq *cq = container_of(obj, VcxCq, obj);
     VcxCqInfo *info = g_new(VcxCqInfo, 1);
     uint32_t consumer;
 
@@ -292,9 +290,17 @@ VcxCqInfo *vcx_cq_describe(const VcxCq *cq)
         .produced = cq->producer,
     };
     if (runstate_is_running() &&
-        vcx_dma_read_counter(cq->fn, cq->record, &consumer, NULL)) {
+        vcx_dma_read_counter(cq->obj.fn, cq->record, &consumer, NULL)) {
         info->has_unread = true;
         info->unread = written_since(cq, consumer);
     }
     return info;
 }
+
+const VcxObjectClass vcx_cq_class = {
+    .kind = VCX_KIND_CQ,
+    .size = sizeof(VcxCq),
+    .init = cq_init,
+    .finalize = cq_finalize,
+    .describe = cq_describe,
+};

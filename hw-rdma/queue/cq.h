@@ -14,7 +14,6 @@
 
 typedef struct VcxCq {
     VcxObject obj;
-    VcxFunction *fn;
     VcxEq *eq;
     VcxRing ring;
     dma_addr_t record;
@@ -52,7 +51,7 @@ typedef struct VcxCompletion {
     uint8_t wqe_opcode;
 } VcxCompletion;
 
-VcxCq *vcx_cq_new(VcxFunction *fn);
+extern const VcxObjectClass vcx_cq_class;
 
 /* The most data that can come with a CQE. */
 static inline size_t vcx_cq_room(const VcxCq *cq)
@@ -76,7 +75,5 @@ void vcx_cq_arm(VcxFunction *fn, uint32_t uar, uint32_t number, uint32_t value);
 
 /* Moves the CQ to @ring, which it takes over if it succeeds. */
 bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp);
-
-VcxCqInfo *vcx_cq_describe(const VcxCq *cq);
 
 #endif

@@ -14,21 +14,18 @@ static void eq_finalize(VcxObject *obj)
 {
     VcxEq *eq = container_of(obj, VcxEq, obj);
 
-    eq->fn->async_eqs = g_slist_remove(eq->fn->async_eqs, eq);
+    eq->obj.fn->async_eqs = g_slist_remove(eq->obj.fn->async_eqs, eq);
     vcx_ring_destroy(&eq->ring);
 }
 
-VcxEq *vcx_eq_new(VcxFunction *fn, uint64_t events)
+void vcx_eq_subscribe(VcxEq *eq, uint64_t events)
 {
-    VcxEq *eq = VCX_OBJECT_NEW(VcxEq);
+    VcxFunction *fn = eq->obj.fn;
 
-    eq->obj.finalize = eq_finalize;
-    eq->fn = fn;
     eq->events = events;
     if (events) {
         fn->async_eqs = g_slist_append(fn->async_eqs, eq);
     }
-    return eq;
 }
 
 static uint32_t backlog(const VcxEq *eq)
@@ -40,7 +37,7 @@ static void fire_if_armed(VcxEq *eq)
 {
     if (eq->armed) {
         eq->armed = false;
-        vcx_raise_interrupt(eq->fn, eq->vector);
+        vcx_raise_interrupt(eq->obj.fn, eq->vector);
     }
 }
 
@@ -61,7 +58,7 @@ void vcx_eq_post(VcxEq *eq, VcxEqe eqe)
         fire_if_armed(eq);
         return;
     }
-    vcx_guest_error(eq->fn, "EQ 0x%x: %s", eq->obj.number,
+    vcx_guest_error(eq->obj.fn, "EQ 0x%x: %s", eq->obj.number,
                     error_get_pretty(err));
     error_free(err);
     eq->state = full ? VCX_RING_STATE_OVERRUN : VCX_RING_STATE_UNWRITABLE;
@@ -83,8 +80,9 @@ void vcx_eq_doorbell(VcxFunction *fn, uint32_t uar, uint32_t value, bool arm)
     }
 }
 
-VcxEqInfo *vcx_eq_describe(const VcxEq *eq)
+static void *eq_describe(const VcxObject *obj)
 {
+    const VcxEq *eq = container_of(obj, VcxEq, obj);
     VcxEqInfo *info = g_new(VcxEqInfo, 1);
 
     *info = (VcxEqInfo) {
@@ -143,3 +141,10 @@ void vcx_event_post_for_queue(VcxFunction *fn, uint8_t type, uint32_t number)
         .queue.number = cpu_to_be32(number),
     });
 }
+
+const VcxObjectClass vcx_eq_class = {
+    .kind = VCX_KIND_EQ,
+    .size = sizeof(VcxEq),
+    .finalize = eq_finalize,
+    .describe = eq_describe,
+};

@@ -13,7 +13,6 @@
 
 typedef struct VcxEq {
     VcxObject obj;
-    VcxFunction *fn;
     VcxRing ring;
     uint32_t uar;
     uint32_t vector;
@@ -26,12 +25,13 @@ typedef struct VcxEq {
     VcxRingState state;
 } VcxEq;
 
+extern const VcxObjectClass vcx_eq_class;
+
 /* @events has a bit for each type of asynchronous event that the EQ wants. */
-VcxEq *vcx_eq_new(VcxFunction *fn, uint64_t events);
+void vcx_eq_subscribe(VcxEq *eq, uint64_t events);
 
 void vcx_eq_post(VcxEq *eq, VcxEqe eqe);
 void vcx_eq_doorbell(VcxFunction *fn, uint32_t uar, uint32_t value, bool arm);
-VcxEqInfo *vcx_eq_describe(const VcxEq *eq);
 
 bool vcx_event_is_wanted(VcxFunction *fn, uint8_t type);
 bool vcx_event_has_room(VcxFunction *fn, uint8_t type);

@@ -12,24 +12,21 @@ static void srq_finalize(VcxObject *obj)
 {
     VcxSrq *srq = container_of(obj, VcxSrq, obj);
 
-    VCX_OBSERVE(srq->fn, srq_destroying, srq);
+    VCX_OBSERVE(srq->obj.fn, srq_destroying, srq);
     vcx_ring_destroy(&srq->wq.ring);
 }
 
-VcxSrq *vcx_srq_new(VcxFunction *fn)
+static void srq_init(VcxObject *obj)
 {
-    VcxSrq *srq = VCX_OBJECT_NEW(VcxSrq);
+    VcxSrq *srq = container_of(obj, VcxSrq, obj);
 
-    srq->obj.finalize = srq_finalize;
-    srq->fn = fn;
     srq->wq.linked = true;
-    VCX_OBSERVE(fn, srq_created, srq);
-    return srq;
+    VCX_OBSERVE(obj->fn, srq_created, srq);
 }
 
 static void report(VcxSrq *srq, uint8_t event)
 {
-    vcx_event_post_for_queue(srq->fn, event, srq->obj.number);
+    vcx_event_post_for_queue(srq->obj.fn, event, srq->obj.number);
 }
 
 int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp)
@@ -40,7 +37,7 @@ int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp)
         error_setg(errp, "SRQ 0x%x has failed", srq->obj.number);
         return -1;
     }
-    found = vcx_rq_peek(srq->fn, &srq->wq, wqe, errp);
+    found = vcx_rq_peek(srq->obj.fn, &srq->wq, wqe, errp);
     if (found < 0) {
         srq->failed = true;
         report(srq, MLX5_EVENT_TYPE_CODING_LOCAL_SRQ_CATASTROPHIC_ERROR);
@@ -50,9 +47,24 @@ int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp)
     }
 
     vcx_rq_pop(&srq->wq, wqe);
-    if (srq->limit && vcx_rq_refresh(srq->fn, &srq->wq, NULL) < srq->limit) {
+    if (srq->limit &&
+        vcx_rq_refresh(srq->obj.fn, &srq->wq, NULL) < srq->limit) {
         srq->limit = 0;
         report(srq, MLX5_EVENT_TYPE_CODING_SRQ_LIMIT);
     }
     return found;
 }
+
+const VcxObjectClass vcx_rmp_class = {
+    .kind = VCX_KIND_RMP,
+    .size = sizeof(VcxSrq),
+    .init = srq_init,
+    .finalize = srq_finalize,
+};
+
+const VcxObjectClass vcx_xrc_srq_class = {
+    .kind = VCX_KIND_XRC_SRQ,
+    .size = sizeof(VcxSrq),
+    .init = srq_init,
+    .finalize = srq_finalize,
+};

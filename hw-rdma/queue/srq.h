@@ -13,7 +13,6 @@
 /* An RMP, or an XRC SRQ, which has a CQ and a domain of its own. */
 typedef struct VcxSrq {
     VcxObject obj;
-    VcxFunction *fn;
     VcxRecvQueue wq;
     uint32_t pd;
     /* An event is due when fewer WQEs than this are left. */
@@ -28,7 +27,7 @@ typedef struct VcxSrq {
     void *observer_data;
 } VcxSrq;
 
-VcxSrq *vcx_srq_new(VcxFunction *fn);
+extern const VcxObjectClass vcx_rmp_class, vcx_xrc_srq_class;
 
 /* Takes the next WQE.  Returns 1, 0 if there is none, or -1. */
 int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp);

@@ -23,7 +23,7 @@ bool vcx_completer_retire(VcxQp *qp)
     bool signaled, is_cause;
 
     if (!request || (qp->state == MLX5_QPC_STATE_ERR &&
-                     VCX_ASK(qp->fn, holds, qp, VCX_HOLD_FLUSH))) {
+                     VCX_ASK(qp->obj.fn, holds, qp, VCX_HOLD_FLUSH))) {
         return false;
     }
     completion = (VcxCompletion) {
@@ -58,7 +58,7 @@ bool vcx_completer_retire(VcxQp *qp)
         requester->reads--;
     }
     signaled = FIELD_EX8(request->flags, VCX_CONTROL, SIGNALED);
-    VCX_OBSERVE(qp->fn, retiring, qp, request);
+    VCX_OBSERVE(qp->obj.fn, retiring, qp, request);
     vcx_request_free(qp, request);
 
     if (signaled || completion.failure.syndrome) {
@@ -106,7 +106,7 @@ static VcxRetryPolicy policy_of(VcxQp *qp)
     return (VcxRetryPolicy) {
         .timeout = QPC_GET(qp, primary_address_path.ack_timeout),
         .retry_count = QPC_GET(qp, retry_count),
-        .min_timeout_ms = qp->fn->settings->min_ack_timeout_ms,
+        .min_timeout_ms = qp->obj.fn->settings->min_ack_timeout_ms,
     };
 }
 
@@ -365,12 +365,12 @@ static void store_data(VcxQp *qp, VcxRequest *request, const VcxPacket *packet,
     VcxBuffer buffer = {
         &request->sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_WRITE,
         .placer = to_cqe ? &vcx_no_placer :
-                  VCX_ASK(qp->fn, placer, qp, VCX_ARRIVAL_RESPONSE, packet),
+                  VCX_ASK(qp->obj.fn, placer, qp, VCX_ARRIVAL_RESPONSE, packet),
     };
     uint64_t offset = (psn - request->psn) * qp->mtu;
     Error *err = NULL;
 
-    if (vcx_buffer_write(qp->fn, &buffer, offset, data, len, &err)) {
+    if (vcx_buffer_write(qp->obj.fn, &buffer, offset, data, len, &err)) {
         if (to_cqe) {
             memcpy(qp->requester.result, data, len);
             request->has_result = true;

@@ -55,11 +55,12 @@ static int receives_posted(const VcxQp *qp)
     VcxRecvQueue rq = qp->srq ? qp->srq->wq : qp->rq;
 
     return (qp->srq || qp->has_rq) && runstate_is_running() ?
-           vcx_rq_refresh(qp->fn, &rq, NULL) : -1;
+           vcx_rq_refresh(qp->obj.fn, &rq, NULL) : -1;
 }
 
-VcxQpInfo *vcx_qp_describe(const VcxQp *qp)
+void *vcx_qp_describe(const VcxObject *obj)
 {
+    const VcxQp *qp = container_of(obj, VcxQp, obj);
     VcxQpInfo *info = g_new(VcxQpInfo, 1);
     int receives = receives_posted(qp);
 

@@ -72,7 +72,7 @@ bool vcx_multicast_join(VcxQp *qp, const uint8_t *gid,
     }
     if ((group ? group->members->len == capacity->group_members
                : group_count(roce) == BIT(capacity->log_groups)) ||
-        !vcx_memory_take(qp->fn->adapter,
+        !vcx_memory_take(qp->obj.fn->adapter,
                          VCX_MEMBER_MEMORY + (group ? 0 : VCX_GROUP_MEMORY),
                          NULL)) {
         return false;
@@ -91,7 +91,7 @@ bool vcx_multicast_leave(VcxQp *qp, const uint8_t *gid)
         return false;
     }
     qp->obj.users--;
-    vcx_memory_give(qp->fn->adapter, VCX_MEMBER_MEMORY);
+    vcx_memory_give(qp->obj.fn->adapter, VCX_MEMBER_MEMORY);
     if (!group->members->len) {
         g_tree_remove(roce->groups, gid);
     }

@@ -45,7 +45,7 @@ bool vcx_qp_is_loopback(VcxQp *qp)
 VcxQp *vcx_roce_local_peer(VcxQp *qp)
 {
     return vcx_qp_is_loopback(qp) ?
-           vcx_find(qp->fn, VCX_KIND_QP, QPC_GET(qp, remote_qpn)) : NULL;
+           vcx_find(qp->obj.fn, VCX_KIND_QP, QPC_GET(qp, remote_qpn)) : NULL;
 }
 
 static void drop(VcxRoce *roce, size_t size, VcxDropCause cause)

@@ -21,8 +21,8 @@ QEMU_BUILD_BUG_ON(R_TOKEN_QPN_MASK > VCX_MASK_24);
 
 static bool may_fault(VcxQp *qp)
 {
-    return VCX_HAS(qp->fn, PAGING) &&
-           vcx_event_is_wanted(qp->fn, VCX_EVENT_PAGE_FAULT);
+    return VCX_HAS(qp->obj.fn, PAGING) &&
+           vcx_event_is_wanted(qp->obj.fn, VCX_EVENT_PAGE_FAULT);
 }
 
 /* Opens @fault, unless it is taken or the event would overrun an EQ. */
@@ -33,7 +33,7 @@ static bool open_fault(VcxPageFault *fault, VcxPageFaultType type, uint64_t psn,
     uint32_t token;
 
     if (fault->state != VCX_PAGE_FAULT_NONE ||
-        !vcx_event_has_room(qp->fn, VCX_EVENT_PAGE_FAULT)) {
+        !vcx_event_has_room(qp->obj.fn, VCX_EVENT_PAGE_FAULT)) {
         return false;
     }
     token = qp->roce->page_faults++ & R_TOKEN_SERIAL_MASK;
@@ -57,7 +57,7 @@ static uint32_t with_type(const VcxPageFault *fault, uint32_t number)
 static void report_wqe(const VcxPageFault *fault, uint32_t queue,
                        uint16_t counter, uint32_t done, uint16_t packet_length)
 {
-    vcx_event_post(fault->qp->fn, (VcxEqe) {
+    vcx_event_post(fault->qp->obj.fn, (VcxEqe) {
         .type = VCX_EVENT_PAGE_FAULT,
         .subtype = VCX_PAGE_FAULT_WQE,
         .wqe_fault = {
@@ -147,7 +147,7 @@ bool vcx_paging_remote(VcxQp *qp, VcxPageFaultType type, uint64_t psn,
         return false;
     }
     if (open_fault(fault, type, psn, cause)) {
-        vcx_event_post(qp->fn, (VcxEqe) {
+        vcx_event_post(qp->obj.fn, (VcxEqe) {
             .type = VCX_EVENT_PAGE_FAULT,
             .subtype = VCX_PAGE_FAULT_RDMA,
             .rdma_fault = {

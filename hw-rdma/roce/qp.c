@@ -71,7 +71,7 @@ static void stop(VcxQp *qp)
     VcxRequester *requester = &qp->requester;
     VcxRequest *request, *next;
 
-    VCX_OBSERVE(qp->fn, stopping, qp);
+    VCX_OBSERVE(qp->obj.fn, stopping, qp);
     timer_del(&requester->pause_timer);
     vcx_ack_wait_end(&qp->roce->ack_clock, &requester->ack_wait);
     vcx_paging_stop(qp);
@@ -101,8 +101,8 @@ static void start_afresh(VcxQp *qp)
 {
     qp->requester = (VcxRequester) { .ack_wait.work = &qp->requester.work };
     qp->responder = (VcxResponder) { };
-    vcx_work_init(&qp->requester.work, qp->fn->adapter, vcx_requester_step);
-    vcx_work_init(&qp->responder.work, qp->fn->adapter, vcx_reply_step);
+    vcx_work_init(&qp->requester.work, qp->obj.fn->adapter, vcx_requester_step);
+    vcx_work_init(&qp->responder.work, qp->obj.fn->adapter, vcx_reply_step);
     QTAILQ_INIT(&qp->requester.requests);
     timer_init_ns(&qp->requester.pause_timer, QEMU_CLOCK_VIRTUAL, end_pause,
                   qp);
@@ -120,14 +120,25 @@ static void qp_finalize(VcxObject *obj)
     vcx_ring_destroy(&qp->rq.ring);
 }
 
-VcxQp *vcx_qp_new(VcxRoce *roce, const uint8_t *qpc)
+static void qp_init(VcxObject *obj)
 {
-    VcxQp *qp = VCX_OBJECT_NEW(VcxQp);
+    VcxQp *qp = container_of(obj, VcxQp, obj);
 
-    qp->obj.finalize = qp_finalize;
-    qp->obj.size += VCX_MAX_REQUEST_MEMORY;
-    qp->roce = roce;
-    qp->fn = roce->fn;
+    obj->size += VCX_MAX_REQUEST_MEMORY;
+    qp->roce = obj->fn->roce;
+    start_afresh(qp);
+}
+
+const VcxObjectClass vcx_qp_class = {
+    .kind = VCX_KIND_QP,
+    .size = sizeof(VcxQp),
+    .init = qp_init,
+    .finalize = qp_finalize,
+    .describe = vcx_qp_describe,
+};
+
+void vcx_qp_set_up(VcxQp *qp, const uint8_t *qpc)
+{
     memcpy(qp->context, qpc, sizeof(qp->context));
 
     switch (QPC_GET(qp, st)) {
@@ -144,8 +155,6 @@ VcxQp *vcx_qp_new(VcxRoce *roce, const uint8_t *qpc)
         qp->service = ROCE_UD;
         break;
     }
-    start_afresh(qp);
-    return qp;
 }
 
 static void decode_context(VcxQp *qp)
@@ -184,7 +193,7 @@ static void choose_lanes(VcxQp *qp)
 static void enter_error(VcxQp *qp)
 {
     if (qp->has_sq) {
-        vcx_sq_refresh(qp->fn, &qp->sq, NULL);
+        vcx_sq_refresh(qp->obj.fn, &qp->sq, NULL);
         vcx_schedule(&qp->requester.work);
     }
     if (qp->has_rq) {
@@ -196,7 +205,7 @@ static void enter_error(VcxQp *qp)
     }
     vcx_schedule(&qp->responder.work);
     if (qp->srq) {
-        vcx_event_post_for_queue(qp->fn,
+        vcx_event_post_for_queue(qp->obj.fn,
                                  MLX5_EVENT_TYPE_CODING_LAST_WQE_REACHED,
                                  qp->obj.number);
     }
@@ -215,7 +224,7 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
         return;
     }
 
-    VCX_OBSERVE(qp->fn, state_changed, qp);
+    VCX_OBSERVE(qp->obj.fn, state_changed, qp);
     switch (state) {
     case MLX5_QPC_STATE_RST:
         vcx_reply_finish(qp);
@@ -247,9 +256,11 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
 
 static void catch_up(VcxQp *qp, VcxHold what, VcxWork *work)
 {
-    if (VCX_ASK(qp->fn, releases, qp, what)) {
-        for (unsigned steps = 0; steps < CATCH_UP_STEPS &&
-             vcx_slice_has_room(qp->fn->adapter) && work->step(work); steps++) {
+    if (VCX_ASK(qp->obj.fn, releases, qp, what)) {
+        for (unsigned steps = 0;
+             steps < CATCH_UP_STEPS &&
+             vcx_slice_has_room(qp->obj.fn->adapter) && work->step(work);
+             steps++) {
             /* What is left is lost, as a long message is on a card. */
         }
     }
@@ -278,10 +289,10 @@ void vcx_qp_doorbell(VcxQp *qp)
     Error *err = NULL;
 
     if (qp->state < MLX5_QPC_STATE_RTS) {
-        vcx_guest_error(qp->fn, "QP 0x%x: doorbell before it is ready to "
+        vcx_guest_error(qp->obj.fn, "QP 0x%x: doorbell before it is ready to "
                         "send", qp->obj.number);
-    } else if (vcx_sq_refresh(qp->fn, &qp->sq, &err)) {
-        VCX_OBSERVE(qp->fn, doorbell, qp);
+    } else if (vcx_sq_refresh(qp->obj.fn, &qp->sq, &err)) {
+        VCX_OBSERVE(qp->obj.fn, doorbell, qp);
         vcx_schedule(&qp->requester.work);
     } else {
         vcx_qp_log(qp, "doorbell", err);
@@ -294,7 +305,7 @@ void vcx_qp_abort(VcxQp *qp, uint8_t event)
 {
     if (qp->state != MLX5_QPC_STATE_ERR) {
         vcx_qp_record(qp, vcx_failure(VCX_SYNDROME_LOCAL_OPERATION));
-        vcx_event_post_for_queue(qp->fn, event, qp->obj.number);
+        vcx_event_post_for_queue(qp->obj.fn, event, qp->obj.number);
         vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
     }
 }
@@ -303,7 +314,7 @@ void vcx_qp_log(VcxQp *qp, const char *role, const Error *reason)
 {
     g_free(qp->error);
     qp->error = g_strdup(error_get_pretty(reason));
-    vcx_guest_error(qp->fn, "QP 0x%x %s: %s", qp->obj.number, role,
+    vcx_guest_error(qp->obj.fn, "QP 0x%x %s: %s", qp->obj.number, role,
                     qp->error);
 }
 
@@ -367,14 +378,15 @@ static void count_error(VcxQp *qp, const VcxCompletion *completion)
 /* Returns false if a fault rule has the completion lost. */
 static bool passes_fault_point(VcxQp *qp, VcxCq *cq)
 {
-    VcxFate fate = vcx_fault_point(&qp->fn->adapter->faults, &(VcxFaultEvent) {
-        .target = VCX_FAULT_TARGET_CQ,
-        .qp = qp->obj.number,
-        .detail = cq->obj.number,
-    });
+    VcxFate fate = vcx_fault_point(&qp->obj.fn->adapter->faults,
+                                   &(VcxFaultEvent) {
+                                       .target = VCX_FAULT_TARGET_CQ,
+                                       .qp = qp->obj.number,
+                                       .detail = cq->obj.number,
+                                   });
 
     if (fate.dropped) {
-        vcx_errors_add(&qp->fn->adapter->errors, fate.rule,
+        vcx_errors_add(&qp->obj.fn->adapter->errors, fate.rule,
                        "CQ 0x%x: a completion of QP 0x%x is lost",
                        cq->obj.number, qp->obj.number);
     } else if (fate.fails) {
@@ -387,13 +399,13 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                      const VcxCqe *details)
 {
     completion->queue = qp->obj.number;
-    VCX_OBSERVE(qp->fn, completing, qp, cq, completion);
+    VCX_OBSERVE(qp->obj.fn, completing, qp, cq, completion);
     if (completion->failure.syndrome) {
         vcx_qp_record(qp, completion->failure);
         count_error(qp, completion);
     }
     if (completion->failure.syndrome == VCX_SYNDROME_FLUSHED) {
-        vcx_errors_add(&qp->fn->adapter->errors, 0,
+        vcx_errors_add(&qp->obj.fn->adapter->errors, 0,
                        "QP 0x%x: flushed, because the QP is in an error state",
                        qp->obj.number);
     }

@@ -185,7 +185,6 @@ typedef struct VcxResponder {
 struct VcxQp {
     VcxObject obj;
     VcxRoce *roce;
-    VcxFunction *fn;
     uint8_t context[IFC_SIZE(qpc)];
 
     /* Decoded from the context. */
@@ -248,12 +247,12 @@ static inline uint64_t vcx_qp_packets(const VcxQp *qp, uint64_t length)
 
 static inline void vcx_qp_count(VcxQp *qp, IfcField counter)
 {
-    vcx_count(qp->fn, QPC_GET(qp, counter_set_id), counter);
+    vcx_count(qp->obj.fn, QPC_GET(qp, counter_set_id), counter);
 }
 
 static inline void vcx_qp_drop(VcxQp *qp, VcxDropCause cause)
 {
-    vcx_drop(qp->fn->adapter, VCX_DIRECTION_RX, cause);
+    vcx_drop(qp->obj.fn->adapter, VCX_DIRECTION_RX, cause);
 }
 
 static inline uint32_t vcx_psn_on_wire(uint64_t psn)
@@ -280,8 +279,9 @@ void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port);
 void vcx_roce_reset(VcxRoce *roce);
 void vcx_roce_destroy(VcxRoce *roce);
 
+extern const VcxObjectClass vcx_qp_class;
 /* @qpc must name a supported service. */
-VcxQp *vcx_qp_new(VcxRoce *roce, const uint8_t *qpc);
+void vcx_qp_set_up(VcxQp *qp, const uint8_t *qpc);
 
 /* Takes up a changed context, and the state that goes with it. */
 void vcx_qp_set_state(VcxQp *qp, uint8_t state);
@@ -312,7 +312,7 @@ void vcx_roce_note_unadmitted(VcxRoce *roce, const VcxQp *qp,
                               const VcxPacket *packet);
 
 /* describe.c */
-VcxQpInfo *vcx_qp_describe(const VcxQp *qp);
+void *vcx_qp_describe(const VcxObject *obj);
 
 /* wait.c */
 /* Returns NULL if the QP waits for nothing. */

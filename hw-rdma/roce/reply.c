@@ -164,7 +164,7 @@ static void break_off_read(VcxQp *qp, VcxReply *reply, VcxDenial denial,
     if (reply->repeated && (denial == VCX_DENIAL_DEAD_KEY ||
                             denial == VCX_DENIAL_UNKNOWN_KEY)) {
         /* The peer has probably had the first answer, and said so. */
-        vcx_errors_add(&qp->fn->adapter->errors, 0,
+        vcx_errors_add(&qp->obj.fn->adapter->errors, 0,
                        "QP 0x%x: a repeated READ is left unanswered: %s",
                        qp->obj.number, error_get_pretty(err));
         reply->next_psn = reply->end_psn;
@@ -197,7 +197,7 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
 
     packet.length = MIN(sgl.length, qp->mtu);
     if (vcx_paging_holds_up(qp, reply->next_psn, &err) ||
-        !vcx_buffer_view(qp->fn, &buffer, 0, packet.length, bounce, &view,
+        !vcx_buffer_view(qp->obj.fn, &buffer, 0, packet.length, bounce, &view,
                          &err)) {
         break_off_read(qp, reply, buffer.denial, err);
         error_free(err);
@@ -228,7 +228,7 @@ static bool may_send(VcxQp *qp, const VcxReply *reply)
     VcxPacket like = response(qp, reply ? VCX_PKT_READ_RESPONSE : VCX_PKT_ACK,
                               0);
 
-    return !VCX_ASK(qp->fn, holds, qp, VCX_HOLD_REPLY) &&
+    return !VCX_ASK(qp->obj.fn, holds, qp, VCX_HOLD_REPLY) &&
            vcx_roce_may_send(qp, &like, &qp->responder.work);
 }
 
@@ -245,7 +245,7 @@ bool vcx_reply_step(VcxWork *work)
 
     reply = oldest_pending(qp);
     if ((!reply && !qp->responder.ack_due) || !may_send(qp, reply)) {
-        return failed && !VCX_ASK(qp->fn, holds, qp, VCX_HOLD_FLUSH) &&
+        return failed && !VCX_ASK(qp->obj.fn, holds, qp, VCX_HOLD_FLUSH) &&
                vcx_responder_flush(qp);
     }
     if (!reply) {

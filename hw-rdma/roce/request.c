@@ -121,7 +121,7 @@ static size_t decode_headers(VcxQp *qp, VcxRequest *request)
 
 static uint64_t longest_message(VcxQp *qp)
 {
-    uint64_t quota = qp->fn->settings->quotas.message;
+    uint64_t quota = qp->obj.fn->settings->quotas.message;
 
     return qp->service == ROCE_UD ?
            MIN(qp->mtu, vcx_port_active_mtu(qp->roce->port)) :
@@ -155,14 +155,15 @@ static VcxWqeKind kind_of(unsigned traits)
 
 static void decide_fate(VcxQp *qp, VcxRequest *request, VcxFaultTarget target)
 {
-    request->fate = vcx_fault_point(&qp->fn->adapter->faults, &(VcxFaultEvent) {
-        .target = target,
-        .wqe = kind_of(request->message.traits),
-        .qp = qp->obj.number,
-        .detail = request->counter,
-    });
+    request->fate = vcx_fault_point(&qp->obj.fn->adapter->faults,
+                                    &(VcxFaultEvent) {
+                                        .target = target,
+                                        .wqe = kind_of(request->message.traits),
+                                        .qp = qp->obj.number,
+                                        .detail = request->counter,
+                                    });
     if (request->fate.dropped) {
-        vcx_errors_add(&qp->fn->adapter->errors, request->fate.rule,
+        vcx_errors_add(&qp->obj.fn->adapter->errors, request->fate.rule,
                        "QP 0x%x %s: dropped, which stalls the QP",
                        qp->obj.number, vcx_request_name(request));
     }
@@ -251,7 +252,8 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
 {
     Error *err = NULL;
     QEMU_UNINITIALIZED VcxSendWqe wqe;
-    bool fetched = vcx_sq_fetch(qp->fn, &qp->sq, qp->obj.number, &wqe, &err);
+    bool fetched = vcx_sq_fetch(qp->obj.fn, &qp->sq, qp->obj.number, &wqe,
+                                &err);
     VcxRequest *request = request_new(qp, &wqe);
 
     if (qp->state == MLX5_QPC_STATE_RTS) {
@@ -271,11 +273,11 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
     if (qp->requester.request_count++) {
         request->memory = VCX_REQUEST_MEMORY(wqe.size) +
                           VCX_ALLOCATION_OVERHEAD;
-        vcx_memory_take(qp->fn->adapter, request->memory, &error_abort);
+        vcx_memory_take(qp->obj.fn->adapter, request->memory, &error_abort);
     }
     QTAILQ_INSERT_TAIL(&qp->requester.requests, request, link);
     qp->roce->request_count++;
-    VCX_OBSERVE(qp->fn, fetched, qp, request);
+    VCX_OBSERVE(qp->obj.fn, fetched, qp, request);
     return request;
 }
 
@@ -284,7 +286,7 @@ void vcx_request_free(VcxQp *qp, VcxRequest *request)
     QTAILQ_REMOVE(&qp->requester.requests, request, link);
     qp->requester.request_count--;
     qp->roce->request_count--;
-    vcx_memory_give(qp->fn->adapter, request->memory);
+    vcx_memory_give(qp->obj.fn->adapter, request->memory);
     g_free(request);
 }
 
@@ -310,6 +312,6 @@ void vcx_request_fail_on_purpose(VcxQp *qp, VcxRequest *request)
     g_free(qp->error);
     qp->error = g_strdup_printf("failed on purpose, with status 0x%x",
                                 request->failure.syndrome);
-    vcx_errors_add(&qp->fn->adapter->errors, fate->rule, "QP 0x%x %s: %s",
+    vcx_errors_add(&qp->obj.fn->adapter->errors, fate->rule, "QP 0x%x %s: %s",
                    qp->obj.number, vcx_request_name(request), qp->error);
 }

@@ -79,7 +79,7 @@ static void send_packet(VcxQp *qp, VcxRequest *request, VcxPacket *packet,
 {
     VcxRequester *requester = &qp->requester;
 
-    VCX_OBSERVE(qp->fn, sending, qp, request,
+    VCX_OBSERVE(qp->obj.fn, sending, qp, request,
                 requester->next_psn - request->psn, packet);
     packet->psn = vcx_psn_on_wire(requester->next_psn);
     requester->next_psn = next_psn;
@@ -133,7 +133,7 @@ static void send_data(VcxQp *qp, VcxRequest *request)
     VcxView view;
 
     packet.length = MIN(request->sgl.length - offset, qp->mtu);
-    if (!vcx_buffer_view(qp->fn, &buffer, offset, packet.length, bounce,
+    if (!vcx_buffer_view(qp->obj.fn, &buffer, offset, packet.length, bounce,
                          &view, &err)) {
         if (!vcx_buffer_lacks_page(&buffer) ||
             !vcx_paging_request(qp, request, qp->requester.next_psn, offset,
@@ -160,7 +160,7 @@ static void send_data(VcxQp *qp, VcxRequest *request)
 
 static unsigned window_for(VcxQp *qp, const VcxRequest *request)
 {
-    const VcxObserver *observer = qp->fn->adapter->observer;
+    const VcxObserver *observer = qp->obj.fn->adapter->observer;
 
     return observer && vcx_request_reads(request) ? observer->read_window
                                                   : WINDOW;
@@ -190,14 +190,14 @@ static bool has_room_to_fetch(VcxQp *qp)
 
     return !own || (own < MAX_REQUESTS &&
                     qp->roce->request_count < VCX_MAX_FETCHED_WQES &&
-                    vcx_memory_has_room(qp->fn->adapter, VCX_MAX_REQUEST_MEMORY,
-                                        NULL));
+                    vcx_memory_has_room(qp->obj.fn->adapter,
+                                        VCX_MAX_REQUEST_MEMORY, NULL));
 }
 
 static bool may_fetch(VcxQp *qp)
 {
     return !vcx_sq_is_empty(&qp->sq) && has_room_to_fetch(qp) &&
-           !VCX_ASK(qp->fn, holds, qp, VCX_HOLD_FETCH);
+           !VCX_ASK(qp->obj.fn, holds, qp, VCX_HOLD_FETCH);
 }
 
 static bool must_wait(VcxQp *qp, const VcxRequest *request)
@@ -211,7 +211,7 @@ static bool is_overtaken(VcxQp *qp, const VcxRequest *request)
 {
     return request->opcode == VCX_WQE_UMR && !request->executed &&
            !QTAILQ_NEXT(request, link) &&
-           VCX_ASK(qp->fn, overtakes_umr, qp) && may_fetch(qp);
+           VCX_ASK(qp->obj.fn, overtakes_umr, qp) && may_fetch(qp);
 }
 
 /* Has the next request send its first packet before @umr acts. */

@@ -123,7 +123,7 @@ static int take_wqe(VcxQp *qp, VcxSrq *srq, Error **errp)
     if (srq) {
         found = vcx_srq_take(srq, &responder->wqe, errp);
     } else if (qp->has_rq) {
-        found = vcx_rq_peek(qp->fn, &qp->rq, &responder->wqe, errp);
+        found = vcx_rq_peek(qp->obj.fn, &qp->rq, &responder->wqe, errp);
         if (found > 0) {
             vcx_rq_pop(&qp->rq, &responder->wqe);
         }
@@ -132,7 +132,7 @@ static int take_wqe(VcxQp *qp, VcxSrq *srq, Error **errp)
     if (responder->has_wqe) {
         trace_vcx_recv_wqe(qp->obj.number, responder->wqe.counter,
                            responder->wqe.sgl.length);
-        VCX_OBSERVE(qp->fn, receive_taken, qp, srq);
+        VCX_OBSERVE(qp->obj.fn, receive_taken, qp, srq);
     }
     if (responder->has_wqe && qp->service == ROCE_XRC) {
         responder->xrc_srq = srq;
@@ -246,10 +246,10 @@ static Outcome scatter(Incoming *in, const void *data, size_t len)
     VcxBuffer buffer = {
         &responder->wqe.sgl, &domain, VCX_MKEY_ACCESS_LOCAL_WRITE,
         .placer = goes_to_cqe(in) ? &vcx_no_placer :
-                  VCX_ASK(qp->fn, placer, qp, VCX_ARRIVAL_SEND, in->packet),
+                  VCX_ASK(qp->obj.fn, placer, qp, VCX_ARRIVAL_SEND, in->packet),
     };
 
-    if (!vcx_buffer_write(qp->fn, &buffer, responder->received, data, len,
+    if (!vcx_buffer_write(qp->obj.fn, &buffer, responder->received, data, len,
                           &in->err)) {
         if (vcx_buffer_lacks_page(&buffer) &&
             vcx_paging_receive(qp, in->srq, responder->received, len,
@@ -269,7 +269,7 @@ static Outcome check_shared_room(Incoming *in)
     VcxQp *qp = in->qp;
 
     return in->srq && qp->service == ROCE_UD && !qp->responder.has_wqe &&
-           vcx_rq_peek(qp->fn, &in->srq->wq, &qp->responder.wqe, NULL) > 0 ?
+           vcx_rq_peek(qp->obj.fn, &in->srq->wq, &qp->responder.wqe, NULL) > 0 ?
            check_room(in) : ACCEPTED;
 }
 
@@ -298,7 +298,7 @@ static Outcome serve_send(Incoming *in)
     }
 
     if (has(in, VCX_PKT_INVALIDATE) &&
-        !vcx_mkey_invalidate(in->qp->fn, &in->domain, packet->immediate,
+        !vcx_mkey_invalidate(in->qp->obj.fn, &in->domain, packet->immediate,
                              &in->err)) {
         return fail_receive(in, vcx_failure(VCX_SYNDROME_BIND), UNANSWERED);
     }
@@ -316,7 +316,7 @@ static Outcome check_allowed(Incoming *in, bool enabled, VcxMkeyAccess right)
         return invalid(in, "the QP does not allow %s",
                        VcxMkeyAccess_str(right));
     }
-    if (length > in->qp->fn->settings->quotas.message) {
+    if (length > in->qp->obj.fn->settings->quotas.message) {
         return invalid(in, "%u bytes are too many for a message", length);
     }
     return ACCEPTED;
@@ -334,7 +334,7 @@ static Outcome check_access(Incoming *in, bool enabled, VcxMkeyAccess right,
 
     /* The key of an empty access is not looked at. */
     if (outcome == ACCEPTED && length &&
-        !vcx_mkey_translate(in->qp->fn, &in->domain, right, packet->key,
+        !vcx_mkey_translate(in->qp->obj.fn, &in->domain, right, packet->key,
                             packet->address, length, extent, &in->err)) {
         if (extent->denial != VCX_DENIAL_ABSENT) {
             return deny(in, right, extent->denial);
@@ -376,7 +376,7 @@ static Outcome serve_write(Incoming *in)
     VcxSgl sgl;
     VcxBuffer buffer = {
         &sgl, &in->domain, VCX_MKEY_ACCESS_REMOTE_WRITE,
-        .placer = VCX_ASK(qp->fn, placer, qp, VCX_ARRIVAL_WRITE, packet),
+        .placer = VCX_ASK(qp->obj.fn, placer, qp, VCX_ARRIVAL_WRITE, packet),
     };
     uint64_t end = responder->received + packet->length;
 
@@ -397,7 +397,7 @@ static Outcome serve_write(Incoming *in)
         return outcome;
     }
 
-    if (!vcx_buffer_write(qp->fn, &buffer, responder->received,
+    if (!vcx_buffer_write(qp->obj.fn, &buffer, responder->received,
                           packet->payload, packet->length, &in->err)) {
         return refuse_write(in, buffer.denial, &responder->target,
                             responder->received);
@@ -451,14 +451,15 @@ static Outcome serve_atomic(Incoming *in)
 
         error_setg(&in->err, "rkey 0x%x has no writable page at 0x%" PRIx64,
                    packet->key, packet->address);
-        return VCX_HAS(qp->fn, PAGING_ATOMICS) ?
+        return VCX_HAS(qp->obj.fn, PAGING_ATOMICS) ?
                refuse_write(in, extent.denial, &operand, 0) :
                deny(in, VCX_MKEY_ACCESS_ATOMIC, extent.denial);
     }
     if (extent.length < sizeof(value)) {
         return invalid(in, "the atomic's operand is not in one piece");
     }
-    if (!vcx_dma_read(qp->fn, extent.addr, &value, sizeof(value), &in->err)) {
+    if (!vcx_dma_read(qp->obj.fn, extent.addr, &value, sizeof(value),
+                      &in->err)) {
         return deny(in, VCX_MKEY_ACCESS_ATOMIC, VCX_DENIAL_BUS);
     }
 
@@ -466,7 +467,7 @@ static Outcome serve_atomic(Incoming *in)
     if (has(in, VCX_PKT_FETCH_ADD) || original == packet->compare) {
         value = cpu_to_le64(packet->swap_add +
                             (has(in, VCX_PKT_FETCH_ADD) ? original : 0));
-        if (!vcx_dma_write(qp->fn, extent.addr, &value, sizeof(value),
+        if (!vcx_dma_write(qp->obj.fn, extent.addr, &value, sizeof(value),
                            &in->err)) {
             return deny(in, VCX_MKEY_ACCESS_ATOMIC, VCX_DENIAL_BUS);
         }
@@ -497,7 +498,7 @@ static Outcome check_packet(Incoming *in)
                        length, vcx_packet_opcode(in->packet), qp->mtu);
     }
     if (!has_payload && !vcx_reply_has_room(qp)) {
-        VCX_OBSERVE(qp->fn, reads_exceeded, qp, in->packet);
+        VCX_OBSERVE(qp->obj.fn, reads_exceeded, qp, in->packet);
         return invalid(in, "too many reads and atomics are outstanding");
     }
     return ACCEPTED;
@@ -507,7 +508,7 @@ static Outcome find_xrc_srq(Incoming *in)
 {
     VcxQp *qp = in->qp;
 
-    in->srq = vcx_find(qp->fn, VCX_KIND_XRC_SRQ, in->packet->xrc_srq);
+    in->srq = vcx_find(qp->obj.fn, VCX_KIND_XRC_SRQ, in->packet->xrc_srq);
     if (!in->srq || in->srq->xrcd != QPC_GET(qp, xrcd) ||
         (qp->responder.xrc_srq && qp->responder.xrc_srq != in->srq)) {
         return invalid(in, "SRQ 0x%x is not one that this message may use",
@@ -684,7 +685,7 @@ void vcx_responder_receive(VcxQp *qp, const VcxPacket *packet)
         !responder->established) {
         responder->established = true;
         vcx_event_post_for_queue(
-            qp->fn, MLX5_EVENT_TYPE_CODING_COMMUNICATION_ESTABLISHED,
+            qp->obj.fn, MLX5_EVENT_TYPE_CODING_COMMUNICATION_ESTABLISHED,
             qp->obj.number);
     }
     if (vcx_qp_is_reliable(qp) ? !sequence_reliable(qp, packet, psn)
@@ -692,7 +693,7 @@ void vcx_responder_receive(VcxQp *qp, const VcxPacket *packet)
         return;
     }
 
-    VCX_OBSERVE(qp->fn, serving, qp, packet);
+    VCX_OBSERVE(qp->obj.fn, serving, qp, packet);
     outcome = serve(&in);
     if (outcome == ACCEPTED) {
         accept_packet(&in);

@@ -49,7 +49,7 @@ static bool is_privileged(VcxQp *qp)
 
 static uint64_t locked_bits(VcxQp *qp)
 {
-    const VcxFunction *fn = qp->fn;
+    const VcxFunction *fn = qp->obj.fn;
 
     return (VCX_HAS(fn, UMR_ATOMIC) ? 0 : VCX_UMR_MASK_ATOMIC) |
            (VCX_HAS(fn, UMR_PAGE_SIZE) ? 0 : VCX_UMR_MASK_PAGE_SIZE) |
@@ -120,7 +120,7 @@ static bool merge_context(VcxQp *qp, const UmrWqe *wqe, uint8_t *mkc,
                    "be changed", ctz64(refused));
         return false;
     }
-    return vcx_mkey_check_context(qp->fn, mkc, errp);
+    return vcx_mkey_check_context(qp->obj.fn, mkc, errp);
 }
 
 static VcxSyndrome fetch_list(VcxQp *qp, const UmrWqe *wqe, size_t size,
@@ -142,7 +142,7 @@ static VcxSyndrome fetch_list(VcxQp *qp, const UmrWqe *wqe, size_t size,
                    sgl.length, len);
         return VCX_SYNDROME_LOCAL_LENGTH;
     }
-    return vcx_buffer_read(qp->fn, &buffer, 0, list, len, errp) ?
+    return vcx_buffer_read(qp->obj.fn, &buffer, 0, list, len, errp) ?
            VCX_SYNDROME_NONE : VCX_SYNDROME_LOCAL_PROTECTION;
 }
 
@@ -158,11 +158,11 @@ static VcxSyndrome load_list(VcxQp *qp, VcxMkey *mkey, const UmrWqe *wqe,
         offset = deposit64(be16_to_cpu(wqe->umr.offset), 16, 32,
                            be32_to_cpu(wqe->umr.offset_high));
     }
-    if (offset > UINT16_MAX && !VCX_HAS(qp->fn, UMR_EXTENDED_OFFSET)) {
+    if (offset > UINT16_MAX && !VCX_HAS(qp->obj.fn, UMR_EXTENDED_OFFSET)) {
         error_setg(errp, "the offset has more than 16 bits");
         return VCX_SYNDROME_BIND;
     }
-    vcx_charge(qp->fn->adapter, len);
+    vcx_charge(qp->obj.fn->adapter, len);
     syndrome = fetch_list(qp, wqe, size, list, len, errp);
     if (!syndrome && trace_event_get_state_backends(TRACE_VCX_DUMP_UMR_LIST)) {
         g_autofree char *text = vcx_dump(list, len);
@@ -195,7 +195,7 @@ VcxSyndrome vcx_umr_execute(VcxQp *qp, const VcxRequest *request, Error **errp)
     }
 
     /* The low byte may be the old one or the new, so the index decides. */
-    mkey = vcx_find(qp->fn, VCX_KIND_MKEY, FIELD_EX32(key, VCX_KEY, INDEX));
+    mkey = vcx_find(qp->obj.fn, VCX_KIND_MKEY, FIELD_EX32(key, VCX_KEY, INDEX));
     if (!mkey) {
         error_setg(errp, "key 0x%x does not exist", key);
         return VCX_SYNDROME_BIND;

@@ -56,9 +56,11 @@ static VcxQpWait *request_wait(const VcxQp *qp)
     const VcxRequest *request = QTAILQ_FIRST(&requester->requests);
 
     if (!request) {
-        return vcx_sq_is_empty(&qp->sq) || !qp->fn->adapter->observer ? NULL :
-               wait_new(VCX_WAIT_CAUSE_CHECK, "its next request starts late, "
-                        "because checking is on");
+        return vcx_sq_is_empty(&qp->sq) || !qp->obj.fn->adapter->observer ?
+                   NULL :
+                   wait_new(VCX_WAIT_CAUSE_CHECK,
+                            "its next request starts late, "
+                            "because checking is on");
     }
     if (request->fate.dropped ||
         (request->fate.rule && requester->paused && !request->executed)) {

@@ -1,0 +1,43 @@
+/*
+ * vcx: the class of each kind of object
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/eth/steering.h"
+#include "hw/rdma/fw/command.h"
+
+/* Such an object is nothing but its number. */
+#define BARE(name) \
+    (&(const VcxObjectClass) { VCX_KIND_##name, sizeof(VcxObject) })
+
+static const VcxObjectClass *const classes[VCX_KIND__MAX] = {
+    BARE(PD),
+    BARE(UAR),
+    BARE(TRANSPORT_DOMAIN),
+    BARE(XRCD),
+    &vcx_counter_set_class,
+    &vcx_mkey_class,
+    &vcx_eq_class,
+    &vcx_cq_class,
+    &vcx_rmp_class,
+    &vcx_xrc_srq_class,
+    &vcx_qp_class,
+    &vcx_tis_class,
+    &vcx_eth_sq_class,
+    &vcx_eth_rq_class,
+    &vcx_rqt_class,
+    &vcx_tir_class,
+    &vcx_flow_table_class,
+};
+
+const VcxObjectClass *vcx_class_of(unsigned kind)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
+        if (classes[i]->kind == kind) {
+            return classes[i];
+        }
+    }
+    return NULL;
+}
