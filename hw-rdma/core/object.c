@@ -6,8 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/bitmap.h"
-#include "hw/rdma/core/limits.h"
-#include "hw/rdma/core/object.h"
+#include "hw/rdma/core/function.h"
 #include "hw/rdma/trace.h"
 
 typedef struct KindInfo {
@@ -224,4 +223,17 @@ void vcx_object_hold(VcxObject *obj, VcxObject *target)
 {
     target->users++;
     obj->held = g_slist_prepend(obj->held, target);
+}
+
+void *vcx_object_load_hold(VcxObject *obj, VcxStream *s, VcxKind kind,
+                           uint32_t number)
+{
+    VcxObject *target = vcx_find(obj->fn, kind, number);
+
+    if (!vcx_require(s, target, "there is no %s 0x%x", kinds[kind].name,
+                     number)) {
+        return NULL;
+    }
+    vcx_object_hold(obj, target);
+    return target;
 }

@@ -7,6 +7,9 @@
 #ifndef VCX_CORE_OBJECT_H
 #define VCX_CORE_OBJECT_H
 
+#include "hw/rdma/core/stream.h"
+
+/* Saved states have these numbers, so new kinds go at the end. */
 typedef enum VcxKind {
     VCX_KIND_PD,
     VCX_KIND_UAR,
@@ -41,6 +44,11 @@ typedef struct VcxObjectClass {
     void (*finalize)(VcxObject *obj);
     /* Returns the QAPI struct that lists it. */
     void *(*describe)(const VcxObject *obj);
+
+    /* Its plain fields.  These two then deal with the rest, and check all. */
+    const VMStateDescription *vmsd;
+    void (*save)(VcxObject *obj, VcxStream *s);
+    void (*load)(VcxObject *obj, VcxStream *s);
 } VcxObjectClass;
 
 /* The first member of every object. */
@@ -101,6 +109,10 @@ void vcx_object_mark_undestroyed(VcxObjects *objects, VcxObject *obj);
 
 /* Keeps @target alive for as long as @obj lives. */
 void vcx_object_hold(VcxObject *obj, VcxObject *target);
+
+/* The same on loading.  Returns NULL, failing that, if there is no target. */
+void *vcx_object_load_hold(VcxObject *obj, VcxStream *s, VcxKind kind,
+                           uint32_t number);
 
 /* Frees an object that was never added. */
 void vcx_object_free(VcxObject *obj);

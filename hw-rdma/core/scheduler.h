@@ -9,6 +9,7 @@
 
 #include "qemu/queue.h"
 #include "qemu/units.h"
+#include "hw/rdma/core/stream.h"
 
 /*
  * How much the device does before it lets go of the main loop.  Work is
@@ -23,6 +24,7 @@ typedef struct VcxAdapter VcxAdapter;
 /*
  * Lanes share the device's time equally, and within a lane work takes turns.
  * So thousands of busy QPs in one do not keep a command or an ACK waiting.
+ * Saved states have these numbers, so new lanes go at the end.
  */
 typedef enum VcxLane {
     /* Commands, Ethernet, the drivers' own QPs and all else. */
@@ -118,5 +120,15 @@ static inline void vcx_work_cancel(VcxWork *work)
 
 /* Work in a closed lane keeps its place until the lane is opened. */
 void vcx_lane_set_closed(VcxAdapter *adapter, VcxLane lane, bool closed);
+
+/*
+ * Whoever owns a work saves it, after the scheduler itself.  When all is
+ * loaded, vcx_scheduler_resume() puts each back in its place.
+ */
+void vcx_scheduler_save(VcxScheduler *scheduler, VcxStream *s);
+void vcx_scheduler_load(VcxScheduler *scheduler, VcxStream *s);
+void vcx_work_save(VcxWork *work, VcxStream *s);
+void vcx_work_load(VcxWork *work, VcxStream *s);
+void vcx_scheduler_resume(VcxStream *s);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/vcx-regs.h"
+#include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/core/dma.h"
 #include "hw/rdma/queue/ring.h"
@@ -102,4 +103,58 @@ bool vcx_ring_produce(const VcxRing *ring, uint32_t index,
     assert(run >= len);
     *owner = deposit32(*owner, 0, 1, index >> ring->log_size);
     return vcx_dma_publish(ring->fn, addr, entry, len, errp);
+}
+
+static const VMStateDescription vmstate_ring = {
+    .name = "vcx/ring",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(offset, VcxRing),
+        VMSTATE_UINT8(page_shift, VcxRing),
+        VMSTATE_UINT8(log_size, VcxRing),
+        VMSTATE_UINT8(log_stride, VcxRing),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+void vcx_ring_save(const VcxRing *ring, VcxStream *s)
+{
+    vcx_save_fields(s, &vmstate_ring, ring);
+    for (size_t i = 0; i < ring->page_count; i++) {
+        uint64_t addr = cpu_to_be64(ring->pages[i]);
+
+        vcx_save_bytes(s, &addr, sizeof(addr));
+    }
+}
+
+bool vcx_ring_load(VcxFunction *fn, VcxRing *ring, VcxStream *s,
+                   unsigned max_log_size, unsigned min_log_stride,
+                   unsigned max_log_stride)
+{
+    g_autofree uint8_t *addresses = NULL;
+    VcxRing shape = { };
+    VcxPageList list;
+
+    vcx_load_fields(s, &vmstate_ring, &shape);
+    vcx_require_range(s, "the log of a ring's size", shape.log_size, 0,
+                      max_log_size);
+    vcx_require_range(s, "the log of a ring's stride", shape.log_stride,
+                      min_log_stride, max_log_stride);
+    if (!vcx_require_range(s, "a ring's page shift", shape.page_shift,
+                           VCX_PAGE_SHIFT,
+                           VCX_PAGE_SHIFT + VCX_MAX_PAGE_SHIFT) ||
+        !vcx_require(s, shape.offset < BIT_ULL(shape.page_shift) &&
+                     QEMU_IS_ALIGNED(shape.offset, VCX_WQE_BLOCK),
+                     "a ring cannot start at offset %" PRIu64, shape.offset)) {
+        return false;
+    }
+
+    list = (VcxPageList) {
+        .page_shift = shape.page_shift,
+        .offset = shape.offset,
+    };
+    list.count = vcx_pages_needed(&list, shape.log_size + shape.log_stride);
+    list.addresses = addresses = g_malloc_n(list.count, sizeof(uint64_t));
+    return vcx_load_bytes(s, addresses, list.count * sizeof(uint64_t)) &&
+           vcx_ring_init(fn, ring, &list, shape.log_size, shape.log_stride,
+                         vcx_load_errp(s));
 }

@@ -59,4 +59,9 @@ bool vcx_ring_write(const VcxRing *ring, uint32_t index,
 bool vcx_ring_produce(const VcxRing *ring, uint32_t index,
                       void *entry, size_t len, Error **errp);
 
+void vcx_ring_save(const VcxRing *ring, VcxStream *s);
+bool vcx_ring_load(VcxFunction *fn, VcxRing *ring, VcxStream *s,
+                   unsigned max_log_size, unsigned min_log_stride,
+                   unsigned max_log_stride);
+
 #endif

@@ -143,3 +143,48 @@ void vcx_rq_reset(VcxRecvQueue *rq)
 {
     rq->posted = rq->taken = rq->head = 0;
 }
+
+const VMStateDescription vmstate_vcx_sq = {
+    .name = "vcx/send-queue",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT16(posted, VcxSendQueue),
+        VMSTATE_UINT16(fetched, VcxSendQueue),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const VMStateDescription vmstate_vcx_rq = {
+    .name = "vcx/receive-queue",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT16(posted, VcxRecvQueue),
+        VMSTATE_UINT16(taken, VcxRecvQueue),
+        VMSTATE_UINT16(head, VcxRecvQueue),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+void vcx_sq_save(const VcxSendQueue *sq, VcxStream *s)
+{
+    vcx_save_fields(s, &vmstate_vcx_sq, sq);
+    vcx_ring_save(&sq->ring, s);
+}
+
+void vcx_sq_load(VcxFunction *fn, VcxSendQueue *sq, VcxStream *s)
+{
+    vcx_load_fields(s, &vmstate_vcx_sq, sq);
+    vcx_ring_load(fn, &sq->ring, s, VCX_LOG_MAX_WQ_SIZE, VCX_LOG_WQE_BLOCK,
+                  VCX_LOG_WQE_BLOCK);
+}
+
+void vcx_rq_save(const VcxRecvQueue *rq, VcxStream *s)
+{
+    vcx_save_fields(s, &vmstate_vcx_rq, rq);
+    vcx_ring_save(&rq->ring, s);
+}
+
+void vcx_rq_load(VcxFunction *fn, VcxRecvQueue *rq, VcxStream *s)
+{
+    vcx_load_fields(s, &vmstate_vcx_rq, rq);
+    vcx_ring_load(fn, &rq->ring, s, VCX_LOG_MAX_WQ_SIZE, VCX_LOG_OCTOWORD,
+                  ctz32(VCX_MAX_RECV_WQE));
+}

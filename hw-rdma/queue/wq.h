@@ -80,4 +80,13 @@ int vcx_rq_peek(VcxFunction *fn, VcxRecvQueue *rq, VcxRecvWqe *wqe,
 void vcx_rq_pop(VcxRecvQueue *rq, const VcxRecvWqe *wqe);
 void vcx_rq_reset(VcxRecvQueue *rq);
 
+/* These have how far the driver and the device have come, and no more. */
+extern const VMStateDescription vmstate_vcx_sq, vmstate_vcx_rq;
+
+/* What the queue's context says is left to the caller. */
+void vcx_sq_save(const VcxSendQueue *sq, VcxStream *s);
+void vcx_sq_load(VcxFunction *fn, VcxSendQueue *sq, VcxStream *s);
+void vcx_rq_save(const VcxRecvQueue *rq, VcxStream *s);
+void vcx_rq_load(VcxFunction *fn, VcxRecvQueue *rq, VcxStream *s);
+
 #endif
