@@ -7,7 +7,7 @@ datadir = get_option('datadir')
 top = meson.project_source_root()
 
 bytecode = ['vcxlib/__pycache__']
-foreach package : ['bench', 'build', 'card', 'guest']
+foreach package : ['agent', 'bench', 'build', 'cli', 'common', 'realhost', 'vm']
   bytecode += 'vcxlib' / package / '__pycache__'
 endforeach
 install_subdir(top / 'scripts', install_dir: home, exclude_directories: bytecode)

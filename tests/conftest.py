@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from harness import start_guests
-from mkeys import scenario_guest
+from support.harness import start_guests
+from support.mkeys import scenario_guest
 
 GUESTS = pytest.StashKey[list]()
 PASSED = pytest.StashKey[bool]()

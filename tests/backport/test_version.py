@@ -3,8 +3,8 @@
 
 import re
 
-from command import shell
-from vcxlib.paths import QEMU
+from support.command import shell
+from vcxlib.build.paths import QEMU
 
 
 def test_qemu_is_the_backport():

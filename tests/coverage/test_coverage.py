@@ -6,7 +6,7 @@ import json
 import re
 import subprocess
 
-from vcxlib.paths import BUILD, QEMU_BUILD
+from vcxlib.build.paths import BUILD, QEMU_BUILD
 
 LEAST_PERCENT = 97
 

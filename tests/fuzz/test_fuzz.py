@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from vcxlib.paths import BUILD, QEMU_BUILD, SOURCE
+from vcxlib.build.paths import BUILD, QEMU_BUILD, SOURCE
 
 SECONDS = int(os.environ.get("VCX_FUZZ_SECONDS", 20 * 60))
 SEED = int(os.environ.get("VCX_TEST_SEED", 1))

@@ -8,12 +8,13 @@ import re
 
 import pytest
 
-from cards import (FIRST, MODULE, OURS, SECOND, STOCK, assert_untouched,
-                   bound_guest, drivers, rdma_device, refusal, sysfs,
-                   unbound_guest, unbroken_stream, write_on_first)
-from complaints import expect_fatal_error
-from mkeys import wait_for_recovery
-from vcxlib.card.report import anonymous
+from support.cards import (FIRST, MODULE, OURS, SECOND, STOCK,
+                           assert_untouched, bound_guest, drivers, rdma_device,
+                           refusal, sysfs, unbound_guest, unbroken_stream,
+                           write_on_first)
+from support.complaints import expect_fatal_error
+from support.mkeys import wait_for_recovery
+from vcxlib.realhost.report import anonymous
 
 DEVICES = "/sys/module/vcx_ib/parameters/devices"
 

@@ -3,10 +3,10 @@
 
 import pytest
 
-import mkeys
-from harness import ALWAYS_DEVICE
-from mkeys import (DEBUGFS, MIB, PAGE, RELAXED, WRITABLE, Access, Shell,
-                   counting, stock)
+from support import mkeys
+from support.harness import ALWAYS_DEVICE
+from support.mkeys import (DEBUGFS, MIB, PAGE, RELAXED, WRITABLE, Access,
+                           Shell, counting, stock)
 
 
 def without(*features):

@@ -5,9 +5,8 @@ import itertools
 import tomllib
 from pathlib import Path
 
-import comparison
-import nvme
-from recording import EVENTS, Message, Recording
+from support import comparison, nvme
+from support.recording import EVENTS, Message, Recording
 
 ENTRIES = tomllib.loads(
     Path(__file__).with_name("differences.toml").read_text())["difference"]

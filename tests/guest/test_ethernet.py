@@ -12,7 +12,7 @@ import threading
 
 import pytest
 
-from harness import DEADLINE
+from support.harness import DEADLINE
 
 SERVER = "10.0.2.100", 7000
 SIZE = 4 << 20

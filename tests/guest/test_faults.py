@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from complaints import expect_fatal_error, expect_refusal, timed_out
-from mkeys import cause_fatal_error, drop_idle_keys
+from support.complaints import expect_fatal_error, expect_refusal, timed_out
+from support.mkeys import cause_fatal_error, drop_idle_keys
 
 
 @pytest.fixture

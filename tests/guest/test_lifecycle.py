@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from complaints import expect_fatal_error
-from mkeys import (DEBUGFS, allow_recovery, cause_fatal_error, counting,
-                   has_cache_files, wait_for_recovery)
-from vcxlib.machine import nic_arguments
+from support.complaints import expect_fatal_error
+from support.mkeys import (DEBUGFS, allow_recovery, cause_fatal_error,
+                           counting, has_cache_files, wait_for_recovery)
+from vcxlib.vm.machine import nic_arguments
 
 MODULES = {"vcx": "vcx_ib", "mlx5": "mlx5_ib"}
 

@@ -4,7 +4,7 @@
 import math
 import re
 
-from limits import COUNTS, REACHED
+from support.limits import COUNTS, REACHED
 
 # An address handle is only memory, and Ethernet has no virtual lanes.
 NO_LIMITS = {"max_ah", "max_vl_num"}

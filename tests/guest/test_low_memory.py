@@ -3,8 +3,8 @@
 
 import pytest
 
-from debug_kernel import called_by, failing, not_within
-from mkeys import Refused, Shell, age, assert_stock_agrees, table
+from support.debug_kernel import called_by, failing, not_within
+from support.mkeys import Refused, Shell, age, assert_stock_agrees, table
 
 
 def total(guest, column):

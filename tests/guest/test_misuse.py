@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from mkeys import assert_stock_agrees, objects, objects_but_keys
-from vcxlib.paths import SOURCE
+from support.mkeys import assert_stock_agrees, objects, objects_but_keys
+from vcxlib.build.paths import SOURCE
 
 # These need the adapter's help, and have tests of their own below.
 STAGED = {"faulting_window_is_rebound", "refused_destruction_unpins",

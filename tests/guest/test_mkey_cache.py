@@ -7,9 +7,10 @@ import json
 
 import pytest
 
-from mkeys import (DEBUGFS, NO_KEYS, PAGE, REFUSAL, WRITABLE, Access, Shell,
-                   assert_stock_agrees, counting, drop_idle_keys,
-                   has_cache_files, read, table, tracing, write)
+from support.mkeys import (DEBUGFS, NO_KEYS, PAGE, REFUSAL, WRITABLE, Access,
+                           Shell, assert_stock_agrees, counting,
+                           drop_idle_keys, has_cache_files, read, table,
+                           tracing, write)
 
 # Each round takes two keys.  Larger MRs would choose their entry by how
 # contiguous their pages happen to be.

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from cases import CASES, FREE, no_page, run_cases
-from mkeys import assert_stock_agrees
+from support.cases import CASES, FREE, no_page, run_cases
+from support.mkeys import assert_stock_agrees
 from vcxlib.build import steps
 from vcxlib.build.ingredients import guest_root, newest_root
-from vcxlib.paths import BUILD
+from vcxlib.build.paths import BUILD
 
 # They reach all that guest-driver/probes.c makes differ, which for paging is
 # a half of odp_pages.c.

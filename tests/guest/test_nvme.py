@@ -3,9 +3,9 @@
 
 import json
 
-import mkeys
-from complaints import expect_fatal_error
-from nvme import CONNECT, NAME, SRQ_SIZE, START_TARGET, STOP_TARGET
+from support import mkeys
+from support.complaints import expect_fatal_error
+from support.nvme import CONNECT, NAME, SRQ_SIZE, START_TARGET, STOP_TARGET
 
 
 def copy_and_compare(guest, block, count):

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-import mkeys
-from mkeys import MIB, Access, counting
+from support import mkeys
+from support.mkeys import MIB, Access, counting
 
 REMOTE_ACCESS_ERROR = 10
 LEVELS = ["pbl-hop-num", "ba-pg-shift", "buf-pg-shift"]

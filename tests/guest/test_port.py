@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-import cards
+from support import cards
 
 HW_COUNTERS = """
     duplicate_request implied_nak_seq_err lifespan local_ack_timeout_err

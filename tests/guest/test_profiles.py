@@ -3,8 +3,8 @@
 
 import re
 
-from cards import rdma_device
-from profiles import CARDS
+from support.cards import rdma_device
+from support.profiles import CARDS
 
 SLOT = "1d"
 PAGES_TO_RUN = 1024

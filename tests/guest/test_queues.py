@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness import ALWAYS_IOMMU
+from support.harness import ALWAYS_IOMMU
 
 # For a ring of 64 KiB at this many KiB into a huge page: log2 of the page
 # size and the offset in 64ths, of a QP, an SRQ and a CQ.

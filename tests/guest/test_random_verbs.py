@@ -3,7 +3,7 @@
 
 import pytest
 
-from guest.random_verbs import stress
+from support.random_verbs import stress
 
 
 @pytest.mark.lengthy

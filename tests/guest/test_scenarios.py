@@ -6,11 +6,11 @@ import os
 
 import pytest
 
-import mkeys
-from complaints import expect_fatal_error
-from mkeys import (DEBUGFS, MIB, NO_KEYS, PAGE, REFUSAL, RELAXED, WRITABLE,
-                   Access, Refused, Shell, age, counting, read, stock, tracing,
-                   write)
+from support import mkeys
+from support.complaints import expect_fatal_error
+from support.mkeys import (DEBUGFS, MIB, NO_KEYS, PAGE, REFUSAL, RELAXED,
+                           WRITABLE, Access, Refused, Shell, age, counting,
+                           read, stock, tracing, write)
 
 UMR_FAILED = "vcx_ib: UMR failed with syndrome 0x6"
 UMR_TIMED_OUT = "vcx_ib: UMR timed out"

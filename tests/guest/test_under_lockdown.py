@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What kernel lockdown leaves of the cache's debugfs files."""
 
-from mkeys import DEBUGFS, assert_stock_agrees, table
+from support.mkeys import DEBUGFS, assert_stock_agrees, table
 
 
 def test_table_stays_readable(debug_guest):

@@ -3,7 +3,7 @@
 
 import pytest
 
-from cases import OWN, SHARED, run_cases
+from support.cases import OWN, SHARED, run_cases
 
 
 @pytest.mark.parametrize("case", SHARED)

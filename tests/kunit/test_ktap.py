@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The reader of KUnit's results lets nothing bad through."""
 
-import ktap
+from support import ktap
 
 CONSOLE = """\
 <4>[    1.0] WARNING: before any suite

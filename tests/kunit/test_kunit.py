@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-import ktap
-from complaints import AFTER_DEATH, DEATH
-from debug_kernel import failing
-from vcxlib.paths import SOURCE
+from support import ktap
+from support.complaints import AFTER_DEATH, DEATH
+from support.debug_kernel import failing
+from vcxlib.build.paths import SOURCE
 
 SEED = int(os.environ.get("VCX_TEST_SEED", "1"))
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from launcher.rigged import FAKE_GUEST, in_shell, peak_mib, without_build
+from support.rigged import FAKE_GUEST, in_shell, peak_mib, without_build
 
 MOST_MIB = 128
 

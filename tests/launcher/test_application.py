@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from command import DEADLINE, VCX, complaint, copy_of_source, shell, vcx
-from vcxlib.paths import PREPARED, SOURCE
+from support.command import (DEADLINE, VCX, complaint, copy_of_source, shell,
+                             vcx)
+from vcxlib.build.paths import PREPARED, SOURCE
 
 EXAMPLE = SOURCE / "examples/cmake-app"
 

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 from vcxlib.bench import chart, checking, registration, traffic
+from vcxlib.bench.benchmarks import report
 from vcxlib.bench.result import Result, in_turn
-from vcxlib.bench.run import report
 
 FAST = Result("fast", "MiB/s", [90, 100, 900], [10, 10, 10], "A & B", 5)
 SLOW = Result("slow", "us", [4, 4, 5], [1, 2, 3], "C", 1, {"extra": 7})

@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from command import DEADLINE, VCX, vcx
-from harness import wait_until
+from support.command import DEADLINE, VCX, vcx
+from support.harness import wait_until
 from vcxlib.build import cache, project, stamps, util
-from vcxlib.paths import BUILD, INITRAMFS, QEMU
+from vcxlib.build.paths import BUILD, INITRAMFS, QEMU
 
 
 def test_second_build_makes_nothing():

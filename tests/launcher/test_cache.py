@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from command import DEADLINE
-from launcher.rigged import in_shell
-from vcxlib.paths import SOURCE
+from support.command import DEADLINE
+from support.rigged import in_shell
+from vcxlib.build.paths import SOURCE
 
 # The recipe is a script, which is told its folder as $0.
 BUILDER = [sys.executable, "-c", """if True:
     import subprocess, sys
     from vcxlib.build.cache import cached
-    from vcxlib.errors import VcxError
+    from vcxlib.common.errors import VcxError
 
     def make(folder):
         subprocess.run(["sh", "-ec", sys.argv[1], folder], check=True)

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from command import DEADLINE, VCX, complaint, vcx
-from vcxlib import cli
-from vcxlib.options import HAZARDS, machines_from
-from vcxlib.paths import SOURCE
+from support.command import DEADLINE, VCX, complaint, vcx
+from vcxlib.build.paths import SOURCE
+from vcxlib.cli.main import make_parser
+from vcxlib.cli.options import HAZARDS, machines_from
 
 EXAMPLES = SOURCE / "examples/hazards"
 COLD = ["--mkey-cache", "cold"]
@@ -23,7 +23,7 @@ WAITS = {"receive": "to post a receive.* for ever",
 
 
 def properties(words):
-    options = cli.make_parser([]).parse_args(["shell", *shlex.split(words)])
+    options = make_parser([]).parse_args(["shell", *shlex.split(words)])
     return machines_from(options)[0].device
 
 

@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from command import complaint, vcx
-from vcxlib import registry
-from vcxlib.tables import TABLES
+from support.command import complaint, vcx
+from vcxlib.common.tables import TABLES
+from vcxlib.vm import registry
 
 EAGAIN = "Resource temporarily unavailable"
 RULE = "cmd=CREATE_MKEY,after=1000000"

@@ -3,7 +3,7 @@
 
 import pytest
 
-from vcxlib.paths import SOURCE
+from vcxlib.build.paths import SOURCE
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_miscalibrated_tsc_is_given_up(rxe_guest):
     sources = rxe_guest.run(["python3", "-BSc", f"""if True:
         import sys
         sys.path.insert(0, "{SOURCE}/scripts")
-        from vcxlib.guest import clock
+        from vcxlib.agent import clock
         before = clock.SOURCE.read_text()
         with open("/dev/kmsg", "w") as log:
             log.write("<6>tsc: PIT calibration deviates from HPET: 1 9\\n")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from command import complaint
-from vcxlib import hostfiles, registry
-from vcxlib.errors import VcxError
+from support.command import complaint
+from vcxlib.common.errors import VcxError
+from vcxlib.vm import hostfiles, registry
 
 SUCCEED = "\nsend(EXIT, me, b'0')"
 

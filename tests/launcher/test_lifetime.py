@@ -9,9 +9,10 @@ import subprocess
 
 import pytest
 
-from command import DEADLINE, VCX, children, complaint, vcx, waiting_guest
-from harness import wait_until
-from vcxlib import registry
+from support.command import (DEADLINE, VCX, children, complaint, vcx,
+                             waiting_guest)
+from support.harness import wait_until
+from vcxlib.vm import registry
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL],

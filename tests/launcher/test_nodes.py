@@ -5,10 +5,10 @@ import functools
 
 import pytest
 
-from command import complaint, vcx
-from vcxlib.barrier import Barriers
-from vcxlib.errors import VcxError
-from vcxlib.parallel import as_finished
+from support.command import complaint, vcx
+from vcxlib.common.errors import VcxError
+from vcxlib.vm.barrier import Barriers
+from vcxlib.vm.parallel import as_finished
 
 # Each node writes half a line, and the rest once the other has too.
 SCRIPT = """

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from command import complaint, vcx
-from vcxlib import cli
-from vcxlib.machine import Share
-from vcxlib.options import shares_from
-from vcxlib.paths import SOURCE
+from support.command import complaint, vcx
+from vcxlib.build.paths import SOURCE
+from vcxlib.cli.main import make_parser
+from vcxlib.cli.options import shares_from
+from vcxlib.vm.machine import Share
 
 
 def parse(*words):
-    return cli.make_parser([]).parse_args(["run", *words])
+    return make_parser([]).parse_args(["run", *words])
 
 
 @pytest.mark.parametrize("option, words, meaning", [

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from command import DEADLINE, VCX, complaint, shell, vcx
+from support.command import DEADLINE, VCX, complaint, shell, vcx
 from vcxlib.build import own_kernel
 from vcxlib.build.kernel import GUEST_FRAGMENT, debug_kernel
 

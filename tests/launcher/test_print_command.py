@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 
-from command import DEADLINE, vcx
-from harness import wait_until
+from support.command import DEADLINE, vcx
+from support.harness import wait_until
 
 
 @pytest.mark.lengthy

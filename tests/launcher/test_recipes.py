@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from command import DEADLINE, VCX
-from complaints import expect_fatal_error, expect_refusal
-from vcxlib.paths import SOURCE
+from support.command import DEADLINE, VCX
+from support.complaints import expect_fatal_error, expect_refusal
+from vcxlib.build.paths import SOURCE
 
 PAGE = (SOURCE / "docs/recipes.md").read_text()
 RECIPES = dict(re.findall(r"^## (.*?)\n.*?^```console\n(.*?)^```$", PAGE,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from command import DEADLINE, VCX, complaint, vcx
+from support.command import DEADLINE, VCX, complaint, vcx
 
 # These need no adapter, and this guest boots soonest.
 RUN = ["run", "--driver", "rxe"]

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from command import VCX, complaint, shell
-from launcher.fuse_client import FuseClient
-from vcxlib import virtiofs, vm
+from support.command import VCX, complaint, shell
+from support.fuse_client import FuseClient
 from vcxlib.build import own_kernel
 from vcxlib.build.kernel import GUEST_FRAGMENT
-from vcxlib.machine import Machine, Share
+from vcxlib.vm import launch, virtiofs
+from vcxlib.vm.machine import Machine, Share
 
 SUCCEED = "\nsend(EXIT, me, b'0')"
 
@@ -28,7 +28,8 @@ def client(tmp_path):
 
     def connect(read_only=False):
         server = stack.enter_context(virtiofs.serve(
-            Share(tmp_path / "share", read_only), Machine(), vm.unique_name()))
+            Share(tmp_path / "share", read_only), Machine(),
+            launch.unique_name()))
         return FuseClient(server.connection, stack)
 
     with contextlib.ExitStack() as stack:

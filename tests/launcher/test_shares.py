@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from command import VCX, children, shell, vcx
-from harness import machine, wait_until
-from launcher.rigged import in_shell
-from vcxlib import vm
-from vcxlib.barrier import Barriers
-from vcxlib.logs import Logs
-from vcxlib.machine import Share
+from support.command import VCX, children, shell, vcx
+from support.harness import machine, wait_until
+from support.rigged import in_shell
+from vcxlib.vm import launch
+from vcxlib.vm.barrier import Barriers
+from vcxlib.vm.logs import Logs
+from vcxlib.vm.machine import Share
 
 
 @pytest.fixture(scope="module")
@@ -247,8 +247,8 @@ def test_open_file_survives_saving_and_resuming(boot, tmp_path, outside):
     Path("go").touch()
     again, logs = machine(qemu_args=["-incoming", "defer"], **settings), Logs()
     with (logs.open([again], outside / "console", outside / "qemu"),
-          vm.paused(again, vm.unique_name(), logs, None, Barriers(1)) as second
-          ):
+          launch.paused(again, launch.unique_name(), logs, None,
+                        Barriers(1)) as second):
         second.qmp.execute("migrate-incoming", uri=f"file:{outside}/saved")
         await_migration(second.qmp)
         second.qmp.execute("cont")

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from command import VCX, complaint, vcx
-from launcher.rigged import in_shell, without_build
-from launcher.volume import check_output_of
-from vcxlib import registry
+from support.command import VCX, complaint, vcx
+from support.rigged import in_shell, without_build
+from support.volume import check_output_of
 from vcxlib.build.ingredients import guest_root, virtiofsd
+from vcxlib.vm import registry
 
 RUN = ["run", "--driver", "rxe"]
 FULL = "No space left on device"

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from command import DEADLINE, VCX
-from vcxlib import signals
+from support.command import DEADLINE, VCX
+from vcxlib.cli import signals
 
 # Signals the launcher, and waits for that to come back as `how`.
 TRAP = """

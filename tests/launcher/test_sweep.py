@@ -3,8 +3,8 @@
 
 import pytest
 
-from command import vcx
-from vcxlib.sweep import plan
+from support.command import vcx
+from vcxlib.cli.sweep import plan
 
 # Behaves in a different way for each CQ that it cannot have.
 SCRIPT = """

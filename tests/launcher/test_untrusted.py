@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from command import complaint, vcx
-from vcxlib.channel import RELAYS_AT_ONCE
+from support.command import complaint, vcx
+from vcxlib.common.channel import RELAYS_AT_ONCE
 
 SUCCEED = "\nsend(EXIT, me, b'0')"
 NONSENSE = {

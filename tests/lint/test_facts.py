@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
-from vcxlib import facts
-from vcxlib.errors import VcxError
-from vcxlib.paths import SOURCE
+from vcxlib.build.paths import SOURCE
+from vcxlib.cli import facts
+from vcxlib.common.errors import VcxError
 
 CATALOGUE = facts.read_catalogue()
 BY_ID = {fact.id: fact for fact in CATALOGUE.facts}

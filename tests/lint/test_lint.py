@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from vcxlib.build import ingredients, steps
+from vcxlib.build.paths import BUILD, SOURCE
 from vcxlib.build.util import locked, walk
-from vcxlib.paths import BUILD, SOURCE
 
 FOLDERS = [".ci", "examples", "guest-driver", "hw-rdma", "images", "include",
            "packaging", "qtest", "scripts", "survey", "tests"]

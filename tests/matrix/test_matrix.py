@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from profiles import CARDS
-from vcxlib.paths import SOURCE
+from support.profiles import CARDS
+from vcxlib.build.paths import SOURCE
 
 TESTS = ["tests/guest", *(f"tests/roce/test_programs.py::test_{name}"
                           for name in ("pingpong", "rping", "perftest"))]

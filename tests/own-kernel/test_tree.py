@@ -7,9 +7,9 @@ import shutil
 
 import pytest
 
-from command import shell, vcx
+from support.command import shell, vcx
 from vcxlib.build import kernel
-from vcxlib.paths import BUILD, SOURCE
+from vcxlib.build.paths import BUILD, SOURCE
 
 HOME = BUILD / "own-kernel"
 BUILD_DEADLINE = 3600

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from command import shell
+from support.command import shell
 from vcxlib.build import host
-from vcxlib.paths import BUILD
+from vcxlib.build.paths import BUILD
 
 SUDO = "sudo " if os.geteuid() else ""
 COLD_DEADLINE = 3600

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from command import shell, vcx
-from vcxlib.paths import BUILD, SOURCE
+from support.command import shell, vcx
+from vcxlib.build.paths import BUILD, SOURCE
 
 LAST_SCENE = "Resource temporarily unavailable"
 

@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from command import DEADLINE
-from harness import wait_until
-from vcxlib.paths import SOURCE
+from support.command import DEADLINE
+from support.harness import wait_until
+from vcxlib.build.paths import SOURCE
 
 URI = "qemu:///session"
 

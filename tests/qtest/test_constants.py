@@ -8,7 +8,7 @@ import re
 import subprocess
 
 from vcxlib.build import ingredients
-from vcxlib.paths import SOURCE
+from vcxlib.build.paths import SOURCE
 
 # What our headers take from QEMU's.
 QEMU = """

@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 
-from vcxlib.paths import QEMU, QEMU_BUILD
-from vcxlib.standalone import standalone_arguments
+from vcxlib.build.paths import QEMU, QEMU_BUILD
+from vcxlib.vm.standalone import standalone_arguments
 
 DEADLINE = 300
 

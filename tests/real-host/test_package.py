@@ -5,12 +5,12 @@ import os
 import shutil
 import subprocess
 
-from cards import (FIRST, OURS, SECOND, STOCK, assert_untouched, drivers,
-                   rdma_device, unbroken_stream, wait_for_first,
-                   write_on_first)
-from real_host import RealHost
+from support.cards import (FIRST, OURS, SECOND, STOCK, assert_untouched,
+                           drivers, rdma_device, unbroken_stream,
+                           wait_for_first, write_on_first)
+from support.real_host import RealHost
 from vcxlib.build.ingredients import guest_root
-from vcxlib.paths import BUILD
+from vcxlib.build.paths import BUILD
 
 # Not the guest's own command, which comes first on PATH.
 VCX = "/usr/bin/vcx"

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What bind, unbind and selftest warn of, refuse and find wrong."""
 
-from cards import (FIRST, MODULE, OURS, SECOND, STOCK, assert_untouched,
-                   bound_guest, drivers, netdev, rdma_device, refusal, sysfs,
-                   unbound_guest)
-from nvme import START_TARGET, STOP_TARGET
+from support.cards import (FIRST, MODULE, OURS, SECOND, STOCK,
+                           assert_untouched, bound_guest, drivers, netdev,
+                           rdma_device, refusal, sysfs, unbound_guest)
+from support.nvme import START_TARGET, STOP_TARGET
 
 
 def pretending(path, text, command):

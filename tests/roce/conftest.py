@@ -3,7 +3,7 @@
 
 import pytest
 
-from peers import Ends
+from support.peers import Ends
 
 DRIVERS = ("vcx", "mlx5")
 

@@ -6,8 +6,8 @@ A hazard is a line in QEMU's log, and so fails the test.
 
 import pytest
 
-from nvme import CONNECT, NAME, START_TARGET, STOP_TARGET
-from peers import Ends
+from support.nvme import CONNECT, NAME, START_TARGET, STOP_TARGET
+from support.peers import Ends
 
 
 @pytest.fixture(params=["vcx-to-mlx5", "mlx5-to-vcx"])

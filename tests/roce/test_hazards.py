@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from vcxlib.options import HAZARDS
-from vcxlib.paths import SOURCE
+from vcxlib.build.paths import SOURCE
+from vcxlib.cli.options import HAZARDS
 
 # What each is reported for.  The last gives itself away by wrong data.
 PROGRAMS = {

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from crowd import KIB, KINDS, PATIENT, Crowd, nothing_lost_or_repeated
-from harness import wait_until
+from support.crowd import KIB, KINDS, PATIENT, Crowd, nothing_lost_or_repeated
+from support.harness import wait_until
 from vcxlib.bench.lab import qemu_folder
 
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The kernel's NVMe over RDMA, between two guests."""
 
-from nvme import CONNECT, NAME, START_TARGET, STOP_TARGET
+from support.nvme import CONNECT, NAME, START_TARGET, STOP_TARGET
 
 
 def test_write_and_read_back(apart):

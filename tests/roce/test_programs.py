@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from peers import Ends
+from support.peers import Ends
 
 DEVICE = "-d $VCX_DEV"
 

@@ -5,10 +5,10 @@ import contextlib
 
 import pytest
 
-from harness import DEADLINE
-from peers import Ends
-from vcxlib import facts
+from support.harness import DEADLINE
+from support.peers import Ends
 from vcxlib.bench.lab import LISTENS_ON_TCP
+from vcxlib.cli import facts
 
 CATALOGUE = facts.read_catalogue()
 OBSERVABLE = [fact for fact in CATALOGUE.facts if fact.probe]

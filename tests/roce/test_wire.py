@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from peers import MIB, Ends, Transfer, addresses
+from support.peers import MIB, Ends, Transfer, addresses
 
 # The path MTU that each MTU of the netdev gives.
 PATH_MTUS = {400: 256, 700: 512, 1500: 1024, 2200: 2048, 9000: 4096}

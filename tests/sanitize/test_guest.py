@@ -3,9 +3,9 @@
 
 import pytest
 
-from complaints import expect_fatal_error
-from harness import wait_until
-from vcxlib.machine import nic_arguments
+from support.complaints import expect_fatal_error
+from support.harness import wait_until
+from vcxlib.vm.machine import nic_arguments
 
 PORT = ["-device", "pcie-root-port,id=bay"]
 

@@ -3,7 +3,7 @@
 
 import pytest
 
-from limits import COUNTS, REACHED
+from support.limits import COUNTS, REACHED
 
 STOCK_ONLY = {"max_rwq_indirection_tables", "max_wq_type_rq"}
 CASES = [(driver, name) for name in COUNTS for driver in ("vcx", "mlx5")

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from command import VCX
-from crowd import KIB, KINDS, PATIENT, Crowd, nothing_lost_or_repeated
-from peers import MIB, Ends, Transfer
+from support.command import VCX
+from support.crowd import KIB, KINDS, PATIENT, Crowd, nothing_lost_or_repeated
+from support.peers import MIB, Ends, Transfer
 from vcxlib.bench.lab import heap_bytes
 
 KEYS = 1_000_000

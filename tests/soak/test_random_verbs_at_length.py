@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Five minutes of random verbs, kills and rebinds on the debug kernel."""
 
-from guest.random_verbs import stress
+from support.random_verbs import stress
 
 
 def test_random_verbs_at_length(boot):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from peers import MIB, Ends, Transfer, addresses
+from support.peers import MIB, Ends, Transfer, addresses
 from vcxlib.bench.lab import heap_bytes
 
 REPEATS = 1000

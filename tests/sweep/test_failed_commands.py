@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Each command of vcx_ib's load, a transfer and its unload fails in turn."""
 
-from command import vcx
+from support.command import vcx
 
 # The driver is loaded when this starts, and the sweep unloads it afterwards.
 LIFE = """

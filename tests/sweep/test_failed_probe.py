@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from debug_kernel import called_by, failing, not_within
-from probe import DRIVER, FUNCTION, unbound
+from support.debug_kernel import called_by, failing, not_within
+from support.probe import DRIVER, FUNCTION, unbound
 
 # Probes with the first allocation failing, then the second, and so on until
 # there are no more, or only the MAD layer's hundreds of receive buffers, which

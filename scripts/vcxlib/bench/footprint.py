@@ -8,9 +8,9 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 
-from ..errors import VcxError
-from ..paths import SOURCE
-from ..vm import Vm
+from ..build.paths import SOURCE
+from ..common.errors import VcxError
+from ..vm.guest import Vm
 from .lab import Job, booted, heap_bytes, numbers, share_of_a_core
 from .result import Result, in_turn
 

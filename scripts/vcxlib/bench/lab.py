@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import VcxError
-from ..machine import Machine
-from ..session import session
-from ..vm import Vm
+from ..common.errors import VcxError
+from ..vm.guest import Vm
+from ..vm.machine import Machine
+from ..vm.session import session
 
 DEADLINE = 1800
 # QEMU's larger mappings are guest RAM and translated code.

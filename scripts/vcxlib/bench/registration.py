@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..vm import Vm
+from ..vm.guest import Vm
 from .lab import booted, numbers
 from .result import Result, in_turn
 

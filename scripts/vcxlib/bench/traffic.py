@@ -11,9 +11,9 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..errors import VcxError
-from ..network import cable
-from ..vm import Vm
+from ..common.errors import VcxError
+from ..vm.guest import Vm
+from ..vm.network import cable
 from .lab import booted, client_and_server
 from .result import Result, in_turn
 

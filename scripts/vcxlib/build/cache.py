@@ -9,8 +9,8 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from ..errors import VcxError, note
-from ..paths import CACHE
+from ..common.errors import VcxError, note
+from .paths import CACHE
 from .util import locked, require_network
 
 Input = Path | str

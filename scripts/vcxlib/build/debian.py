@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..errors import VcxError, note
-from ..paths import CACHE
+from ..common.errors import VcxError, note
+from .paths import CACHE
 from .util import locked, output
 
 SUITE = "trixie"

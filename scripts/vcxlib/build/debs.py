@@ -7,16 +7,14 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..errors import note
-from ..paths import BUILD, DRIVER, SOURCE
+from ..common.errors import note
 from . import host
+from .paths import BUILD, DRIVER, LIBRARY, REAL_HOST_CODE, SOURCE
 from .util import output, walk, write_depfile
 
 PACKAGING = SOURCE / "packaging"
 DKMS_RECIPE = PACKAGING / "vcx-ib-dkms"
 COPYRIGHT = PACKAGING / "copyright"
-LIBRARY = SOURCE / "scripts/vcxlib"
-SHARED_MODULES = ["__init__.py", "errors.py", "parser.py"]
 MANUAL = SOURCE / "docs/real-hosts.md"
 # What a build by hand leaves in guest-driver/.
 KBUILD_PRODUCTS = re.compile(
@@ -32,8 +30,8 @@ def control_files(recipe: Path) -> dict[str, Path]:
 
 def dkms_contents(version: str, loopback_write: Path) -> dict[str, Path]:
     source, home = f"usr/src/vcx-ib-{version}", "usr/lib/vcx-ib"
-    modules = [*(LIBRARY / name for name in SHARED_MODULES),
-               *(LIBRARY / "card").glob("*.py")]
+    modules = [LIBRARY / "__init__.py",
+               *(path for folder in REAL_HOST_CODE for path in walk(folder))]
     return {
         **control_files(DKMS_RECIPE),
         **{f"{source}/{path.relative_to(DRIVER)}": path

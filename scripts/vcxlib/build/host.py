@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 
-from ..errors import VcxError, note
+from ..common.errors import VcxError, note
 from .util import call, output, require_network
 
 GUEST_PACKAGES = ["bubblewrap", "debian-archive-keyring", "meson",

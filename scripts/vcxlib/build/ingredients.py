@@ -5,9 +5,9 @@ import dataclasses
 import tempfile
 from pathlib import Path
 
-from ..paths import IMAGES, SOURCE
 from . import debian
 from .cache import cached
+from .paths import IMAGES, SOURCE
 from .util import Command, output
 
 FORMAT = IMAGES / "format"

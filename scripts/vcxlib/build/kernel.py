@@ -8,11 +8,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ..errors import VcxError, note
-from ..paths import IMAGES
+from ..common.errors import VcxError, note
 from . import debian, host
 from .cache import cached, place_of
 from .ingredients import FORMAT
+from .paths import IMAGES
 from .util import call, output
 
 GUEST_FRAGMENT = IMAGES / "guest-kernel.config"

@@ -7,8 +7,8 @@ import platform
 from collections.abc import Collection
 from pathlib import Path
 
-from ..paths import BUILD, IS_INSTALLED, PREPARED, SOURCE
 from .cache import Input, digest_of, place_of
+from .paths import BUILD, IS_INSTALLED, PREPARED, SOURCE
 from .util import walk
 
 SOURCE_FOLDERS = ["examples/hazards", "guest-driver", "hw-rdma", "images",

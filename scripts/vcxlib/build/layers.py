@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from ..errors import VcxError
-from ..paths import PREPARED
+from ..common.errors import VcxError
 from . import debian
 from .cache import cached
 from .ingredients import FORMAT, guest_root, read_list
+from .paths import PREPARED
 from .util import link, output
 
 LINKS_INTO_USR = ["bin", "lib", "lib64", "sbin"]

@@ -8,12 +8,12 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from ..errors import VcxError, note
-from ..paths import BUILD, DRIVER, IMAGES, SOURCE
+from ..common.errors import VcxError, note
 from . import layers
 from .cache import digest_of
 from .ingredients import guest_root
 from .kernel import GUEST_FRAGMENT, read_options
+from .paths import BUILD, DRIVER, GUEST_CODE, IMAGES, SOURCE
 from .util import call, holds, locked, mirror, output, walk
 
 IMAGE = "arch/x86/boot/bzImage"
@@ -112,8 +112,8 @@ class OwnKernel:
                 modules = [self._build_driver()] if driver == "vcx" else []
                 output(root.command(
                     ["sh", IMAGES / "make-initramfs", SOURCE,
-                     self.initramfs(driver), self._stage / "usr", *modules,
-                     *programs], SOURCE, BUILD))
+                     self.initramfs(driver), self._stage / "usr", *GUEST_CODE,
+                     *modules, *programs], SOURCE, BUILD))
 
     def _require(self, *names: str) -> None:
         for name in names:

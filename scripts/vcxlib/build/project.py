@@ -9,11 +9,11 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 
-from ..errors import VcxError, unknown
-from ..paths import BUILD, SOURCE
+from ..common.errors import VcxError, unknown
 from . import host, ingredients, stamps
 from .kernel import debug_kernel
 from .keys import source_key
+from .paths import BUILD, SOURCE
 from .util import acquire, open_lock, output
 
 # What each part needs on the host, beyond what all do.

@@ -4,9 +4,8 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from ..paths import (BUILD, DEBUG_INITRAMFS, INITRAMFS, NEWEST_INITRAMFS,
-                     QEMU)
 from .keys import qemu_options, source_key
+from .paths import BUILD, DEBUG_INITRAMFS, INITRAMFS, NEWEST_INITRAMFS, QEMU
 from .util import holds, write_if_changed
 
 STAMPS = BUILD / "built"

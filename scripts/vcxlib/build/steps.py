@@ -7,10 +7,10 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..errors import VcxError, note
-from ..paths import BUILD, DRIVER, IMAGES, QEMU, SOURCE
-from . import debs, host, ingredients, qemu
+from ..common.errors import VcxError, note
+from . import debs, graft, host, ingredients
 from .kernel import debug_kernel
+from .paths import BUILD, DRIVER, GUEST_CODE, IMAGES, QEMU, SOURCE
 from .util import call, mirror, write_depfile, write_if_changed
 
 STRICT = ["W=1", "KCFLAGS=-Werror"]
@@ -34,15 +34,15 @@ def record_debug_kernel(target: str) -> None:
 
 
 def build_qemu(target: str, source: str, *options: str) -> None:
-    qemu.build(qemu.SMALL, target, source, options)
+    graft.build(graft.SMALL, target, source, options)
     # So that whatever has been built can run offline.
     ingredients.virtiofsd()
 
 
 def build_packaged_qemu(target: str, source: str, *options: str) -> None:
     host.install(host.PACKAGED_QEMU_PACKAGES)
-    qemu.build(qemu.PACKAGED, QEMU.name, source, options)
-    program = qemu.PACKAGED.objects / QEMU.name
+    graft.build(graft.PACKAGED, QEMU.name, source, options)
+    program = graft.PACKAGED.objects / QEMU.name
     if not (os.path.exists(target) and filecmp.cmp(program, target)):
         Path(target).unlink(missing_ok=True)
         shutil.copy2(program, target)
@@ -66,8 +66,9 @@ def build_module(target: str) -> None:
 
 
 def build_initramfs(target: str, *files: str) -> None:
-    in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, "/", *files)
-    write_depfile(Path(target), IMAGES, SOURCE / "scripts/vcxlib")
+    in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, "/",
+             *GUEST_CODE, *files)
+    write_depfile(Path(target), IMAGES, *GUEST_CODE)
 
 
 def build_newest_initramfs(target: str, *programs: str) -> None:
@@ -75,8 +76,8 @@ def build_newest_initramfs(target: str, *programs: str) -> None:
     folder = BUILD / "newest-module"
     kbuild(folder, kernel="newest")
     in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, "/",
-             folder / "vcx_ib.ko", *programs, kernel="newest")
-    write_depfile(Path(target), DRIVER, IMAGES, SOURCE / "scripts/vcxlib")
+             *GUEST_CODE, folder / "vcx_ib.ko", *programs, kernel="newest")
+    write_depfile(Path(target), DRIVER, IMAGES, *GUEST_CODE)
 
 
 def build_debug_initramfs(target: str, *programs: str) -> None:
@@ -88,9 +89,9 @@ def build_debug_initramfs(target: str, *programs: str) -> None:
     modules = [Path(name).with_suffix(".ko") for name in
                (folder / "modules.order").read_text().splitlines()]
     in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, kernel.modules,
-             kernel.modules / "lib/modules", *modules, *programs,
+             kernel.modules / "lib/modules", *GUEST_CODE, *modules, *programs,
              sees=[kernel.modules])
-    write_depfile(Path(target), DRIVER, IMAGES, SOURCE / "scripts/vcxlib")
+    write_depfile(Path(target), DRIVER, IMAGES, *GUEST_CODE)
 
 
 STEPS: dict[str, Callable[..., None]] = {

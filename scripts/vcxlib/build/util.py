@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import LONGEST_QUOTE, VcxError, note, printable
+from ..common.errors import LONGEST_QUOTE, VcxError, note, printable
 
 Command = Sequence[str | Path]
 # A variable, so that it reaches the steps that ninja runs.

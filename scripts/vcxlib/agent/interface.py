@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guest's network interface, which a recovery or a reload replaces."""
+
+import contextlib
+import socket
+import threading
+from pathlib import Path
+
+from ..common.errors import VcxError
+from . import netlink
+
+INTERFACES = Path("/sys/class/net")
+IPV6_SETTINGS = Path("/proc/sys/net/ipv6/conf")
+PREFIX_LENGTH = 24
+
+
+class Interface:
+    """Each successor is set up once.  After that it is the user's."""
+
+    def __init__(self, name: str, address: str, mtu: int,
+                 gateway: str | None) -> None:
+        self._address, self._mtu, self._gateway = address, mtu, gateway
+        self._device = (INTERFACES / name / "device").resolve()
+        self._mac = (INTERFACES / name / "address").read_text()
+        self._index: int | None = None
+        self._lock = threading.Lock()
+        netlink.set_up(socket.if_nametoindex("lo"))
+
+    def _is_successor(self, path: Path) -> bool:
+        """Any adapter in the same slot, or the same adapter in any."""
+        # A VLAN has the same MAC, but no device.
+        return (path / "device").exists() and (
+            (path / "device").resolve() == self._device
+            or (path / "address").read_text() == self._mac)
+
+    def _find(self) -> int | None:
+        # To list all interfaces would have mlx5_core read the port's counters.
+        with contextlib.suppress(OSError):
+            if self._index and socket.if_indextoname(self._index):
+                return self._index
+        for index, name in socket.if_nameindex():
+            # It may be gone by now, or renamed, which is another event.
+            with contextlib.suppress(OSError):
+                if self._is_successor(INTERFACES / name):
+                    return index
+        return None
+
+    def _configure(self, index: int) -> None:
+        # As the first address, it gets the same GID index every time.
+        netlink.replace_address(index, self._address, PREFIX_LENGTH)
+        # Later addresses would change the GID table under programs.
+        for setting in "accept_dad", "accept_ra":
+            # The kernel drops these at a small MTU, and udev may rename them.
+            with contextlib.suppress(FileNotFoundError):
+                (IPV6_SETTINGS / socket.if_indextoname(index)
+                 / setting).write_text("0")
+        netlink.set_up(index, self._mtu)
+        if self._gateway:
+            netlink.replace_default_route(self._gateway)
+
+    def configure(self, *, only_if_new: bool = False) -> str | None:
+        """Return its name, or None while there is none."""
+        with self._lock:
+            if (index := self._find()) is None:
+                return None
+            is_new, self._index = index != self._index, index
+            try:
+                if is_new or not only_if_new:
+                    self._configure(index)
+                return socket.if_indextoname(index)
+            except OSError as error:
+                raise VcxError(f"cannot give the interface {self._address} "
+                               f"and an MTU of {self._mtu}: "
+                               f"{error.strerror or error}") from None

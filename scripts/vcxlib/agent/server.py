@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Serves the launcher's calls; or, without a launcher, a console shell."""
+
+import itertools
+import json
+import os
+import re
+import resource
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..common.channel import (GREETING, LONGEST_REQUEST, PORT_NAME,
+                              RELAYS_AT_ONCE, Channel, Kind, encode)
+from ..common.errors import VcxError
+from . import RELAY_SOCKET, clock, flush, qp_makers, rdma, setting, tasks
+from .process import LAST_TO_DIE, Process, set_oom_score
+
+# A listing of every key can be long.
+LONGEST_MESSAGE = 1 << 30
+
+
+class Agent:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._processes: dict[int, Process] = {}
+        self._clients: dict[int, socket.socket] = {}
+        self._relays = threading.Semaphore(RELAYS_AT_ONCE)
+        self._methods: dict[str, Callable[..., Any]] = {
+            "add_alias": setting.add_alias,
+            "add_user": setting.add_user,
+            "bring_up": rdma.bring_up,
+            "bring_up_ethernet": rdma.bring_up_ethernet,
+            "enter_host": setting.enter_host,
+            "find_owners": qp_makers.register.find,
+            "kill": lambda number, how: self._processes[number].kill(how),
+            "limit_memlock": setting.limit_memlock,
+            "mount_share": setting.mount_share,
+            "resize": lambda number, size:
+                self._processes[number].resize(*size),
+            "spawn": self._spawn,
+            "step_clock": clock.step,
+            "sync": flush.everything,
+            "tasks": tasks.describe,
+            "time": time.time,
+            "watch_owners": qp_makers.register.watch,
+        }
+
+    def serve(self) -> None:
+        listener = socket.create_server(RELAY_SOCKET, family=socket.AF_UNIX)
+        os.chmod(RELAY_SOCKET, 0o666)
+        threading.Thread(target=self._relay, args=[listener],
+                         daemon=True).start()
+        self._channel.send(Kind.ANSWER, GREETING, encode({"return": None}))
+        while True:
+            kind, number, data = self._channel.receive()
+            if kind == Kind.CALL:
+                self._answer(number, **json.loads(data))
+            elif kind == Kind.STDIN:
+                self._processes[number].write(data)
+            elif kind == Kind.ANSWER:
+                self._relays.release()
+                threading.Thread(target=self._deliver, args=[number, data],
+                                 daemon=True).start()
+
+    def _answer(self, number: int, method: str,
+                arguments: dict[str, Any]) -> None:
+        try:
+            answer = {"return": self._methods[method](**arguments)}
+        except (VcxError, OSError) as error:
+            answer = {"error": str(error)}
+        self._channel.send(Kind.ANSWER, number, encode(answer))
+
+    def _spawn(self, number: int, **arguments: Any) -> None:
+        self._processes[number] = Process(self._channel, number)
+        self._processes[number].run(**arguments)
+
+    def _relay(self, listener: socket.socket) -> None:
+        """Pass on one request for each connection from the vcx command."""
+        for number in itertools.count():
+            client = self._clients[number] = listener.accept()[0]
+            threading.Thread(target=self._forward, args=[number, client],
+                             daemon=True).start()
+
+    def _forward(self, number: int, client: socket.socket) -> None:
+        with client.makefile("rb") as request:
+            line = request.readline(LONGEST_REQUEST)
+        self._relays.acquire()
+        self._channel.send(Kind.CALL, number, line)
+
+    def _deliver(self, number: int, answer: bytes) -> None:
+        with self._clients.pop(number) as client:
+            try:
+                client.sendall(answer)
+            except OSError:
+                pass
+
+
+def find_port() -> Path | None:
+    for name in Path("/sys/class/virtio-ports").glob("*/name"):
+        if name.read_text().strip() == PORT_NAME:
+            return Path("/dev", name.parent.name)
+    return None
+
+
+def run_shell(command_line: str) -> None:
+    """Do what the launcher would, as standalone.py has written it down."""
+    # Here, since it would slow every boot.
+    from urllib.parse import unquote
+
+    words = dict(re.findall(r"\bvcx\.(\w+)=(\S+)", command_line))
+    env = {"PATH": os.environ["PATH"], "HOME": "/root", "TERM": "dumb",
+           "VCX_NODE": words["node"],
+           "VCX_PEERS": words["peers"].replace(",", " ")}
+    env |= rdma.bring_up(words["driver"], words["mkey_cache"],
+                         words["address"], int(words["mtu"]),
+                         words.get("gateway"))
+    if "memlock" in words:
+        setting.limit_memlock(int(words["memlock"]))
+    if words.get("root") == "host":
+        setting.enter_host()
+    for tag, word in words.items():
+        if tag.startswith("share"):
+            mode, _, path = word.partition(":")
+            setting.mount_share(tag, unquote(path, errors="surrogateescape"),
+                                mode == "ro")
+        elif tag.startswith("alias"):
+            setting.add_alias(*(unquote(path, errors="surrogateescape")
+                                for path in word.split(":")))
+    print("VCX-READY", flush=True)
+    with open("/dev/ttyS0", "r+b", buffering=0) as console:
+        subprocess.call(["setsid", "--ctty", "bash", "--norc"], env=env,
+                        cwd="/root", stdin=console, stdout=console,
+                        stderr=console)
+
+
+def main() -> None:
+    setting.set_memlock(resource.RLIM_INFINITY)
+    command_line = Path("/proc/cmdline").read_text()
+    if "vcx.standalone" in command_line.split():
+        run_shell(command_line)
+    else:
+        set_oom_score(LAST_TO_DIE)
+        clock.mend()
+        port = os.open(rdma.wait_for("the launcher", find_port), os.O_RDWR)
+        Agent(Channel(port, LONGEST_MESSAGE)).serve()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The files that a guest boots from, and the QEMU that boots it.
+
+They come from the build folder, unless `vcx prepare` has left copies.
+"""
+
+import dataclasses
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from . import host, ingredients, layers, own_kernel, project
+from .kernel import debug_kernel, has_debug_kernel
+from .keys import has_own_qemu, prepared
+from .paths import (BUILD, DEBUG_INITRAMFS, INITRAMFS, INSTALLED_QEMU,
+                    IS_INSTALLED, NEWEST_INITRAMFS, QEMU)
+from .util import is_offline, output
+
+# Each kernel that has a name, and the part of the build that boots it.
+KERNELS = {"stock": "guest", "debug": "debug-guest", "newest": "newest-guest"}
+
+
+@dataclasses.dataclass(frozen=True)
+class System:
+    kernel: Path
+    initramfs: Path
+    root: Path
+    # The list of what is in root.
+    packages: Path
+
+
+def qemu_program() -> Path:
+    if IS_INSTALLED and not has_own_qemu():
+        return INSTALLED_QEMU.resolve()
+    folder = prepared("qemu")
+    return folder / QEMU.name if folder else QEMU
+
+
+def virtiofsd_folder() -> Path:
+    return prepared("virtiofsd") or ingredients.virtiofsd()
+
+
+def lack_of_virtiofs(kernel: str) -> str | None:
+    """Say why a kernel cannot mount what virtiofsd serves, if it cannot."""
+    return (None if kernel in KERNELS
+            else own_kernel.OwnKernel(Path(kernel)).lack_of_virtiofs())
+
+
+def copies_in(folder: Path) -> System:
+    return System(*(folder / field.name
+                    for field in dataclasses.fields(System)))
+
+
+def find(kernel: str, driver: str = "vcx") -> System:
+    """The kernel is one of KERNELS, or the path of a build folder."""
+    if kernel in KERNELS and (folder := prepared(kernel)):
+        return copies_in(folder)
+    root = (ingredients.newest_root() if kernel == "newest"
+            else ingredients.guest_root())
+    if kernel == "debug":
+        image, initramfs = debug_kernel().image, DEBUG_INITRAMFS
+    elif kernel in KERNELS:
+        image = root.kernel
+        initramfs = NEWEST_INITRAMFS if kernel == "newest" else INITRAMFS
+    else:
+        own = own_kernel.OwnKernel(Path(kernel))
+        image, initramfs = own.tree / own_kernel.IMAGE, own.initramfs(driver)
+    return System(image, initramfs, root.image, root.folder / "packages")
+
+
+def disks(system: System, kernel: str,
+          packages: Collection[str]) -> list[Path]:
+    """The root, and then each layer that lies over it."""
+    found = [system.root]
+    if packages:
+        found.append(layers.of_packages(packages, system.packages))
+    if kernel not in KERNELS:
+        found.append(own_kernel.OwnKernel(Path(kernel)).layer)
+    return found
+
+
+def symbols(kernel: str) -> Path | None:
+    if kernel not in KERNELS:
+        return Path(kernel, "vmlinux")
+    # Prepared copies can have come without the tree.
+    return (debug_kernel().tree / "vmlinux"
+            if kernel == "debug" and has_debug_kernel() else None)
+
+
+def provide(kernel: str, packages: Collection[str] = (),
+            drivers: Collection[str] = ()) -> None:
+    """Build whatever is missing or stale."""
+    own = None if kernel in KERNELS else own_kernel.OwnKernel(Path(kernel))
+    if own:
+        own.check(drivers)
+    parts = [] if not own and prepared(kernel) else [
+        KERNELS.get(kernel, "programs")]
+    program = qemu_program()
+    if program == QEMU:
+        parts.append("qemu")
+    elif "not found" in output(["ldd", program]):
+        host.install(host.QEMU_LIBRARIES)
+
+    if parts:
+        if is_offline():
+            # Here their absence is one line, and not ninja's report.
+            find(kernel)
+            if "qemu" in parts and not has_own_qemu():
+                ingredients.qemu_source()
+        project.build(parts)
+    virtiofsd_folder()
+    if own:
+        own.update(drivers, [path for path in (BUILD / "images").iterdir()
+                             if path.is_file() and os.access(path, os.X_OK)])
+    if packages:
+        layers.of_packages(packages, find(kernel).packages)

@@ -1,0 +1,177 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The verbs of the vcx command on the host."""
+
+import contextlib
+import functools
+import os
+import signal
+from argparse import Action, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..bench.benchmarks import BENCHMARKS, bench
+from ..build import project
+from ..build.keys import cache_key
+from ..build.paths import BUILD, IS_INSTALLED
+from ..build.util import OFFLINE
+from ..common import control
+from ..common.errors import VcxError
+from ..common.parser import Parser, dispatch
+from ..realhost import verbs as realhost
+from ..vm import libvirt, registry
+from ..vm.qmp import Qmp
+from . import run, suites
+from .doctor import doctor
+from .options import add_options, add_system_options
+from .prepare import prepare
+from .signals import ENDING, Signalled, handling, unwind
+
+# Options whose value may itself look like an option.
+VERBATIM_OPTIONS = ("--qemu-arg", "--append", "--env", "--share")
+DKMS_HOME = Path("/usr/lib/vcx-ib")
+
+
+class GoOffline(Action):
+    def __call__(self, *_arguments: object, **_more: object) -> None:
+        os.environ[OFFLINE] = "1"
+
+
+def add_target_options(parser: Parser) -> None:
+    target = parser.add_mutually_exclusive_group()
+    target.add_argument("--name", help="the guest, if several are running")
+    target.add_argument("--qmp", metavar="SOCKET", type=Path,
+                        help="a QEMU that vcx did not start")
+    target.add_argument("--domain", metavar="NAME", help="a VM of libvirt")
+    parser.add_argument("--connect", metavar="URI",
+                        help="the libvirt of that VM, if not virsh's default")
+    parser.add_argument("--node", metavar="N", type=int,
+                        help="the node of that guest")
+
+
+def connect(options: Namespace) -> control.Execute:
+    if options.domain is not None:
+        return functools.partial(libvirt.execute, options.connect,
+                                 options.domain)
+    if options.connect:
+        raise VcxError("--connect goes with --domain")
+    node = options.node
+    if not options.qmp and (text := getattr(options, "rule", None)):
+        # Any node's device can say which node the rule is for.
+        judge = registry.find(options.name, node or 0)
+        with contextlib.closing(Qmp(registry.connect(judge))) as qmp:
+            node = qmp.execute("vcx-fault-parse", text=text).get("node", node)
+        if options.node not in (None, node):
+            raise VcxError(f"'node={node}' does not go with --node "
+                           f"{options.node}")
+    path = options.qmp or registry.find(options.name, node)
+    return Qmp(registry.connect(path)).execute
+
+
+def make_parser(command: Sequence[str]) -> Parser:
+    parser = Parser(prog="vcx", description="RDMA in a virtual machine, on "
+                    "an emulated ConnectX adapter.")
+    verbs = parser.add_verbs()
+
+    verbs.add_parser("demo", help="see what vcx does").set_defaults(
+        handler=run.demo)
+
+    for name, handler, timeout, summary, tail in (
+            ("run", run.run, 600, "run a command in a fresh guest",
+             "-- COMMAND [ARG...]"),
+            ("shell", run.shell, 0, "open a terminal in a fresh guest",
+             "[-- COMMAND [ARG...]]")):
+        verb = verbs.add_parser(name, help=summary, description=summary,
+                                usage=f"vcx {name} [OPTIONS] {tail}")
+        add_options(verb, timeout)
+        verb.set_defaults(handler=handler, command=command)
+        if name == "run":
+            verb.add_argument(
+                "--sweep", metavar="RULE", help="run the command again for "
+                "each event that matches, failing that one")
+
+    verb = verbs.add_parser("prepare", help="fill a cache that can be moved")
+    add_system_options(verb, own_kernels=False)
+    verb.set_defaults(handler=lambda options: prepare(options.kernel,
+                                                      options.package))
+
+    verb = verbs.add_parser("cache-key", help="name what prepare would make")
+    add_system_options(verb, own_kernels=False)
+    verb.set_defaults(handler=lambda options: print(
+        cache_key(options.kernel, options.package)))
+
+    verbs.add_parser("doctor", help="say what this host lacks").set_defaults(
+        handler=lambda options: doctor())
+
+    control.add_verbs(verbs, add_target_options, connect)
+    # An installed vcx may stand in for the command of vcx-ib-dkms.
+    realhost.add_verbs(verbs, DKMS_HOME if IS_INSTALLED and DKMS_HOME.exists()
+                       else BUILD / "images")
+
+    verb = verbs.add_parser(
+        "test", help="run the tests",
+        usage="vcx test [SUITE...] [-k EXPRESSION] [-- PYTEST-ARG...]")
+    verb.add_argument("suites", metavar="SUITE", nargs="*",
+                      help=", ".join(suites.SUITES)
+                      + "; default: all but " + ", ".join(suites.SLOW)
+                      + ", and without their lengthy cases")
+    verb.add_argument("-k", metavar="EXPRESSION", default="",
+                      help="only the cases whose names match")
+    verb.set_defaults(handler=lambda options: suites.run(
+        options.suites, options.k, command))
+
+    verb = verbs.add_parser("bench", help="measure, beside baselines")
+    verb.add_argument("names", metavar="NAME", nargs="*",
+                      help=", ".join(BENCHMARKS) + "; default: all")
+    verb.add_argument("--json", action="store_true",
+                      help="print a list of objects")
+    verb.add_argument("--chart", metavar="FILE", type=Path,
+                      help="also draw the ratios, as SVG")
+    verb.set_defaults(handler=bench)
+
+    verb = verbs.add_parser("build", help="build without running anything")
+    verb.add_argument("parts", metavar="PART", nargs="*",
+                      default=project.BOOTABLE, help=", ".join(project.PARTS))
+    verb.add_argument("-D", metavar="OPTION=VALUE", dest="defines",
+                      action="append", default=[], help="set a meson option")
+    verb.set_defaults(handler=lambda options: project.build(options.parts,
+                                                            options.defines))
+
+    for name in "demo", "run", "shell", "prepare", "test", "bench", "build":
+        verbs.choices[name].add_argument(
+            "--offline", action=GoOffline, nargs=0,
+            help="fail rather than download anything")
+    return parser
+
+
+def split_command(argv: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Separate our own words from COMMAND, which argparse would alter."""
+    ours = []
+    words = iter(argv)
+    for word in words:
+        if word == "--" and argv[0] in ("run", "shell", "test"):
+            break
+        if word in VERBATIM_OPTIONS and (
+                value := next(words, None)) is not None:
+            word = f"{word}={value}"
+        ours.append(word)
+    return ours, list(words)
+
+
+def fill_closed_streams() -> None:
+    """Or a socket would get the number, and with it the guest's output."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+    os.close(fd)
+
+
+def main(argv: Sequence[str]) -> int:
+    fill_closed_streams()
+    ours, command = split_command(argv)
+    try:
+        with handling(ENDING, unwind):
+            return dispatch(make_parser(command), ours)
+    except Signalled as signalled:
+        # Die of the same signal, so that a calling shell stops too.
+        signal.signal(signalled.args[0], signal.SIG_DFL)
+        os.kill(os.getpid(), signalled.args[0])
+        raise

@@ -1,0 +1,289 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The options of `vcx run` and `vcx shell`."""
+
+import contextlib
+import math
+import os
+import re
+import threading
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from ..build.system import KERNELS
+from ..common.errors import VcxError, note, unknown
+from ..common.parser import Parser, plain
+from ..vm.machine import (ACCELERATORS, DRIVERS, MKEY_CACHE_MODES, MOST_NODES,
+                          ROOTS, Machine, Share)
+from . import values
+
+# A share on one of these would hide the guest's own system.
+SYSTEM_FOLDERS = {Path(name) for name in (
+    "/", "/dev", "/etc", "/proc", "/run", "/sys", "/usr", "/usr/bin",
+    "/usr/lib", "/usr/lib64", "/usr/sbin", "/usr/lib/x86_64-linux-gnu",
+    "/bin", "/lib", "/lib64", "/sbin")}
+LEAST_MEMORY_MIB = 256
+DRIVER_ALIASES = {"vcx-ib": "vcx", "mlx5-ib": "mlx5", "rdma-rxe": "rxe",
+                  "soft-roce": "rxe", "softroce": "rxe"}
+HAZARDS = ["source-changed", "key-in-use", "unfenced-read", "unfenced-umr",
+           "too-many-reads", "mtu-mismatch", "mtu-too-large"]
+# As QEMU takes them.
+WORDS_FOR_ON = ("on", "yes", "true", "y")
+
+
+def between(low: int, high: int) -> Callable[[str], int]:
+    def convert(word: str) -> int:
+        if not (word.isdecimal() and low <= int(word) <= high):
+            raise ArgumentTypeError(
+                f"'{word}' is not a number from {low} to {high}")
+        return int(word)
+    return convert
+
+
+def drivers(words: str) -> list[str]:
+    def one(word: str) -> str:
+        name = DRIVER_ALIASES.get(plain(word), plain(word))
+        if name not in DRIVERS:
+            raise unknown("driver", word, DRIVERS)
+        return name
+
+    return [one(word) for word in words.split(",")]
+
+
+def hazard_ids(words: str) -> list[str]:
+    names = re.findall(r"[^,;+\s]+", words)
+    for word in names or [words]:
+        if plain(word) not in HAZARDS:
+            raise unknown("hazard", word, HAZARDS)
+    return list(map(plain, names))
+
+
+def seconds(word: str) -> float:
+    if (length := values.duration(word)) is None:
+        raise ArgumentTypeError(f"'{word}' is not a number of seconds, or a "
+                                "time such as 5m or 1h30m")
+    return min(length, threading.TIMEOUT_MAX / 2)
+
+
+def memory_size(word: str) -> str:
+    mib = math.ceil((values.size(word, bare_unit="M") or 0) / (1 << 20))
+    if mib < LEAST_MEMORY_MIB:
+        raise ArgumentTypeError(f"'{word}' is not a size of at least "
+                                f"{LEAST_MEMORY_MIB}M, such as 512M or 4G")
+    return f"{mib}M"
+
+
+def memlock(word: str) -> int | None:
+    if plain(word) in ("unlimited", "infinity"):
+        return None
+    # A bare number is in KiB, as for `ulimit -l`.
+    if (size := values.size(word, bare_unit="K")) is None:
+        raise ArgumentTypeError(f"'{word}' is not 'unlimited' or a size such "
+                                "as 64K or 8M")
+    return size
+
+
+def kernel(word: str) -> str:
+    if word not in KERNELS and os.path.isdir(word):
+        return os.path.realpath(word)
+    if plain(word) not in KERNELS:
+        raise unknown("kernel", word, [*KERNELS, "a kernel's build folder"])
+    return plain(word)
+
+
+def package_names(words: str) -> list[str]:
+    for word in words.split(","):
+        if not re.fullmatch(r"[a-z0-9][a-z0-9.+-]*[a-z0-9+]", word.lower()):
+            raise ArgumentTypeError(f"'{word}' is not the name of a Debian "
+                                    "package")
+    return words.lower().split(",")
+
+
+def assignment(word: str) -> tuple[str, str]:
+    key, equals, value = word.partition("=")
+    if not (key and equals):
+        raise ArgumentTypeError(f"'{word}' is not KEY=VALUE")
+    return key, value
+
+
+def property_value(key: str, value: str) -> str:
+    """Put sizes and times as QEMU wants them, and let it judge the rest."""
+    if value[-1:].isalpha():
+        size, length = values.size(value, "B"), values.duration(value)
+        if key.endswith("-memory") and size is not None:
+            return str(size)
+        if key.endswith("-ms") and length is not None:
+            return str(round(length * 1000))
+    return value
+
+
+def properties(words: str) -> list[tuple[str, str]]:
+    return [(key, property_value(key, value))
+            for key, value in map(assignment, words.split(","))]
+
+
+def share(word: str) -> Share:
+    name, colon, mode = word.rpartition(":")
+    # A folder's own name may end in anything but ":ro".
+    if not (colon and mode.lower() in ("ro", "rw")) \
+            or mode != "ro" and os.path.isdir(word):
+        name, mode = word, "rw"
+    path = Path(os.path.abspath(name))
+    if not path.is_dir():
+        raise ArgumentTypeError(f"'{word}' is not FOLDER, FOLDER:ro or "
+                                "FOLDER:rw")
+    return Share(path, mode.lower() == "ro")
+
+
+def guest_name(word: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,39}", word, re.ASCII):
+        raise ArgumentTypeError(f"'{word}' is not up to 40 letters, digits, "
+                                "dots and dashes")
+    return word
+
+
+def add_system_options(parser: Parser, own_kernels: bool) -> None:
+    """Add those that decide what has to be built."""
+    summary = ("Debian's (default), one with KASAN, lockdep and KUnit, "
+               "Debian's newest backport")
+    if own_kernels:
+        parser.add_argument("--kernel", metavar="|".join([*KERNELS, "DIR"]),
+                            type=kernel, default="stock",
+                            help=f"{summary}, or your own build")
+    else:
+        parser.add_argument("--kernel", choices=KERNELS, default="stock",
+                            help=summary)
+    parser.add_argument("--package", metavar="NAME", type=package_names,
+                        action="extend", default=[],
+                        help="add a Debian package to the guest")
+
+
+def add_options(parser: Parser, timeout: float) -> None:
+    default = Machine()
+    add = parser.add_argument
+    add("--driver", metavar="|".join(DRIVERS), type=drivers,
+        default=[default.driver],
+        help="vcx_ib (default), stock mlx5_ib, or Soft-RoCE on virtio-net; "
+             "a comma list gives one for each node")
+    add("--nodes", metavar="N", type=between(1, MOST_NODES),
+        help="guests on one Ethernet segment, each running the command")
+    add_system_options(parser, own_kernels=True)
+    add("--root", choices=ROOTS, default=default.root,
+        help="Debian 13 (default), or the host's own files, read-only")
+    add("--memlock", metavar="SIZE", type=memlock,
+        help="what the command may pin, even as root; default: unlimited")
+    add("--mkey-cache", choices=MKEY_CACHE_MODES, default=default.mkey_cache,
+        help="prefilled (default), empty at the start, or bypassed")
+    add("--check", action="store_true",
+        help="run the adapter at its least forgiving, and report hazards")
+    add("--allow-hazard", metavar="ID", type=hazard_ids, action="extend",
+        default=[], help="neither report nor count: " + ", ".join(HAZARDS))
+    add("--check-seed", metavar="N", type=between(0, 2**32 - 1),
+        help="for the choices that --check makes; default: 0")
+    add("--fault", metavar="RULE", action="append", default=[],
+        help="arm a fault rule just before the command starts")
+    add("--device", metavar="KEY=VALUE,...", type=properties,
+        action="extend", default=[], help="set properties of the adapter")
+    add("--mtu", metavar="N", type=between(1280, 9978), default=default.mtu,
+        help="default: %(default)s")
+    add("--cpus", metavar="N", type=between(1, 255), default=default.cpus,
+        help="default: %(default)s")
+    add("--memory", metavar="SIZE", type=memory_size, default=default.memory,
+        help="default: %(default)s")
+    add("--accel", choices=ACCELERATORS, default=default.accel,
+        help="default: KVM if it works")
+    add("--timeout", metavar="TIME", type=seconds, default=timeout,
+        help="for the command, such as 90 or 5m; 0 for none; "
+             "default: %(default)s")
+    add("--env", metavar="KEY=VALUE", type=assignment, action="append",
+        default=[], help="set a variable for the command")
+    add("--user", metavar="USER[:GROUP]", type=values.account,
+        help="run as this user of the host, or this ID, not as root")
+    add("--share", metavar="PATH[:ro|:rw]", type=share, action="append",
+        default=[], help="show another folder at the same path")
+    add("--name", type=guest_name, help="for `vcx fault` and `vcx show`")
+    add("--console", metavar="FILE", type=Path, help="save the console here")
+    add("--pcap", metavar="FILE", type=Path, help="capture the frames here")
+    add("--append", metavar="ARGS", action="append", default=[],
+        help="add to the kernel's command line")
+    add("--qemu-arg", metavar="ARG", action="append", default=[],
+        help="add one word to QEMU's command line")
+    add("--internet", action="store_true", help="let the guest reach out")
+    add("--allow-splat", action="store_true",
+        help="do not fail on a kernel oops or warning")
+    add("--gdb", action="store_true",
+        help="start paused, and say how to attach a debugger")
+    add("--print-command", action="store_true",
+        help="print a QEMU command line for this guest, and boot nothing")
+
+
+def current_folder() -> Path:
+    """Return it as the shell names it, which may be through links."""
+    try:
+        real = Path.cwd()
+    except FileNotFoundError:
+        raise VcxError("the current folder has been removed") from None
+    named = Path(os.path.abspath(os.environ.get("PWD", real)))
+    with contextlib.suppress(OSError):
+        if named.samefile(real) and named not in SYSTEM_FOLDERS \
+                and not named.is_relative_to("/proc"):
+            return named
+    return real
+
+
+def shares_from(options: Namespace) -> list[Share]:
+    named, real = current_folder(), Path.cwd()
+    read_only = {real: False}
+    for each in options.share:
+        # Or it would be read-only under one name and writable under the other.
+        path = (real / each.path.relative_to(named)
+                if each.path.is_relative_to(named) else each.path)
+        read_only[path] = each.read_only
+    for path in read_only.keys() & SYSTEM_FOLDERS:
+        raise VcxError(f"sharing {path} would hide the guest's own; work in "
+                       "or share another folder")
+    return [Share(path, mode, alias=named if path == real != named else None)
+            for path, mode in read_only.items()]
+
+
+def device_from(options: Namespace) -> dict[str, str]:
+    """The options of checking stand for properties."""
+    device = dict(options.device)
+    if options.check:
+        if device.setdefault("check", "on") not in WORDS_FOR_ON:
+            raise VcxError("--check does not go with --device "
+                           f"check={device['check']}")
+        if set(options.driver) == {"rxe"}:
+            raise VcxError("--driver rxe has no adapter for --check; choose "
+                           "from vcx, mlx5")
+    elif device.get("check") not in WORDS_FOR_ON and (
+            options.allow_hazard or options.check_seed is not None):
+        note("without --check, --allow-hazard and --check-seed do nothing")
+        return device
+    if options.check_seed is not None:
+        device["check-seed"] = str(options.check_seed)
+    if options.allow_hazard:
+        device["allow-hazards"] = "+".join(filter(None, [
+            device.get("allow-hazards"), *options.allow_hazard]))
+    return device
+
+
+def machines_from(options: Namespace) -> list[Machine]:
+    nodes = options.nodes or len(options.driver)
+    if len(options.driver) not in (1, nodes):
+        raise VcxError(f"--driver names {len(options.driver)} drivers for "
+                       f"{nodes} nodes; name one, or one for each")
+    if options.internet and nodes > 1:
+        raise VcxError("--internet is for a single node")
+    if options.package and options.root == "host":
+        raise VcxError("--package adds to the usual guest; with --root host, "
+                       "install it on the host")
+    shares, device = shares_from(options), device_from(options)
+    return [Machine(
+        driver=options.driver[node % len(options.driver)], node=node,
+        nodes=nodes, kernel=options.kernel, mkey_cache=options.mkey_cache,
+        device=device, mtu=options.mtu, cpus=options.cpus,
+        memory=options.memory, accel=options.accel, internet=options.internet,
+        pcap=options.pcap, shares=shares, append=options.append,
+        root=options.root, packages=options.package, memlock=options.memlock,
+        gdb=options.gdb, qemu_args=options.qemu_arg) for node in range(nodes)]

@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A guest whose QEMU has started."""
+
+import os
+import pwd
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..common.control import Adapter
+from .agent_link import Link, Process, Sink, nonsense, portable
+from .barrier import Barriers
+from .logs import Console
+from .machine import GATEWAY, Machine
+from .owners import Owners
+from .qmp import Qmp
+
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+# Seconds that a guest's clock may lose before it falls behind the host's.
+CLOCK_LEAD = 0.1
+
+
+def host_variables() -> dict[str, str]:
+    """What finds the host's programs, though the guest's vcx comes first."""
+    found = {name: portable(os.environ[name]) for name in
+             ("HOME", "LD_LIBRARY_PATH", "PATH") if os.environ.get(name)}
+    found["PATH"] = ":".join(filter(None, ["/opt/vcx/bin", found.get("PATH"),
+                                           PATH]))
+    return found
+
+
+class Vm:
+    def __init__(self, machine: Machine, qmp: Qmp, link: Link,
+                 barriers: Barriers, console: Console, owners: Owners,
+                 file_system: str) -> None:
+        self.file_system = file_system
+        self.barriers = barriers
+        self.console = console
+        self.machine = machine
+        self.qmp = qmp
+        self.link = link
+        self.owners = owners
+        self.env: dict[str, str] = {}
+        # The IDs of the adapters that look for hazards.
+        self.checked: list[str] = []
+
+    @property
+    def adapter(self) -> Adapter:
+        return Adapter(self.qmp.execute,
+                       self.machine.device.get("id", "vcx0"))
+
+    def start(self) -> None:
+        if not self.machine.gdb:
+            self.qmp.execute("cont")
+        self.link.await_agent()
+        self.bring_up()
+        self._prepare_checking()
+        if self.machine.memlock is not None:
+            self.link.call("limit_memlock", size=self.machine.memlock)
+        if self.machine.root == "host":
+            self.link.call("enter_host", file_system=self.file_system)
+            self.env |= host_variables()
+        for tag, share in self.machine.mounts.items():
+            self.link.call("mount_share", tag=tag, path=portable(share.path),
+                           read_only=share.read_only,
+                           file_system=self.file_system)
+        for share in self.machine.shares:
+            if share.alias:
+                self.link.call("add_alias", alias=portable(share.alias),
+                               path=portable(share.path))
+        if self.machine.shares:
+            self.set_clock()
+
+    def _prepare_checking(self) -> None:
+        adapters = self.qmp.execute("query-vcx")
+        self.checked = [each["id"] for each in adapters if each.get("check")]
+        # Of several, we could not tell which is which in the guest.
+        if self.checked and len(adapters) == 1:
+            self.owners.watch(self.link, self.env.get("VCX_DEV", ""))
+
+    def set_clock(self) -> None:
+        """The host dates the files of shares, and make minds future dates."""
+        theirs = self.link.call("time")
+        if not isinstance(theirs, float):
+            raise nonsense("a malformed time")
+        # A slow answer can only put the guest further ahead.
+        self.link.call("step_clock", seconds=time.time() + CLOCK_LEAD - theirs)
+
+    def bring_up(self) -> None:
+        """Load whichever drivers are missing and wait until RDMA works."""
+        machine = self.machine
+        self.env = {"VCX_NODE": str(machine.node),
+                    "VCX_PEERS": " ".join(machine.peers)}
+        found = self.link.call("bring_up", mkey_cache=machine.mkey_cache,
+                               **self._network())
+        if not (isinstance(found, dict)
+                and all(isinstance(each, str) for each in found.values())):
+            raise nonsense("malformed variables")
+        self.env |= found
+
+    def bring_up_ethernet(self) -> None:
+        self.link.call("bring_up_ethernet", **self._network())
+
+    def _network(self) -> dict[str, str | int | None]:
+        machine = self.machine
+        return {"driver": machine.driver, "address": machine.address,
+                "mtu": machine.mtu,
+                "gateway": GATEWAY if machine.internet else None}
+
+    def spawn(self, argv: Sequence[str], stdout: Sink, stderr: Sink, *,
+              env: Mapping[str, str] | None = None, cwd: Path = Path("/root"),
+              user: pwd.struct_passwd | None = None,
+              terminal: Sequence[int] | None = None) -> Process:
+        """Start a command, on a terminal of (rows, columns) if given."""
+        name, uid, gid, home = "root", 0, 0, "/root"
+        if user and not user.pw_uid:
+            gid = user.pw_gid
+        elif user:
+            name, uid, gid = portable(user.pw_name), user.pw_uid, user.pw_gid
+            home = self.link.call("add_user", name=name, uid=uid, gid=gid)
+            if not isinstance(home, str):
+                raise nonsense("a malformed home folder")
+        variables = {"PATH": PATH, "LANG": "C.UTF-8", "HOME": home,
+                     "USER": name, "LOGNAME": name, "PWD": portable(cwd),
+                     **self.env}
+        if uid:
+            variables["HOME"] = home
+        for key, value in (env or {}).items():
+            variables[portable(key)] = portable(value)
+        return self.link.spawn(argv, stdout, stderr, cwd=portable(cwd),
+                               uid=uid, gid=gid, terminal=terminal,
+                               env=variables)

@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""`--check`: a line for each hazard that an adapter finds.
+
+QMP has the findings and their counts.  QEMU's log tells when to ask, and
+is all that remains of them if QEMU has gone.
+"""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from ..common.control import Adapter
+from ..common.errors import EXIT_HAZARD, VcxError, VcxTimeout, printable
+from .guest import Vm
+from .logs import QemuLog
+from .machine import Machine
+from .streams import interject
+
+LOOK_INTERVAL = 1
+# So much of a hazard's words tells it from others, and survives in the log.
+TELLING_LENGTH = 512
+
+
+class Report:
+    """What has been found in a run, however many boots that takes."""
+
+    def __init__(self, say: Callable[[str], None] = interject) -> None:
+        self._say = say
+        self._found = False
+        self._said: set[tuple[int, str, str]] = set()
+        self._saying = threading.Lock()
+
+    def status(self, commands: int) -> int:
+        """The command's own failure comes first."""
+        return commands or (EXIT_HAZARD if self._found else 0)
+
+    @contextlib.contextmanager
+    def watching(self, guests: Sequence[Vm],
+                 logs: Sequence[QemuLog]) -> Iterator[None]:
+        """Report as they come, and at the end unless the run has broken."""
+        self._said.clear()
+        checked = [pair for pair in zip(guests, logs) if pair[0].checked]
+        ended = threading.Event()
+
+        def conclude() -> None:
+            ended.set()
+            for guest, _ in checked:
+                self._ask(guest, is_final=True)
+
+        for guest, log in checked:
+            threading.Thread(target=self._follow, args=[guest, log, ended],
+                             daemon=True).start()
+        try:
+            yield
+        except VcxTimeout:
+            with contextlib.suppress(VcxError):
+                conclude()
+            raise
+        else:
+            conclude()
+        finally:
+            ended.set()
+
+    def add_logged(self, machine: Machine, log: QemuLog) -> None:
+        """Report those that came too late to be asked for."""
+        for name, explanation in log.hazards:
+            self._add(machine, name, explanation, [])
+
+    def _follow(self, guest: Vm, log: QemuLog, ended: threading.Event) -> None:
+        seen = 0
+        # Once the guest has gone, the main thread reports it.
+        with contextlib.suppress(VcxError):
+            while not ended.wait(LOOK_INTERVAL):
+                if seen < log.hazard_count:
+                    seen = log.hazard_count
+                    self._ask(guest, is_final=False)
+
+    def _ask(self, guest: Vm, is_final: bool) -> None:
+        for adapter in guest.checked:
+            rows = Adapter(guest.qmp.execute, adapter).query("hazards")
+            guest.owners.add_to(rows)
+            for row in rows:
+                remarks = [row["owner"]] if "owner" in row else []
+                if row["count"] > 1:
+                    remarks.append(f"{row['count']} times"
+                                   + ("" if is_final else " so far"))
+                self._add(guest.machine, row["id"],
+                          printable(row["explanation"]), remarks)
+
+    def _add(self, machine: Machine, name: str, explanation: str,
+             remarks: Sequence[str]) -> None:
+        key = (machine.node, name, explanation[:TELLING_LENGTH])
+        with self._saying:
+            if key not in self._said:
+                self._said.add(key)
+                self._found = True
+                self._say(f"hazard {name}: {machine.label}{explanation}"
+                          + (f" ({'; '.join(remarks)})" if remarks else ""))

@@ -1,0 +1,184 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A guest's console and QEMU's messages, on their way into files.
+
+A guest can make both as long as it likes, and may be able to replace the
+files.  So they pass through us, and are judged as they pass.
+"""
+
+import contextlib
+import fcntl
+import itertools
+import os
+import re
+import select
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+from ..common.channel import write_all
+from ..common.errors import VcxError, printable
+from . import hostfiles
+from .machine import Machine, node_file
+
+# As a kernel warning, so that whoever looks for those finds it.
+CUT_MARK = b"\n<4>vcx: the rest of this log was dropped\n"
+LONGEST_LINE = 1024
+LINES_KEPT = 20
+HAZARDS_KEPT = 10000
+PIPE_SIZE = 256 << 10
+# A serial port writes byte by byte; waking for each would slow the guest.
+TRICKLE = 4096
+TRICKLE_PAUSE = 0.02
+
+PREFIX = rb"<\d+>(?:\[[^]]*\])* *"
+SPLAT = re.compile(
+    PREFIX + rb"((?:WARNING: |BUG: |kernel BUG at|Oops|UBSAN: |Kernel panic"
+    rb"|general protection fault|watchdog: BUG: ).*)")
+OUT_OF_MEMORY = re.compile(
+    PREFIX + rb"Out of memory: Killed process \d+ \((.*?)\) ")
+# What a kernel says as it ends the machine.
+FAREWELL = re.compile(PREFIX + rb"((?:reboot: (?:Restarting|Power|System)"
+                      rb"|sysrq: (?:Resetting|Power)|Kernel panic).*)")
+HAZARD = re.compile(rb"vcx: hazard ([a-z-]+): (.*)")
+
+
+def text_of(line: bytes) -> str:
+    return printable(line.rstrip().decode(errors="replace"))
+
+
+class Log:
+    """Takes what is written to `writer`, and saves it if given a path."""
+
+    limit = 64 << 20
+
+    def __init__(self, path: Path | None = None,
+                 exposed: Sequence[Path] = ()) -> None:
+        self.path = path
+        self.size = 0
+        self.lines = 0
+        self.first_lines: list[str] = []
+        self.failure: VcxError | None = None
+        self._file = hostfiles.create(path or Path(os.devnull), exposed)
+        self._line = b""
+        self._open = True
+        self._reading = threading.Lock()
+        self._reader, self.writer = os.pipe()
+        os.set_blocking(self._reader, False)
+        with contextlib.suppress(PermissionError):
+            fcntl.fcntl(self._reader, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
+        threading.Thread(target=self._follow, daemon=True).start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.catch_up()
+        with self._reading:
+            self._open = False
+            if self._line:
+                self._take_line(self._line)
+            os.close(self.writer)
+            os.close(self._file)
+
+    @property
+    def cut(self) -> bool:
+        return self.size > self.limit
+
+    def catch_up(self) -> int:
+        """Deal with all that has been written so far; return how much."""
+        with self._reading:
+            try:
+                data = os.read(self._reader, PIPE_SIZE) if self._open else b""
+            except BlockingIOError:
+                return 0
+            self._save(data)
+            *lines, rest = (self._line + data).split(b"\n")
+            for line in lines:
+                self._take_line(line[:LONGEST_LINE])
+            self._line = rest[:LONGEST_LINE]
+            return len(data)
+
+    def _follow(self) -> None:
+        readable = select.poll()
+        readable.register(self._reader, select.POLLIN)
+        while readable.poll() and self._open:
+            if self.catch_up() < TRICKLE:
+                time.sleep(TRICKLE_PAUSE)
+        os.close(self._reader)
+
+    def _save(self, data: bytes) -> None:
+        room = self.limit - self.size
+        self.size += len(data)
+        if room < 0 or self.failure:
+            return
+        try:
+            write_all(self._file, data[:room] + CUT_MARK if self.cut else data)
+        except OSError as error:
+            self.failure = hostfiles.cannot_write(str(self.path), error)
+
+    def _take_line(self, line: bytes) -> None:
+        self.lines += 1
+        if self.lines <= LINES_KEPT:
+            self.first_lines.append(text_of(line))
+
+
+class Console(Log):
+    path: Path
+    splat: str | None = None
+    # The first process that the kernel killed for lack of memory.
+    starved: str | None = None
+    farewell: str | None = None
+
+    def _take_line(self, line: bytes) -> None:
+        if not self.splat and (match := SPLAT.match(line)):
+            self.splat = text_of(match[1])
+        if not self.starved and (match := OUT_OF_MEMORY.match(line)):
+            self.starved = text_of(match[1])
+        if match := FAREWELL.match(line):
+            self.farewell = text_of(match[1])
+
+
+class QemuLog(Log):
+    """Hazards are kept apart from its other lines."""
+
+    def __init__(self, path: Path, exposed: Sequence[Path]) -> None:
+        # Each one's ID and explanation.
+        self.hazards: list[tuple[str, str]] = []
+        self.hazard_count = 0
+        super().__init__(path, exposed)
+
+    def _take_line(self, line: bytes) -> None:
+        if not (match := HAZARD.match(line)):
+            super()._take_line(line)
+            return
+        self.hazard_count += 1
+        if self.hazard_count <= HAZARDS_KEPT:
+            self.hazards.append((text_of(match[1]), text_of(match[2])))
+
+
+class Logs:
+    """Each node's console and QEMU's log."""
+
+    def __init__(self) -> None:
+        self.consoles: list[Console] = []
+        self.qemus: list[QemuLog] = []
+
+    def __iter__(self) -> Iterator[Log]:
+        return itertools.chain(self.consoles, self.qemus)
+
+    @contextlib.contextmanager
+    def open(self, machines: Sequence[Machine], console: Path,
+             qemu_log: Path) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for machine in machines:
+                self.consoles.append(stack.enter_context(Console(
+                    node_file(console, machine.node), machine.exposed)))
+                self.qemus.append(stack.enter_context(QemuLog(
+                    node_file(qemu_log, machine.node), machine.exposed)))
+            yield
+
+    def catch_up(self) -> None:
+        for log in self:
+            log.catch_up()

@@ -1,0 +1,251 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a guest is made of, and the QEMU arguments that say so."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..build import system
+from ..common.channel import PORT_NAME
+from ..common.errors import VcxError
+
+DRIVERS = ["vcx", "mlx5", "rxe"]
+ROOTS = ["guest", "host"]
+MKEY_CACHE_MODES = ["warm", "cold", "off"]
+ACCELERATORS = ["auto", "tcg", "kvm"]
+
+# libslirp's own addresses.
+GATEWAY = "10.0.2.2"
+FIRST_ADDRESS = 15
+MOST_NODES = 8
+# Above the slots that QEMU gives to other devices.
+FIRST_DISK_SLOT = 0x1c
+
+KERNEL_ARGUMENTS = [
+    # Every message, each with its level in front.
+    "console=ttyS0", "loglevel=7", "console_msg_format=syslog",
+    # With -no-reboot, a panic ends QEMU.
+    "panic=-1",
+    # A starved virtual CPU is not a broken clock.
+    "no_timer_check", "tsc=reliable",
+    "mitigations=off",
+    # While one CPU sizes BARs, QEMU 10.0's TCG can misroute another's MMIO,
+    # and abort or lose an EOI.  images/init starts the others afterwards.
+    "maxcpus=1", "noreplace-smp",
+]
+# TCG does not notice when virtiofsd writes a program into a page, and would
+# go on running what it translated from there, unless the guest writes first.
+CLEAR_PAGES = "init_on_alloc=1"
+# mlx5_ib takes its cache's limits from this profile, in which all are 0.
+COLD_STOCK_CACHE = "mlx5_core.prof_sel=0"
+
+
+@dataclasses.dataclass(frozen=True)
+class Share:
+    """A folder of the host that the guest sees at the same path."""
+
+    path: Path
+    read_only: bool = False
+    # Another path that leads to it, through links.
+    alias: Path | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Machine:
+    driver: str = "vcx"
+    # A name, or the absolute path of a build folder.
+    kernel: str = "stock"
+    root: str = "guest"
+    packages: list[str] = dataclasses.field(default_factory=list)
+    # In bytes.
+    memlock: int | None = None
+    gdb: bool = False
+    mkey_cache: str = "warm"
+    device: dict[str, str] = dataclasses.field(default_factory=dict)
+    node: int = 0
+    nodes: int = 1
+    mtu: int = 9000
+    cpus: int = 2
+    memory: str = "2G"
+    accel: str = "auto"
+    internet: bool = False
+    pcap: Path | None = None
+    # More options for the user-mode netdev, such as "guestfwd=...".
+    slirp: list[str] = dataclasses.field(default_factory=list)
+    shares: list[Share] = dataclasses.field(default_factory=list)
+    append: list[str] = dataclasses.field(default_factory=list)
+    qemu_args: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def peers(self) -> list[str]:
+        return [f"10.0.2.{FIRST_ADDRESS + node}" for node in range(self.nodes)]
+
+    @property
+    def address(self) -> str:
+        return self.peers[self.node]
+
+    @property
+    def title(self) -> str:
+        """What messages call it."""
+        return f"node {self.node}" if self.nodes > 1 else "the guest"
+
+    @property
+    def label(self) -> str:
+        """What messages about it begin with."""
+        return f"node {self.node}: " if self.nodes > 1 else ""
+
+    @property
+    def has_adapter(self) -> bool:
+        return self.driver != "rxe"
+
+    @property
+    def mounts(self) -> dict[str, Share]:
+        """The shares by tag, outer folders first."""
+        ordered = sorted(self.shares, key=lambda share: share.path)
+        return {f"share{i}": share for i, share in enumerate(ordered)}
+
+    @property
+    def exposed(self) -> list[Path]:
+        """The folders of the host that the guest can write."""
+        return [Path(os.path.realpath(share.path)) for share in self.shares
+                if not share.read_only]
+
+
+def node_file(path: Path, node: int) -> Path:
+    """Node 0 gets the name that was asked for; the others add a number."""
+    return path.with_name(f"{path.name}.{node}") if node else path
+
+
+def escape(value: str | Path) -> str:
+    """Quote a value within one of QEMU's comma-separated options."""
+    return str(value).replace(",", ",,")
+
+
+def kvm_works() -> bool:
+    # /dev/kvm can open on a CPU that cannot virtualise.
+    flags = re.search(r"^flags\b.*\b(vmx|svm)\b",
+                      Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return bool(flags) and os.access("/dev/kvm", os.R_OK | os.W_OK)
+
+
+def accelerator(choice: str) -> str:
+    if choice == "tcg":
+        return choice
+    if kvm_works():
+        return "kvm"
+    if choice == "kvm":
+        raise VcxError("--accel kvm needs a CPU with vmx or svm and access "
+                       "to /dev/kvm; choose from auto, tcg")
+    return "tcg"
+
+
+def boot_arguments(machine: Machine, virtiofs: bool = False) -> list[str]:
+    """The computer and its system, with no way in or out."""
+    files = system.find(machine.kernel, machine.driver)
+    cold_stock = machine.driver == "mlx5" and machine.mkey_cache != "warm"
+    append = [*KERNEL_ARGUMENTS, *([CLEAR_PAGES] if virtiofs else []),
+              *([COLD_STOCK_CACHE] if cold_stock else []), *machine.append]
+    # It slows every allocation, and "on" cannot undo an "off".
+    if (machine.kernel == "debug"
+            and "kmemleak=on" not in " ".join(append).split()):
+        append.append("kmemleak=off")
+    if machine.gdb:
+        append.append("nokaslr")
+    words = [
+        "-nodefaults", "-no-reboot", "-display", "none",
+        "-machine", "q35,sata=off,smbus=off,i8042=off",
+        "-accel", accelerator(machine.accel),
+        # With 5-level paging, implicit on-demand paging is very slow.
+        "-cpu", "max,la57=off",
+        "-smp", str(machine.cpus), "-m", machine.memory,
+        "-kernel", str(files.kernel), "-initrd", str(files.initramfs),
+        "-append", " ".join(append),
+        # Before any PCI device, for the sake of IOMMUs and root ports.
+        *machine.qemu_args,
+    ]
+    for number, image in enumerate(system.disks(files, machine.kernel,
+                                                machine.packages)):
+        words += [
+            "-drive", f"if=none,id=disk{number},file={escape(image)},"
+                      "format=raw,readonly=on",
+            "-device", f"virtio-blk-pci,drive=disk{number},serial=vcx{number},"
+                       f"addr={FIRST_DISK_SLOT + number:x}"]
+    return words
+
+
+def stream_arguments(name: str, fd: int) -> list[str]:
+    return ["-netdev", f"stream,id={name},addr.type=fd,addr.str={fd}"]
+
+
+def netdev_arguments(machine: Machine, wire_fd: int | None) -> list[str]:
+    if wire_fd is not None:
+        return stream_arguments("net0", wire_fd)
+    restrict = "off" if machine.internet else "on"
+    return ["-netdev", ",".join(["user", "id=net0", f"restrict={restrict}",
+                                 *machine.slirp])]
+
+
+def capture_arguments(file: str | Path) -> list[str]:
+    return ["-object", f"filter-dump,id=pcap,netdev=net0,file={escape(file)}"]
+
+
+def nic_arguments(machine: Machine, own_mac: bool = False) -> list[str]:
+    """With own_mac, an adapter chooses an address that no other has."""
+    properties = {"netdev": "net0"}
+    if not (own_mac and machine.has_adapter):
+        properties["mac"] = f"52:54:00:76:63:{machine.node + 1:02x}"
+    if machine.has_adapter:
+        model = "vcx"
+        properties |= {"id": "vcx0", "node": str(machine.node)}
+        properties |= machine.device
+    else:
+        model = "virtio-net-pci"
+        properties |= {"romfile": ""}
+    return [
+        "-device", ",".join([model, *(f"{key}={escape(value)}"
+                                      for key, value in properties.items())]),
+    ]
+
+
+def virtiofs_arguments(machine: Machine,
+                       server_fds: Mapping[str, int]) -> list[str]:
+    # The servers map the guest's memory.
+    words = ["-machine", "memory-backend=pc.ram", "-object",
+             f"memory-backend-memfd,id=pc.ram,size={machine.memory}"]
+    for tag, fd in server_fds.items():
+        words += ["-chardev", f"socket,id={tag},fd={fd}", "-device",
+                  f"vhost-user-fs-pci,chardev={tag},tag={tag},queue-size=1024"]
+    return words
+
+
+def ninep_arguments(machine: Machine, with_shares: bool = True) -> list[str]:
+    shares = machine.mounts if with_shares else {}
+    if machine.root == "host":
+        shares["host"] = Share(Path("/"), read_only=True)
+    return [word for tag, share in shares.items() for word in (
+        "-fsdev", f"local,id={tag},path={escape(share.path)},"
+                  "security_model=none,multidevs=remap,"
+                  f"readonly={'on' if share.read_only else 'off'}",
+        "-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}")]
+
+
+def arguments(machine: Machine, console_fd: int, agent_fd: int,
+              wire_fd: int | None, pcap_fd: int | None,
+              server_fds: Mapping[str, int]) -> list[str]:
+    """Everything but the monitors.  Without servers, shares use 9p."""
+    return [
+        *boot_arguments(machine, virtiofs=bool(server_fds)),
+        *netdev_arguments(machine, wire_fd),
+        *(capture_arguments(f"/proc/self/fd/{pcap_fd}") if pcap_fd else []),
+        *nic_arguments(machine),
+        "-d", "guest_errors,unimp",
+        "-chardev", f"file,id=console,path=/proc/self/fd/{console_fd}",
+        "-serial", "chardev:console",
+        "-chardev", f"socket,id=agent,fd={agent_fd}",
+        "-device", "virtio-serial-pci,max_ports=2",
+        "-device", f"virtserialport,chardev=agent,name={PORT_NAME}",
+        *(virtiofs_arguments(machine, server_fds) if server_fds else []),
+        *ninep_arguments(machine, with_shares=not server_fds),
+    ]

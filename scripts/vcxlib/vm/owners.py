@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Whose QP a hazard is on, which only the guest can tell."""
+
+import contextlib
+import threading
+from collections.abc import Sequence
+
+from ..common.errors import VcxError, printable
+from ..common.tables import Row
+from .agent_link import Link
+
+# The guest may well be past answering.
+DEADLINE = 30
+# The launcher takes no long answer.
+QPS_AT_ONCE = 128
+
+
+class Owners:
+    """Asks once for each hazard, since a QP's number may be used again."""
+
+    def __init__(self) -> None:
+        self._link: Link | None = None
+        self._device = ""
+        self._by_hazard: dict[int, object] = {}
+        self._asking = threading.Lock()
+
+    def watch(self, link: Link, device: str) -> None:
+        link.call("watch_owners")
+        self._link, self._device = link, device
+
+    def add_to(self, hazards: Sequence[Row]) -> None:
+        """Give each an "owner", if it is known."""
+        with self._asking, contextlib.suppress(VcxError):
+            new = [row for row in hazards
+                   if row["number"] not in self._by_hazard]
+            for start in range(0, len(new), QPS_AT_ONCE):
+                self._ask(new[start:start + QPS_AT_ONCE])
+        for row in hazards:
+            if isinstance(owner := self._by_hazard.get(row["number"]), str):
+                row["owner"] = printable(owner)
+
+    def _ask(self, hazards: Sequence[Row]) -> None:
+        if not self._link:
+            return
+        self._by_hazard |= {row["number"]: None for row in hazards}
+        answer = self._link.call("find_owners", DEADLINE, device=self._device,
+                                 qps=[row["qp"] for row in hazards])
+        if isinstance(answer, list):
+            self._by_hazard.update(zip((row["number"] for row in hazards),
+                                       answer))

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""QEMU's command line for a guest that needs no launcher.
+
+It boots into a shell on the serial port.  agent/server.py reads the settings
+from the kernel's command line.
+"""
+
+import dataclasses
+import os
+import shlex
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from ..build import system
+from .machine import (GATEWAY, Machine, boot_arguments, capture_arguments,
+                      netdev_arguments, nic_arguments, ninep_arguments,
+                      node_file)
+
+MOST_NODES = 2
+CABLE = "stream,id=net0,addr.type=unix,addr.path=vcx-cable"
+
+
+def standalone_arguments(machine: Machine = Machine()) -> list[str]:
+    """The computer and its system, without a network or a console."""
+    settings = {"driver": machine.driver, "mkey_cache": machine.mkey_cache,
+                "address": machine.address, "mtu": machine.mtu,
+                "gateway": GATEWAY if machine.internet else None,
+                "node": machine.node, "peers": ",".join(machine.peers),
+                "root": machine.root, "memlock": machine.memlock}
+    for tag, share in machine.mounts.items():
+        settings[tag] = (("ro:" if share.read_only else "rw:")
+                         + quote(os.fsencode(share.path)))
+    for tag, share in machine.mounts.items():
+        if share.alias:
+            settings[f"alias_{tag}"] = ":".join(
+                quote(os.fsencode(path)) for path in (share.alias, share.path))
+    words = [f"vcx.{name}={value}" for name, value in settings.items()
+             if value is not None]
+    return boot_arguments(dataclasses.replace(
+        machine, append=[*machine.append, "vcx.standalone", *words]))
+
+
+def command_lines(machines: Sequence[Machine]) -> list[str]:
+    """A line for each node, to be run in this order and in one folder."""
+    lines = []
+    for machine in machines:
+        network = netdev_arguments(machine, None)
+        if machine.nodes > 1:
+            role = "off" if machine.node else "on"
+            network = ["-netdev", f"{CABLE},server={role}"]
+        if machine.pcap:
+            network += capture_arguments(node_file(machine.pcap, machine.node))
+        debugger = ["-S", "-gdb", f"unix:vcx-gdb{machine.node},server=on,"
+                    "wait=off"] if machine.gdb else []
+        lines.append(shlex.join([
+            str(system.qemu_program()), *standalone_arguments(machine),
+            *network, *nic_arguments(machine, own_mac=True),
+            *ninep_arguments(machine), *debugger,
+            "-d", "guest_errors,unimp", "-serial", "mon:stdio"]))
+    return lines

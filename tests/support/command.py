@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run the vcx command as a user would."""
+
+import contextlib
+import shutil
+import subprocess
+from pathlib import Path
+
+from vcxlib.build.paths import BUILD, SOURCE
+
+VCX = SOURCE / "scripts/vcx"
+DEADLINE = 300
+
+
+def vcx(*arguments, stdin=b"", timeout=DEADLINE, **settings):
+    return subprocess.run([VCX, *arguments], input=stdin, capture_output=True,
+                          timeout=timeout, **settings)
+
+
+@contextlib.contextmanager
+def waiting_guest(*options):
+    """Yield a `vcx run` whose command lasts until its input is closed."""
+    with subprocess.Popen(
+            [VCX, "run", "--timeout", str(DEADLINE), *options, "--",
+             "sh", "-c", "echo ready; cat"], stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE, stderr=subprocess.PIPE) as launcher:
+        try:
+            assert launcher.stdout.readline() == b"ready\n", \
+                launcher.stderr.read()
+            yield launcher
+        finally:
+            launcher.terminate()
+
+
+def complaint(done, status=125):
+    """Return the single line with which vcx failed."""
+    assert (done.returncode, done.stdout) == (status, b""), done.stderr
+    line, = done.stderr.decode().splitlines()
+    assert line.startswith("vcx: ")
+    return line
+
+
+def shell(script, timeout=DEADLINE, **settings):
+    """Return all that script says, which must succeed."""
+    done = subprocess.run(["sh", "-ec", script], stdin=subprocess.DEVNULL,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True, timeout=timeout, **settings)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def copy_of_source(folder):
+    """A checkout in which nothing has been built."""
+    def unwanted(parent, names):
+        return [name for name in names if name in (".git", "__pycache__")
+                or Path(parent, name) in (BUILD, SOURCE / "build")]
+
+    return shutil.copytree(SOURCE, folder, symlinks=True, ignore=unwanted)
+
+
+def children(pid):
+    listing = Path(f"/proc/{pid}/task/{pid}/children").read_text()
+    return [int(word) for word in listing.split()]
