@@ -4,7 +4,7 @@
 #include <net/inet_ecn.h>
 #include <rdma/mlx5-abi.h>
 
-#include "vcx_ib.h"
+#include "verbs.h"
 
 #define VCX_AV_FLOW_LABEL	GENMASK(19, 0)
 #define VCX_AV_GID_INDEX	GENMASK(27, 20)

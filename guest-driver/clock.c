@@ -2,7 +2,8 @@
 /* The clock that stamps CQEs: two read-only pages let user space make sense of it. */
 #include <rdma/mlx5-abi.h>
 
-#include "vcx_ib.h"
+#include "clock.h"
+#include "vcx_dev.h"
 
 /* The ABI asks for them by a command and an index in the page offset. */
 #define VCX_MMAP_PAGE(command, index) ((command) << 8 | (index))

@@ -2,7 +2,8 @@
 /* User contexts, and their requests' framing. */
 #include <rdma/mlx5-abi.h>
 
-#include "vcx_ib.h"
+#include "clock.h"
+#include "verbs.h"
 
 /**
  * vcx_read_request - copy a request from a library of any age
@@ -89,8 +90,7 @@ int vcx_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 	vcx_describe_clock(mdev, &response);
 
 	xa_init(&context->uars);
-	xa_init(&context->db_pages);
-	mutex_init(&context->db_lock);
+	vcx_db_pages_init(&context->db_pages, ibcontext->device);
 	return vcx_respond(udata, &response, sizeof(response));
 }
 
@@ -98,8 +98,7 @@ void vcx_dealloc_ucontext(struct ib_ucontext *ibcontext)
 {
 	struct vcx_context *context = to_vcx_context(ibcontext);
 
-	mutex_destroy(&context->db_lock);
-	xa_destroy(&context->db_pages);
+	vcx_db_pages_cleanup(&context->db_pages);
 	xa_destroy(&context->uars);
 }
 

@@ -3,7 +3,7 @@
 #include <linux/mlx5/vport.h>
 #include <rdma/ib_pma.h>
 
-#include "vcx_ib.h"
+#include "verbs.h"
 
 /* What a card must have for a counter to count. */
 enum vcx_counter_group {

@@ -4,7 +4,8 @@
 #include <rdma/mlx5-abi.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
 
-#include "vcx_ib.h"
+#include "clock.h"
+#include "verbs.h"
 
 /* Cards require a CQ to start on a page boundary, though the field exists. */
 #define VCX_CQ_PAGE_OFFSET_BITS 0
@@ -71,7 +72,7 @@ static int vcx_cq_adopt_user_ring(struct vcx_cq *cq, struct uverbs_attr_bundle *
 	if (!cq->uar)
 		return -EINVAL;
 
-	err = vcx_queue_mem_pin(context, &cq->hw.mem, request.buf_addr,
+	err = vcx_queue_mem_pin(&context->db_pages, &cq->hw.mem, request.buf_addr,
 				(size_t)cq->hw.depth * cq->hw.cqe_size, request.db_addr,
 				VCX_CQ_PAGE_OFFSET_BITS);
 	if (err)

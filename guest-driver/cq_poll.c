@@ -2,7 +2,7 @@
 /* Polling and arming for kernel consumers. User space does both by itself. */
 #include <linux/bitfield.h>
 
-#include "vcx_ib.h"
+#include "verbs.h"
 
 #define VCX_CQE_L3_TYPE	GENMASK(25, 24)
 #define VCX_CQE_GRH	GENMASK(29, 28)

@@ -3,7 +3,9 @@
 #include <linux/mlx5/vport.h>
 #include <linux/pci.h>
 
-#include "vcx_ib.h"
+#include "clock.h"
+#include "compat.h"
+#include "verbs.h"
 
 #define VCX_PLACEHOLDER_DEPTH	2
 /* The links between an SRQ's WQEs have 16 bits. */
@@ -156,8 +158,11 @@ static void vcx_dealloc_xrcd(struct vcx_dev *dev)
 
 static int vcx_create_rmp(struct vcx_dev *dev)
 {
-	struct vcx_hw_srq *srq = &dev->placeholder.srq;
+	struct vcx_hw_srq *srq __free(kfree) = kzalloc(sizeof(*srq), GFP_KERNEL);
 	int err;
+
+	if (!srq)
+		return -ENOMEM;
 
 	srq->pdn = dev->pdn;
 	srq->depth = VCX_PLACEHOLDER_DEPTH;
@@ -167,15 +172,22 @@ static int vcx_create_rmp(struct vcx_dev *dev)
 		return err;
 
 	err = vcx_hw_srq_create(dev, srq);
-	if (err)
+	if (err) {
 		vcx_queue_mem_free(dev, &srq->mem);
-	return err;
+		return err;
+	}
+
+	dev->placeholder.srq = no_free_ptr(srq);
+	return 0;
 }
 
 static void vcx_destroy_rmp(struct vcx_dev *dev)
 {
-	vcx_hw_srq_destroy(dev, &dev->placeholder.srq);
-	vcx_queue_mem_free(dev, &dev->placeholder.srq.mem);
+	struct vcx_hw_srq *srq = dev->placeholder.srq;
+
+	vcx_hw_srq_destroy(dev, srq);
+	vcx_queue_mem_free(dev, &srq->mem);
+	kfree(srq);
 }
 
 static int vcx_alloc_counter_set(struct vcx_dev *dev)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Asynchronous events: those of QPs and SRQs, and the death of the card. */
-#include "vcx_ib.h"
+#include "event.h"
+#include "umr.h"
+#include "verbs.h"
 
 /* Reports an event of the port or the device, provided that it is registered. */
 void vcx_dispatch_event(struct vcx_dev *dev, enum ib_event_type type)
@@ -111,13 +113,6 @@ static void vcx_flush_work(struct work_struct *work)
 		vcx_qp_put(qp);
 		cond_resched();
 	}
-}
-
-/* A dead card raises no event, so this stands in wherever it would have. */
-void vcx_flush_if_dead(struct vcx_dev *dev)
-{
-	if (unlikely(vcx_is_dead(dev)))
-		queue_work(dev->flush_wq, &dev->flush_work);
 }
 
 static int vcx_core_event(struct notifier_block *nb, unsigned long type, void *data)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* MRs that a kernel consumer enables and disables from its own send queue. */
+#include "mkey.h"
 #include "umr_wqe.h"
-#include "vcx_ib.h"
+#include "verbs.h"
 
 /* A list is one allocation, which this keeps to an order that is not costly. */
 #define VCX_FAST_REG_MAX_PAGES	4096

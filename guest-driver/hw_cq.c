@@ -2,7 +2,8 @@
 /* Firmware commands and ring handling for completion queues. */
 #include <kunit/visibility.h>
 
-#include "vcx_ib.h"
+#include "hw_cq.h"
+#include "vcx_dev.h"
 
 #define VCX_CQE_OPCODE_SHIFT 4
 

@@ -2,7 +2,8 @@
 /* Firmware commands and send ring handling for queue pairs. */
 #include <linux/bitfield.h>
 
-#include "vcx_ib.h"
+#include "hw_qp.h"
+#include "vcx_dev.h"
 
 /* Ask for an acknowledgment at least every 256 packets. */
 #define VCX_LOG_ACK_REQUEST_INTERVAL	8
@@ -69,7 +70,7 @@ int vcx_hw_qp_create(struct vcx_dev *dev, struct vcx_hw_qp *qp)
 	MLX5_SET(qpc, qpc, cs_req, qp->scatter_sends);
 	MLX5_SET(qpc, qpc, cs_res, qp->scatter_receives);
 	MLX5_SET(qpc, qpc, xrcd, dev->placeholder.xrcdn);
-	MLX5_SET(qpc, qpc, srqn_rmpn_xrqn, (qp->srq ?: &dev->placeholder.srq)->rmpn);
+	MLX5_SET(qpc, qpc, srqn_rmpn_xrqn, (qp->srq ?: dev->placeholder.srq)->rmpn);
 	if (MLX5_CAP_GEN(dev->mdev, cqe_version))
 		MLX5_SET(qpc, qpc, user_index, qp->user_index);
 	if (!vcx_queue_mem_is_user(&qp->mem)) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Firmware commands for shared receive queues. */
-#include "vcx_ib.h"
+#include "hw_srq.h"
+#include "vcx_dev.h"
 
 int vcx_hw_srq_create(struct vcx_dev *dev, struct vcx_hw_srq *srq)
 {

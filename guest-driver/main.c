@@ -6,7 +6,13 @@
 #include <linux/module.h>
 #include <rdma/mlx5-abi.h>
 
-#include "vcx_ib.h"
+#include "binding.h"
+#include "compat.h"
+#include "event.h"
+#include "mkey.h"
+#include "odp.h"
+#include "port.h"
+#include "verbs.h"
 
 static const struct ib_device_ops vcx_ops = {
 	.owner = THIS_MODULE,
@@ -86,7 +92,7 @@ static const struct vcx_stage {
 	{ "identity", vcx_identity_init },
 	{ "shared resources", vcx_resources_init, vcx_resources_cleanup },
 	{ "mkey cache", vcx_mkeys_init, vcx_mkeys_cleanup },
-	{ "UMR queue", vcx_umr_init, vcx_umr_cleanup },
+	{ "UMR queue", vcx_mkeys_start_umr, vcx_mkeys_stop_umr },
 	{ "events", vcx_events_init, vcx_events_cleanup },
 	{ "page-fault queue", vcx_paging_init, vcx_paging_cleanup },
 	{ "port", vcx_port_init, vcx_port_cleanup },

@@ -5,7 +5,7 @@
  * The core counts one attachment for each pair of GID and LID, and never lets
  * go of a QP until each has been undone. The card knows only the GID.
  */
-#include "vcx_ib.h"
+#include "verbs.h"
 
 struct vcx_group {
 	struct list_head link;

@@ -8,6 +8,8 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
+#include "mkey_class.h"
+
 struct dentry;
 struct shrinker;
 struct vcx_mkey_cache;
@@ -20,18 +22,10 @@ struct vcx_mkey_cache;
 /* The most idle keys that one failed creation costs. */
 #define VCX_CACHE_GIVE_BACK	8
 
-/**
- * struct vcx_mkey_class - what UMR cannot change about a key, in tree order
- * @ats: the card asks the host to translate the key's addresses
- * @access_mode: MLX5_MKC_ACCESS_MODE_*
- * @fixed_access: the IB_ACCESS_* flags that this card's UMR cannot switch
- * @ndescs: capacity of the key's table
- */
-struct vcx_mkey_class {
-	bool ats;
-	u8 access_mode;
-	u32 fixed_access;
-	u32 ndescs;
+enum vcx_cache_mode {
+	VCX_CACHE_WARM,
+	VCX_CACHE_COLD,
+	VCX_CACHE_OFF,
 };
 
 /**

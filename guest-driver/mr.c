@@ -3,16 +3,11 @@
 #include <kunit/visibility.h>
 #include <rdma/ib_umem.h>
 
-#include "vcx_ib.h"
-
-struct ib_mr *vcx_mr_publish(struct vcx_mr *mr)
-{
-	mr->ibmr.lkey = mr->mkey.key;
-	mr->ibmr.rkey = mr->mkey.key;
-	mr->ibmr.iova = mr->mapping.iova;
-	mr->ibmr.length = mr->mapping.length;
-	return &mr->ibmr;
-}
+#include "compat.h"
+#include "mkey.h"
+#include "odp.h"
+#include "umr.h"
+#include "verbs.h"
 
 struct ib_mr *vcx_get_dma_mr(struct ib_pd *pd, int access)
 {

@@ -2,7 +2,8 @@
 /* Memory windows: indirect keys, which the library binds by UMR from its own QPs. */
 #include <rdma/mlx5-abi.h>
 
-#include "vcx_ib.h"
+#include "mkey.h"
+#include "verbs.h"
 
 /* A UMR writes this many entries at a time. */
 #define VCX_KLM_ALIGN 4

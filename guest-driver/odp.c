@@ -7,8 +7,11 @@
  * appear at faults. Only one work item and deregistration take them away, so an
  * invalidation never has to.
  */
+#include "mkey.h"
+#include "odp.h"
+#include "umr.h"
 #include "umr_wqe.h"
-#include "vcx_ib.h"
+#include "verbs.h"
 
 /* Linux hands out higher addresses only to programs that ask for them. */
 #define VCX_IMPLICIT_ADDRESS_BITS	48

@@ -13,20 +13,6 @@ struct vcx_mr;
 #define VCX_CHILD_SHIFT		30
 #define VCX_CHILD_PAGES		BIT(VCX_CHILD_SHIFT - PAGE_SHIFT)
 
-struct vcx_paging {
-	struct ib_odp_caps caps;
-	u32 null_key;
-	/* The paged MRs by key index. */
-	struct xarray mrs;
-
-	struct mlx5_eq *eq;
-	struct notifier_block eq_nb;
-	struct work_struct drain_work;
-	/* For whatever may wait on a process's memory. */
-	struct workqueue_struct *wq;
-	atomic_t prefetches;
-};
-
 /**
  * struct vcx_odp - the paged side of an MR
  * @mr: the MR

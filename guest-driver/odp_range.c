@@ -7,9 +7,11 @@
  */
 #define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include "mkey.h"
 #include "odp_range.h"
+#include "umr.h"
 #include "umr_wqe.h"
-#include "vcx_ib.h"
+#include "vcx_dev.h"
 
 /* A range that is in use tends to be empty only for a moment. */
 #define VCX_EMPTY_GRACE		HZ

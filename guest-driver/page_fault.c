@@ -6,8 +6,9 @@
 #include <linux/mlx5/eq.h>
 #include <rdma/ib_umem.h>
 
+#include "odp.h"
 #include "trace.h"
-#include "vcx_ib.h"
+#include "verbs.h"
 
 #define VCX_FAULT_EQ_DEPTH	4096
 #define VCX_RESUME_ATTEMPTS	8

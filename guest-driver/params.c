@@ -2,10 +2,11 @@
 /* The module's parameters. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/mlx5/driver.h>
 #include <linux/module.h>
 #include <linux/pci.h>
 
-#include "vcx_ib.h"
+#include "binding.h"
 
 #define VCX_LIST_SEPARATORS " ,\n"
 

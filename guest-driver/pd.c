@@ -2,7 +2,7 @@
 /* Protection domains. */
 #include <rdma/mlx5-abi.h>
 
-#include "vcx_ib.h"
+#include "verbs.h"
 
 int vcx_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {

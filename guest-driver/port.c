@@ -9,7 +9,9 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
 
-#include "vcx_ib.h"
+#include "event.h"
+#include "port.h"
+#include "vcx_dev.h"
 
 /* Address vectors name a GID in eight bits. */
 #define VCX_MAX_GIDS 256

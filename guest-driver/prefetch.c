@@ -2,7 +2,8 @@
 /* ibv_advise_mr(): mapping pages before the card asks for them. */
 #include <linux/nospec.h>
 
-#include "vcx_ib.h"
+#include "odp.h"
+#include "verbs.h"
 
 /* Beyond so many in the background, a caller does the work itself. */
 #define VCX_MAX_PREFETCHES	64

@@ -3,7 +3,7 @@
 #include <rdma/mlx5-abi.h>
 
 #include "umr_wqe.h"
-#include "vcx_ib.h"
+#include "verbs.h"
 
 #define VCX_USER_QP_FLAGS (MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | \
 			   MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
@@ -127,8 +127,9 @@ static int vcx_qp_adopt_user_rings(struct vcx_dev *dev, struct vcx_qp *qp,
 	if (!qp->uar)
 		return -EINVAL;
 
-	err = vcx_queue_mem_pin(context, &hw->mem, request.buf_addr, vcx_hw_qp_size(hw),
-				request.db_addr, __mlx5_bit_sz(qpc, page_offset));
+	err = vcx_queue_mem_pin(&context->db_pages, &hw->mem, request.buf_addr,
+				vcx_hw_qp_size(hw), request.db_addr,
+				__mlx5_bit_sz(qpc, page_offset));
 	if (err)
 		vcx_uar_put(qp->uar);
 	return err;

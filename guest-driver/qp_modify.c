@@ -2,7 +2,8 @@
 /* Queue pair attributes: to the card's context and back. */
 #include <linux/etherdevice.h>
 
-#include "vcx_ib.h"
+#include "event.h"
+#include "verbs.h"
 
 #define VCX_OPT_RIGHTS (MLX5_QP_OPTPAR_RRE | MLX5_QP_OPTPAR_RWE | MLX5_QP_OPTPAR_RAE)
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Posting for kernel consumers. User space writes its rings by itself. */
 #include "umr_wqe.h"
-#include "vcx_ib.h"
+#include "verbs.h"
 
 #define VCX_RC		BIT(MLX5_QP_ST_RC)
 #define VCX_CONNECTED	(VCX_RC | BIT(MLX5_QP_ST_UC))

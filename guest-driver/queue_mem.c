@@ -4,13 +4,15 @@
 #include <linux/vmalloc.h>
 #include <rdma/ib_umem.h>
 
-#include "vcx_ib.h"
+#include "compat.h"
+#include "queue_mem.h"
+#include "vcx_dev.h"
 
 #define VCX_DB_RECORD_SIZE (2 * sizeof(__be32))
 
 /* The library packs many records into a page, which is pinned only once. */
 struct vcx_db_page {
-	struct vcx_context *context;
+	struct vcx_db_pages *owner;
 	struct ib_umem *umem;
 	unsigned int users;
 };
@@ -95,13 +97,26 @@ err_frags:
 	return err;
 }
 
-static struct vcx_db_page *vcx_db_page_pin(struct vcx_context *context,
+void vcx_db_pages_init(struct vcx_db_pages *pages, struct ib_device *ibdev)
+{
+	pages->ibdev = ibdev;
+	mutex_init(&pages->lock);
+	xa_init(&pages->by_address);
+}
+
+void vcx_db_pages_cleanup(struct vcx_db_pages *pages)
+{
+	mutex_destroy(&pages->lock);
+	xa_destroy(&pages->by_address);
+}
+
+static struct vcx_db_page *vcx_db_page_pin(struct vcx_db_pages *pages,
 					   unsigned long addr)
 {
 	struct vcx_db_page *page;
 	struct ib_umem *umem;
 
-	umem = ib_umem_get_va(context->ibcontext.device, addr, PAGE_SIZE,
+	umem = ib_umem_get_va(pages->ibdev, addr, PAGE_SIZE,
 			      IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
@@ -111,25 +126,25 @@ static struct vcx_db_page *vcx_db_page_pin(struct vcx_context *context,
 		ib_umem_release(umem);
 		return ERR_PTR(-ENOMEM);
 	}
-	page->context = context;
+	page->owner = pages;
 	page->umem = umem;
 
 	/* If the slot is taken or cannot be had, the page is just not shared. */
-	xa_cmpxchg(&context->db_pages, PFN_DOWN(addr), NULL, page, GFP_KERNEL);
+	xa_cmpxchg(&pages->by_address, PFN_DOWN(addr), NULL, page, GFP_KERNEL);
 	return page;
 }
 
-static struct vcx_db_page *vcx_db_page_get(struct vcx_context *context,
+static struct vcx_db_page *vcx_db_page_get(struct vcx_db_pages *pages,
 					   unsigned long addr)
 {
 	struct vcx_db_page *page;
 
-	guard(mutex)(&context->db_lock);
+	guard(mutex)(&pages->lock);
 
 	/* After a fork, one address means different pages in one context. */
-	page = xa_load(&context->db_pages, PFN_DOWN(addr));
+	page = xa_load(&pages->by_address, PFN_DOWN(addr));
 	if (!page || page->umem->owning_mm != current->mm)
-		page = vcx_db_page_pin(context, addr & PAGE_MASK);
+		page = vcx_db_page_pin(pages, addr & PAGE_MASK);
 	if (!IS_ERR(page))
 		page->users++;
 	return page;
@@ -137,13 +152,13 @@ static struct vcx_db_page *vcx_db_page_get(struct vcx_context *context,
 
 static void vcx_db_page_put(struct vcx_db_page *page)
 {
-	struct vcx_context *context = page->context;
+	struct vcx_db_pages *pages = page->owner;
 
-	guard(mutex)(&context->db_lock);
+	guard(mutex)(&pages->lock);
 
 	if (--page->users)
 		return;
-	xa_cmpxchg(&context->db_pages, PFN_DOWN(page->umem->address), page,
+	xa_cmpxchg(&pages->by_address, PFN_DOWN(page->umem->address), page,
 		   NULL, 0);
 	ib_umem_release(page->umem);
 	kfree(page);
@@ -192,7 +207,7 @@ int vcx_queue_mem_pin_ring(struct ib_device *ibdev, struct vcx_queue_mem *mem,
 }
 
 /* @size is 0 for a QP that only receives, and does so through an SRQ. */
-int vcx_queue_mem_pin(struct vcx_context *context, struct vcx_queue_mem *mem,
+int vcx_queue_mem_pin(struct vcx_db_pages *db_pages, struct vcx_queue_mem *mem,
 		      u64 ring_addr, size_t size, u64 db_addr,
 		      unsigned int offset_bits)
 {
@@ -203,13 +218,13 @@ int vcx_queue_mem_pin(struct vcx_context *context, struct vcx_queue_mem *mem,
 
 	mem->layout.page_shift = MLX5_ADAPTER_PAGE_SHIFT;
 	if (size) {
-		err = vcx_queue_mem_pin_ring(context->ibcontext.device, mem,
+		err = vcx_queue_mem_pin_ring(db_pages->ibdev, mem,
 					     ring_addr, size, offset_bits);
 		if (err)
 			return err;
 	}
 
-	mem->db_page = vcx_db_page_get(context, db_addr);
+	mem->db_page = vcx_db_page_get(db_pages, db_addr);
 	if (IS_ERR(mem->db_page)) {
 		ib_umem_release(mem->umem);
 		return PTR_ERR(mem->db_page);

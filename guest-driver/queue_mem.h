@@ -8,7 +8,6 @@
 
 struct ib_device;
 struct ib_umem;
-struct vcx_context;
 struct vcx_db_page;
 struct vcx_dev;
 
@@ -22,6 +21,14 @@ struct vcx_dev;
 struct vcx_page_layout {
 	unsigned int page_shift;
 	unsigned int offset_quanta;
+};
+
+/* The pinned pages of doorbell records that belong to one user context. */
+struct vcx_db_pages {
+	struct ib_device *ibdev;
+	/* Guards @by_address and the pages' use counts. */
+	struct mutex lock;
+	struct xarray by_address;
 };
 
 /**
@@ -76,11 +83,14 @@ int vcx_choose_page_layout(u64 start, unsigned int max_page_shift,
 			   unsigned int offset_bits,
 			   struct vcx_page_layout *layout);
 
+void vcx_db_pages_init(struct vcx_db_pages *pages, struct ib_device *ibdev);
+void vcx_db_pages_cleanup(struct vcx_db_pages *pages);
+
 int vcx_queue_mem_alloc(struct vcx_dev *dev, struct vcx_queue_mem *mem,
 			size_t size);
 int vcx_queue_mem_pin_ring(struct ib_device *ibdev, struct vcx_queue_mem *mem,
 			   u64 ring_addr, size_t size, unsigned int offset_bits);
-int vcx_queue_mem_pin(struct vcx_context *context, struct vcx_queue_mem *mem,
+int vcx_queue_mem_pin(struct vcx_db_pages *db_pages, struct vcx_queue_mem *mem,
 		      u64 ring_addr, size_t size, u64 db_addr,
 		      unsigned int offset_bits);
 void vcx_queue_mem_free(struct vcx_dev *dev, struct vcx_queue_mem *mem);

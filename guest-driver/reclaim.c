@@ -12,7 +12,7 @@
 #include <linux/workqueue.h>
 #include <net/devlink.h>
 
-#include "vcx_ib.h"
+#include "binding.h"
 
 #define VCX_RDMA_DEVICE_PREFIX MLX5_ADEV_NAME ".rdma."
 

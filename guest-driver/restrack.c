@@ -9,7 +9,8 @@
 #include <rdma/restrack.h>
 #include <uapi/rdma/rdma_netlink.h>
 
-#include "vcx_ib.h"
+#include "odp.h"
+#include "verbs.h"
 
 static struct nlattr *vcx_start_attributes(struct sk_buff *msg)
 {

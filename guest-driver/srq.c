@@ -8,7 +8,7 @@
  */
 #include <rdma/mlx5-abi.h>
 
-#include "vcx_ib.h"
+#include "verbs.h"
 
 struct vcx_srq_wqe {
 	struct mlx5_wqe_srq_next_seg link;
@@ -90,8 +90,8 @@ static int vcx_srq_adopt_user_ring(struct vcx_srq *srq, struct ib_udata *udata)
 		return -EINVAL;
 
 	/* This field is a bit narrower than a QP's: it reaches half a page. */
-	return vcx_queue_mem_pin(vcx_udata_context(udata), &srq->hw.mem, request.buf_addr,
-				 vcx_hw_srq_size(&srq->hw), request.db_addr,
+	return vcx_queue_mem_pin(&vcx_udata_context(udata)->db_pages, &srq->hw.mem,
+				 request.buf_addr, vcx_hw_srq_size(&srq->hw), request.db_addr,
 				 __mlx5_bit_sz(wq, page_offset));
 }
 

@@ -2,8 +2,10 @@
 /* Which functions the driver can serve. */
 #include <kunit/static_stub.h>
 #include <kunit/visibility.h>
+#include <linux/mlx5/driver.h>
 
-#include "vcx_ib.h"
+#include "binding.h"
+#include "port.h"
 
 /* mlx5_core keeps this state to itself, so a test can only replace the question. */
 VISIBLE_IF_KUNIT bool vcx_is_in_lag(struct mlx5_core_dev *mdev)

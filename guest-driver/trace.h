@@ -7,7 +7,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "mkey_cache.h"
+#include "mkey_class.h"
 
 DECLARE_EVENT_CLASS(vcx_cache_key,
 		    TP_PROTO(const struct vcx_mkey_class *class, u32 mkey, int err),

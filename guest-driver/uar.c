@@ -3,7 +3,8 @@
 #include <rdma/mlx5_user_ioctl_cmds.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>
 
-#include "vcx_ib.h"
+#include "clock.h"
+#include "verbs.h"
 
 #define UVERBS_MODULE_NAME vcx_ib
 #include <rdma/uverbs_named_ioctl.h>

@@ -11,12 +11,17 @@
 
 #include <linux/delay.h>
 #include <linux/sched/mm.h>
+#include <linux/semaphore.h>
 #include <linux/sizes.h>
 #include <rdma/ib_umem.h>
 
+#include "compat.h"
+#include "hw_cq.h"
+#include "hw_qp.h"
 #include "trace.h"
+#include "umr.h"
 #include "umr_wqe.h"
-#include "vcx_ib.h"
+#include "vcx_dev.h"
 
 #define VCX_UMR_REQUESTS	64
 /* How long the card has for a request, once those before it are done. */
@@ -27,6 +32,28 @@
 /* Most requests take less than an interrupt and a wake-up would. */
 #define VCX_UMR_POLL_US		20
 #define VCX_UMR_LIST_SIZE	SZ_128K
+
+struct vcx_umr {
+	struct vcx_dev *dev;
+	struct vcx_hw_cq cq;
+	struct vcx_hw_qp qp;
+	/* Lets the card read translation lists. */
+	u32 list_key;
+	/* A page of empty MTTs, so that taking pages away needs no allocation. */
+	struct mlx5_mtt *zeros;
+	/* Keeps the requests within both rings. */
+	struct semaphore slots;
+	/* Serialises recovery. */
+	struct mutex recovery_lock;
+	/* Guards both rings and the fields below. */
+	spinlock_t lock;
+	/* The unfinished requests, oldest first. */
+	struct list_head requests;
+	/* When the card could start on the oldest request, in jiffies. */
+	unsigned long oldest_since;
+	/* The QP needs a restart; until then, requests only queue up. */
+	bool halted;
+};
 
 struct vcx_umr_request {
 	struct vcx_umr_wqe wqe;
@@ -64,7 +91,7 @@ static void vcx_umr_handle_cqe(struct vcx_dev *dev, struct mlx5_cqe64 *cqe)
 {
 	u16 index = be16_to_cpu(cqe->wqe_counter);
 	struct vcx_umr_request *request, *next;
-	struct vcx_umr *umr = &dev->umr;
+	struct vcx_umr *umr = dev->umr;
 	int status = 0;
 
 	if (get_cqe_opcode(cqe) != MLX5_CQE_REQ) {
@@ -91,23 +118,23 @@ static void vcx_umr_reap(struct vcx_dev *dev)
 {
 	struct mlx5_cqe64 *cqe;
 
-	lockdep_assert_held(&dev->umr.lock);
+	lockdep_assert_held(&dev->umr->lock);
 
-	while ((cqe = vcx_hw_cq_pop(&dev->umr.cq)))
+	while ((cqe = vcx_hw_cq_pop(&dev->umr->cq)))
 		vcx_umr_handle_cqe(dev, cqe);
-	vcx_hw_cq_release(&dev->umr.cq);
+	vcx_hw_cq_release(&dev->umr->cq);
 }
 
 static void vcx_umr_interrupt(struct mlx5_core_cq *mcq, struct mlx5_eqe *eqe)
 {
-	struct vcx_dev *dev = container_of(mcq, struct vcx_dev, umr.cq.mcq);
+	struct vcx_dev *dev = container_of(mcq, struct vcx_umr, cq.mcq)->dev;
 	unsigned long flags;
 
-	spin_lock_irqsave(&dev->umr.lock, flags);
+	spin_lock_irqsave(&dev->umr->lock, flags);
 	vcx_umr_reap(dev);
-	if (!list_empty(&dev->umr.requests))
-		vcx_hw_cq_arm(dev, &dev->umr.cq, false);
-	spin_unlock_irqrestore(&dev->umr.lock, flags);
+	if (!list_empty(&dev->umr->requests))
+		vcx_hw_cq_arm(dev, &dev->umr->cq, false);
+	spin_unlock_irqrestore(&dev->umr->lock, flags);
 }
 
 static int vcx_umr_start_qp(struct vcx_dev *dev)
@@ -122,14 +149,14 @@ static int vcx_umr_start_qp(struct vcx_dev *dev)
 	for (i = 0; !err && i < ARRAY_SIZE(steps); i++) {
 		struct vcx_qp_transition transition = {};
 
-		err = vcx_hw_qp_advance(dev, &dev->umr.qp, steps[i], 0, &transition);
+		err = vcx_hw_qp_advance(dev, &dev->umr->qp, steps[i], 0, &transition);
 	}
 	return err;
 }
 
 static int vcx_umr_restart_qp(struct vcx_dev *dev)
 {
-	struct vcx_umr *umr = &dev->umr;
+	struct vcx_umr *umr = dev->umr;
 	int err;
 
 	err = vcx_hw_qp_to_reset(dev, &umr->qp);
@@ -148,7 +175,7 @@ static int vcx_umr_restart_qp(struct vcx_dev *dev)
 static void vcx_umr_recover(struct vcx_dev *dev)
 {
 	struct vcx_umr_request *request;
-	struct vcx_umr *umr = &dev->umr;
+	struct vcx_umr *umr = dev->umr;
 	unsigned int flags;
 	int err;
 
@@ -181,16 +208,16 @@ void vcx_umr_abort(struct vcx_dev *dev)
 {
 	unsigned long flags;
 
-	spin_lock_irqsave(&dev->umr.lock, flags);
-	dev->umr.halted = true;
-	vcx_umr_fail_all(&dev->umr, -EIO);
-	spin_unlock_irqrestore(&dev->umr.lock, flags);
+	spin_lock_irqsave(&dev->umr->lock, flags);
+	dev->umr->halted = true;
+	vcx_umr_fail_all(dev->umr, -EIO);
+	spin_unlock_irqrestore(&dev->umr->lock, flags);
 }
 
 /* Returns false if the request has to wait for a recovery. */
 static bool vcx_umr_enqueue(struct vcx_dev *dev, struct vcx_umr_request *request)
 {
-	struct vcx_umr *umr = &dev->umr;
+	struct vcx_umr *umr = dev->umr;
 	bool running;
 
 	spin_lock_irq(&umr->lock);
@@ -219,7 +246,7 @@ static bool vcx_umr_is_stuck(struct vcx_umr *umr, struct vcx_umr_request *reques
 static void vcx_umr_check(struct vcx_dev *dev, struct vcx_umr_request *request,
 			  unsigned long deadline)
 {
-	struct vcx_umr *umr = &dev->umr;
+	struct vcx_umr *umr = dev->umr;
 
 	spin_lock_irq(&umr->lock);
 
@@ -245,12 +272,12 @@ static bool vcx_umr_poll(struct vcx_dev *dev, struct vcx_umr_request *request)
 	unsigned int waited;
 
 	for (waited = 0; ; waited++) {
-		scoped_guard(spinlock_irq, &dev->umr.lock) {
+		scoped_guard(spinlock_irq, &dev->umr->lock) {
 			vcx_umr_reap(dev);
 			if (list_empty(&request->link))
 				return true;
 			if (waited == VCX_UMR_POLL_US) {
-				vcx_hw_cq_arm(dev, &dev->umr.cq, false);
+				vcx_hw_cq_arm(dev, &dev->umr->cq, false);
 				return false;
 			}
 		}
@@ -265,7 +292,7 @@ static int vcx_umr_execute(struct vcx_dev *dev, struct vcx_umr_request *request)
 	init_completion(&request->done);
 	request->posted = false;
 
-	if (down_timeout(&dev->umr.slots, VCX_UMR_PATIENCE))
+	if (down_timeout(&dev->umr->slots, VCX_UMR_PATIENCE))
 		return -ETIMEDOUT;
 	if (!vcx_umr_enqueue(dev, request))
 		vcx_umr_recover(dev);
@@ -277,7 +304,7 @@ static int vcx_umr_execute(struct vcx_dev *dev, struct vcx_umr_request *request)
 	/* The reset also stops the card from running a request given up on. */
 	if (request->status)
 		vcx_umr_recover(dev);
-	up(&dev->umr.slots);
+	up(&dev->umr->slots);
 
 	trace_vcx_umr(be32_to_cpu(request->wqe.ctrl.umr_mkey),
 		      be64_to_cpu(request->wqe.umr.mkey_mask), request->status);
@@ -298,7 +325,7 @@ static int vcx_umr_execute_with_list(struct vcx_dev *dev, struct vcx_umr_request
 	if (dma_mapping_error(dma_device, dma))
 		return -ENOMEM;
 
-	vcx_umr_point_at_list(&request->wqe, dev->umr.list_key.key, dma);
+	vcx_umr_point_at_list(&request->wqe, dev->umr->list_key, dma);
 	err = vcx_umr_execute(dev, request);
 	dma_unmap_single(dma_device, dma, size, DMA_TO_DEVICE);
 	return err;
@@ -358,7 +385,7 @@ int vcx_umr_write(struct vcx_dev *dev, const struct vcx_table_write *write)
 	int err = 0;
 
 	if (!buffer.mtts) {
-		buffer.mtts = dev->umr.zeros;
+		buffer.mtts = dev->umr->zeros;
 		buffer.capacity = write->fill ? VCX_UMR_MTT_ALIGN : PAGE_SIZE / sizeof(*buffer.mtts);
 	}
 	for (done = 0; !err && done < write->count; done += count) {
@@ -414,7 +441,7 @@ int vcx_umr_revoke(struct vcx_dev *dev, u32 mkey)
 
 static int vcx_umr_create_cq(struct vcx_dev *dev)
 {
-	struct vcx_hw_cq *cq = &dev->umr.cq;
+	struct vcx_hw_cq *cq = &dev->umr->cq;
 	int err;
 
 	/* A CQE's slot is released only after its caller may have posted again. */
@@ -432,19 +459,19 @@ static int vcx_umr_create_cq(struct vcx_dev *dev)
 
 static void vcx_umr_destroy_cq(struct vcx_dev *dev)
 {
-	vcx_hw_cq_destroy(dev, &dev->umr.cq);
-	vcx_queue_mem_free(dev, &dev->umr.cq.mem);
+	vcx_hw_cq_destroy(dev, &dev->umr->cq);
+	vcx_queue_mem_free(dev, &dev->umr->cq.mem);
 }
 
 static int vcx_umr_create_qp(struct vcx_dev *dev)
 {
-	struct vcx_hw_qp *qp = &dev->umr.qp;
+	struct vcx_hw_qp *qp = &dev->umr->qp;
 	int err;
 
 	qp->service = MLX5_QP_ST_REG_UMR;
 	qp->pdn = dev->pdn;
-	qp->send_cqn = dev->umr.cq.mcq.cqn;
-	qp->recv_cqn = dev->umr.cq.mcq.cqn;
+	qp->send_cqn = dev->umr->cq.mcq.cqn;
+	qp->recv_cqn = dev->umr->cq.mcq.cqn;
 	qp->sq_depth = roundup_pow_of_two(VCX_UMR_REQUESTS * VCX_UMR_WQEBBS);
 	err = vcx_hw_qp_alloc_rings(dev, qp);
 	if (err)
@@ -467,11 +494,17 @@ err_rings:
 }
 
 /* All is made now, so that a cache hit never needs a firmware command. */
-int vcx_umr_init(struct vcx_dev *dev)
+int vcx_umr_init(struct vcx_dev *dev, u32 list_key)
 {
-	struct vcx_umr *umr = &dev->umr;
-	int err;
+	struct vcx_umr *umr = kzalloc(sizeof(*umr), GFP_KERNEL);
+	int err = -ENOMEM;
 
+	if (!umr)
+		return -ENOMEM;
+
+	dev->umr = umr;
+	umr->dev = dev;
+	umr->list_key = list_key;
 	sema_init(&umr->slots, VCX_UMR_REQUESTS);
 	mutex_init(&umr->recovery_lock);
 	spin_lock_init(&umr->lock);
@@ -479,15 +512,11 @@ int vcx_umr_init(struct vcx_dev *dev)
 
 	umr->zeros = kzalloc(PAGE_SIZE, GFP_KERNEL);
 	if (!umr->zeros)
-		return -ENOMEM;
-
-	err = vcx_mkey_map_dma(dev, &umr->list_key, dev->pdn, 0);
-	if (err)
-		goto err_zeros;
+		goto err_umr;
 
 	err = vcx_umr_create_cq(dev);
 	if (err)
-		goto err_key;
+		goto err_zeros;
 
 	err = vcx_umr_create_qp(dev);
 	if (err)
@@ -496,22 +525,22 @@ int vcx_umr_init(struct vcx_dev *dev)
 
 err_cq:
 	vcx_umr_destroy_cq(dev);
-err_key:
-	vcx_mkey_unmap(dev, &umr->list_key);
 err_zeros:
 	kfree(umr->zeros);
+err_umr:
+	kfree(umr);
 	return err;
 }
 
 void vcx_umr_cleanup(struct vcx_dev *dev)
 {
-	struct vcx_umr *umr = &dev->umr;
+	struct vcx_umr *umr = dev->umr;
 
 	vcx_hw_qp_to_reset(dev, &umr->qp);
 	vcx_hw_qp_destroy(dev, &umr->qp);
 	vcx_queue_mem_free(dev, &umr->qp.mem);
 	vcx_umr_destroy_cq(dev);
-	vcx_mkey_unmap(dev, &umr->list_key);
 	kfree(umr->zeros);
 	mutex_destroy(&umr->recovery_lock);
+	kfree(umr);
 }

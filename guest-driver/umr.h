@@ -3,32 +3,10 @@
 #ifndef VCX_UMR_H
 #define VCX_UMR_H
 
-#include <linux/semaphore.h>
+#include "mkc.h"
 
-#include "hw_cq.h"
-#include "hw_qp.h"
-#include "mkey.h"
-
-struct vcx_umr {
-	struct vcx_hw_cq cq;
-	struct vcx_hw_qp qp;
-	/* Lets the card read translation lists. */
-	struct vcx_mkey list_key;
-	/* A page of empty MTTs, so that taking pages away needs no allocation. */
-	struct mlx5_mtt *zeros;
-	/* Keeps the requests within both rings. */
-	struct semaphore slots;
-	/* Serialises recovery. */
-	struct mutex recovery_lock;
-	/* Guards both rings and the fields below. */
-	spinlock_t lock;
-	/* The unfinished requests, oldest first. */
-	struct list_head requests;
-	/* When the card could start on the oldest request, in jiffies. */
-	unsigned long oldest_since;
-	/* The QP needs a restart; until then, requests only queue up. */
-	bool halted;
-};
+struct ib_umem;
+struct vcx_dev;
 
 /* Where the pieces of a long list wait for the card. */
 struct vcx_umr_buffer {
@@ -60,7 +38,7 @@ struct vcx_table_write {
 
 int vcx_umr_buffer_alloc(struct vcx_umr_buffer *buffer, u32 count);
 
-int vcx_umr_init(struct vcx_dev *dev);
+int vcx_umr_init(struct vcx_dev *dev, u32 list_key);
 void vcx_umr_cleanup(struct vcx_dev *dev);
 void vcx_umr_abort(struct vcx_dev *dev);
 

@@ -3,7 +3,7 @@
 #ifndef VCX_UMR_WQE_H
 #define VCX_UMR_WQE_H
 
-#include "mkey.h"
+#include "mkc.h"
 
 /* Lists are padded to this many entries; one such piece fits in the WQE. */
 #define VCX_UMR_MTT_ALIGN	((u32)MLX5_UMR_MTT_NUM_ENTRIES_ALIGNMENT)

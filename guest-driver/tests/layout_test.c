@@ -2,7 +2,8 @@
 /* Page sizes, offsets and page lists, for memory that exists only as addresses. */
 #include <rdma/ib_umem.h>
 
-#include "../vcx_ib.h"
+#include "../compat.h"
+#include "../verbs.h"
 #include "seed.h"
 
 #define VCX_QUANTA		64

@@ -2,8 +2,9 @@
 /* The functions that the driver declines, made of capabilities alone. */
 #include <kunit/static_stub.h>
 #include <kunit/test.h>
+#include <linux/mlx5/driver.h>
 
-#include "../vcx_ib.h"
+#include "../binding.h"
 
 #define VCX_SET_CAP(mdev, which, field, value) \
 	MLX5_SET(cmd_hca_cap, (mdev)->caps.hca[MLX5_CAP_GENERAL]->which, field, value)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The operations whose names or arguments depend on the kernel. */
-#include "vcx_ib.h"
+#include "compat.h"
+#include "verbs.h"
 
 #ifdef HAVE_IB_DMAH
 /* Without an alloc_dmah operation, nobody should have a DMA handle to pass. */
