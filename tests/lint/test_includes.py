@@ -14,15 +14,18 @@ DRIVER = SOURCE / "guest-driver"
 # Each folder of hw-rdma/, and the others whose headers it may include.
 # "." stands for the files at the top.
 DEVICE_FOLDERS = {
-    "monitor": "core port eth roce fw check rules .",
-    ".":       "core port eth roce fw check rules",
+    "monitor": "core mem queue net eth roce fw check rules pci",
+    "pci":     "core mem queue net eth roce fw check rules",
     "rules":   "core fw",
-    "check":   "core port roce",
-    "fw":      "core port eth roce",
-    "roce":    "core port",
-    "eth":     "core port",
-    "port":    "core",
+    "check":   "core mem queue net roce",
+    "fw":      "core mem queue net eth roce",
+    "roce":    "core mem queue net",
+    "eth":     "core mem queue net",
+    "net":     "core queue",
+    "queue":   "core mem",
+    "mem":     "core",
     "core":    "",
+    ".":       "",
 }
 # Any folder may include these, and those of include/.
 DEVICE_COMMON = {"trace.h", "config-vcx.h"}
