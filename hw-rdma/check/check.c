@@ -142,7 +142,7 @@ static void on_fetched(VcxQp *qp, VcxRequest *request)
 static void on_sending(VcxQp *qp, const VcxRequest *request, uint64_t index,
                        VcxPacket *packet)
 {
-    if (qp->service != ROCE_UD) {
+    if (qp->transport->is_connected) {
         packet->mtu_note = QPC_GET(qp, mtu);
     }
     if (request->observer_data) {

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/check/watch.h"
+#include "hw/rdma/roce/network.h"
 
 /* A new request is compared with this many earlier ones of each kind. */
 #define LOOK_BACK 256
@@ -94,7 +95,8 @@ static bool uses_key(VcxQp *qp, const VcxRequest *request, uint32_t key)
     if (request->opcode == VCX_WQE_UMR) {
         /* Some cards keep UMRs in order by themselves, and say so. */
         return profile->umr_fence != MLX5_CAP_UMR_FENCE_NONE &&
-               vcx_key_index(vcx_umr_key(request)) == vcx_key_index(key);
+               vcx_key_index(vcx_umr_key(vcx_request_umr(request))) ==
+                   vcx_key_index(key);
     }
     return vcx_sgl_names(&request->sgl, key) ||
            (traits && !(traits & VCX_PKT_SEND) &&
@@ -129,13 +131,15 @@ static bool depends_on_umr(VcxWatch *watch, const VcxPosting *posting)
         if (seen++ == LOOK_BACK) {
             return true;
         }
-        if (uses_key(watch->qp, request, vcx_umr_key(umr->request))) {
+        if (uses_key(watch->qp, request,
+                     vcx_umr_key(vcx_request_umr(umr->request)))) {
             if (!is_fenced) {
                 report_umr(watch, posting, umr, "uses");
             }
             return true;
         }
-        if (!is_fenced && has_data && vcx_umr_opens_to_peers(umr->request)) {
+        if (!is_fenced && has_data &&
+            vcx_umr_opens_to_peers(vcx_request_umr(umr->request))) {
             report_umr(watch, posting, umr, "may tell the peer of");
             return true;
         }

@@ -94,7 +94,8 @@ static void describe_request(GString *text, const VcxRequest *request)
 
     g_string_append_printf(text, "%s of ", vcx_request_name(request));
     if (request->opcode == VCX_WQE_UMR) {
-        g_string_append_printf(text, "key 0x%x", vcx_umr_key(request));
+        g_string_append_printf(text, "key 0x%x",
+                               vcx_umr_key(vcx_request_umr(request)));
         return;
     }
     describe_buffer(text, &request->sgl, reads ? "into" : "from");

@@ -79,20 +79,20 @@ static char *suspect_receives(const Change *change, VcxReceiveWatch *receives,
 static char *suspect_qp(const Change *change, VcxWatch *watch)
 {
     const VcxQp *qp = watch->qp;
-    const VcxResponder *responder = &qp->responder;
+    const VcxConnection *conn = &qp->connection;
     const VcxPosting *posting = qp->obj.number == change->qpn ? NULL :
                                 vcx_ledger_find(&watch->sends, change->key);
 
     if (posting) {
         return explain(change, posting, NULL);
     }
-    if (responder->has_wqe && vcx_sgl_names(&responder->wqe.sgl, change->key)) {
+    if (conn->has_wqe && vcx_sgl_names(&conn->wqe.sgl, change->key)) {
         VcxPosting begun = {
             .ordinal = watch->receive_ordinal,
-            .sgl = responder->wqe.sgl,
+            .sgl = conn->wqe.sgl,
         };
 
-        return explain(change, &begun, responder->xrc_srq ?: qp->srq);
+        return explain(change, &begun, conn->xrc_srq ?: qp->srq);
     }
     return qp->has_rq ? suspect_receives(change, &watch->receives, &qp->rq)
                       : NULL;

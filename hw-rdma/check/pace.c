@@ -56,7 +56,7 @@ static VcxPatience *patience_of(VcxWatch *watch)
 
 static bool is_patient(VcxWatch *watch)
 {
-    return !vcx_qp_is_housekeeping(watch->qp) &&
+    return !watch->qp->transport->is_housekeeping &&
            patience_of(watch)->left >= MAX_LONG_NS;
 }
 
@@ -124,8 +124,8 @@ static void wake(VcxWatch *watch)
     if (!qp->requester.work.queue) {
         vcx_schedule(&qp->requester.work);
     }
-    if (!qp->responder.work.queue) {
-        vcx_schedule(&qp->responder.work);
+    if (!qp->connection.work.queue) {
+        vcx_schedule(&qp->connection.work);
     }
 }
 

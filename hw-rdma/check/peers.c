@@ -12,7 +12,7 @@ void vcx_peers_check_port(VcxWatch *watch)
     const VcxQp *qp = watch->qp;
     uint32_t active_mtu = vcx_port_active_mtu(qp->roce->port);
 
-    if (qp->service != ROCE_UD && qp->mtu > active_mtu) {
+    if (qp->transport->is_connected && qp->mtu > active_mtu) {
         vcx_hazard_report(watch, VCX_HAZARD_ID_MTU_TOO_LARGE, "its path MTU is "
                           "%u and the port's is %u, so only short messages "
                           "will pass; take path_mtu from active_mtu of "
@@ -41,10 +41,10 @@ static void check_mtu(VcxWatch *watch, const VcxPacket *packet)
     if (theirs && theirs != qp->mtu && !watch->mtu_reported) {
         watch->mtu_reported = true;
         vcx_hazard_report(watch, VCX_HAZARD_ID_MTU_MISMATCH, "its path MTU is "
-                          "%u and that of the peer's QP 0x%" PRIx64 " is %u, "
+                          "%u and that of the peer's QP 0x%x is %u, "
                           "so messages of more than %u bytes fail; have both "
                           "ends agree on path_mtu", qp->mtu,
-                          QPC_GET(qp, remote_qpn), theirs,
+                          qp->connection.remote_qpn, theirs,
                           MIN(qp->mtu, theirs));
     }
 }
@@ -53,13 +53,13 @@ void vcx_peers_serving(VcxWatch *watch, const VcxPacket *packet)
 {
     const VcxQp *qp = watch->qp;
 
-    if (qp->service != ROCE_UD) {
+    if (qp->transport->is_connected) {
         check_mtu(watch, packet);
     }
     /* A late answer lets the reads that follow pile up behind this one. */
     if ((packet->traits & (VCX_PKT_READ | VCX_PKT_ATOMIC)) &&
         QPC_GET(qp, log_rra_max) < VCX_LOG_MAX_READS &&
-        !qp->responder.may_owe_reply) {
+        !qp->connection.may_owe_reply) {
         watch->reply_due = vcx_pace_later(watch);
     }
 }
@@ -69,11 +69,11 @@ void vcx_peers_reads_exceeded(VcxQp *qp, const VcxPacket *packet)
     bool is_atomic = packet->traits & VCX_PKT_ATOMIC;
 
     vcx_hazard_report(qp->observer_data, VCX_HAZARD_ID_TOO_MANY_READS, "the "
-                      "peer's QP 0x%" PRIx64 " sent its %s of 0x%" PRIx64
+                      "peer's QP 0x%x sent its %s of 0x%" PRIx64
                       " with rkey 0x%x, one READ or atomic too many in "
                       "flight: this QP allows %lu; keep the peer's "
                       "max_rd_atomic within this QP's max_dest_rd_atomic",
-                      QPC_GET(qp, remote_qpn),
+                      qp->connection.remote_qpn,
                       is_atomic ? "atomic" : "READ", packet->address,
                       packet->key, BIT(QPC_GET(qp, log_rra_max)));
 }

@@ -8,6 +8,7 @@
 #include "qemu/host-utils.h"
 #include "hw/rdma/eth/steering.h"
 #include "hw/rdma/fw/command.h"
+#include "hw/rdma/roce/multicast.h"
 
 #define ATOMIC_COMPARE_SWAP     BIT(0)
 #define ATOMIC_FETCH_ADD        BIT(1)

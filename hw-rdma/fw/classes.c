@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/eth/steering.h"
 #include "hw/rdma/fw/command.h"
+#include "hw/rdma/roce/qp.h"
 
 /* Such an object is nothing but its number. */
 #define BARE(name) \

@@ -8,7 +8,7 @@
 #define VCX_FW_FIRMWARE_H
 
 #include "hw/rdma/eth/eth.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/roce.h"
 
 #define VCX_NODE_DESC_SIZE  64
 

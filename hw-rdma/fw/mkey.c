@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/fw/command.h"
+#include "hw/rdma/roce/paging.h"
 
 /* What people have reported from cards that ran out of keys. */
 #define SYNDROME_NO_KEYS 0x2aac7c
@@ -101,7 +102,7 @@ bool vcx_cmd_page_fault_resume(VcxCommand *cmd)
     const uint8_t *info = IFC_ADDR(page_fault_resume_in, cmd->in,
                                    page_fault_info);
 
-    vcx_paging_resume(cmd->fw->roce,
+    vcx_paging_resume(cmd->fn,
                       IFC_GET(trans_page_fault_info, info, fault_token),
                       IFC_GET(trans_page_fault_info, info, error));
     return true;

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/fw/command.h"
+#include "hw/rdma/roce/multicast.h"
 
 static const uint8_t *gid_of(VcxCommand *cmd)
 {
@@ -16,7 +17,7 @@ bool vcx_cmd_attach_to_mcg(VcxCommand *cmd)
 {
     VcxQp *qp = container_of(cmd->object, VcxQp, obj);
 
-    if (QPC_GET(qp, st) != MLX5_QPC_ST_UD ||
+    if (!qp->transport->joins_groups ||
         !vcx_gid_is_multicast(gid_of(cmd))) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                           "it takes a UD QP and a multicast GID");

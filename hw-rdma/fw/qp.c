@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/fw/command.h"
+#include "hw/rdma/roce/qp.h"
 
 #define QPC(field) IFC_FIELD(qpc, field)
 #define PATH(field) IFC_FIELD(qpc, primary_address_path.field)
@@ -76,29 +77,12 @@ static VcxQp *qp_of(VcxCommand *cmd)
     return container_of(cmd->object, VcxQp, obj);
 }
 
-static bool check_service(VcxCommand *cmd, unsigned service)
-{
-    switch (service) {
-    case MLX5_QPC_ST_RC:
-    case MLX5_QPC_ST_UC:
-    case MLX5_QPC_ST_UD:
-    case MLX5_QPC_ST_XRC:
-    case MLX5_QPC_ST_QP1:
-    case MLX5_QPC_ST_REG_UMR:
-        return true;
-    }
-    vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
-               "service type 0x%x is not supported", service);
-    cmd->syndrome = VCX_REFUSAL_QP_SERVICE;
-    return false;
-}
-
 static bool make_receive_side(VcxCommand *cmd, VcxQp *qp, VcxPageList *list)
 {
     unsigned type = QPC_GET(qp, rq_type);
 
     /* An XRC QP names a dummy SRQ; each message says which to use. */
-    if (type == VCX_RQ_TYPE_NONE || qp->service == ROCE_XRC) {
+    if (type == VCX_RQ_TYPE_NONE || qp->transport->choose_srq) {
         return true;
     }
     qp->recv_cq = vcx_acquire(cmd, VCX_KIND_CQ, QPC_GET(qp, cqn_rcv));
@@ -149,12 +133,16 @@ bool vcx_cmd_create_qp(VcxCommand *cmd)
 
     QEMU_BUILD_BUG_ON(BIT(IFC_BIT_WIDTH(qpc, log_sq_size)) - 1 >
                       VCX_LOG_MAX_WQ_SIZE);
-    if (!check_service(cmd, IFC_GET(qpc, qpc, st)) ||
-        !vcx_check_quota(cmd, VCX_KIND_QP, cmd->fn->settings->quotas.qps,
+    if (!vcx_qp_set_up(qp, qpc)) {
+        vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER, "service type 0x%" PRIx64
+                   " is not supported", QPC_GET(qp, st));
+        cmd->syndrome = VCX_REFUSAL_QP_SERVICE;
+        return false;
+    }
+    if (!vcx_check_quota(cmd, VCX_KIND_QP, cmd->fn->settings->quotas.qps,
                          VCX_STATUS_LIMIT_EXCEEDED)) {
         return false;
     }
-    vcx_qp_set_up(qp, qpc);
     return make_receive_side(cmd, qp, &list) && make_send_side(cmd, qp, &list);
 }
 
@@ -172,10 +160,10 @@ static bool check_receive(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc)
 {
     unsigned gid = IFC_GET(qpc, qpc, primary_address_path.src_addr_index);
 
-    if (IFC_GET(qpc, qpc, st) == MLX5_QPC_ST_REG_UMR) {
+    if (!qp->transport->admit) {
         return true;
     }
-    if (qp->service != ROCE_UD && !vcx_port_gid(cmd->fw->port, gid)) {
+    if (qp->transport->is_connected && !vcx_port_gid(cmd->fw->port, gid)) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                           "there is no GID at index %u", gid);
     }
@@ -279,18 +267,8 @@ static void put_extension(uint8_t *extension, VcxFailure failure)
 bool vcx_cmd_query_qp(VcxCommand *cmd)
 {
     VcxQp *qp = qp_of(cmd);
-    uint8_t *qpc = IFC_ADDR(query_qp_out, cmd->out, qpc);
 
-    memcpy(qpc, qp->context, sizeof(qp->context));
-    IFC_SET(qpc, qpc, state, qp->state);
-    IFC_SET(qpc, qpc, next_send_psn, qp->requester.unsent_psn);
-    IFC_SET(qpc, qpc, last_acked_psn, qp->requester.unacked_psn - 1);
-    IFC_SET(qpc, qpc, next_rcv_psn, qp->responder.expected_psn);
-    IFC_SET(qpc, qpc, rmsn, qp->responder.msn);
-    IFC_SET(qpc, qpc, hw_sq_wqebb_counter, qp->sq.fetched);
-    IFC_SET(qpc, qpc, sw_sq_wqebb_counter, qp->sq.posted);
-    IFC_SET(qpc, qpc, hw_rq_counter, qp->rq.taken);
-    IFC_SET(qpc, qpc, sw_rq_counter, qp->rq.posted);
+    vcx_qp_query(qp, IFC_ADDR(query_qp_out, cmd->out, qpc));
     if (IFC_GET(query_qp_in, cmd->in, qpc_ext)) {
         put_extension(IFC_ADDR(query_qp_out, cmd->out,
                                qp_pas_or_qpc_ext_and_pas), qp->first_failure);

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/fw/command.h"
+#include "hw/rdma/queue/srq.h"
 
 /* A WQE has its link and at least one data segment. */
 #define MIN_LOG_STRIDE  (VCX_LOG_OCTOWORD + 1)

@@ -7,6 +7,8 @@
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
 #include "hw/rdma/fw/command.h"
+#include "hw/rdma/queue/counter.h"
+#include "hw/rdma/roce/packet.h"
 
 /* The bytes that come between the halves of a MAC address in a GUID. */
 #define GUID_FILLER 0x0300

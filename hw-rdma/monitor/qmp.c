@@ -11,6 +11,7 @@
 #include "qapi/qapi-visit-rdma.h"
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/monitor/monitor.h"
+#include "hw/rdma/roce/network.h"
 #include "hw/rdma/rules/rule.h"
 
 static int collect_adapter(Object *obj, void *adapters)

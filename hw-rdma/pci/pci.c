@@ -14,6 +14,7 @@
 #include "migration/blocker.h"
 #include "hw/rdma/vcx-compat.h"
 #include "hw/rdma/pci/vcx.h"
+#include "hw/rdma/roce/network.h"
 
 #define REGISTER_BAR        0
 #define MSIX_BAR            2

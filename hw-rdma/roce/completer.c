@@ -6,9 +6,12 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/backoff.h"
+#include "hw/rdma/roce/network.h"
 
 #define RNR_UNIT_NS (10 * SCALE_US)
+/* How long a requester waits for room in the driver's EQ. */
+#define CROWDED_NS SCALE_MS
 
 static void schedule(VcxQp *qp)
 {
@@ -65,11 +68,8 @@ bool vcx_completer_retire(VcxQp *qp)
         vcx_qp_complete(qp, qp->send_cq, &completion, NULL);
     }
     if (is_cause && qp->state == MLX5_QPC_STATE_RTS) {
-        bool whole_qp = vcx_qp_is_reliable(qp) ||
-                        QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR;
-
-        vcx_qp_set_state(qp, whole_qp ? MLX5_QPC_STATE_ERR
-                                      : MLX5_QPC_STATE_SQER);
+        vcx_qp_set_state(qp, qp->transport->survives_send_errors ?
+                             MLX5_QPC_STATE_SQER : MLX5_QPC_STATE_ERR);
     }
     return true;
 }
@@ -148,13 +148,65 @@ static void go_back(VcxQp *qp)
     schedule(qp);
 }
 
-void vcx_completer_start_over(VcxQp *qp)
+/* Sends all that is not acknowledged again, at no cost in retries. */
+static void start_over(VcxQp *qp)
 {
     /* Responses that are still on their way must not look like a loss. */
     qp->requester.recovering = qp->requester.unacked_psn <
                                qp->requester.unsent_psn;
     qp->requester.paused = false;
     go_back(qp);
+}
+
+bool vcx_completer_await_page(VcxQp *qp, const VcxRequest *request,
+                              uint64_t psn, uint32_t done, const Error *cause)
+{
+    VcxPagingVerdict verdict = vcx_paging_request(qp, request, psn, done,
+                                                  cause);
+
+    if (verdict == VCX_PAGING_CROWDED) {
+        if (vcx_request_reads(request)) {
+            start_over(qp);
+        }
+        vcx_completer_pause(qp, CROWDED_NS);
+    }
+    return verdict != VCX_PAGING_REFUSED;
+}
+
+static void fail_for_page(VcxQp *qp, const VcxPageFault *fault)
+{
+    Error *err = NULL;
+    VcxRequest *request;
+
+    vcx_page_fault_blame(fault, &err);
+    QTAILQ_FOREACH(request, &qp->requester.requests, link) {
+        if (request->psn <= fault->psn && fault->psn < request->end_psn) {
+            VcxMkeyAccess right = vcx_request_reads(request) ?
+                                  VCX_MKEY_ACCESS_LOCAL_WRITE :
+                                  VCX_MKEY_ACCESS_LOCAL_READ;
+
+            vcx_request_fail(qp, request,
+                             vcx_access_failure(right, VCX_DENIAL_ABSENT), err);
+            break;
+        }
+    }
+    error_free(err);
+}
+
+void vcx_completer_page_fault_closed(VcxPageFault *fault)
+{
+    VcxQp *qp = fault->qp;
+
+    if (qp->state != MLX5_QPC_STATE_RTS) {
+        return;
+    }
+    if (fault->unresolved) {
+        fail_for_page(qp, fault);
+    }
+    if (qp->transport->is_reliable) {
+        start_over(qp);
+    }
+    schedule(qp);
 }
 
 static void retry(VcxQp *qp, bool at_a_cost)
@@ -377,7 +429,7 @@ static void store_data(VcxQp *qp, VcxRequest *request, const VcxPacket *packet,
         }
         make_progress(qp, psn + 1);
     } else if (vcx_buffer_lacks_page(&buffer) &&
-               vcx_paging_request(qp, request, psn, offset, err)) {
+               vcx_completer_await_page(qp, request, psn, offset, err)) {
         vcx_qp_drop(qp, VCX_DROP_CAUSE_NOT_READY);
         error_free(err);
     } else {

@@ -8,24 +8,6 @@
 #include "system/runstate.h"
 #include "hw/rdma/roce/qp.h"
 
-static VcxQpService service_of(const VcxQp *qp)
-{
-    switch (QPC_GET(qp, st)) {
-    case MLX5_QPC_ST_RC:
-        return VCX_QP_SERVICE_RC;
-    case MLX5_QPC_ST_UC:
-        return VCX_QP_SERVICE_UC;
-    case MLX5_QPC_ST_XRC:
-        return VCX_QP_SERVICE_XRC;
-    case MLX5_QPC_ST_QP1:
-        return VCX_QP_SERVICE_GSI;
-    case MLX5_QPC_ST_REG_UMR:
-        return VCX_QP_SERVICE_UMR;
-    default:
-        return VCX_QP_SERVICE_UD;
-    }
-}
-
 static const VcxQpState states[] = {
     [MLX5_QPC_STATE_RST] = VCX_QP_STATE_RESET,
     [MLX5_QPC_STATE_INIT] = VCX_QP_STATE_INIT,
@@ -40,11 +22,11 @@ static VcxQpPeer *describe_peer(const VcxQp *qp)
     VcxQpPeer *peer = g_new(VcxQpPeer, 1);
 
     *peer = (VcxQpPeer) {
-        .address = vcx_gid_text(qp->path.gid),
-        .qp = QPC_GET(qp, remote_qpn),
+        .address = vcx_gid_text(qp->connection.path.gid),
+        .qp = qp->connection.remote_qpn,
         .mtu = qp->mtu,
         .send_psn = vcx_psn_on_wire(qp->requester.unsent_psn),
-        .receive_psn = vcx_psn_on_wire(qp->responder.expected_psn),
+        .receive_psn = vcx_psn_on_wire(qp->connection.expected_psn),
     };
     return peer;
 }
@@ -66,7 +48,7 @@ void *vcx_qp_describe(const VcxObject *obj)
 
     *info = (VcxQpInfo) {
         .number = qp->obj.number,
-        .service = service_of(qp),
+        .service = qp->transport->name,
         .state = states[qp->state],
         .pd = QPC_GET(qp, pd),
         .has_send_cq = qp->send_cq,
@@ -79,11 +61,11 @@ void *vcx_qp_describe(const VcxObject *obj)
         .has_receives = receives >= 0,
         .receives = receives,
         .paging = vcx_page_fault_is_open(&qp->requester.page_fault) ||
-                  vcx_page_fault_is_open(&qp->responder.page_fault),
+                  vcx_page_fault_is_open(&qp->connection.page_fault),
         .wait = vcx_qp_describe_wait(qp, receives > 0),
         .error = g_strdup(qp->error),
     };
-    if (qp->service != ROCE_UD && qp->responder.expected_psn) {
+    if (qp->transport->is_connected && qp->connection.expected_psn) {
         info->peer = describe_peer(qp);
     }
     return info;

@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/core/budget.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/multicast.h"
 
 typedef struct Group {
     uint8_t gid[VCX_GID_SIZE];

@@ -5,7 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/multicast.h"
+#include "hw/rdma/roce/network.h"
 #include "hw/rdma/trace.h"
 
 /* The ECN bits of a packet that a congested switch has marked. */
@@ -39,13 +40,13 @@ static bool is_loopback(VcxRoce *roce, const VcxPath *path)
 
 bool vcx_qp_is_loopback(VcxQp *qp)
 {
-    return is_loopback(qp->roce, &qp->path);
+    return is_loopback(qp->roce, &qp->connection.path);
 }
 
 VcxQp *vcx_roce_local_peer(VcxQp *qp)
 {
     return vcx_qp_is_loopback(qp) ?
-           vcx_find(qp->obj.fn, VCX_KIND_QP, QPC_GET(qp, remote_qpn)) : NULL;
+           vcx_find(qp->obj.fn, VCX_KIND_QP, qp->connection.remote_qpn) : NULL;
 }
 
 static void drop(VcxRoce *roce, size_t size, VcxDropCause cause)
@@ -67,16 +68,12 @@ static VcxQp *addressee(VcxRoce *roce, const VcxPacket *packet)
 
 static bool deliver_to(VcxRoce *roce, VcxQp *qp, const VcxPacket *packet)
 {
-    if (!qp || !vcx_qp_admits(qp, packet)) {
-        vcx_roce_note_unadmitted(roce, qp, packet);
-        return false;
+    VcxConnection *conn = vcx_qp_admit(roce, qp, packet);
+
+    if (conn) {
+        qp->transport->receive(conn, packet);
     }
-    if (packet->traits & VCX_PKT_RESPONSE) {
-        vcx_completer_receive(qp, packet);
-    } else {
-        vcx_responder_receive(qp, packet);
-    }
-    return true;
+    return conn;
 }
 
 static void deliver_to_group(VcxRoce *roce, const VcxPacket *packet,
@@ -233,7 +230,7 @@ static void send_as_frame(VcxQp *qp, const VcxPacket *packet, bool is_local)
 
 static bool port_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
 {
-    bool can_time_out = vcx_qp_is_reliable(qp) &&
+    bool can_time_out = qp->transport->is_reliable &&
                         !(packet->traits & VCX_PKT_RESPONSE) &&
                         QPC_GET(qp, primary_address_path.ack_timeout);
 
@@ -267,7 +264,7 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
     bool is_local = is_loopback(roce, packet->path);
     size_t size;
 
-    packet->service = qp->service;
+    packet->service = qp->transport->service;
     packet->source = vcx_port_gid(roce->port, packet->path->gid_index);
     trace_vcx_packet_send(qp->obj.number, packet->qpn, packet->traits,
                           packet->psn, packet->length);

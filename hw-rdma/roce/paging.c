@@ -16,9 +16,6 @@ FIELD(TOKEN, QPN, 5, VCX_LOG_MAX_CARD_QP + 1)
 QEMU_BUILD_BUG_ON(VCX_SPARE_NUMBERS > BIT(VCX_LOG_MAX_CARD_QP));
 QEMU_BUILD_BUG_ON(R_TOKEN_QPN_MASK > VCX_MASK_24);
 
-/* How long a requester waits for room in the driver's EQ. */
-#define CROWDED_NS SCALE_MS
-
 static bool may_fault(VcxQp *qp)
 {
     return VCX_HAS(qp->obj.fn, PAGING) &&
@@ -39,7 +36,7 @@ static bool open_fault(VcxPageFault *fault, VcxPageFaultType type, uint64_t psn,
     token = qp->roce->page_faults++ & R_TOKEN_SERIAL_MASK;
     token = FIELD_DP32(token, TOKEN, QPN, qp->obj.number);
     fault->token = FIELD_DP32(token, TOKEN, RESPONDER,
-                              fault == &qp->responder.page_fault);
+                              fault != &qp->requester.page_fault);
     fault->state = VCX_PAGE_FAULT_REPORTED;
     fault->type = type;
     fault->psn = psn;
@@ -70,78 +67,76 @@ static void report_wqe(const VcxPageFault *fault, uint32_t queue,
     });
 }
 
-bool vcx_paging_request(VcxQp *qp, const VcxRequest *request, uint64_t psn,
-                        uint32_t done, const Error *cause)
+VcxPagingVerdict vcx_paging_request(VcxQp *qp, const VcxRequest *request,
+                                    uint64_t psn, uint32_t done,
+                                    const Error *cause)
 {
     VcxPageFault *fault = &qp->requester.page_fault;
-    bool reads = vcx_request_reads(request);
+    VcxPageFaultType type = vcx_request_reads(request) ? VCX_PAGE_FAULT_RESPONSE
+                                                       : VCX_PAGE_FAULT_GATHER;
 
-    if (!may_fault(qp) || qp->service == ROCE_UC) {
-        return false;
+    if (!may_fault(qp) || !qp->transport->pages_requests) {
+        return VCX_PAGING_REFUSED;
     }
     if (vcx_page_fault_is_open(fault)) {
         /* An earlier read's response, which will be asked for again. */
-        return true;
+        return VCX_PAGING_REPORTED;
     }
-    if (open_fault(fault, reads ? VCX_PAGE_FAULT_RESPONSE
-                                : VCX_PAGE_FAULT_GATHER, psn, cause)) {
-        report_wqe(fault, qp->obj.number, request->counter, done,
-                   MIN(request->sgl.length - done, qp->mtu));
-        return true;
+    if (!open_fault(fault, type, psn, cause)) {
+        return VCX_PAGING_CROWDED;
     }
-    if (reads) {
-        vcx_completer_start_over(qp);
-    }
-    vcx_completer_pause(qp, CROWDED_NS);
-    return true;
+    report_wqe(fault, qp->obj.number, request->counter, done,
+               MIN(request->sgl.length - done, qp->mtu));
+    return VCX_PAGING_REPORTED;
 }
 
 /* Only a reliable peer can be made to try again. */
 static bool may_put_off(VcxQp *qp)
 {
-    return may_fault(qp) && vcx_qp_is_reliable(qp);
+    return may_fault(qp) && qp->transport->is_reliable;
 }
 
-static void set_unresolved(Error **errp, const VcxPageFault *fault)
+void vcx_page_fault_blame(const VcxPageFault *fault, Error **errp)
 {
     error_setg(errp, "%s, and the page fault was not resolved", fault->cause);
 }
 
-bool vcx_paging_holds_up(VcxQp *qp, uint64_t psn, Error **errp)
+bool vcx_paging_holds_up(VcxConnection *conn, uint64_t psn, Error **errp)
 {
-    const VcxPageFault *fault = &qp->responder.page_fault;
+    const VcxPageFault *fault = &conn->page_fault;
 
     if (fault->state == VCX_PAGE_FAULT_NONE || fault->psn != psn) {
         return false;
     }
     if (fault->state == VCX_PAGE_FAULT_FAILED) {
-        set_unresolved(errp, fault);
+        vcx_page_fault_blame(fault, errp);
     }
     return true;
 }
 
-bool vcx_paging_receive(VcxQp *qp, const VcxSrq *srq, uint32_t done,
+bool vcx_paging_receive(VcxConnection *conn, const VcxSrq *srq, uint32_t done,
                         uint16_t packet_length, const Error *cause)
 {
-    VcxResponder *responder = &qp->responder;
-    VcxPageFault *fault = &responder->page_fault;
+    VcxQp *qp = conn->qp;
+    VcxPageFault *fault = &conn->page_fault;
 
     if (!may_put_off(qp)) {
         return false;
     }
     if (open_fault(fault, srq ? VCX_PAGE_FAULT_SRQ : VCX_PAGE_FAULT_RECEIVE,
-                   responder->expected_psn, cause)) {
+                   conn->expected_psn, cause)) {
         report_wqe(fault, srq ? srq->obj.number : qp->obj.number,
-                   responder->wqe.counter, done, packet_length);
+                   conn->wqe.counter, done, packet_length);
     }
     return true;
 }
 
-bool vcx_paging_remote(VcxQp *qp, VcxPageFaultType type, uint64_t psn,
+bool vcx_paging_remote(VcxConnection *conn, VcxPageFaultType type, uint64_t psn,
                        const VcxSegment *target, uint32_t done,
                        const Error *cause)
 {
-    VcxPageFault *fault = &qp->responder.page_fault;
+    VcxQp *qp = conn->qp;
+    VcxPageFault *fault = &conn->page_fault;
 
     if (!may_put_off(qp)) {
         return false;
@@ -164,54 +159,22 @@ bool vcx_paging_remote(VcxQp *qp, VcxPageFaultType type, uint64_t psn,
     return true;
 }
 
-static void fail_request(VcxQp *qp, const VcxPageFault *fault)
-{
-    Error *err = NULL;
-    VcxRequest *request;
-
-    set_unresolved(&err, fault);
-    QTAILQ_FOREACH(request, &qp->requester.requests, link) {
-        if (request->psn <= fault->psn && fault->psn < request->end_psn) {
-            VcxMkeyAccess right = vcx_request_reads(request) ?
-                                  VCX_MKEY_ACCESS_LOCAL_WRITE :
-                                  VCX_MKEY_ACCESS_LOCAL_READ;
-
-            vcx_request_fail(qp, request,
-                             vcx_access_failure(right, VCX_DENIAL_ABSENT), err);
-            break;
-        }
-    }
-    error_free(err);
-}
-
 static void close_fault(void *opaque)
 {
     VcxPageFault *fault = opaque;
-    VcxQp *qp = fault->qp;
 
-    /* The responder's peer comes back by itself. */
-    if (fault == &qp->responder.page_fault) {
+    if (fault->closed) {
+        fault->state = VCX_PAGE_FAULT_NONE;
+        fault->closed(fault);
+    } else {
         fault->state = fault->unresolved ? VCX_PAGE_FAULT_FAILED
                                          : VCX_PAGE_FAULT_NONE;
-        return;
     }
-    fault->state = VCX_PAGE_FAULT_NONE;
-    if (qp->state != MLX5_QPC_STATE_RTS) {
-        return;
-    }
-    if (fault->unresolved) {
-        fail_request(qp, fault);
-    }
-    if (vcx_qp_is_reliable(qp)) {
-        vcx_completer_start_over(qp);
-    }
-    vcx_schedule(&qp->requester.work);
 }
 
-void vcx_paging_resume(VcxRoce *roce, uint32_t token, bool unresolved)
+void vcx_paging_resume(VcxFunction *fn, uint32_t token, bool unresolved)
 {
-    VcxQp *qp = vcx_find(roce->fn, VCX_KIND_QP,
-                         FIELD_EX32(token, TOKEN, QPN));
+    VcxQp *qp = vcx_find(fn, VCX_KIND_QP, FIELD_EX32(token, TOKEN, QPN));
     VcxPageFault *fault;
     VcxFate fate;
 
@@ -219,19 +182,19 @@ void vcx_paging_resume(VcxRoce *roce, uint32_t token, bool unresolved)
     if (!qp) {
         return;
     }
-    fault = FIELD_EX32(token, TOKEN, RESPONDER) ? &qp->responder.page_fault
+    fault = FIELD_EX32(token, TOKEN, RESPONDER) ? &qp->connection.page_fault
                                                 : &qp->requester.page_fault;
     if (fault->state != VCX_PAGE_FAULT_REPORTED || fault->token != token) {
         return;
     }
 
-    fate = vcx_fault_point(&roce->fn->adapter->faults, &(VcxFaultEvent) {
+    fate = vcx_fault_point(&fn->adapter->faults, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_PAGE,
         .qp = qp->obj.number,
         .occasion = "a page fault",
     });
     if (fate.fails) {
-        vcx_errors_add(&roce->fn->adapter->errors, fate.rule,
+        vcx_errors_add(&fn->adapter->errors, fate.rule,
                        "QP 0x%x: a page fault is left unresolved",
                        qp->obj.number);
     }
@@ -244,26 +207,15 @@ void vcx_paging_resume(VcxRoce *roce, uint32_t token, bool unresolved)
     }
 }
 
-static void start_fault(VcxQp *qp, VcxPageFault *fault)
+void vcx_page_fault_init(VcxPageFault *fault, VcxQp *qp,
+                         void (*closed)(VcxPageFault *fault))
 {
-    *fault = (VcxPageFault) { qp };
+    *fault = (VcxPageFault) { .qp = qp, .closed = closed };
     timer_init_ns(&fault->timer, QEMU_CLOCK_VIRTUAL, close_fault, fault);
 }
 
-static void stop_fault(VcxPageFault *fault)
+void vcx_page_fault_destroy(VcxPageFault *fault)
 {
     timer_del(&fault->timer);
     g_free(fault->cause);
-}
-
-void vcx_paging_start(VcxQp *qp)
-{
-    start_fault(qp, &qp->requester.page_fault);
-    start_fault(qp, &qp->responder.page_fault);
-}
-
-void vcx_paging_stop(VcxQp *qp)
-{
-    stop_fault(&qp->requester.page_fault);
-    stop_fault(&qp->responder.page_fault);
 }

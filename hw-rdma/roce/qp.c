@@ -6,64 +6,10 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/network.h"
 #include "hw/rdma/trace.h"
 
-/* How soon a receive that is posted to a failed QP is flushed. */
-#define FLUSH_INTERVAL_NS (10 * SCALE_MS)
-
-/* The port waits for its netdev this long, or for eight tries of a QP. */
-#define LEAST_STALL_MS 2000
-#define STALL_TIMEOUTS 8
-
 #define CATCH_UP_STEPS 1024
-
-static void arm_flush_timer(VcxRoce *roce)
-{
-    if (!QLIST_EMPTY(&roce->failed_qps) && !timer_pending(&roce->flush_timer)) {
-        timer_mod(&roce->flush_timer, vcx_now() + FLUSH_INTERVAL_NS);
-    }
-}
-
-static void poll_failed_qps(void *opaque)
-{
-    VcxRoce *roce = opaque;
-    VcxQp *qp;
-
-    QLIST_FOREACH(qp, &roce->failed_qps, failed_link) {
-        vcx_schedule(&qp->responder.work);
-    }
-    arm_flush_timer(roce);
-}
-
-void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port)
-{
-    uint64_t min_ms = fn->settings->min_ack_timeout_ms;
-    int64_t try_ms = min_ms == VCX_CARD_TIMEOUTS ? 0 : min_ms;
-
-    *roce = (VcxRoce) { .fn = fn, .port = port };
-    fn->roce = roce;
-    timer_init_ns(&roce->flush_timer, QEMU_CLOCK_VIRTUAL, poll_failed_qps,
-                  roce);
-    port->stall_limit = MAX(STALL_TIMEOUTS * try_ms, LEAST_STALL_MS) * SCALE_MS;
-    vcx_ack_clock_init(&roce->ack_clock, port);
-    vcx_network_init(roce);
-}
-
-void vcx_roce_reset(VcxRoce *roce)
-{
-    timer_del(&roce->flush_timer);
-    vcx_ack_clock_reset(&roce->ack_clock);
-    vcx_multicast_reset(roce);
-    vcx_impairment_reset(&roce->outgoing);
-    vcx_impairment_reset(&roce->incoming);
-}
-
-void vcx_roce_destroy(VcxRoce *roce)
-{
-    vcx_impairment_destroy(&roce->outgoing);
-    vcx_impairment_destroy(&roce->incoming);
-}
 
 /* Forgets all work, without completing any. */
 static void stop(VcxQp *qp)
@@ -74,9 +20,10 @@ static void stop(VcxQp *qp)
     VCX_OBSERVE(qp->obj.fn, stopping, qp);
     timer_del(&requester->pause_timer);
     vcx_ack_wait_end(&qp->roce->ack_clock, &requester->ack_wait);
-    vcx_paging_stop(qp);
+    vcx_page_fault_destroy(&requester->page_fault);
+    vcx_page_fault_destroy(&qp->connection.page_fault);
     vcx_work_cancel(&requester->work);
-    vcx_work_cancel(&qp->responder.work);
+    vcx_work_cancel(&qp->connection.work);
     QLIST_SAFE_REMOVE(qp, failed_link);
     g_clear_pointer(&qp->error, g_free);
     qp->refused_peer = false;
@@ -100,13 +47,16 @@ static void end_pause(void *opaque)
 static void start_afresh(VcxQp *qp)
 {
     qp->requester = (VcxRequester) { .ack_wait.work = &qp->requester.work };
-    qp->responder = (VcxResponder) { };
+    qp->connection = (VcxConnection) { .qp = qp };
+    qp->rq_has_failed = false;
     vcx_work_init(&qp->requester.work, qp->obj.fn->adapter, vcx_requester_step);
-    vcx_work_init(&qp->responder.work, qp->obj.fn->adapter, vcx_reply_step);
+    vcx_work_init(&qp->connection.work, qp->obj.fn->adapter, vcx_reply_step);
     QTAILQ_INIT(&qp->requester.requests);
     timer_init_ns(&qp->requester.pause_timer, QEMU_CLOCK_VIRTUAL, end_pause,
                   qp);
-    vcx_paging_start(qp);
+    vcx_page_fault_init(&qp->requester.page_fault, qp,
+                        vcx_completer_page_fault_closed);
+    vcx_page_fault_init(&qp->connection.page_fault, qp, NULL);
     vcx_sq_reset(&qp->sq);
     vcx_rq_reset(&qp->rq);
 }
@@ -137,33 +87,36 @@ const VcxObjectClass vcx_qp_class = {
     .describe = vcx_qp_describe,
 };
 
-void vcx_qp_set_up(VcxQp *qp, const uint8_t *qpc)
+bool vcx_qp_set_up(VcxQp *qp, const uint8_t *qpc)
 {
     memcpy(qp->context, qpc, sizeof(qp->context));
+    qp->transport = vcx_transport_find(QPC_GET(qp, st));
+    return qp->transport;
+}
 
-    switch (QPC_GET(qp, st)) {
-    case MLX5_QPC_ST_RC:
-        qp->service = ROCE_RC;
-        break;
-    case MLX5_QPC_ST_UC:
-        qp->service = ROCE_UC;
-        break;
-    case MLX5_QPC_ST_XRC:
-        qp->service = ROCE_XRC;
-        break;
-    default:
-        qp->service = ROCE_UD;
-        break;
-    }
+void vcx_qp_query(const VcxQp *qp, uint8_t *qpc)
+{
+    memcpy(qpc, qp->context, sizeof(qp->context));
+    IFC_SET(qpc, qpc, state, qp->state);
+    IFC_SET(qpc, qpc, next_send_psn, qp->requester.unsent_psn);
+    IFC_SET(qpc, qpc, last_acked_psn, qp->requester.unacked_psn - 1);
+    IFC_SET(qpc, qpc, next_rcv_psn, qp->connection.expected_psn);
+    IFC_SET(qpc, qpc, rmsn, qp->connection.msn);
+    IFC_SET(qpc, qpc, hw_sq_wqebb_counter, qp->sq.fetched);
+    IFC_SET(qpc, qpc, sw_sq_wqebb_counter, qp->sq.posted);
+    IFC_SET(qpc, qpc, hw_rq_counter, qp->rq.taken);
+    IFC_SET(qpc, qpc, sw_rq_counter, qp->rq.posted);
 }
 
 static void decode_context(VcxQp *qp)
 {
     const uint8_t *ads = IFC_ADDR(qpc, qp->context, primary_address_path);
+    VcxConnection *conn = &qp->connection;
 
     qp->domain = (VcxDomain) { QPC_GET(qp, pd), qp->obj.number };
     qp->mtu = vcx_mtu_bytes(QPC_GET(qp, mtu));
-    qp->path = (VcxPath) {
+    conn->remote_qpn = QPC_GET(qp, remote_qpn);
+    conn->path = (VcxPath) {
         .gid_index = IFC_GET(ads, ads, src_addr_index),
         .priority = IFC_GET(ads, ads, eth_prio),
         .traffic_class = IFC_GET(ads, ads, tclass),
@@ -171,8 +124,8 @@ static void decode_context(VcxQp *qp)
         .flow_label = IFC_GET(ads, ads, flow_label),
         .udp_port = IFC_GET(ads, ads, udp_sport) ?: ROCE_MIN_SOURCE_PORT,
     };
-    memcpy(&qp->path.mac, IFC_ADDR(ads, ads, rmac_47_32), ETH_ALEN);
-    memcpy(qp->path.gid, IFC_ADDR(ads, ads, rgid_rip), VCX_GID_SIZE);
+    memcpy(&conn->path.mac, IFC_ADDR(ads, ads, rmac_47_32), ETH_ALEN);
+    memcpy(conn->path.gid, IFC_ADDR(ads, ads, rgid_rip), VCX_GID_SIZE);
 }
 
 /*
@@ -184,9 +137,9 @@ static void choose_lanes(VcxQp *qp)
     bool replies_by_wire = qp->state != MLX5_QPC_STATE_ERR &&
                            !vcx_qp_is_loopback(qp);
 
-    qp->requester.work.lane = vcx_qp_is_housekeeping(qp) ? VCX_LANE_CONTROL
+    qp->requester.work.lane = qp->transport->is_housekeeping ? VCX_LANE_CONTROL
                                                          : VCX_LANE_REQUESTS;
-    qp->responder.work.lane = replies_by_wire ? VCX_LANE_WIRE_REPLIES
+    qp->connection.work.lane = replies_by_wire ? VCX_LANE_WIRE_REPLIES
                                               : VCX_LANE_REPLIES;
 }
 
@@ -197,13 +150,12 @@ static void enter_error(VcxQp *qp)
         vcx_schedule(&qp->requester.work);
     }
     if (qp->has_rq) {
-        QLIST_INSERT_HEAD(&qp->roce->failed_qps, qp, failed_link);
-        arm_flush_timer(qp->roce);
+        vcx_roce_poll_failed(qp->roce, qp);
     }
-    if (qp->responder.has_wqe) {
-        vcx_responder_flush(qp);
+    if (qp->connection.has_wqe) {
+        vcx_responder_flush(&qp->connection);
     }
-    vcx_schedule(&qp->responder.work);
+    vcx_schedule(&qp->connection.work);
     if (qp->srq) {
         vcx_event_post_for_queue(qp->obj.fn,
                                  MLX5_EVENT_TYPE_CODING_LAST_WQE_REACHED,
@@ -227,16 +179,17 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
     VCX_OBSERVE(qp->obj.fn, state_changed, qp);
     switch (state) {
     case MLX5_QPC_STATE_RST:
-        vcx_reply_finish(qp);
-        if (qp->responder.xrc_srq) {
-            qp->responder.xrc_srq->obj.users--;
+        vcx_reply_finish(&qp->connection);
+        if (qp->connection.xrc_srq) {
+            qp->connection.xrc_srq->obj.users--;
         }
         stop(qp);
         start_afresh(qp);
         break;
     case MLX5_QPC_STATE_RTR:
-        qp->responder.expected_psn = vcx_psn_initial(QPC_GET(qp, next_rcv_psn));
-        if (QPC_GET(qp, st) == MLX5_QPC_ST_QP1) {
+        qp->connection.expected_psn = vcx_psn_initial(
+            QPC_GET(qp, next_rcv_psn));
+        if (qp->transport->is_gsi) {
             qp->roce->gsi = qp;
         }
         break;
@@ -273,7 +226,7 @@ static void catch_up(VcxQp *qp, VcxHold what, VcxWork *work)
  */
 void vcx_qp_shut_down(VcxQp *qp, uint8_t state)
 {
-    catch_up(qp, VCX_HOLD_REPLY, &qp->responder.work);
+    catch_up(qp, VCX_HOLD_REPLY, &qp->connection.work);
     if (state == MLX5_QPC_STATE_RST) {
         catch_up(qp, VCX_HOLD_FETCH, &qp->requester.work);
     } else {
@@ -409,7 +362,7 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                        "QP 0x%x: flushed, because the QP is in an error state",
                        qp->obj.number);
     }
-    if (!vcx_qp_is_housekeeping(qp) && !passes_fault_point(qp, cq)) {
+    if (!qp->transport->is_housekeeping && !passes_fault_point(qp, cq)) {
         return;
     }
     if (!vcx_cq_post(cq, completion, details)) {

@@ -6,21 +6,19 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/network.h"
 
 #define MAX_REPLIES (1u << VCX_LOG_MAX_READS)
 
-static void schedule(VcxQp *qp)
+static void schedule(VcxConnection *conn)
 {
-    vcx_schedule(&qp->responder.work);
+    vcx_schedule(&conn->work);
 }
 
 /* Counts from the oldest that is kept.  One never used is not pending. */
-static VcxReply *reply_at(VcxQp *qp, unsigned age)
+static VcxReply *reply_at(VcxConnection *conn, unsigned age)
 {
-    VcxResponder *responder = &qp->responder;
-
-    return &responder->replies[(responder->reply_count + age) % MAX_REPLIES];
+    return &conn->replies[(conn->reply_count + age) % MAX_REPLIES];
 }
 
 static bool is_pending(const VcxReply *reply)
@@ -28,67 +26,65 @@ static bool is_pending(const VcxReply *reply)
     return reply->next_psn != reply->end_psn;
 }
 
-static VcxReply *oldest_pending(VcxQp *qp)
+static VcxReply *oldest_pending(VcxConnection *conn)
 {
-    for (unsigned i = 0; qp->responder.may_owe_reply && i < MAX_REPLIES; i++) {
-        if (is_pending(reply_at(qp, i))) {
-            return reply_at(qp, i);
+    for (unsigned i = 0; conn->may_owe_reply && i < MAX_REPLIES; i++) {
+        if (is_pending(reply_at(conn, i))) {
+            return reply_at(conn, i);
         }
     }
-    qp->responder.may_owe_reply = false;
+    conn->may_owe_reply = false;
     return NULL;
 }
 
-bool vcx_reply_has_room(VcxQp *qp)
+bool vcx_reply_has_room(VcxConnection *conn)
 {
     unsigned outstanding = 0;
 
     /* The peer may well have had the first answer to a repeated request. */
     for (unsigned i = 0; i < MAX_REPLIES; i++) {
-        const VcxReply *reply = reply_at(qp, i);
+        const VcxReply *reply = reply_at(conn, i);
 
         outstanding += is_pending(reply) && !reply->repeated;
     }
-    return outstanding < BIT(QPC_GET(qp, log_rra_max));
+    return outstanding < BIT(QPC_GET(conn->qp, log_rra_max));
 }
 
-void vcx_reply_ack(VcxQp *qp, uint8_t syndrome, uint64_t psn)
+void vcx_reply_ack(VcxConnection *conn, uint8_t syndrome, uint64_t psn)
 {
-    VcxResponder *responder = &qp->responder;
-
-    if (vcx_qp_is_reliable(qp)) {
-        responder->ack_due = true;
-        responder->ack_syndrome = syndrome;
-        responder->ack_psn = psn;
-        schedule(qp);
+    if (conn->qp->transport->is_reliable) {
+        conn->ack_due = true;
+        conn->ack_syndrome = syndrome;
+        conn->ack_psn = psn;
+        schedule(conn);
     }
 }
 
-void vcx_reply_add(VcxQp *qp, VcxReply reply)
+void vcx_reply_add(VcxConnection *conn, VcxReply reply)
 {
-    VcxResponder *responder = &qp->responder;
-
-    reply.first_psn = reply.next_psn = responder->expected_psn;
-    reply.end_psn = reply.first_psn + vcx_qp_packets(qp, reply.source.length);
-    reply.msn = responder->msn + 1;
+    reply.first_psn = reply.next_psn = conn->expected_psn;
+    reply.end_psn = reply.first_psn +
+                    vcx_qp_packets(conn->qp, reply.source.length);
+    reply.msn = conn->msn + 1;
     reply.starting = true;
-    *reply_at(qp, 0) = reply;
-    responder->reply_count++;
-    responder->may_owe_reply = true;
+    *reply_at(conn, 0) = reply;
+    conn->reply_count++;
+    conn->may_owe_reply = true;
 
     /* The answer acknowledges everything before it. */
-    responder->ack_due = false;
-    schedule(qp);
+    conn->ack_due = false;
+    schedule(conn);
 }
 
-void vcx_reply_repeat(VcxQp *qp, const VcxPacket *request, uint64_t psn)
+void vcx_reply_repeat(VcxConnection *conn, const VcxPacket *request,
+                      uint64_t psn)
 {
     bool is_atomic = request->traits & VCX_PKT_ATOMIC;
-    uint64_t end_psn = psn + vcx_qp_packets(qp, request->total_length);
+    uint64_t end_psn = psn + vcx_qp_packets(conn->qp, request->total_length);
 
     /* A read is done again, from where the peer now says; an atomic is not. */
     for (unsigned i = 0; i < MAX_REPLIES; i++) {
-        VcxReply *reply = reply_at(qp, i);
+        VcxReply *reply = reply_at(conn, i);
 
         if (reply->is_atomic == is_atomic && psn >= reply->first_psn &&
             end_psn == reply->end_psn) {
@@ -97,67 +93,67 @@ void vcx_reply_repeat(VcxQp *qp, const VcxPacket *request, uint64_t psn)
             };
             reply->next_psn = psn;
             reply->starting = reply->repeated = true;
-            qp->responder.may_owe_reply = true;
-            schedule(qp);
+            conn->may_owe_reply = true;
+            schedule(conn);
             return;
         }
     }
 }
 
-static VcxPacket response(VcxQp *qp, unsigned traits, uint64_t psn)
+static VcxPacket response(VcxConnection *conn, unsigned traits, uint64_t psn)
 {
     return (VcxPacket) {
-        .path = &qp->path,
+        .path = &conn->path,
         .traits = traits,
-        .qpn = QPC_GET(qp, remote_qpn),
+        .qpn = conn->remote_qpn,
         .psn = vcx_psn_on_wire(psn),
         .syndrome = ROCE_AETH_ACK,
-        .msn = qp->responder.msn,
+        .msn = conn->msn,
     };
 }
 
-static void send_ack(VcxQp *qp)
+static void send_ack(VcxConnection *conn)
 {
-    VcxResponder *responder = &qp->responder;
-    VcxPacket packet = response(qp, VCX_PKT_ACK | VCX_PKT_ONLY,
-                                responder->ack_psn);
+    VcxPacket packet = response(conn, VCX_PKT_ACK | VCX_PKT_ONLY,
+                                conn->ack_psn);
 
-    packet.syndrome = responder->ack_syndrome;
-    responder->ack_due = false;
-    vcx_roce_send(qp, &packet);
+    packet.syndrome = conn->ack_syndrome;
+    conn->ack_due = false;
+    vcx_roce_send(conn->qp, &packet);
 }
 
-static void cancel_replies(VcxQp *qp)
+static void cancel_replies(VcxConnection *conn)
 {
-    memset(qp->responder.replies, 0, sizeof(qp->responder.replies));
+    memset(conn->replies, 0, sizeof(conn->replies));
 }
 
-static void send_atomic_ack(VcxQp *qp, VcxReply *reply)
+static void send_atomic_ack(VcxConnection *conn, VcxReply *reply)
 {
-    VcxPacket packet = response(qp, VCX_PKT_ATOMIC_ACK | VCX_PKT_ONLY,
+    VcxPacket packet = response(conn, VCX_PKT_ATOMIC_ACK | VCX_PKT_ONLY,
                                 reply->next_psn++);
 
     packet.msn = reply->msn;
     packet.original = reply->original;
-    vcx_roce_send(qp, &packet);
+    vcx_roce_send(conn->qp, &packet);
 }
 
 /* The peer will ask again for this read's rest, and for all behind it. */
-static void put_off_replies(VcxQp *qp, uint64_t psn)
+static void put_off_replies(VcxConnection *conn, uint64_t psn)
 {
-    VcxPacket packet = response(qp, VCX_PKT_ACK | VCX_PKT_ONLY, psn);
+    VcxPacket packet = response(conn, VCX_PKT_ACK | VCX_PKT_ONLY, psn);
 
     for (unsigned i = 0; i < MAX_REPLIES; i++) {
-        reply_at(qp, i)->next_psn = reply_at(qp, i)->end_psn;
+        reply_at(conn, i)->next_psn = reply_at(conn, i)->end_psn;
     }
-    packet.syndrome = ROCE_AETH_RNR | QPC_GET(qp, min_rnr_nak);
-    vcx_roce_send(qp, &packet);
+    packet.syndrome = ROCE_AETH_RNR | QPC_GET(conn->qp, min_rnr_nak);
+    vcx_roce_send(conn->qp, &packet);
 }
 
 /* Without an error, the page has been asked for already. */
-static void break_off_read(VcxQp *qp, VcxReply *reply, VcxDenial denial,
-                           const Error *err)
+static void break_off_read(VcxConnection *conn, VcxReply *reply,
+                           VcxDenial denial, const Error *err)
 {
+    VcxQp *qp = conn->qp;
     bool absent = denial == VCX_DENIAL_ABSENT;
     uint64_t psn = reply->next_psn;
 
@@ -170,36 +166,37 @@ static void break_off_read(VcxQp *qp, VcxReply *reply, VcxDenial denial,
         reply->next_psn = reply->end_psn;
     } else if ((absent || !err) && qp->state == MLX5_QPC_STATE_ERR) {
         /* A later request has failed the QP, and keeps the blame. */
-        vcx_reply_ack(qp, ROCE_AETH_NAK_OPERATION, psn);
-        cancel_replies(qp);
+        vcx_reply_ack(conn, ROCE_AETH_NAK_OPERATION, psn);
+        cancel_replies(conn);
     } else if (!err ||
-               (absent && vcx_paging_remote(qp, VCX_PAGE_FAULT_REMOTE_READ, psn,
-                                            &reply->source, 0, err))) {
-        put_off_replies(qp, psn);
+               (absent && vcx_paging_remote(conn, VCX_PAGE_FAULT_REMOTE_READ,
+                                            psn, &reply->source, 0, err))) {
+        put_off_replies(conn, psn);
     } else {
-        vcx_responder_refuse(qp, "incoming READ", ROCE_AETH_NAK_ACCESS, psn,
+        vcx_responder_refuse(conn, "incoming READ", ROCE_AETH_NAK_ACCESS, psn,
                              vcx_access_failure(VCX_MKEY_ACCESS_REMOTE_READ,
                                                 denial ?: VCX_DENIAL_ABSENT),
                              err);
-        cancel_replies(qp);
+        cancel_replies(conn);
     }
 }
 
-static void send_read_response(VcxQp *qp, VcxReply *reply)
+static void send_read_response(VcxConnection *conn, VcxReply *reply)
 {
+    VcxQp *qp = conn->qp;
     VcxDomain domain = { reply->pd, qp->domain.qpn };
     VcxSgl sgl = vcx_sgl_of(&reply->source);
     VcxBuffer buffer = { &sgl, &domain, VCX_MKEY_ACCESS_REMOTE_READ };
-    VcxPacket packet = response(qp, VCX_PKT_READ_RESPONSE, reply->next_psn);
+    VcxPacket packet = response(conn, VCX_PKT_READ_RESPONSE, reply->next_psn);
     QEMU_UNINITIALIZED uint8_t bounce[ROCE_MAX_PAYLOAD];
     Error *err = NULL;
     VcxView view;
 
     packet.length = MIN(sgl.length, qp->mtu);
-    if (vcx_paging_holds_up(qp, reply->next_psn, &err) ||
+    if (vcx_paging_holds_up(conn, reply->next_psn, &err) ||
         !vcx_buffer_view(qp->obj.fn, &buffer, 0, packet.length, bounce, &view,
                          &err)) {
-        break_off_read(qp, reply, buffer.denial, err);
+        break_off_read(conn, reply, buffer.denial, err);
         error_free(err);
         return;
     }
@@ -216,51 +213,53 @@ static void send_read_response(VcxQp *qp, VcxReply *reply)
     vcx_view_release(&view);
 }
 
-static bool owes_nak(VcxQp *qp)
+static bool owes_nak(VcxConnection *conn)
 {
-    return qp->responder.ack_due &&
-           qp->responder.ack_syndrome > ROCE_AETH_NAK_SEQUENCE;
+    return conn->ack_due &&
+           conn->ack_syndrome > ROCE_AETH_NAK_SEQUENCE;
 }
 
 /* Without a @reply, it is an ACK that is to go. */
-static bool may_send(VcxQp *qp, const VcxReply *reply)
+static bool may_send(VcxConnection *conn, const VcxReply *reply)
 {
-    VcxPacket like = response(qp, reply ? VCX_PKT_READ_RESPONSE : VCX_PKT_ACK,
+    VcxQp *qp = conn->qp;
+    VcxPacket like = response(conn, reply ? VCX_PKT_READ_RESPONSE : VCX_PKT_ACK,
                               0);
 
     return !VCX_ASK(qp->obj.fn, holds, qp, VCX_HOLD_REPLY) &&
-           vcx_roce_may_send(qp, &like, &qp->responder.work);
+           vcx_roce_may_send(qp, &like, &conn->work);
 }
 
 bool vcx_reply_step(VcxWork *work)
 {
-    VcxQp *qp = container_of(work, VcxQp, responder.work);
+    VcxConnection *conn = container_of(work, VcxConnection, work);
+    VcxQp *qp = conn->qp;
     bool failed = qp->state == MLX5_QPC_STATE_ERR;
     VcxReply *reply;
 
     /* A failed QP reads on only so that its NAK can come in its turn. */
-    if (failed && !owes_nak(qp)) {
-        cancel_replies(qp);
+    if (failed && !owes_nak(conn)) {
+        cancel_replies(conn);
     }
 
-    reply = oldest_pending(qp);
-    if ((!reply && !qp->responder.ack_due) || !may_send(qp, reply)) {
+    reply = oldest_pending(conn);
+    if ((!reply && !conn->ack_due) || !may_send(conn, reply)) {
         return failed && !VCX_ASK(qp->obj.fn, holds, qp, VCX_HOLD_FLUSH) &&
-               vcx_responder_flush(qp);
+               vcx_responder_flush(conn);
     }
     if (!reply) {
-        send_ack(qp);
+        send_ack(conn);
     } else if (reply->is_atomic) {
-        send_atomic_ack(qp, reply);
+        send_atomic_ack(conn, reply);
     } else {
-        send_read_response(qp, reply);
+        send_read_response(conn, reply);
     }
     return true;
 }
 
-void vcx_reply_finish(VcxQp *qp)
+void vcx_reply_finish(VcxConnection *conn)
 {
-    if (qp->responder.ack_due && !oldest_pending(qp)) {
-        send_ack(qp);
+    if (conn->ack_due && !oldest_pending(conn)) {
+        send_ack(conn);
     }
 }

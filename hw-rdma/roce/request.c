@@ -9,41 +9,30 @@
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/roce/qp.h"
 
-#define RELIABLE    (BIT(ROCE_RC) | BIT(ROCE_XRC))
-#define CONNECTED   (RELIABLE | BIT(ROCE_UC))
-#define ANY_SERVICE (CONNECTED | BIT(ROCE_UD))
-
 typedef struct OpcodeInfo {
     const char *name;
-    unsigned services;
     unsigned traits;
 } OpcodeInfo;
 
 static const OpcodeInfo opcodes[] = {
-    [VCX_WQE_NOP] = { "NOP", ANY_SERVICE },
-    [VCX_WQE_UMR] = { "UMR", ANY_SERVICE },
-    [VCX_WQE_SEND] = { "SEND", ANY_SERVICE, VCX_PKT_SEND },
-    [VCX_WQE_SEND_IMMEDIATE] = {
-        "SEND", ANY_SERVICE, VCX_PKT_SEND | VCX_PKT_IMMEDIATE
-    },
-    [VCX_WQE_SEND_INVALIDATE] = {
-        "SEND", RELIABLE, VCX_PKT_SEND | VCX_PKT_INVALIDATE
-    },
-    [VCX_WQE_WRITE] = { "WRITE", CONNECTED, VCX_PKT_WRITE },
-    [VCX_WQE_WRITE_IMMEDIATE] = {
-        "WRITE", CONNECTED, VCX_PKT_WRITE | VCX_PKT_IMMEDIATE
-    },
-    [VCX_WQE_READ] = { "READ", RELIABLE, VCX_PKT_READ },
-    [VCX_WQE_COMPARE_SWAP] = { "atomic", RELIABLE, VCX_PKT_COMPARE_SWAP },
-    [VCX_WQE_FETCH_ADD] = { "atomic", RELIABLE, VCX_PKT_FETCH_ADD },
+    [VCX_WQE_NOP] = { "NOP" },
+    [VCX_WQE_UMR] = { "UMR" },
+    [VCX_WQE_SEND] = { "SEND", VCX_PKT_SEND },
+    [VCX_WQE_SEND_IMMEDIATE] = { "SEND", VCX_PKT_SEND | VCX_PKT_IMMEDIATE },
+    [VCX_WQE_SEND_INVALIDATE] = { "SEND", VCX_PKT_SEND | VCX_PKT_INVALIDATE },
+    [VCX_WQE_WRITE] = { "WRITE", VCX_PKT_WRITE },
+    [VCX_WQE_WRITE_IMMEDIATE] = { "WRITE", VCX_PKT_WRITE | VCX_PKT_IMMEDIATE },
+    [VCX_WQE_READ] = { "READ", VCX_PKT_READ },
+    [VCX_WQE_COMPARE_SWAP] = { "atomic", VCX_PKT_COMPARE_SWAP },
+    [VCX_WQE_FETCH_ADD] = { "atomic", VCX_PKT_FETCH_ADD },
 };
+
+static const OpcodeInfo unknown_opcode = { "WQE", VCX_PKT_UNKNOWN };
 
 static const OpcodeInfo *opcode_info(uint8_t opcode)
 {
-    static const OpcodeInfo unknown = { "WQE" };
-
     return opcode < ARRAY_SIZE(opcodes) && opcodes[opcode].name ?
-           &opcodes[opcode] : &unknown;
+           &opcodes[opcode] : &unknown_opcode;
 }
 
 const char *vcx_request_name(const VcxRequest *request)
@@ -51,8 +40,7 @@ const char *vcx_request_name(const VcxRequest *request)
     return opcode_info(request->opcode)->name;
 }
 
-/* Steps over a segment; one that the WQE lacks reads as zeros. */
-static const void *next_segment(const VcxRequest *request, size_t *at,
+const void *vcx_request_segment(const VcxRequest *request, size_t *at,
                                 size_t size)
 {
     static const VcxDatagramSeg absent;
@@ -62,56 +50,23 @@ static const void *next_segment(const VcxRequest *request, size_t *at,
                                 : (const void *)&absent;
 }
 
-static void decode_datagram(VcxQp *qp, VcxRequest *request,
-                            const VcxDatagramSeg *seg)
-{
-    VcxPacket *message = &request->message;
-    uint32_t gid_flow = be32_to_cpu(seg->gid_flow);
-    uint32_t qkey = be32_to_cpu(seg->qkey);
-    bool is_gsi = QPC_GET(qp, st) == MLX5_QPC_ST_QP1;
-
-    request->path = (VcxPath) {
-        .gid_index = FIELD_EX32(gid_flow, VCX_DATAGRAM, GID_INDEX),
-        .priority = FIELD_EX8(seg->rate_priority, VCX_DATAGRAM, PRIORITY),
-        .traffic_class = seg->traffic_class,
-        .hop_limit = seg->hop_limit,
-        .flow_label = FIELD_EX32(gid_flow, VCX_DATAGRAM, FLOW_LABEL),
-        .udp_port = be16_to_cpu(seg->udp_port) ?: ROCE_MIN_SOURCE_PORT,
-    };
-    memcpy(&request->path.mac, seg->mac, ETH_ALEN);
-    memcpy(request->path.gid, seg->gid, VCX_GID_SIZE);
-
-    message->path = &request->path;
-    message->qpn = be32_to_cpu(seg->qpn) & VCX_MASK_24;
-    message->qkey = qkey & ROCE_QKEY_CONTROLLED ? QPC_GET(qp, q_key) : qkey;
-    message->source_qpn = is_gsi ? ROCE_GSI_QPN : qp->obj.number;
-}
-
 /* Decodes the segments before the data, and returns where they end. */
 static size_t decode_headers(VcxQp *qp, VcxRequest *request)
 {
     VcxPacket *message = &request->message;
     size_t at = sizeof(VcxControlSeg);
 
-    message->path = &qp->path;
-    message->qpn = QPC_GET(qp, remote_qpn);
-    if (qp->service == ROCE_UD) {
-        decode_datagram(qp, request,
-                        next_segment(request, &at, sizeof(VcxDatagramSeg)));
-    }
-    if (qp->service == ROCE_XRC) {
-        const VcxXrcSeg *seg = next_segment(request, &at, sizeof(*seg));
-
-        message->xrc_srq = be32_to_cpu(seg->srqn) & VCX_MASK_24;
-    }
+    qp->transport->address(qp, request, &at);
     if (!(message->traits & VCX_PKT_SEND)) {
-        const VcxRemoteSeg *seg = next_segment(request, &at, sizeof(*seg));
+        const VcxRemoteSeg *seg = vcx_request_segment(request, &at,
+                                                      sizeof(*seg));
 
         message->address = be64_to_cpu(seg->address);
         message->key = be32_to_cpu(seg->key);
     }
     if (message->traits & VCX_PKT_ATOMIC) {
-        const VcxAtomicSeg *seg = next_segment(request, &at, sizeof(*seg));
+        const VcxAtomicSeg *seg = vcx_request_segment(request, &at,
+                                                      sizeof(*seg));
 
         message->swap_add = be64_to_cpu(seg->swap_add);
         message->compare = be64_to_cpu(seg->compare);
@@ -119,19 +74,10 @@ static size_t decode_headers(VcxQp *qp, VcxRequest *request)
     return at;
 }
 
-static uint64_t longest_message(VcxQp *qp)
-{
-    uint64_t quota = qp->obj.fn->settings->quotas.message;
-
-    return qp->service == ROCE_UD ?
-           MIN(qp->mtu, vcx_port_active_mtu(qp->roce->port)) :
-           MIN(BIT_ULL(QPC_GET(qp, log_msg_max)), quota);
-}
-
 static bool check_length(VcxQp *qp, const VcxRequest *request, Error **errp)
 {
     uint64_t length = request->sgl.length;
-    uint64_t limit = longest_message(qp);
+    uint64_t limit = qp->transport->longest_message(qp);
 
     if (length > limit) {
         error_setg(errp, "%" PRIu64 " bytes exceed the limit of %" PRIu64,
@@ -175,7 +121,7 @@ static void pass_fault_point(VcxQp *qp, VcxRequest *request)
         decide_fate(qp, request, VCX_FAULT_TARGET_UMR);
         qp->roce->umrs.count++;
         qp->roce->umrs.failed += request->fate.dropped;
-    } else if (request->message.traits && !vcx_qp_is_housekeeping(qp)) {
+    } else if (request->message.traits && !qp->transport->is_housekeeping) {
         decide_fate(qp, request, VCX_FAULT_TARGET_WQE);
     }
 }
@@ -186,8 +132,7 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
     const OpcodeInfo *info = opcode_info(request->opcode);
     size_t data_start;
 
-    if (!(info->services & BIT(qp->service)) ||
-        (info->traits && QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR)) {
+    if (info->traits & ~qp->transport->requests) {
         error_setg(errp, "opcode 0x%x is not for this QP", request->opcode);
         return VCX_SYNDROME_LOCAL_OPERATION;
     }

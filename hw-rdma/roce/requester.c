@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/core/budget.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/network.h"
 
 /* Unacknowledged packets.  We ask for an ACK at least four times in them. */
 #define WINDOW                  128
@@ -32,8 +32,8 @@ static bool is_held_back(VcxQp *qp, const VcxRequest *request)
     if (request->executed || is_oldest(qp, request)) {
         return false;
     }
-    if (request->fate.delay ||
-        (request->opcode == VCX_WQE_UMR && vcx_umr_may_revoke(request))) {
+    if (request->fate.delay || (request->opcode == VCX_WQE_UMR &&
+                                vcx_umr_may_revoke(vcx_request_umr(request)))) {
         return true;
     }
     if (vcx_request_fence(request) >= VCX_FENCE_READS) {
@@ -54,8 +54,16 @@ static void advance(VcxQp *qp, VcxRequest *request)
 
 static bool execute_umr(VcxQp *qp, VcxRequest *request)
 {
+    bool is_privileged = qp->transport->is_privileged;
+    VcxUmrIssuer issuer = {
+        .fn = qp->obj.fn,
+        .domain = qp->domain,
+        .is_privileged = is_privileged,
+        .may_set_bus_addresses = is_privileged || QPC_GET(qp, fre),
+    };
     Error *err = NULL;
-    VcxSyndrome syndrome = vcx_umr_execute(qp, request, &err);
+    VcxSyndrome syndrome = vcx_umr_execute(&issuer, vcx_request_umr(request),
+                                           &err);
 
     if (syndrome) {
         vcx_request_fail(qp, request, vcx_failure(syndrome), err);
@@ -84,7 +92,7 @@ static void send_packet(VcxQp *qp, VcxRequest *request, VcxPacket *packet,
     packet->psn = vcx_psn_on_wire(requester->next_psn);
     requester->next_psn = next_psn;
     requester->unsent_psn = MAX(requester->unsent_psn, next_psn);
-    if (!vcx_qp_is_reliable(qp)) {
+    if (!qp->transport->is_reliable) {
         requester->unacked_psn = next_psn;
     }
     if (packet->ack_request) {
@@ -136,8 +144,8 @@ static void send_data(VcxQp *qp, VcxRequest *request)
     if (!vcx_buffer_view(qp->obj.fn, &buffer, offset, packet.length, bounce,
                          &view, &err)) {
         if (!vcx_buffer_lacks_page(&buffer) ||
-            !vcx_paging_request(qp, request, qp->requester.next_psn, offset,
-                                err)) {
+            !vcx_completer_await_page(qp, request, qp->requester.next_psn,
+                                      offset, err)) {
             vcx_request_fail(qp, request, vcx_buffer_failure(&buffer), err);
         }
         error_free(err);
@@ -152,7 +160,7 @@ static void send_data(VcxQp *qp, VcxRequest *request)
     packet.solicited = last &&
                        (packet.traits & (VCX_PKT_SEND | VCX_PKT_IMMEDIATE)) &&
                        FIELD_EX8(request->flags, VCX_CONTROL, SOLICITED);
-    packet.ack_request = vcx_qp_is_reliable(qp) &&
+    packet.ack_request = qp->transport->is_reliable &&
                          (last || next_psn % ack_interval(qp) == 0);
     send_packet(qp, request, &packet, next_psn);
     vcx_view_release(&view);

@@ -20,6 +20,7 @@ typedef uint8_t Outcome;
 /* One packet on its way through the responder. */
 typedef struct Incoming {
     VcxQp *qp;
+    VcxConnection *conn;
     const VcxPacket *packet;
     /* The source of receive WQEs, if that is not the QP's own queue. */
     VcxSrq *srq;
@@ -70,7 +71,7 @@ static Outcome await_page(Incoming *in)
 
 static Outcome give_up_on_page(Incoming *in)
 {
-    if (!has(in, VCX_PKT_SEND) || !in->qp->responder.has_wqe) {
+    if (!has(in, VCX_PKT_SEND) || !in->conn->has_wqe) {
         return deny(in, has(in, VCX_PKT_READ) ? VCX_MKEY_ACCESS_REMOTE_READ
                                               : VCX_MKEY_ACCESS_REMOTE_WRITE,
                     VCX_DENIAL_ABSENT);
@@ -80,15 +81,15 @@ static Outcome give_up_on_page(Incoming *in)
                         ROCE_AETH_NAK_OPERATION);
 }
 
-static void complete_wqe(VcxQp *qp, VcxCompletion completion,
+static void complete_wqe(VcxConnection *conn, VcxCompletion completion,
                          const VcxCqe *details)
 {
-    VcxResponder *responder = &qp->responder;
-    VcxSrq *xrc_srq = g_steal_pointer(&responder->xrc_srq);
+    VcxQp *qp = conn->qp;
+    VcxSrq *xrc_srq = g_steal_pointer(&conn->xrc_srq);
     VcxSrq *srq = xrc_srq ?: qp->srq;
 
-    responder->has_wqe = false;
-    completion.wqe_counter = responder->wqe.counter;
+    conn->has_wqe = false;
+    completion.wqe_counter = conn->wqe.counter;
     completion.user_index = xrc_srq ? xrc_srq->user_index
                                     : QPC_GET(qp, user_index);
     if (completion.user_index == VCX_NO_USER_INDEX) {
@@ -101,61 +102,63 @@ static void complete_wqe(VcxQp *qp, VcxCompletion completion,
                     details);
 }
 
-static void fail_wqe(VcxQp *qp, VcxFailure failure)
+static void fail_wqe(VcxConnection *conn, VcxFailure failure)
 {
-    qp->responder.has_failed = true;
-    complete_wqe(qp, (VcxCompletion) {
+    conn->qp->rq_has_failed = true;
+    complete_wqe(conn, (VcxCompletion) {
         .opcode = VCX_CQE_RECEIVED,
         .failure = failure,
     }, NULL);
 }
 
 /* Returns 1, 0 if there is no WQE, or -1. */
-static int take_wqe(VcxQp *qp, VcxSrq *srq, Error **errp)
+static int take_wqe(VcxConnection *conn, VcxSrq *srq, Error **errp)
 {
-    VcxResponder *responder = &qp->responder;
+    VcxQp *qp = conn->qp;
     int found = 0;
 
     /* An unreliable message that was cut short leaves its WQE to the next. */
-    if (responder->has_wqe) {
+    if (conn->has_wqe) {
         return 1;
     }
     if (srq) {
-        found = vcx_srq_take(srq, &responder->wqe, errp);
+        found = vcx_srq_take(srq, &conn->wqe, errp);
     } else if (qp->has_rq) {
-        found = vcx_rq_peek(qp->obj.fn, &qp->rq, &responder->wqe, errp);
+        found = vcx_rq_peek(qp->obj.fn, &qp->rq, &conn->wqe, errp);
         if (found > 0) {
-            vcx_rq_pop(&qp->rq, &responder->wqe);
+            vcx_rq_pop(&qp->rq, &conn->wqe);
         }
     }
-    responder->has_wqe = found > 0;
-    if (responder->has_wqe) {
-        trace_vcx_recv_wqe(qp->obj.number, responder->wqe.counter,
-                           responder->wqe.sgl.length);
+    conn->has_wqe = found > 0;
+    if (conn->has_wqe) {
+        trace_vcx_recv_wqe(qp->obj.number, conn->wqe.counter,
+                           conn->wqe.sgl.length);
         VCX_OBSERVE(qp->obj.fn, receive_taken, qp, srq);
     }
-    if (responder->has_wqe && qp->service == ROCE_XRC) {
-        responder->xrc_srq = srq;
+    if (conn->has_wqe && qp->transport->choose_srq) {
+        conn->xrc_srq = srq;
         srq->obj.users++;
     }
     return found;
 }
 
-bool vcx_responder_flush(VcxQp *qp)
+bool vcx_responder_flush(VcxConnection *conn)
 {
-    if (take_wqe(qp, NULL, NULL) <= 0) {
+    VcxQp *qp = conn->qp;
+
+    if (take_wqe(conn, NULL, NULL) <= 0) {
         return false;
     }
-    fail_wqe(qp, vcx_qp_flush_failure(qp, qp->responder.has_failed));
+    fail_wqe(conn, vcx_qp_flush_failure(qp, qp->rq_has_failed));
     return qp->has_rq && !qp->recv_cq->status;
 }
 
 static Outcome need_wqe(Incoming *in)
 {
     VcxQp *qp = in->qp;
-    int found = take_wqe(qp, in->srq, &in->err);
+    int found = take_wqe(in->conn, in->srq, &in->err);
 
-    qp->responder.lacks_receive = !found && vcx_qp_is_reliable(qp);
+    in->conn->lacks_receive = !found && qp->transport->is_reliable;
     if (!found) {
         vcx_qp_count(qp, VCX_COUNTER(out_of_buffer));
         return ROCE_AETH_RNR | QPC_GET(qp, min_rnr_nak);
@@ -175,14 +178,14 @@ static VcxCqe describe_source(const Incoming *in)
         source = FIELD_DP32(source, VCX_CQE_SOURCE, GRH, 1);
         source |= packet->source_qpn;
     } else {
-        source |= QPC_GET(in->qp, remote_qpn);
+        source |= in->conn->remote_qpn;
     }
     cqe.source = cpu_to_be32(source);
     if (packet->source->has_vlan) {
         cqe.headers = R_VCX_CQE_HEADERS_VLAN_MASK;
         cqe.vlan = cpu_to_be16(vcx_packet_tci(packet));
     }
-    if (QPC_GET(in->qp, st) == MLX5_QPC_ST_QP1) {
+    if (in->qp->transport->is_gsi) {
         cqe.immediate = cpu_to_be32(ROCE_DEFAULT_PKEY);
     }
     return cqe;
@@ -194,7 +197,7 @@ static bool goes_to_cqe(const Incoming *in)
     unsigned asked = QPC_GET(in->qp, cs_res);
 
     return has(in, VCX_PKT_SEND) && has(in, VCX_PKT_FIRST) &&
-           (in->qp->service == ROCE_RC || in->qp->service == ROCE_UC) &&
+           in->qp->transport->scatters_to_cqe &&
            vcx_fits_in_cqe(in->qp->recv_cq, in->packet->length, asked,
                            asked == MLX5_QPC_CS_RES_UP_TO_64B);
 }
@@ -203,13 +206,13 @@ static void complete_message(const Incoming *in)
 {
     VcxCqe details = describe_source(in);
 
-    complete_wqe(in->qp, (VcxCompletion) {
+    complete_wqe(in->conn, (VcxCompletion) {
         .opcode = has(in, VCX_PKT_WRITE) ? VCX_CQE_WRITE_IMMEDIATE :
                   has(in, VCX_PKT_IMMEDIATE) ? VCX_CQE_RECEIVED_IMMEDIATE :
                   has(in, VCX_PKT_INVALIDATE) ? VCX_CQE_RECEIVED_INVALIDATE :
                   VCX_CQE_RECEIVED,
         .solicited = in->packet->solicited,
-        .byte_count = in->qp->responder.received,
+        .byte_count = in->conn->received,
         .data = goes_to_cqe(in) ? in->packet->payload : NULL,
     }, &details);
 }
@@ -220,13 +223,13 @@ static Outcome check_room(Incoming *in)
     static const VcxFailure too_short = {
         VCX_SYNDROME_LOCAL_LENGTH, VCX_VENDOR_SHORT_RECEIVE
     };
-    const VcxResponder *responder = &in->qp->responder;
+    const VcxConnection *conn = in->conn;
     bool is_datagram = in->packet->service == ROCE_UD;
-    uint64_t room = responder->wqe.sgl.length;
+    uint64_t room = conn->wqe.sgl.length;
     Outcome outcome;
 
     if (in->packet->length + (is_datagram ? ROCE_GRH_SIZE : 0) <=
-        room - responder->received) {
+        room - conn->received) {
         return ACCEPTED;
     }
     outcome = invalid(in, "the message%s is longer than the %" PRIu64 " bytes "
@@ -239,27 +242,27 @@ static Outcome check_room(Incoming *in)
 static Outcome scatter(Incoming *in, const void *data, size_t len)
 {
     VcxQp *qp = in->qp;
-    VcxResponder *responder = &qp->responder;
+    VcxConnection *conn = in->conn;
     VcxDomain domain = {
         in->srq ? in->srq->pd : qp->domain.pd, qp->domain.qpn
     };
     VcxBuffer buffer = {
-        &responder->wqe.sgl, &domain, VCX_MKEY_ACCESS_LOCAL_WRITE,
+        &conn->wqe.sgl, &domain, VCX_MKEY_ACCESS_LOCAL_WRITE,
         .placer = goes_to_cqe(in) ? &vcx_no_placer :
                   VCX_ASK(qp->obj.fn, placer, qp, VCX_ARRIVAL_SEND, in->packet),
     };
 
-    if (!vcx_buffer_write(qp->obj.fn, &buffer, responder->received, data, len,
+    if (!vcx_buffer_write(qp->obj.fn, &buffer, conn->received, data, len,
                           &in->err)) {
         if (vcx_buffer_lacks_page(&buffer) &&
-            vcx_paging_receive(qp, in->srq, responder->received, len,
+            vcx_paging_receive(in->conn, in->srq, conn->received, len,
                                in->err)) {
             return await_page(in);
         }
         return fail_receive(in, vcx_buffer_failure(&buffer),
                             ROCE_AETH_NAK_OPERATION);
     }
-    responder->received += len;
+    conn->received += len;
     return ACCEPTED;
 }
 
@@ -268,8 +271,8 @@ static Outcome check_shared_room(Incoming *in)
 {
     VcxQp *qp = in->qp;
 
-    return in->srq && qp->service == ROCE_UD && !qp->responder.has_wqe &&
-           vcx_rq_peek(qp->obj.fn, &in->srq->wq, &qp->responder.wqe, NULL) > 0 ?
+    return in->srq && in->packet->service == ROCE_UD && !in->conn->has_wqe &&
+           vcx_rq_peek(qp->obj.fn, &in->srq->wq, &in->conn->wqe, NULL) > 0 ?
            check_room(in) : ACCEPTED;
 }
 
@@ -350,11 +353,11 @@ static Outcome refuse_write(Incoming *in, VcxDenial denial,
     VcxQp *qp = in->qp;
 
     if (denial == VCX_DENIAL_ABSENT &&
-        vcx_paging_remote(qp, VCX_PAGE_FAULT_REMOTE_WRITE,
-                          qp->responder.expected_psn, target, done, in->err)) {
+        vcx_paging_remote(in->conn, VCX_PAGE_FAULT_REMOTE_WRITE,
+                          in->conn->expected_psn, target, done, in->err)) {
         return await_page(in);
     }
-    if (has(in, VCX_PKT_IMMEDIATE) && vcx_qp_is_reliable(qp)) {
+    if (has(in, VCX_PKT_IMMEDIATE) && qp->transport->is_reliable) {
         return fail_receive(in, vcx_failure(VCX_SYNDROME_LOCAL_ACCESS),
                             ROCE_AETH_NAK_ACCESS);
     }
@@ -371,20 +374,20 @@ static Outcome serve_write(Incoming *in)
 {
     const VcxPacket *packet = in->packet;
     VcxQp *qp = in->qp;
-    VcxResponder *responder = &qp->responder;
+    VcxConnection *conn = in->conn;
     Outcome outcome = ACCEPTED;
     VcxSgl sgl;
     VcxBuffer buffer = {
         &sgl, &in->domain, VCX_MKEY_ACCESS_REMOTE_WRITE,
         .placer = VCX_ASK(qp->obj.fn, placer, qp, VCX_ARRIVAL_WRITE, packet),
     };
-    uint64_t end = responder->received + packet->length;
+    uint64_t end = conn->received + packet->length;
 
     if (has(in, VCX_PKT_FIRST)) {
-        responder->target = remote_segment(packet);
+        conn->target = remote_segment(packet);
         outcome = check_allowed(in, QPC_GET(qp, rwe), buffer.right);
     }
-    sgl = vcx_sgl_of(&responder->target);
+    sgl = vcx_sgl_of(&conn->target);
     if (outcome == ACCEPTED &&
         (has(in, VCX_PKT_LAST) ? end != sgl.length : end >= sgl.length)) {
         outcome = invalid(in, "the packets do not add up to the %" PRIu64
@@ -397,12 +400,12 @@ static Outcome serve_write(Incoming *in)
         return outcome;
     }
 
-    if (!vcx_buffer_write(qp->obj.fn, &buffer, responder->received,
+    if (!vcx_buffer_write(qp->obj.fn, &buffer, conn->received,
                           packet->payload, packet->length, &in->err)) {
-        return refuse_write(in, buffer.denial, &responder->target,
-                            responder->received);
+        return refuse_write(in, buffer.denial, &conn->target,
+                            conn->received);
     }
-    responder->received = end;
+    conn->received = end;
     if (has(in, VCX_PKT_IMMEDIATE)) {
         complete_message(in);
     }
@@ -418,7 +421,7 @@ static Outcome serve_read(Incoming *in)
                                    in->packet->total_length, &extent);
 
     if (outcome == ACCEPTED) {
-        vcx_reply_add(qp, (VcxReply) {
+        vcx_reply_add(in->conn, (VcxReply) {
             .pd = in->domain.pd,
             .source = remote_segment(in->packet),
         });
@@ -472,7 +475,8 @@ static Outcome serve_atomic(Incoming *in)
             return deny(in, VCX_MKEY_ACCESS_ATOMIC, VCX_DENIAL_BUS);
         }
     }
-    vcx_reply_add(qp, (VcxReply) { .is_atomic = true, .original = original });
+    vcx_reply_add(in->conn,
+                  (VcxReply) { .is_atomic = true, .original = original });
     return ACCEPTED;
 }
 
@@ -488,8 +492,8 @@ static Outcome check_packet(Incoming *in)
     if (has(in, VCX_PKT_UNKNOWN)) {
         return invalid(in, "the opcode is unknown");
     }
-    if (has(in, VCX_PKT_FIRST) ? qp->responder.receiving
-                               : !has(in, qp->responder.receiving)) {
+    if (has(in, VCX_PKT_FIRST) ? in->conn->receiving
+                               : !has(in, in->conn->receiving)) {
         return invalid(in, "opcode 0x%x is out of sequence",
                        vcx_packet_opcode(in->packet));
     }
@@ -497,22 +501,18 @@ static Outcome check_packet(Incoming *in)
         return invalid(in, "%u bytes do not suit opcode 0x%x at an MTU of %u",
                        length, vcx_packet_opcode(in->packet), qp->mtu);
     }
-    if (!has_payload && !vcx_reply_has_room(qp)) {
+    if (!has_payload && !vcx_reply_has_room(in->conn)) {
         VCX_OBSERVE(qp->obj.fn, reads_exceeded, qp, in->packet);
         return invalid(in, "too many reads and atomics are outstanding");
     }
     return ACCEPTED;
 }
 
-static Outcome find_xrc_srq(Incoming *in)
+static Outcome choose_srq(Incoming *in)
 {
-    VcxQp *qp = in->qp;
-
-    in->srq = vcx_find(qp->obj.fn, VCX_KIND_XRC_SRQ, in->packet->xrc_srq);
-    if (!in->srq || in->srq->xrcd != QPC_GET(qp, xrcd) ||
-        (qp->responder.xrc_srq && qp->responder.xrc_srq != in->srq)) {
-        return invalid(in, "SRQ 0x%x is not one that this message may use",
-                       in->packet->xrc_srq);
+    in->srq = in->qp->transport->choose_srq(in->conn, in->packet, &in->err);
+    if (!in->srq) {
+        return ROCE_AETH_NAK_INVALID;
     }
     in->domain.pd = in->srq->pd;
     return ACCEPTED;
@@ -532,17 +532,17 @@ static Outcome serve(Incoming *in)
 {
     Outcome outcome = check_packet(in);
 
-    if (outcome == ACCEPTED && in->qp->service == ROCE_XRC) {
-        outcome = find_xrc_srq(in);
+    if (outcome == ACCEPTED && in->qp->transport->choose_srq) {
+        outcome = choose_srq(in);
     }
     if (outcome != ACCEPTED) {
         return outcome;
     }
-    if (vcx_paging_holds_up(in->qp, in->qp->responder.expected_psn, &in->err)) {
+    if (vcx_paging_holds_up(in->conn, in->conn->expected_psn, &in->err)) {
         return in->err ? give_up_on_page(in) : await_page(in);
     }
     if (has(in, VCX_PKT_FIRST)) {
-        in->qp->responder.received = 0;
+        in->conn->received = 0;
     }
     return has(in, VCX_PKT_SEND) ? serve_send(in) :
            has(in, VCX_PKT_WRITE) ?
@@ -552,9 +552,10 @@ static Outcome serve(Incoming *in)
            counted(in, VCX_COUNTER(rx_atomic_requests), serve_atomic(in));
 }
 
-void vcx_responder_refuse(VcxQp *qp, const char *role, uint8_t nak,
+void vcx_responder_refuse(VcxConnection *conn, const char *role, uint8_t nak,
                           uint64_t psn, VcxFailure failure, const Error *reason)
 {
+    VcxQp *qp = conn->qp;
     uint8_t event = MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR;
 
     if (failure.syndrome) {
@@ -565,14 +566,14 @@ void vcx_responder_refuse(VcxQp *qp, const char *role, uint8_t nak,
     }
     vcx_qp_log(qp, role, reason);
     qp->refused_peer = true;
-    vcx_reply_ack(qp, nak, psn);
+    vcx_reply_ack(conn, nak, psn);
     vcx_qp_abort(qp, event);
 }
 
 static void reject(Incoming *in, Outcome outcome)
 {
     VcxQp *qp = in->qp;
-    VcxResponder *responder = &qp->responder;
+    VcxConnection *conn = in->conn;
     const char *role = has(in, VCX_PKT_SEND) ? "incoming SEND" :
                        has(in, VCX_PKT_WRITE) ? "incoming WRITE" :
                        has(in, VCX_PKT_READ) ? "incoming READ" :
@@ -583,24 +584,25 @@ static void reject(Incoming *in, Outcome outcome)
         vcx_qp_log(qp, role, in->err);
         qp->refused_peer = true;
         if (outcome != UNANSWERED) {
-            vcx_reply_ack(qp, outcome, responder->expected_psn);
+            vcx_reply_ack(in->conn, outcome, conn->expected_psn);
         }
-        fail_wqe(qp, in->failure);
+        fail_wqe(in->conn, in->failure);
         vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
-    } else if (!vcx_qp_is_reliable(qp) && outcome != ROCE_AETH_NAK_OPERATION) {
+    } else if (!qp->transport->is_reliable &&
+               outcome != ROCE_AETH_NAK_OPERATION) {
         /* There is nobody to tell, so the rest of the message is lost. */
         if (in->err) {
             vcx_qp_log(qp, role, in->err);
         }
         vcx_qp_drop(qp, in->err ? VCX_DROP_CAUSE_REFUSED
                                 : VCX_DROP_CAUSE_NOT_READY);
-        responder->receiving = 0;
+        conn->receiving = 0;
     } else if (FIELD_EX8(outcome, ROCE_AETH, KIND) == ROCE_AETH_KIND_RNR) {
         vcx_qp_drop(qp, VCX_DROP_CAUSE_NOT_READY);
-        responder->awaiting_resend = true;
-        vcx_reply_ack(qp, outcome, responder->expected_psn);
+        conn->awaiting_resend = true;
+        vcx_reply_ack(in->conn, outcome, conn->expected_psn);
     } else {
-        vcx_responder_refuse(qp, role, outcome, responder->expected_psn,
+        vcx_responder_refuse(in->conn, role, outcome, conn->expected_psn,
                              in->failure, in->err);
     }
 }
@@ -609,90 +611,33 @@ static void accept_packet(const Incoming *in)
 {
     const VcxPacket *packet = in->packet;
     VcxQp *qp = in->qp;
-    VcxResponder *responder = &qp->responder;
+    VcxConnection *conn = in->conn;
     unsigned kind = packet->traits & (VCX_PKT_SEND | VCX_PKT_WRITE);
 
-    responder->receiving = has(in, VCX_PKT_LAST) ? 0 : kind;
-    responder->msn += has(in, VCX_PKT_LAST);
+    conn->receiving = has(in, VCX_PKT_LAST) ? 0 : kind;
+    conn->msn += has(in, VCX_PKT_LAST);
     if (kind && packet->ack_request) {
-        vcx_reply_ack(qp, ROCE_AETH_ACK, responder->expected_psn);
+        vcx_reply_ack(in->conn, ROCE_AETH_ACK, conn->expected_psn);
     }
-    responder->expected_psn += has(in, VCX_PKT_READ) ?
+    conn->expected_psn += has(in, VCX_PKT_READ) ?
                                vcx_qp_packets(qp, packet->total_length) : 1;
 }
 
-/* Both of these return whether the packet is the one to carry out next. */
-static bool sequence_reliable(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
+void vcx_responder_receive(VcxConnection *conn, const VcxPacket *packet)
 {
-    VcxResponder *responder = &qp->responder;
-
-    if (psn == responder->expected_psn) {
-        responder->awaiting_resend = false;
-        /* A NAK for this PSN that is not out yet would now be wrong. */
-        if (responder->ack_due && responder->ack_psn == psn) {
-            vcx_reply_ack(qp, ROCE_AETH_ACK, psn - 1);
-        }
-        return true;
-    }
-
-    if (psn > responder->expected_psn) {
-        vcx_qp_drop(qp, VCX_DROP_CAUSE_OUT_OF_SEQUENCE);
-        if (!responder->awaiting_resend) {
-            responder->awaiting_resend = true;
-            vcx_qp_count(qp, VCX_COUNTER(out_of_sequence));
-            vcx_reply_ack(qp, ROCE_AETH_NAK_SEQUENCE, responder->expected_psn);
-        }
-        return false;
-    }
-
-    vcx_qp_count(qp, VCX_COUNTER(duplicate_request));
-    vcx_qp_drop(qp, VCX_DROP_CAUSE_DUPLICATE);
-    if (packet->traits & (VCX_PKT_READ | VCX_PKT_ATOMIC)) {
-        vcx_reply_repeat(qp, packet, psn);
-    } else if (packet->ack_request &&
-               (!responder->ack_due || responder->ack_psn < psn)) {
-        /* A sender that has started too far back knows no later PSN. */
-        vcx_reply_ack(qp, ROCE_AETH_ACK, psn);
-    }
-    return false;
-}
-
-static bool sequence_unreliable(VcxQp *qp, const VcxPacket *packet,
-                                uint64_t psn)
-{
-    VcxResponder *responder = &qp->responder;
-    bool first = packet->traits & VCX_PKT_FIRST;
-
-    if (first || psn != responder->expected_psn) {
-        responder->receiving = 0;
-        responder->expected_psn = psn;
-    }
-    if (!first && !responder->receiving) {
-        vcx_qp_drop(qp, VCX_DROP_CAUSE_OUT_OF_SEQUENCE);
-        return false;
-    }
-    return true;
-}
-
-void vcx_responder_receive(VcxQp *qp, const VcxPacket *packet)
-{
-    VcxResponder *responder = &qp->responder;
-    uint64_t psn = vcx_psn_extend(packet->psn, responder->expected_psn);
-    Incoming in = { qp, packet, qp->srq, qp->domain };
+    VcxQp *qp = conn->qp;
+    Incoming in = {
+        .qp = qp,
+        .conn = conn,
+        .packet = packet,
+        .srq = qp->srq,
+        .domain = qp->domain,
+    };
     Outcome outcome;
 
-    if (qp->state == MLX5_QPC_STATE_RTR && qp->service != ROCE_UD &&
-        !responder->established) {
-        responder->established = true;
-        vcx_event_post_for_queue(
-            qp->obj.fn, MLX5_EVENT_TYPE_CODING_COMMUNICATION_ESTABLISHED,
-            qp->obj.number);
-    }
-    if (vcx_qp_is_reliable(qp) ? !sequence_reliable(qp, packet, psn)
-                               : !sequence_unreliable(qp, packet, psn)) {
+    if (!qp->transport->sequence(conn, packet)) {
         return;
     }
-
     VCX_OBSERVE(qp->obj.fn, serving, qp, packet);
     outcome = serve(&in);
     if (outcome == ACCEPTED) {

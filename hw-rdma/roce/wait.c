@@ -32,20 +32,22 @@ static VcxQpWait *page_wait(const VcxPageFault *fault)
 
 static VcxQpWait *receiver_wait(const VcxQp *qp, const VcxRequest *request)
 {
-    return wait_new(VCX_WAIT_CAUSE_RECEIVE, "its %s waits for the peer's QP 0x%"
-                    PRIx64 " to post a receive or fetch a page; it has been "
+    return wait_new(VCX_WAIT_CAUSE_RECEIVE,
+                    "its %s waits for the peer's QP 0x%x"
+                    " to post a receive or fetch a page; it has been "
                     "turned away %" PRIu64 " times%s",
-                    vcx_request_name(request), QPC_GET(qp, remote_qpn),
+                    vcx_request_name(request), qp->connection.remote_qpn,
                     qp->requester.rnr_naks,
                     QPC_GET(qp, rnr_retry) == VCX_RNR_RETRY_FOREVER ?
-                    ", and with rnr_retry 7 it tries for ever" : "");
+                        ", and with rnr_retry 7 it tries for ever" :
+                        "");
 }
 
 static VcxQpWait *peer_wait(const VcxQp *qp, const VcxRequest *request)
 {
     return wait_new(VCX_WAIT_CAUSE_PEER, "its %s waits for an answer from the "
-                    "peer's QP 0x%" PRIx64 "%s", vcx_request_name(request),
-                    QPC_GET(qp, remote_qpn),
+                    "peer's QP 0x%x%s", vcx_request_name(request),
+                    qp->connection.remote_qpn,
                     QPC_GET(qp, primary_address_path.ack_timeout) ? "" :
                     "; with timeout 0 it never sends again or gives up");
 }
@@ -82,8 +84,8 @@ VcxQpWait *vcx_qp_describe_wait(const VcxQp *qp, bool has_receives)
         return NULL;
     }
     wait = page_wait(&qp->requester.page_fault) ?:
-           page_wait(&qp->responder.page_fault) ?: request_wait(qp);
-    if (!wait && qp->responder.lacks_receive && !has_receives) {
+           page_wait(&qp->connection.page_fault) ?: request_wait(qp);
+    if (!wait && qp->connection.lacks_receive && !has_receives) {
         return wait_new(VCX_WAIT_CAUSE_OWN_RECEIVE, "has turned the peer's "
                         "message away, and still has no receive posted");
     }

@@ -7,7 +7,8 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/core/dump.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/mem/sgl.h"
+#include "hw/rdma/mem/umr.h"
 #include "hw/rdma/trace.h"
 
 typedef struct QEMU_PACKED UmrWqe {
@@ -42,20 +43,15 @@ static const struct {
     { VCX_UMR_MASK_RELAXED_READ, IFC_FIELD(mkc, relaxed_ordering_read) },
 };
 
-static bool is_privileged(VcxQp *qp)
+static uint64_t locked_bits(const VcxUmrIssuer *issuer)
 {
-    return QPC_GET(qp, st) == MLX5_QPC_ST_REG_UMR;
-}
-
-static uint64_t locked_bits(VcxQp *qp)
-{
-    const VcxFunction *fn = qp->obj.fn;
+    const VcxFunction *fn = issuer->fn;
 
     return (VCX_HAS(fn, UMR_ATOMIC) ? 0 : VCX_UMR_MASK_ATOMIC) |
            (VCX_HAS(fn, UMR_PAGE_SIZE) ? 0 : VCX_UMR_MASK_PAGE_SIZE) |
            (VCX_HAS(fn, UMR_RELAXED_READ) ? 0 : VCX_UMR_MASK_RELAXED_READ) |
            (VCX_HAS(fn, UMR_RELAXED_WRITE) ? 0 : VCX_UMR_MASK_RELAXED_WRITE) |
-           (is_privileged(qp) ? 0 : VCX_UMR_MASK_PD);
+           (issuer->is_privileged ? 0 : VCX_UMR_MASK_PD);
 }
 
 static bool is_invalidation(const UmrWqe *wqe)
@@ -64,18 +60,20 @@ static bool is_invalidation(const UmrWqe *wqe)
            IFC_GET(mkc, wqe->mkc, free);
 }
 
-static bool check_target(VcxQp *qp, const VcxMkey *mkey, const UmrWqe *wqe,
-                         Error **errp)
+static bool check_target(const VcxUmrIssuer *issuer, const VcxMkey *mkey,
+                         const UmrWqe *wqe, Error **errp)
 {
     uint8_t flags = wqe->umr.flags;
     const char *problem;
 
     if (!MKC_GET(mkey, umr_en)) {
         problem = "does not allow UMR";
-    } else if (!is_privileged(qp) && MKC_GET(mkey, pd) != qp->domain.pd) {
+    } else if (!issuer->is_privileged &&
+               MKC_GET(mkey, pd) != issuer->domain.pd) {
         problem = "is in another PD";
-    } else if (!is_privileged(qp) && mkey->mode != VCX_MKEY_MODE_KLM &&
-               mkey->mode != VCX_MKEY_MODE_KSM && !QPC_GET(qp, fre)) {
+    } else if (mkey->mode != VCX_MKEY_MODE_KLM &&
+               mkey->mode != VCX_MKEY_MODE_KSM &&
+               !issuer->may_set_bus_addresses) {
         /* Otherwise a process could point its own key at any memory. */
         problem = "holds bus addresses, which only the kernel's QPs may set";
     } else if ((flags & VCX_UMR_MUST_BE_FREE) && !MKC_GET(mkey, free)) {
@@ -85,9 +83,9 @@ static bool check_target(VcxQp *qp, const VcxMkey *mkey, const UmrWqe *wqe,
         problem = "is free";
     } else if ((flags & VCX_UMR_CHECK_QPN) &&
                MKC_GET(mkey, qpn) != VCX_ANY_QPN &&
-               MKC_GET(mkey, qpn) != qp->domain.qpn) {
+               MKC_GET(mkey, qpn) != issuer->domain.qpn) {
         problem = "is bound to another QP";
-    } else if (!is_privileged(qp) && is_invalidation(wqe) &&
+    } else if (!issuer->is_privileged && is_invalidation(wqe) &&
                !MKC_GET(mkey, free) &&
                be32_to_cpu(wqe->control.immediate) != vcx_mkey_value(mkey)) {
         problem = "has another low byte than the key to invalidate";
@@ -99,8 +97,8 @@ static bool check_target(VcxQp *qp, const VcxMkey *mkey, const UmrWqe *wqe,
 }
 
 /* Applies the masked fields to @mkc, a copy of the key's context. */
-static bool merge_context(VcxQp *qp, const UmrWqe *wqe, uint8_t *mkc,
-                          Error **errp)
+static bool merge_context(const VcxUmrIssuer *issuer, const UmrWqe *wqe,
+                          uint8_t *mkc, Error **errp)
 {
     uint64_t mask = be64_to_cpu(wqe->umr.mask);
     uint64_t known = 0;
@@ -114,23 +112,24 @@ static bool merge_context(VcxQp *qp, const UmrWqe *wqe, uint8_t *mkc,
             ifc_set(mkc, field, ifc_get(wqe->mkc, field));
         }
     }
-    refused = mask & (~known | locked_bits(qp));
+    refused = mask & (~known | locked_bits(issuer));
     if (refused) {
         error_setg(errp, "bit %d of the mask is for something that may not "
                    "be changed", ctz64(refused));
         return false;
     }
-    return vcx_mkey_check_context(qp->obj.fn, mkc, errp);
+    return vcx_mkey_check_context(issuer->fn, mkc, errp);
 }
 
-static VcxSyndrome fetch_list(VcxQp *qp, const UmrWqe *wqe, size_t size,
-                              uint8_t *list, size_t len, Error **errp)
+static VcxSyndrome fetch_list(const VcxUmrIssuer *issuer, const UmrWqe *wqe,
+                              size_t size, uint8_t *list, size_t len,
+                              Error **errp)
 {
     VcxSegment segments[VCX_MAX_SEND_WQE / VCX_OCTOWORD] = {
         { .length = size - sizeof(*wqe), .data = wqe->list },
     };
     VcxSgl sgl = vcx_sgl_of(segments);
-    VcxBuffer buffer = { &sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_READ };
+    VcxBuffer buffer = { &sgl, &issuer->domain, VCX_MKEY_ACCESS_LOCAL_READ };
 
     if (!(wqe->umr.flags & VCX_UMR_INLINE) &&
         !vcx_sgl_parse_gather(&sgl, segments, wqe->list, size - sizeof(*wqe),
@@ -142,12 +141,12 @@ static VcxSyndrome fetch_list(VcxQp *qp, const UmrWqe *wqe, size_t size,
                    sgl.length, len);
         return VCX_SYNDROME_LOCAL_LENGTH;
     }
-    return vcx_buffer_read(qp->obj.fn, &buffer, 0, list, len, errp) ?
+    return vcx_buffer_read(issuer->fn, &buffer, 0, list, len, errp) ?
            VCX_SYNDROME_NONE : VCX_SYNDROME_LOCAL_PROTECTION;
 }
 
-static VcxSyndrome load_list(VcxQp *qp, VcxMkey *mkey, const UmrWqe *wqe,
-                             size_t size, Error **errp)
+static VcxSyndrome load_list(const VcxUmrIssuer *issuer, VcxMkey *mkey,
+                             const UmrWqe *wqe, size_t size, Error **errp)
 {
     size_t len = be16_to_cpu(wqe->umr.octowords) * VCX_OCTOWORD;
     g_autofree uint8_t *list = g_malloc(len);
@@ -158,12 +157,12 @@ static VcxSyndrome load_list(VcxQp *qp, VcxMkey *mkey, const UmrWqe *wqe,
         offset = deposit64(be16_to_cpu(wqe->umr.offset), 16, 32,
                            be32_to_cpu(wqe->umr.offset_high));
     }
-    if (offset > UINT16_MAX && !VCX_HAS(qp->obj.fn, UMR_EXTENDED_OFFSET)) {
+    if (offset > UINT16_MAX && !VCX_HAS(issuer->fn, UMR_EXTENDED_OFFSET)) {
         error_setg(errp, "the offset has more than 16 bits");
         return VCX_SYNDROME_BIND;
     }
-    vcx_charge(qp->obj.fn->adapter, len);
-    syndrome = fetch_list(qp, wqe, size, list, len, errp);
+    vcx_charge(issuer->fn->adapter, len);
+    syndrome = fetch_list(issuer, wqe, size, list, len, errp);
     if (!syndrome && trace_event_get_state_backends(TRACE_VCX_DUMP_UMR_LIST)) {
         g_autofree char *text = vcx_dump(list, len);
 
@@ -176,59 +175,64 @@ static VcxSyndrome load_list(VcxQp *qp, VcxMkey *mkey, const UmrWqe *wqe,
     return syndrome;
 }
 
-/* Changes either all that was asked for or nothing. */
-VcxSyndrome vcx_umr_execute(VcxQp *qp, const VcxRequest *request, Error **errp)
+uint32_t vcx_umr_key(VcxUmr umr)
 {
-    const UmrWqe *wqe = (const UmrWqe *)request->wqe;
-    uint32_t key = vcx_umr_key(request);
+    return be32_to_cpu(((const VcxControlSeg *)umr.wqe)->immediate);
+}
+
+VcxSyndrome vcx_umr_execute(const VcxUmrIssuer *issuer, VcxUmr umr,
+                            Error **errp)
+{
+    const UmrWqe *wqe = (const UmrWqe *)umr.wqe;
+    uint32_t key = vcx_umr_key(umr);
     uint8_t mkc[IFC_SIZE(mkc)];
     VcxMkey *mkey;
 
     if (trace_event_get_state_backends(TRACE_VCX_DUMP_UMR)) {
-        g_autofree char *text = vcx_dump(wqe, request->size);
+        g_autofree char *text = vcx_dump(wqe, umr.size);
 
-        trace_vcx_dump_umr(qp->domain.qpn, text);
+        trace_vcx_dump_umr(issuer->domain.qpn, text);
     }
-    if (request->size < sizeof(*wqe)) {
+    if (umr.size < sizeof(*wqe)) {
         error_setg(errp, "the WQE is too short");
         return VCX_SYNDROME_LOCAL_OPERATION;
     }
 
     /* The low byte may be the old one or the new, so the index decides. */
-    mkey = vcx_find(qp->obj.fn, VCX_KIND_MKEY, FIELD_EX32(key, VCX_KEY, INDEX));
+    mkey = vcx_find(issuer->fn, VCX_KIND_MKEY, FIELD_EX32(key, VCX_KEY, INDEX));
     if (!mkey) {
         error_setg(errp, "key 0x%x does not exist", key);
         return VCX_SYNDROME_BIND;
     }
     memcpy(mkc, mkey->context, sizeof(mkc));
-    if (!check_target(qp, mkey, wqe, errp) ||
-        !merge_context(qp, wqe, mkc, errp)) {
+    if (!check_target(issuer, mkey, wqe, errp) ||
+        !merge_context(issuer, wqe, mkc, errp)) {
         return VCX_SYNDROME_BIND;
     }
     if (wqe->umr.octowords) {
-        VcxSyndrome syndrome = load_list(qp, mkey, wqe, request->size, errp);
+        VcxSyndrome syndrome = load_list(issuer, mkey, wqe, umr.size, errp);
 
         if (syndrome) {
             return syndrome;
         }
     }
-    vcx_mkey_set_context(mkey, mkc, qp->obj.number);
+    vcx_mkey_set_context(mkey, mkc, issuer->domain.qpn);
     return VCX_SYNDROME_NONE;
 }
 
-bool vcx_umr_may_revoke(const VcxRequest *request)
+bool vcx_umr_may_revoke(VcxUmr umr)
 {
-    const UmrWqe *wqe = (const UmrWqe *)request->wqe;
+    const UmrWqe *wqe = (const UmrWqe *)umr.wqe;
 
-    return request->size < sizeof(*wqe) ||
+    return umr.size < sizeof(*wqe) ||
            !(wqe->umr.flags & VCX_UMR_MUST_BE_FREE);
 }
 
-bool vcx_umr_opens_to_peers(const VcxRequest *request)
+bool vcx_umr_opens_to_peers(VcxUmr umr)
 {
-    const UmrWqe *wqe = (const UmrWqe *)request->wqe;
+    const UmrWqe *wqe = (const UmrWqe *)umr.wqe;
 
-    return request->size >= sizeof(*wqe) &&
+    return umr.size >= sizeof(*wqe) &&
            (be64_to_cpu(wqe->umr.mask) & VCX_UMR_MASK_FREE) &&
            !IFC_GET(mkc, wqe->mkc, free) &&
            (IFC_GET(mkc, wqe->mkc, rr) || IFC_GET(mkc, wqe->mkc, rw) ||

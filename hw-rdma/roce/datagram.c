@@ -1,0 +1,88 @@
+/*
+ * vcx: the transports whose QPs have no peer: UD, QP 1 and the driver's UMR QP
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "hw/rdma/roce/qp.h"
+
+static void address_datagram(VcxQp *qp, VcxRequest *request, size_t *at)
+{
+    const VcxDatagramSeg *seg = vcx_request_segment(request, at, sizeof(*seg));
+    VcxPacket *message = &request->message;
+    uint32_t gid_flow = be32_to_cpu(seg->gid_flow);
+    uint32_t qkey = be32_to_cpu(seg->qkey);
+
+    request->path = (VcxPath) {
+        .gid_index = FIELD_EX32(gid_flow, VCX_DATAGRAM, GID_INDEX),
+        .priority = FIELD_EX8(seg->rate_priority, VCX_DATAGRAM, PRIORITY),
+        .traffic_class = seg->traffic_class,
+        .hop_limit = seg->hop_limit,
+        .flow_label = FIELD_EX32(gid_flow, VCX_DATAGRAM, FLOW_LABEL),
+        .udp_port = be16_to_cpu(seg->udp_port) ?: ROCE_MIN_SOURCE_PORT,
+    };
+    memcpy(&request->path.mac, seg->mac, ETH_ALEN);
+    memcpy(request->path.gid, seg->gid, VCX_GID_SIZE);
+
+    message->path = &request->path;
+    message->qpn = be32_to_cpu(seg->qpn) & VCX_MASK_24;
+    message->qkey = qkey & ROCE_QKEY_CONTROLLED ? QPC_GET(qp, q_key) : qkey;
+    message->source_qpn = qp->transport->is_gsi ? ROCE_GSI_QPN : qp->obj.number;
+}
+
+static uint64_t longest_datagram(const VcxQp *qp)
+{
+    return MIN(qp->mtu, vcx_port_active_mtu(qp->roce->port));
+}
+
+static VcxConnection *admit_datagram(VcxQp *qp, const VcxPacket *packet,
+                                     Error **errp)
+{
+    if (packet->qkey == QPC_GET(qp, q_key)) {
+        return &qp->connection;
+    }
+    qp->roce->port->roce.bad_qkeys++;
+    error_setg(errp, "it has Q_Key 0x%x, and the QP 0x%" PRIx64, packet->qkey,
+               QPC_GET(qp, q_key));
+    return NULL;
+}
+
+const VcxTransport vcx_ud_transport = {
+    .type = MLX5_QPC_ST_UD,
+    .name = VCX_QP_SERVICE_UD,
+    .service = ROCE_UD,
+    .requests = VCX_PKT_SEND | VCX_PKT_IMMEDIATE,
+    .survives_send_errors = true,
+    .pages_requests = true,
+    .joins_groups = true,
+    .address = address_datagram,
+    .longest_message = longest_datagram,
+    .admit = admit_datagram,
+    .receive = vcx_responder_receive,
+    .sequence = vcx_sequence_unreliably,
+};
+
+const VcxTransport vcx_gsi_transport = {
+    .type = MLX5_QPC_ST_QP1,
+    .name = VCX_QP_SERVICE_GSI,
+    .service = ROCE_UD,
+    .requests = VCX_PKT_SEND | VCX_PKT_IMMEDIATE,
+    .survives_send_errors = true,
+    .pages_requests = true,
+    .is_housekeeping = true,
+    .is_gsi = true,
+    .address = address_datagram,
+    .longest_message = longest_datagram,
+    .admit = admit_datagram,
+    .receive = vcx_responder_receive,
+    .sequence = vcx_sequence_unreliably,
+};
+
+const VcxTransport vcx_umr_transport = {
+    .type = MLX5_QPC_ST_REG_UMR,
+    .name = VCX_QP_SERVICE_UMR,
+    .is_housekeeping = true,
+    .is_privileged = true,
+};

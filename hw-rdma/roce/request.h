@@ -1,0 +1,81 @@
+/*
+ * vcx: a QP's send WQEs, decoded
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_ROCE_REQUEST_H
+#define VCX_ROCE_REQUEST_H
+
+#include "hw/rdma/mem/umr.h"
+#include "hw/rdma/queue/wq.h"
+#include "hw/rdma/roce/packet.h"
+
+/* A send WQE between its fetch and its completion. */
+typedef struct VcxRequest {
+    QTAILQ_ENTRY(VcxRequest) link;
+    uint16_t counter;
+    uint8_t opcode;
+    uint8_t flags;
+    /* The whole message as if it were one packet; no traits if it is local. */
+    VcxPacket message;
+    VcxPath path;
+    VcxSgl sgl;
+    uint64_t psn;
+    uint64_t end_psn;
+    /* Every packet has been sent once, or the local operation is done. */
+    bool executed;
+    VcxFailure failure;
+    /* What it has read is in the requester's result, and not in its buffer. */
+    bool has_result;
+    VcxFate fate;
+    void *observer_data;
+
+    size_t memory;              /* taken for it */
+    size_t size;
+    const uint8_t *wqe;
+    VcxSegment segments[];
+} VcxRequest;
+
+#define VCX_REQUEST_MEMORY(wqe_size) \
+    (sizeof(VcxRequest) + (wqe_size) / VCX_OCTOWORD * sizeof(VcxSegment) + \
+     (wqe_size))
+#define VCX_MAX_REQUEST_MEMORY \
+    (VCX_REQUEST_MEMORY(VCX_MAX_SEND_WQE) + VCX_ALLOCATION_OVERHEAD)
+
+/* Unless the QP has no request, there must be memory for the largest. */
+VcxRequest *vcx_request_fetch(VcxQp *qp);
+
+/*
+ * Decodes the next WQE of @sq, a copy of the QP's queue, with no effect on
+ * the QP.  A bad one has a failure.  The caller frees it with g_free().
+ */
+VcxRequest *vcx_request_peek(VcxQp *qp, VcxSendQueue *sq);
+const char *vcx_request_name(const VcxRequest *request);
+void vcx_request_free(VcxQp *qp, VcxRequest *request);
+void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxFailure failure,
+                      const Error *reason);
+
+/* Fails the request because its fate says so. */
+void vcx_request_fail_on_purpose(VcxQp *qp, VcxRequest *request);
+
+static inline bool vcx_request_reads(const VcxRequest *request)
+{
+    return request->message.traits & (VCX_PKT_READ | VCX_PKT_ATOMIC);
+}
+
+static inline unsigned vcx_request_fence(const VcxRequest *request)
+{
+    return FIELD_EX8(request->flags, VCX_CONTROL, FENCE);
+}
+
+static inline VcxUmr vcx_request_umr(const VcxRequest *request)
+{
+    return (VcxUmr) { request->wqe, request->size };
+}
+
+/* Steps over a segment; one that the WQE lacks reads as zeros. */
+const void *vcx_request_segment(const VcxRequest *request, size_t *at,
+                                size_t size);
+
+#endif

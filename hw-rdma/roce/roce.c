@@ -1,0 +1,69 @@
+/*
+ * vcx: the RDMA engine, and what a function's QPs share
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/roce/multicast.h"
+#include "hw/rdma/roce/network.h"
+
+/* How soon a receive that is posted to a failed QP is flushed. */
+#define FLUSH_INTERVAL_NS (10 * SCALE_MS)
+
+/* The port waits for its netdev this long, or for eight tries of a QP. */
+#define LEAST_STALL_MS 2000
+#define STALL_TIMEOUTS 8
+
+static void arm_flush_timer(VcxRoce *roce)
+{
+    if (!QLIST_EMPTY(&roce->failed_qps) && !timer_pending(&roce->flush_timer)) {
+        timer_mod(&roce->flush_timer, vcx_now() + FLUSH_INTERVAL_NS);
+    }
+}
+
+static void poll_failed_qps(void *opaque)
+{
+    VcxRoce *roce = opaque;
+    VcxQp *qp;
+
+    QLIST_FOREACH(qp, &roce->failed_qps, failed_link) {
+        vcx_schedule(&qp->connection.work);
+    }
+    arm_flush_timer(roce);
+}
+
+void vcx_roce_poll_failed(VcxRoce *roce, VcxQp *qp)
+{
+    QLIST_INSERT_HEAD(&roce->failed_qps, qp, failed_link);
+    arm_flush_timer(roce);
+}
+
+void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port)
+{
+    uint64_t min_ms = fn->settings->min_ack_timeout_ms;
+    int64_t try_ms = min_ms == VCX_CARD_TIMEOUTS ? 0 : min_ms;
+
+    *roce = (VcxRoce) { .fn = fn, .port = port };
+    fn->roce = roce;
+    timer_init_ns(&roce->flush_timer, QEMU_CLOCK_VIRTUAL, poll_failed_qps,
+                  roce);
+    port->stall_limit = MAX(STALL_TIMEOUTS * try_ms, LEAST_STALL_MS) * SCALE_MS;
+    vcx_ack_clock_init(&roce->ack_clock, port);
+    vcx_network_init(roce);
+}
+
+void vcx_roce_reset(VcxRoce *roce)
+{
+    timer_del(&roce->flush_timer);
+    vcx_ack_clock_reset(&roce->ack_clock);
+    vcx_multicast_reset(roce);
+    vcx_impairment_reset(&roce->outgoing);
+    vcx_impairment_reset(&roce->incoming);
+}
+
+void vcx_roce_destroy(VcxRoce *roce)
+{
+    vcx_impairment_destroy(&roce->outgoing);
+    vcx_impairment_destroy(&roce->incoming);
+}

@@ -1,0 +1,43 @@
+/*
+ * vcx: the RDMA engine, and what a function's QPs share
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_ROCE_ROCE_H
+#define VCX_ROCE_ROCE_H
+
+#include "qemu/timer.h"
+#include "hw/rdma/roce/impair.h"
+#include "hw/rdma/roce/timeout.h"
+
+struct VcxRoce {
+    VcxFunction *fn;
+    VcxPort *port;
+    VcxAckClock ack_clock;
+
+    /* Atomics return their result in the guest's byte order. */
+    bool atomics_in_host_order;
+    VcxQp *gsi;
+    GTree *groups;              /* by GID; NULL if there are none */
+    unsigned request_count;
+    VcxTally umrs;
+    uint64_t page_faults;
+    VcxImpairment outgoing;
+    VcxImpairment incoming;
+
+    /* QPs in error, whose receive queues have to be polled. */
+    QLIST_HEAD(, VcxQp) failed_qps;
+    QEMUTimer flush_timer;
+};
+
+void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port);
+
+/* For when all QPs are gone. */
+void vcx_roce_reset(VcxRoce *roce);
+void vcx_roce_destroy(VcxRoce *roce);
+
+/* Has the QP's receive queue flushed now and then, until it is stopped. */
+void vcx_roce_poll_failed(VcxRoce *roce, VcxQp *qp);
+
+#endif

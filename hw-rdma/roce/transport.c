@@ -1,0 +1,27 @@
+/*
+ * vcx: the transports that the adapter has
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/roce/transport.h"
+
+static const VcxTransport *const transports[] = {
+    &vcx_rc_transport,
+    &vcx_uc_transport,
+    &vcx_xrc_transport,
+    &vcx_ud_transport,
+    &vcx_gsi_transport,
+    &vcx_umr_transport,
+};
+
+const VcxTransport *vcx_transport_find(unsigned type)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(transports); i++) {
+        if (transports[i]->type == type) {
+            return transports[i];
+        }
+    }
+    return NULL;
+}
