@@ -12,12 +12,14 @@
 
 typedef struct VcxEth VcxEth;
 typedef struct VcxRoce VcxRoce;
+typedef struct VcxVport VcxVport;
 
 struct VcxFunction {
     QLIST_ENTRY(VcxFunction) link;
     VcxAdapter *adapter;
     const VcxSettings *settings;
     PCIDevice *pci;
+    VcxVport *vport;
     VcxEth *eth;
     VcxRoce *roce;
 

@@ -7,14 +7,14 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/eth/eth.h"
 
-void vcx_eth_init(VcxEth *eth, VcxFunction *fn, VcxPort *port)
+void vcx_eth_init(VcxEth *eth, VcxFunction *fn)
 {
     *eth = (VcxEth) {
         .fn = fn,
-        .port = port,
         .gathered = g_malloc(VCX_MAX_LSO_FRAME),
     };
     fn->eth = eth;
+    fn->vport->receive_ethernet = vcx_eth_receive;
 }
 
 void vcx_eth_destroy(VcxEth *eth)

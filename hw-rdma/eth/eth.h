@@ -7,7 +7,7 @@
 #ifndef VCX_ETH_ETH_H
 #define VCX_ETH_ETH_H
 
-#include "hw/rdma/net/port.h"
+#include "hw/rdma/net/vport.h"
 #include "hw/rdma/queue/cq.h"
 #include "hw/rdma/queue/wq.h"
 
@@ -16,8 +16,6 @@
 
 struct VcxEth {
     VcxFunction *fn;
-    VcxPort *port;
-    uint32_t root_table;
     uint8_t *gathered;          /* VCX_MAX_LSO_FRAME bytes */
 };
 
@@ -63,7 +61,7 @@ typedef struct VcxEthRq {
     uint8_t context[IFC_SIZE(rqc)];
 } VcxEthRq;
 
-void vcx_eth_init(VcxEth *eth, VcxFunction *fn, VcxPort *port);
+void vcx_eth_init(VcxEth *eth, VcxFunction *fn);
 void vcx_eth_destroy(VcxEth *eth);
 
 extern const VcxObjectClass vcx_eth_sq_class;
@@ -77,6 +75,6 @@ extern const VcxObjectClass vcx_eth_rq_class;
 void vcx_eth_rq_set_state(VcxEthRq *rq, VcxEthState state);
 
 /* The frame is at least ETH_HLEN and at most VCX_MAX_PORT_MTU bytes long. */
-void vcx_eth_receive(VcxEth *eth, const uint8_t *frame, size_t len);
+void vcx_eth_receive(const VcxFrame *arrival);
 
 #endif

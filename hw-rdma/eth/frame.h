@@ -7,7 +7,7 @@
 #ifndef VCX_ETH_FRAME_H
 #define VCX_ETH_FRAME_H
 
-#include "hw/rdma/net/port.h"
+#include "hw/rdma/net/vport.h"
 
 typedef struct VcxHeaders {
     uint16_t outer_type;        /* of the first tag, if there is one */

@@ -116,8 +116,8 @@ static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
         vcx_drop(eth->fn->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NOT_READY);
     } else if (len > wqe.sgl.length) {
         /* The sender's doing, so the queue carries on. */
-        vcx_port_drop(eth->port, VCX_DIRECTION_RX, VCX_DROP_CAUSE_SHORT_BUFFER,
-                      len);
+        vcx_vport_drop(eth->fn->vport, VCX_DIRECTION_RX,
+                       VCX_DROP_CAUSE_SHORT_BUFFER, len);
     } else if (vcx_buffer_write(eth->fn, &buffer, 0, frame, len, &err)) {
         complete(rq, &wqe, (VcxFailure) { }, len, cqe);
     } else {
@@ -127,8 +127,11 @@ static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
     error_free(err);
 }
 
-void vcx_eth_receive(VcxEth *eth, const uint8_t *frame, size_t len)
+void vcx_eth_receive(const VcxFrame *arrival)
 {
+    VcxVport *vport = arrival->to;
+    const uint8_t *frame = arrival->bytes;
+    size_t len = arrival->len;
     QEMU_UNINITIALIZED uint8_t copy[VCX_MAX_PORT_MTU];
     VcxHeaders headers;
     VcxVerdict verdict;
@@ -136,13 +139,13 @@ void vcx_eth_receive(VcxEth *eth, const uint8_t *frame, size_t len)
     VcxCqe cqe;
 
     assert(len >= ETH_HLEN && len <= sizeof(copy));
-    vcx_traffic_add(&eth->port->received[vcx_frame_class(frame)], len);
+    vcx_traffic_add(&vport->received[vcx_frame_class(frame)], len);
     vcx_frame_parse(frame, len, &headers);
-    if (vcx_steer(eth->fn, eth->root_table, frame, &headers, &verdict)) {
-        rq = vcx_find(eth->fn, VCX_KIND_RQ, verdict.rq);
+    if (vcx_steer(vport->fn, vport->root_table, frame, &headers, &verdict)) {
+        rq = vcx_find(vport->fn, VCX_KIND_RQ, verdict.rq);
     }
     if (!rq || rq->queue.state != VCX_ETH_READY) {
-        vcx_drop(eth->fn->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NO_QUEUE);
+        vcx_drop(vport->fn->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NO_QUEUE);
         return;
     }
 

@@ -9,13 +9,14 @@
 #include "hw/rdma/eth/eth.h"
 #include "hw/rdma/eth/frame.h"
 
-static void transmit(VcxPort *port, const uint8_t *frame, size_t len)
+static void transmit(VcxEth *eth, const uint8_t *bytes, size_t len)
 {
-    vcx_traffic_add(&port->sent[vcx_frame_class(frame)], len);
-    vcx_port_send(port, frame, len);
+    VcxFrame frame = { .bytes = bytes, .len = len, .from = eth->fn->vport };
+
+    vcx_vport_transmit(&frame, vcx_frame_class(bytes), 0);
 }
 
-static bool transmit_segments(VcxPort *port, const uint8_t *frame, size_t len,
+static bool transmit_segments(VcxEth *eth, const uint8_t *frame, size_t len,
                               const VcxHeaders *headers, size_t mss,
                               Error **errp)
 {
@@ -38,7 +39,7 @@ static bool transmit_segments(VcxPort *port, const uint8_t *frame, size_t len,
     }
     count = MAX(DIV_ROUND_UP(len - headers->payload_start, mss), 1);
     for (unsigned i = 0; i < count; i++) {
-        transmit(port, segment,
+        transmit(eth, segment,
                  vcx_frame_segment(frame, len, headers, mss, i, segment));
     }
     return true;
@@ -105,8 +106,8 @@ static VcxSyndrome execute(VcxEthSq *sq, const VcxSendWqe *wqe, Error **errp)
     vcx_frame_parse(eth->gathered, len, &headers);
     if (opcode == VCX_WQE_SEND) {
         vcx_frame_set_checksums(eth->gathered, &headers, seg->checksums);
-        transmit(eth->port, eth->gathered, len);
-    } else if (!transmit_segments(eth->port, eth->gathered, len, &headers,
+        transmit(eth, eth->gathered, len);
+    } else if (!transmit_segments(eth, eth->gathered, len, &headers,
                                   be16_to_cpu(seg->mss), errp)) {
         return VCX_SYNDROME_LOCAL_OPERATION;
     }
@@ -132,7 +133,7 @@ static bool sq_step(VcxWork *work)
 
     if (vcx_sq_is_empty(&sq->wq) ||
         (!flushing && sq->has_tis &&
-         !vcx_port_may_send(queue->eth->port, work))) {
+         !vcx_port_may_send(queue->obj.fn->vport->port, work))) {
         return false;
     }
 

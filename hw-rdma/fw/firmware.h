@@ -27,25 +27,12 @@ typedef struct VcxHostPages {
     dma_addr_t addresses[VCX_MAX_HOST_PAGES];
 } VcxHostPages;
 
-/* The addresses or VLANs that the driver has declared for its vport. */
-typedef enum VcxListType {
-    VCX_LIST_UNICAST,
-    VCX_LIST_MULTICAST,
-    VCX_LIST_VLAN,
-    VCX_LIST__MAX,
-} VcxListType;
-
-typedef struct VcxAddressList {
-    uint32_t count;
-    uint8_t *entries;
-} VcxAddressList;
-
 typedef struct VcxCall VcxCall;
 
 typedef struct VcxFirmware {
     VcxFunction *fn;
     VcxPort *port;
-    VcxEth *eth;
+    VcxVport *vport;
     VcxRoce *roce;
 
     VcxCapacity capacity;
@@ -64,21 +51,14 @@ typedef struct VcxFirmware {
     /* What the driver has set. */
     uint16_t issi;
     uint8_t log_max_qp;
-    uint16_t vport_mtu;
-    MACAddr mac;
-    /* Only a switch between functions would filter by these four. */
-    VcxAddressList lists[VCX_LIST__MAX];
-    bool promiscuous_unicast;
-    bool promiscuous_multicast;
-    bool promiscuous;
     uint8_t node_description[VCX_NODE_DESC_SIZE];
 
     /* One for each known opcode, and one for all others. */
     VcxTally *tallies;
 } VcxFirmware;
 
-/* The function must have its engines. */
-void vcx_fw_init(VcxFirmware *fw, VcxFunction *fn, VcxPort *port);
+/* The function must have its vport and its engines. */
+void vcx_fw_init(VcxFirmware *fw, VcxFunction *fn);
 void vcx_fw_destroy(VcxFirmware *fw);
 
 /* Discards all that the driver has made, and stops all DMA. */

@@ -16,12 +16,12 @@
 /* The version of the command interface in which SRQs are RMPs. */
 #define SUPPORTED_ISSI  1
 
-void vcx_fw_init(VcxFirmware *fw, VcxFunction *fn, VcxPort *port)
+void vcx_fw_init(VcxFirmware *fw, VcxFunction *fn)
 {
     *fw = (VcxFirmware) {
         .fn = fn,
-        .port = port,
-        .eth = fn->eth,
+        .port = fn->vport->port,
+        .vport = fn->vport,
         .roce = fn->roce,
         .tallies = g_new0(VcxTally, vcx_opcode_count() + 1),
     };
@@ -40,17 +40,8 @@ static void tear_down(VcxFirmware *fw)
     vcx_objects_clear(&fw->fn->objects);
     vcx_roce_reset(fw->roce);
     vcx_port_reset(fw->port);
-    fw->eth->root_table = 0;
+    vcx_vport_reset(fw->vport);
     fw->pages.for_objects = 0;
-    fw->vport_mtu = fw->port->mtu;
-    fw->mac = fw->port->conf->macaddr;
-    for (VcxListType type = 0; type < VCX_LIST__MAX; type++) {
-        g_clear_pointer(&fw->lists[type].entries, g_free);
-        fw->lists[type].count = 0;
-    }
-    fw->promiscuous_unicast = false;
-    fw->promiscuous_multicast = false;
-    fw->promiscuous = false;
 }
 
 static void disable(VcxFirmware *fw)

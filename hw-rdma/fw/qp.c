@@ -163,7 +163,7 @@ static bool check_receive(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc)
     if (!qp->transport->admit) {
         return true;
     }
-    if (qp->transport->is_connected && !vcx_port_gid(cmd->fw->port, gid)) {
+    if (qp->transport->is_connected && !vcx_vport_gid(cmd->fw->vport, gid)) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                           "there is no GID at index %u", gid);
     }

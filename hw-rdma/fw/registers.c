@@ -9,7 +9,6 @@
 
 #define LINK_100GBASE_CR4   BIT(20)
 #define PROTOCOL_ETHERNET   BIT(2)
-#define MIN_PORT_MTU        ETH_ZLEN
 
 /* The first byte of HOST_ENDIANNESS. */
 #define HOST_IS_BIG_ENDIAN  0x80
@@ -27,7 +26,7 @@ static bool access_mtu(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
     VcxPort *port = cmd->fw->port;
 
     if (is_write(cmd)) {
-        if (!VCX_CHECK_FIELD(cmd, pmtu_reg, in, admin_mtu, MIN_PORT_MTU,
+        if (!VCX_CHECK_FIELD(cmd, pmtu_reg, in, admin_mtu, VCX_MIN_PORT_MTU,
                              VCX_MAX_PORT_MTU)) {
             return false;
         }
@@ -137,7 +136,7 @@ static bool access_counters(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
         break;
     case VCX_PPCNT_EXTENDED:
         stq_be_p(COUNTER(set, extended_cntrs, rx_icrc_encapsulated),
-                 port->roce.bad_icrcs);
+                 cmd->fw->vport->roce.bad_icrcs);
         break;
     case VCX_PPCNT_PRIORITY:
         if (!vcx_check_range(cmd, "prio_tc", priority, 0, VCX_PRIORITIES - 1)) {

@@ -184,10 +184,10 @@ bool vcx_cmd_modify_flow_table(VcxCommand *cmd)
 
 bool vcx_cmd_destroy_flow_table(VcxCommand *cmd)
 {
-    VcxEth *eth = cmd->fw->eth;
+    VcxVport *vport = cmd->fw->vport;
 
-    if (eth->root_table == cmd->object->number) {
-        eth->root_table = 0;
+    if (vport->root_table == cmd->object->number) {
+        vport->root_table = 0;
     }
     return vcx_cmd_destroy(cmd);
 }
@@ -201,7 +201,7 @@ bool vcx_cmd_set_flow_table_root(VcxCommand *cmd)
         (!disconnect && !vcx_lookup(cmd, VCX_KIND_FLOW_TABLE, number))) {
         return false;
     }
-    cmd->fw->eth->root_table = disconnect ? 0 : number;
+    cmd->fw->vport->root_table = disconnect ? 0 : number;
     return true;
 }
 

@@ -1,5 +1,5 @@
 /*
- * vcx: firmware commands for the port's identity, addresses and counters
+ * vcx: firmware commands for the vport's identity, addresses and counters
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -12,8 +12,6 @@
 
 /* The bytes that come between the halves of a MAC address in a GUID. */
 #define GUID_FILLER 0x0300
-
-#define LIST_ENTRY_SIZE IFC_SIZE(mac_address_layout)
 
 static uint64_t guid_of(const MACAddr *mac)
 {
@@ -55,11 +53,11 @@ static bool report_list(VcxCommand *cmd, uint8_t *ctx)
                          VCX_LIST__MAX - 1)) {
         return false;
     }
-    list = &cmd->fw->lists[type];
+    list = &cmd->fw->vport->lists[type];
     IFC_SET(nic_vport_context, ctx, allowed_list_type, type);
     IFC_SET(nic_vport_context, ctx, allowed_list_size, list->count);
     if (list->count) {
-        memcpy(entries, list->entries, MIN(list->count * LIST_ENTRY_SIZE,
+        memcpy(entries, list->entries, MIN(list->count * VCX_LIST_ENTRY_SIZE,
                                            cmd->out + cmd->out_size - entries));
     }
     return true;
@@ -67,51 +65,43 @@ static bool report_list(VcxCommand *cmd, uint8_t *ctx)
 
 static bool load_list(VcxCommand *cmd, const uint8_t *ctx)
 {
-    static const uint32_t limits[VCX_LIST__MAX] = {
-        [VCX_LIST_UNICAST] = BIT(VCX_LOG_MAX_UNICAST_LIST),
-        [VCX_LIST_MULTICAST] = BIT(VCX_LOG_MAX_MULTICAST_LIST),
-        [VCX_LIST_VLAN] = BIT(VCX_LOG_MAX_VLAN_LIST),
-    };
     unsigned type = IFC_GET(nic_vport_context, ctx, allowed_list_type);
     uint32_t count = IFC_GET(nic_vport_context, ctx, allowed_list_size);
     const uint8_t *entries = ctx + IFC_SIZE(nic_vport_context);
 
     if (!vcx_check_range(cmd, "allowed_list_type", type, 0,
                          VCX_LIST__MAX - 1) ||
-        !vcx_check_range(cmd, "allowed_list_size", count, 0, limits[type])) {
+        !vcx_check_range(cmd, "allowed_list_size", count, 0,
+                         vcx_address_list_limit(type))) {
         return false;
     }
-    if (count * LIST_ENTRY_SIZE > cmd->in + cmd->in_size - entries) {
+    if (count * VCX_LIST_ENTRY_SIZE > cmd->in + cmd->in_size - entries) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_INPUT_LENGTH,
                           "the list is longer than the input");
     }
-    g_free(cmd->fw->lists[type].entries);
-    cmd->fw->lists[type] = (VcxAddressList) {
-        .count = count,
-        .entries = g_memdup2(entries, count * LIST_ENTRY_SIZE),
-    };
+    vcx_vport_set_list(cmd->fw->vport, type, entries, count);
     return true;
 }
 
 bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
 {
-    VcxFirmware *fw = cmd->fw;
-    uint64_t guid = guid_of(&fw->port->conf->macaddr);
+    VcxVport *vport = cmd->fw->vport;
+    uint64_t guid = guid_of(&vport->permanent_mac);
     uint8_t *ctx = IFC_ADDR(query_nic_vport_context_out, cmd->out,
                             nic_vport_context);
 
-    IFC_SET(nic_vport_context, ctx, roce_en, fw->port->roce_enabled);
-    IFC_SET(nic_vport_context, ctx, mtu, fw->vport_mtu);
+    IFC_SET(nic_vport_context, ctx, roce_en, vport->roce_enabled);
+    IFC_SET(nic_vport_context, ctx, mtu, vport->mtu);
     IFC_SET(nic_vport_context, ctx, system_image_guid, guid);
     IFC_SET(nic_vport_context, ctx, node_guid, guid);
     IFC_SET(nic_vport_context, ctx, port_guid, guid);
     IFC_SET(nic_vport_context, ctx, qkey_violation_counter,
-            MIN(fw->port->roce.bad_qkeys, UINT16_MAX));
-    IFC_SET(nic_vport_context, ctx, promisc_uc, fw->promiscuous_unicast);
-    IFC_SET(nic_vport_context, ctx, promisc_mc, fw->promiscuous_multicast);
-    IFC_SET(nic_vport_context, ctx, promisc_all, fw->promiscuous);
+            MIN(vport->roce.bad_qkeys, UINT16_MAX));
+    IFC_SET(nic_vport_context, ctx, promisc_uc, vport->promiscuous_unicast);
+    IFC_SET(nic_vport_context, ctx, promisc_mc, vport->promiscuous_multicast);
+    IFC_SET(nic_vport_context, ctx, promisc_all, vport->promiscuous);
     memcpy(IFC_ADDR(nic_vport_context, ctx, permanent_address.mac_addr_47_32),
-           &fw->mac, ETH_ALEN);
+           &vport->mac, ETH_ALEN);
     return check_own_vport(cmd) && report_list(cmd, ctx);
 }
 
@@ -121,7 +111,7 @@ bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
 
 bool vcx_cmd_modify_nic_vport_context(VcxCommand *cmd)
 {
-    VcxFirmware *fw = cmd->fw;
+    VcxVport *vport = cmd->fw->vport;
     const uint8_t *ctx = IFC_ADDR(modify_nic_vport_context_in, cmd->in,
                                   nic_vport_context);
 
@@ -140,19 +130,21 @@ bool vcx_cmd_modify_nic_vport_context(VcxCommand *cmd)
     }
 
     if (SELECTED(cmd, mtu)) {
-        fw->vport_mtu = IFC_GET(nic_vport_context, ctx, mtu);
+        vport->mtu = IFC_GET(nic_vport_context, ctx, mtu);
     }
     if (SELECTED(cmd, roce_en)) {
-        fw->port->roce_enabled = IFC_GET(nic_vport_context, ctx, roce_en);
+        vport->roce_enabled = IFC_GET(nic_vport_context, ctx, roce_en);
     }
     if (SELECTED(cmd, permanent_address)) {
-        memcpy(&fw->mac, IFC_ADDR(nic_vport_context, ctx,
+        memcpy(&vport->mac, IFC_ADDR(nic_vport_context, ctx,
                                   permanent_address.mac_addr_47_32), ETH_ALEN);
     }
     if (SELECTED(cmd, promisc)) {
-        fw->promiscuous_unicast = IFC_GET(nic_vport_context, ctx, promisc_uc);
-        fw->promiscuous_multicast = IFC_GET(nic_vport_context, ctx, promisc_mc);
-        fw->promiscuous = IFC_GET(nic_vport_context, ctx, promisc_all);
+        vport->promiscuous_unicast = IFC_GET(nic_vport_context, ctx,
+                                             promisc_uc);
+        vport->promiscuous_multicast = IFC_GET(nic_vport_context, ctx,
+                                               promisc_mc);
+        vport->promiscuous = IFC_GET(nic_vport_context, ctx, promisc_all);
     }
     return true;
 }
@@ -163,7 +155,7 @@ static VcxGid *gid_of(VcxCommand *cmd)
                          0, cmd->fw->capacity.gids - 1)) {
         return NULL;
     }
-    return &cmd->fw->port->gids[IFC_GET(set_roce_address_in, cmd->in,
+    return &cmd->fw->vport->gids[IFC_GET(set_roce_address_in, cmd->in,
                                         roce_address_index)];
 }
 
@@ -200,7 +192,7 @@ bool vcx_cmd_set_roce_address(VcxCommand *cmd)
                           l3_type_of(&gid), l3_type_of(&gid)))) {
         return false;
     }
-    vcx_port_set_gid(cmd->fw->port, entry - cmd->fw->port->gids, &gid);
+    vcx_vport_set_gid(cmd->fw->vport, entry - cmd->fw->vport->gids, &gid);
     return true;
 }
 
@@ -266,7 +258,7 @@ bool vcx_cmd_query_vport_counter(VcxCommand *cmd)
           IFC_OFFSET(query_vport_counter_out, received_errors),
           IFC_OFFSET(query_vport_counter_out, transmit_errors) },
     };
-    VcxPort *port = cmd->fw->port;
+    VcxVport *vport = cmd->fw->vport;
 
     if (!check_own_vport(cmd)) {
         return false;
@@ -274,10 +266,10 @@ bool vcx_cmd_query_vport_counter(VcxCommand *cmd)
     for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
         VcxTrafficClass class = counters[i].class;
 
-        put_traffic(cmd->out + counters[i].received, &port->received[class]);
-        put_traffic(cmd->out + counters[i].sent, &port->sent[class]);
+        put_traffic(cmd->out + counters[i].received, &vport->received[class]);
+        put_traffic(cmd->out + counters[i].sent, &vport->sent[class]);
         if (IFC_GET(query_vport_counter_in, cmd->in, clear)) {
-            port->received[class] = port->sent[class] = (VcxTraffic) { };
+            vport->received[class] = vport->sent[class] = (VcxTraffic) { };
         }
     }
     return true;
@@ -286,7 +278,7 @@ bool vcx_cmd_query_vport_counter(VcxCommand *cmd)
 /* We neither send nor heed congestion notices, so those stay 0. */
 bool vcx_cmd_query_cong_statistics(VcxCommand *cmd)
 {
-    VcxRoceCounters *counters = &cmd->fw->port->roce;
+    VcxRoceCounters *counters = &cmd->fw->vport->roce;
 
     stq_be_p(IFC_ADDR(query_cong_statistics_out, cmd->out, rp_cnp_handled_high),
              counters->slowdowns);

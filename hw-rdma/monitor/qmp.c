@@ -131,5 +131,4 @@ void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
     }
     vcx_fw_rules_removed(&s->fw);
     vcx_port_rules_removed(&s->port);
-    vcx_roce_rules_removed(&s->roce);
 }

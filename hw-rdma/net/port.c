@@ -1,15 +1,13 @@
 /*
- * vcx: the Ethernet port, which joins the engines to a netdev
+ * vcx: the adapter's port, which lies between its switch and the link
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "qemu/cutils.h"
-#include "qemu/guest-random.h"
-#include "net/filter.h"
 #include "hw/rdma/vcx-roce.h"
 #include "hw/rdma/net/port.h"
+#include "hw/rdma/net/vport.h"
 #include "hw/rdma/queue/eq.h"
 #include "hw/rdma/trace.h"
 
@@ -23,17 +21,10 @@
 FIELD(PORT_EVENT, NUMBER, 4, 4)
 FIELD(TCI, PRIORITY, 13, 3)
 
-/* The first byte of an address that no vendor has assigned. */
-#define LOCAL_UNICAST_PREFIX 0x52
-
-static NetClientState *client(VcxPort *port)
-{
-    return qemu_get_queue(port->nic);
-}
-
 bool vcx_port_is_up(VcxPort *port)
 {
-    return port->admin_up && !port->broken_by && !client(port)->link_down;
+    return port->admin_up && !port->broken_by &&
+           vcx_link_has_carrier(&port->link);
 }
 
 static bool report_step(VcxWork *work)
@@ -63,22 +54,13 @@ void vcx_port_set_admin(VcxPort *port, bool up)
     report_step(&port->report_work);
 }
 
-void vcx_port_set_gid(VcxPort *port, unsigned index, const VcxGid *gid)
+static void carrier_changed(VcxLink *link)
 {
-    port->gids[index] = *gid;
-    port->gids_end = MAX(port->gids_end, index + 1);
-    while (port->gids_end && !port->gids[port->gids_end - 1].valid) {
-        port->gids_end--;
-    }
-}
-
-static void link_status_changed(NetClientState *nc)
-{
-    VcxPort *port = qemu_get_nic_opaque(nc);
+    VcxPort *port = container_of(link, VcxPort, link);
 
     vcx_enter(port->adapter);
-    if (nc->link_down) {
-        qemu_purge_queued_packets(nc);
+    if (!vcx_link_has_carrier(link)) {
+        vcx_link_purge(link);
     }
     /* The VM may be paused. */
     vcx_schedule(&port->report_work);
@@ -116,6 +98,7 @@ void vcx_port_rules_removed(VcxPort *port)
         !vcx_faults_find(&port->adapter->faults, port->broken_by, NULL)) {
         repair(port);
     }
+    vcx_lane_set_closed(port->adapter, VCX_LANE_DELAYED, false);
 }
 
 static bool link_survives(VcxPort *port)
@@ -129,16 +112,10 @@ static bool link_survives(VcxPort *port)
     return !fate.rule;
 }
 
-static VcxTraffic *counters_of(VcxPort *port, VcxDirection direction)
-{
-    return direction == VCX_DIRECTION_TX ? port->sent : port->received;
-}
-
 void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,
                    size_t len)
 {
-    vcx_traffic_add(&counters_of(port, direction)[VCX_TRAFFIC_ERROR], len);
-    vcx_drop(port->adapter, direction, cause);
+    vcx_vport_drop(vcx_switch_manager(&port->sw), direction, cause, len);
 }
 
 void vcx_port_drop_long(VcxPort *port, VcxDirection direction, size_t len)
@@ -290,11 +267,11 @@ bool vcx_port_may_send_timed(VcxPort *port, VcxWork *work)
     return false;
 }
 
-static void frame_sent(NetClientState *nc, ssize_t len)
+static void dequeued(VcxLink *link, bool was_sent)
 {
-    VcxPort *port = qemu_get_nic_opaque(nc);
+    VcxPort *port = container_of(link, VcxPort, link);
 
-    if (len <= 0) {
+    if (!was_sent) {
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_DISCARDED,
                       0);
     }
@@ -302,24 +279,25 @@ static void frame_sent(NetClientState *nc, ssize_t len)
     restart_wait(port);
 }
 
-static void hand_to_netdev(VcxPort *port, const uint8_t *frame, size_t len)
+static void hand_to_link(VcxPort *port, const uint8_t *frame, size_t len)
 {
-    ssize_t sent;
-
     trace_vcx_port_send(len);
-    if (!client(port)->peer) {
-        vcx_drop(port->adapter, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_NETDEV);
-        return;
-    }
-    sent = qemu_send_packet_async(client(port), frame, len, frame_sent);
-    if (sent < 0) {
-        vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_DISCARDED,
-                      len);
-    } else if (!sent) {
+    switch (vcx_link_send(&port->link, frame, len)) {
+    case VCX_LINK_SENT:
+        break;
+    case VCX_LINK_QUEUED:
         port->unsent_bytes += len + VCX_ALLOCATION_OVERHEAD;
         if (!port->unsent++) {
             restart_wait(port);
         }
+        break;
+    case VCX_LINK_DISCARDED:
+        vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_DISCARDED,
+                      len);
+        break;
+    case VCX_LINK_UNCONNECTED:
+        vcx_drop(port->adapter, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_NETDEV);
+        break;
     }
 }
 
@@ -339,38 +317,7 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
     } else if (port->unsent_bytes >= VCX_MAX_QUEUED_BYTES) {
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_QUEUE_FULL, len);
     } else if (passes(port, VCX_DIRECTION_TX, frame, len)) {
-        hand_to_netdev(port, frame, len);
-    }
-}
-
-static NetFilterState *find_capture(VcxPort *port)
-{
-    NetClientState *peer = client(port)->peer;
-    NetFilterState *filter;
-
-    if (peer) {
-        QTAILQ_FOREACH(filter, &peer->filters, next) {
-            if (object_dynamic_cast(OBJECT(filter), "filter-dump")) {
-                return filter;
-            }
-        }
-    }
-    return NULL;
-}
-
-bool vcx_port_is_captured(VcxPort *port)
-{
-    return find_capture(port);
-}
-
-void vcx_port_capture(VcxPort *port, const uint8_t *frame, size_t len)
-{
-    NetFilterState *filter = find_capture(port);
-    struct iovec iov = { (void *)frame, len };
-
-    if (filter) {
-        qemu_netfilter_receive(filter, NET_FILTER_DIRECTION_RX, client(port),
-                               QEMU_NET_PACKET_FLAG_NONE, &iov, 1, NULL);
+        hand_to_link(port, frame, len);
     }
 }
 
@@ -384,7 +331,7 @@ static bool backlog_step(VcxWork *work)
 
         port->backlog_bytes -= len + VCX_ALLOCATION_OVERHEAD;
         vcx_charge(port->adapter, VCX_LOOKUP_COST);
-        port->handler(port, g_bytes_get_data(frame, NULL), len);
+        vcx_switch_receive(&port->sw, g_bytes_get_data(frame, NULL), len);
     }
     return frame;
 }
@@ -401,22 +348,21 @@ static void add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len)
 }
 
 /*
- * Never asks the netdev to wait: the guest posts buffers without any MMIO,
+ * Never asks the link to wait: the guest posts buffers without any MMIO,
  * so there would be no moment at which to wake it.
  */
-static ssize_t receive(NetClientState *nc, const uint8_t *frame, size_t len)
+static void receive(VcxLink *link, const uint8_t *frame, size_t len)
 {
-    VcxPort *port = qemu_get_nic_opaque(nc);
+    VcxPort *port = container_of(link, VcxPort, link);
 
     trace_vcx_port_receive(len);
     if (!passes(port, VCX_DIRECTION_RX, frame, len)) {
-        /* To return 0, even for an empty frame, would be to ask for that. */
-        return MAX(len, 1);
+        return;
     }
     /* A backend such as libslirp answers from within our own send. */
     if (port->adapter->scheduler.busy) {
         add_to_backlog(port, frame, len);
-        return len;
+        return;
     }
 
     vcx_enter(port->adapter);
@@ -425,54 +371,33 @@ static ssize_t receive(NetClientState *nc, const uint8_t *frame, size_t len)
         /* Its share of the scheduler alone may not keep up with the wire. */
     }
     if (vcx_slice_has_room(port->adapter)) {
-        port->handler(port, frame, len);
+        vcx_switch_receive(&port->sw, frame, len);
     } else {
         add_to_backlog(port, frame, len);
     }
     vcx_leave_lazily(port->adapter);
-    return len;
 }
 
-static NetClientInfo net_info = {
-    .type = NET_CLIENT_DRIVER_NIC,
-    .size = sizeof(NICState),
+static const VcxLinkOps link_ops = {
     .receive = receive,
-    .link_status_changed = link_status_changed,
+    .dequeued = dequeued,
+    .carrier_changed = carrier_changed,
 };
-
-/* QEMU's default is the same in every process, and so would the GUIDs be. */
-static void choose_mac_if_unset(MACAddr *mac)
-{
-    if (buffer_is_zero(mac, sizeof(*mac))) {
-        qemu_guest_getrandom_nofail(mac, sizeof(*mac));
-        mac->a[0] = LOCAL_UNICAST_PREFIX;
-    }
-    /* This keeps QEMU from giving the address to another NIC. */
-    qemu_macaddr_default_if_unset(mac);
-}
 
 void vcx_port_plug(VcxPort *port, NICConf *conf, DeviceState *dev)
 {
-    choose_mac_if_unset(&conf->macaddr);
-    port->conf = conf;
-    port->nic = qemu_new_nic(&net_info, conf, object_get_typename(OBJECT(dev)),
-                             dev->id, &dev->mem_reentrancy_guard, port);
-    qemu_format_nic_info_str(client(port), conf->macaddr.a);
+    vcx_link_open(&port->link, &link_ops, conf, dev);
 }
 
 void vcx_port_unplug(VcxPort *port)
 {
-    qemu_del_nic(port->nic);
+    vcx_link_close(&port->link);
 }
 
-void vcx_port_init(VcxPort *port, VcxAdapter *adapter, VcxFrameHandler *handler)
+void vcx_port_init(VcxPort *port, VcxAdapter *adapter)
 {
-    *port = (VcxPort) {
-        .adapter = adapter,
-        .conf = port->conf,
-        .nic = port->nic,
-        .handler = handler,
-    };
+    *port = (VcxPort) { .adapter = adapter, .link = port->link };
+    vcx_switch_init(&port->sw, port);
     vcx_work_init(&port->backlog_work, adapter, backlog_step);
     vcx_work_init(&port->report_work, adapter, report_step);
     timer_init_ns(&port->repair_timer, QEMU_CLOCK_VIRTUAL, repair, port);
@@ -481,29 +406,24 @@ void vcx_port_init(VcxPort *port, VcxAdapter *adapter, VcxFrameHandler *handler)
 
 void vcx_port_reset(VcxPort *port)
 {
+    vcx_switch_reset(&port->sw);
     vcx_work_cancel(&port->backlog_work);
     while (!g_queue_is_empty(&port->backlog)) {
         g_bytes_unref(g_queue_pop_head(&port->backlog));
         vcx_drop(port->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_RESET);
     }
     port->backlog_bytes = 0;
-    qemu_purge_queued_packets(client(port));
+    vcx_link_purge(&port->link);
 
     port->admin_up = true;
     port->reported_up = vcx_port_is_up(port);
-    port->roce_enabled = false;
     port->mtu = DEFAULT_MTU;
-    memset(port->gids, 0, sizeof(port->gids));
-    port->gids_end = 0;
     memset(port->wire, 0, sizeof(port->wire));
-    port->roce = (VcxRoceCounters) { };
-    memset(port->received, 0, sizeof(port->received));
-    memset(port->sent, 0, sizeof(port->sent));
 }
 
 void vcx_port_destroy(VcxPort *port)
 {
-    vcx_port_reset(port);
+    vcx_switch_destroy(&port->sw);
     timer_del(&port->repair_timer);
     timer_del(&port->stall_timer);
     vcx_work_cancel(&port->report_work);

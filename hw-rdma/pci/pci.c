@@ -28,15 +28,6 @@
 #define GATEWAY_COUNTER     0x08
 #define GATEWAY_SEMAPHORE   0x0c
 
-static void receive_frame(VcxPort *port, const uint8_t *frame, size_t len)
-{
-    VcxState *s = container_of(port, VcxState, port);
-
-    if (!vcx_roce_receive_frame(&s->roce, frame, len)) {
-        vcx_eth_receive(&s->eth, frame, len);
-    }
-}
-
 static bool add_gateway(PCIDevice *pci, Error **errp)
 {
     int cap = pci_add_capability(pci, PCI_CAP_ID_VNDR, 0, GATEWAY_SIZE, errp);
@@ -77,10 +68,11 @@ static void start_engines(VcxState *s)
     s->regs = (VcxRegisters) { };
     vcx_adapter_init(&s->adapter, DEVICE(s), &s->settings);
     vcx_function_init(&s->fn, &s->adapter, PCI_DEVICE(s));
-    vcx_port_init(&s->port, &s->adapter, receive_frame);
+    vcx_port_init(&s->port, &s->adapter);
+    vcx_vport_init(&s->vport, &s->fn, &s->port, &s->conf.macaddr);
     vcx_roce_init(&s->roce, &s->fn, &s->port);
-    vcx_eth_init(&s->eth, &s->fn, &s->port);
-    vcx_fw_init(&s->fw, &s->fn, &s->port);
+    vcx_eth_init(&s->eth, &s->fn);
+    vcx_fw_init(&s->fw, &s->fn);
     if (s->check) {
         vcx_checker_init(&s->checker, &s->adapter);
     }
@@ -94,7 +86,7 @@ static void stop_engines(VcxState *s)
         vcx_checker_destroy(&s->checker);
     }
     vcx_eth_destroy(&s->eth);
-    vcx_roce_destroy(&s->roce);
+    vcx_vport_destroy(&s->vport);
     vcx_port_destroy(&s->port);
     vcx_function_destroy(&s->fn);
     vcx_adapter_destroy(&s->adapter);

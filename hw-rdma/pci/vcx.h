@@ -33,6 +33,7 @@ struct VcxState {
     VcxAdapter adapter;
     VcxFunction fn;
     VcxPort port;
+    VcxVport vport;
     VcxEth eth;
     VcxRoce roce;
     VcxFirmware fw;

@@ -266,7 +266,7 @@ static void time_out(VcxQp *qp)
         return;
     }
     vcx_qp_count(qp, VCX_COUNTER(roce_slow_restart_cnps));
-    qp->roce->port->roce.slowdowns++;
+    qp->obj.fn->vport->roce.slowdowns++;
     retry(qp, wait.costs_retry);
 }
 

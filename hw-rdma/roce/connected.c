@@ -36,7 +36,7 @@ static bool check_destination(const VcxQp *qp, const VcxPacket *packet,
                               Error **errp)
 {
     unsigned index = qp->connection.path.gid_index;
-    const VcxGid *own = vcx_port_gid(qp->roce->port, index);
+    const VcxGid *own = vcx_vport_gid(qp->obj.fn->vport, index);
     g_autofree char *to = NULL;
 
     if (own && own->is_roce_v1 == packet->source->is_roce_v1 &&

@@ -43,7 +43,7 @@ static VcxConnection *admit_datagram(VcxQp *qp, const VcxPacket *packet,
     if (packet->qkey == QPC_GET(qp, q_key)) {
         return &qp->connection;
     }
-    qp->roce->port->roce.bad_qkeys++;
+    qp->obj.fn->vport->roce.bad_qkeys++;
     error_setg(errp, "it has Q_Key 0x%x, and the QP 0x%" PRIx64, packet->qkey,
                QPC_GET(qp, q_key));
     return NULL;

@@ -12,35 +12,15 @@
 /* The ECN bits of a packet that a congested switch has marked. */
 #define CONGESTION_EXPERIENCED 3
 
-static bool same_network(const VcxGid *a, const VcxGid *b)
+/* Returns NULL if @path leads to the wire. */
+static VcxVport *route(VcxRoce *roce, const VcxPath *path)
 {
-    return a->is_roce_v1 == b->is_roce_v1 && a->has_vlan == b->has_vlan &&
-           (!a->has_vlan || a->vlan == b->vlan);
-}
-
-/* Looks for @address among our GIDs, on the network of any @neighbour. */
-static const VcxGid *find_gid(VcxRoce *roce, const uint8_t *address,
-                              const VcxGid *neighbour)
-{
-    for (unsigned i = 0; i < roce->port->gids_end; i++) {
-        const VcxGid *gid = &roce->port->gids[i];
-
-        if (gid->valid && vcx_gid_equal(gid->address, address) &&
-            (!neighbour || same_network(gid, neighbour))) {
-            return gid;
-        }
-    }
-    return NULL;
-}
-
-static bool is_loopback(VcxRoce *roce, const VcxPath *path)
-{
-    return find_gid(roce, path->gid, NULL);
+    return vcx_switch_route(&roce->port->sw, path->gid);
 }
 
 bool vcx_qp_is_loopback(VcxQp *qp)
 {
-    return is_loopback(qp->roce, &qp->connection.path);
+    return route(qp->roce, &qp->connection.path);
 }
 
 VcxQp *vcx_roce_local_peer(VcxQp *qp)
@@ -51,7 +31,7 @@ VcxQp *vcx_roce_local_peer(VcxQp *qp)
 
 static void drop(VcxRoce *roce, size_t size, VcxDropCause cause)
 {
-    vcx_port_drop(roce->port, VCX_DIRECTION_RX, cause, size);
+    vcx_vport_drop(roce->fn->vport, VCX_DIRECTION_RX, cause, size);
 }
 
 static VcxTrafficClass class_of(const VcxPacket *packet)
@@ -101,7 +81,7 @@ static void deliver(VcxRoce *roce, const VcxPacket *packet, size_t size,
         drop(roce, size, VCX_DROP_CAUSE_NO_QP);
         return;
     }
-    vcx_traffic_add(&roce->port->received[class_of(packet)], size);
+    vcx_traffic_add(&roce->fn->vport->received[class_of(packet)], size);
 }
 
 static bool is_for_us(VcxRoce *roce, const VcxPacket *packet)
@@ -112,7 +92,8 @@ static bool is_for_us(VcxRoce *roce, const VcxPacket *packet)
         return packet->qpn == ROCE_MULTICAST_QPN &&
                vcx_multicast_members(roce, packet->path->gid);
     }
-    gid = find_gid(roce, packet->path->gid, packet->source);
+    gid = vcx_vport_find_gid(roce->fn->vport, packet->path->gid,
+                             packet->source);
     return gid && !memcmp(&gid->mac, &packet->path->mac, ETH_ALEN);
 }
 
@@ -120,8 +101,9 @@ static bool is_for_us(VcxRoce *roce, const VcxPacket *packet)
 static void drop_for_address(VcxRoce *roce, const VcxPacket *packet,
                              size_t size)
 {
-    const VcxGid *first = vcx_port_gid(roce->port, 0);
-    const MACAddr *own = first ? &first->mac : &roce->port->conf->macaddr;
+    const VcxVport *vport = roce->fn->vport;
+    const VcxGid *first = vcx_vport_gid(vport, 0);
+    const MACAddr *own = first ? &first->mac : &vport->permanent_mac;
 
     drop(roce, size, VCX_DROP_CAUSE_OTHER_ADDRESS);
     if (!memcmp(own, &packet->path->mac, ETH_ALEN)) {
@@ -136,7 +118,7 @@ static void drop_for_address(VcxRoce *roce, const VcxPacket *packet,
 
 static void drop_malformed(VcxRoce *roce, size_t size, VcxParseResult result)
 {
-    roce->port->roce.bad_icrcs += result == VCX_PARSE_BAD_ICRC;
+    roce->fn->vport->roce.bad_icrcs += result == VCX_PARSE_BAD_ICRC;
     drop(roce, size, VCX_DROP_CAUSE_MALFORMED);
 }
 
@@ -147,9 +129,9 @@ static void accept_packet(VcxRoce *roce, const VcxPacket *packet, size_t size,
                              packet->length);
     /* What we send to ourselves may have any MAC address. */
     if (is_local ? class_of(packet) == VCX_TRAFFIC_ROCE_MULTICAST ||
-                   is_loopback(roce, packet->path)
+                   route(roce, packet->path) == roce->fn->vport
                  : is_for_us(roce, packet)) {
-        roce->port->roce.congestion_marks +=
+        roce->fn->vport->roce.congestion_marks +=
             !(~packet->path->traffic_class & CONGESTION_EXPERIENCED);
         deliver(roce, packet, size, is_local);
     } else {
@@ -157,75 +139,68 @@ static void accept_packet(VcxRoce *roce, const VcxPacket *packet, size_t size,
     }
 }
 
-static void accept_frame(VcxImpairment *incoming, const uint8_t *frame,
-                         size_t len, bool is_local)
+static void accept_frame(const VcxFrame *frame)
 {
-    VcxRoce *roce = container_of(incoming, VcxRoce, incoming);
+    VcxRoce *roce = frame->to->fn->roce;
     VcxArrival arrival;
-    VcxParseResult result = vcx_packet_parse(frame, len, &arrival);
+    VcxParseResult result = vcx_packet_parse(frame->bytes, frame->len,
+                                             &arrival);
 
     if (result == VCX_PARSE_OK) {
-        accept_packet(roce, &arrival.packet, len, is_local);
+        accept_packet(roce, &arrival.packet, frame->len, frame->from);
     } else {
-        drop_malformed(roce, len, result);
+        drop_malformed(roce, frame->len, result);
     }
 }
 
-static bool has_packet_rules(VcxRoce *roce)
+/* The rules go by QP, so they get a frame only once it is decoded. */
+static void offer_to_rules(VcxRoce *roce, VcxFrame frame,
+                           const VcxArrival *arrival)
 {
-    return vcx_faults_target(&roce->fn->adapter->faults,
-                             VCX_FAULT_TARGET_PACKET);
+    const VcxQp *qp = addressee(roce, &arrival->packet);
+
+    frame.len = arrival->size;
+    vcx_impairment_pass(&roce->port->sw.incoming, &frame,
+                        qp ? qp->obj.number : 0);
 }
 
-static bool receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len,
-                          bool is_local)
+static bool claim_frame(const VcxFrame *frame)
 {
+    VcxRoce *roce = frame->to->fn->roce;
     VcxArrival arrival;
-    VcxParseResult result = vcx_packet_parse(frame, len, &arrival);
+    VcxParseResult result = vcx_packet_parse(frame->bytes, frame->len,
+                                             &arrival);
 
-    if (arrival.source.is_roce_v1 && !VCX_HAS(roce->fn, ROCE_V1)) {
+    if (result == VCX_PARSE_NOT_ROCE ||
+        (arrival.source.is_roce_v1 && !VCX_HAS(roce->fn, ROCE_V1))) {
         return false;
     }
-    if (result == VCX_PARSE_MALFORMED || result == VCX_PARSE_BAD_ICRC) {
-        drop_malformed(roce, len, result);
-    } else if (result == VCX_PARSE_OK && !has_packet_rules(roce)) {
-        accept_packet(roce, &arrival.packet, len, is_local);
-    } else if (result == VCX_PARSE_OK) {
-        const VcxQp *qp = addressee(roce, &arrival.packet);
-
-        vcx_impairment_pass(&roce->incoming, qp ? qp->obj.number : 0, frame,
-                            arrival.size, is_local);
-    }
-    return result != VCX_PARSE_NOT_ROCE;
-}
-
-bool vcx_roce_receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len)
-{
-    return roce->port->roce_enabled && receive_frame(roce, frame, len, false);
-}
-
-static void emit_frame(VcxImpairment *outgoing, const uint8_t *frame,
-                       size_t len, bool is_local)
-{
-    VcxRoce *roce = container_of(outgoing, VcxRoce, outgoing);
-
-    if (is_local) {
-        vcx_port_capture(roce->port, frame, len);
+    if (result != VCX_PARSE_OK) {
+        drop_malformed(roce, frame->len, result);
+    } else if (vcx_switch_has_packet_rules(&roce->port->sw)) {
+        offer_to_rules(roce, *frame, &arrival);
     } else {
-        vcx_port_send(roce->port, frame, len);
+        accept_packet(roce, &arrival.packet, frame->len, frame->from);
     }
-    /* Our own members of a group get a copy. */
-    if (is_local || (is_multicast_ether_addr(frame) && roce->groups)) {
-        receive_frame(roce, frame, len, true);
-    }
+    return true;
 }
 
-static void send_as_frame(VcxQp *qp, const VcxPacket *packet, bool is_local)
+static bool has_groups(const VcxVport *vport)
 {
-    QEMU_UNINITIALIZED uint8_t frame[VCX_MAX_ROCE_FRAME];
+    return vport->fn->roce->groups;
+}
 
-    vcx_impairment_pass(&qp->roce->outgoing, qp->obj.number, frame,
-                        vcx_packet_build(packet, frame), is_local);
+static void send_as_frame(VcxQp *qp, const VcxPacket *packet, VcxVport *to)
+{
+    QEMU_UNINITIALIZED uint8_t bytes[VCX_MAX_ROCE_FRAME];
+    VcxFrame frame = {
+        .bytes = bytes,
+        .len = vcx_packet_build(packet, bytes),
+        .from = qp->obj.fn->vport,
+        .to = to,
+    };
+
+    vcx_vport_transmit(&frame, class_of(packet), qp->obj.number);
 }
 
 static bool port_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
@@ -241,41 +216,38 @@ static bool port_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
 bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
 {
     VcxRoce *roce = qp->roce;
-    bool is_local = is_loopback(roce, packet->path);
+    VcxSwitch *sw = &roce->port->sw;
+    bool is_local = route(roce, packet->path);
 
     if (!is_local && !port_may_send(qp, packet, work)) {
         return false;
     }
     /* An ACK is small, and must be no later than a rule says. */
     return (packet->traits & VCX_PKT_ACK) ||
-           (vcx_impairment_admits(&roce->outgoing, qp->obj.number, work) &&
+           (vcx_impairment_admits(&sw->outgoing, qp->obj.number, work) &&
             (!is_local ||
-             vcx_impairment_admits(&roce->incoming, packet->qpn, work)));
-}
-
-void vcx_roce_rules_removed(VcxRoce *roce)
-{
-    vcx_lane_set_closed(roce->fn->adapter, VCX_LANE_DELAYED, false);
+             vcx_impairment_admits(&sw->incoming, packet->qpn, work)));
 }
 
 void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
 {
     VcxRoce *roce = qp->roce;
-    bool is_local = is_loopback(roce, packet->path);
+    VcxVport *vport = roce->fn->vport;
+    VcxVport *to = route(roce, packet->path);
     size_t size;
 
     packet->service = qp->transport->service;
-    packet->source = vcx_port_gid(roce->port, packet->path->gid_index);
+    packet->source = vcx_vport_gid(vport, packet->path->gid_index);
     trace_vcx_packet_send(qp->obj.number, packet->qpn, packet->traits,
                           packet->psn, packet->length);
 
     /* An address can be taken away under a QP, which then times out. */
-    if (!roce->port->roce_enabled || !packet->source ||
+    if (!vport->roce_enabled || !packet->source ||
         (!packet->source->is_roce_v1 &&
          vcx_gid_is_ipv4(packet->source->address) !=
          vcx_gid_is_ipv4(packet->path->gid))) {
-        vcx_port_drop(roce->port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_SOURCE,
-                      packet->length);
+        vcx_vport_drop(vport, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_SOURCE,
+                       packet->length);
         vcx_errors_add(&roce->fn->adapter->errors, 0,
                        "a packet from QP 0x%x was dropped: its GID at index %u "
                        "is gone, or is of another IP version than the "
@@ -285,21 +257,20 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
     }
 
     size = vcx_packet_frame_size(packet);
-    vcx_traffic_add(&roce->port->sent[class_of(packet)], size);
-    if (is_local && !vcx_port_has_room_for(roce->port, size)) {
-        vcx_port_drop_long(roce->port, VCX_DIRECTION_TX, size);
-    } else if (is_local && !has_packet_rules(roce) &&
-               !vcx_port_is_captured(roce->port)) {
-        deliver(roce, packet, size, true);
+    if (to && vcx_vport_skip_frame(vport, class_of(packet), size)) {
+        deliver(to->fn->roce, packet, size, true);
     } else {
-        send_as_frame(qp, packet, is_local);
+        send_as_frame(qp, packet, to);
     }
 }
 
 void vcx_network_init(VcxRoce *roce)
 {
-    vcx_impairment_init(&roce->outgoing, roce->port, VCX_DIRECTION_TX,
-                        emit_frame);
-    vcx_impairment_init(&roce->incoming, roce->port, VCX_DIRECTION_RX,
-                        accept_frame);
+    static const VcxRoceOps ops = {
+        .claim = claim_frame,
+        .accept = accept_frame,
+        .has_groups = has_groups,
+    };
+
+    roce->fn->vport->roce_ops = &ops;
 }

@@ -13,9 +13,6 @@ void vcx_network_init(VcxRoce *roce);
 /* If such a packet has to wait, has @work run later and returns false. */
 bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work);
 
-/* Wakes the QPs that waited for room among the delayed frames. */
-void vcx_roce_rules_removed(VcxRoce *roce);
-
 bool vcx_qp_is_loopback(VcxQp *qp);
 
 /* Returns the QP that @qp is connected to, if that is one of ours. */
@@ -23,8 +20,5 @@ VcxQp *vcx_roce_local_peer(VcxQp *qp);
 
 /* Fills in the packet's source and service, and delivers or transmits it. */
 void vcx_roce_send(VcxQp *qp, VcxPacket *packet);
-
-/* Returns false if the frame is for the Ethernet engine. */
-bool vcx_roce_receive_frame(VcxRoce *roce, const uint8_t *frame, size_t len);
 
 #endif

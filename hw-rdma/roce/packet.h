@@ -8,7 +8,7 @@
 #define VCX_ROCE_PACKET_H
 
 #include "hw/rdma/vcx-roce.h"
-#include "hw/rdma/net/port.h"
+#include "hw/rdma/net/vport.h"
 
 /* Room for every header, the largest payload and the ICRC. */
 #define VCX_MAX_ROCE_FRAME (ROCE_MAX_PAYLOAD + 128)
@@ -92,11 +92,6 @@ typedef enum VcxParseResult {
     VCX_PARSE_MALFORMED,
     VCX_PARSE_BAD_ICRC,
 } VcxParseResult;
-
-static inline bool vcx_gid_equal(const uint8_t *a, const uint8_t *b)
-{
-    return !memcmp(a, b, VCX_GID_SIZE);
-}
 
 /* Returns the IP address, for the caller to free. */
 char *vcx_gid_text(const uint8_t *gid);

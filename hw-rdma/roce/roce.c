@@ -58,12 +58,4 @@ void vcx_roce_reset(VcxRoce *roce)
     timer_del(&roce->flush_timer);
     vcx_ack_clock_reset(&roce->ack_clock);
     vcx_multicast_reset(roce);
-    vcx_impairment_reset(&roce->outgoing);
-    vcx_impairment_reset(&roce->incoming);
-}
-
-void vcx_roce_destroy(VcxRoce *roce)
-{
-    vcx_impairment_destroy(&roce->outgoing);
-    vcx_impairment_destroy(&roce->incoming);
 }

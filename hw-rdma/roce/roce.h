@@ -8,7 +8,6 @@
 #define VCX_ROCE_ROCE_H
 
 #include "qemu/timer.h"
-#include "hw/rdma/roce/impair.h"
 #include "hw/rdma/roce/timeout.h"
 
 struct VcxRoce {
@@ -23,8 +22,6 @@ struct VcxRoce {
     unsigned request_count;
     VcxTally umrs;
     uint64_t page_faults;
-    VcxImpairment outgoing;
-    VcxImpairment incoming;
 
     /* QPs in error, whose receive queues have to be polled. */
     QLIST_HEAD(, VcxQp) failed_qps;
@@ -35,7 +32,6 @@ void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port);
 
 /* For when all QPs are gone. */
 void vcx_roce_reset(VcxRoce *roce);
-void vcx_roce_destroy(VcxRoce *roce);
 
 /* Has the QP's receive queue flushed now and then, until it is stopped. */
 void vcx_roce_poll_failed(VcxRoce *roce, VcxQp *qp);

@@ -4,16 +4,15 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_ROCE_IMPAIR_H
-#define VCX_ROCE_IMPAIR_H
+#ifndef VCX_NET_IMPAIR_H
+#define VCX_NET_IMPAIR_H
 
-#include "hw/rdma/net/port.h"
+#include "qemu/timer.h"
+#include "hw/rdma/net/frame.h"
 
 typedef struct VcxImpairment VcxImpairment;
-
-/* @is_local says that the frame does not leave the adapter. */
-typedef void VcxFrameSink(VcxImpairment *impairment, const uint8_t *frame,
-                          size_t len, bool is_local);
+typedef struct VcxPort VcxPort;
+typedef void VcxFrameSink(VcxImpairment *impairment, const VcxFrame *frame);
 
 struct VcxImpairment {
     VcxPort *port;
@@ -41,7 +40,7 @@ bool vcx_impairment_admits(VcxImpairment *impairment, uint32_t qpn,
                            VcxWork *work);
 
 /* Hands a frame of our QP @qpn to the sink, unless a rule says otherwise. */
-void vcx_impairment_pass(VcxImpairment *impairment, uint32_t qpn,
-                         const uint8_t *frame, size_t len, bool is_local);
+void vcx_impairment_pass(VcxImpairment *impairment, const VcxFrame *frame,
+                         uint32_t qpn);
 
 #endif

@@ -5,7 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/roce/impair.h"
+#include "hw/rdma/net/impair.h"
+#include "hw/rdma/net/port.h"
 
 /* How long a reordered frame waits for another to overtake it. */
 #define REORDER_NS      SCALE_MS
@@ -15,12 +16,12 @@ typedef struct Held {
     int64_t due;
     uint64_t serial;
     bool reordered;
-    bool is_local;
-    size_t len;
-    uint8_t frame[];
+    VcxFrame frame;
+    uint8_t bytes[];
 } Held;
 
-#define HELD_BYTES(len) (sizeof(Held) + (len) + VCX_ALLOCATION_OVERHEAD)
+/* With a round figure for the Held, and for what keeps it. */
+#define HELD_BYTES(len) ((len) + 128)
 
 static gint compare_due(gconstpointer a, gconstpointer b, gpointer unused)
 {
@@ -48,7 +49,7 @@ static Held *take_first(VcxImpairment *impairment)
     Held *held = first_held(impairment);
 
     g_sequence_remove(g_sequence_get_begin_iter(impairment->held));
-    impairment->held_bytes -= HELD_BYTES(held->len);
+    impairment->held_bytes -= HELD_BYTES(held->frame.len);
     if (!is_full(impairment)) {
         vcx_lane_set_closed(impairment->port->adapter, VCX_LANE_DELAYED, false);
     }
@@ -59,8 +60,8 @@ static void release_first(VcxImpairment *impairment)
 {
     g_autofree Held *held = take_first(impairment);
 
-    vcx_charge(impairment->port->adapter, held->len);
-    impairment->sink(impairment, held->frame, held->len, held->is_local);
+    vcx_charge(impairment->port->adapter, held->frame.len);
+    impairment->sink(impairment, &held->frame);
 }
 
 static bool release_step(VcxWork *work)
@@ -75,7 +76,7 @@ static bool release_step(VcxWork *work)
         timer_mod_anticipate(&impairment->timer, held->due);
         return false;
     }
-    if (impairment->direction == VCX_DIRECTION_TX && !held->is_local &&
+    if (impairment->direction == VCX_DIRECTION_TX && !held->frame.to &&
         !vcx_port_may_send(impairment->port, work)) {
         return false;
     }
@@ -90,29 +91,35 @@ static void frame_due(void *opaque)
     vcx_schedule(&impairment->work);
 }
 
-static void hold(VcxImpairment *impairment, const VcxFate *fate,
-                 const uint8_t *frame, size_t len, bool is_local)
+static void insert(VcxImpairment *impairment, const VcxFrame *frame,
+                   int64_t due, bool reordered)
 {
-    Held *held;
+    Held *held = g_malloc(sizeof(*held) + frame->len);
+
+    *held = (Held) {
+        .due = due,
+        .serial = impairment->serial++,
+        .reordered = reordered,
+        .frame = *frame,
+    };
+    held->frame.bytes = memcpy(held->bytes, frame->bytes, frame->len);
+    g_sequence_insert_sorted(impairment->held, held, compare_due, NULL);
+    impairment->held_bytes += HELD_BYTES(frame->len);
+}
+
+static void hold(VcxImpairment *impairment, const VcxFate *fate,
+                 const VcxFrame *frame)
+{
+    int64_t due = vcx_now() + (fate->reordered ? REORDER_NS : fate->delay);
 
     if (impairment->held_bytes >= VCX_MAX_DELAYED_BYTES) {
         vcx_port_drop(impairment->port, impairment->direction,
-                      VCX_DROP_CAUSE_DELAY_FULL, len);
+                      VCX_DROP_CAUSE_DELAY_FULL, frame->len);
         return;
     }
-    held = g_malloc(sizeof(*held) + len);
-    *held = (Held) {
-        .due = vcx_now() + (fate->reordered ? REORDER_NS : fate->delay),
-        .serial = impairment->serial++,
-        .reordered = fate->reordered,
-        .is_local = is_local,
-        .len = len,
-    };
-    memcpy(held->frame, frame, len);
-    g_sequence_insert_sorted(impairment->held, held, compare_due, NULL);
-    impairment->held_bytes += HELD_BYTES(len);
-    vcx_charge(impairment->port->adapter, len);
-    timer_mod_anticipate(&impairment->timer, held->due);
+    insert(impairment, frame, due, fate->reordered);
+    vcx_charge(impairment->port->adapter, frame->len);
+    timer_mod_anticipate(&impairment->timer, due);
 
     /* Two out for one in, or a flood would make frames later and later. */
     if (release_step(&impairment->work)) {
@@ -134,33 +141,34 @@ bool vcx_impairment_admits(VcxImpairment *impairment, uint32_t qpn,
     return false;
 }
 
-void vcx_impairment_pass(VcxImpairment *impairment, uint32_t qpn,
-                         const uint8_t *frame, size_t len, bool is_local)
+void vcx_impairment_pass(VcxImpairment *impairment, const VcxFrame *frame,
+                         uint32_t qpn)
 {
     VcxAdapter *adapter = impairment->port->adapter;
     VcxFate fate = vcx_fault_point(&adapter->faults, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_PACKET,
         .direction = impairment->direction,
         .qp = qpn,
-        .detail = len,
+        .detail = frame->len,
     });
     g_autofree uint8_t *damaged = NULL;
+    VcxFrame passed = *frame;
 
     if (fate.fails) {
         vcx_drop(adapter, impairment->direction, VCX_DROP_CAUSE_FAULT_RULE);
         return;
     }
     if (fate.delay || fate.reordered) {
-        hold(impairment, &fate, frame, len, is_local);
+        hold(impairment, &fate, frame);
         return;
     }
     if (fate.corrupted) {
         /* The last byte before the ICRC is always covered by it. */
-        frame = damaged = g_memdup2(frame, len);
-        damaged[len - sizeof(uint32_t) - 1] ^= 1;
+        passed.bytes = damaged = g_memdup2(frame->bytes, frame->len);
+        damaged[frame->len - sizeof(uint32_t) - 1] ^= 1;
     }
     for (int i = 0; i <= fate.duplicated; i++) {
-        impairment->sink(impairment, frame, len, is_local);
+        impairment->sink(impairment, &passed);
     }
     for (int i = 0; i < MAX_OVERTAKEN && first_held(impairment) &&
                     first_held(impairment)->reordered; i++) {

@@ -1,0 +1,20 @@
+/*
+ * vcx: a frame on its way through the adapter
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_NET_FRAME_H
+#define VCX_NET_FRAME_H
+
+#include "hw/rdma/core/function.h"
+
+typedef struct VcxFrame {
+    const uint8_t *bytes;
+    size_t len;
+    /* NULL stands for the wire. */
+    VcxVport *from;
+    VcxVport *to;
+} VcxFrame;
+
+#endif

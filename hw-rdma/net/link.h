@@ -1,0 +1,52 @@
+/*
+ * vcx: the link, which carries the port's frames by a QEMU netdev
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_NET_LINK_H
+#define VCX_NET_LINK_H
+
+#include "net/net.h"
+
+typedef struct VcxLink VcxLink;
+
+/* What the link tells its port. */
+typedef struct VcxLinkOps {
+    /* The frame must be consumed. */
+    void (*receive)(VcxLink *link, const uint8_t *frame, size_t len);
+    /* A frame that was queued has left the queue. */
+    void (*dequeued)(VcxLink *link, bool was_sent);
+    void (*carrier_changed)(VcxLink *link);
+} VcxLinkOps;
+
+struct VcxLink {
+    const VcxLinkOps *ops;
+    NICState *nic;
+};
+
+typedef enum VcxLinkResult {
+    VCX_LINK_SENT,
+    /* The other end is behind.  The link has kept a copy. */
+    VCX_LINK_QUEUED,
+    VCX_LINK_DISCARDED,
+    VCX_LINK_UNCONNECTED,
+} VcxLinkResult;
+
+/* Gives @conf a MAC address if it has none. */
+void vcx_link_open(VcxLink *link, const VcxLinkOps *ops, NICConf *conf,
+                   DeviceState *dev);
+void vcx_link_close(VcxLink *link);
+
+bool vcx_link_has_carrier(const VcxLink *link);
+
+VcxLinkResult vcx_link_send(VcxLink *link, const uint8_t *frame, size_t len);
+
+/* Discards the frames that are queued. */
+void vcx_link_purge(VcxLink *link);
+
+/* Whether the netdev has a filter-dump, which should see loopback too. */
+bool vcx_link_is_captured(const VcxLink *link);
+void vcx_link_capture(VcxLink *link, const uint8_t *frame, size_t len);
+
+#endif
