@@ -49,8 +49,9 @@ typedef struct VcxEthSq {
     VcxEthQueue queue;
     VcxSendQueue wq;
     bool has_tis;
-    /* For the last WQE, which did not get it if last_is_unsignaled. */
-    VcxCompletion last_completion;
+    /* The last WQE, and whether it has gone without a completion. */
+    uint16_t last_counter;
+    uint8_t last_opcode;
     bool last_is_unsignaled;
     uint8_t context[IFC_SIZE(sqc)];
 } VcxEthSq;
@@ -64,7 +65,25 @@ typedef struct VcxEthRq {
 void vcx_eth_init(VcxEth *eth, VcxFunction *fn);
 void vcx_eth_destroy(VcxEth *eth);
 
+static inline bool vcx_eth_state_exists(unsigned state)
+{
+    return state == VCX_ETH_RESET || state == VCX_ETH_READY ||
+           state == VCX_ETH_ERROR;
+}
+
+/* @wq is the part of its context that SQs and RQs have in common. */
+void vcx_eth_queue_decode(VcxEthQueue *queue, const uint8_t *wq,
+                          uint32_t user_index);
+void vcx_eth_queue_save(VcxEthQueue *queue, VcxStream *s);
+void vcx_eth_queue_load(VcxEthQueue *queue, uint32_t cqn, VcxStream *s);
+
+/* Fails the load if more is posted than @ring holds. */
+void vcx_eth_require_posted(VcxStream *s, const VcxRing *ring, uint16_t posted,
+                            uint16_t used);
+
 extern const VcxObjectClass vcx_eth_sq_class;
+/* Takes from the context all but the ring and the objects that it names. */
+void vcx_eth_sq_decode(VcxEthSq *sq);
 void vcx_eth_sq_set_state(VcxEthSq *sq, VcxEthState state);
 void vcx_eth_sq_doorbell(VcxEthSq *sq);
 
@@ -72,6 +91,7 @@ void vcx_eth_sq_doorbell(VcxEthSq *sq);
 void vcx_eth_sq_signal_last(VcxEthSq *sq);
 
 extern const VcxObjectClass vcx_eth_rq_class;
+void vcx_eth_rq_decode(VcxEthRq *rq);
 void vcx_eth_rq_set_state(VcxEthRq *rq, VcxEthState state);
 
 /* The frame is at least ETH_HLEN and at most VCX_MAX_PORT_MTU bytes long. */

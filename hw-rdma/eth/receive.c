@@ -173,9 +173,47 @@ static void rq_init(VcxObject *obj)
     vcx_work_init(&queue->work, obj->fn->adapter, flush_step);
 }
 
+void vcx_eth_rq_decode(VcxEthRq *rq)
+{
+    const uint8_t *wq = IFC_ADDR(rqc, rq->context, wq);
+
+    vcx_eth_queue_decode(&rq->queue, wq, IFC_GET(rqc, rq->context, user_index));
+    rq->wq.record = IFC_GET(wq, wq, dbr_addr);
+    rq->wq.signatures = IFC_GET(wq, wq, wq_signature);
+}
+
+static const VMStateDescription vmstate_rq = {
+    .name = "vcx/ethernet-rq",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(context, VcxEthRq),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static void rq_save(VcxObject *obj, VcxStream *s)
+{
+    VcxEthRq *rq = container_of(obj, VcxEthRq, queue.obj);
+
+    vcx_eth_queue_save(&rq->queue, s);
+    vcx_rq_save(&rq->wq, s);
+}
+
+static void rq_load(VcxObject *obj, VcxStream *s)
+{
+    VcxEthRq *rq = container_of(obj, VcxEthRq, queue.obj);
+
+    vcx_eth_rq_decode(rq);
+    vcx_eth_queue_load(&rq->queue, IFC_GET(rqc, rq->context, cqn), s);
+    vcx_rq_load(obj->fn, &rq->wq, s);
+    vcx_eth_require_posted(s, &rq->wq.ring, rq->wq.posted, rq->wq.taken);
+}
+
 const VcxObjectClass vcx_eth_rq_class = {
     .kind = VCX_KIND_RQ,
     .size = sizeof(VcxEthRq),
     .init = rq_init,
     .finalize = rq_finalize,
+    .vmsd = &vmstate_rq,
+    .save = rq_save,
+    .load = rq_load,
 };

@@ -121,6 +121,18 @@ static void sq_fail(VcxEthSq *sq, const Error *err)
     sq->queue.state = VCX_ETH_ERROR;
 }
 
+static void complete_last(VcxEthSq *sq, VcxSyndrome syndrome)
+{
+    vcx_cq_post(sq->queue.cq, &(VcxCompletion) {
+        .opcode = VCX_CQE_SENT,
+        .failure = vcx_failure(syndrome),
+        .queue = sq->queue.obj.number,
+        .user_index = sq->queue.user_index,
+        .wqe_counter = sq->last_counter,
+        .wqe_opcode = sq->last_opcode,
+    }, NULL);
+}
+
 static bool sq_step(VcxWork *work)
 {
     VcxEthSq *sq = container_of(work, VcxEthSq, queue.work);
@@ -150,18 +162,12 @@ static bool sq_step(VcxWork *work)
     }
     error_free(err);
 
-    sq->last_completion = (VcxCompletion) {
-        .opcode = VCX_CQE_SENT,
-        .failure = vcx_failure(syndrome),
-        .queue = queue->obj.number,
-        .user_index = queue->user_index,
-        .wqe_counter = wqe.counter,
-        .wqe_opcode = wqe.control.opcode,
-    };
+    sq->last_counter = wqe.counter;
+    sq->last_opcode = wqe.control.opcode;
     sq->last_is_unsignaled =
         !syndrome && !FIELD_EX8(wqe.control.flags, VCX_CONTROL, SIGNALED);
     if (!sq->last_is_unsignaled) {
-        vcx_cq_post(queue->cq, &sq->last_completion, NULL);
+        complete_last(sq, syndrome);
     }
     return true;
 }
@@ -171,7 +177,7 @@ void vcx_eth_sq_signal_last(VcxEthSq *sq)
     if (sq->last_is_unsignaled && vcx_sq_is_empty(&sq->wq) &&
         vcx_slice_has_room(sq->queue.eth->fn->adapter)) {
         sq->last_is_unsignaled = false;
-        vcx_cq_post(sq->queue.cq, &sq->last_completion, NULL);
+        complete_last(sq, VCX_SYNDROME_NONE);
     }
 }
 
@@ -217,9 +223,55 @@ static void sq_init(VcxObject *obj)
     vcx_work_init(&queue->work, obj->fn->adapter, sq_step);
 }
 
+void vcx_eth_sq_decode(VcxEthSq *sq)
+{
+    const uint8_t *wq = IFC_ADDR(sqc, sq->context, wq);
+
+    vcx_eth_queue_decode(&sq->queue, wq, IFC_GET(sqc, sq->context, user_index));
+    sq->has_tis = IFC_GET(sqc, sq->context, tis_lst_sz);
+    sq->wq.record = IFC_GET(wq, wq, dbr_addr);
+    sq->wq.uar = IFC_GET(wq, wq, uar_page);
+}
+
+static const VMStateDescription vmstate_sq = {
+    .name = "vcx/ethernet-sq",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(context, VcxEthSq),
+        VMSTATE_UINT16(last_counter, VcxEthSq),
+        VMSTATE_UINT8(last_opcode, VcxEthSq),
+        VMSTATE_BOOL(last_is_unsignaled, VcxEthSq),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static void sq_save(VcxObject *obj, VcxStream *s)
+{
+    VcxEthSq *sq = container_of(obj, VcxEthSq, queue.obj);
+
+    vcx_eth_queue_save(&sq->queue, s);
+    vcx_sq_save(&sq->wq, s);
+}
+
+static void sq_load(VcxObject *obj, VcxStream *s)
+{
+    VcxEthSq *sq = container_of(obj, VcxEthSq, queue.obj);
+
+    vcx_eth_sq_decode(sq);
+    vcx_eth_queue_load(&sq->queue, IFC_GET(sqc, sq->context, cqn), s);
+    vcx_sq_load(obj->fn, &sq->wq, s);
+    vcx_eth_require_posted(s, &sq->wq.ring, sq->wq.posted, sq->wq.fetched);
+    if (sq->has_tis) {
+        vcx_object_load_hold(obj, s, VCX_KIND_TIS,
+                             IFC_GET(sqc, sq->context, tis_num_0));
+    }
+}
+
 const VcxObjectClass vcx_eth_sq_class = {
     .kind = VCX_KIND_SQ,
     .size = sizeof(VcxEthSq),
     .init = sq_init,
     .finalize = sq_finalize,
+    .vmsd = &vmstate_sq,
+    .save = sq_save,
+    .load = sq_load,
 };

@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "net/checksum.h"
 #include "hw/rdma/vcx-wqe.h"
-#include "hw/rdma/core/budget.h"
 #include "hw/rdma/eth/steering.h"
 
 #define MATCH_SET(key, field, value) \
@@ -20,60 +19,6 @@ typedef struct Search {
     uint8_t key[VCX_MATCH_SIZE];
     const VcxFlowEntry *found;
 } Search;
-
-static void flow_table_finalize(VcxObject *obj)
-{
-    VcxFlowTable *table = container_of(obj, VcxFlowTable, obj);
-
-    vcx_memory_give(table->obj.fn->adapter, VCX_FLOW_RULE_MEMORY *
-                    (g_tree_nnodes(table->entries) +
-                     g_hash_table_size(table->groups)));
-    g_tree_destroy(table->entries);
-    g_hash_table_destroy(table->groups);
-}
-
-static gint compare_indexes(gconstpointer a, gconstpointer b, gpointer unused)
-{
-    return GPOINTER_TO_INT(a) - GPOINTER_TO_INT(b);
-}
-
-static void flow_table_init(VcxObject *obj)
-{
-    VcxFlowTable *table = container_of(obj, VcxFlowTable, obj);
-
-    table->groups = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    table->entries = g_tree_new_full(compare_indexes, NULL, NULL, g_free);
-}
-
-const VcxObjectClass vcx_flow_table_class = {
-    .kind = VCX_KIND_FLOW_TABLE,
-    .size = sizeof(VcxFlowTable),
-    .init = flow_table_init,
-    .finalize = flow_table_finalize,
-};
-
-void vcx_rqt_set_up(VcxRqt *rqt, unsigned max_size)
-{
-    rqt->max_size = max_size;
-    rqt->rqs = g_new0(uint32_t, max_size);
-    rqt->obj.size += max_size * sizeof(*rqt->rqs);
-}
-
-static void rqt_finalize(VcxObject *obj)
-{
-    g_free(container_of(obj, VcxRqt, obj)->rqs);
-}
-
-const VcxObjectClass vcx_rqt_class = {
-    .kind = VCX_KIND_RQT,
-    .size = sizeof(VcxRqt),
-    .finalize = rqt_finalize,
-};
-
-const VcxObjectClass vcx_tir_class = {
-    .kind = VCX_KIND_TIR,
-    .size = sizeof(VcxTir),
-};
 
 static void build_ip_key(uint8_t *key, const uint8_t *frame,
                          const VcxHeaders *headers)

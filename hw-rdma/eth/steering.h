@@ -61,6 +61,13 @@ typedef struct VcxVerdict {
 
 extern const VcxObjectClass vcx_flow_table_class, vcx_rqt_class, vcx_tir_class;
 
+/* These two keep a copy, and fail if the device is out of memory. */
+bool vcx_flow_group_add(VcxFlowTable *table, const VcxFlowGroup *group,
+                        Error **errp);
+/* @index must be free. */
+bool vcx_flow_entry_add(VcxFlowTable *table, uint32_t index,
+                        const VcxFlowEntry *entry, Error **errp);
+
 void vcx_rqt_set_up(VcxRqt *rqt, unsigned max_size);
 
 /* Returns false if the tables, starting at @root, drop the frame. */

@@ -43,10 +43,8 @@ bool vcx_cmd_query_tis(VcxCommand *cmd)
 
 /* The PD is not looked up: the driver's queue for dropping frames has none. */
 static bool init_queue(VcxCommand *cmd, VcxEthQueue *queue, const uint8_t *wq,
-                       uint32_t cqn, uint32_t user_index, unsigned state)
+                       uint32_t cqn, unsigned state)
 {
-    queue->domain = (VcxDomain) { IFC_GET(wq, wq, pd), VCX_ANY_QPN };
-    queue->user_index = user_index == VCX_NO_USER_INDEX ? 0 : user_index;
     queue->cq = vcx_acquire(cmd, VCX_KIND_CQ, cqn);
     return queue->cq &&
            vcx_check_range(cmd, "state", state, VCX_ETH_RESET, VCX_ETH_RESET) &&
@@ -60,7 +58,7 @@ static bool check_transition(VcxCommand *cmd, const VcxEthQueue *queue,
 {
     bool failed_since = from == VCX_ETH_READY && queue->state == VCX_ETH_ERROR;
 
-    if (to != VCX_ETH_RESET && to != VCX_ETH_READY && to != VCX_ETH_ERROR) {
+    if (!vcx_eth_state_exists(to)) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                           "there is no state %u", to);
     }
@@ -80,11 +78,8 @@ bool vcx_cmd_create_sq(VcxCommand *cmd)
     VcxEthSq *sq = container_of(cmd->object, VcxEthSq, queue.obj);
 
     memcpy(sq->context, sqc, sizeof(sq->context));
-    sq->has_tis = IFC_GET(sqc, sqc, tis_lst_sz);
-    sq->wq.record = IFC_GET(wq, wq, dbr_addr);
-    sq->wq.uar = IFC_GET(wq, wq, uar_page);
+    vcx_eth_sq_decode(sq);
     return init_queue(cmd, &sq->queue, wq, IFC_GET(sqc, sqc, cqn),
-                      IFC_GET(sqc, sqc, user_index),
                       IFC_GET(sqc, sqc, state)) &&
            VCX_CHECK_FIELD(cmd, sqc, sqc, tis_lst_sz, 0, 1) &&
            (!sq->has_tis ||
@@ -128,10 +123,8 @@ bool vcx_cmd_create_rq(VcxCommand *cmd)
     VcxEthRq *rq = container_of(cmd->object, VcxEthRq, queue.obj);
 
     memcpy(rq->context, rqc, sizeof(rq->context));
-    rq->wq.record = IFC_GET(wq, wq, dbr_addr);
-    rq->wq.signatures = IFC_GET(wq, wq, wq_signature);
+    vcx_eth_rq_decode(rq);
     return init_queue(cmd, &rq->queue, wq, IFC_GET(rqc, rqc, cqn),
-                      IFC_GET(rqc, rqc, user_index),
                       IFC_GET(rqc, rqc, state)) &&
            VCX_CHECK_FIELD(cmd, rqc, rqc, mem_rq_type, 0,
                            MLX5_RQC_MEM_RQ_TYPE_MEMORY_RQ_INLINE) &&

@@ -246,11 +246,8 @@ bool vcx_cmd_create_flow_group(VcxCommand *cmd)
                           "another group has some of these indexes");
     }
 
-    /* Groups do not overlap, so the first index will do as an ID. */
     memcpy(group.mask, mask, sizeof(group.mask));
-    vcx_memory_take(cmd->fn->adapter, VCX_FLOW_RULE_MEMORY, &error_abort);
-    g_hash_table_insert(table->groups, GUINT_TO_POINTER(group.first),
-                        g_memdup2(&group, sizeof(group)));
+    vcx_flow_group_add(table, &group, &error_abort);
     IFC_SET(create_flow_group_out, cmd->out, group_id, group.first);
     return true;
 }
@@ -354,10 +351,7 @@ bool vcx_cmd_set_flow_entry(VcxCommand *cmd)
     memcpy(entry.value, IFC_ADDR(flow_context, ctx, match_value),
            sizeof(entry.value));
     remove_entry(table, index);
-    entry.group->entries++;
-    vcx_memory_take(cmd->fn->adapter, VCX_FLOW_RULE_MEMORY, &error_abort);
-    g_tree_insert(table->entries, GUINT_TO_POINTER(index),
-                  g_memdup2(&entry, sizeof(entry)));
+    vcx_flow_entry_add(table, index, &entry, &error_abort);
     return true;
 }
 

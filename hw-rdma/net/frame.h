@@ -17,4 +17,9 @@ typedef struct VcxFrame {
     VcxVport *to;
 } VcxFrame;
 
+/* The length and the bytes of a frame that has to wait. */
+void vcx_frame_save(const uint8_t *bytes, size_t len, VcxStream *s);
+/* @bytes has room for VCX_MAX_PORT_MTU.  Returns the length. */
+size_t vcx_frame_load(uint8_t *bytes, VcxStream *s);
+
 #endif

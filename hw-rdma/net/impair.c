@@ -206,3 +206,81 @@ void vcx_impairment_destroy(VcxImpairment *impairment)
     vcx_impairment_reset(impairment);
     g_sequence_free(impairment->held);
 }
+
+static const VMStateDescription vmstate_impairment = {
+    .name = "vcx/impairment",
+    .fields = (const VMStateField[]) {
+        VMSTATE_TIMER(timer, VcxImpairment),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+/* The order in the stream stands for the serial numbers. */
+static const VMStateDescription vmstate_held = {
+    .name = "vcx/held-frame",
+    .fields = (const VMStateField[]) {
+        VMSTATE_INT64(due, Held),
+        VMSTATE_BOOL(reordered, Held),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+/* Vports count from 1, and the wire is 0. */
+static void save_end(const VcxVport *vport, GSList *vports, VcxStream *s)
+{
+    vcx_save_number(s, g_slist_index(vports, vport) + 1);
+}
+
+static VcxVport *load_end(GSList *vports, bool may_be_wire, VcxStream *s)
+{
+    unsigned number = vcx_load_number(s, "the vport of a frame", !may_be_wire,
+                                      g_slist_length(vports));
+
+    return number ? g_slist_nth_data(vports, number - 1) : NULL;
+}
+
+void vcx_impairment_save(VcxImpairment *impairment, GSList *vports,
+                         VcxStream *s)
+{
+    vcx_save_fields(s, &vmstate_impairment, impairment);
+    vcx_work_save(&impairment->work, s);
+    vcx_save_number(s, g_sequence_get_length(impairment->held));
+    for (GSequenceIter *each = g_sequence_get_begin_iter(impairment->held);
+         !g_sequence_iter_is_end(each); each = g_sequence_iter_next(each)) {
+        const Held *held = g_sequence_get(each);
+
+        vcx_save_fields(s, &vmstate_held, held);
+        save_end(held->frame.from, vports, s);
+        save_end(held->frame.to, vports, s);
+        vcx_frame_save(held->bytes, held->frame.len, s);
+    }
+}
+
+static void load_held(VcxImpairment *impairment, GSList *vports, VcxStream *s)
+{
+    QEMU_UNINITIALIZED uint8_t bytes[VCX_MAX_PORT_MTU];
+    bool is_outgoing = impairment->direction == VCX_DIRECTION_TX;
+    Held held = { .frame.bytes = bytes };
+
+    vcx_load_fields(s, &vmstate_held, &held);
+    held.frame.from = load_end(vports, !is_outgoing, s);
+    held.frame.to = load_end(vports, is_outgoing, s);
+    held.frame.len = vcx_frame_load(bytes, s);
+    if (vcx_require(s, impairment->held_bytes < VCX_MAX_DELAYED_BYTES,
+                    "rules hold back too many frames")) {
+        insert(impairment, &held.frame, held.due, held.reordered);
+    }
+}
+
+void vcx_impairment_load(VcxImpairment *impairment, GSList *vports,
+                         VcxStream *s)
+{
+    uint32_t count;
+
+    vcx_load_fields(s, &vmstate_impairment, impairment);
+    vcx_work_load(&impairment->work, s);
+    count = vcx_load_number(s, "the number of held frames", 0, UINT32_MAX);
+    while (count-- && vcx_load_ok(s)) {
+        load_held(impairment, vports, s);
+    }
+}

@@ -43,4 +43,10 @@ bool vcx_impairment_admits(VcxImpairment *impairment, uint32_t qpn,
 void vcx_impairment_pass(VcxImpairment *impairment, const VcxFrame *frame,
                          uint32_t qpn);
 
+/* @vports is the switch's list. */
+void vcx_impairment_save(VcxImpairment *impairment, GSList *vports,
+                         VcxStream *s);
+void vcx_impairment_load(VcxImpairment *impairment, GSList *vports,
+                         VcxStream *s);
+
 #endif

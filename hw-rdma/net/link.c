@@ -127,3 +127,18 @@ void vcx_link_close(VcxLink *link)
 {
     qemu_del_nic(link->nic);
 }
+
+/* The queue is empty, as QEMU sees to when the VM stops. */
+void vcx_link_save(const VcxLink *link, VcxStream *s)
+{
+    vcx_save_number(s, vcx_link_has_carrier(link));
+}
+
+void vcx_link_load(VcxLink *link, VcxStream *s)
+{
+    bool has_carrier = vcx_load_flag(s);
+
+    if (vcx_load_ok(s)) {
+        client(link)->link_down = !has_carrier;
+    }
+}

@@ -8,6 +8,7 @@
 #define VCX_NET_LINK_H
 
 #include "net/net.h"
+#include "hw/rdma/core/stream.h"
 
 typedef struct VcxLink VcxLink;
 
@@ -48,5 +49,8 @@ void vcx_link_purge(VcxLink *link);
 /* Whether the netdev has a filter-dump, which should see loopback too. */
 bool vcx_link_is_captured(const VcxLink *link);
 void vcx_link_capture(VcxLink *link, const uint8_t *frame, size_t len);
+
+void vcx_link_save(const VcxLink *link, VcxStream *s);
+void vcx_link_load(VcxLink *link, VcxStream *s);
 
 #endif

@@ -336,15 +336,23 @@ static bool backlog_step(VcxWork *work)
     return frame;
 }
 
-static void add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len)
+bool vcx_port_queue_arrival(VcxPort *port, const uint8_t *frame, size_t len)
 {
     if (port->backlog_bytes >= VCX_MAX_QUEUED_BYTES) {
-        vcx_port_drop(port, VCX_DIRECTION_RX, VCX_DROP_CAUSE_QUEUE_FULL, len);
-        return;
+        return false;
     }
     port->backlog_bytes += len + VCX_ALLOCATION_OVERHEAD;
     g_queue_push_tail(&port->backlog, g_bytes_new(frame, len));
-    vcx_schedule(&port->backlog_work);
+    return true;
+}
+
+static void add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len)
+{
+    if (vcx_port_queue_arrival(port, frame, len)) {
+        vcx_schedule(&port->backlog_work);
+    } else {
+        vcx_port_drop(port, VCX_DIRECTION_RX, VCX_DROP_CAUSE_QUEUE_FULL, len);
+    }
 }
 
 /*

@@ -112,4 +112,11 @@ void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,
 /* Puts a frame on the wire.  Ask vcx_port_may_send() first. */
 void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len);
 
+/* Puts a frame in the backlog, if there is room.  Schedules nothing. */
+bool vcx_port_queue_arrival(VcxPort *port, const uint8_t *frame, size_t len);
+
+/* With the link and the switch.  The vports must be attached already. */
+void vcx_port_save(VcxPort *port, VcxStream *s);
+void vcx_port_load(VcxPort *port, VcxStream *s);
+
 #endif

@@ -7,6 +7,9 @@
 #ifndef VCX_NET_TRAFFIC_H
 #define VCX_NET_TRAFFIC_H
 
+#include "hw/rdma/core/stream.h"
+
+/* Saved states have these numbers, so new classes go at the end. */
 typedef enum VcxTrafficClass {
     VCX_TRAFFIC_UNICAST,
     VCX_TRAFFIC_MULTICAST,
@@ -27,5 +30,9 @@ static inline void vcx_traffic_add(VcxTraffic *traffic, size_t octets)
     traffic->packets++;
     traffic->octets += octets;
 }
+
+/* Of an array of @count, which may have been shorter when it was saved. */
+void vcx_traffic_save(const VcxTraffic *traffic, unsigned count, VcxStream *s);
+void vcx_traffic_load(VcxTraffic *traffic, unsigned count, VcxStream *s);
 
 #endif

@@ -30,7 +30,10 @@ typedef struct VcxRoceCounters {
     uint64_t slowdowns;
 } VcxRoceCounters;
 
-/* The addresses or VLANs that the driver has declared. */
+/*
+ * The addresses or VLANs that the driver has declared.  Commands and saved
+ * states have these numbers.
+ */
 typedef enum VcxListType {
     VCX_LIST_UNICAST,
     VCX_LIST_MULTICAST,
@@ -130,5 +133,8 @@ bool vcx_vport_skip_frame(VcxVport *vport, VcxTrafficClass class, size_t len);
 
 /* The receive side of the frame's addressee. */
 void vcx_vport_receive(const VcxFrame *frame);
+
+void vcx_vport_save(VcxVport *vport, VcxStream *s);
+void vcx_vport_load(VcxVport *vport, VcxStream *s);
 
 #endif

@@ -1,0 +1,113 @@
+/*
+ * vcx: the saved state of the port, its link and its switch
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/net/port.h"
+
+/* No frame waits for the link while the VM is stopped, so none has stalled. */
+static const VMStateDescription vmstate_port = {
+    .name = "vcx/port",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(admin_up, VcxPort),
+        VMSTATE_UINT16(mtu, VcxPort),
+        VMSTATE_UINT32(broken_by, VcxPort),
+        VMSTATE_TIMER(repair_timer, VcxPort),
+        VMSTATE_BOOL(reported_up, VcxPort),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static const VMStateDescription vmstate_wire = {
+    .name = "vcx/wire-counters",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(all.packets, VcxWireCounters),
+        VMSTATE_UINT64(all.octets, VcxWireCounters),
+        VMSTATE_UINT64(multicast, VcxWireCounters),
+        VMSTATE_UINT64(broadcast, VcxWireCounters),
+        VMSTATE_UINT64(too_long, VcxWireCounters),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static void save_wire(const VcxWireCounters *wire, VcxStream *s)
+{
+    vcx_save_fields(s, &vmstate_wire, wire);
+    vcx_traffic_save(wire->by_priority, VCX_PRIORITIES, s);
+    vcx_save_number(s, VCX_SIZE_RANGES);
+    for (unsigned i = 0; i < VCX_SIZE_RANGES; i++) {
+        uint64_t count = cpu_to_be64(wire->by_size[i]);
+
+        vcx_save_bytes(s, &count, sizeof(count));
+    }
+}
+
+static void load_wire(VcxWireCounters *wire, VcxStream *s)
+{
+    unsigned ranges;
+
+    vcx_load_fields(s, &vmstate_wire, wire);
+    vcx_traffic_load(wire->by_priority, VCX_PRIORITIES, s);
+    ranges = vcx_load_number(s, "the number of counters", 0, VCX_SIZE_RANGES);
+    for (unsigned i = 0; i < ranges; i++) {
+        uint64_t count = 0;
+
+        vcx_load_bytes(s, &count, sizeof(count));
+        wire->by_size[i] = be64_to_cpu(count);
+    }
+}
+
+static void save_backlog(VcxPort *port, VcxStream *s)
+{
+    vcx_work_save(&port->backlog_work, s);
+    vcx_save_number(s, port->backlog.length);
+    for (GList *each = port->backlog.head; each; each = each->next) {
+        vcx_frame_save(g_bytes_get_data(each->data, NULL),
+                       g_bytes_get_size(each->data), s);
+    }
+}
+
+static void load_backlog(VcxPort *port, VcxStream *s)
+{
+    QEMU_UNINITIALIZED uint8_t bytes[VCX_MAX_PORT_MTU];
+    uint32_t count;
+
+    vcx_work_load(&port->backlog_work, s);
+    count = vcx_load_number(s, "the length of the backlog", 0, UINT32_MAX);
+    while (count-- && vcx_load_ok(s)) {
+        size_t len = vcx_frame_load(bytes, s);
+
+        if (vcx_load_ok(s)) {
+            vcx_require(s, vcx_port_queue_arrival(port, bytes, len),
+                        "the port's backlog is too long");
+        }
+    }
+}
+
+void vcx_port_save(VcxPort *port, VcxStream *s)
+{
+    vcx_link_save(&port->link, s);
+    vcx_save_fields(s, &vmstate_port, port);
+    vcx_work_save(&port->report_work, s);
+    save_wire(&port->wire[VCX_DIRECTION_TX], s);
+    save_wire(&port->wire[VCX_DIRECTION_RX], s);
+    save_backlog(port, s);
+    vcx_impairment_save(&port->sw.outgoing, port->sw.vports, s);
+    vcx_impairment_save(&port->sw.incoming, port->sw.vports, s);
+}
+
+void vcx_port_load(VcxPort *port, VcxStream *s)
+{
+    vcx_link_load(&port->link, s);
+    vcx_load_fields(s, &vmstate_port, port);
+    vcx_require_range(s, "the port's MTU", port->mtu, VCX_MIN_PORT_MTU,
+                      VCX_MAX_PORT_MTU);
+    vcx_work_load(&port->report_work, s);
+    load_wire(&port->wire[VCX_DIRECTION_TX], s);
+    load_wire(&port->wire[VCX_DIRECTION_RX], s);
+    load_backlog(port, s);
+    vcx_impairment_load(&port->sw.outgoing, port->sw.vports, s);
+    vcx_impairment_load(&port->sw.incoming, port->sw.vports, s);
+}

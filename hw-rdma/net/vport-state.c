@@ -1,0 +1,113 @@
+/*
+ * vcx: the saved state of a vport
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/cutils.h"
+#include "hw/rdma/net/vport.h"
+
+/* A stale root_table does no harm: a frame then finds no table. */
+static const VMStateDescription vmstate_vport = {
+    .name = "vcx/vport",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(roce_enabled, VcxVport),
+        VMSTATE_UINT32(root_table, VcxVport),
+        VMSTATE_BUFFER(mac.a, VcxVport),
+        VMSTATE_UINT16(mtu, VcxVport),
+        VMSTATE_BOOL(promiscuous_unicast, VcxVport),
+        VMSTATE_BOOL(promiscuous_multicast, VcxVport),
+        VMSTATE_BOOL(promiscuous, VcxVport),
+        VMSTATE_UINT64(roce.bad_icrcs, VcxVport),
+        VMSTATE_UINT64(roce.bad_qkeys, VcxVport),
+        VMSTATE_UINT64(roce.congestion_marks, VcxVport),
+        VMSTATE_UINT64(roce.slowdowns, VcxVport),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+/* An entry is valid if it has an address. */
+static const VMStateDescription vmstate_gid = {
+    .name = "vcx/gid",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(address, VcxGid),
+        VMSTATE_BOOL(is_roce_v1, VcxGid),
+        VMSTATE_BUFFER(mac.a, VcxGid),
+        VMSTATE_BOOL(has_vlan, VcxGid),
+        VMSTATE_UINT16(vlan, VcxGid),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static void save_gids(const VcxVport *vport, VcxStream *s)
+{
+    vcx_save_number(s, vport->gids_end);
+    for (unsigned i = 0; i < vport->gids_end; i++) {
+        vcx_save_fields(s, &vmstate_gid, &vport->gids[i]);
+    }
+}
+
+static void load_gids(VcxVport *vport, VcxStream *s)
+{
+    const VcxProfile *profile = vport->fn->settings->profile;
+    unsigned count = vcx_load_number(s, "the number of GIDs", 0,
+                                     profile->capacity.gids);
+
+    for (unsigned i = 0; i < count; i++) {
+        VcxGid gid = { };
+
+        vcx_load_fields(s, &vmstate_gid, &gid);
+        vcx_require_range(s, "a GID's VLAN", gid.vlan, 0, VLAN_VID_MASK);
+        vcx_require(s, !gid.is_roce_v1 || VCX_HAS(vport->fn, ROCE_V1),
+                    "a GID is for RoCE v1, which this adapter lacks");
+        gid.valid = !buffer_is_zero(gid.address, VCX_GID_SIZE);
+        vcx_vport_set_gid(vport, i, &gid);
+    }
+}
+
+static void save_lists(const VcxVport *vport, VcxStream *s)
+{
+    vcx_save_number(s, VCX_LIST__MAX);
+    for (VcxListType type = 0; type < VCX_LIST__MAX; type++) {
+        const VcxAddressList *list = &vport->lists[type];
+
+        vcx_save_number(s, list->count);
+        vcx_save_bytes(s, list->entries, list->count * VCX_LIST_ENTRY_SIZE);
+    }
+}
+
+static void load_lists(VcxVport *vport, VcxStream *s)
+{
+    unsigned types = vcx_load_number(s, "the number of address lists", 0,
+                                     VCX_LIST__MAX);
+
+    for (VcxListType type = 0; type < types; type++) {
+        uint32_t count = vcx_load_number(s, "the length of an address list", 0,
+                                         vcx_address_list_limit(type));
+        g_autofree uint8_t *entries = g_malloc_n(count, VCX_LIST_ENTRY_SIZE);
+
+        if (vcx_load_bytes(s, entries, count * VCX_LIST_ENTRY_SIZE)) {
+            vcx_vport_set_list(vport, type, entries, count);
+        }
+    }
+}
+
+void vcx_vport_save(VcxVport *vport, VcxStream *s)
+{
+    vcx_save_fields(s, &vmstate_vport, vport);
+    save_gids(vport, s);
+    save_lists(vport, s);
+    vcx_traffic_save(vport->sent, VCX_TRAFFIC__MAX, s);
+    vcx_traffic_save(vport->received, VCX_TRAFFIC__MAX, s);
+}
+
+void vcx_vport_load(VcxVport *vport, VcxStream *s)
+{
+    vcx_load_fields(s, &vmstate_vport, vport);
+    vcx_require_range(s, "the vport's MTU", vport->mtu, 0, VCX_MAX_PORT_MTU);
+    load_gids(vport, s);
+    load_lists(vport, s);
+    vcx_traffic_load(vport->sent, VCX_TRAFFIC__MAX, s);
+    vcx_traffic_load(vport->received, VCX_TRAFFIC__MAX, s);
+}
