@@ -24,7 +24,7 @@ static bool watch_step(VcxWork *work)
     return vcx_sends_step(watch);
 }
 
-static VcxWatch *watch_new(VcxQp *qp)
+VcxWatch *vcx_watch_new(VcxQp *qp)
 {
     VcxChecker *checker = vcx_checker_of(qp->obj.fn);
     VcxWatch *watch = g_new(VcxWatch, 1);
@@ -44,6 +44,7 @@ static VcxWatch *watch_new(VcxQp *qp)
         vcx_stage_init(&watch->stages[kind], watch, kind);
     }
     QLIST_INSERT_HEAD(&checker->watches, watch, link);
+    qp->observer_data = watch;
     return watch;
 }
 
@@ -62,6 +63,7 @@ static void on_stopping(VcxQp *qp)
     vcx_pace_forget(watch);
     vcx_work_cancel(&watch->work);
     g_free(watch->suspicion.text);
+    g_free(watch->receives.suspicion);
     QLIST_SAFE_REMOVE(watch, suspicion.link);
     QLIST_REMOVE(watch, link);
 }
@@ -75,9 +77,8 @@ static void commit_stages(VcxWatch *watch)
 
 static void on_state_changed(VcxQp *qp)
 {
-    VcxWatch *watch = qp->observer_data ?: watch_new(qp);
+    VcxWatch *watch = qp->observer_data ?: vcx_watch_new(qp);
 
-    qp->observer_data = watch;
     switch (qp->state) {
     case MLX5_QPC_STATE_RTR:
         vcx_peers_check_port(watch);

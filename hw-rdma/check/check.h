@@ -54,4 +54,11 @@ void vcx_checker_init(VcxChecker *checker, VcxAdapter *adapter);
 /* For when all QPs and SRQs are gone. */
 void vcx_checker_destroy(VcxChecker *checker);
 
+/* state.c; these come after the objects of all functions */
+
+void vcx_checker_save(VcxChecker *checker, VcxStream *s);
+void vcx_checker_load(VcxChecker *checker, VcxStream *s);
+/* Forgets the data that it keeps back, which a reset would write out. */
+void vcx_checker_discard_stages(VcxChecker *checker);
+
 #endif

@@ -153,10 +153,19 @@ static VcxPostings *list_for(VcxWatch *watch, const VcxRequest *request)
            request->opcode == VCX_WQE_UMR ? &watch->umrs : NULL;
 }
 
+bool vcx_fences_remember(VcxWatch *watch, VcxPosting *posting)
+{
+    VcxPostings *list = list_for(watch, posting->request);
+
+    if (list) {
+        QTAILQ_INSERT_TAIL(list, posting, kind_link);
+    }
+    return list;
+}
+
 bool vcx_fences_check(VcxWatch *watch, VcxPosting *posting)
 {
     const VcxRequest *request = posting->request;
-    VcxPostings *list = list_for(watch, request);
     bool depends;
 
     if (vcx_request_fence(request)) {
@@ -166,9 +175,7 @@ bool vcx_fences_check(VcxWatch *watch, VcxPosting *posting)
         watch->read_fence = posting->ordinal;
     }
     depends = depends_on_umr(watch, posting);
-    if (list) {
-        QTAILQ_INSERT_TAIL(list, posting, kind_link);
-    } else {
+    if (!vcx_fences_remember(watch, posting)) {
         depends |= depends_on_read(watch, posting);
     }
     return depends;

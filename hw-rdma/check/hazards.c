@@ -120,3 +120,45 @@ char *vcx_posting_describe(const VcxPosting *posting)
     }
     return g_string_free(g_string_append_c(text, ')'), false);
 }
+
+static const VMStateDescription vmstate_hazard = {
+    .name = "vcx/hazard",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32(qp, VcxHazardInfo),
+        VMSTATE_UINT64(count, VcxHazardInfo),
+        VMSTATE_INT64(time, VcxHazardInfo),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+void vcx_hazards_save(const VcxHazards *hazards, VcxStream *s)
+{
+    vcx_save_number(s, hazards->count);
+    for (unsigned i = 0; i < hazards->count; i++) {
+        const VcxHazardInfo *info = hazards->found[i];
+
+        vcx_save_number(s, info->id);
+        vcx_save_fields(s, &vmstate_hazard, info);
+        vcx_save_text(s, info->explanation);
+    }
+}
+
+void vcx_hazards_load(VcxHazards *hazards, VcxStream *s)
+{
+    unsigned count = vcx_load_number(s, "the number of hazards", 0,
+                                     ARRAY_SIZE(hazards->found));
+
+    while (hazards->count < count && vcx_load_ok(s)) {
+        VcxHazardInfo *info = g_new0(VcxHazardInfo, 1);
+
+        info->number = hazards->count + 1;
+        info->id = vcx_load_number(s, "a hazard's ID", 0,
+                                   VCX_HAZARD_ID__MAX - 1);
+        vcx_load_fields(s, &vmstate_hazard, info);
+        info->explanation = vcx_load_text(s);
+        vcx_require(s, info->explanation, "a hazard has no explanation");
+        vcx_require(s, !find_element(hazards, info->id, info->qp),
+                    "a hazard is listed too often");
+        hazards->found[hazards->count++] = info;
+    }
+}

@@ -52,15 +52,9 @@ static void catch_up(VcxReceiveWatch *receives, const VcxRecvQueue *rq)
            vcx_ledger_has_room(ledger) &&
            vcx_rq_peek(rq->ring.fn, &receives->ahead, &wqe,
                        NULL) > 0) {
-        size_t size = wqe.sgl.count * sizeof(VcxSegment);
-        VcxPosting *posting = g_malloc(sizeof(*posting) + size);
+        VcxPosting *posting = vcx_posting_of_receive(&wqe.sgl);
 
-        *posting = (VcxPosting) {
-            .ordinal = ++ledger->last_ordinal,
-            .memory = size,
-            .sgl = wqe.sgl,
-        };
-        posting->sgl.segments = memcpy(posting->segments, wqe.segments, size);
+        posting->ordinal = ++ledger->last_ordinal;
         vcx_ledger_add(ledger, posting);
         vcx_rq_pop(&receives->ahead, &wqe);
     }

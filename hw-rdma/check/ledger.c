@@ -44,6 +44,28 @@ static void count_keys(VcxLedger *ledger, const VcxSgl *sgl, int change)
     }
 }
 
+VcxPosting *vcx_posting_of_send(VcxRequest *request)
+{
+    VcxPosting *posting = g_new(VcxPosting, 1);
+
+    *posting = (VcxPosting) {
+        .memory = VCX_REQUEST_MEMORY(request->size),
+        .sgl = request->sgl,
+        .request = request,
+    };
+    return posting;
+}
+
+VcxPosting *vcx_posting_of_receive(const VcxSgl *sgl)
+{
+    size_t size = sgl->count * sizeof(VcxSegment);
+    VcxPosting *posting = g_malloc(sizeof(*posting) + size);
+
+    *posting = (VcxPosting) { .memory = size, .sgl = *sgl };
+    posting->sgl.segments = memcpy(posting->segments, sgl->segments, size);
+    return posting;
+}
+
 void vcx_ledger_add(VcxLedger *ledger, VcxPosting *posting)
 {
     posting->memory += sizeof(*posting) +

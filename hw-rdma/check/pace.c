@@ -96,20 +96,25 @@ void vcx_pace_forget(VcxWatch *watch)
     g_clear_pointer(&watch->sleep, g_sequence_remove);
 }
 
-bool vcx_pace_wait(VcxWatch *watch, int64_t time)
+void vcx_pace_sleep(VcxWatch *watch, int64_t time)
 {
     VcxPace *pace = &watch->checker->pace;
 
+    vcx_pace_forget(watch);
+    watch->wake_time = time;
+    watch->sleep = g_sequence_insert_sorted(pace->sleepers, watch,
+                                            compare_wake_times, NULL);
+    timer_mod_anticipate(&pace->timer, time);
+}
+
+bool vcx_pace_wait(VcxWatch *watch, int64_t time)
+{
     if (!time || time <= vcx_now()) {
         return false;
     }
     /* Work that is woken too early asks again. */
     if (!watch->sleep || time < watch->wake_time) {
-        vcx_pace_forget(watch);
-        watch->wake_time = time;
-        watch->sleep = g_sequence_insert_sorted(pace->sleepers, watch,
-                                                compare_wake_times, NULL);
-        timer_mod_anticipate(&pace->timer, time);
+        vcx_pace_sleep(watch, time);
     }
     return true;
 }

@@ -96,16 +96,12 @@ static bool place_in_order(VcxStage *stage, dma_addr_t addr,
     return vcx_dma_write(stage->watch->qp->obj.fn, addr, data, len, errp);
 }
 
-static bool keep(VcxStage *stage, dma_addr_t addr, const uint8_t *data,
-                 size_t len, Error **errp)
+static void add_piece(VcxStage *stage, dma_addr_t addr, const uint8_t *data,
+                      size_t len)
 {
     VcxChecker *checker = stage->watch->checker;
-    VcxPiece *piece;
+    VcxPiece *piece = g_malloc(sizeof(*piece) + len);
 
-    if (!may_keep(stage, addr, len)) {
-        return place_in_order(stage, addr, data, len, errp);
-    }
-    piece = g_malloc(sizeof(*piece) + len);
     *piece = (VcxPiece) { .addr = addr, .length = len };
     memcpy(piece->data, data, len);
     QSIMPLEQ_INSERT_TAIL(&stage->pieces, piece, link);
@@ -113,6 +109,15 @@ static bool keep(VcxStage *stage, dma_addr_t addr, const uint8_t *data,
     if (!stage->count++) {
         QLIST_INSERT_HEAD(&checker->stages[stage->kind], stage, link);
     }
+}
+
+static bool keep(VcxStage *stage, dma_addr_t addr, const uint8_t *data,
+                 size_t len, Error **errp)
+{
+    if (!may_keep(stage, addr, len)) {
+        return place_in_order(stage, addr, data, len, errp);
+    }
+    add_piece(stage, addr, data, len);
     return true;
 }
 
@@ -221,4 +226,63 @@ void vcx_stage_init(VcxStage *stage, VcxWatch *watch, VcxArrivalKind kind)
         .kind = kind,
     };
     QSIMPLEQ_INIT(&stage->pieces);
+}
+
+static const VMStateDescription vmstate_stage = {
+    .name = "vcx/stage",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(keeps_order, VcxStage),
+        VMSTATE_INT64(due, VcxStage),
+        VMSTATE_BOOL(has_ended, VcxStage),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static const VMStateDescription vmstate_piece = {
+    .name = "vcx/piece",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(addr, VcxPiece),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+void vcx_stage_save(const VcxStage *stage, VcxStream *s)
+{
+    const VcxPiece *piece;
+
+    vcx_save_fields(s, &vmstate_stage, stage);
+    vcx_save_number(s, stage->count);
+    QSIMPLEQ_FOREACH(piece, &stage->pieces, link) {
+        vcx_save_fields(s, &vmstate_piece, piece);
+        vcx_save_number(s, piece->length);
+        vcx_save_bytes(s, piece->data, piece->length);
+    }
+}
+
+static void load_piece(VcxStage *stage, VcxStream *s)
+{
+    QEMU_UNINITIALIZED uint8_t data[ROCE_MAX_PAYLOAD];
+    VcxPiece piece = { };
+
+    vcx_load_fields(s, &vmstate_piece, &piece);
+    piece.length = vcx_load_number(s, "the length of data kept back", 1,
+                                   sizeof(data));
+    /* The last piece may go beyond the limit. */
+    if (vcx_load_bytes(s, data, piece.length) &&
+        vcx_require(s, stage->watch->checker->stage_memory <
+                    VCX_MAX_STAGE_MEMORY + 2 * sizeof(data),
+                    "the checker keeps back too much data")) {
+        add_piece(stage, piece.addr, data, piece.length);
+    }
+}
+
+void vcx_stage_load(VcxStage *stage, VcxStream *s)
+{
+    unsigned left;
+
+    vcx_load_fields(s, &vmstate_stage, stage);
+    left = vcx_load_number(s, "the number of pieces kept back", 0, MAX_PIECES);
+    while (left-- && vcx_load_ok(s)) {
+        load_piece(stage, s);
+    }
 }

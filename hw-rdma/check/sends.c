@@ -24,18 +24,14 @@ static bool may_read_ahead(const VcxWatch *watch)
 
 static void read_ahead(VcxWatch *watch)
 {
-    VcxPosting *posting = g_new(VcxPosting, 1);
     VcxRequest *request;
+    VcxPosting *posting;
 
     watch->ahead.posted = watch->qp->sq.posted;
     request = vcx_request_peek(watch->qp, &watch->ahead);
-    *posting = (VcxPosting) {
-        .ordinal = ++watch->sends.last_ordinal,
-        .memory = VCX_REQUEST_MEMORY(request->size),
-        .sgl = request->sgl,
-        .request = request,
-        .due = watch->start_due,
-    };
+    posting = vcx_posting_of_send(request);
+    posting->ordinal = ++watch->sends.last_ordinal;
+    posting->due = watch->start_due;
     if (!request->failure.syndrome && !vcx_fences_check(watch, posting)) {
         vcx_source_watch(watch, posting);
     }

@@ -142,12 +142,15 @@ static inline uint32_t vcx_key_index(uint32_t key)
 }
 
 /* check.c */
+VcxWatch *vcx_watch_new(VcxQp *qp);
 bool vcx_checker_has_time(const VcxChecker *checker);
 
 /* hazards.c */
 void vcx_hazard_report(VcxWatch *watch, VcxHazardId id, const char *fmt, ...)
     G_GNUC_PRINTF(3, 4);
 void vcx_hazards_clear(VcxHazards *hazards);
+void vcx_hazards_save(const VcxHazards *hazards, VcxStream *s);
+void vcx_hazards_load(VcxHazards *hazards, VcxStream *s);
 
 /* Returns words by which a programmer can tell which request it is. */
 char *vcx_posting_describe(const VcxPosting *posting);
@@ -165,6 +168,7 @@ bool vcx_pace_takes_trouble(VcxWatch *watch);
 
 /* If @time has yet to come, has all the QP's work run then and returns true. */
 bool vcx_pace_wait(VcxWatch *watch, int64_t time);
+void vcx_pace_sleep(VcxWatch *watch, int64_t time);
 void vcx_pace_forget(VcxWatch *watch);
 
 /* ledger.c */
@@ -172,6 +176,9 @@ void vcx_ledger_init(VcxLedger *ledger, VcxChecker *checker);
 void vcx_ledger_destroy(VcxLedger *ledger);
 bool vcx_ledger_has_room(const VcxLedger *ledger);
 
+/* The first takes @request over, and the second copies @sgl. */
+VcxPosting *vcx_posting_of_send(VcxRequest *request);
+VcxPosting *vcx_posting_of_receive(const VcxSgl *sgl);
 /* Takes @posting over.  Its memory is to count only what it points at. */
 void vcx_ledger_add(VcxLedger *ledger, VcxPosting *posting);
 void vcx_ledger_remove(VcxLedger *ledger, VcxPosting *posting);
@@ -201,6 +208,8 @@ void vcx_source_compare(VcxWatch *watch, VcxPosting *posting, uint64_t index,
 /* fences.c */
 /* Returns whether an earlier request may yet change the new one's data. */
 bool vcx_fences_check(VcxWatch *watch, VcxPosting *posting);
+/* Returns false if it is neither a read nor a UMR. */
+bool vcx_fences_remember(VcxWatch *watch, VcxPosting *posting);
 void vcx_fences_forget(VcxWatch *watch, VcxPosting *posting);
 
 /* keys.c */
@@ -224,6 +233,8 @@ VcxPlacer *vcx_stage_open(VcxQp *qp, VcxArrivalKind kind,
                           const VcxPacket *packet);
 void vcx_stage_commit(VcxStage *stage);
 void vcx_stage_discard(VcxStage *stage);
+void vcx_stage_save(const VcxStage *stage, VcxStream *s);
+void vcx_stage_load(VcxStage *stage, VcxStream *s);
 void vcx_stages_commit(VcxChecker *checker, VcxArrivalKind kind);
 
 /* Places the QP's WRITEs if due.  Returns whether one that has ended waits. */

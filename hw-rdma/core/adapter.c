@@ -36,3 +36,13 @@ uint64_t vcx_ticks(const VcxAdapter *adapter)
 {
     return muldiv64(vcx_now(), adapter->settings->profile->clock_khz, SCALE_MS);
 }
+
+const VMStateDescription vmstate_vcx_tally = {
+    .name = "vcx/tally",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(count, VcxTally),
+        VMSTATE_UINT64(failed, VcxTally),
+        VMSTATE_UINT64(nanoseconds, VcxTally),
+        VMSTATE_END_OF_LIST()
+    },
+};

@@ -59,4 +59,6 @@ int64_t vcx_now(void);
 /* The same as the guest reads it, at the profile's frequency. */
 uint64_t vcx_ticks(const VcxAdapter *adapter);
 
+extern const VMStateDescription vmstate_vcx_tally;
+
 #endif

@@ -94,3 +94,34 @@ VcxDropInfo *vcx_drop_describe(const VcxAdapter *adapter,
     };
     return info;
 }
+
+static const VMStateDescription vmstate_drops = {
+    .name = "vcx/drops",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(count, VcxDropCount),
+        VMSTATE_INT64(time, VcxDropCount),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+void vcx_drops_save(VcxAdapter *adapter, VcxStream *s)
+{
+    vcx_save_number(s, VCX_DROP_CAUSE__MAX);
+    for (VcxDropCause cause = 0; cause < VCX_DROP_CAUSE__MAX; cause++) {
+        for (VcxDirection way = 0; way < VCX_DIRECTION__MAX; way++) {
+            vcx_save_fields(s, &vmstate_drops, &adapter->drops[cause][way]);
+        }
+    }
+}
+
+void vcx_drops_load(VcxAdapter *adapter, VcxStream *s)
+{
+    unsigned count = vcx_load_number(s, "the number of causes for drops", 0,
+                                     VCX_DROP_CAUSE__MAX);
+
+    for (VcxDropCause cause = 0; cause < count; cause++) {
+        for (VcxDirection way = 0; way < VCX_DIRECTION__MAX; way++) {
+            vcx_load_fields(s, &vmstate_drops, &adapter->drops[cause][way]);
+        }
+    }
+}

@@ -8,6 +8,7 @@
 #define VCX_CORE_DROPS_H
 
 #include "qapi/qapi-types-rdma.h"
+#include "hw/rdma/core/stream.h"
 
 typedef struct VcxAdapter VcxAdapter;
 
@@ -22,5 +23,8 @@ void vcx_drop(VcxAdapter *adapter, VcxDirection direction, VcxDropCause cause);
 
 VcxDropInfo *vcx_drop_describe(const VcxAdapter *adapter,
                                VcxDirection direction, VcxDropCause cause);
+
+void vcx_drops_save(VcxAdapter *adapter, VcxStream *s);
+void vcx_drops_load(VcxAdapter *adapter, VcxStream *s);
 
 #endif

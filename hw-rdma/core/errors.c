@@ -49,3 +49,54 @@ void vcx_errors_clear(VcxErrors *errors)
 {
     g_queue_clear_full(&errors->recent, (GDestroyNotify)qapi_free_VcxErrorInfo);
 }
+
+static const VMStateDescription vmstate_errors = {
+    .name = "vcx/errors",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(last_number, VcxErrors),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static const VMStateDescription vmstate_error = {
+    .name = "vcx/error",
+    .fields = (const VMStateField[]) {
+        VMSTATE_INT64(time, VcxErrorInfo),
+        VMSTATE_UINT64(count, VcxErrorInfo),
+        VMSTATE_UINT32(rule, VcxErrorInfo),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+void vcx_errors_save(VcxErrors *errors, VcxStream *s)
+{
+    vcx_save_fields(s, &vmstate_errors, errors);
+    vcx_save_number(s, errors->recent.length);
+    for (GList *link = errors->recent.head; link; link = link->next) {
+        const VcxErrorInfo *info = link->data;
+
+        vcx_save_fields(s, &vmstate_error, info);
+        vcx_save_text(s, info->reason);
+    }
+}
+
+void vcx_errors_load(VcxErrors *errors, VcxStream *s)
+{
+    unsigned left;
+
+    vcx_load_fields(s, &vmstate_errors, errors);
+    vcx_require_range(s, "the last error's number", errors->last_number, 0,
+                      INT64_MAX);
+    left = vcx_load_number(s, "the number of errors", 0,
+                           MIN(errors->last_number, VCX_MAX_ERRORS));
+    while (left-- && vcx_load_ok(s)) {
+        VcxErrorInfo *info = g_new0(VcxErrorInfo, 1);
+
+        vcx_load_fields(s, &vmstate_error, info);
+        info->number = errors->last_number - left;
+        info->has_rule = info->rule;
+        info->reason = vcx_load_text(s);
+        vcx_require(s, info->reason, "an error has no reason");
+        g_queue_push_tail(&errors->recent, info);
+    }
+}

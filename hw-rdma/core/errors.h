@@ -8,6 +8,7 @@
 #define VCX_CORE_ERRORS_H
 
 #include "qapi/qapi-types-rdma.h"
+#include "hw/rdma/core/stream.h"
 
 #define VCX_MAX_ERRORS 1024
 
@@ -23,5 +24,8 @@ void vcx_errors_clear(VcxErrors *errors);
 
 /* Returns the oldest that is kept from @number on, or NULL. */
 VcxErrorInfo *vcx_errors_find_next(VcxErrors *errors, uint64_t number);
+
+void vcx_errors_save(VcxErrors *errors, VcxStream *s);
+void vcx_errors_load(VcxErrors *errors, VcxStream *s);
 
 #endif

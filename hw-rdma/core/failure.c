@@ -86,3 +86,13 @@ VcxFailure vcx_access_failure(VcxMkeyAccess right, VcxDenial denial)
                     HARDWARE_UNKNOWN_RKEY : checks[denial].hardware,
     };
 }
+
+const VMStateDescription vmstate_vcx_failure = {
+    .name = "vcx/failure",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT8(syndrome, VcxFailure),
+        VMSTATE_UINT8(vendor, VcxFailure),
+        VMSTATE_UINT8(hardware, VcxFailure),
+        VMSTATE_END_OF_LIST()
+    },
+};

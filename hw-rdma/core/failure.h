@@ -9,6 +9,7 @@
 
 #include "qapi/qapi-types-rdma.h"
 #include "hw/rdma/vcx-wqe.h"
+#include "hw/rdma/core/stream.h"
 
 /* All zeros for a success. */
 typedef struct VcxFailure {
@@ -34,5 +35,7 @@ typedef enum VcxDenial {
 VcxFailure vcx_failure(VcxSyndrome syndrome);
 
 VcxFailure vcx_access_failure(VcxMkeyAccess right, VcxDenial denial);
+
+extern const VMStateDescription vmstate_vcx_failure;
 
 #endif

@@ -8,8 +8,12 @@
 #include "qapi/clone-visitor.h"
 #include "qapi/error.h"
 #include "qapi/qapi-visit-rdma.h"
+#include "qemu/bitops.h"
 #include "hw/rdma/core/fault.h"
 #include "hw/rdma/trace.h"
+
+/* A GRand cannot be saved, so loading repeats its draws since it was seeded. */
+#define DRAWS_PER_SEED BIT(18)
 
 VcxFault *vcx_faults_add(VcxFaults *faults, const VcxFaultRule *rule,
                          Error **errp)
@@ -164,6 +168,25 @@ static bool count_match(VcxFaults *faults, VcxFault *fault,
     return true;
 }
 
+static double draw(VcxFault *fault)
+{
+    if (fault->draws && fault->draws % DRAWS_PER_SEED == 0) {
+        guint32 seed[] = { fault->rule->seed, fault->draws / DRAWS_PER_SEED };
+
+        g_rand_set_seed_array(fault->rand, seed, ARRAY_SIZE(seed));
+    }
+    fault->draws++;
+    return g_rand_double(fault->rand);
+}
+
+void vcx_fault_wind_on(VcxFault *fault, uint64_t draws)
+{
+    fault->draws = QEMU_ALIGN_DOWN(draws, DRAWS_PER_SEED);
+    while (fault->draws < draws) {
+        draw(fault);
+    }
+}
+
 static bool is_due(VcxFault *fault)
 {
     const VcxFaultRule *rule = fault->rule;
@@ -172,7 +195,7 @@ static bool is_due(VcxFault *fault)
            (!rule->has_every ||
             (fault->matched - rule->after) % rule->every == 0) &&
            (!rule->has_probability ||
-            g_rand_double(fault->rand) < rule->probability);
+            draw(fault) < rule->probability);
 }
 
 static VcxFate fire(VcxFault *fault, const VcxFaultEvent *event)
@@ -218,3 +241,18 @@ VcxFate vcx_fault_point(VcxFaults *faults, const VcxFaultEvent *event)
     }
     return fate;
 }
+
+/* For commands and WQEs.  The rest is for frames, which meet it at once. */
+const VMStateDescription vmstate_vcx_fate = {
+    .name = "vcx/fate",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32(rule, VcxFate),
+        VMSTATE_INT64(delay, VcxFate),
+        VMSTATE_BOOL(dropped, VcxFate),
+        VMSTATE_BOOL(fails, VcxFate),
+        VMSTATE_UINT8(status, VcxFate),
+        VMSTATE_BOOL(has_syndrome, VcxFate),
+        VMSTATE_UINT32(syndrome, VcxFate),
+        VMSTATE_END_OF_LIST()
+    },
+};

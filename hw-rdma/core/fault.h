@@ -8,9 +8,21 @@
 #define VCX_CORE_FAULT_H
 
 #include "qapi/qapi-types-rdma.h"
+#include "hw/rdma/core/stream.h"
 
 #define VCX_MAX_FAULTS 256
 #define VCX_MAX_FAULT_RUNS 65536
+
+/* What a rule for the function, the link or pages came upon. */
+typedef enum VcxOccasion {
+    VCX_OCCASION_NONE,
+    VCX_OCCASION_BEING_ADDED,
+    VCX_OCCASION_FRAME,
+    VCX_OCCASION_COMMAND_DOORBELL,
+    VCX_OCCASION_QP_DOORBELL,
+    VCX_OCCASION_PAGE_FAULT,
+    VCX_OCCASION__MAX,
+} VcxOccasion;
 
 /* Something that is about to happen, as filters see it. */
 typedef struct VcxFaultEvent {
@@ -23,14 +35,14 @@ typedef struct VcxFaultEvent {
     VcxMkeyMode mode;
     /* The WQE's counter, the CQ's number or the packet's length. */
     uint32_t detail;
-    /* What a rule for the function or the link came upon, in static words. */
-    const char *occasion;
+    VcxOccasion occasion;
 } VcxFaultEvent;
 
 typedef struct VcxFault {
     uint32_t number;
     VcxFaultRule *rule;
     GRand *rand;
+    uint64_t draws;
     uint64_t matched;
     uint64_t fired;
     VcxFaultEvent last_hit;
@@ -59,6 +71,8 @@ typedef struct VcxFate {
     uint32_t syndrome;
 } VcxFate;
 
+extern const VMStateDescription vmstate_vcx_fate;
+
 /* Arms a copy of @rule, which must be valid. */
 VcxFault *vcx_faults_add(VcxFaults *faults, const VcxFaultRule *rule,
                          Error **errp);
@@ -71,6 +85,9 @@ bool vcx_faults_target(const VcxFaults *faults, VcxFaultTarget target);
 /* Whether a rule can still delay or reorder packets of the QP @qpn. */
 bool vcx_faults_may_hold(const VcxFaults *faults, VcxDirection direction,
                          uint32_t qpn);
+
+/* Puts the generator of a new rule where it is after so many @draws. */
+void vcx_fault_wind_on(VcxFault *fault, uint64_t draws);
 
 /* Like vcx_fault_point(), for @fault alone. */
 VcxFate vcx_fault_offer(VcxFaults *faults, VcxFault *fault,

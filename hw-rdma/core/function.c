@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qemu/log.h"
 #include "hw/pci/msix.h"
+#include "system/runstate.h"
 #include "hw/rdma/core/function.h"
 
 QEMU_BUILD_BUG_ON(VCX_VECTORS > sizeof_field(VcxFunction, pending_vectors) * 8);
@@ -37,7 +38,8 @@ void vcx_raise_interrupt(VcxFunction *fn, unsigned vector)
 
 void vcx_send_interrupts(VcxFunction *fn)
 {
-    while (fn->pending_vectors) {
+    /* While it is paused, the machine may be half saved or half loaded. */
+    while (fn->pending_vectors && runstate_is_running()) {
         unsigned vector = ctz64(fn->pending_vectors);
 
         fn->pending_vectors &= ~BIT_ULL(vector);

@@ -5,8 +5,9 @@
  */
 
 #include "qemu/osdep.h"
+#include "qapi/error.h"
 #include "qemu/bitmap.h"
-#include "hw/rdma/core/function.h"
+#include "hw/rdma/core/budget.h"
 #include "hw/rdma/trace.h"
 
 typedef struct KindInfo {
@@ -136,6 +137,18 @@ void vcx_objects_set_limit(VcxObjects *objects, VcxKind kind, unsigned log_max)
     objects->taken[kind] = bitmap_new(objects->end[kind]);
 }
 
+static void insert(VcxObjects *objects, VcxObject *obj)
+{
+    VcxKind kind = obj->class->kind;
+
+    set_bit(obj->number, objects->taken[kinds[kind].numbering]);
+    objects->count[kind]++;
+    objects->undestroyed[kind] += obj->destroy_failed;
+    objects->size += obj->size;
+    g_hash_table_insert(table_of(objects, kind), GUINT_TO_POINTER(obj->number),
+                        obj);
+}
+
 bool vcx_object_add(VcxObjects *objects, VcxObject *obj)
 {
     VcxKind kind = obj->class->kind;
@@ -155,12 +168,8 @@ bool vcx_object_add(VcxObjects *objects, VcxObject *obj)
     if (obj->number == end) {
         obj->number = find_next_zero_bit(taken, end, first);
     }
-    set_bit(obj->number, taken);
     *next = obj->number + 1;
-
-    objects->count[kind]++;
-    objects->size += obj->size;
-    g_hash_table_insert(table, GUINT_TO_POINTER(obj->number), obj);
+    insert(objects, obj);
     trace_vcx_object_add(kinds[kind].name, obj->number);
     return true;
 }
@@ -236,4 +245,79 @@ void *vcx_object_load_hold(VcxObject *obj, VcxStream *s, VcxKind kind,
     }
     vcx_object_hold(obj, target);
     return target;
+}
+
+static const VMStateDescription vmstate_object = {
+    .name = "vcx/object",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32(number, VcxObject),
+        VMSTATE_UINT16(uid, VcxObject),
+        VMSTATE_BOOL(destroy_failed, VcxObject),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+void vcx_objects_save(VcxFunction *fn, VcxKind kind, VcxStream *s)
+{
+    VcxObjects *objects = &fn->objects;
+
+    vcx_save_number(s, objects->next[kinds[kind].numbering]);
+    vcx_save_number(s, objects->count[kind]);
+    VCX_FOREACH_OBJECT(VcxObject, obj, objects, kind) {
+        vcx_save_fields(s, &vmstate_object, obj);
+        if (obj->class->vmsd) {
+            vcx_save_fields(s, obj->class->vmsd, obj);
+        }
+        if (obj->class->save) {
+            obj->class->save(obj, s);
+        }
+    }
+}
+
+static bool number_is_free(VcxObjects *objects, VcxKind kind, uint32_t number)
+{
+    VcxKind numbering = kinds[kind].numbering;
+
+    return number >= kinds[numbering].first &&
+           number < objects->end[numbering] &&
+           !test_bit(number, objects->taken[numbering]);
+}
+
+static void load_object(VcxFunction *fn, const VcxObjectClass *class,
+                        VcxStream *s)
+{
+    VcxObject *obj = vcx_object_new(class, fn, 0);
+
+    vcx_load_fields(s, &vmstate_object, obj);
+    vcx_require(s, number_is_free(&fn->objects, class->kind, obj->number),
+                "the number is taken or out of range");
+    if (class->vmsd) {
+        vcx_load_fields(s, class->vmsd, obj);
+    }
+    if (class->load && vcx_load_ok(s)) {
+        class->load(obj, s);
+    }
+    if (vcx_load_ok(s) &&
+        vcx_memory_has_room(fn->adapter, obj->size, vcx_load_errp(s))) {
+        insert(&fn->objects, obj);
+    } else {
+        error_prepend(&s->err, "%s 0x%x: ", kinds[class->kind].name,
+                      obj->number);
+        vcx_object_free(obj);
+    }
+}
+
+void vcx_objects_load(VcxFunction *fn, const VcxObjectClass *class,
+                      VcxStream *s)
+{
+    VcxKind numbering = kinds[class->kind].numbering;
+    uint32_t end = fn->objects.end[numbering];
+    uint32_t left;
+
+    fn->objects.next[numbering] = vcx_load_number(s, "the next free number",
+                                                  kinds[numbering].first, end);
+    left = vcx_load_number(s, "the number of objects", 0, end);
+    while (left-- && vcx_load_ok(s)) {
+        load_object(fn, class, s);
+    }
 }

@@ -104,6 +104,12 @@ void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number);
 /* Returns the object with the lowest number from @number on, or NULL. */
 void *vcx_object_find_next(VcxObjects *objects, VcxKind kind, uint64_t number);
 
+/* @Type begins with its VcxObject. */
+#define VCX_FOREACH_OBJECT(Type, each, objects, kind)                   \
+    for (Type *each = vcx_object_find_next(objects, kind, 0); each;     \
+         each = vcx_object_find_next(objects, kind,                     \
+                                     ((VcxObject *)each)->number + 1))
+
 /* Notes that the guest has tried and failed to destroy @obj. */
 void vcx_object_mark_undestroyed(VcxObjects *objects, VcxObject *obj);
 
@@ -116,5 +122,10 @@ void *vcx_object_load_hold(VcxObject *obj, VcxStream *s, VcxKind kind,
 
 /* Frees an object that was never added. */
 void vcx_object_free(VcxObject *obj);
+
+/* All of one kind.  Those that they hold must be loaded before. */
+void vcx_objects_save(VcxFunction *fn, VcxKind kind, VcxStream *s);
+void vcx_objects_load(VcxFunction *fn, const VcxObjectClass *class,
+                      VcxStream *s);
 
 #endif

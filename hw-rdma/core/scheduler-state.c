@@ -7,6 +7,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/main-loop.h"
 #include "hw/rdma/core/adapter.h"
 
 typedef struct Place {
@@ -94,7 +95,7 @@ static gint compare_ranks(gconstpointer a, gconstpointer b)
     return (first->rank > second->rank) - (first->rank < second->rank);
 }
 
-void vcx_scheduler_resume(VcxStream *s)
+void vcx_scheduler_resume(VcxScheduler *scheduler, VcxStream *s)
 {
     g_array_sort(s->loaded_places, compare_ranks);
     for (unsigned i = 0; i < s->loaded_places->len; i++) {
@@ -102,4 +103,6 @@ void vcx_scheduler_resume(VcxStream *s)
 
         vcx_schedule_in(place->work, place->lane);
     }
+    /* There may be interrupts to send. */
+    qemu_bh_schedule(scheduler->bh);
 }

@@ -129,6 +129,6 @@ void vcx_scheduler_save(VcxScheduler *scheduler, VcxStream *s);
 void vcx_scheduler_load(VcxScheduler *scheduler, VcxStream *s);
 void vcx_work_save(VcxWork *work, VcxStream *s);
 void vcx_work_load(VcxWork *work, VcxStream *s);
-void vcx_scheduler_resume(VcxStream *s);
+void vcx_scheduler_resume(VcxScheduler *scheduler, VcxStream *s);
 
 #endif

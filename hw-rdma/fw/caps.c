@@ -40,7 +40,6 @@ void vcx_fw_choose_capacity(VcxFirmware *fw)
 {
     const VcxCapacity *least = &vcx_profile_find(NULL, NULL)->capacity;
     VcxCapacity *own = &fw->capacity;
-    VcxObjects *objects = &fw->fn->objects;
 
 #define FIT(field, size) \
     (own->field = log_affordable(fw->fn, size, least->field, own->field))
@@ -54,6 +53,13 @@ void vcx_fw_choose_capacity(VcxFirmware *fw)
     FIT(log_rqts, sizeof(VcxRqt) + SHORT_LISTS);
     FIT(log_groups, VCX_GROUP_MEMORY + VCX_MEMBER_MEMORY);
 #undef FIT
+    vcx_fw_apply_capacity(fw);
+}
+
+void vcx_fw_apply_capacity(VcxFirmware *fw)
+{
+    const VcxCapacity *own = &fw->capacity;
+    VcxObjects *objects = &fw->fn->objects;
     assert(own->log_qps <= VCX_LOG_MAX_CARD_QP);
 
     vcx_objects_set_limit(objects, VCX_KIND_PD, own->log_pds);

@@ -13,6 +13,7 @@
 #define BARE(name) \
     (&(const VcxObjectClass) { VCX_KIND_##name, sizeof(VcxObject) })
 
+/* An object holds only kinds that come before its own. */
 static const VcxObjectClass *const classes[VCX_KIND__MAX] = {
     BARE(PD),
     BARE(UAR),
@@ -33,12 +34,33 @@ static const VcxObjectClass *const classes[VCX_KIND__MAX] = {
     &vcx_flow_table_class,
 };
 
-const VcxObjectClass *vcx_class_of(unsigned kind)
+const VcxObjectClass *vcx_class_of(VcxKind kind)
 {
     for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
         if (classes[i]->kind == kind) {
             return classes[i];
         }
     }
-    return NULL;
+    g_assert_not_reached();
+}
+
+void vcx_fw_save_objects(VcxFirmware *fw, VcxStream *s)
+{
+    vcx_save_number(s, ARRAY_SIZE(classes));
+    for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
+        vcx_save_number(s, classes[i]->kind);
+        vcx_objects_save(fw->fn, classes[i]->kind, s);
+    }
+}
+
+void vcx_fw_load_objects(VcxFirmware *fw, VcxStream *s)
+{
+    unsigned left = vcx_load_number(s, "the number of kinds", 0, VCX_KIND__MAX);
+
+    while (left--) {
+        VcxKind kind = vcx_load_number(s, "a kind of object", 0,
+                                       VCX_KIND__MAX - 1);
+
+        vcx_objects_load(fw->fn, vcx_class_of(kind), s);
+    }
 }

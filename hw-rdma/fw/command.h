@@ -37,8 +37,9 @@ typedef bool VcxHandler(VcxCommand *cmd);
 /* Asks the fault rules about a command that has just been handed over. */
 VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size);
 
-/* Returns NULL if there is no such kind. */
-const VcxObjectClass *vcx_class_of(unsigned kind);
+const VcxObjectClass *vcx_class_of(VcxKind kind);
+void vcx_fw_save_objects(VcxFirmware *fw, VcxStream *s);
+void vcx_fw_load_objects(VcxFirmware *fw, VcxStream *s);
 
 void vcx_fw_init_queue(VcxFirmware *fw);
 /* Forgets the commands that are in flight. */
@@ -105,6 +106,8 @@ VcxHandler vcx_cmd_query_hca_cap, vcx_cmd_set_hca_cap;
 
 /* Settles on as much of the profile's capacity as the memory can hold. */
 void vcx_fw_choose_capacity(VcxFirmware *fw);
+/* Makes room for that many objects, while there are none. */
+void vcx_fw_apply_capacity(VcxFirmware *fw);
 
 /* mkey.c */
 VcxHandler vcx_cmd_create_mkey, vcx_cmd_query_mkey, vcx_cmd_query_special_keys,

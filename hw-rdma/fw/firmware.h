@@ -69,7 +69,7 @@ void vcx_fw_halt(VcxFirmware *fw);
 void vcx_fw_break(VcxFirmware *fw, const VcxFate *fate);
 
 /* Offers the fault rules a doorbell to halt at, and says whether we live. */
-bool vcx_fw_survives(VcxFirmware *fw, const char *doorbell);
+bool vcx_fw_survives(VcxFirmware *fw, VcxOccasion doorbell);
 
 /* Fails the commands that were dropped by rules which are now gone. */
 void vcx_fw_rules_removed(VcxFirmware *fw);
@@ -84,5 +84,9 @@ uint16_t vcx_opcode_at(size_t index);
 size_t vcx_opcode_index(uint16_t opcode);
 const char *vcx_opcode_name(uint16_t opcode);
 bool vcx_opcode_names_qp(uint16_t opcode);
+
+/* With the function's objects, and all else that its driver has set up. */
+void vcx_fw_save(VcxFirmware *fw, VcxStream *s);
+void vcx_fw_load(VcxFirmware *fw, VcxStream *s);
 
 #endif

@@ -87,7 +87,7 @@ void vcx_fw_break(VcxFirmware *fw, const VcxFate *fate)
     }
 }
 
-bool vcx_fw_survives(VcxFirmware *fw, const char *doorbell)
+bool vcx_fw_survives(VcxFirmware *fw, VcxOccasion doorbell)
 {
     if (!fw->halted) {
         VcxFaultEvent event = {

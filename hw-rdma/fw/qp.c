@@ -79,10 +79,7 @@ static VcxQp *qp_of(VcxCommand *cmd)
 
 static bool make_receive_side(VcxCommand *cmd, VcxQp *qp, VcxPageList *list)
 {
-    unsigned type = QPC_GET(qp, rq_type);
-
-    /* An XRC QP names a dummy SRQ; each message says which to use. */
-    if (type == VCX_RQ_TYPE_NONE || qp->transport->choose_srq) {
+    if (!vcx_qp_receives(qp)) {
         return true;
     }
     qp->recv_cq = vcx_acquire(cmd, VCX_KIND_CQ, QPC_GET(qp, cqn_rcv));
@@ -90,14 +87,11 @@ static bool make_receive_side(VcxCommand *cmd, VcxQp *qp, VcxPageList *list)
         !VCX_CHECK_FIELD(cmd, qpc, qp->context, rq_type, 0, VCX_RQ_TYPE_SRQ)) {
         return false;
     }
-    if (type == VCX_RQ_TYPE_SRQ) {
+    if (vcx_qp_uses_srq(qp)) {
         qp->srq = vcx_acquire(cmd, VCX_KIND_RMP, QPC_GET(qp, srqn_rmpn_xrqn));
         return qp->srq;
     }
 
-    qp->has_rq = true;
-    qp->rq.record = QPC_GET(qp, dbr_addr);
-    qp->rq.signatures = QPC_GET(qp, wq_signature);
     if (!VCX_CHECK_FIELD(cmd, qpc, qp->context, log_rq_stride, 0,
                          ctz32(VCX_MAX_RECV_WQE) - VCX_LOG_OCTOWORD) ||
         !vcx_make_ring(cmd, &qp->rq.ring, list, QPC_GET(qp, log_rq_size),
@@ -111,12 +105,9 @@ static bool make_receive_side(VcxCommand *cmd, VcxQp *qp, VcxPageList *list)
 
 static bool make_send_side(VcxCommand *cmd, VcxQp *qp, const VcxPageList *list)
 {
-    if (QPC_GET(qp, no_sq)) {
+    if (!qp->has_sq) {
         return true;
     }
-    qp->has_sq = true;
-    qp->sq.record = QPC_GET(qp, dbr_addr);
-    qp->sq.uar = QPC_GET(qp, uar_page);
     qp->send_cq = vcx_acquire(cmd, VCX_KIND_CQ, QPC_GET(qp, cqn_snd));
     return qp->send_cq && vcx_lookup(cmd, VCX_KIND_UAR, qp->sq.uar) &&
            vcx_make_ring(cmd, &qp->sq.ring, list, QPC_GET(qp, log_sq_size),

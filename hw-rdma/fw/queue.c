@@ -8,31 +8,11 @@
 #include "qapi/error.h"
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/core/dma.h"
-#include "hw/rdma/fw/command.h"
-
-#define EVENT_COMMAND MLX5_EVENT_TYPE_CODING_COMMAND_INTERFACE_COMPLETION
+#include "hw/rdma/fw/call.h"
 
 #define ALWAYS_KEPT_INPUT (16 * KiB)
-#define MAILBOX_DATA_SIZE sizeof_field(VcxMailbox, data)
+#define EVENT_COMMAND MLX5_EVENT_TYPE_CODING_COMMAND_INTERFACE_COMPLETION
 
-/* A command as it was when the doorbell rang. */
-struct VcxCall {
-    VcxFirmware *fw;
-    unsigned slot;
-    dma_addr_t addr;
-    VcxCmdDescriptor descriptor;
-    uint8_t *in;
-    size_t in_size;
-    size_t out_size;
-    size_t memory;              /* taken while it waits */
-    GArray *out_blocks;
-    bool by_event;
-    int64_t start;
-
-    VcxFate fate;
-    QEMUTimer timer;
-    VcxWork work;
-};
 
 /*
  * Follows the chain that carries the bytes of a message after the inline
@@ -45,7 +25,7 @@ static VcxDelivery walk_chain(VcxCall *call, dma_addr_t addr, size_t size,
                                    : VCX_DELIVERY_BAD_OUT_POINTER;
     size_t at = VCX_CMD_INLINE_SIZE;
 
-    for (uint32_t number = 0; at < size; number++, at += MAILBOX_DATA_SIZE) {
+    for (uint32_t number = 0; at < size; number++, at += VCX_MAILBOX_DATA) {
         VcxMailbox mailbox;
 
         if (!addr || !QEMU_IS_ALIGNED(addr, VCX_MAILBOX_ALIGN)) {
@@ -68,7 +48,7 @@ static VcxDelivery walk_chain(VcxCall *call, dma_addr_t addr, size_t size,
         }
 
         if (data) {
-            memcpy(data + at, mailbox.data, MIN(size - at, MAILBOX_DATA_SIZE));
+            memcpy(data + at, mailbox.data, MIN(size - at, VCX_MAILBOX_DATA));
         } else {
             g_array_append_val(blocks, addr);
         }
@@ -117,12 +97,12 @@ static VcxDelivery execute(VcxCall *call, Error **errp)
         return VCX_DELIVERY_OK;
     }
     for (size_t i = 0; i < call->out_blocks->len; i++) {
-        size_t at = VCX_CMD_INLINE_SIZE + i * MAILBOX_DATA_SIZE;
+        size_t at = VCX_CMD_INLINE_SIZE + i * VCX_MAILBOX_DATA;
 
         if (!vcx_dma_write(call->fw->fn,
                            g_array_index(call->out_blocks, dma_addr_t, i),
                            out + at,
-                           MIN(call->out_size - at, MAILBOX_DATA_SIZE), errp)) {
+                           MIN(call->out_size - at, VCX_MAILBOX_DATA), errp)) {
             return VCX_DELIVERY_BAD_OUT_POINTER;
         }
     }
@@ -194,19 +174,13 @@ static void finish(VcxCall *call, VcxDelivery delivery, Error *err)
     call_free(call);
 }
 
-static bool release_step(VcxWork *work)
-{
-    finish(container_of(work, VcxCall, work), VCX_DELIVERY_OK, NULL);
-    return false;
-}
-
 /* Linux can neither unload nor recover until it has its slots back. */
 void vcx_fw_rules_removed(VcxFirmware *fw)
 {
     for (unsigned slot = 0; slot < VCX_CMD_SLOTS; slot++) {
         VcxCall *call = fw->calls[slot];
 
-        if (call && call->work.step == release_step &&
+        if (call && call->is_withheld &&
             !vcx_faults_find(&fw->fn->adapter->faults, call->fate.rule, NULL)) {
             vcx_schedule(&call->work);
         }
@@ -222,16 +196,19 @@ static bool call_step(VcxWork *work)
 {
     VcxCall *call = container_of(work, VcxCall, work);
     Error *err = NULL;
-    size_t index = index_of(call);
     VcxDelivery delivery;
 
+    if (call->is_withheld) {
+        finish(call, VCX_DELIVERY_OK, NULL);
+        return false;
+    }
     drop_memory(call);
     delivery = execute(call, &err);
-    g_clear_pointer(&call->in, g_free);
     vcx_charge(call->fw->fn->adapter, VCX_COMMAND_COST);
-    call->fw->tallies[index].nanoseconds += vcx_now() - call->start;
+    call->fw->tallies[index_of(call)].nanoseconds += vcx_now() - call->start;
+    g_clear_pointer(&call->in, g_free);
     if (call->fate.dropped) {
-        work->step = release_step;
+        call->is_withheld = true;
         vcx_fw_rules_removed(call->fw);
     } else {
         finish(call, delivery, err);
@@ -246,7 +223,7 @@ static void delay_passed(void *opaque)
     vcx_schedule(&call->work);
 }
 
-static VcxCall *call_new(VcxFirmware *fw, unsigned slot)
+VcxCall *vcx_call_new(VcxFirmware *fw, unsigned slot)
 {
     VcxCall *call = g_new(VcxCall, 1);
 
@@ -268,8 +245,7 @@ static VcxCall *call_new(VcxFirmware *fw, unsigned slot)
     return call;
 }
 
-/* A long input that we cannot afford to keep is dealt with at once. */
-static bool may_wait(VcxCall *call)
+bool vcx_call_may_wait(VcxCall *call)
 {
     if (call->in_size <= ALWAYS_KEPT_INPUT) {
         return true;
@@ -291,7 +267,7 @@ static void serve_slot(VcxFirmware *fw, unsigned slot)
         vcx_guest_error(fw->fn, "command slot %u: it is still busy", slot);
         return;
     }
-    call = call_new(fw, slot);
+    call = vcx_call_new(fw, slot);
     if (vcx_dma_read(fw->fn, call->addr, &call->descriptor,
                      sizeof(call->descriptor), &err) &&
         !FIELD_EX8(call->descriptor.status_own, VCX_CMD_STATUS_OWN,
@@ -311,7 +287,7 @@ static void serve_slot(VcxFirmware *fw, unsigned slot)
     }
     call->fate = vcx_fw_fate(fw, call->in, call->in_size);
     delay = call->fate.delay + fw->fn->settings->command_costs[index_of(call)];
-    if (delay && may_wait(call)) {
+    if (delay && vcx_call_may_wait(call)) {
         timer_mod(&call->timer, vcx_now() + delay);
     } else {
         call_step(&call->work);
@@ -337,7 +313,7 @@ void vcx_fw_init_queue(VcxFirmware *fw)
 
 void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots)
 {
-    if (!vcx_fw_survives(fw, "the command queue's doorbell")) {
+    if (!vcx_fw_survives(fw, VCX_OCCASION_COMMAND_DOORBELL)) {
         return;
     }
     if (!fw->has_queue) {

@@ -139,12 +139,17 @@ static void normalize_ksm(VcxKlm *entries, size_t count)
     }
 }
 
-static bool reserve_piece_ends(VcxMkey *mkey, uint64_t end, Error **errp)
+/* Returns what piece_ends takes once the table is written up to @end. */
+static uint64_t piece_memory_for(const VcxMkey *mkey, uint64_t end)
 {
     uint64_t extent = MIN(ROUND_UP(end, VCX_TABLE_CHUNK), mkey->table.size);
-    /* A GArray grows to a power of two. */
-    uint64_t needed = pow2ceil(extent / sizeof(VcxKlm) * sizeof(uint64_t));
 
+    /* A GArray grows to a power of two. */
+    return pow2ceil(extent / sizeof(VcxKlm) * sizeof(uint64_t));
+}
+
+static bool take_piece_memory(VcxMkey *mkey, uint64_t needed, Error **errp)
+{
     if (needed > mkey->piece_memory) {
         if (!vcx_memory_take(mkey->obj.fn->adapter, needed - mkey->piece_memory,
                              errp)) {
@@ -159,7 +164,7 @@ bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
                    Error **errp)
 {
     if (mkey->mode == VCX_MKEY_MODE_KLM && len &&
-        !reserve_piece_ends(mkey, offset + len, errp)) {
+        !take_piece_memory(mkey, piece_memory_for(mkey, offset + len), errp)) {
         return false;
     }
     if (mkey->mode == VCX_MKEY_MODE_KSM) {
@@ -232,9 +237,67 @@ static void *mkey_describe(const VcxObject *obj)
     return info;
 }
 
+static const VMStateDescription vmstate_mkey = {
+    .name = "vcx/mkey",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(context, VcxMkey),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+/* The layout comes from the kernel, but saved states have this much. */
+QEMU_BUILD_BUG_ON(sizeof_field(VcxMkey, context) != 64);
+
+static void mkey_save(VcxObject *obj, VcxStream *s)
+{
+    const VcxMkey *mkey = container_of(obj, VcxMkey, obj);
+
+    vcx_table_save(&mkey->table, s);
+    vcx_save_number(s, mkey->piece_memory);
+}
+
+/* Blank and refused writes take it too, so the table gives only a minimum. */
+static void load_piece_memory(VcxMkey *mkey, VcxStream *s)
+{
+    uint64_t extent = vcx_table_extent(&mkey->table);
+    uint32_t least = 0, most = 0, bytes;
+
+    if (mkey->mode == VCX_MKEY_MODE_KLM) {
+        least = extent ? piece_memory_for(mkey, extent) : 0;
+        most = piece_memory_for(mkey, mkey->table.size);
+    }
+    bytes = vcx_load_number(s, "the memory for a key's pieces", least, most);
+    if (vcx_load_ok(s)) {
+        take_piece_memory(mkey, bytes, vcx_load_errp(s));
+    }
+}
+
+/* Its PD need not exist, since a key does not hold it. */
+static void mkey_load(VcxObject *obj, VcxStream *s)
+{
+    VcxMkey *mkey = container_of(obj, VcxMkey, obj);
+    VcxFunction *fn = obj->fn;
+    uint8_t mkc[IFC_SIZE(mkc)];
+
+    memcpy(mkc, mkey->context, sizeof(mkc));
+    if (!vcx_load_ok(s) || !vcx_mkey_check_context(fn, mkc, vcx_load_errp(s))) {
+        return;
+    }
+    vcx_mkey_set_up(mkey, mkc);
+    if (vcx_require(s, fn->adapter->translation_memory <=
+                       fn->settings->quotas.translation_memory,
+                    "the keys' tables exceed max-translation-memory") &&
+        vcx_table_load(fn, &mkey->table, s)) {
+        load_piece_memory(mkey, s);
+    }
+}
+
 const VcxObjectClass vcx_mkey_class = {
     .kind = VCX_KIND_MKEY,
     .size = sizeof(VcxMkey),
     .finalize = mkey_finalize,
     .describe = mkey_describe,
+    .vmsd = &vmstate_mkey,
+    .save = mkey_save,
+    .load = mkey_load,
 };

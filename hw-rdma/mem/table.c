@@ -31,6 +31,24 @@ static size_t run_at(uint64_t offset, size_t len)
     return MIN(len, VCX_TABLE_CHUNK - offset % VCX_TABLE_CHUNK);
 }
 
+/* Makes the index reach @count chunks, and takes @extra bytes besides. */
+static bool grow(VcxFunction *fn, VcxTable *table, size_t count, uint64_t extra,
+                 Error **errp)
+{
+    uint64_t added = (count - table->chunk_count) * sizeof(*table->chunks);
+
+    if (!vcx_memory_take(fn->adapter, added + extra, errp)) {
+        return false;
+    }
+    if (added) {
+        table->chunks = g_renew(uint8_t *, table->chunks, count);
+    }
+    while (table->chunk_count < count) {
+        table->chunks[table->chunk_count++] = NULL;
+    }
+    return true;
+}
+
 /* Takes the memory for the chunks that a write will add. */
 static bool reserve(VcxFunction *fn, VcxTable *table, uint64_t offset,
                     const uint8_t *data, size_t len, Error **errp)
@@ -47,18 +65,7 @@ static bool reserve(VcxFunction *fn, VcxTable *table, uint64_t offset,
             count = MAX(count, index + 1);
         }
     }
-    needed += (count - table->chunk_count) * sizeof(*table->chunks);
-    if (!vcx_memory_take(fn->adapter, needed, errp)) {
-        return false;
-    }
-
-    if (count > table->chunk_count) {
-        table->chunks = g_renew(uint8_t *, table->chunks, count);
-    }
-    while (table->chunk_count < count) {
-        table->chunks[table->chunk_count++] = NULL;
-    }
-    return true;
+    return grow(fn, table, count, needed, errp);
 }
 
 static void write_run(VcxFunction *fn, VcxTable *table, uint64_t offset,
@@ -151,4 +158,65 @@ void vcx_table_destroy(VcxFunction *fn, VcxTable *table)
     }
     g_clear_pointer(&table->chunks, g_free);
     table->chunk_count = 0;
+}
+
+/*
+ * A saved table is the length of its index, which erasing does not shorten,
+ * and the number of chunks that hold something.  Each of those follows in
+ * rising order: its place in the index, and its bytes up to the table's end.
+ */
+static size_t saved_bytes(const VcxTable *table, uint64_t index)
+{
+    return MIN(VCX_TABLE_CHUNK, table->size - index * VCX_TABLE_CHUNK);
+}
+
+void vcx_table_save(const VcxTable *table, VcxStream *s)
+{
+    size_t filled = 0;
+
+    for (size_t i = 0; i < table->chunk_count; i++) {
+        filled += has_chunk(table, i);
+    }
+    vcx_save_number(s, table->chunk_count);
+    vcx_save_number(s, filled);
+    for (size_t i = 0; i < table->chunk_count; i++) {
+        if (has_chunk(table, i)) {
+            vcx_save_number(s, i);
+            vcx_save_bytes(s, table->chunks[i], saved_bytes(table, i));
+        }
+    }
+}
+
+static bool load_chunk(VcxFunction *fn, VcxTable *table, uint64_t index,
+                       VcxStream *s)
+{
+    uint8_t data[VCX_TABLE_CHUNK];
+    size_t len = saved_bytes(table, index);
+
+    return vcx_load_bytes(s, data, len) &&
+           vcx_require(s, !is_blank(table, data, len),
+                       "a chunk of a key's table holds nothing") &&
+           vcx_table_write(fn, table, index * VCX_TABLE_CHUNK, data, len,
+                           vcx_load_errp(s));
+}
+
+bool vcx_table_load(VcxFunction *fn, VcxTable *table, VcxStream *s)
+{
+    uint32_t count = vcx_load_number(s, "the length of a key's table", 0,
+                                     DIV_ROUND_UP(table->size,
+                                                  VCX_TABLE_CHUNK));
+    uint32_t left = vcx_load_number(s, "the number of a key's chunks", 0,
+                                    count);
+
+    if (!vcx_load_ok(s) || !grow(fn, table, count, 0, vcx_load_errp(s))) {
+        return false;
+    }
+    for (uint32_t index = 0; left; left--, index++) {
+        index = vcx_load_number(s, "the place of a key's chunk", index,
+                                count - left);
+        if (!load_chunk(fn, table, index, s)) {
+            return false;
+        }
+    }
+    return true;
 }

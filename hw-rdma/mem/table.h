@@ -13,6 +13,7 @@
 #include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/core/function.h"
 
+/* Saved states have chunks of this many bytes. */
 #define VCX_TABLE_CHUNK 4096
 
 typedef struct VcxTable {
@@ -43,5 +44,9 @@ const void *vcx_table_first(const VcxTable *table);
 uint64_t vcx_table_memory(const VcxTable *table);
 
 void vcx_table_destroy(VcxFunction *fn, VcxTable *table);
+
+void vcx_table_save(const VcxTable *table, VcxStream *s);
+/* Fills a table that has its size and its blank, and was never written. */
+bool vcx_table_load(VcxFunction *fn, VcxTable *table, VcxStream *s);
 
 #endif

@@ -100,3 +100,8 @@ VcxFaultRunList *qmp_query_vcx_fault_matches(const char *id, uint32_t number,
 {
     return unavailable(errp);
 }
+
+VcxReloadResult *qmp_x_vcx_reload(const char *id, Error **errp)
+{
+    return unavailable(errp);
+}

@@ -31,23 +31,19 @@ static GPtrArray *all_adapters(void)
     return adapters;
 }
 
-static const char *name_of(DeviceState *dev)
-{
-    return dev->id ?: dev->canonical_path;
-}
-
 VcxState *vcx_find_adapter(const char *id, Error **errp)
 {
     g_autoptr(GPtrArray) adapters = all_adapters();
     g_autoptr(GString) choices = g_string_new(NULL);
 
     for (unsigned i = 0; i < adapters->len; i++) {
-        DeviceState *dev = g_ptr_array_index(adapters, i);
+        VcxState *s = g_ptr_array_index(adapters, i);
 
-        if (!strcmp(id, name_of(dev)) || !strcmp(id, dev->canonical_path)) {
-            return VCX(dev);
+        if (!strcmp(id, vcx_name(s)) ||
+            !strcmp(id, DEVICE(s)->canonical_path)) {
+            return s;
         }
-        g_string_append_printf(choices, "%s%s", i ? ", " : "", name_of(dev));
+        g_string_append_printf(choices, "%s%s", i ? ", " : "", vcx_name(s));
     }
     error_set(errp, ERROR_CLASS_DEVICE_NOT_FOUND,
               "'%s' is not a vcx adapter; %s%s", id,
@@ -65,7 +61,7 @@ VcxInfoList *qmp_query_vcx(Error **errp)
         VcxState *s = g_ptr_array_index(adapters, i);
         VcxInfo *info = g_new0(VcxInfo, 1);
 
-        info->id = g_strdup(name_of(DEVICE(s)));
+        info->id = g_strdup(vcx_name(s));
         info->mac = qemu_mac_strdup_printf(s->conf.macaddr.a);
         info->memory = vcx_memory_used(&s->adapter);
         info->check = s->check;
@@ -131,4 +127,15 @@ void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
     }
     vcx_fw_rules_removed(&s->fw);
     vcx_port_rules_removed(&s->port);
+}
+
+VcxReloadResult *qmp_x_vcx_reload(const char *id, Error **errp)
+{
+    VcxState *s = vcx_find_adapter(id, errp);
+    VcxReloadResult result = { .reloaded = s && !s->port.unsent };
+
+    if (!s || (result.reloaded && !vcx_reload(s, errp))) {
+        return NULL;
+    }
+    return g_memdup2(&result, sizeof(result));
 }

@@ -123,6 +123,14 @@ void vcx_link_open(VcxLink *link, const VcxLinkOps *ops, NICConf *conf,
     qemu_format_nic_info_str(client(link), conf->macaddr.a);
 }
 
+void vcx_link_change_mac(VcxLink *link, const MACAddr *mac)
+{
+    MACAddr *own = &link->nic->conf->macaddr;
+
+    *own = *mac;
+    qemu_format_nic_info_str(client(link), own->a);
+}
+
 void vcx_link_close(VcxLink *link)
 {
     qemu_del_nic(link->nic);

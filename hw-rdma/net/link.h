@@ -38,6 +38,7 @@ typedef enum VcxLinkResult {
 void vcx_link_open(VcxLink *link, const VcxLinkOps *ops, NICConf *conf,
                    DeviceState *dev);
 void vcx_link_close(VcxLink *link);
+void vcx_link_change_mac(VcxLink *link, const MACAddr *mac);
 
 bool vcx_link_has_carrier(const VcxLink *link);
 

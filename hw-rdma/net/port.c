@@ -105,7 +105,7 @@ static bool link_survives(VcxPort *port)
 {
     VcxFate fate = vcx_fault_point(&port->adapter->faults, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_LINK,
-        .occasion = "a frame",
+        .occasion = VCX_OCCASION_FRAME,
     });
 
     vcx_port_break(port, &fate);

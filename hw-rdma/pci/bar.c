@@ -121,7 +121,7 @@ static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
     VcxEthSq *sq = qp ? NULL : vcx_find(&s->fn, VCX_KIND_SQ, number);
 
     if (qp && qp->has_sq && qp->sq.uar == uar) {
-        if (vcx_fw_survives(&s->fw, "a QP's doorbell")) {
+        if (vcx_fw_survives(&s->fw, VCX_OCCASION_QP_DOORBELL)) {
             vcx_qp_doorbell(qp);
         }
     } else if (sq && sq->wq.uar == uar) {

@@ -8,10 +8,10 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "qemu/cutils.h"
 #include "qemu/module.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
-#include "migration/blocker.h"
 #include "hw/rdma/vcx-compat.h"
 #include "hw/rdma/pci/vcx.h"
 #include "hw/rdma/roce/network.h"
@@ -62,8 +62,7 @@ static bool add_msix(PCIDevice *pci, Error **errp)
     return true;
 }
 
-/* Leaves all but the PCI function and the netdev as they are at power-on. */
-static void start_engines(VcxState *s)
+void vcx_start_engines(VcxState *s)
 {
     s->regs = (VcxRegisters) { };
     vcx_adapter_init(&s->adapter, DEVICE(s), &s->settings);
@@ -78,7 +77,7 @@ static void start_engines(VcxState *s)
     }
 }
 
-static void stop_engines(VcxState *s)
+void vcx_stop_engines(VcxState *s)
 {
     vcx_fw_reset(&s->fw);
     vcx_fw_destroy(&s->fw);
@@ -94,7 +93,10 @@ static void stop_engines(VcxState *s)
 
 void vcx_announce_fault(VcxState *s, VcxFault *fault)
 {
-    VcxFaultEvent event = { fault->rule->target, .occasion = "being added" };
+    VcxFaultEvent event = {
+        .target = fault->rule->target,
+        .occasion = VCX_OCCASION_BEING_ADDED,
+    };
     VcxFate fate;
 
     if (event.target == VCX_FAULT_TARGET_LINK) {
@@ -111,12 +113,12 @@ static void vcx_exit(PCIDevice *pci)
 {
     VcxState *s = VCX(pci);
 
-    stop_engines(s);
+    vcx_stop_engines(s);
     vcx_port_unplug(&s->port);
+    vmstate_unregister(VMSTATE_IF(s), &vmstate_vcx_identity, s);
     msix_unuse_all_vectors(pci);
     msix_uninit_exclusive_bar(pci);
     pcie_cap_exit(pci);
-    migrate_del_blocker(&s->migration_blocker);
 }
 
 static void vcx_realize(PCIDevice *pci, Error **errp)
@@ -127,17 +129,11 @@ static void vcx_realize(PCIDevice *pci, Error **errp)
         return;
     }
 
-    error_setg(&s->migration_blocker, "the vcx adapter cannot be migrated or "
-               "snapshotted: its keys and queues are not saved");
-    if (migrate_add_blocker(&s->migration_blocker, errp) < 0) {
-        return;
-    }
     pci_config_set_device_id(pci->config, s->is_virtual ?
                              s->settings.profile->vf_device_id :
                              s->settings.profile->device_id);
     if (!add_express(pci, errp) ||
         (!s->is_virtual && !add_gateway(pci, errp)) || !add_msix(pci, errp)) {
-        migrate_del_blocker(&s->migration_blocker);
         return;
     }
 
@@ -146,8 +142,10 @@ static void vcx_realize(PCIDevice *pci, Error **errp)
     pci_register_bar(pci, REGISTER_BAR, PCI_BASE_ADDRESS_SPACE_MEMORY |
                      PCI_BASE_ADDRESS_MEM_TYPE_64 |
                      PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
+    s->has_own_mac = !buffer_is_zero(&s->conf.macaddr, ETH_ALEN);
+    vmstate_register_any(VMSTATE_IF(s), &vmstate_vcx_identity, s);
     vcx_port_plug(&s->port, &s->conf, DEVICE(s));
-    start_engines(s);
+    vcx_start_engines(s);
     if (!vcx_arm_faults(s, errp)) {
         vcx_exit(pci);
         return;
@@ -202,6 +200,7 @@ static void vcx_class_init(ObjectClass *klass, VcxClassData *data)
 
     RESETTABLE_CLASS(klass)->phases.hold = vcx_reset_hold;
     dc->desc = "ConnectX-5 Ethernet and RDMA adapter";
+    dc->vmsd = &vmstate_vcx;
     vcx_add_properties(dc);
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
 }

@@ -172,9 +172,8 @@ bool vcx_apply_properties(VcxState *s, Error **errp)
         error_setg(errp, "'min-ack-timeout-ms' must be at most %u", UINT32_MAX);
         return false;
     }
-    s->settings.command_costs = vcx_timing_parse(s->firmware_timing ?:
-                                                                      "instant",
-                                                 errp);
+    s->settings.command_costs =
+        vcx_timing_parse(s->firmware_timing ?: VCX_DEFAULT_TIMING, errp);
     return s->settings.command_costs && apply_profile(s, errp) &&
            allow_hazards(s, errp);
 }

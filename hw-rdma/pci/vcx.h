@@ -49,10 +49,25 @@ struct VcxState {
     char *firmware_timing;
     bool check;
     char *allow_hazards;
-    Error *migration_blocker;
+    /* Otherwise it is random, and gives way to that of a saved state. */
+    bool has_own_mac;
 };
 
+#define VCX_DEFAULT_TIMING "instant"
+
 extern const MemoryRegionOps vcx_bar_ops;
+extern const VMStateDescription vmstate_vcx, vmstate_vcx_identity;
+
+static inline const char *vcx_name(VcxState *s)
+{
+    return DEVICE(s)->id ?: DEVICE(s)->canonical_path;
+}
+
+/* Leaves all but the PCI function and the netdev as they are at power-on. */
+void vcx_start_engines(VcxState *s);
+void vcx_stop_engines(VcxState *s);
+/* Saves the adapter and loads it again. */
+bool vcx_reload(VcxState *s, Error **errp);
 
 void vcx_add_properties(DeviceClass *dc);
 

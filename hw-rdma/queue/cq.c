@@ -297,10 +297,53 @@ static void *cq_describe(const VcxObject *obj)
     return info;
 }
 
+static const VMStateDescription vmstate_cq = {
+    .name = "vcx/cq",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(context, VcxCq),
+        VMSTATE_BOOL(ignore_overrun, VcxCq),
+        VMSTATE_UINT8(status, VcxCq),
+        VMSTATE_UINT8(arm_state, VcxCq),
+        VMSTATE_UINT8(arm_sequence, VcxCq),
+        VMSTATE_UINT8(answered_sequence, VcxCq),
+        VMSTATE_UINT32(producer, VcxCq),
+        VMSTATE_UINT32(consumer, VcxCq),
+        VMSTATE_UINT32(solicited, VcxCq),
+        VMSTATE_UINT32(producer_at_event, VcxCq),
+        VMSTATE_INT64(quiet_until, VcxCq),
+        VMSTATE_TIMER(event_timer, VcxCq),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static void cq_save(VcxObject *obj, VcxStream *s)
+{
+    VcxCq *cq = container_of(obj, VcxCq, obj);
+
+    vcx_ring_save(&cq->ring, s);
+    vcx_work_save(&cq->event_work, s);
+}
+
+static void cq_load(VcxObject *obj, VcxStream *s)
+{
+    VcxCq *cq = container_of(obj, VcxCq, obj);
+    uint32_t eq = IFC_GET(cqc, cq->context, c_eqn_or_apu_element);
+
+    cq->record = IFC_GET(cqc, cq->context, dbr_addr);
+    cq->uar = IFC_GET(cqc, cq->context, uar_page);
+    cq->eq = vcx_object_load_hold(obj, s, VCX_KIND_EQ, eq);
+    vcx_ring_load(obj->fn, &cq->ring, s, VCX_LOG_MAX_CQ_SIZE,
+                  ctz32(sizeof(VcxCqe)), ctz32(2 * sizeof(VcxCqe)));
+    vcx_work_load(&cq->event_work, s);
+}
+
 const VcxObjectClass vcx_cq_class = {
     .kind = VCX_KIND_CQ,
     .size = sizeof(VcxCq),
     .init = cq_init,
     .finalize = cq_finalize,
     .describe = cq_describe,
+    .vmsd = &vmstate_cq,
+    .save = cq_save,
+    .load = cq_load,
 };

@@ -142,9 +142,43 @@ void vcx_event_post_for_queue(VcxFunction *fn, uint8_t type, uint32_t number)
     });
 }
 
+static const VMStateDescription vmstate_eq = {
+    .name = "vcx/eq",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32(uar, VcxEq),
+        VMSTATE_UINT32(vector, VcxEq),
+        VMSTATE_UINT64(events, VcxEq),
+        VMSTATE_BOOL(ignore_overrun, VcxEq),
+        VMSTATE_UINT32(producer, VcxEq),
+        VMSTATE_UINT32(consumer, VcxEq),
+        VMSTATE_BOOL(armed, VcxEq),
+        VMSTATE_UINT32(state, VcxEq),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static void eq_save(VcxObject *obj, VcxStream *s)
+{
+    vcx_ring_save(&container_of(obj, VcxEq, obj)->ring, s);
+}
+
+static void eq_load(VcxObject *obj, VcxStream *s)
+{
+    VcxEq *eq = container_of(obj, VcxEq, obj);
+
+    vcx_require_range(s, "the vector", eq->vector, 0, VCX_VECTORS - 1);
+    vcx_require_range(s, "the state", eq->state, 0, VCX_RING_STATE__MAX - 1);
+    vcx_ring_load(obj->fn, &eq->ring, s, VCX_LOG_MAX_EQ_SIZE,
+                  ctz32(sizeof(VcxEqe)), ctz32(sizeof(VcxEqe)));
+    vcx_eq_subscribe(eq, eq->events);
+}
+
 const VcxObjectClass vcx_eq_class = {
     .kind = VCX_KIND_EQ,
     .size = sizeof(VcxEq),
     .finalize = eq_finalize,
     .describe = eq_describe,
+    .vmsd = &vmstate_eq,
+    .save = eq_save,
+    .load = eq_load,
 };

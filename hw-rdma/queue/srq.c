@@ -55,11 +55,46 @@ int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp)
     return found;
 }
 
+static const VMStateDescription vmstate_srq = {
+    .name = "vcx/srq",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(context, VcxSrq),
+        VMSTATE_UINT64(wq.record, VcxSrq),
+        VMSTATE_UINT32(pd, VcxSrq),
+        VMSTATE_UINT16(limit, VcxSrq),
+        VMSTATE_BOOL(failed, VcxSrq),
+        VMSTATE_UINT32(xrcd, VcxSrq),
+        VMSTATE_UINT32(user_index, VcxSrq),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static void srq_save(VcxObject *obj, VcxStream *s)
+{
+    vcx_rq_save(&container_of(obj, VcxSrq, obj)->wq, s);
+}
+
+static void srq_load(VcxObject *obj, VcxStream *s)
+{
+    VcxSrq *srq = container_of(obj, VcxSrq, obj);
+
+    vcx_rq_load(obj->fn, &srq->wq, s);
+    vcx_object_load_hold(obj, s, VCX_KIND_PD, srq->pd);
+    if (obj->class->kind == VCX_KIND_XRC_SRQ) {
+        vcx_object_load_hold(obj, s, VCX_KIND_XRCD, srq->xrcd);
+        srq->cq = vcx_object_load_hold(obj, s, VCX_KIND_CQ,
+                                       IFC_GET(xrc_srqc, srq->context, cqn));
+    }
+}
+
 const VcxObjectClass vcx_rmp_class = {
     .kind = VCX_KIND_RMP,
     .size = sizeof(VcxSrq),
     .init = srq_init,
     .finalize = srq_finalize,
+    .vmsd = &vmstate_srq,
+    .save = srq_save,
+    .load = srq_load,
 };
 
 const VcxObjectClass vcx_xrc_srq_class = {
@@ -67,4 +102,7 @@ const VcxObjectClass vcx_xrc_srq_class = {
     .size = sizeof(VcxSrq),
     .init = srq_init,
     .finalize = srq_finalize,
+    .vmsd = &vmstate_srq,
+    .save = srq_save,
+    .load = srq_load,
 };

@@ -188,3 +188,35 @@ void vcx_rq_load(VcxFunction *fn, VcxRecvQueue *rq, VcxStream *s)
     vcx_ring_load(fn, &rq->ring, s, VCX_LOG_MAX_WQ_SIZE, VCX_LOG_OCTOWORD,
                   ctz32(VCX_MAX_RECV_WQE));
 }
+
+const VMStateDescription vmstate_vcx_segment = {
+    .name = "vcx/segment",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32(length, VcxSegment),
+        VMSTATE_UINT32(key, VcxSegment),
+        VMSTATE_UINT64(addr, VcxSegment),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+void vcx_scatter_list_save(const VcxSgl *sgl, VcxStream *s)
+{
+    vcx_save_number(s, sgl->count);
+    for (unsigned i = 0; i < sgl->count; i++) {
+        vcx_save_fields(s, &vmstate_vcx_segment, &sgl->segments[i]);
+    }
+}
+
+void vcx_scatter_list_load(VcxRecvWqe *wqe, VcxStream *s)
+{
+    wqe->sgl = (VcxSgl) {
+        .segments = wqe->segments,
+        .count = vcx_load_number(s, "the number of a receive's segments", 0,
+                                 ARRAY_SIZE(wqe->segments)),
+    };
+    for (unsigned i = 0; i < wqe->sgl.count; i++) {
+        wqe->segments[i] = (VcxSegment) { };
+        vcx_load_fields(s, &vmstate_vcx_segment, &wqe->segments[i]);
+        wqe->sgl.length += wqe->segments[i].length;
+    }
+}

@@ -89,4 +89,10 @@ void vcx_sq_load(VcxFunction *fn, VcxSendQueue *sq, VcxStream *s);
 void vcx_rq_save(const VcxRecvQueue *rq, VcxStream *s);
 void vcx_rq_load(VcxFunction *fn, VcxRecvQueue *rq, VcxStream *s);
 
+extern const VMStateDescription vmstate_vcx_segment;
+
+/* These are for a receive's list, which has no inline data. */
+void vcx_scatter_list_save(const VcxSgl *sgl, VcxStream *s);
+void vcx_scatter_list_load(VcxRecvWqe *wqe, VcxStream *s);
+
 #endif

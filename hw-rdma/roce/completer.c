@@ -180,7 +180,7 @@ static void fail_for_page(VcxQp *qp, const VcxPageFault *fault)
 
     vcx_page_fault_blame(fault, &err);
     QTAILQ_FOREACH(request, &qp->requester.requests, link) {
-        if (request->psn <= fault->psn && fault->psn < request->end_psn) {
+        if (vcx_request_has_psn(request, fault->psn)) {
             VcxMkeyAccess right = vcx_request_reads(request) ?
                                   VCX_MKEY_ACCESS_LOCAL_WRITE :
                                   VCX_MKEY_ACCESS_LOCAL_READ;
@@ -442,17 +442,21 @@ static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
 {
     VcxRequest *request = QTAILQ_FIRST(&qp->requester.requests);
     bool is_atomic = packet->traits & VCX_PKT_ATOMIC_ACK;
-    uint64_t offset = (psn - request->psn) * qp->mtu;
-    size_t expected = MIN(request->sgl.length - offset, qp->mtu);
+    unsigned answers = is_atomic ? VCX_PKT_ATOMIC : VCX_PKT_READ;
     uint64_t result = qp->roce->atomics_in_host_order ?
                       cpu_to_le64(packet->original) :
                       cpu_to_be64(packet->original);
+    size_t expected;
 
-    if (!(request->message.traits & (is_atomic ? VCX_PKT_ATOMIC
-                                               : VCX_PKT_READ))) {
+    if (!request || !request->executed || !vcx_request_has_psn(request, psn) ||
+        !(request->message.traits & answers)) {
         give_up_because(qp, VCX_SYNDROME_BAD_RESPONSE,
                         "the response does not fit the request");
-    } else if (packet->length != (is_atomic ? 0 : expected)) {
+        return;
+    }
+    expected = MIN(request->sgl.length - (psn - request->psn) * qp->mtu,
+                   qp->mtu);
+    if (packet->length != (is_atomic ? 0 : expected)) {
         give_up_because(qp, VCX_SYNDROME_LOCAL_LENGTH, "the response has the "
                         "wrong length; do both QPs have the same path MTU?");
     } else {

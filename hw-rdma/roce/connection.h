@@ -94,4 +94,9 @@ void vcx_reply_repeat(VcxConnection *conn, const VcxPacket *request,
 /* Sends an acknowledgement that is due now, before the QP goes away. */
 void vcx_reply_finish(VcxConnection *conn);
 
+/* connection-state.c */
+
+void vcx_connection_save(VcxConnection *conn, VcxStream *s);
+void vcx_connection_load(VcxConnection *conn, VcxStream *s);
+
 #endif

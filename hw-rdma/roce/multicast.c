@@ -105,3 +105,55 @@ void vcx_multicast_reset(VcxRoce *roce)
 {
     g_clear_pointer(&roce->groups, g_tree_destroy);
 }
+
+static gboolean save_group(gpointer gid, gpointer value, gpointer opaque)
+{
+    const Group *group = value;
+    VcxStream *s = opaque;
+
+    vcx_save_bytes(s, gid, VCX_GID_SIZE);
+    vcx_save_number(s, group->members->len);
+    for (unsigned i = 0; i < group->members->len; i++) {
+        const VcxQp *qp = g_ptr_array_index(group->members, i);
+
+        vcx_save_number(s, qp->obj.number);
+    }
+    return false;
+}
+
+void vcx_multicast_save(VcxRoce *roce, VcxStream *s)
+{
+    vcx_save_number(s, group_count(roce));
+    if (roce->groups) {
+        g_tree_foreach(roce->groups, save_group, s);
+    }
+}
+
+static void load_group(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s)
+{
+    uint8_t gid[VCX_GID_SIZE];
+    unsigned left;
+
+    vcx_load_bytes(s, gid, sizeof(gid));
+    left = vcx_load_number(s, "the size of a multicast group", 1,
+                           capacity->group_members);
+    while (left-- && vcx_load_ok(s)) {
+        VcxQp *qp = vcx_roce_load_qp(roce, s);
+
+        vcx_require(s, qp && qp->transport->joins_groups &&
+                    vcx_gid_is_multicast(gid) &&
+                    vcx_multicast_join(qp, gid, capacity),
+                    "a QP cannot join its multicast group");
+    }
+}
+
+void vcx_multicast_load(VcxRoce *roce, const VcxCapacity *capacity,
+                        VcxStream *s)
+{
+    unsigned left = vcx_load_number(s, "the number of multicast groups", 0,
+                                    BIT(capacity->log_groups));
+
+    while (left-- && vcx_load_ok(s)) {
+        load_group(roce, capacity, s);
+    }
+}

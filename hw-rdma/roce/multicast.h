@@ -20,4 +20,8 @@ void vcx_multicast_reset(VcxRoce *roce);
 /* Returns the QPs in a group, or NULL if there are none. */
 const GPtrArray *vcx_multicast_members(VcxRoce *roce, const uint8_t *gid);
 
+void vcx_multicast_save(VcxRoce *roce, VcxStream *s);
+void vcx_multicast_load(VcxRoce *roce, const VcxCapacity *capacity,
+                        VcxStream *s);
+
 #endif

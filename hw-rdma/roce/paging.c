@@ -191,7 +191,7 @@ void vcx_paging_resume(VcxFunction *fn, uint32_t token, bool unresolved)
     fate = vcx_fault_point(&fn->adapter->faults, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_PAGE,
         .qp = qp->obj.number,
-        .occasion = "a page fault",
+        .occasion = VCX_OCCASION_PAGE_FAULT,
     });
     if (fate.fails) {
         vcx_errors_add(&fn->adapter->errors, fate.rule,
@@ -218,4 +218,36 @@ void vcx_page_fault_destroy(VcxPageFault *fault)
 {
     timer_del(&fault->timer);
     g_free(fault->cause);
+}
+
+static const VMStateDescription vmstate_page_fault = {
+    .name = "vcx/page-fault",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32(type, VcxPageFault),
+        VMSTATE_UINT32(token, VcxPageFault),
+        VMSTATE_UINT64(psn, VcxPageFault),
+        VMSTATE_BOOL(unresolved, VcxPageFault),
+        VMSTATE_TIMER(timer, VcxPageFault),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+void vcx_page_fault_save(const VcxPageFault *fault, VcxStream *s)
+{
+    vcx_save_number(s, fault->state);
+    if (fault->state != VCX_PAGE_FAULT_NONE) {
+        vcx_save_fields(s, &vmstate_page_fault, fault);
+        vcx_save_text(s, fault->cause);
+    }
+}
+
+void vcx_page_fault_load(VcxPageFault *fault, VcxStream *s)
+{
+    fault->state = vcx_load_number(s, "the state of a page fault",
+                                   VCX_PAGE_FAULT_NONE, VCX_PAGE_FAULT_FAILED);
+    if (fault->state != VCX_PAGE_FAULT_NONE) {
+        vcx_load_fields(s, &vmstate_page_fault, fault);
+        fault->cause = vcx_load_text(s);
+        vcx_require(s, fault->cause, "a page fault has no cause");
+    }
 }

@@ -79,4 +79,7 @@ bool vcx_paging_holds_up(VcxConnection *conn, uint64_t psn, Error **errp);
 /* Takes the driver's answer, which may come after the QP has moved on. */
 void vcx_paging_resume(VcxFunction *fn, uint32_t token, bool unresolved);
 
+void vcx_page_fault_save(const VcxPageFault *fault, VcxStream *s);
+void vcx_page_fault_load(VcxPageFault *fault, VcxStream *s);
+
 #endif

@@ -85,13 +85,23 @@ const VcxObjectClass vcx_qp_class = {
     .init = qp_init,
     .finalize = qp_finalize,
     .describe = vcx_qp_describe,
+    .save = vcx_qp_save,
+    .load = vcx_qp_load,
 };
 
 bool vcx_qp_set_up(VcxQp *qp, const uint8_t *qpc)
 {
     memcpy(qp->context, qpc, sizeof(qp->context));
     qp->transport = vcx_transport_find(QPC_GET(qp, st));
-    return qp->transport;
+    if (!qp->transport) {
+        return false;
+    }
+    qp->has_sq = !QPC_GET(qp, no_sq);
+    qp->has_rq = vcx_qp_receives(qp) && !vcx_qp_uses_srq(qp);
+    qp->sq.record = qp->rq.record = QPC_GET(qp, dbr_addr);
+    qp->sq.uar = QPC_GET(qp, uar_page);
+    qp->rq.signatures = QPC_GET(qp, wq_signature);
+    return true;
 }
 
 void vcx_qp_query(const VcxQp *qp, uint8_t *qpc)
@@ -108,13 +118,14 @@ void vcx_qp_query(const VcxQp *qp, uint8_t *qpc)
     IFC_SET(qpc, qpc, sw_rq_counter, qp->rq.posted);
 }
 
-static void decode_context(VcxQp *qp)
+void vcx_qp_decode_context(VcxQp *qp)
 {
     const uint8_t *ads = IFC_ADDR(qpc, qp->context, primary_address_path);
     VcxConnection *conn = &qp->connection;
 
     qp->domain = (VcxDomain) { QPC_GET(qp, pd), qp->obj.number };
-    qp->mtu = vcx_mtu_bytes(QPC_GET(qp, mtu));
+    /* Until the QP is ready to receive, nothing has checked this. */
+    qp->mtu = MIN(vcx_mtu_bytes(QPC_GET(qp, mtu)), ROCE_MAX_PAYLOAD);
     conn->remote_qpn = QPC_GET(qp, remote_qpn);
     conn->path = (VcxPath) {
         .gid_index = IFC_GET(ads, ads, src_addr_index),
@@ -169,7 +180,7 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
     uint8_t old = qp->state;
 
     trace_vcx_qp_state(qp->obj.number, old, state);
-    decode_context(qp);
+    vcx_qp_decode_context(qp);
     qp->state = state;
     choose_lanes(qp);
     if (state == old) {

@@ -51,6 +51,18 @@ struct VcxQp {
 
 #define QPC_GET(qp, field) IFC_GET(qpc, (qp)->context, field)
 
+/* An XRC QP names a dummy SRQ; each message says which to use. */
+static inline bool vcx_qp_receives(const VcxQp *qp)
+{
+    return QPC_GET(qp, rq_type) != VCX_RQ_TYPE_NONE &&
+           !qp->transport->choose_srq;
+}
+
+static inline bool vcx_qp_uses_srq(const VcxQp *qp)
+{
+    return vcx_qp_receives(qp) && QPC_GET(qp, rq_type) == VCX_RQ_TYPE_SRQ;
+}
+
 /* @code is one of MLX5_QPC_MTU_*. */
 static inline uint32_t vcx_mtu_bytes(unsigned code)
 {
@@ -85,6 +97,7 @@ extern const VcxObjectClass vcx_qp_class;
 /* Fails if @qpc names a transport that we lack. */
 bool vcx_qp_set_up(VcxQp *qp, const uint8_t *qpc);
 
+void vcx_qp_decode_context(VcxQp *qp);
 /* Takes up a changed context, and the state that goes with it. */
 void vcx_qp_set_state(VcxQp *qp, uint8_t state);
 /* Fills in a context as QUERY_QP gives it. */
@@ -112,6 +125,13 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
 
 /* Returns NULL, having said why, if @qp is NULL or does not take the packet. */
 VcxConnection *vcx_qp_admit(VcxRoce *roce, VcxQp *qp, const VcxPacket *packet);
+
+/* qp-state.c */
+
+void vcx_qp_save(VcxObject *obj, VcxStream *s);
+void vcx_qp_load(VcxObject *obj, VcxStream *s);
+/* Reads a QP's number.  Returns NULL, failing the load, if there is none. */
+VcxQp *vcx_roce_load_qp(VcxRoce *roce, VcxStream *s);
 
 /* describe.c */
 void *vcx_qp_describe(const VcxObject *obj);

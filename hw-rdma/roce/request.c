@@ -74,10 +74,10 @@ static size_t decode_headers(VcxQp *qp, VcxRequest *request)
     return at;
 }
 
-static bool check_length(VcxQp *qp, const VcxRequest *request, Error **errp)
+static bool check_length(const VcxRequest *request, uint64_t limit,
+                         Error **errp)
 {
     uint64_t length = request->sgl.length;
-    uint64_t limit = qp->transport->longest_message(qp);
 
     if (length > limit) {
         error_setg(errp, "%" PRIu64 " bytes exceed the limit of %" PRIu64,
@@ -126,8 +126,7 @@ static void pass_fault_point(VcxQp *qp, VcxRequest *request)
     }
 }
 
-/* Changes nothing but @request. */
-static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
+static VcxSyndrome parse(VcxQp *qp, VcxRequest *request, Error **errp)
 {
     const OpcodeInfo *info = opcode_info(request->opcode);
     size_t data_start;
@@ -152,10 +151,21 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
                               request->size - data_start, errp)) {
         return VCX_SYNDROME_LOCAL_OPERATION;
     }
-    if (!check_length(qp, request, errp)) {
+    return VCX_SYNDROME_NONE;
+}
+
+VcxSyndrome vcx_request_decode(VcxQp *qp, VcxRequest *request, uint64_t limit,
+                               Error **errp)
+{
+    VcxSyndrome syndrome = parse(qp, request, errp);
+
+    if (syndrome || !request->message.traits) {
+        return syndrome;
+    }
+    if (!check_length(request, limit, errp)) {
         return VCX_SYNDROME_LOCAL_LENGTH;
     }
-    if (info->traits & VCX_PKT_ATOMIC) {
+    if (request->message.traits & VCX_PKT_ATOMIC) {
         /* Any more room is left alone. */
         request->sgl.length = sizeof(uint64_t);
     }
@@ -164,7 +174,15 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
     return VCX_SYNDROME_NONE;
 }
 
-static VcxRequest *request_new(VcxQp *qp, const VcxSendWqe *wqe)
+static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
+{
+    const VcxTransport *transport = qp->transport;
+    uint64_t limit = transport->requests ? transport->longest_message(qp) : 0;
+
+    return vcx_request_decode(qp, request, limit, errp);
+}
+
+VcxRequest *vcx_request_new(VcxQp *qp, const VcxSendWqe *wqe)
 {
     size_t segments = wqe->size / VCX_OCTOWORD;
     VcxRequest *request = g_malloc(VCX_REQUEST_MEMORY(wqe->size));
@@ -186,11 +204,26 @@ VcxRequest *vcx_request_peek(VcxQp *qp, VcxSendQueue *sq)
 {
     QEMU_UNINITIALIZED VcxSendWqe wqe;
     bool is_whole = vcx_sq_read(sq, qp->obj.number, &wqe, NULL);
-    VcxRequest *request = request_new(qp, &wqe);
+    VcxRequest *request = vcx_request_new(qp, &wqe);
 
     request->failure = vcx_failure(is_whole ? decode(qp, request, NULL)
                                             : VCX_SYNDROME_LOCAL_OPERATION);
     return request;
+}
+
+bool vcx_request_enlist(VcxQp *qp, VcxRequest *request, bool takes_memory,
+                        Error **errp)
+{
+    size_t memory = VCX_REQUEST_MEMORY(request->size) + VCX_ALLOCATION_OVERHEAD;
+
+    if (takes_memory && !vcx_memory_take(qp->obj.fn->adapter, memory, errp)) {
+        return false;
+    }
+    request->memory = takes_memory ? memory : 0;
+    QTAILQ_INSERT_TAIL(&qp->requester.requests, request, link);
+    qp->requester.request_count++;
+    qp->roce->request_count++;
+    return true;
 }
 
 VcxRequest *vcx_request_fetch(VcxQp *qp)
@@ -199,7 +232,7 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
     QEMU_UNINITIALIZED VcxSendWqe wqe;
     bool fetched = vcx_sq_fetch(qp->obj.fn, &qp->sq, qp->obj.number, &wqe,
                                 &err);
-    VcxRequest *request = request_new(qp, &wqe);
+    VcxRequest *request = vcx_request_new(qp, &wqe);
 
     if (qp->state == MLX5_QPC_STATE_RTS) {
         VcxSyndrome syndrome = fetched ? decode(qp, request, &err)
@@ -214,14 +247,7 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
         request->failure = vcx_failure(VCX_SYNDROME_FLUSHED);
     }
     error_free(err);
-    /* One is part of the QP's own size, so that a QP can always proceed. */
-    if (qp->requester.request_count++) {
-        request->memory = VCX_REQUEST_MEMORY(wqe.size) +
-                          VCX_ALLOCATION_OVERHEAD;
-        vcx_memory_take(qp->obj.fn->adapter, request->memory, &error_abort);
-    }
-    QTAILQ_INSERT_TAIL(&qp->requester.requests, request, link);
-    qp->roce->request_count++;
+    vcx_request_enlist(qp, request, qp->requester.request_count, &error_abort);
     VCX_OBSERVE(qp->obj.fn, fetched, qp, request);
     return request;
 }

@@ -43,6 +43,14 @@ typedef struct VcxRequest {
 #define VCX_MAX_REQUEST_MEMORY \
     (VCX_REQUEST_MEMORY(VCX_MAX_SEND_WQE) + VCX_ALLOCATION_OVERHEAD)
 
+VcxRequest *vcx_request_new(VcxQp *qp, const VcxSendWqe *wqe);
+/* Changes nothing but @request, whose message may have @limit bytes. */
+VcxSyndrome vcx_request_decode(VcxQp *qp, VcxRequest *request, uint64_t limit,
+                               Error **errp);
+/* One request is part of the QP's own size, so that a QP can always proceed. */
+bool vcx_request_enlist(VcxQp *qp, VcxRequest *request, bool takes_memory,
+                        Error **errp);
+
 /* Unless the QP has no request, there must be memory for the largest. */
 VcxRequest *vcx_request_fetch(VcxQp *qp);
 
@@ -64,6 +72,11 @@ static inline bool vcx_request_reads(const VcxRequest *request)
     return request->message.traits & (VCX_PKT_READ | VCX_PKT_ATOMIC);
 }
 
+static inline bool vcx_request_has_psn(const VcxRequest *request, uint64_t psn)
+{
+    return request->psn <= psn && psn < request->end_psn;
+}
+
 static inline unsigned vcx_request_fence(const VcxRequest *request)
 {
     return FIELD_EX8(request->flags, VCX_CONTROL, FENCE);
@@ -77,5 +90,11 @@ static inline VcxUmr vcx_request_umr(const VcxRequest *request)
 /* Steps over a segment; one that the WQE lacks reads as zeros. */
 const void *vcx_request_segment(const VcxRequest *request, size_t *at,
                                 size_t size);
+
+/* request-state.c */
+
+void vcx_request_save(const VcxRequest *request, VcxStream *s);
+/* Returns one that is on no list, or NULL. */
+VcxRequest *vcx_request_load(VcxQp *qp, VcxStream *s);
 
 #endif

@@ -13,8 +13,6 @@
 #define WINDOW                  128
 #define LOG_MAX_ACK_INTERVAL    5
 
-/* Fetched WQEs, of which local ones take up none of the window. */
-#define MAX_REQUESTS            (2 * WINDOW)
 
 static bool is_oldest(VcxQp *qp, const VcxRequest *request)
 {
@@ -174,11 +172,26 @@ static unsigned window_for(VcxQp *qp, const VcxRequest *request)
                                                   : WINDOW;
 }
 
+/* Only a saved state that was tampered with can lead here. */
+static void fail_astray(VcxQp *qp, VcxRequest *request)
+{
+    Error *err = NULL;
+
+    error_setg(&err, "its PSNs do not follow on from the QP's");
+    vcx_request_fail(qp, request, vcx_failure(VCX_SYNDROME_LOCAL_OPERATION),
+                     err);
+    error_free(err);
+}
+
 static bool transmit(VcxQp *qp, VcxRequest *request)
 {
     VcxRequester *requester = &qp->requester;
     uint64_t unacked = requester->next_psn - requester->unacked_psn;
 
+    if (!vcx_request_has_psn(request, requester->next_psn)) {
+        fail_astray(qp, request);
+        return true;
+    }
     if (unacked >= window_for(qp, request) ||
         !vcx_roce_may_send(qp, &request->message, &requester->work)) {
         return false;
@@ -196,7 +209,7 @@ static bool has_room_to_fetch(VcxQp *qp)
 {
     unsigned own = qp->requester.request_count;
 
-    return !own || (own < MAX_REQUESTS &&
+    return !own || (own < VCX_MAX_REQUESTS &&
                     qp->roce->request_count < VCX_MAX_FETCHED_WQES &&
                     vcx_memory_has_room(qp->obj.fn->adapter,
                                         VCX_MAX_REQUEST_MEMORY, NULL));

@@ -13,6 +13,8 @@
 #include "hw/rdma/roce/timeout.h"
 
 #define VCX_RNR_RETRY_FOREVER 7
+/* Fetched WQEs: twice the window, of which local ones take up none. */
+#define VCX_MAX_REQUESTS 256
 
 typedef struct VcxRequester {
     VcxWork work;

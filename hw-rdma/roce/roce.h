@@ -36,4 +36,9 @@ void vcx_roce_reset(VcxRoce *roce);
 /* Has the QP's receive queue flushed now and then, until it is stopped. */
 void vcx_roce_poll_failed(VcxRoce *roce, VcxQp *qp);
 
+/* roce-state.c; these come after the QPs */
+
+void vcx_roce_save(VcxRoce *roce, VcxStream *s);
+void vcx_roce_load(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s);
+
 #endif

@@ -23,6 +23,8 @@
 
 /* When many waits end in a row, one walk along the line serves several. */
 #define BATCH_NS        SCALE_MS
+/* Some 36 years. */
+#define LATEST_NS       (INT64_MAX / 8)
 
 static int64_t clock_read(const VcxAckClock *clock)
 {
@@ -140,4 +142,64 @@ void vcx_ack_clock_reset(VcxAckClock *clock)
 {
     timer_del(&clock->timer);
     clock->deadline = clock->tick_end = VCX_NEVER;
+}
+
+static const VMStateDescription vmstate_clock = {
+    .name = "vcx/ack-clock",
+    .fields = (const VMStateField[]) {
+        VMSTATE_INT64(deadline, VcxAckClock),
+        VMSTATE_INT64(lag, VcxAckClock),
+        VMSTATE_INT64(tick_start, VcxAckClock),
+        VMSTATE_INT64(tick_end, VcxAckClock),
+        VMSTATE_TIMER(timer, VcxAckClock),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static const VMStateDescription vmstate_wait = {
+    .name = "vcx/ack-wait",
+    .fields = (const VMStateField[]) {
+        VMSTATE_INT64(since, VcxAckWait),
+        VMSTATE_INT64(timeout, VcxAckWait),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+/* A sum that overflowed could make the clock tick without end. */
+static bool is_time(int64_t time)
+{
+    return time >= 0 && time < LATEST_NS;
+}
+
+static bool is_time_or_never(int64_t time)
+{
+    return is_time(time) || time == VCX_NEVER;
+}
+
+void vcx_ack_clock_save(const VcxAckClock *clock, VcxStream *s)
+{
+    vcx_save_fields(s, &vmstate_clock, clock);
+}
+
+void vcx_ack_clock_load(VcxAckClock *clock, VcxStream *s)
+{
+    vcx_load_fields(s, &vmstate_clock, clock);
+    vcx_require(s, is_time_or_never(clock->deadline) && is_time(clock->lag) &&
+                is_time(clock->tick_start) && is_time_or_never(clock->tick_end),
+                "the clock for time-outs is out of range");
+}
+
+void vcx_ack_wait_save(const VcxAckWait *wait, VcxStream *s)
+{
+    vcx_save_fields(s, &vmstate_wait, wait);
+}
+
+void vcx_ack_wait_load(VcxAckClock *clock, VcxAckWait *wait, VcxStream *s)
+{
+    vcx_load_fields(s, &vmstate_wait, wait);
+    vcx_require(s, is_time(wait->since) && is_time_or_never(wait->timeout),
+                "a QP's time-out is out of range");
+    if (vcx_require(s, !QTAILQ_IN_USE(wait, link), "a QP waits twice")) {
+        QTAILQ_INSERT_TAIL(&clock->line, wait, link);
+    }
 }

@@ -49,4 +49,11 @@ void vcx_ack_wait_begin(VcxAckClock *clock, VcxAckWait *wait, int64_t timeout);
 void vcx_ack_wait_served(VcxAckClock *clock, VcxAckWait *wait);
 void vcx_ack_wait_end(VcxAckClock *clock, VcxAckWait *wait);
 
+/* The line is left to the caller, who knows whose waits they are. */
+void vcx_ack_clock_save(const VcxAckClock *clock, VcxStream *s);
+void vcx_ack_clock_load(VcxAckClock *clock, VcxStream *s);
+void vcx_ack_wait_save(const VcxAckWait *wait, VcxStream *s);
+/* Puts @wait at the end of the line. */
+void vcx_ack_wait_load(VcxAckClock *clock, VcxAckWait *wait, VcxStream *s);
+
 #endif

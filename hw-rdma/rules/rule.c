@@ -332,7 +332,14 @@ char *vcx_rule_format(const VcxFaultRule *rule)
 
 char *vcx_event_format(const VcxFaultEvent *event)
 {
-    GString *text = g_string_new(event->occasion);
+    static const char *const occasions[VCX_OCCASION__MAX] = {
+        [VCX_OCCASION_BEING_ADDED] = "being added",
+        [VCX_OCCASION_FRAME] = "a frame",
+        [VCX_OCCASION_COMMAND_DOORBELL] = "the command queue's doorbell",
+        [VCX_OCCASION_QP_DOORBELL] = "a QP's doorbell",
+        [VCX_OCCASION_PAGE_FAULT] = "a page fault",
+    };
+    GString *text = g_string_new(occasions[event->occasion]);
 
     switch (event->target) {
     case VCX_FAULT_TARGET_CMD:

@@ -17,4 +17,9 @@ char *vcx_rule_format(const VcxFaultRule *rule);
 /* Says in words what a rule has hit. */
 char *vcx_event_format(const VcxFaultEvent *event);
 
+/* state.c */
+
+void vcx_faults_save(VcxFaults *faults, VcxStream *s);
+void vcx_faults_load(VcxFaults *faults, VcxStream *s);
+
 #endif

@@ -1,0 +1,67 @@
+/*
+ * vcx: saving what a function's QPs share
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/roce/multicast.h"
+
+static const VMStateDescription vmstate_roce = {
+    .name = "vcx/roce",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(atomics_in_host_order, VcxRoce),
+        VMSTATE_STRUCT(umrs, VcxRoce, 0, vmstate_vcx_tally, VcxTally),
+        VMSTATE_UINT64(page_faults, VcxRoce),
+        VMSTATE_TIMER(flush_timer, VcxRoce),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static void save_line(VcxRoce *roce, VcxStream *s)
+{
+    const VcxAckWait *wait;
+
+    QTAILQ_FOREACH(wait, &roce->ack_clock.line, link) {
+        const VcxQp *qp = container_of(wait, VcxQp, requester.ack_wait);
+
+        vcx_save_number(s, true);
+        vcx_save_number(s, qp->obj.number);
+        vcx_ack_wait_save(wait, s);
+    }
+    vcx_save_number(s, false);
+}
+
+static void load_line(VcxRoce *roce, VcxStream *s)
+{
+    VcxQp *qp;
+
+    while (vcx_load_flag(s) && (qp = vcx_roce_load_qp(roce, s))) {
+        vcx_ack_wait_load(&roce->ack_clock, &qp->requester.ack_wait, s);
+    }
+}
+
+void vcx_roce_save(VcxRoce *roce, VcxStream *s)
+{
+    vcx_save_fields(s, &vmstate_roce, roce);
+    vcx_save_number(s, roce->gsi != NULL);
+    if (roce->gsi) {
+        vcx_save_number(s, roce->gsi->obj.number);
+    }
+    vcx_ack_clock_save(&roce->ack_clock, s);
+    save_line(roce, s);
+    vcx_multicast_save(roce, s);
+}
+
+void vcx_roce_load(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s)
+{
+    vcx_load_fields(s, &vmstate_roce, roce);
+    if (vcx_load_flag(s)) {
+        roce->gsi = vcx_roce_load_qp(roce, s);
+        vcx_require(s, roce->gsi && roce->gsi->transport->is_gsi,
+                    "QP 1 is of the wrong service");
+    }
+    vcx_ack_clock_load(&roce->ack_clock, s);
+    load_line(roce, s);
+    vcx_multicast_load(roce, capacity, s);
+}
