@@ -46,7 +46,7 @@ static void test_init_segment(void)
 static void test_health_and_clock(Adapter *a)
 {
     uint32_t count = reg_read(a, A_VCX_HEALTH_COUNTER);
-    int64_t now = qtest_clock_step(a->qts, 5000000000);
+    int64_t now = clock_step(a, 5000000000);
 
     g_assert_cmpuint(count, !=, 0);
     g_assert_cmpuint(reg_read(a, A_VCX_HEALTH_COUNTER), !=, count);
@@ -337,16 +337,6 @@ static void test_bus_mastering_off(Adapter *a)
     expect_log(a, "cannot read 64 bytes");
 }
 
-static void test_migration_is_blocked(Adapter *a)
-{
-    g_autoptr(QDict) error = qtest_qmp_assert_failure_ref(
-        a->qts, "{ 'execute': 'migrate', 'arguments': "
-        "{ 'uri': 'file:/dev/null' } }");
-
-    g_assert_nonnull(strstr(qdict_get_str(error, "desc"),
-                            "the vcx adapter cannot be migrated"));
-}
-
 static void test_plug_and_unplug(void)
 {
     QTestState *qts = qtest_init("-machine pc -nodefaults -device vcx");
@@ -384,7 +374,6 @@ int main(int argc, char **argv)
     add_adapter_test("function/system-reset", test_system_reset, NULL);
     add_adapter_test("function/bad-access", test_bad_register_access, NULL);
     add_adapter_test("function/no-bus-mastering", test_bus_mastering_off, NULL);
-    add_adapter_test("function/migration", test_migration_is_blocked, NULL);
     qtest_add_func("function/plug-and-unplug", test_plug_and_unplug);
     qtest_add_func("command/order", test_order);
     add_adapter_test("command/unknown", test_unknown_command, NULL);

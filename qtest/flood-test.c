@@ -275,7 +275,7 @@ static void test_reset(Adapter *a)
     qtest_system_reset(a->qts);
     expect_standstill(a, &flood);
     g_assert_cmpuint(memory_used(a), ==, 0);
-    qtest_clock_step(a->qts, 2 * NANOSECONDS_PER_SECOND);
+    clock_step(a, 2 * NANOSECONDS_PER_SECOND);
     g_assert_false(cmd_is_done(a, 1));
 }
 
@@ -286,7 +286,7 @@ static void test_unplug(Adapter *a)
     clutter(a, &flood);
     qpci_unplug_acpi_device_test(a->qts, "vcx0", PCI_SLOT(a->pci->devfn));
     expect_standstill(a, &flood);
-    qtest_clock_step(a->qts, 2 * NANOSECONDS_PER_SECOND);
+    clock_step(a, 2 * NANOSECONDS_PER_SECOND);
     g_assert_false(cmd_is_done(a, 1));
 }
 

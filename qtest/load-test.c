@@ -113,7 +113,7 @@ static void test_waiting_for_the_wire(Adapter *a)
         qps[i] = wired_qp(&v, (QpOptions) { });
         post_send(&qps[i], &region, WINDOW * QP_MTU);
     }
-    qtest_clock_step(a->qts, STALL_NS - 1);
+    clock_step(a, STALL_NS - 1);
 
     for (int i = 0; i < QPS * WINDOW; i++) {
         Sent sent = take_packet(a);
@@ -144,7 +144,7 @@ static void test_wire_that_takes_nothing(Adapter *a)
     post_send(&patient, NULL, 0);
     post_send(&qp, NULL, 0);
     WAIT_UNTIL(cq_poll(&qp.send_cq, &cqe) ||
-               !qtest_clock_step(a->qts, TIMEOUT_NS));
+               !clock_step(a, TIMEOUT_NS));
     g_assert_cmphex(cqe.error.syndrome, ==, VCX_SYNDROME_RETRIES);
     expect_log(a, "within 1000 ms*min-ack-timeout-ms");
     expect_member(a, "errors", 0, "reason", "*dropped: the netdev had taken*");
@@ -173,7 +173,7 @@ static void test_answers_in_turn(Adapter *a)
         send_one(&qps[i]);
     }
     for (size_t i = 0; i < ARRAY_SIZE(qps); i++) {
-        qtest_clock_step(a->qts, TIMEOUT_NS - 1);
+        clock_step(a, TIMEOUT_NS - 1);
         wire_expect_silence(a);
         acknowledge(&qps[i], 0);
     }
@@ -191,7 +191,7 @@ static void test_loss_beside_a_busy_qp(Adapter *a)
     for (int i = 0; i < ROUNDS; i++) {
         acknowledge(&busy, i);
         send_one(&busy);
-        qtest_clock_step(a->qts, TIMEOUT_NS / ROUNDS);
+        clock_step(a, TIMEOUT_NS / ROUNDS);
     }
     g_assert_cmphex(take_packet(a).qpn, ==, unlucky.number);
     wire_expect_silence(a);
@@ -270,7 +270,7 @@ static void expect_back_pressure(Adapter *a, const char *direction)
     expect_working(a);
 
     WAIT_UNTIL(cq_poll(&pair.far.recv_cq, &cqe) ||
-               !qtest_clock_step(a->qts, 20 * SCALE_MS));
+               !clock_step(a, 20 * SCALE_MS));
     g_assert_cmpuint(be32_to_cpu(cqe.byte_count), ==, region.length);
     expect_no_drops(a);
 }
@@ -310,7 +310,7 @@ static void test_delay_before_a_slow_wire(Adapter *a)
     post_send(&qp, &region, region.length);
     cq_expect(&qp.send_cq, VCX_CQE_SENT);
     wire_expect_silence(a);
-    qtest_clock_step(a->qts, 20 * SCALE_MS);
+    clock_step(a, 20 * SCALE_MS);
     sent_until_standstill(a);
     for (uint32_t psn = 0; psn < region.length / QP_MTU; psn++) {
         g_assert_cmpuint(take_packet(a).psn, ==, psn);
@@ -340,8 +340,8 @@ static void test_delay_overflows(Adapter *a)
     WAIT_UNTIL(drop_count(a, "rx", "delay-full"));
     expect_member(a, "errors", 0, "reason", "*dropped: fault rules already*");
 
-    qtest_clock_step(a->qts, NANOSECONDS_PER_SECOND);
-    WAIT_UNTIL(qtest_clock_step(a->qts, NANOSECONDS_PER_SECOND) &&
+    clock_step(a, NANOSECONDS_PER_SECOND);
+    WAIT_UNTIL(clock_step(a, NANOSECONDS_PER_SECOND) &&
                PORT_PACKETS(a, received_errors) == FRAMES);
     dropped = drop_count(a, "rx", "delay-full");
     g_assert_cmpuint(dropped, <, FRAMES / 10);

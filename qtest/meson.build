@@ -6,6 +6,7 @@ vcx_driver = static_library('vcx-driver', genh, files(
   'driver/ethernet.c',
   'driver/queues.c',
   'driver/srq.c',
+  'driver/state.c',
   'driver/verbs.c',
   'driver/wire.c',
   'fuzz/commands.c',

@@ -13,7 +13,7 @@
 #include "qemu/timer.h"
 #include "qobject/qjson.h"
 #include "qobject/qstring.h"
-#include "adapter.h"
+#include "state.h"
 
 #define SLOT            4
 #define VECTORS         4
@@ -30,7 +30,7 @@ uint64_t guest_zalloc(Adapter *a, size_t size)
     uint64_t addr = guest_alloc(&a->memory, size);
 
     /* The fuzzer's version of qtest_memset() leaks. */
-    if (a->run_main_loop) {
+    if (a->in_process) {
         g_autofree void *zeros = g_malloc0(size);
 
         qtest_bufwrite(a->qts, addr, zeros, size);
@@ -105,7 +105,7 @@ void adapter_start(Adapter *a, const char *properties, bool with_wire)
     g_autofree char *arguments = NULL;
     int qemu_end;
 
-    *a = (Adapter) { .wire = -1 };
+    *a = (Adapter) { .wire = -1, .reloads = g_getenv("VCX_TEST_RELOAD") };
     arguments = adapter_arguments(properties, with_wire ? &a->wire : NULL,
                                   &qemu_end);
     close(g_file_open_tmp("vcx-log-XXXXXX", &a->log_path, NULL));
@@ -174,18 +174,33 @@ void adapter_stop(Adapter *a)
 
 uint32_t reg_read(Adapter *a, uint64_t offset)
 {
+    state_reload_if_asked(a);
     return bswap32(qpci_io_readl(a->pci, a->bar, offset));
 }
 
 void reg_write(Adapter *a, uint64_t offset, uint32_t value)
 {
+    state_reload_if_asked(a);
     qpci_io_writel(a->pci, a->bar, offset, bswap32(value));
 }
 
 void uar_write(Adapter *a, uint32_t uar, uint32_t offset, const void *data,
                size_t len)
 {
+    state_reload_if_asked(a);
     qpci_memwrite(a->pci, a->bar, uar * VCX_PAGE_SIZE + offset, data, len);
+}
+
+int64_t clock_step(Adapter *a, int64_t nanoseconds)
+{
+    state_reload_if_asked(a);
+    return qtest_clock_step(a->qts, nanoseconds);
+}
+
+int64_t clock_set(Adapter *a, int64_t time)
+{
+    state_reload_if_asked(a);
+    return qtest_clock_set(a->qts, time);
 }
 
 void adapter_set_queue(Adapter *a)
@@ -314,7 +329,7 @@ VcxStatus cmd_try(Adapter *a)
     cmd_submit(a, 0, &descriptor);
     if (!cmd_is_done(a, 0)) {
         /* The firmware has been given a card's timing. */
-        qtest_clock_step(a->qts, SCALE_MS);
+        clock_step(a, SCALE_MS);
     }
     g_assert_cmphex(cmd_collect(a, 0), ==, VCX_DELIVERY_OK);
     return CMD_GET(a, header, status);

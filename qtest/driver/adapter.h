@@ -30,10 +30,16 @@
 /* Room for any command that the tests send, with its list. */
 #define COMMAND_ROOM (16 * 1024)
 
+/* For a QEMU in this process, which has no monitor and does not run itself. */
+typedef struct InProcess {
+    void (*run_main_loop)(QTestState *qts);
+    GByteArray *(*save)(void);
+    bool (*load)(const GByteArray *state);
+} InProcess;
+
 typedef struct Adapter {
     QTestState *qts;
-    /* Set if QEMU is in this process, where nothing else would run it. */
-    void (*run_main_loop)(QTestState *qts);
+    const InProcess *in_process;
     QGuestAllocator memory;
     QPCIBus *bus;
     QPCIDevice *pci;
@@ -43,6 +49,9 @@ typedef struct Adapter {
     int wire;
     char *log_path;
     size_t log_read;
+    /* See state_reload_if_asked(). */
+    bool reloads;
+    uint64_t steps;
 
     uint64_t queue;
     uint64_t mailboxes;
@@ -91,6 +100,9 @@ void reg_write(Adapter *a, uint64_t offset, uint32_t value);
 void uar_write(Adapter *a, uint32_t uar, uint32_t offset, const void *data,
                size_t len);
 
+/* These move the virtual clock, and return its new time. */
+int64_t clock_step(Adapter *a, int64_t nanoseconds);
+int64_t clock_set(Adapter *a, int64_t time);
 /* Returns whether @vector has fired since it was last asked about. */
 bool take_interrupt(Adapter *a, unsigned vector);
 

@@ -28,7 +28,7 @@ void settle(Checked *c)
 {
     /* The start, a reply, a flush, and one to spare. */
     for (int i = 0; i < 4; i++) {
-        qtest_clock_step(c->a->qts, LONGEST_WAIT_NS);
+        clock_step(c->a, LONGEST_WAIT_NS);
     }
 }
 

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include <zlib.h>
 #include "qemu/sockets.h"
+#include "state.h"
 #include "wire.h"
 
 #define MIN_FRAME_SIZE  60
@@ -203,6 +204,7 @@ void wire_send(Adapter *a, const Frame *frame)
 {
     uint32_t size = cpu_to_be32(frame->size);
 
+    state_reload_if_asked(a);
     g_assert_cmpint(qemu_write_full(a->wire, &size, sizeof(size)), ==,
                     sizeof(size));
     g_assert_cmpint(qemu_write_full(a->wire, frame->bytes, frame->size), ==,
@@ -288,9 +290,9 @@ void wire_deliver(Adapter *a, const Frame *frame)
 {
     uint32_t before;
 
-    if (a->run_main_loop) {
+    if (a->in_process) {
         wire_send(a, frame);
-        a->run_main_loop(a->qts);
+        a->in_process->run_main_loop(a->qts);
         return;
     }
     before = frames_received(a);

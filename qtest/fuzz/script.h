@@ -32,7 +32,9 @@ static inline uint32_t take_number(Script *script, size_t bytes)
     return value;
 }
 
-/* Returns less than @count, which is at most 65536. */
+#define MOST_CHOICES 65536
+
+/* Returns less than @count, which is at most MOST_CHOICES. */
 static inline unsigned take_choice(Script *script, size_t count)
 {
     return take_number(script, count > 256 ? 2 : 1) % count;

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "../driver/checked.h"
+#include "../driver/state.h"
 #include "stage.h"
 
 #define REGION_SIZE     (3 * VCX_PAGE_SIZE)
@@ -16,6 +17,11 @@
 
 /* The memory is small enough that a script can use it up. */
 #define PROPERTIES "max-memory=8M,blueflame=on,roce-v1=on,firmware-pages=2"
+
+/* They leave things waiting, and spare the commands that set the stage. */
+#define DELAYING_RULES                                                  \
+    "packet=tx,,delay=1ms,,probability=0.3;packet=rx,,reorder,,every=3;"  \
+    "wqe=read,,delay=1ms;page,,delay=1ms;cmd=QUERY_QP,,delay=1ms"
 
 const uint8_t group_gid[GID_SIZE] = { [10] = 0xff, 0xff, 239, 0, 0, 1 };
 
@@ -189,13 +195,40 @@ void submit_command(Stage *stage, size_t out_size)
 
 static void pass_time(Stage *stage)
 {
-    qtest_clock_step(stage->a->qts,
-                     BIT(take_choice(&stage->script, LOG_LONGEST_WAIT + 1)));
+    clock_step(stage->a, BIT(take_choice(&stage->script, LOG_LONGEST_WAIT + 1)));
 }
 
 static void outwait_checker(Stage *stage)
 {
-    qtest_clock_step(stage->a->qts, LONGEST_WAIT_NS);
+    clock_step(stage->a, LONGEST_WAIT_NS);
+}
+
+/* The checksum is made to fit, as somebody who means harm would have it. */
+static void load_damaged_state(Script *script, const InProcess *qemu)
+{
+    g_autoptr(GByteArray) state = qemu->save();
+    g_autoptr(GByteArray) damaged = g_byte_array_new();
+    Envelope *envelope;
+
+    g_byte_array_append(damaged, state->data, state->len);
+    envelope = state_envelope(damaged, ADAPTER_SECTION);
+    take_damage(script, envelope->contents,
+                MIN(be64_to_cpu(envelope->size), MOST_CHOICES));
+    envelope_seal(envelope);
+    if (!qemu->load(damaged)) {
+        /* Whatever the adapter has saved, it must take back. */
+        g_assert_true(qemu->load(state));
+    }
+}
+
+/* A QEMU of its own would exit at the first state that it refuses. */
+static void reload(Stage *stage)
+{
+    if (stage->a->in_process) {
+        load_damaged_state(&stage->script, stage->a->in_process);
+    } else {
+        state_reload(stage->a);
+    }
 }
 
 const Target targets[TARGET_COUNT] = {
@@ -230,6 +263,16 @@ const Target targets[TARGET_COUNT] = {
             pass_time, outwait_checker, outwait_checker, NULL
         },
         PROPERTIES ",check=on",
+    }, {
+        "state", "damaged saved states, and what the adapter then does",
+        (Move *const[]) {
+            reload, reload, post_request, post_request, post_receive, post_umr,
+            post_frame, receive_packet, receive_frame, answer_page_fault,
+            repeat_command, new_command, arm_cq, pass_time, outwait_checker,
+            NULL
+        },
+        PROPERTIES ",check=on,faults=" DELAYING_RULES,
+        .restores_state = true,
     },
 };
 
@@ -239,6 +282,8 @@ void target_play(const Target *target, Adapter *a, const void *data,
     g_autoptr(GPtrArray) history =
         g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     g_autofree Stage *stage = g_new0(Stage, 1);
+    g_autoptr(GByteArray) first = target->restores_state && a->in_process ?
+                                  a->in_process->save() : NULL;
     QGuestAllocator lasting = a->memory;
     size_t count = 0;
 
@@ -256,14 +301,15 @@ void target_play(const Target *target, Adapter *a, const void *data,
 
     for (int i = 0; stage->script.left && i < MOST_MOVES; i++) {
         target->moves[take_choice(&stage->script, count)](stage);
-        if (a->run_main_loop) {
-            a->run_main_loop(a->qts);
+        if (a->in_process) {
+            a->in_process->run_main_loop(a->qts);
         }
         wire_discard(a);
     }
 
     /* This resets the function. */
     adapter_set_queue(a);
+    g_assert_true(!first || a->in_process->load(first));
     a->history = NULL;
     alloc_destroy(&a->memory);
     a->memory = lasting;

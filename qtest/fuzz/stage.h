@@ -45,9 +45,11 @@ typedef struct Target {
     /* Ends with NULL. */
     Move *const *moves;
     const char *properties;
+    /* What a reset leaves, such as rules and the link, is put back too. */
+    bool restores_state;
 } Target;
 
-#define TARGET_COUNT 4
+#define TARGET_COUNT 5
 extern const Target targets[TARGET_COUNT];
 
 /* Resets the adapter, sets the stage, and plays a script to its end. */

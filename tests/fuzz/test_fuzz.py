@@ -19,7 +19,8 @@ def kept_scripts(target):
     return map(base64.b64decode, re.findall(r"^[^#\n].*", text, re.M))
 
 
-@pytest.mark.parametrize("target", ["commands", "wqes", "packets", "checked"])
+@pytest.mark.parametrize("target", ["commands", "wqes", "packets", "checked",
+                                    "state"])
 def test_finds_nothing(target, capsys):
     folder = BUILD / "fuzz" / target
     corpus = folder / "corpus"

@@ -13,10 +13,12 @@ from vcxlib.build.paths import QEMU, QEMU_BUILD
 from vcxlib.vm.standalone import standalone_arguments
 
 DEADLINE = 300
+# A real guest drives the first, and the second loads states by itself.
+WITHOUT_STEPS = ("guest/", "state/")
 
 
-def run(program, *arguments):
-    env = os.environ | {
+def run(program, *arguments, **variables):
+    env = os.environ | variables | {
         "QTEST_QEMU_BINARY": str(QEMU),
         "VCX_TEST_GUEST_ARGS": shlex.join(standalone_arguments()),
     }
@@ -50,11 +52,25 @@ def cases():
                                id=path.removeprefix("/x86_64/"))
 
 
-@pytest.mark.parametrize("program, path", list(cases()))
-def test(program, path):
-    output = run(program, "-p", path)
+def expect_pass(program, path, **variables):
+    output = run(program, "-p", path, **variables)
     verdict = re.search(rf"^ok \d+ {re.escape(path)}( # SKIP.*)?$", output,
                         re.M)
     assert verdict, output
     if verdict[1]:
         pytest.skip(verdict[1].removeprefix(" # SKIP"))
+
+
+CASES = list(cases())
+
+
+@pytest.mark.parametrize("program, path", CASES)
+def test(program, path):
+    expect_pass(program, path)
+
+
+@pytest.mark.parametrize("program, path", [
+    case for case in CASES if not case.id.startswith(WITHOUT_STEPS)])
+def test_reloaded(program, path):
+    """The adapter is saved, wiped and loaded between the case's steps."""
+    expect_pass(program, path, VCX_TEST_RELOAD="1")
