@@ -89,9 +89,35 @@ static void mkey_finalize(VcxObject *obj)
     g_clear_pointer(&mkey->piece_ends, g_array_unref);
 }
 
-void vcx_mkey_set_up(VcxMkey *mkey, const uint8_t *mkc)
+static uint8_t decode_rights(const uint8_t *mkc)
+{
+    return IFC_GET(mkc, mkc, lr) << VCX_MKEY_ACCESS_LOCAL_READ |
+           IFC_GET(mkc, mkc, lw) << VCX_MKEY_ACCESS_LOCAL_WRITE |
+           IFC_GET(mkc, mkc, rr) << VCX_MKEY_ACCESS_REMOTE_READ |
+           IFC_GET(mkc, mkc, rw) << VCX_MKEY_ACCESS_REMOTE_WRITE |
+           IFC_GET(mkc, mkc, a) << VCX_MKEY_ACCESS_ATOMIC;
+}
+
+static void store_context(VcxMkey *mkey, const uint8_t *mkc)
 {
     memcpy(mkey->context, mkc, sizeof(mkey->context));
+    mkey->terms = (VcxMkeyTerms) {
+        .start = MKC_GET(mkey, start_addr),
+        .length = MKC_GET(mkey, len),
+        .pd = MKC_GET(mkey, pd),
+        .qpn = MKC_GET(mkey, qpn),
+        .low_byte = MKC_GET(mkey, mkey_7_0),
+        .rights = decode_rights(mkey->context),
+        .page_shift = MKC_GET(mkey, log_page_size),
+        .is_free = MKC_GET(mkey, free),
+        .is_boundless = MKC_GET(mkey, length64),
+        .relaxed_write = MKC_GET(mkey, relaxed_ordering_write),
+    };
+}
+
+void vcx_mkey_set_up(VcxMkey *mkey, const uint8_t *mkc)
+{
+    store_context(mkey, mkc);
     mkey->mode = MKC_GET(mkey, access_mode_1_0);
     if (mkey->mode != VCX_MKEY_MODE_PA) {
         mkey->table.size = VCX_OCTOWORD *
@@ -106,26 +132,7 @@ void vcx_mkey_set_up(VcxMkey *mkey, const uint8_t *mkc)
 void vcx_mkey_set_context(VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn)
 {
     VCX_OBSERVE(mkey->obj.fn, key_changing, mkey, mkc, qpn);
-    memcpy(mkey->context, mkc, sizeof(mkey->context));
-}
-
-uint32_t vcx_mkey_value(const VcxMkey *mkey)
-{
-    return FIELD_DP32(MKC_GET(mkey, mkey_7_0), VCX_KEY, INDEX,
-                      mkey->obj.number);
-}
-
-bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right)
-{
-    static const IfcField bits[VCX_MKEY_ACCESS__MAX] = {
-        [VCX_MKEY_ACCESS_LOCAL_READ] = IFC_FIELD(mkc, lr),
-        [VCX_MKEY_ACCESS_LOCAL_WRITE] = IFC_FIELD(mkc, lw),
-        [VCX_MKEY_ACCESS_REMOTE_READ] = IFC_FIELD(mkc, rr),
-        [VCX_MKEY_ACCESS_REMOTE_WRITE] = IFC_FIELD(mkc, rw),
-        [VCX_MKEY_ACCESS_ATOMIC] = IFC_FIELD(mkc, a),
-    };
-
-    return ifc_get(mkey->context, bits[right]);
+    store_context(mkey, mkc);
 }
 
 /* Clears the fields that mean nothing, so that null entries look blank. */

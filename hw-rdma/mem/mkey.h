@@ -15,10 +15,26 @@
 /* A key with this QP number serves any QP. */
 #define VCX_ANY_QPN 0xffffff
 
+/* What each access needs of a key's context. */
+typedef struct VcxMkeyTerms {
+    uint64_t start;
+    uint64_t length;
+    uint32_t pd;
+    uint32_t qpn;
+    uint8_t low_byte;
+    uint8_t rights;             /* a bit for each VcxMkeyAccess */
+    uint8_t page_shift;
+    bool is_free;
+    bool is_boundless;
+    bool relaxed_write;
+} VcxMkeyTerms;
+
 typedef struct VcxMkey {
     VcxObject obj;
     VcxMkeyMode mode;
+    /* These change together, and only in mkey.c. */
     uint8_t context[IFC_SIZE(mkc)];
+    VcxMkeyTerms terms;
     VcxTable table;
     /* Where each piece of a KLM list ends; built when first needed. */
     GArray *piece_ends;
@@ -53,8 +69,15 @@ void vcx_mkey_set_up(VcxMkey *mkey, const uint8_t *mkc);
 /* @qpn is the QP whose UMR changes the key, or 0. */
 void vcx_mkey_set_context(VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn);
 
-uint32_t vcx_mkey_value(const VcxMkey *mkey);
-bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right);
+static inline uint32_t vcx_mkey_value(const VcxMkey *mkey)
+{
+    return FIELD_DP32(mkey->terms.low_byte, VCX_KEY, INDEX, mkey->obj.number);
+}
+
+static inline bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right)
+{
+    return mkey->terms.rights & BIT(right);
+}
 
 /* Stores @len bytes of entries, which it may alter, at byte @offset. */
 bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,

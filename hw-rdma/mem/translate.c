@@ -39,22 +39,20 @@ static VcxMkey *open_key(VcxFunction *fn, const VcxDomain *who, uint32_t key,
         *denial = index < fn->objects.next[VCX_KIND_MKEY] ?
                   VCX_DENIAL_DEAD_KEY : VCX_DENIAL_UNKNOWN_KEY;
         error_setg(errp, "key 0x%x does not exist", key);
-    } else if (MKC_GET(mkey, free)) {
+    } else if (mkey->terms.is_free) {
         *denial = VCX_DENIAL_DEAD_KEY;
         error_setg(errp, "key 0x%x is free", key);
     } else if (vcx_mkey_value(mkey) != key) {
         *denial = VCX_DENIAL_DEAD_KEY;
         error_setg(errp, "key 0x%x is stale; its index now has key 0x%x", key,
                    vcx_mkey_value(mkey));
-    } else if (MKC_GET(mkey, pd) != who->pd) {
+    } else if (mkey->terms.pd != who->pd) {
         *denial = VCX_DENIAL_DOMAIN;
-        error_setg(errp, "key 0x%x is in PD 0x%" PRIx64 ", not 0x%x", key,
-                   MKC_GET(mkey, pd), who->pd);
-    } else if (MKC_GET(mkey, qpn) != VCX_ANY_QPN &&
-               MKC_GET(mkey, qpn) != who->qpn) {
+        error_setg(errp, "key 0x%x is in PD 0x%x, not 0x%x", key,
+                   mkey->terms.pd, who->pd);
+    } else if (mkey->terms.qpn != VCX_ANY_QPN && mkey->terms.qpn != who->qpn) {
         *denial = VCX_DENIAL_DOMAIN;
-        error_setg(errp, "key 0x%x is bound to QP 0x%" PRIx64, key,
-                   MKC_GET(mkey, qpn));
+        error_setg(errp, "key 0x%x is bound to QP 0x%x", key, mkey->terms.qpn);
     } else {
         return mkey;
     }
@@ -68,14 +66,14 @@ static const char *bytes(uint64_t count)
 
 static bool check_range(const VcxMkey *mkey, const Access *access, Error **errp)
 {
-    uint64_t start = MKC_GET(mkey, start_addr);
-    uint64_t length = MKC_GET(mkey, len);
+    uint64_t start = mkey->terms.start;
+    uint64_t length = mkey->terms.length;
     uint64_t offset = access->addr - start;
     const char *name = is_remote(access->right) ? "rkey" : "lkey";
 
     if (access->addr + (access->length - 1) < access->addr) {
         error_setg(errp, "the access wraps round the address space");
-    } else if (MKC_GET(mkey, length64)) {
+    } else if (mkey->terms.is_boundless) {
         return true;
     } else if (access->addr < start) {
         error_setg(errp, "%s 0x%x covers 0x%" PRIx64 "..0x%" PRIx64
@@ -97,9 +95,8 @@ static bool check_range(const VcxMkey *mkey, const Access *access, Error **errp)
 static const void *page_entry(const VcxMkey *mkey, Access *access,
                               size_t entry_size, Error **errp)
 {
-    unsigned shift = MKC_GET(mkey, log_page_size);
-    uint64_t index = (access->addr >> shift) -
-                     (MKC_GET(mkey, start_addr) >> shift);
+    unsigned shift = mkey->terms.page_shift;
+    uint64_t index = (access->addr >> shift) - (mkey->terms.start >> shift);
 
     if (index >= mkey->table.size / entry_size) {
         error_setg(errp, "the table of key 0x%x does not reach 0x%" PRIx64,
@@ -128,7 +125,7 @@ static bool follow_mtt(const VcxMkey *mkey, Access *access, Error **errp)
                    write ? "writable" : "readable", addr);
         return false;
     }
-    access->addr += entry & -BIT_ULL(MKC_GET(mkey, log_page_size));
+    access->addr += entry & -BIT_ULL(mkey->terms.page_shift);
     return true;
 }
 
@@ -157,7 +154,7 @@ static GArray *piece_ends(VcxMkey *mkey)
 static const VcxKlm *piece_entry(VcxMkey *mkey, Access *access, Error **errp)
 {
     GArray *ends = piece_ends(mkey);
-    uint64_t offset = access->addr - MKC_GET(mkey, start_addr);
+    uint64_t offset = access->addr - mkey->terms.start;
     size_t low = 0;
     size_t high = ends->len;
 
@@ -244,7 +241,7 @@ bool vcx_mkey_translate(VcxFunction *fn, const VcxDomain *who,
         *extent = (VcxExtent) {
             .addr = access.addr,
             .length = access.length,
-            .relaxed = MKC_GET(mkey, relaxed_ordering_write),
+            .relaxed = mkey->terms.relaxed_write,
         };
         return true;
     }
