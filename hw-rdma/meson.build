@@ -56,6 +56,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'fw/state.c',
   'fw/steering.c',
   'fw/vport.c',
+  'mem/cursor.c',
   'mem/mkey.c',
   'mem/sgl.c',
   'mem/table.c',

@@ -13,6 +13,8 @@
 #define WINDOW      128
 #define BTH_OFFSET  (ETHERNET_SIZE + IPV4_SIZE + UDP_SIZE)
 #define ACK_REQUEST BIT(31)
+/* What the device counts for looking up a key, in bytes of work. */
+#define LOOKUP_COST 256
 
 /* Its peer has the same number, so that a frame says whose it is. */
 static Qp wired_qp(Verbs *v, QpOptions options)
@@ -408,32 +410,79 @@ static unsigned count_in(const char *text, const char *word)
     return count;
 }
 
+/* Returns the trace of a write of all of @region to itself. */
+static char *trace_write(Qp *qp, const Region *region)
+{
+    Adapter *a = qp->verbs->adapter;
+
+    set_tracing(a, "vcx_*", true);
+    post_rdma(qp, VCX_WQE_WRITE, region, region->key, region->start,
+              region->length);
+    set_tracing(a, "vcx_*", false);
+    cq_expect(&qp->send_cq, VCX_CQE_SENT);
+    return take_log(a);
+}
+
+static uint64_t work_in(const char *log)
+{
+    uint64_t work = 0;
+
+    for (const char *at = log; (at = strstr(at, "work worth ")); at++) {
+        work += g_ascii_strtoull(at + strlen("work worth "), NULL, 10);
+    }
+    return work;
+}
+
 /*
  * Guards speed without timing it.  A short write is done within its
- * doorbell, with two packets and three lookups of a key.
+ * doorbell, with two packets and two lookups of a key.
  */
 static void test_cost_of_a_message(Adapter *a)
 {
-    enum { LENGTH = 8, MOST_WORK = 4 * 256 - 1 };
+    enum { LENGTH = 8, MOST_WORK = 3 * LOOKUP_COST - 1 };
     Verbs v = verbs_open(a);
     Pair pair = pair_new(&v, (QpOptions) { });
     Region region = region_new(a, LENGTH, ALL_RIGHTS);
-    g_autofree char *log = NULL;
-    uint64_t work = 0;
+    g_autofree char *log = trace_write(&pair.near, &region);
 
-    set_tracing(a, "vcx_*", true);
-    post_rdma(&pair.near, VCX_WQE_WRITE, &region, region.key, region.start,
-              LENGTH);
-    set_tracing(a, "vcx_*", false);
-    log = take_log(a);
-    for (char *at = log; (at = strstr(at, "work worth ")); at++) {
-        work += g_ascii_strtoull(at + strlen("work worth "), NULL, 10);
-    }
-    g_assert_cmpuint(work, >, 0);
-    g_assert_cmpuint(work, <=, MOST_WORK);
+    g_assert_cmpuint(work_in(log), >, 0);
+    g_assert_cmpuint(work_in(log), <=, MOST_WORK);
     g_assert_cmpuint(count_in(log, "vcx_packet_send"), ==, 2);
     g_assert_cmpuint(count_in(strstr(log, "vcx_cqe"), "vcx_slice"), ==,
                      count_in(strstr(log, "vcx_send_wqe"), "vcx_slice"));
+}
+
+/* Counts the lookups that each side of a write makes. */
+static uint64_t lookups_for(Qp *qp, const Region *region)
+{
+    g_autofree char *log = trace_write(qp, region);
+
+    return (work_in(log) - 2 * region->length) / LOOKUP_COST / 2;
+}
+
+/*
+ * A packet's second page costs no lookup.  A piece of a list costs one to
+ * find it and one for its key, on however many pages it lies.
+ */
+static void test_cost_of_pieces(Adapter *a)
+{
+    enum { PIECES = 4, PIECE = QP_MTU / PIECES };
+    Verbs v = verbs_open(a);
+    Pair pair = pair_new(&v, (QpOptions) { });
+    Region two_pages = region_new(a, QP_MTU, ALL_RIGHTS);
+    Region list = { .length = QP_MTU };
+
+    g_assert_cmpuint(two_pages.pages.count, ==, 2);
+    g_assert_cmpuint(lookups_for(&pair.near, &two_pages), ==, 1);
+
+    mkey_begin(a, VCX_MKEY_MODE_KLM, ALL_RIGHTS, 0, QP_MTU, PIECES);
+    for (int i = 0; i < PIECES; i++) {
+        append_klm(a, two_pages.key, two_pages.start + i * PIECE, PIECE);
+    }
+    list.key = mkey_finish(a);
+    /* The first use also adds up the list. */
+    lookups_for(&pair.near, &list);
+    g_assert_cmpuint(lookups_for(&pair.near, &list), ==, 2 * PIECES);
 }
 
 int main(int argc, char **argv)
@@ -456,5 +505,6 @@ int main(int argc, char **argv)
     add_adapter_test("load/delay-overflows", test_delay_overflows, NULL);
     add_adapter_test("load/drop-causes", test_drops_have_causes, NULL);
     add_adapter_test("load/cost-of-a-message", test_cost_of_a_message, NULL);
+    add_adapter_test("load/cost-of-pieces", test_cost_of_pieces, NULL);
     return g_test_run();
 }

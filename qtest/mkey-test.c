@@ -167,6 +167,53 @@ static void test_ksm(Adapter *a)
     expect_levels(a, key, 2, 5, VCX_PAGE_SHIFT);
 }
 
+/* Makes a key that has the blocks of @inner in reverse order. */
+static Region reversed(Adapter *a, const Region *inner, size_t block)
+{
+    Region outer = { .start = block, .length = SIZE };
+
+    mkey_begin(a, VCX_MKEY_MODE_KLM, ALL_RIGHTS, outer.start, SIZE,
+               SIZE / block);
+    for (size_t end = SIZE; end; end -= block) {
+        append_klm(a, inner->key, inner->start + end - block, block);
+    }
+    outer.key = mkey_finish(a);
+    return outer;
+}
+
+/* Within one packet, pieces end at each level, and at several at once. */
+static void test_nested(Adapter *a)
+{
+    static const size_t blocks[] = { 2500, 50, 160, 4000 };
+    Region memory = region_new(a, SIZE, ALL_RIGHTS);
+    Region copy = region_new(a, SIZE, ALL_RIGHTS);
+    Region top = memory;
+    uint8_t sent[SIZE], placed[SIZE];
+    Fixture f;
+    Pair pair;
+
+    set_up(&f, a);
+    for (size_t i = 0; i < ARRAY_SIZE(blocks); i++) {
+        top = reversed(a, &top, blocks[i]);
+    }
+    write_through(&f, top.key, top.start, SIZE, NULL);
+    pages_read(&f.source.pages, 0, sent, SIZE);
+    pages_read(&memory.pages, 0, placed, SIZE);
+    for (size_t from = 0; from < SIZE; from++) {
+        size_t to = from;
+
+        for (int i = ARRAY_SIZE(blocks) - 1; i >= 0; i--) {
+            to = SIZE - QEMU_ALIGN_UP(to + 1, blocks[i]) + to % blocks[i];
+        }
+        g_assert_cmphex(placed[to], ==, sent[from]);
+    }
+
+    pair = pair_new(&f.v, (QpOptions) { });
+    post_rdma(&pair.near, VCX_WQE_WRITE, &top, copy.key, copy.start, SIZE);
+    cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
+    assert_same_bytes(&f.source, 0, &copy, 0, SIZE);
+}
+
 static void test_cycle(Adapter *a)
 {
     uint32_t key;
@@ -570,6 +617,7 @@ int main(int argc, char **argv)
     add_adapter_test("mkey/page-permissions", test_page_permissions, NULL);
     add_adapter_test("mkey/klm", test_klm, NULL);
     add_adapter_test("mkey/ksm", test_ksm, NULL);
+    add_adapter_test("mkey/nested", test_nested, NULL);
     add_adapter_test("mkey/cycle", test_cycle, NULL);
     add_adapter_test("mkey/query-and-destroy", test_query_and_destroy, NULL);
     add_adapter_test("mkey/bad-create", test_bad_create, NULL);

@@ -14,11 +14,11 @@
 static bool find_on_bus(VcxQp *qp, VcxMkeyAccess right, uint32_t key,
                         uint64_t addr, dma_addr_t *bus_addr)
 {
-    VcxExtent extent;
-    bool found = vcx_mkey_translate(qp->obj.fn, &qp->domain, right, key, addr,
-                                    1, &extent, NULL);
+    VcxCursor cursor;
+    bool found = vcx_cursor_open(&cursor, qp->obj.fn, &qp->domain, right, key,
+                                 addr, 1, NULL);
 
-    *bus_addr = found ? extent.addr : 0;
+    *bus_addr = found ? vcx_cursor_bus_address(&cursor) : 0;
     return found;
 }
 

@@ -51,15 +51,6 @@ typedef struct VcxDomain {
     uint32_t qpn;
 } VcxDomain;
 
-/* Bytes that are contiguous on the bus. */
-typedef struct VcxExtent {
-    dma_addr_t addr;
-    uint64_t length;
-    VcxDenial denial;           /* after a failure */
-    /* The key lets writes to them pass earlier ones. */
-    bool relaxed;
-} VcxExtent;
-
 /* Checks what CREATE_MKEY or a UMR would make a key's context. */
 bool vcx_mkey_check_context(VcxFunction *fn, const uint8_t *mkc, Error **errp);
 
@@ -82,15 +73,6 @@ static inline bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right)
 /* Stores @len bytes of entries, which it may alter, at byte @offset. */
 bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
                    Error **errp);
-
-/*
- * The one way from a key to guest memory.  Checks that @key gives @who the
- * @right to all @length bytes at @addr, and returns where the first of them
- * lie.  Nothing is cached, so a change to a key takes effect at once.
- */
-bool vcx_mkey_translate(VcxFunction *fn, const VcxDomain *who,
-                        VcxMkeyAccess right, uint32_t key, uint64_t addr,
-                        uint64_t length, VcxExtent *extent, Error **errp);
 
 /* Frees a key on behalf of a peer's send with invalidate. */
 bool vcx_mkey_invalidate(VcxFunction *fn, const VcxDomain *who, uint32_t key,

@@ -6,16 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "hw/rdma/core/dma.h"
 #include "hw/rdma/mem/sgl.h"
-
-static bool place_nothing(VcxPlacer *placer, const VcxExtent *extent,
-                          const uint8_t *data, Error **errp)
-{
-    return true;
-}
-
-VcxPlacer vcx_no_placer = { place_nothing };
 
 VcxSgl vcx_sgl_of(VcxSegment *segment)
 {
@@ -95,57 +86,88 @@ static const VcxSegment *seek(const VcxSgl *sgl, uint64_t *offset)
     return segment;
 }
 
-static bool translate(VcxFunction *fn, VcxBuffer *buffer,
-                      const VcxSegment *segment, uint64_t offset, size_t len,
-                      VcxExtent *extent, Error **errp)
-{
-    bool found = vcx_mkey_translate(fn, buffer->who, buffer->right,
-                                    segment->key, segment->addr + offset, len,
-                                    extent, errp);
+/* One read or write of a buffer. */
+typedef struct Copy {
+    VcxFunction *fn;
+    VcxBuffer *buffer;
+    bool is_write;
+    uint8_t *data;
+    size_t len;
+    size_t done;
+    unsigned pieces;
+} Copy;
 
-    /* Once the key has agreed, only the bus is left to fail. */
-    buffer->denial = found ? VCX_DENIAL_BUS : extent->denial;
-    return found;
+static bool count_piece(Copy *copy, Error **errp)
+{
+    if (++copy->pieces > VCX_MAX_PIECES) {
+        error_setg(errp, "%zu bytes lie in more than %d pieces", copy->len,
+                   VCX_MAX_PIECES);
+        return false;
+    }
+    return true;
 }
 
-static bool store(VcxFunction *fn, VcxPlacer *placer, const VcxExtent *extent,
-                  const uint8_t *data, Error **errp)
+static inline bool open_segment(VcxCursor *cursor, VcxFunction *fn,
+                                VcxBuffer *buffer, const VcxSegment *segment,
+                                uint64_t offset, size_t len, Error **errp)
 {
-    return placer ? placer->place(placer, extent, data, errp)
-                  : vcx_dma_write(fn, extent->addr, data, extent->length,
+    bool opened = vcx_cursor_open(cursor, fn, buffer->who, buffer->right,
+                                  segment->key, segment->addr + offset, len,
                                   errp);
+
+    /* Once the key has agreed, any other failure is put down to the bus. */
+    buffer->denial = opened ? VCX_DENIAL_BUS : cursor->denial;
+    return opened;
 }
 
-static bool copy(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
-                 uint8_t *data, size_t len, bool is_write, Error **errp)
+/* Moves all of the cursor's bytes.  Their first piece is counted already. */
+static bool copy_keyed(Copy *copy, VcxCursor *cursor, Error **errp)
 {
-    buffer->denial = VCX_DENIAL_RANGE;
-    for (size_t done = 0, pieces = 0, run; done < len; done += run) {
-        uint64_t at = offset + done;
-        const VcxSegment *segment = seek(buffer->sgl, &at);
-        VcxExtent extent;
+    do {
+        uint8_t *data = copy->data + copy->done;
+        size_t left = vcx_cursor_left(cursor);
+        size_t run = copy->is_write ?
+            vcx_cursor_write(cursor, data, left, copy->buffer->placer, errp) :
+            vcx_cursor_read(cursor, data, left, errp);
 
-        if (++pieces > VCX_MAX_PIECES) {
-            error_setg(errp, "%zu bytes lie in more than %d pieces", len,
-                       VCX_MAX_PIECES);
+        if (!run) {
+            copy->buffer->denial = cursor->denial;
             return false;
         }
-        run = MIN(len - done, segment->length - at);
-        if (segment->data && is_write) {
-            error_setg(errp, "inline data cannot be a destination");
-            return false;
-        }
-        if (segment->data) {
-            memcpy(data + done, segment->data + at, run);
-            continue;
-        }
-        if (!translate(fn, buffer, segment, at, run, &extent, errp)) {
-            return false;
-        }
-        run = extent.length;
-        if (is_write ? !store(fn, buffer->placer, &extent, data + done, errp)
-                     : !vcx_dma_read(fn, extent.addr, data + done, run,
-                                     errp)) {
+        copy->done += run;
+    } while (vcx_cursor_left(cursor) && count_piece(copy, errp));
+    return !vcx_cursor_left(cursor);
+}
+
+static bool copy_segment(Copy *copy, const VcxSegment *segment, uint64_t offset,
+                         Error **errp)
+{
+    size_t len = MIN(copy->len - copy->done, segment->length - offset);
+    QEMU_UNINITIALIZED VcxCursor cursor;
+
+    if (!segment->data) {
+        return open_segment(&cursor, copy->fn, copy->buffer, segment, offset,
+                            len, errp) &&
+               copy_keyed(copy, &cursor, errp);
+    }
+    if (copy->is_write) {
+        error_setg(errp, "inline data cannot be a destination");
+        return false;
+    }
+    memcpy(copy->data + copy->done, segment->data + offset, len);
+    copy->done += len;
+    return true;
+}
+
+static bool copy_list(Copy *copy, uint64_t offset, Error **errp)
+{
+    copy->buffer->denial = VCX_DENIAL_RANGE;
+    while (copy->done < copy->len) {
+        uint64_t at = offset + copy->done;
+        const VcxSegment *segment = seek(copy->buffer->sgl, &at);
+
+        if (!count_piece(copy, errp) ||
+            !copy_segment(copy, segment, at, errp)) {
             return false;
         }
     }
@@ -155,41 +177,49 @@ static bool copy(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
 bool vcx_buffer_read(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
                      void *data, size_t len, Error **errp)
 {
-    return copy(fn, buffer, offset, data, len, false, errp);
+    Copy copy = { fn, buffer, false, data, len };
+
+    return copy_list(&copy, offset, errp);
 }
 
-bool vcx_buffer_write(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
-                      const void *data, size_t len, Error **errp)
+/* Flattened, because each packet that arrives comes this way. */
+bool QEMU_FLATTEN vcx_buffer_write(VcxFunction *fn, VcxBuffer *buffer,
+                                   uint64_t offset, const void *data,
+                                   size_t len, Error **errp)
 {
-    return copy(fn, buffer, offset, (uint8_t *)data, len, true, errp);
-}
+    Copy copy = { fn, buffer, true, (uint8_t *)data, len };
 
-static const void *try_map(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
-                           size_t len)
-{
-    const VcxSegment *segment = seek(buffer->sgl, &offset);
-    VcxExtent extent;
-
-    if (segment->data || len > segment->length - offset ||
-        !translate(fn, buffer, segment, offset, len, &extent, NULL) ||
-        extent.length < len) {
-        return NULL;
-    }
-    return vcx_dma_map(fn, extent.addr, len);
+    return copy_list(&copy, offset, errp);
 }
 
 bool vcx_buffer_view(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
                      size_t len, void *bounce, VcxView *view, Error **errp)
 {
-    const void *mapping = len ? try_map(fn, buffer, offset, len) : NULL;
+    uint64_t at = offset;
+    const VcxSegment *segment = len ? seek(buffer->sgl, &at) : NULL;
+    QEMU_UNINITIALIZED VcxCursor cursor;
+    const void *mapping;
 
-    *view = (VcxView) { mapping ?: bounce, mapping };
-    return mapping || vcx_buffer_read(fn, buffer, offset, bounce, len, errp);
+    *view = (VcxView) { bounce };
+    if (!segment || segment->data || len > segment->length - at) {
+        return vcx_buffer_read(fn, buffer, offset, bounce, len, errp);
+    }
+    if (!open_segment(&cursor, fn, buffer, segment, at, len, errp)) {
+        return false;
+    }
+    mapping = vcx_cursor_map(&cursor);
+    if (!mapping) {
+        Copy copy = { fn, buffer, false, bounce, len, .pieces = 1 };
+
+        return copy_keyed(&copy, &cursor, errp);
+    }
+    *view = (VcxView) { mapping, true };
+    return true;
 }
 
 void vcx_view_release(VcxView *view)
 {
     if (view->is_mapped) {
-        vcx_dma_unmap();
+        vcx_cursor_unmap();
     }
 }

@@ -7,7 +7,7 @@
 #ifndef VCX_MEM_SGL_H
 #define VCX_MEM_SGL_H
 
-#include "hw/rdma/mem/mkey.h"
+#include "hw/rdma/mem/cursor.h"
 
 typedef struct VcxSegment {
     uint32_t length;
@@ -22,15 +22,6 @@ typedef struct VcxSgl {
     unsigned count;
     uint64_t length;
 } VcxSgl;
-
-/* Writes to memory on another's behalf, perhaps later. */
-struct VcxPlacer {
-    bool (*place)(VcxPlacer *placer, const VcxExtent *extent,
-                  const uint8_t *data, Error **errp);
-};
-
-/* Writes nothing, for an access that is only to be checked. */
-extern VcxPlacer vcx_no_placer;
 
 /* A list together with who uses it, and with which right. */
 typedef struct VcxBuffer {

@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "hw/rdma/mem/mkey.h"
+#include "hw/rdma/mem/translate.h"
 
 /* An access on its way down through indirect keys. */
 typedef struct Access {
@@ -202,52 +202,99 @@ static bool follow_indirect(VcxMkey *mkey, Access *access, Error **errp)
     return true;
 }
 
-bool vcx_mkey_translate(VcxFunction *fn, const VcxDomain *who,
-                        VcxMkeyAccess right, uint32_t key, uint64_t addr,
-                        uint64_t length, VcxExtent *extent, Error **errp)
+/* Has the access's key agree to it, and makes that the cursor's last level. */
+static VcxMkey *enter_level(VcxCursor *cursor, const Access *access,
+                            Error **errp)
 {
-    Access access = { right, key, addr, length, &extent->denial };
+    VcxMkey *mkey;
 
-    assert(length);
-    /* Unless the check that fails knows better. */
-    extent->denial = VCX_DENIAL_RANGE;
-    for (int depth = 0; depth <= VCX_MAX_INDIRECTION; depth++) {
-        VcxMkey *mkey = open_key(fn, who, access.key, access.denial, errp);
-
-        vcx_charge(fn->adapter, VCX_LOOKUP_COST);
-        if (!mkey) {
-            return false;
-        }
-        if (!vcx_mkey_grants(mkey, access.right)) {
-            extent->denial = VCX_DENIAL_RIGHTS;
-            error_setg(errp, "key 0x%x does not grant %s", access.key,
-                       VcxMkeyAccess_str(access.right));
-            return false;
-        }
-        if (!check_range(mkey, &access, errp)) {
-            return false;
-        }
-        if (mkey->mode == VCX_MKEY_MODE_KLM ||
-            mkey->mode == VCX_MKEY_MODE_KSM) {
-            if (!follow_indirect(mkey, &access, errp)) {
-                return false;
-            }
-            continue;
-        }
-        if (mkey->mode == VCX_MKEY_MODE_MTT &&
-            !follow_mtt(mkey, &access, errp)) {
-            return false;
-        }
-        *extent = (VcxExtent) {
-            .addr = access.addr,
-            .length = access.length,
-            .relaxed = mkey->terms.relaxed_write,
-        };
-        return true;
+    if (cursor->depth == ARRAY_SIZE(cursor->levels)) {
+        error_setg(errp, "key 0x%x leads through more than %d indirect keys",
+                   cursor->key, VCX_MAX_INDIRECTION);
+        return NULL;
     }
-    error_setg(errp, "key 0x%x leads through more than %d indirect keys", key,
-               VCX_MAX_INDIRECTION);
-    return false;
+    vcx_charge(cursor->fn->adapter, VCX_LOOKUP_COST);
+    mkey = open_key(cursor->fn, &cursor->who, access->key, access->denial,
+                    errp);
+    if (!mkey) {
+        return NULL;
+    }
+    if (!vcx_mkey_grants(mkey, access->right)) {
+        *access->denial = VCX_DENIAL_RIGHTS;
+        error_setg(errp, "key 0x%x does not grant %s", access->key,
+                   VcxMkeyAccess_str(access->right));
+        return NULL;
+    }
+    if (!check_range(mkey, access, errp)) {
+        return NULL;
+    }
+    cursor->levels[cursor->depth++] = (VcxLevel) {
+        .mkey = mkey,
+        .base = access->addr - cursor->offset,
+        .end = cursor->offset + access->length,
+    };
+    return mkey;
+}
+
+/* Takes the access to the last level that has agreed to it, if any has. */
+static VcxMkey *resume_level(VcxCursor *cursor, Access *access)
+{
+    for (; cursor->depth; cursor->depth--) {
+        const VcxLevel *level = &cursor->levels[cursor->depth - 1];
+
+        if (cursor->offset < level->end) {
+            access->key = vcx_mkey_value(level->mkey);
+            access->addr = level->base + cursor->offset;
+            access->length = level->end - cursor->offset;
+            return level->mkey;
+        }
+    }
+    return NULL;
+}
+
+static bool is_indirect(const VcxMkey *mkey)
+{
+    return mkey->mode == VCX_MKEY_MODE_KLM || mkey->mode == VCX_MKEY_MODE_KSM;
+}
+
+/* Flattened, since the calls would cost a packet more than the checks do. */
+bool QEMU_FLATTEN vcx_translate(VcxCursor *cursor, Error **errp)
+{
+    Access access = {
+        .right = cursor->right,
+        .key = cursor->key,
+        .addr = cursor->addr + cursor->offset,
+        .length = vcx_cursor_left(cursor),
+        .denial = &cursor->denial,
+    };
+    VcxMkey *mkey = resume_level(cursor, &access);
+
+    assert(access.length);
+    cursor->piece_offset = cursor->offset;
+    cursor->piece.length = 0;
+    /* Unless the check that fails knows better. */
+    cursor->denial = VCX_DENIAL_RANGE;
+    if (!mkey) {
+        mkey = enter_level(cursor, &access, errp);
+    } else if (is_indirect(mkey)) {
+        /* Pieces may be single bytes, so each counts as a walk from the top. */
+        vcx_charge(cursor->fn->adapter, cursor->depth * VCX_LOOKUP_COST);
+    }
+    while (mkey && is_indirect(mkey)) {
+        mkey = follow_indirect(mkey, &access, errp) ?
+               enter_level(cursor, &access, errp) : NULL;
+    }
+    if (!mkey ||
+        (mkey->mode == VCX_MKEY_MODE_MTT && !follow_mtt(mkey, &access, errp))) {
+        return false;
+    }
+    cursor->piece = (VcxExtent) {
+        .addr = access.addr,
+        .length = access.length,
+        .relaxed = mkey->terms.relaxed_write,
+    };
+    cursor->denial = VCX_DENIAL_NONE;
+    return true;
 }
 
 bool vcx_mkey_invalidate(VcxFunction *fn, const VcxDomain *who, uint32_t key,

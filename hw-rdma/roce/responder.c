@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "hw/rdma/core/dma.h"
 #include "hw/rdma/roce/qp.h"
 #include "hw/rdma/trace.h"
 
@@ -330,17 +329,17 @@ static Outcome check_allowed(Incoming *in, bool enabled, VcxMkeyAccess right)
  * access itself to find.
  */
 static Outcome check_access(Incoming *in, bool enabled, VcxMkeyAccess right,
-                            uint32_t length, VcxExtent *extent)
+                            uint32_t length, VcxCursor *cursor)
 {
     const VcxPacket *packet = in->packet;
     Outcome outcome = check_allowed(in, enabled, right);
 
     /* The key of an empty access is not looked at. */
     if (outcome == ACCEPTED && length &&
-        !vcx_mkey_translate(in->qp->obj.fn, &in->domain, right, packet->key,
-                            packet->address, length, extent, &in->err)) {
-        if (extent->denial != VCX_DENIAL_ABSENT) {
-            return deny(in, right, extent->denial);
+        !vcx_cursor_open(cursor, in->qp->obj.fn, &in->domain, right,
+                         packet->key, packet->address, length, &in->err)) {
+        if (cursor->denial != VCX_DENIAL_ABSENT) {
+            return deny(in, right, cursor->denial);
         }
         error_free(g_steal_pointer(&in->err));
     }
@@ -415,10 +414,10 @@ static Outcome serve_write(Incoming *in)
 static Outcome serve_read(Incoming *in)
 {
     VcxQp *qp = in->qp;
-    VcxExtent extent;
+    VcxCursor cursor;
     Outcome outcome = check_access(in, QPC_GET(qp, rre),
                                    VCX_MKEY_ACCESS_REMOTE_READ,
-                                   in->packet->total_length, &extent);
+                                   in->packet->total_length, &cursor);
 
     if (outcome == ACCEPTED) {
         vcx_reply_add(in->conn, (VcxReply) {
@@ -435,7 +434,7 @@ static Outcome serve_atomic(Incoming *in)
     const VcxPacket *packet = in->packet;
     VcxQp *qp = in->qp;
     uint64_t original, value;
-    VcxExtent extent;
+    VcxCursor cursor;
     Outcome outcome;
 
     if (!QEMU_IS_ALIGNED(packet->address, sizeof(value))) {
@@ -445,34 +444,33 @@ static Outcome serve_atomic(Incoming *in)
         return invalid(in, "the atomic's address is not aligned");
     }
     outcome = check_access(in, QPC_GET(qp, rae), VCX_MKEY_ACCESS_ATOMIC,
-                           sizeof(value), &extent);
+                           sizeof(value), &cursor);
     if (outcome != ACCEPTED) {
         return outcome;
     }
-    if (extent.denial) {
+    if (cursor.denial) {
         VcxSegment operand = { sizeof(value), packet->key, packet->address };
 
         error_setg(&in->err, "rkey 0x%x has no writable page at 0x%" PRIx64,
                    packet->key, packet->address);
         return VCX_HAS(qp->obj.fn, PAGING_ATOMICS) ?
-               refuse_write(in, extent.denial, &operand, 0) :
-               deny(in, VCX_MKEY_ACCESS_ATOMIC, extent.denial);
+               refuse_write(in, cursor.denial, &operand, 0) :
+               deny(in, VCX_MKEY_ACCESS_ATOMIC, cursor.denial);
     }
-    if (extent.length < sizeof(value)) {
+    if (!vcx_cursor_is_one_piece(&cursor)) {
         return invalid(in, "the atomic's operand is not in one piece");
     }
-    if (!vcx_dma_read(qp->obj.fn, extent.addr, &value, sizeof(value),
-                      &in->err)) {
-        return deny(in, VCX_MKEY_ACCESS_ATOMIC, VCX_DENIAL_BUS);
+    if (!vcx_cursor_read(&cursor, &value, sizeof(value), &in->err)) {
+        return deny(in, VCX_MKEY_ACCESS_ATOMIC, cursor.denial);
     }
 
     original = le64_to_cpu(value);
     if (has(in, VCX_PKT_FETCH_ADD) || original == packet->compare) {
         value = cpu_to_le64(packet->swap_add +
                             (has(in, VCX_PKT_FETCH_ADD) ? original : 0));
-        if (!vcx_dma_write(qp->obj.fn, extent.addr, &value, sizeof(value),
-                           &in->err)) {
-            return deny(in, VCX_MKEY_ACCESS_ATOMIC, VCX_DENIAL_BUS);
+        vcx_cursor_seek(&cursor, 0);
+        if (!vcx_cursor_write(&cursor, &value, sizeof(value), NULL, &in->err)) {
+            return deny(in, VCX_MKEY_ACCESS_ATOMIC, cursor.denial);
         }
     }
     vcx_reply_add(in->conn,

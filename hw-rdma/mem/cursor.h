@@ -1,0 +1,104 @@
+/*
+ * vcx: a cursor, the one way from a key to guest memory
+ *
+ * A cursor remembers the keys that have agreed to its access, and so checks
+ * each only once.  It points at them, and must not be used after the step of
+ * work that opened it, or after a key has changed.  The next access opens its
+ * own, so a change to a key takes effect at once.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_MEM_CURSOR_H
+#define VCX_MEM_CURSOR_H
+
+#include "hw/rdma/mem/mkey.h"
+
+/* Bytes that are contiguous on the bus. */
+typedef struct VcxExtent {
+    dma_addr_t addr;
+    uint64_t length;
+    /* The key lets writes to them pass earlier ones. */
+    bool relaxed;
+} VcxExtent;
+
+/* Writes to memory on another's behalf, perhaps later. */
+struct VcxPlacer {
+    bool (*place)(VcxPlacer *placer, const VcxExtent *extent,
+                  const uint8_t *data, Error **errp);
+};
+
+/* Writes nothing, for an access that is only to be checked. */
+extern VcxPlacer vcx_no_placer;
+
+/* A key that has agreed to the cursor's bytes, up to offset @end. */
+typedef struct VcxLevel {
+    VcxMkey *mkey;
+    uint64_t base;              /* plus an offset gives an address in it */
+    uint64_t end;
+} VcxLevel;
+
+/* Only @denial is for callers.  Offsets count from the access's first byte. */
+typedef struct VcxCursor {
+    VcxDenial denial;           /* after a failure */
+
+    VcxFunction *fn;
+    VcxDomain who;
+    VcxMkeyAccess right;
+    uint32_t key;
+    uint64_t addr;
+    uint64_t length;
+    uint64_t offset;
+
+    /* The piece that was found last, and the keys that led to it. */
+    VcxExtent piece;
+    uint64_t piece_offset;
+    unsigned depth;
+    VcxLevel levels[VCX_MAX_INDIRECTION + 1];
+} VcxCursor;
+
+/*
+ * Checks that @key gives @who the @right to all @length bytes at @addr, and
+ * finds the first of them.  A later page, or a key behind a later entry, can
+ * still refuse when the cursor gets there.  @length is not 0.  There is
+ * nothing to close.
+ */
+bool vcx_cursor_open(VcxCursor *cursor, VcxFunction *fn, const VcxDomain *who,
+                     VcxMkeyAccess right, uint32_t key, uint64_t addr,
+                     uint64_t length, Error **errp);
+
+void vcx_cursor_seek(VcxCursor *cursor, uint64_t offset);
+
+static inline uint64_t vcx_cursor_left(const VcxCursor *cursor)
+{
+    return cursor->length - cursor->offset;
+}
+
+static inline bool vcx_cursor_is_one_piece(const VcxCursor *cursor)
+{
+    return cursor->piece.length == cursor->length;
+}
+
+/*
+ * These move up to @len bytes, but stop where a piece ends, so that callers
+ * can bound their work.  They return how far the cursor has advanced, which
+ * is 0 on failure.  Without a @placer, data is written at once.
+ */
+size_t vcx_cursor_read(VcxCursor *cursor, void *data, size_t len, Error **errp);
+size_t vcx_cursor_write(VcxCursor *cursor, const void *data, size_t len,
+                        VcxPlacer *placer, Error **errp);
+
+/*
+ * Maps all the bytes for reading, or returns NULL if they have to be copied.
+ * Unmap them within the step.
+ */
+const void *vcx_cursor_map(const VcxCursor *cursor);
+void vcx_cursor_unmap(void);
+
+/* Of a cursor that has just been opened; for telling memory from memory. */
+static inline dma_addr_t vcx_cursor_bus_address(const VcxCursor *cursor)
+{
+    return cursor->piece.addr;
+}
+
+#endif
