@@ -54,7 +54,7 @@ static bool load_list(VcxCommand *cmd, VcxMkey *mkey)
                      ldq_be_p(list + at) | VCX_MTT_READ | VCX_MTT_WRITE);
         }
     }
-    return vcx_mkey_load(mkey, 0, list, len, &err) ||
+    return vcx_mkey_fill(mkey, 0, list, len, &err) ||
            vcx_refuse_with(cmd, VCX_STATUS_NO_RESOURCES, err);
 }
 

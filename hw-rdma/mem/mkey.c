@@ -167,7 +167,7 @@ static bool take_piece_memory(VcxMkey *mkey, uint64_t needed, Error **errp)
     return true;
 }
 
-bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
+bool vcx_mkey_fill(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
                    Error **errp)
 {
     if (mkey->mode == VCX_MKEY_MODE_KLM && len &&

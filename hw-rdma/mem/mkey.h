@@ -71,7 +71,7 @@ static inline bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right)
 }
 
 /* Stores @len bytes of entries, which it may alter, at byte @offset. */
-bool vcx_mkey_load(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
+bool vcx_mkey_fill(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
                    Error **errp);
 
 /* Frees a key on behalf of a peer's send with invalidate. */

@@ -169,7 +169,7 @@ static VcxSyndrome load_list(const VcxUmrIssuer *issuer, VcxMkey *mkey,
         trace_vcx_dump_umr_list(len, text);
     }
     if (!syndrome &&
-        !vcx_mkey_load(mkey, offset * VCX_OCTOWORD, list, len, errp)) {
+        !vcx_mkey_fill(mkey, offset * VCX_OCTOWORD, list, len, errp)) {
         return VCX_SYNDROME_BIND;
     }
     return syndrome;
