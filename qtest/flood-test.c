@@ -285,6 +285,7 @@ static void test_unplug(Adapter *a)
 
     clutter(a, &flood);
     qpci_unplug_acpi_device_test(a->qts, "vcx0", PCI_SLOT(a->pci->devfn));
+    a->reloads = false;
     expect_standstill(a, &flood);
     clock_step(a, 2 * NANOSECONDS_PER_SECOND);
     g_assert_false(cmd_is_done(a, 1));

@@ -4,7 +4,9 @@ vcx_driver = static_library('vcx-driver', genh, files(
   'driver/adapter.c',
   'driver/checked.c',
   'driver/ethernet.c',
+  'driver/migration.c',
   'driver/queues.c',
+  'driver/scene.c',
   'driver/srq.c',
   'driver/state.c',
   'driver/verbs.c',
@@ -33,6 +35,7 @@ foreach name : [
   'guest',
   'hostile',
   'inspect',
+  'kept',
   'late',
   'listing',
   'load',
@@ -45,13 +48,14 @@ foreach name : [
   'rule',
   'script',
   'srq',
+  'state',
   'transport',
   'wait',
   'wire',
 ]
   vcx_qtests += executable('vcx-@0@-test'.format(name), name + '-test.c',
                            link_with: vcx_driver, include_directories: '..',
-                           c_args: '-DKEPT_SCRIPTS="@0@/fuzz/kept"'.format(
+                           c_args: '-DQTEST_SOURCE="@0@"'.format(
                              meson.current_source_dir()),
                            dependencies: [qemuutil, qos, zlib],
                            build_by_default: false)

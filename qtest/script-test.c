@@ -25,6 +25,7 @@ static void expect_no_harm(const Target *target, const GPtrArray *scripts)
 
     commands = command_count(a.qts, "CREATE_QP", "count");
     g_assert_cmpuint(commands, >=, scripts->len * STAGE_QPS);
+    clear_faults(a.qts);
     adapter_bring_up(&a);
     expect_working(&a);
     adapter_stop(&a);
@@ -55,7 +56,7 @@ static void test_random(const void *target)
 static void test_kept(const void *opaque)
 {
     const Target *target = opaque;
-    g_autofree char *path = g_strdup_printf("%s/%s.txt", KEPT_SCRIPTS,
+    g_autofree char *path = g_strdup_printf("%s/fuzz/kept/%s.txt", QTEST_SOURCE,
                                             target->name);
     g_autoptr(GPtrArray) scripts = scripts_new();
     g_autofree char *text = NULL;

@@ -103,6 +103,7 @@ void vcx_scheduler_resume(VcxScheduler *scheduler, VcxStream *s)
 
         vcx_schedule_in(place->work, place->lane);
     }
+    scheduler->slice_bytes = 0;
     /* There may be interrupts to send. */
     qemu_bh_schedule(scheduler->bh);
 }

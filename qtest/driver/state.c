@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include <zlib.h>
-#include "qemu/bswap.h"
 #include "state.h"
 
 /* After these, reloads get rarer, so that a flood takes no hours. */
@@ -25,7 +24,7 @@ Envelope *state_envelope(const GByteArray *state, const char *section)
 void envelope_seal(Envelope *envelope)
 {
     envelope->checksum = cpu_to_be32(crc32(0, envelope->contents,
-                                           be64_to_cpu(envelope->size)));
+                                           envelope_size(envelope)));
 }
 
 static bool is_due(uint64_t step)

@@ -7,6 +7,7 @@
 #ifndef VCX_DRIVER_STATE_H
 #define VCX_DRIVER_STATE_H
 
+#include "qemu/bswap.h"
 #include "adapter.h"
 
 /* The names of the adapter's sections. */
@@ -22,6 +23,11 @@ typedef struct QEMU_PACKED Envelope {
 
 /* Finds a section in a migration stream. */
 Envelope *state_envelope(const GByteArray *state, const char *section);
+static inline size_t envelope_size(const Envelope *envelope)
+{
+    return be64_to_cpu(envelope->size);
+}
+
 /* Makes the checksum fit contents that were changed. */
 void envelope_seal(Envelope *envelope);
 

@@ -117,7 +117,7 @@ static void make_ethernet(Stage *stage)
     set_root(a, root);
 }
 
-static void set_stage(Stage *stage)
+void stage_set(Stage *stage)
 {
     Adapter *a = stage->a;
     Script *script = &stage->script;
@@ -213,7 +213,7 @@ static void load_damaged_state(Script *script, const InProcess *qemu)
     g_byte_array_append(damaged, state->data, state->len);
     envelope = state_envelope(damaged, ADAPTER_SECTION);
     take_damage(script, envelope->contents,
-                MIN(be64_to_cpu(envelope->size), MOST_CHOICES));
+                MIN(envelope_size(envelope), MOST_CHOICES));
     envelope_seal(envelope);
     if (!qemu->load(damaged)) {
         /* Whatever the adapter has saved, it must take back. */
@@ -271,7 +271,7 @@ const Target targets[TARGET_COUNT] = {
             repeat_command, new_command, arm_cq, pass_time, outwait_checker,
             NULL
         },
-        PROPERTIES ",check=on,faults=" DELAYING_RULES,
+        PROPERTIES ",check=on,faults='" DELAYING_RULES "'",
         .restores_state = true,
     },
 };
@@ -297,7 +297,7 @@ void target_play(const Target *target, Adapter *a, const void *data,
     a->history = history;
     stage->a = a;
     stage->script = (Script) { data, size };
-    set_stage(stage);
+    stage_set(stage);
 
     for (int i = 0; stage->script.left && i < MOST_MOVES; i++) {
         target->moves[take_choice(&stage->script, count)](stage);

@@ -52,6 +52,8 @@ typedef struct Target {
 #define TARGET_COUNT 5
 extern const Target targets[TARGET_COUNT];
 
+/* Brings the adapter up and makes its objects, as the script chooses. */
+void stage_set(Stage *stage);
 /* Resets the adapter, sets the stage, and plays a script to its end. */
 void target_play(const Target *target, Adapter *a, const void *data,
                  size_t size);
