@@ -39,11 +39,13 @@ static VcxLaneState *next_lane(VcxScheduler *scheduler)
 {
     VcxLaneState *next = NULL;
 
-    for (VcxLane i = 0; i < VCX_LANE__MAX; i++) {
+    for (unsigned left = scheduler->used_lanes; left; left &= left - 1) {
+        VcxLane i = ctz32(left);
         VcxLaneState *lane = &scheduler->lanes[i];
 
-        if (!QTAILQ_EMPTY(&lane->queue) && !lane->closed &&
-            (!next || lane->steps < next->steps)) {
+        if (QTAILQ_EMPTY(&lane->queue)) {
+            scheduler->used_lanes &= ~BIT(i);
+        } else if (!lane->closed && (!next || lane->steps < next->steps)) {
             next = lane;
         }
     }
@@ -137,6 +139,7 @@ void vcx_schedule_in(VcxWork *work, VcxLane lane)
         vcx_work_cancel(work);
         QTAILQ_INSERT_TAIL(queue, work, link);
         work->queue = queue;
+        scheduler->used_lanes |= BIT(lane);
     }
     wake_lane(scheduler, &scheduler->lanes[lane]);
 }

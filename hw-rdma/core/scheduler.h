@@ -64,6 +64,8 @@ typedef struct VcxLaneState {
 
 typedef struct VcxScheduler {
     VcxLaneState lanes[VCX_LANE__MAX];
+    /* A bit for each lane that may have work. */
+    unsigned used_lanes;
     /* What a lane that was idle counts on from, so that it saves none up. */
     uint64_t fewest_steps;
     QEMUBH *bh;

@@ -20,8 +20,9 @@ VcxVport *vcx_switch_route(const VcxSwitch *sw, const uint8_t *gid)
 
 bool vcx_switch_has_packet_rules(const VcxSwitch *sw)
 {
-    return vcx_faults_target(&sw->port->adapter->faults,
-                             VCX_FAULT_TARGET_PACKET);
+    const VcxFaults *faults = &sw->port->adapter->faults;
+
+    return faults->armed && vcx_faults_target(faults, VCX_FAULT_TARGET_PACKET);
 }
 
 bool vcx_switch_needs_frame(const VcxSwitch *sw, size_t len)

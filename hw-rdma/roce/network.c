@@ -75,13 +75,15 @@ static void deliver_to_group(VcxRoce *roce, const VcxPacket *packet,
 static void deliver(VcxRoce *roce, const VcxPacket *packet, size_t size,
                     bool is_local)
 {
-    if (class_of(packet) == VCX_TRAFFIC_ROCE_MULTICAST) {
+    VcxTrafficClass class = class_of(packet);
+
+    if (class == VCX_TRAFFIC_ROCE_MULTICAST) {
         deliver_to_group(roce, packet, is_local);
     } else if (!deliver_to(roce, addressee(roce, packet), packet)) {
         drop(roce, size, VCX_DROP_CAUSE_NO_QP);
         return;
     }
-    vcx_traffic_add(&roce->fn->vport->received[class_of(packet)], size);
+    vcx_traffic_add(&roce->fn->vport->received[class], size);
 }
 
 static bool is_for_us(VcxRoce *roce, const VcxPacket *packet)
@@ -213,7 +215,7 @@ static bool port_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
                         : vcx_port_may_send(qp->roce->port, work);
 }
 
-bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
+static bool finds_room(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
 {
     VcxRoce *roce = qp->roce;
     VcxSwitch *sw = &roce->port->sw;
@@ -227,6 +229,13 @@ bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
            (vcx_impairment_admits(&sw->outgoing, qp->obj.number, work) &&
             (!is_local ||
              vcx_impairment_admits(&sw->incoming, packet->qpn, work)));
+}
+
+bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
+{
+    /* Usually nothing is in the way, wherever the packet goes. */
+    return (!qp->roce->port->unsent && !qp->obj.fn->adapter->faults.armed) ||
+           finds_room(qp, packet, work);
 }
 
 void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
