@@ -280,7 +280,7 @@ static void test_bad_key_to_invalidate(Adapter *a)
 
     /* No NAK comes, so the sender is left to time out. */
     cq_expect_none(&f.near.send_cq);
-    WAIT_UNTIL(clock_step(a, 100 * SCALE_MS) &&
+    WAIT_UNTIL(step_clock(a, 100 * SCALE_MS) &&
                qp_state(&f.near) == MLX5_QPC_STATE_ERR);
     expect_send_error(&f.near, 0x8115);
     expect_log(a, "did not acknowledge");
@@ -469,7 +469,7 @@ static void test_longest_time_out(Adapter *a)
     set_up(&f, a, (QpOptions) { });
     qp_reset(&f.far);
     post_send(&f.near, &f.local, 1);
-    clock_step(a, 10 * NANOSECONDS_PER_SECOND);
+    step_clock(a, 10 * NANOSECONDS_PER_SECOND);
     g_assert_cmpuint(drop_count(a, "rx", "no-qp"), ==, 1);
 }
 
@@ -627,12 +627,12 @@ static void expect_time_out_at(Fixture *f, int64_t start, double ms,
     int64_t margin = SCALE_MS + ms * SCALE_MS / 10000;
     int64_t due = start + ms * SCALE_MS;
 
-    clock_set(f->a, due - margin);
+    set_clock(f->a, due - margin);
     g_assert_cmpuint(COUNTER(&f->v, roce_adp_retrans) +
                      COUNTER(&f->v, local_ack_timeout_err), ==, count - 1);
     cq_expect_none(&f->near.send_cq);
     for (int64_t at = due - margin; at < due + margin; at += margin / 16) {
-        clock_set(f->a, at);
+        set_clock(f->a, at);
         if (COUNTER(&f->v, roce_adp_retrans) +
             COUNTER(&f->v, local_ack_timeout_err) == count) {
             return;
@@ -664,7 +664,7 @@ static void test_silent_peer(const void *opaque)
         .no_retries = !silence->retries,
     });
     qp_reset(&f.far);
-    start = clock_step(&a, 1);
+    start = step_clock(&a, 1);
     post_send(&f.near, &f.local, 1);
     for (; silence->ms[count]; count++) {
         expect_time_out_at(&f, start, silence->ms[count], count + 1);

@@ -179,7 +179,7 @@ static void test_key_of_request(Adapter *a)
     checked_renew(&c, (QpOptions) { });
     sq_post(&c.near.sq, rdma_wqe(VCX_WQE_READ, &c.local, &c.remote));
     sq_post(&c.far.sq, umr_switching(c.local.key, false, LOCAL_READ));
-    clock_step(a, LONGEST_WAIT_NS);
+    step_clock(a, LONGEST_WAIT_NS);
     settle(&c);
     cq_expect_error(&c.near.send_cq, VCX_CQE_SEND_ERROR,
                     VCX_SYNDROME_LOCAL_PROTECTION);
@@ -553,7 +553,7 @@ static void test_reads_one_by_one(Adapter *a)
         frame_put_number(&packet.rest, c.local.key, sizeof(uint32_t));
         frame_put_number(&packet.rest, 64, sizeof(uint32_t));
         frame = packet_frame(&packet);
-        clock_step(a, LONG_WAIT_NS / 2);
+        step_clock(a, LONG_WAIT_NS / 2);
         wire_deliver(a, &frame);
     }
     expect_hazard(&c, 1, "too-many-reads", &c.near, "allows 1");

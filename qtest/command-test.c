@@ -46,7 +46,7 @@ static void test_init_segment(void)
 static void test_health_and_clock(Adapter *a)
 {
     uint32_t count = reg_read(a, A_VCX_HEALTH_COUNTER);
-    int64_t now = clock_step(a, 5000000000);
+    int64_t now = step_clock(a, 5000000000);
 
     g_assert_cmpuint(count, !=, 0);
     g_assert_cmpuint(reg_read(a, A_VCX_HEALTH_COUNTER), !=, count);

@@ -30,14 +30,14 @@ static void test_late_commands(Adapter *a)
     expect_log(a, "slot 1: it is still busy");
 
     /* Other commands overtake them. */
-    clock_step(a, SCALE_MS - 1);
+    step_clock(a, SCALE_MS - 1);
     alloc_pd(a);
     g_assert_false(cmd_is_done(a, 2));
-    clock_step(a, 1);
+    step_clock(a, 1);
     cmd_collect(a, 2);
     g_assert_cmphex(CMD_GET(a, header, status), ==, VCX_STATUS_RESOURCE_BUSY);
     g_assert_false(cmd_is_done(a, 1));
-    clock_step(a, SCALE_MS);
+    step_clock(a, SCALE_MS);
     cmd_collect(a, 1);
     g_assert_cmphex(CMD_GET(a, header, status), ==, VCX_STATUS_OK);
 }
@@ -52,7 +52,7 @@ static void test_lost_commands(Adapter *a)
 
     /* A reset takes the late one with it. */
     adapter_bring_up(a);
-    clock_step(a, 100 * NANOSECONDS_PER_SECOND);
+    step_clock(a, 100 * NANOSECONDS_PER_SECOND);
     alloc_pd(a);
     clear_faults(a->qts);
     g_assert_false(cmd_is_done(a, 1));
@@ -110,13 +110,13 @@ static void test_umr(Adapter *a)
 
     post_revoke(&lost, key);
     post_revoke(&late, key);
-    clock_step(a, 2 * SCALE_MS - 1);
+    step_clock(a, 2 * SCALE_MS - 1);
     g_assert_false(is_free(a, key));
-    clock_step(a, 1);
+    step_clock(a, 1);
     cq_expect(&late.send_cq, VCX_CQE_SENT);
     g_assert_true(is_free(a, key));
 
-    clock_step(a, 100 * NANOSECONDS_PER_SECOND);
+    step_clock(a, 100 * NANOSECONDS_PER_SECOND);
     cq_expect_none(&lost.send_cq);
     CMD_BEGIN_FOR(a, 2ERR_QP, qp_2err, lost.number);
     cmd_run(a);
@@ -236,14 +236,14 @@ static void test_wqe_actions(Adapter *a)
     for (int i = 0; i < 3; i++) {
         post_kind(&pair, &region, VCX_WQE_KIND_SEND);
     }
-    clock_step(a, SCALE_MS - 1);
+    step_clock(a, SCALE_MS - 1);
     cq_expect_none(&pair.far.recv_cq);
-    clock_step(a, 1);
+    step_clock(a, 1);
     cq_expect(&pair.far.recv_cq, VCX_CQE_RECEIVED);
     cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
     cq_expect_none(&pair.near.send_cq);
 
-    clock_step(a, SCALE_MS);
+    step_clock(a, SCALE_MS);
     cqe = cq_expect_error(&pair.near.send_cq, VCX_CQE_SEND_ERROR,
                           VCX_SYNDROME_FLUSHED);
     g_assert_cmphex(cqe.error.vendor_syndrome, ==, 0xf9);
@@ -251,7 +251,7 @@ static void test_wqe_actions(Adapter *a)
                     VCX_SYNDROME_FLUSHED);
     cq_expect_none(&pair.far.recv_cq);
 
-    clock_step(a, 100 * NANOSECONDS_PER_SECOND);
+    step_clock(a, 100 * NANOSECONDS_PER_SECOND);
     cq_expect_none(&lost.near.send_cq);
 }
 
@@ -305,7 +305,7 @@ static void test_link(Adapter *a)
 
     qp_connect(&qp, peer_gids[GID_IPV4], 0);
     add_fault(a->qts, "link,delay=1ms,count=1");
-    clock_step(a, SCALE_MS);
+    step_clock(a, SCALE_MS);
     post_datagram(&qp);
     wire_expect_silence(a);
     clear_faults(a->qts);
@@ -317,10 +317,10 @@ static void test_link(Adapter *a)
     wire_receive(a);
     post_datagram(&qp);
     expect_link(&v, false);
-    clock_step(a, NANOSECONDS_PER_SECOND - 1);
+    step_clock(a, NANOSECONDS_PER_SECOND - 1);
     post_datagram(&qp);
     wire_expect_silence(a);
-    clock_step(a, 1);
+    step_clock(a, 1);
     expect_link(&v, true);
     post_datagram(&qp);
     wire_receive(a);
@@ -342,7 +342,7 @@ static void test_firmware_timing(Adapter *a)
     submit_alloc_pd(a, 3);
 
     for (int us = 10; us <= 230; us += 10) {
-        clock_step(a, 10 * SCALE_US);
+        step_clock(a, 10 * SCALE_US);
         g_assert_cmpint(cmd_is_done(a, 1), ==, us >= 230);
         g_assert_cmpint(cmd_is_done(a, 2), ==, us >= 160);
         g_assert_cmpint(cmd_is_done(a, 3), ==, us >= 50);

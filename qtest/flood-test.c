@@ -275,7 +275,7 @@ static void test_reset(Adapter *a)
     qtest_system_reset(a->qts);
     expect_standstill(a, &flood);
     g_assert_cmpuint(memory_used(a), ==, 0);
-    clock_step(a, 2 * NANOSECONDS_PER_SECOND);
+    step_clock(a, 2 * NANOSECONDS_PER_SECOND);
     g_assert_false(cmd_is_done(a, 1));
 }
 
@@ -287,7 +287,7 @@ static void test_unplug(Adapter *a)
     qpci_unplug_acpi_device_test(a->qts, "vcx0", PCI_SLOT(a->pci->devfn));
     a->reloads = false;
     expect_standstill(a, &flood);
-    clock_step(a, 2 * NANOSECONDS_PER_SECOND);
+    step_clock(a, 2 * NANOSECONDS_PER_SECOND);
     g_assert_false(cmd_is_done(a, 1));
 }
 

@@ -18,7 +18,7 @@ static int64_t time_completion(Checked *c, Ring *cq)
 
     for (; !cq_poll(cq, &cqe); time += SHORTEST_WAIT_NS) {
         g_assert_cmpint(time, <=, LONGEST_WAIT_NS);
-        clock_step(c->a, SHORTEST_WAIT_NS);
+        step_clock(c->a, SHORTEST_WAIT_NS);
     }
     return time;
 }
@@ -35,7 +35,7 @@ static void test_start(Adapter *a)
 
     checked_set_up(&c, a, (QpOptions) { });
     post_write(&c);
-    clock_step(a, LONG_WAIT_NS / 2);
+    step_clock(a, LONG_WAIT_NS / 2);
     post_write(&c);
     expect_member(a, "qps", 0, "wait", "*\"check\"*");
     g_assert_cmpint(time_completion(&c, &c.near.send_cq), >=, LONG_WAIT_NS / 2);
@@ -57,7 +57,7 @@ static void test_patience(Adapter *a)
     g_assert_cmpint(time, >=, SHORTEST_WAIT_NS);
     g_assert_cmpint(time, <, SCALE_MS);
 
-    clock_step(a, 10 * LONGEST_WAIT_NS);
+    step_clock(a, 10 * LONGEST_WAIT_NS);
     g_assert_cmpint(time_write(&c), >=, LONG_WAIT_NS);
 
     /* Another program is not the worse off for it. */
@@ -146,7 +146,7 @@ static void test_leaving(Adapter *a)
     wqe_add_data(&wqe, c.local.key, c.local.start, sizeof(uint64_t));
     before = region_byte(&c.remote, 0);
     sq_post(&c.near.sq, wqe);
-    clock_step(a, LONGEST_WAIT_NS);
+    step_clock(a, LONGEST_WAIT_NS);
     g_assert_cmphex(region_byte(&c.remote, 0), !=, before);
     cq_expect_none(&c.near.send_cq);
     qp_to_error(&c.far);
@@ -264,7 +264,7 @@ static void run_to_tail(Checked *c)
     for (int64_t time = 0; !has_arrived(c, c->local.length - 1);
          time += SCALE_MS) {
         g_assert_cmpint(time, <=, LONGEST_WAIT_NS);
-        clock_step(c->a, SCALE_MS);
+        step_clock(c->a, SCALE_MS);
     }
 }
 
@@ -312,7 +312,7 @@ static void test_relaxed_is_passed_by_none(Adapter *a)
             sq_post(&c.near.sq, rdma_wqe(opcodes[i], &strict, &strict));
         }
         run_to_tail(&c);
-        clock_step(a, SCALE_MS);
+        step_clock(a, SCALE_MS);
         assert_same_bytes(&c.local, 0, &c.remote, 0, CHECKED_SIZE);
     }
 }

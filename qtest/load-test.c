@@ -115,7 +115,7 @@ static void test_waiting_for_the_wire(Adapter *a)
         qps[i] = wired_qp(&v, (QpOptions) { });
         post_send(&qps[i], &region, WINDOW * QP_MTU);
     }
-    clock_step(a, STALL_NS - 1);
+    step_clock(a, STALL_NS - 1);
 
     for (int i = 0; i < QPS * WINDOW; i++) {
         Sent sent = take_packet(a);
@@ -146,7 +146,7 @@ static void test_wire_that_takes_nothing(Adapter *a)
     post_send(&patient, NULL, 0);
     post_send(&qp, NULL, 0);
     WAIT_UNTIL(cq_poll(&qp.send_cq, &cqe) ||
-               !clock_step(a, TIMEOUT_NS));
+               !step_clock(a, TIMEOUT_NS));
     g_assert_cmphex(cqe.error.syndrome, ==, VCX_SYNDROME_RETRIES);
     expect_log(a, "within 1000 ms*min-ack-timeout-ms");
     expect_member(a, "errors", 0, "reason", "*dropped: the netdev had taken*");
@@ -175,7 +175,7 @@ static void test_answers_in_turn(Adapter *a)
         send_one(&qps[i]);
     }
     for (size_t i = 0; i < ARRAY_SIZE(qps); i++) {
-        clock_step(a, TIMEOUT_NS - 1);
+        step_clock(a, TIMEOUT_NS - 1);
         wire_expect_silence(a);
         acknowledge(&qps[i], 0);
     }
@@ -193,7 +193,7 @@ static void test_loss_beside_a_busy_qp(Adapter *a)
     for (int i = 0; i < ROUNDS; i++) {
         acknowledge(&busy, i);
         send_one(&busy);
-        clock_step(a, TIMEOUT_NS / ROUNDS);
+        step_clock(a, TIMEOUT_NS / ROUNDS);
     }
     g_assert_cmphex(take_packet(a).qpn, ==, unlucky.number);
     wire_expect_silence(a);
@@ -272,7 +272,7 @@ static void expect_back_pressure(Adapter *a, const char *direction)
     expect_working(a);
 
     WAIT_UNTIL(cq_poll(&pair.far.recv_cq, &cqe) ||
-               !clock_step(a, 20 * SCALE_MS));
+               !step_clock(a, 20 * SCALE_MS));
     g_assert_cmpuint(be32_to_cpu(cqe.byte_count), ==, region.length);
     expect_no_drops(a);
 }
@@ -312,7 +312,7 @@ static void test_delay_before_a_slow_wire(Adapter *a)
     post_send(&qp, &region, region.length);
     cq_expect(&qp.send_cq, VCX_CQE_SENT);
     wire_expect_silence(a);
-    clock_step(a, 20 * SCALE_MS);
+    step_clock(a, 20 * SCALE_MS);
     sent_until_standstill(a);
     for (uint32_t psn = 0; psn < region.length / QP_MTU; psn++) {
         g_assert_cmpuint(take_packet(a).psn, ==, psn);
@@ -342,8 +342,8 @@ static void test_delay_overflows(Adapter *a)
     WAIT_UNTIL(drop_count(a, "rx", "delay-full"));
     expect_member(a, "errors", 0, "reason", "*dropped: fault rules already*");
 
-    clock_step(a, NANOSECONDS_PER_SECOND);
-    WAIT_UNTIL(clock_step(a, NANOSECONDS_PER_SECOND) &&
+    step_clock(a, NANOSECONDS_PER_SECOND);
+    WAIT_UNTIL(step_clock(a, NANOSECONDS_PER_SECOND) &&
                PORT_PACKETS(a, received_errors) == FRAMES);
     dropped = drop_count(a, "rx", "delay-full");
     g_assert_cmpuint(dropped, <, FRAMES / 10);

@@ -140,7 +140,7 @@ static void test_waiting_commands(Adapter *a)
     g_assert_false(cmd_is_done(a, 1));
     g_assert_true(cmd_is_done(a, 2));
 
-    clock_step(a, SCALE_MS);
+    step_clock(a, SCALE_MS);
     g_assert_cmphex(cmd_collect(a, 1), ==, VCX_DELIVERY_OK);
     g_assert_cmpuint(memory_used(a), ==, before);
 }

@@ -89,7 +89,7 @@ static void resume(Fixture *f, uint32_t token, bool error)
 
     begin_resume(a, token, error);
     cmd_run(a);
-    clock_step(a, QP_RNR_NS);
+    step_clock(a, QP_RNR_NS);
 }
 
 /* Starts a transfer that needs the paged region in the way that @type says. */
@@ -141,7 +141,7 @@ static void test_resolved(Adapter *a)
 
         /* No time-out ends the wait, it is reported once, and others go on. */
         for (int lap = 0; lap < 2 * QP_RETRIES; lap++) {
-            clock_step(a, 300 * SCALE_MS);
+            step_clock(a, 300 * SCALE_MS);
         }
         cq_expect_none(&f.pair.near.send_cq);
         eq_expect_none(&f.faults);
@@ -171,7 +171,7 @@ static void test_unresolved(Adapter *a)
 
         /* The answer counts, whatever has become of the page. */
         map_pages(&f, LIST_SIZE);
-        clock_step(a, QP_RNR_NS);
+        step_clock(a, QP_RNR_NS);
         cq_expect_none(&f.pair.near.send_cq);
         resume(&f, token, true);
         cq_expect_error(&f.pair.near.send_cq, VCX_CQE_SEND_ERROR,
@@ -211,11 +211,11 @@ static void test_crowded(Adapter *a)
     post_recv(&f.pair.far, &f.pinned, SIZE);
     post_rdma(&second.near, VCX_WQE_READ, &f.paged, f.pinned.key,
               f.pinned.start, SIZE);
-    clock_step(a, 10 * SCALE_MS);
+    step_clock(a, 10 * SCALE_MS);
 
     g_assert_true(eq_poll(&f.faults, &eqe));
     eq_update(&f.faults, false);
-    clock_step(a, SCALE_MS);
+    step_clock(a, SCALE_MS);
     expect_fault(&f, VCX_PAGE_FAULT_RESPONSE, &second.near);
 }
 
@@ -232,7 +232,7 @@ static void test_rules(Adapter *a)
     resume(&f, token, false);
     cq_expect_none(&f.pair.near.send_cq);
     expect_member(a, "qps", 1, "paging", "true");
-    clock_step(a, NANOSECONDS_PER_SECOND);
+    step_clock(a, NANOSECONDS_PER_SECOND);
     expect_done(&f);
 
     /* Taking the pages away works at once. */

@@ -442,7 +442,7 @@ static void test_slow_clock(Adapter *a)
 {
     Verbs v = verbs_open(a);
     Pair pair = pair_new(&v, (QpOptions) { });
-    uint64_t ticks = clock_step(a, NANOSECONDS_PER_SECOND) * 5 / 32;
+    uint64_t ticks = step_clock(a, NANOSECONDS_PER_SECOND) * 5 / 32;
     VcxCqe cqe;
 
     sq_post(&pair.near.sq, wqe_new(VCX_WQE_NOP, 0));

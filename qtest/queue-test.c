@@ -213,9 +213,9 @@ static void test_cq_moderation(Adapter *a)
 
     cq_arm(&qp.send_cq, false);
     expect_nop(&qp, post_nop(&qp));
-    clock_step(a, PERIOD_US * SCALE_US - 1);
+    step_clock(a, PERIOD_US * SCALE_US - 1);
     eq_expect_none(&v.completions);
-    clock_step(a, 1);
+    step_clock(a, 1);
     expect_notification(&v, &qp.send_cq);
 
     /* A held event goes with its CQ. */
@@ -225,7 +225,7 @@ static void test_cq_moderation(Adapter *a)
     cmd_run(a);
     CMD_BEGIN_FOR(a, DESTROY_CQ, destroy_cq, qp.send_cq.number);
     cmd_run(a);
-    clock_step(a, PERIOD_US * SCALE_US);
+    step_clock(a, PERIOD_US * SCALE_US);
     eq_expect_none(&v.completions);
 }
 

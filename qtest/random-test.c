@@ -145,7 +145,7 @@ static void test_wqes(Adapter *a)
             mutate(wqe.bytes, 0, wqe.size);
         }
         sq_post(&qp.sq, wqe);
-        clock_step(a, 10000000);
+        step_clock(a, 10000000);
     }
     expect_alive(a);
 }

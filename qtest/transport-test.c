@@ -429,12 +429,12 @@ static void test_receiver_not_ready(Adapter *a)
     post_send(&f.near, &f.local, SIZE);
     for (int i = 1; i <= 10; i++) {
         WAIT_UNTIL(COUNTER(&f.v, rnr_nak_retry_err) == i);
-        clock_step(a, QP_RNR_NS - 1);
+        step_clock(a, QP_RNR_NS - 1);
         g_assert_cmpuint(COUNTER(&f.v, rnr_nak_retry_err), ==, i);
         if (i == 10) {
             post_recv(&f.far, &f.remote, SIZE);
         }
-        clock_step(a, 1);
+        step_clock(a, 1);
     }
     cq_expect(&f.near.send_cq, VCX_CQE_SENT);
     assert_same_bytes(&f.local, 0, &f.remote, 0, SIZE);
@@ -442,7 +442,7 @@ static void test_receiver_not_ready(Adapter *a)
     reconnect(&f, (QpOptions) { .rnr_retry = 1 });
     post_send(&f.near, &f.local, 1);
     cq_expect_none(&f.near.send_cq);
-    clock_step(a, QP_RNR_NS);
+    step_clock(a, QP_RNR_NS);
     expect_failure(&f, VCX_SYNDROME_RNR_RETRIES, "no receive posted");
 }
 
@@ -457,10 +457,10 @@ static void test_retries_run_out(Adapter *a)
 
     /* The QP asks for 67 ms, but the device's least time-out is longer. */
     for (int i = 0; i <= QP_RETRIES; i++) {
-        clock_step(a, 100 * SCALE_MS - 1);
+        step_clock(a, 100 * SCALE_MS - 1);
         g_assert_cmpuint(COUNTER(&f.v, local_ack_timeout_err), ==, i);
         cq_expect_none(&f.near.send_cq);
-        clock_step(a, 1);
+        step_clock(a, 1);
         WAIT_UNTIL(COUNTER(&f.v, local_ack_timeout_err) == i + 1);
     }
     expect_failure(&f, VCX_SYNDROME_RETRIES, "did not acknowledge");
@@ -490,7 +490,7 @@ static void test_flush(Adapter *a)
         if (!i) {
             sq_post(&f.near.sq, quiet);
             post_recv(&f.near, &f.local, 1);
-            clock_step(a, 10 * SCALE_MS);
+            step_clock(a, 10 * SCALE_MS);
         }
     }
 

@@ -39,7 +39,7 @@ static void test_receive(Adapter *a)
     expect_wait(&c, &c.near, NULL, NULL);
     post_send(&c.near, &c.local, 8);
     for (int i = 0; i < 9; i++) {
-        clock_step(a, LONGEST_WAIT_NS);
+        step_clock(a, LONGEST_WAIT_NS);
     }
     expect_wait(&c, &c.near, "receive",
                 "its SEND waits * to post a receive* 10 times* for ever");

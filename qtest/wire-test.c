@@ -171,11 +171,11 @@ static void test_retransmission(Adapter *a)
     wire_expect_silence(a);
 
     give_ack(&f, 1, ROCE_AETH_ACK);
-    clock_step(a, TIMEOUT_NS);
+    step_clock(a, TIMEOUT_NS);
     take_write(&f, 2);
     give_ack(&f, 3, ROCE_AETH_ACK);
     cq_expect(&f.qp.send_cq, VCX_CQE_SENT);
-    clock_step(a, 10 * TIMEOUT_NS);
+    step_clock(a, 10 * TIMEOUT_NS);
     wire_expect_silence(a);
 }
 
@@ -216,7 +216,7 @@ static void test_nothing_follows_a_time_out(Adapter *a)
     sq_post(&f.qp.sq, fenced);
     for (int i = 0; i <= QP_RETRIES; i++) {
         take_read_request(&f, 0);
-        clock_step(a, TIMEOUT_NS);
+        step_clock(a, TIMEOUT_NS);
     }
     cq_expect_error(&f.qp.send_cq, VCX_CQE_SEND_ERROR, VCX_SYNDROME_RETRIES);
     cq_expect_error(&f.qp.send_cq, VCX_CQE_SEND_ERROR, VCX_SYNDROME_FLUSHED);
@@ -575,7 +575,7 @@ static char *sent_under(Fixture *f, const char *rule, int frames)
         sq_post(&f->qp.sq, datagram_new(&f->qp, peer_gids[GID_IPV4], PEER_QPN,
                                         QKEY));
     }
-    clock_step(f->a, SCALE_MS);
+    step_clock(f->a, SCALE_MS);
     for (int i = 0; i < frames; i++) {
         Frame frame = wire_receive(f->a);
         const RoceBth *bth = (void *)frame.bytes + ETHERNET_SIZE + IPV4_SIZE +
@@ -619,7 +619,7 @@ static void finish_with_time_passing(Adapter *a, Ring *cq)
 {
     VcxCqe cqe;
 
-    WAIT_UNTIL(cq_poll(cq, &cqe) || !clock_step(a, 50 * SCALE_MS));
+    WAIT_UNTIL(cq_poll(cq, &cqe) || !step_clock(a, 50 * SCALE_MS));
     g_assert_cmphex(FIELD_EX8(cqe.op_own, VCX_CQE_OP_OWN, OPCODE), ==,
                     VCX_CQE_SENT);
 }

@@ -191,13 +191,13 @@ void uar_write(Adapter *a, uint32_t uar, uint32_t offset, const void *data,
     qpci_memwrite(a->pci, a->bar, uar * VCX_PAGE_SIZE + offset, data, len);
 }
 
-int64_t clock_step(Adapter *a, int64_t nanoseconds)
+int64_t step_clock(Adapter *a, int64_t nanoseconds)
 {
     state_reload_if_asked(a);
     return qtest_clock_step(a->qts, nanoseconds);
 }
 
-int64_t clock_set(Adapter *a, int64_t time)
+int64_t set_clock(Adapter *a, int64_t time)
 {
     state_reload_if_asked(a);
     return qtest_clock_set(a->qts, time);
@@ -329,7 +329,7 @@ VcxStatus cmd_try(Adapter *a)
     cmd_submit(a, 0, &descriptor);
     if (!cmd_is_done(a, 0)) {
         /* The firmware has been given a card's timing. */
-        clock_step(a, SCALE_MS);
+        step_clock(a, SCALE_MS);
     }
     g_assert_cmphex(cmd_collect(a, 0), ==, VCX_DELIVERY_OK);
     return CMD_GET(a, header, status);

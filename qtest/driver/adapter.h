@@ -101,8 +101,8 @@ void uar_write(Adapter *a, uint32_t uar, uint32_t offset, const void *data,
                size_t len);
 
 /* These move the virtual clock, and return its new time. */
-int64_t clock_step(Adapter *a, int64_t nanoseconds);
-int64_t clock_set(Adapter *a, int64_t time);
+int64_t step_clock(Adapter *a, int64_t nanoseconds);
+int64_t set_clock(Adapter *a, int64_t time);
 /* Returns whether @vector has fired since it was last asked about. */
 bool take_interrupt(Adapter *a, unsigned vector);
 

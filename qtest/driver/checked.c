@@ -28,7 +28,7 @@ void settle(Checked *c)
 {
     /* The start, a reply, a flush, and one to spare. */
     for (int i = 0; i < 4; i++) {
-        clock_step(c->a, LONGEST_WAIT_NS);
+        step_clock(c->a, LONGEST_WAIT_NS);
     }
 }
 

@@ -397,8 +397,8 @@ void expect_working(Adapter *a)
 
     post_rdma(&pair.near, VCX_WQE_READ, &near, far.key, far.start, far.length);
     /* A checking adapter starts late, and answers late. */
-    clock_step(a, LONGEST_WAIT_NS);
-    clock_step(a, LONGEST_WAIT_NS);
+    step_clock(a, LONGEST_WAIT_NS);
+    step_clock(a, LONGEST_WAIT_NS);
     cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
     assert_same_bytes(&near, 0, &far, 0, far.length);
 }

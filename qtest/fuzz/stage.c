@@ -195,12 +195,12 @@ void submit_command(Stage *stage, size_t out_size)
 
 static void pass_time(Stage *stage)
 {
-    clock_step(stage->a, BIT(take_choice(&stage->script, LOG_LONGEST_WAIT + 1)));
+    step_clock(stage->a, BIT(take_choice(&stage->script, LOG_LONGEST_WAIT + 1)));
 }
 
 static void outwait_checker(Stage *stage)
 {
-    clock_step(stage->a, LONGEST_WAIT_NS);
+    step_clock(stage->a, LONGEST_WAIT_NS);
 }
 
 /* The checksum is made to fit, as somebody who means harm would have it. */
