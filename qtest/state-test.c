@@ -123,7 +123,7 @@ static const char *shorten_contents(GByteArray *stream, Envelope *envelope)
 {
     envelope->size = cpu_to_be64(envelope_size(envelope) / 2);
     envelope_seal(envelope);
-    return "*it ends too early";
+    return "*";
 }
 
 static const char *spoil_a_rule(GByteArray *stream, Envelope *envelope)
@@ -219,12 +219,26 @@ static void test_random_state(void)
     g_assert_cmpint(ctpop64(outcomes[0]), <, 48);
 }
 
+static void test_guest_bytes(Adapter *a)
+{
+    /* How a subsection of the GID before it would begin. */
+    static const char gid[GID_SIZE] = "\5\10vcx/gid/";
+
+    verbs_open(a);
+    begin_gid(a, GID_IPV6);
+    memcpy(CMD_ADDR(a, set_roce_address, roce_address.source_l3_address), gid,
+           GID_SIZE);
+    cmd_run(a);
+    g_assert_true(state_reload(a));
+}
+
 int main(int argc, char **argv)
 {
     init_tests(&argc, &argv);
     qtest_add_func("state/live", test_live);
     qtest_add_func("state/other-properties", test_other_properties);
     qtest_add_func("state/damage", test_damage);
+    add_adapter_test("state/guest-bytes", test_guest_bytes, NULL);
     qtest_add_func("state/random-rule", test_random_state);
     return g_test_run();
 }

@@ -50,8 +50,7 @@ static void catch_up(VcxReceiveWatch *receives, const VcxRecvQueue *rq)
     }
     while (vcx_checker_has_time(ledger->checker) &&
            vcx_ledger_has_room(ledger) &&
-           vcx_rq_peek(rq->ring.fn, &receives->ahead, &wqe,
-                       NULL) > 0) {
+           vcx_rq_peek(rq->ring.fn, &receives->ahead, &wqe, NULL) > 0) {
         VcxPosting *posting = vcx_posting_of_receive(&wqe.sgl);
 
         posting->ordinal = ++ledger->last_ordinal;

@@ -10,10 +10,14 @@
 #include "hw/rdma/vcx-compat.h"
 #include "hw/rdma/core/stream.h"
 
+/* Bytes of the guest's choosing could otherwise pass for a subsection. */
+#define END_OF_FIELDS 0
+
 void vcx_save_fields(VcxStream *s, const VMStateDescription *vmsd,
                      const void *opaque)
 {
     vcx_vmstate_save(s->file, vmsd, (void *)opaque);
+    qemu_put_byte(s->file, END_OF_FIELDS);
 }
 
 void vcx_save_number(VcxStream *s, uint32_t value)
@@ -67,7 +71,8 @@ bool vcx_require_range(VcxStream *s, const char *what, uint64_t value,
 bool vcx_load_fields(VcxStream *s, const VMStateDescription *vmsd, void *opaque)
 {
     return vcx_load_ok(s) &&
-           vcx_require(s, vcx_vmstate_load(s->file, vmsd, opaque),
+           vcx_require(s, vcx_vmstate_load(s->file, vmsd, opaque) &&
+                       qemu_get_byte(s->file) == END_OF_FIELDS,
                        "%s is malformed", vmsd->name);
 }
 

@@ -60,6 +60,7 @@ void vcx_fw_apply_capacity(VcxFirmware *fw)
 {
     const VcxCapacity *own = &fw->capacity;
     VcxObjects *objects = &fw->fn->objects;
+
     assert(own->log_qps <= VCX_LOG_MAX_CARD_QP);
 
     vcx_objects_set_limit(objects, VCX_KIND_PD, own->log_pds);

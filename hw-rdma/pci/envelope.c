@@ -14,6 +14,8 @@
 #define END_MARK    0x656e642e
 /* Memory is taken as the bytes arrive, and not on the word of the length. */
 #define READ_STEP   (1 * MiB)
+/* How far QEMU may look ahead for the name of a subsection. */
+#define LOOK_AHEAD  (2 + UINT8_MAX)
 
 static void close_stream(VcxStream *s)
 {
@@ -67,11 +69,19 @@ static bool read_contents(QEMUFile *f, QIOChannelBuffer *buffer,
     return false;
 }
 
+static void pad(QIOChannelBuffer *buffer)
+{
+    buffer->capacity = buffer->usage + LOOK_AHEAD;
+    buffer->data = g_realloc(buffer->data, buffer->capacity);
+    memset(buffer->data + buffer->usage, 0, LOOK_AHEAD);
+    buffer->usage = buffer->capacity;
+}
+
 bool vcx_envelope_is_empty(VcxStream *s)
 {
     uint32_t mark = vcx_load_number(s, "the end mark", 0, UINT32_MAX);
 
-    return vcx_require(s, mark == END_MARK, "it goes on past its end");
+    return vcx_require(s, mark == END_MARK, "it does not end where it should");
 }
 
 int vcx_envelope_get(QEMUFile *f, VcxState *vcx, VcxSectionHandler *load,
@@ -81,6 +91,7 @@ int vcx_envelope_get(QEMUFile *f, VcxState *vcx, VcxSectionHandler *load,
     VcxStream s = { };
 
     if (read_contents(f, buffer, max_size, &s.err)) {
+        pad(buffer);
         s.file = qemu_file_new_input(QIO_CHANNEL(buffer));
         s.version = vcx_load_number(&s, "its version", 1, UINT32_MAX);
         if (vcx_require(&s, s.version <= VCX_STREAM_VERSION, "it has version "

@@ -9,6 +9,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "qemu/cutils.h"
 #include "hw/rdma/vcx-compat.h"
 #include "hw/rdma/pci/envelope.h"
 
@@ -84,23 +85,29 @@ static bool compare_property(VcxState *vcx, VcxStream *s)
     return name;
 }
 
-static void load_identity(VcxState *vcx, VcxStream *s)
+bool vcx_load_mac(VcxState *vcx, MACAddr *mac, VcxStream *s)
 {
-    MACAddr mac = { };
-
-    while (compare_property(vcx, s)) {
-        /* The section's size bounds this. */
+    if (!vcx_load_bytes(s, mac, ETH_ALEN)) {
+        return false;
     }
-    vcx_load_bytes(s, &mac, ETH_ALEN);
     if (vcx->has_own_mac) {
-        g_autofree char *saved = qemu_mac_strdup_printf(mac.a);
+        g_autofree char *saved = qemu_mac_strdup_printf(mac->a);
         g_autofree char *own = qemu_mac_strdup_printf(vcx->conf.macaddr.a);
 
         compare(s, "mac", saved, own);
     }
-    if (vcx_envelope_is_empty(s)) {
-        vcx_link_change_mac(&vcx->port.link, &mac);
+    return vcx_require(s, !buffer_is_zero(mac, ETH_ALEN), "it has no address");
+}
+
+static void load_identity(VcxState *vcx, VcxStream *s)
+{
+    MACAddr mac;
+
+    while (compare_property(vcx, s)) {
+        /* The section's size bounds this. */
     }
+    vcx_load_mac(vcx, &mac, s);
+    vcx_envelope_is_empty(s);
 }
 
 static int put_identity(QEMUFile *f, void *opaque, size_t size,

@@ -66,6 +66,8 @@ static inline const char *vcx_name(VcxState *s)
 /* Leaves all but the PCI function and the netdev as they are at power-on. */
 void vcx_start_engines(VcxState *s);
 void vcx_stop_engines(VcxState *s);
+/* Reads a saved MAC address, and checks that the adapter may take it. */
+bool vcx_load_mac(VcxState *s, MACAddr *mac, VcxStream *stream);
 /* Saves the adapter and loads it again. */
 bool vcx_reload(VcxState *s, Error **errp);
 

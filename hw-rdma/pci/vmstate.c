@@ -64,6 +64,7 @@ static void save_adapter(VcxState *vcx, VcxStream *s)
 {
     VcxAdapter *adapter = &vcx->adapter;
 
+    vcx_save_bytes(s, &vcx->conf.macaddr, ETH_ALEN);
     vcx_scheduler_save(&adapter->scheduler, s);
     vcx_faults_save(&adapter->faults, s);
     vcx_errors_save(&adapter->errors, s);
@@ -116,6 +117,12 @@ static void start_afresh(VcxState *vcx)
 
 static void load_adapter(VcxState *vcx, VcxStream *s)
 {
+    MACAddr mac;
+
+    if (!vcx_load_mac(vcx, &mac, s)) {
+        return;
+    }
+    vcx_link_change_mac(&vcx->port.link, &mac);
     start_afresh(vcx);
     load_parts(vcx, s);
     if (vcx_envelope_is_empty(s)) {

@@ -67,6 +67,7 @@ bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
     if (!vcx_ring_read(&sq->ring, wqe->counter + 1,
                        wqe->bytes + VCX_WQE_BLOCK,
                        (blocks - 1) * VCX_WQE_BLOCK, errp)) {
+        wqe->size = sizeof(wqe->control);
         return false;
     }
     if (FIELD_EX32(qpn_size, VCX_QPN_SIZE, QPN) != number ||

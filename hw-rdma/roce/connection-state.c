@@ -26,24 +26,25 @@ static const VMStateDescription vmstate_reply = {
 
 static const VMStateDescription vmstate_connection = {
     .name = "vcx/connection",
-    .fields =
-        (const VMStateField[]){ VMSTATE_UINT64(expected_psn, VcxConnection),
-                                VMSTATE_UINT32(msn, VcxConnection),
-                                VMSTATE_BOOL(established, VcxConnection),
-                                VMSTATE_UINT32(receiving, VcxConnection),
-                                VMSTATE_UINT64(received, VcxConnection),
-                                VMSTATE_STRUCT(target, VcxConnection, 0,
-                                               vmstate_vcx_segment, VcxSegment),
-                                VMSTATE_BOOL(has_wqe, VcxConnection),
-                                VMSTATE_UINT16(wqe.counter, VcxConnection),
-                                VMSTATE_BOOL(lacks_receive, VcxConnection),
-                                VMSTATE_UINT32(reply_count, VcxConnection),
-                                VMSTATE_BOOL(may_owe_reply, VcxConnection),
-                                VMSTATE_BOOL(ack_due, VcxConnection),
-                                VMSTATE_UINT8(ack_syndrome, VcxConnection),
-                                VMSTATE_UINT64(ack_psn, VcxConnection),
-                                VMSTATE_BOOL(awaiting_resend, VcxConnection),
-                                VMSTATE_END_OF_LIST() },
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(expected_psn, VcxConnection),
+        VMSTATE_UINT32(msn, VcxConnection),
+        VMSTATE_BOOL(established, VcxConnection),
+        VMSTATE_UINT32(receiving, VcxConnection),
+        VMSTATE_UINT64(received, VcxConnection),
+        VMSTATE_STRUCT(target, VcxConnection, 0, vmstate_vcx_segment,
+                       VcxSegment),
+        VMSTATE_BOOL(has_wqe, VcxConnection),
+        VMSTATE_UINT16(wqe.counter, VcxConnection),
+        VMSTATE_BOOL(lacks_receive, VcxConnection),
+        VMSTATE_UINT32(reply_count, VcxConnection),
+        VMSTATE_BOOL(may_owe_reply, VcxConnection),
+        VMSTATE_BOOL(ack_due, VcxConnection),
+        VMSTATE_UINT8(ack_syndrome, VcxConnection),
+        VMSTATE_UINT64(ack_psn, VcxConnection),
+        VMSTATE_BOOL(awaiting_resend, VcxConnection),
+        VMSTATE_END_OF_LIST()
+    },
 };
 
 /* Most QPs have never served a READ. */

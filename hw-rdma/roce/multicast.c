@@ -29,8 +29,8 @@ static void group_free(gpointer opaque)
 {
     Group *group = opaque;
 
-    vcx_memory_give(group->fn->adapter, VCX_GROUP_MEMORY +
-                                 group->members->len * VCX_MEMBER_MEMORY);
+    vcx_memory_give(group->fn->adapter,
+                    VCX_GROUP_MEMORY + group->members->len * VCX_MEMBER_MEMORY);
     g_ptr_array_unref(group->members);
     g_free(group);
 }

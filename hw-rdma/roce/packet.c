@@ -11,6 +11,7 @@
 #define crc32 libdeflate_crc32
 #else
 #include <zlib.h>
+#define crc32 crc32_z
 #endif
 #include "qemu/sockets.h"
 #include "net/checksum.h"

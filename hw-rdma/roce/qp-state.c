@@ -9,12 +9,13 @@
 
 static const VMStateDescription vmstate_qp = {
     .name = "vcx/qp",
-    .fields = (const VMStateField[]){ VMSTATE_BOOL(refused_peer, VcxQp),
-                                      VMSTATE_BOOL(rq_has_failed, VcxQp),
-                                      VMSTATE_STRUCT(first_failure, VcxQp, 0,
-                                                     vmstate_vcx_failure,
-                                                     VcxFailure),
-                                      VMSTATE_END_OF_LIST() },
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(refused_peer, VcxQp),
+        VMSTATE_BOOL(rq_has_failed, VcxQp),
+        VMSTATE_STRUCT(first_failure, VcxQp, 0, vmstate_vcx_failure,
+                       VcxFailure),
+        VMSTATE_END_OF_LIST()
+    },
 };
 
 static const VMStateDescription vmstate_requester = {

@@ -148,10 +148,10 @@ static void choose_lanes(VcxQp *qp)
     bool replies_by_wire = qp->state != MLX5_QPC_STATE_ERR &&
                            !vcx_qp_is_loopback(qp);
 
-    qp->requester.work.lane = qp->transport->is_housekeeping ? VCX_LANE_CONTROL
-                                                         : VCX_LANE_REQUESTS;
+    qp->requester.work.lane = qp->transport->is_housekeeping ?
+                              VCX_LANE_CONTROL : VCX_LANE_REQUESTS;
     qp->connection.work.lane = replies_by_wire ? VCX_LANE_WIRE_REPLIES
-                                              : VCX_LANE_REPLIES;
+                                               : VCX_LANE_REPLIES;
 }
 
 static void enter_error(VcxQp *qp)
@@ -342,12 +342,12 @@ static void count_error(VcxQp *qp, const VcxCompletion *completion)
 /* Returns false if a fault rule has the completion lost. */
 static bool passes_fault_point(VcxQp *qp, VcxCq *cq)
 {
-    VcxFate fate = vcx_fault_point(&qp->obj.fn->adapter->faults,
-                                   &(VcxFaultEvent) {
-                                       .target = VCX_FAULT_TARGET_CQ,
-                                       .qp = qp->obj.number,
-                                       .detail = cq->obj.number,
-                                   });
+    VcxFaultEvent event = {
+        .target = VCX_FAULT_TARGET_CQ,
+        .qp = qp->obj.number,
+        .detail = cq->obj.number,
+    };
+    VcxFate fate = vcx_fault_point(&qp->obj.fn->adapter->faults, &event);
 
     if (fate.dropped) {
         vcx_errors_add(&qp->obj.fn->adapter->errors, fate.rule,

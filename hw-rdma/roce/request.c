@@ -101,13 +101,14 @@ static VcxWqeKind kind_of(unsigned traits)
 
 static void decide_fate(VcxQp *qp, VcxRequest *request, VcxFaultTarget target)
 {
-    request->fate = vcx_fault_point(&qp->obj.fn->adapter->faults,
-                                    &(VcxFaultEvent) {
-                                        .target = target,
-                                        .wqe = kind_of(request->message.traits),
-                                        .qp = qp->obj.number,
-                                        .detail = request->counter,
-                                    });
+    VcxFaultEvent event = {
+        .target = target,
+        .wqe = kind_of(request->message.traits),
+        .qp = qp->obj.number,
+        .detail = request->counter,
+    };
+
+    request->fate = vcx_fault_point(&qp->obj.fn->adapter->faults, &event);
     if (request->fate.dropped) {
         vcx_errors_add(&qp->obj.fn->adapter->errors, request->fate.rule,
                        "QP 0x%x %s: dropped, which stalls the QP",

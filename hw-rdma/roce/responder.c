@@ -618,7 +618,7 @@ static void accept_packet(const Incoming *in)
         vcx_reply_ack(in->conn, ROCE_AETH_ACK, conn->expected_psn);
     }
     conn->expected_psn += has(in, VCX_PKT_READ) ?
-                               vcx_qp_packets(qp, packet->total_length) : 1;
+                          vcx_qp_packets(qp, packet->total_length) : 1;
 }
 
 void vcx_responder_receive(VcxConnection *conn, const VcxPacket *packet)

@@ -183,10 +183,15 @@ void vcx_ack_clock_save(const VcxAckClock *clock, VcxStream *s)
 
 void vcx_ack_clock_load(VcxAckClock *clock, VcxStream *s)
 {
+    int64_t timer_end;
+
     vcx_load_fields(s, &vmstate_clock, clock);
+    timer_end = timer_expire_time_ns(&clock->timer);
     vcx_require(s, is_time_or_never(clock->deadline) && is_time(clock->lag) &&
                 is_time(clock->tick_start) && is_time_or_never(clock->tick_end),
                 "the clock for time-outs is out of range");
+    vcx_require(s, clock->tick_end == (timer_end < 0 ? VCX_NEVER : timer_end),
+                "the clock for time-outs disagrees with its timer");
 }
 
 void vcx_ack_wait_save(const VcxAckWait *wait, VcxStream *s)

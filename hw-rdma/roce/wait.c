@@ -39,8 +39,7 @@ static VcxQpWait *receiver_wait(const VcxQp *qp, const VcxRequest *request)
                     vcx_request_name(request), qp->connection.remote_qpn,
                     qp->requester.rnr_naks,
                     QPC_GET(qp, rnr_retry) == VCX_RNR_RETRY_FOREVER ?
-                        ", and with rnr_retry 7 it tries for ever" :
-                        "");
+                    ", and with rnr_retry 7 it tries for ever" : "");
 }
 
 static VcxQpWait *peer_wait(const VcxQp *qp, const VcxRequest *request)
@@ -59,10 +58,8 @@ static VcxQpWait *request_wait(const VcxQp *qp)
 
     if (!request) {
         return vcx_sq_is_empty(&qp->sq) || !qp->obj.fn->adapter->observer ?
-                   NULL :
-                   wait_new(VCX_WAIT_CAUSE_CHECK,
-                            "its next request starts late, "
-                            "because checking is on");
+               NULL : wait_new(VCX_WAIT_CAUSE_CHECK, "its next request starts "
+                               "late, because checking is on");
     }
     if (request->fate.dropped ||
         (request->fate.rule && requester->paused && !request->executed)) {

@@ -195,7 +195,8 @@ void submit_command(Stage *stage, size_t out_size)
 
 static void pass_time(Stage *stage)
 {
-    step_clock(stage->a, BIT(take_choice(&stage->script, LOG_LONGEST_WAIT + 1)));
+    step_clock(stage->a,
+               BIT(take_choice(&stage->script, LOG_LONGEST_WAIT + 1)));
 }
 
 static void outwait_checker(Stage *stage)
