@@ -234,17 +234,30 @@ void vcx_object_hold(VcxObject *obj, VcxObject *target)
     obj->held = g_slist_prepend(obj->held, target);
 }
 
+static VcxObject *require_object(VcxFunction *fn, VcxStream *s, VcxKind kind,
+                                 uint32_t number)
+{
+    VcxObject *obj = vcx_find(fn, kind, number);
+
+    return vcx_require(s, obj, "there is no %s 0x%x", kinds[kind].name,
+                       number) ? obj : NULL;
+}
+
 void *vcx_object_load_hold(VcxObject *obj, VcxStream *s, VcxKind kind,
                            uint32_t number)
 {
-    VcxObject *target = vcx_find(obj->fn, kind, number);
+    VcxObject *target = require_object(obj->fn, s, kind, number);
 
-    if (!vcx_require(s, target, "there is no %s 0x%x", kinds[kind].name,
-                     number)) {
-        return NULL;
+    if (target) {
+        vcx_object_hold(obj, target);
     }
-    vcx_object_hold(obj, target);
     return target;
+}
+
+void *vcx_object_load_reference(VcxFunction *fn, VcxStream *s, VcxKind kind)
+{
+    return require_object(fn, s, kind,
+                          vcx_load_number(s, "a number", 0, UINT32_MAX));
 }
 
 static const VMStateDescription vmstate_object = {

@@ -120,6 +120,9 @@ void vcx_object_hold(VcxObject *obj, VcxObject *target);
 void *vcx_object_load_hold(VcxObject *obj, VcxStream *s, VcxKind kind,
                            uint32_t number);
 
+/* Reads a number.  Returns NULL, failing the load, if it names nothing. */
+void *vcx_object_load_reference(VcxFunction *fn, VcxStream *s, VcxKind kind);
+
 /* Frees an object that was never added. */
 void vcx_object_free(VcxObject *obj);
 

@@ -138,7 +138,7 @@ static void load_group(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s)
     left = vcx_load_number(s, "the size of a multicast group", 1,
                            capacity->group_members);
     while (left-- && vcx_load_ok(s)) {
-        VcxQp *qp = vcx_roce_load_qp(roce, s);
+        VcxQp *qp = vcx_object_load_reference(roce->fn, s, VCX_KIND_QP);
 
         vcx_require(s, qp && qp->transport->joins_groups &&
                     vcx_gid_is_multicast(gid) &&

@@ -163,11 +163,3 @@ void vcx_qp_load(VcxObject *obj, VcxStream *s)
         vcx_roce_poll_failed(qp->roce, qp);
     }
 }
-
-VcxQp *vcx_roce_load_qp(VcxRoce *roce, VcxStream *s)
-{
-    uint32_t number = vcx_load_number(s, "a QP's number", 0, VCX_MASK_24);
-    VcxQp *qp = vcx_find(roce->fn, VCX_KIND_QP, number);
-
-    return vcx_require(s, qp, "there is no QP 0x%x", number) ? qp : NULL;
-}

@@ -130,8 +130,6 @@ VcxConnection *vcx_qp_admit(VcxRoce *roce, VcxQp *qp, const VcxPacket *packet);
 
 void vcx_qp_save(VcxObject *obj, VcxStream *s);
 void vcx_qp_load(VcxObject *obj, VcxStream *s);
-/* Reads a QP's number.  Returns NULL, failing the load, if there is none. */
-VcxQp *vcx_roce_load_qp(VcxRoce *roce, VcxStream *s);
 
 /* describe.c */
 void *vcx_qp_describe(const VcxObject *obj);

@@ -36,7 +36,8 @@ static void load_line(VcxRoce *roce, VcxStream *s)
 {
     VcxQp *qp;
 
-    while (vcx_load_flag(s) && (qp = vcx_roce_load_qp(roce, s))) {
+    while (vcx_load_flag(s) &&
+           (qp = vcx_object_load_reference(roce->fn, s, VCX_KIND_QP))) {
         vcx_ack_wait_load(&roce->ack_clock, &qp->requester.ack_wait, s);
     }
 }
@@ -57,7 +58,7 @@ void vcx_roce_load(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s)
 {
     vcx_load_fields(s, &vmstate_roce, roce);
     if (vcx_load_flag(s)) {
-        roce->gsi = vcx_roce_load_qp(roce, s);
+        roce->gsi = vcx_object_load_reference(roce->fn, s, VCX_KIND_QP);
         vcx_require(s, roce->gsi && roce->gsi->transport->is_gsi,
                     "QP 1 is of the wrong service");
     }
