@@ -14,6 +14,8 @@
 #define ARENA_START     (16 * MiB)
 #define LOG_LONGEST_WAIT 29
 #define MOST_MOVES      200
+/* One costs as much as dozens of other moves. */
+#define MOST_RELOADS    8
 
 /* The memory is small enough that a script can use it up. */
 #define PROPERTIES "max-memory=8M,blueflame=on,roce-v1=on,firmware-pages=2"
@@ -225,6 +227,9 @@ static void load_damaged_state(Script *script, const InProcess *qemu)
 /* A QEMU of its own would exit at the first state that it refuses. */
 static void reload(Stage *stage)
 {
+    if (stage->reloads++ >= MOST_RELOADS) {
+        return;
+    }
     if (stage->a->in_process) {
         load_damaged_state(&stage->script, stage->a->in_process);
     } else {

@@ -34,6 +34,7 @@ typedef struct Stage {
     uint32_t psns[STAGE_QPS];
     EthQueue eth_sq;
     EthQueue eth_rq;
+    unsigned reloads;
 } Stage;
 
 /* Reads its own choices from the script.  The device may refuse any. */
