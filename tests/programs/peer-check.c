@@ -9,6 +9,8 @@
  * BYTES of 0 it goes on until its input ends.  In each round it writes, sends
  * and reads back a block, and adds 1 to a counter, so that anything lost,
  * repeated or out of order shows on one side or the other.
+ *
+ * PEER_CHECK_TIMEOUT sets the QP's attribute "timeout".
  */
 #include <arpa/inet.h>
 #include <errno.h>
@@ -89,7 +91,8 @@ static void open_endpoint(const char *address, bool passive)
         .sq_sig_all = 1,
     };
     struct rdma_addrinfo *info;
-    uint8_t timeout = ACK_TIMEOUT;
+    const char *chosen = getenv("PEER_CHECK_TIMEOUT");
+    uint8_t timeout = chosen ? atoi(chosen) : ACK_TIMEOUT;
 
     REQUIRE(!rdma_getaddrinfo(address, SERVICE, &hints, &info));
     REQUIRE(!rdma_create_ep(&id, info, NULL, &attr));
