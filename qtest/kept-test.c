@@ -12,6 +12,10 @@
 #include "qobject/qjson.h"
 #include "driver/scene.h"
 
+/* In two pieces, or checkpatch would take it for this file's own. */
+#define HEADING         " SPDX-License-" "Identifier: GPL-2.0-or-later\n" \
+                        " Every later release must load this."
+
 /* Where libqos begins to allocate, and more than the scene takes. */
 #define SCENE_START     (1 * MiB)
 #define SCENE_SIZE      (4 * MiB)
@@ -100,9 +104,7 @@ static void write_kept_state(const char *path)
     let_work_finish(scene->a.qts);
     keep_listings(file, "after", scene->a.qts);
     scene_finish(scene);
-    g_key_file_set_comment(file, NULL, NULL,
-                           " SPDX-License-Identifier: GPL-2.0-or-later\n"
-                           " Every later release must load this.", NULL);
+    g_key_file_set_comment(file, NULL, NULL, HEADING, NULL);
     g_assert_true(g_key_file_save_to_file(file, path, NULL));
 }
 
