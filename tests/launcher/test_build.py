@@ -10,6 +10,7 @@ import pytest
 from support.command import DEADLINE, VCX, vcx
 from support.harness import wait_until
 from vcxlib.build import cache, project, stamps, util
+from vcxlib.build.ingredients import guest_root
 from vcxlib.build.paths import BUILD, INITRAMFS, QEMU
 
 
@@ -78,6 +79,24 @@ def test_stamps_follow_the_source_and_the_options(tmp_path, monkeypatch):
     build("guest", "new")
     build("deb", "new", has_new_options=True)
     assert not stamps.are_built(["guest"], "new")
+
+
+def test_run_asks_ninja_only_after_a_change(tmp_path, monkeypatch):
+    product, root = tmp_path / "product", tmp_path / guest_root().folder.name
+    monkeypatch.setattr(stamps, "CACHE", tmp_path)
+    monkeypatch.setattr(stamps, "STAMPS", tmp_path)
+    monkeypatch.setattr(stamps, "PRODUCTS", {"guest": product})
+    monkeypatch.setattr(stamps, "first_source_key", stamps.source_key)
+    for changed in product, root:
+        with stamps.stamping(["guest"], False):
+            product.touch()
+            root.touch()
+        assert stamps.are_current(["guest"])
+        later = (tmp_path / "guest").stat().st_mtime + 1
+        os.utime(changed, (later, later))
+        assert not stamps.are_current(["guest"])
+    root.unlink()
+    assert not stamps.are_current(["guest"])
 
 
 def test_kernel_is_compiled_before_the_folder_is_locked(monkeypatch):

@@ -57,9 +57,16 @@ def test_other_verbs_on_a_full_disk(vcx_guest):
 
 
 def test_full_cache(fake_run, outside):
+    done = fake_run(SUCCEED, tmpfs=outside / "cache", script='''
+        cat /dev/zero >$XDG_CACHE_HOME/filler 2>&-; exec "$@"''')
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_cache_that_fills_during_the_run(fake_run, outside):
     def run(code, *options):
-        return fake_run(code, *options, tmpfs=outside / "cache", script='''
-            cat /dev/zero >$XDG_CACHE_HOME/filler 2>&-; exec "$@"''')
+        fill = ("os.system('cat /dev/zero >$XDG_CACHE_HOME/filler 2>&-')\n"
+                "console.write(b'<6>more\\n' * 1000)\n")
+        return fake_run(fill + code, *options, tmpfs=outside / "cache")
 
     line = complaint(run(SUCCEED))
     assert "cannot write" in line and FULL in line

@@ -15,7 +15,7 @@ import atexit, os, pathlib, sys
 sys.path.insert(0, {scripts!r})
 from vcxlib.build import project, system
 from vcxlib.cli.main import main
-from vcxlib.vm import logs, machine, qemu, state
+from vcxlib.vm import logs, machine, qemu, shelf, state
 project.build = lambda parts: None
 {changes}
 sys.exit(main(sys.argv[1:]))
@@ -26,6 +26,7 @@ qemu.qemu_program = lambda: pathlib.Path(
 machine.boot_arguments = lambda machine, virtiofs: []
 system.virtiofsd_folder = lambda: pathlib.Path(
     {str(system.virtiofsd_folder())!r})
+shelf.can_resume = lambda machine: False
 state.TASKS_DEADLINE = 1
 logs.Log.limit = 1 << 20
 atexit.register(lambda: pathlib.Path(os.environ["FAKE_STATUS"]).write_text(

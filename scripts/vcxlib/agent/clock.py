@@ -2,6 +2,7 @@
 """Keep the guest's time right, even if its host was busy as it booted."""
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Iterator
@@ -32,7 +33,12 @@ def step(seconds: float) -> None:
         time.clock_settime(time.CLOCK_REALTIME, time.time() + seconds)
 
 
+@functools.cache
+def is_miscalibrated() -> bool:
+    return any(MISCALIBRATED in record for record in kernel_log())
+
+
 def mend() -> None:
     """The HPET is slower to read, so it is only the second choice."""
-    if any(MISCALIBRATED in record for record in kernel_log()):
+    if is_miscalibrated():
         SOURCE.write_text("hpet")

@@ -17,7 +17,8 @@ from typing import Any
 from ..common.channel import (GREETING, LONGEST_REQUEST, PORT_NAME,
                               RELAYS_AT_ONCE, Channel, Kind, encode)
 from ..common.errors import VcxError
-from . import RELAY_SOCKET, clock, flush, qp_makers, rdma, setting, tasks
+from . import (RELAY_SOCKET, clock, flush, qp_makers, rdma, setting, tasks,
+               waking)
 from .process import LAST_TO_DIE, Process, set_oom_score
 
 # A listing of every key can be long.
@@ -40,6 +41,7 @@ class Agent:
             "kill": lambda number, how: self._processes[number].kill(how),
             "limit_memlock": setting.limit_memlock,
             "mount_share": setting.mount_share,
+            "prepare_for_saving": waking.prepare,
             "resize": lambda number, size:
                 self._processes[number].resize(*size),
             "spawn": self._spawn,
@@ -47,6 +49,7 @@ class Agent:
             "sync": flush.everything,
             "tasks": tasks.describe,
             "time": time.time,
+            "wake": waking.wake,
             "watch_owners": qp_makers.register.watch,
         }
 

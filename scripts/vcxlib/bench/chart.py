@@ -3,7 +3,7 @@
 
 import math
 from collections.abc import Sequence
-from xml.sax.saxutils import escape
+from html import escape
 
 from .result import Result, figure
 

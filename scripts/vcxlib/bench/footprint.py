@@ -19,6 +19,7 @@ MOST_GROWTH = 1.5
 BYTES_PER_KEY = 1024
 IDLE_QPS = 100
 IDLE_SECONDS = 3
+LEAST_GAIN_OF_RESUMING = 4
 
 
 def accumulate(guest: Vm, kind: str, count: int) -> list[float]:
@@ -56,16 +57,21 @@ def idle(_names: Sequence[str]) -> Iterator[Result]:
         yield Result("idle", "% of a core", shares[0], shares[1], "Soft-RoCE")
 
 
-def time_to_run(driver: str) -> float:
+def time_to_run(*options: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         if subprocess.call([sys.executable, SOURCE / "scripts/vcx", "run",
-                            "--driver", driver, "--", "true"], cwd=folder,
+                            *options, "--", "true"], cwd=folder,
                            stdin=subprocess.DEVNULL):
             raise VcxError("`vcx run -- true` failed")
         return time.perf_counter() - start
 
 
 def boot(_names: Sequence[str]) -> Iterator[Result]:
-    times = in_turn(lambda: time_to_run("vcx"), lambda: time_to_run("rxe"))
-    yield Result("boot", "s", times[0], times[1], "Soft-RoCE")
+    for name, nodes in ("boot", "1"), ("boot/2", "2"):
+        run = functools.partial(time_to_run, "--nodes", nodes)
+        # This one builds and saves whatever the others will find.
+        run()
+        resumed, booted_afresh = in_turn(run, lambda: run("--fresh-boot"))
+        yield Result(name, "s", resumed, booted_afresh, "a fresh boot",
+                     LEAST_GAIN_OF_RESUMING)

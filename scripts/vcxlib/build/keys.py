@@ -41,6 +41,10 @@ def source_key() -> str:
     return digest_of(inputs)
 
 
+# For those who ask before anything has been built, or waited for.
+first_source_key = functools.cache(source_key)
+
+
 def cache_key(kernel: str, packages: Collection[str]) -> str:
     return "vcx-" + digest_of([source_key(), kernel, str(IS_INSTALLED),
                                *sorted(set(packages))])
@@ -50,5 +54,5 @@ def cache_key(kernel: str, packages: Collection[str]) -> str:
 def prepared(name: str) -> Path | None:
     if not PREPARED.exists() or has_own_qemu():
         return None
-    folder = place_of(f"{PREPARED.name}/{name}", [source_key()])
+    folder = place_of(f"{PREPARED.name}/{name}", [first_source_key()])
     return folder if folder.exists() else None

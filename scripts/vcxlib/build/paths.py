@@ -15,6 +15,7 @@ GUEST_CODE = [*REAL_HOST_CODE, LIBRARY / "agent"]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME")
              or Path.home() / ".cache").absolute() / "vcx"
 LOGS = CACHE / "logs"
+SAVED = CACHE / "saved"
 PREPARED = CACHE / "prepared"
 # `meson install` makes this link.
 INSTALLED_QEMU = SOURCE / "installed-qemu"

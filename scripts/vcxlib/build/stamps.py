@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Which parts are built, as far as one can tell while ninja is busy."""
+"""Which parts are built, as far as one can tell without ninja."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from .keys import qemu_options, source_key
-from .paths import BUILD, DEBUG_INITRAMFS, INITRAMFS, NEWEST_INITRAMFS, QEMU
+from .keys import first_source_key, qemu_options, source_key
+from .paths import (BUILD, CACHE, DEBUG_INITRAMFS, INITRAMFS, NEWEST_INITRAMFS,
+                    QEMU)
 from .util import holds, write_if_changed
 
 STAMPS = BUILD / "built"
@@ -14,6 +16,9 @@ STAMPS = BUILD / "built"
 PRODUCTS = {"qemu": QEMU, "guest": INITRAMFS, "debug-guest": DEBUG_INITRAMFS,
             "newest-guest": NEWEST_INITRAMFS,
             "programs": BUILD / "images/loopback-write"}
+# Like guest-root, these name a folder of the cache that a part is made from.
+OTHER_RECORDS = {"debug-guest": ["images/debug-kernel"],
+                 "newest-guest": ["images/newest-root"]}
 
 
 def are_built(parts: Sequence[str], key: str) -> bool:
@@ -22,6 +27,27 @@ def are_built(parts: Sequence[str], key: str) -> bool:
         return False
     return all(part in PRODUCTS and PRODUCTS[part].exists()
                and holds(STAMPS / part, key) for part in parts)
+
+
+def ingredients_of(part: str) -> list[Path]:
+    """What is removed from the cache is made anew, of newer packages."""
+    records = ["guest-root", *OTHER_RECORDS.get(part, [])]
+    return [CACHE / Path((BUILD / name).read_text().partition("\n")[0]).name
+            for name in records]
+
+
+def are_current(parts: Sequence[str]) -> bool:
+    """Whether ninja, which takes a second to say so, would do nothing."""
+    def is_newest(part: str) -> bool:
+        files = [PRODUCTS[part], BUILD / "build.ninja", *ingredients_of(part)]
+        built = (STAMPS / part).stat().st_mtime_ns
+        return all(path.stat().st_mtime_ns <= built for path in files)
+
+    try:
+        return (are_built(parts, first_source_key())
+                and all(map(is_newest, parts)))
+    except FileNotFoundError:
+        return False
 
 
 @contextlib.contextmanager
@@ -36,3 +62,4 @@ def stamping(parts: Sequence[str], has_new_options: bool) -> Iterator[None]:
     yield
     for part in PRODUCTS.keys() & parts:
         write_if_changed(STAMPS / part, key)
+        (STAMPS / part).touch()

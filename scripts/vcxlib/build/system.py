@@ -9,7 +9,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from . import host, ingredients, layers, own_kernel, project
+from . import host, ingredients, layers, own_kernel, project, stamps
 from .kernel import debug_kernel, has_debug_kernel
 from .keys import has_own_qemu, prepared
 from .paths import (BUILD, DEBUG_INITRAMFS, INITRAMFS, INSTALLED_QEMU,
@@ -101,7 +101,7 @@ def provide(kernel: str, packages: Collection[str] = (),
     elif "not found" in output(["ldd", program]):
         host.install(host.QEMU_LIBRARIES)
 
-    if parts:
+    if parts and not stamps.are_current(parts):
         if is_offline():
             # Here their absence is one line, and not ninja's report.
             find(kernel)

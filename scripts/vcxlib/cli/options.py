@@ -211,6 +211,8 @@ def add_options(parser: Parser, timeout: float) -> None:
     add("--internet", action="store_true", help="let the guest reach out")
     add("--allow-splat", action="store_true",
         help="do not fail on a kernel oops or warning")
+    add("--fresh-boot", action="store_true",
+        help="boot the kernel, rather than resume a saved guest")
     add("--gdb", action="store_true",
         help="start paused, and say how to attach a debugger")
     add("--print-command", action="store_true",
@@ -286,4 +288,5 @@ def machines_from(options: Namespace) -> list[Machine]:
         memory=options.memory, accel=options.accel, internet=options.internet,
         pcap=options.pcap, shares=shares, append=options.append,
         root=options.root, packages=options.package, memlock=options.memlock,
-        gdb=options.gdb, qemu_args=options.qemu_arg) for node in range(nodes)]
+        gdb=options.gdb, fresh_boot=options.fresh_boot,
+        qemu_args=options.qemu_arg) for node in range(nodes)]

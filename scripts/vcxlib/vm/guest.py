@@ -18,6 +18,7 @@ from .qmp import Qmp
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
 # Seconds that a guest's clock may lose before it falls behind the host's.
 CLOCK_LEAD = 0.1
+SEED_BYTES = 32
 
 
 def host_variables() -> dict[str, str]:
@@ -40,7 +41,9 @@ class Vm:
         self.qmp = qmp
         self.link = link
         self.owners = owners
-        self.env: dict[str, str] = {}
+        # The variables that the agent has found, and those of the host.
+        self.found: dict[str, str] = {}
+        self._inherited: dict[str, str] = {}
         # The IDs of the adapters that look for hazards.
         self.checked: list[str] = []
 
@@ -49,17 +52,37 @@ class Vm:
         return Adapter(self.qmp.execute,
                        self.machine.device.get("id", "vcx0"))
 
-    def start(self) -> None:
+    @property
+    def env(self) -> dict[str, str]:
+        return {"VCX_NODE": str(self.machine.node),
+                "VCX_PEERS": " ".join(self.machine.peers),
+                **self.found, **self._inherited}
+
+    def boot(self) -> None:
         if not self.machine.gdb:
             self.qmp.execute("cont")
         self.link.await_agent()
         self.bring_up()
+
+    def prepare_for_saving(self) -> bool:
+        """Return whether the guest is fit for that."""
+        return self.link.call("prepare_for_saving", file_systems=[
+            *([self.file_system] if self.machine.shares else []),
+            *(["9p"] if self.machine.root == "host" else [])]) is True
+
+    def wake(self) -> None:
+        """Set it apart from all others that were saved with it."""
+        self.link.call("wake", seed=os.urandom(SEED_BYTES).hex(),
+                       now=time.time())
+
+    def move_in(self) -> None:
+        """Give it all that belongs to this run, and so is never saved."""
         self._prepare_checking()
         if self.machine.memlock is not None:
             self.link.call("limit_memlock", size=self.machine.memlock)
         if self.machine.root == "host":
             self.link.call("enter_host", file_system=self.file_system)
-            self.env |= host_variables()
+            self._inherited = host_variables()
         for tag, share in self.machine.mounts.items():
             self.link.call("mount_share", tag=tag, path=portable(share.path),
                            read_only=share.read_only,
@@ -88,15 +111,12 @@ class Vm:
 
     def bring_up(self) -> None:
         """Load whichever drivers are missing and wait until RDMA works."""
-        machine = self.machine
-        self.env = {"VCX_NODE": str(machine.node),
-                    "VCX_PEERS": " ".join(machine.peers)}
-        found = self.link.call("bring_up", mkey_cache=machine.mkey_cache,
+        found = self.link.call("bring_up", mkey_cache=self.machine.mkey_cache,
                                **self._network())
         if not (isinstance(found, dict)
                 and all(isinstance(each, str) for each in found.values())):
             raise nonsense("malformed variables")
-        self.env |= found
+        self.found = found
 
     def bring_up_ethernet(self) -> None:
         self.link.call("bring_up_ethernet", **self._network())

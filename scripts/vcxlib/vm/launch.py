@@ -7,13 +7,13 @@ import itertools
 import os
 import shlex
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..build import system
 from ..common.errors import VcxError, note
-from . import hostfiles, network, registry, virtiofs
+from . import hostfiles, network, registry, shelf, virtiofs
 from .agent_link import Link
 from .barrier import Barriers
 from .guest import Vm
@@ -24,6 +24,7 @@ from .parallel import as_finished
 from .qemu import Qemu, monitor_arguments, paused_qemu
 from .qmp import Qmp
 from .relay import Relay
+from .resume import Start, Unusable
 
 serial_numbers = itertools.count()
 
@@ -57,6 +58,11 @@ def execute_for_guest(qmp: Qmp, owners: Owners, command: str, /,
     return answer
 
 
+def file_system(machine: Machine) -> str:
+    return ("virtiofs" if machine.shares and not virtiofs.obstacle(machine)
+            else "9p")
+
+
 @contextlib.contextmanager
 def serving(machine: Machine, name: str
             ) -> Iterator[dict[str, virtiofs.Server]]:
@@ -64,7 +70,7 @@ def serving(machine: Machine, name: str
     for share in machine.shares:
         # QEMU would follow a link that has taken an inner share's place.
         hostfiles.resolve(share.path, machine.exposed)
-    shares = {} if virtiofs.obstacle(machine) else machine.mounts
+    shares = machine.mounts if file_system(machine) == "virtiofs" else {}
     with contextlib.ExitStack() as stack:
         servers = {
             tag: stack.enter_context(virtiofs.serve(share, machine, name))
@@ -81,7 +87,7 @@ def serving(machine: Machine, name: str
 
 @contextlib.contextmanager
 def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
-           barriers: Barriers) -> Iterator[Vm]:
+           barriers: Barriers, start: Start | None = None) -> Iterator[Vm]:
     node, console = machine.node, logs.consoles[machine.node]
     with contextlib.ExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
@@ -95,7 +101,9 @@ def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
         words = [*arguments(machine, console.writer, theirs.fileno(),
                             wire.fileno() if wire else None, pcap,
                             {tag: server.connection.fileno()
-                             for tag, server in servers.items()}),
+                             for tag, server in servers.items()},
+                            start.ram.fileno() if start else None),
+                 *(["-incoming", "defer"] if start and start.resumes else []),
                  *monitor_arguments("others", listener, ",server=on,wait=off")]
         sockets = [theirs, listener, *filter(None, [wire]),
                    *(server.connection for server in servers.values())]
@@ -106,7 +114,8 @@ def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
                       "server=on,wait=off", "-gdb", "chardev:gdb"]
         qmp = stack.enter_context(paused_qemu(
             words, logs.qemus[node], sockets,
-            [console.writer, *filter(None, [pcap])]))
+            [console.writer, *filter(None, [pcap]),
+             *([start.ram.fileno(), start.stream.fileno()] if start else [])]))
         if machine.gdb:
             invite_debugger(machine, stub)
         owners = Owners()
@@ -120,7 +129,35 @@ def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
         for server in servers.values():
             server.watch(lambda failure: link.fail(VcxError(failure)))
         yield Vm(machine, qmp, link, barriers, console, owners,
-                 "virtiofs" if servers else "9p")
+                 file_system(machine))
+
+
+def get_ready(guest: Vm, start: Start | None, logs: Logs) -> None:
+    if start:
+        start.reach_ready(guest, logs.qemus[guest.machine.node])
+    else:
+        guest.boot()
+    guest.move_in()
+
+
+@contextlib.contextmanager
+def ready(machines: Sequence[Machine], name: str, logs: Logs,
+          rejected: Container[Path]) -> Iterator[list[Vm]]:
+    barriers = Barriers(len(machines))
+    with contextlib.ExitStack() as stack:
+        wires: Sequence[socket.socket | None] = [None]
+        if len(machines) > 1:
+            wires = stack.enter_context(network.segment(len(machines)))
+        starts = [stack.enter_context(contextlib.closing(
+                      Start(machine, file_system(machine), rejected)))
+                  if shelf.can_resume(machine) else None
+                  for machine in machines]
+        guests = [stack.enter_context(
+                      paused(machine, name, logs, wire, barriers, start))
+                  for machine, wire, start in zip(machines, wires, starts)]
+        list(as_finished([functools.partial(get_ready, guest, start, logs)
+                          for guest, start in zip(guests, starts)]))
+        yield guests
 
 
 @contextlib.contextmanager
@@ -130,14 +167,14 @@ def boot(machines: Sequence[Machine], name: str, console: Path,
 
     To judge the logs after that, or after a failure, pass in a new Logs.
     """
-    barriers = Barriers(len(machines))
     logs = logs or Logs()
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(logs.open(machines, console, qemu_log))
-        wires: Sequence[socket.socket | None] = [None]
-        if len(machines) > 1:
-            wires = stack.enter_context(network.segment(len(machines)))
-        vms = [stack.enter_context(paused(machine, name, logs, wire, barriers))
-               for machine, wire in zip(machines, wires)]
-        list(as_finished([vm.start for vm in vms]))
-        yield vms
+    rejected: set[Path] = set()
+    while True:
+        try:
+            with (logs.open(machines, console, qemu_log),
+                  ready(machines, name, logs, rejected) as guests):
+                yield guests
+                return
+        except Unusable as unusable:
+            shelf.discard(unusable.place)
+            rejected.add(unusable.place)

@@ -25,6 +25,7 @@ from .machine import Machine, node_file
 # As a kernel warning, so that whoever looks for those finds it.
 CUT_MARK = b"\n<4>vcx: the rest of this log was dropped\n"
 LONGEST_LINE = 1024
+LONGEST_BOOT = 1 << 20
 LINES_KEPT = 20
 HAZARDS_KEPT = 10000
 PIPE_SIZE = 256 << 10
@@ -93,12 +94,15 @@ class Log:
                 data = os.read(self._reader, PIPE_SIZE) if self._open else b""
             except BlockingIOError:
                 return 0
-            self._save(data)
-            *lines, rest = (self._line + data).split(b"\n")
-            for line in lines:
-                self._take_line(line[:LONGEST_LINE])
-            self._line = rest[:LONGEST_LINE]
+            self._take(data)
             return len(data)
+
+    def _take(self, data: bytes) -> None:
+        self._save(data)
+        *lines, rest = (self._line + data).split(b"\n")
+        for line in lines:
+            self._take_line(line[:LONGEST_LINE])
+        self._line = rest[:LONGEST_LINE]
 
     def _follow(self) -> None:
         readable = select.poll()
@@ -130,6 +134,23 @@ class Console(Log):
     # The first process that the kernel killed for lack of memory.
     starved: str | None = None
     farewell: str | None = None
+    # The log's beginning, which a saved guest takes along.
+    _beginning = b""
+
+    def so_far(self) -> bytes | None:
+        """Return the whole log, unless it is longer than a boot's."""
+        self.catch_up()
+        return self._beginning if self.size <= LONGEST_BOOT else None
+
+    def replay(self, data: bytes) -> None:
+        """Log and judge what the guest said before it was saved."""
+        with self._reading:
+            self._take(data)
+
+    def _take(self, data: bytes) -> None:
+        if self.size < LONGEST_BOOT:
+            self._beginning += data
+        super()._take(data)
 
     def _take_line(self, line: bytes) -> None:
         if not self.splat and (match := SPLAT.match(line)):
@@ -171,6 +192,8 @@ class Logs:
     @contextlib.contextmanager
     def open(self, machines: Sequence[Machine], console: Path,
              qemu_log: Path) -> Iterator[None]:
+        """Start afresh, whatever has been logged before."""
+        self.consoles, self.qemus = [], []
         with contextlib.ExitStack() as stack:
             for machine in machines:
                 self.consoles.append(stack.enter_context(Console(

@@ -62,6 +62,7 @@ class Machine:
     # In bytes.
     memlock: int | None = None
     gdb: bool = False
+    fresh_boot: bool = False
     mkey_cache: str = "warm"
     device: dict[str, str] = dataclasses.field(default_factory=dict)
     node: int = 0
@@ -85,6 +86,10 @@ class Machine:
     @property
     def address(self) -> str:
         return self.peers[self.node]
+
+    @property
+    def memory_bytes(self) -> int:
+        return int(self.memory[:-1]) << {"M": 20, "G": 30}[self.memory[-1]]
 
     @property
     def title(self) -> str:
@@ -209,11 +214,15 @@ def nic_arguments(machine: Machine, own_mac: bool = False) -> list[str]:
     ]
 
 
-def virtiofs_arguments(machine: Machine,
-                       server_fds: Mapping[str, int]) -> list[str]:
-    # The servers map the guest's memory.
-    words = ["-machine", "memory-backend=pc.ram", "-object",
-             f"memory-backend-memfd,id=pc.ram,size={machine.memory}"]
+def shared_ram_arguments(machine: Machine, ram_fd: int | None) -> list[str]:
+    backend = ("memory-backend-memfd" if ram_fd is None else
+               f"memory-backend-file,mem-path=/proc/self/fd/{ram_fd},share=on")
+    return ["-machine", "memory-backend=pc.ram", "-object",
+            f"{backend},id=pc.ram,size={machine.memory}"]
+
+
+def virtiofs_arguments(server_fds: Mapping[str, int]) -> list[str]:
+    words = []
     for tag, fd in server_fds.items():
         words += ["-chardev", f"socket,id={tag},fd={fd}", "-device",
                   f"vhost-user-fs-pci,chardev={tag},tag={tag},queue-size=1024"]
@@ -233,7 +242,7 @@ def ninep_arguments(machine: Machine, with_shares: bool = True) -> list[str]:
 
 def arguments(machine: Machine, console_fd: int, agent_fd: int,
               wire_fd: int | None, pcap_fd: int | None,
-              server_fds: Mapping[str, int]) -> list[str]:
+              server_fds: Mapping[str, int], ram_fd: int | None) -> list[str]:
     """Everything but the monitors.  Without servers, shares use 9p."""
     return [
         *boot_arguments(machine, virtiofs=bool(server_fds)),
@@ -246,6 +255,9 @@ def arguments(machine: Machine, console_fd: int, agent_fd: int,
         "-chardev", f"socket,id=agent,fd={agent_fd}",
         "-device", "virtio-serial-pci,max_ports=2",
         "-device", f"virtserialport,chardev=agent,name={PORT_NAME}",
-        *(virtiofs_arguments(machine, server_fds) if server_fds else []),
+        # The servers map the guest's memory.
+        *(shared_ram_arguments(machine, ram_fd) if server_fds or ram_fd
+          else []),
+        *virtiofs_arguments(server_fds),
         *ninep_arguments(machine, with_shares=not server_fds),
     ]

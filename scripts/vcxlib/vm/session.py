@@ -3,6 +3,7 @@
 
 import contextlib
 import os
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,12 +11,14 @@ from pathlib import Path
 from ..build import system
 from ..build.paths import LOGS
 from ..common.errors import VcxError, VcxTimeout, note, unknown
-from . import hazards, launch, qemu, state, virtiofs
+from . import hazards, launch, qemu, registry, state, virtiofs
 from .guest import Vm
 from .logs import LINES_KEPT, Console, Log, Logs
 from .machine import Machine, node_file
 
 KEY_COMMANDS = ("CREATE_MKEY", "any")
+# Several times what the usual run logs.
+ROOM_FOR_LOGS = 256 << 10
 
 
 def assign_rules(machines: Sequence[Machine],
@@ -38,6 +41,17 @@ def build_for(machines: Sequence[Machine]) -> None:
                    {machine.driver for machine in machines})
 
 
+def log_folder() -> Path:
+    """The cache, unless that is full or read-only."""
+    try:
+        LOGS.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=LOGS) as probe:
+            os.posix_fallocate(probe.fileno(), 0, ROOM_FOR_LOGS)
+    except OSError:
+        return registry.folder()
+    return LOGS
+
+
 @contextlib.contextmanager
 def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
             name: str | None = None, console: Path | None = None,
@@ -52,10 +66,10 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
     def each_node(path: Path) -> list[Path]:
         return [node_file(path, machine.node) for machine in machines]
 
-    LOGS.mkdir(parents=True, exist_ok=True)
+    folder = log_folder()
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-    own_console = LOGS / f"{stem}.console"
-    qemu_log = LOGS / f"{stem}.qemu"
+    own_console = folder / f"{stem}.console"
+    qemu_log = folder / f"{stem}.qemu"
     unwanted = each_node(own_console)
     logs = Logs()
     report = report or hazards.Report()
