@@ -2,6 +2,7 @@
 """Fixtures that give a test a guest, and the run's last line."""
 
 import contextlib
+import itertools
 import time
 
 import pytest
@@ -73,7 +74,7 @@ def shared_guest(request, pool, tmp_path_factory):
         each.print_logs()
         with contextlib.ExitStack() as ending:
             ending.callback(each.close)
-            # After a failure its state is unknown, so the next boots anew.
+            # After a failure its state is unknown, so the next starts anew.
             if request.node.stash.get(PASSED, False) and each.reusable:
                 each.tidy()
                 pool.put(key, each)
@@ -120,7 +121,7 @@ def debug_guest(shared_guest):
 
 @pytest.fixture
 def boot(request, tmp_path_factory):
-    """Boot a guest for this test alone, given fields of Machine."""
+    """Start a guest for this test alone, given fields of Machine."""
     def start(**settings):
         own = start_guests(tmp_path_factory.mktemp("guest"), **settings)
         request.addfinalizer(own.close)
@@ -133,12 +134,18 @@ def boot(request, tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """The two lanes take about equally long."""
+    """A lane takes a whole file, whose tests may share guests and results.
+
+    The qtests are short and share nothing, so they fill the gaps at the end.
+    """
+    def is_qtest(item):
+        return item.path.parent.name == "qtest"
+
     if config.pluginmanager.has_plugin("xdist.plugin"):
-        for item in items:
-            is_first = item.path.parent.name in ("lint", "qtest", "guest")
-            lane = "first" if is_first else "second"
-            item.add_marker(pytest.mark.xdist_group(lane))
+        items.sort(key=is_qtest)
+        for item in itertools.filterfalse(is_qtest, items):
+            item.add_marker(pytest.mark.xdist_group(
+                f"{item.path.parent.name}/{item.path.stem}"))
 
 
 @pytest.hookimpl(trylast=True)

@@ -68,7 +68,6 @@ def check_short_offset(shell):
     assert max(row["ndescs"] for row in mkeys.table(shell.guest)) == 1 << 16
 
 
-@pytest.mark.lengthy
 def test_fixed_rights_and_short_offset(boot):
     guest = boot(driver="vcx", mkey_cache="cold",
                  device=without("atomic", "relaxed-read", "extended-offset"))
@@ -89,7 +88,6 @@ def test_fixed_rights_and_short_offset(boot):
     mkeys.assert_stock_agrees(guest)
 
 
-@pytest.mark.lengthy
 def test_fixed_page_size(boot):
     """There is no cache, but a key can take other pages of its own size."""
     guest = boot(driver="vcx", device=without("page-size"))

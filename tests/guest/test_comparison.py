@@ -55,7 +55,7 @@ def test_every_difference_is_listed(boot):
     guest = boot(driver="vcx", kernel="stock", mkey_cache="cold", iommu=False,
                  device={"profile": "generic", "virtual-function": "off"},
                  append=["mlx5_core.prof_sel=1"],
-                 qemu_args=["-device", SECOND_ADAPTER])
+                 qemu_args=["-device", SECOND_ADAPTER], fresh_boot=True)
     guest.expect_qemu("nic second has no peer|^vcx_dump_")
     first, second = guest.run(f"ls {BUS}/drivers/vcx_ib.rdma | grep mlx5_core"
                               ).stdout.split()

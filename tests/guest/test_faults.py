@@ -122,7 +122,6 @@ def test_link(guest):
     guest.run("ping -c 1 -w 60 10.0.2.2")
 
 
-@pytest.mark.lengthy
 @pytest.mark.parametrize("kind, command, limit, errno", [
     ("qps", "CREATE_QP", 50, "ENOMEM"), ("cqs", "CREATE_CQ", 100, "ENOMEM"),
     ("mrs", "CREATE_MKEY", 6400, "EAGAIN")])

@@ -46,7 +46,6 @@ def test_faulting_window_is_rebound(debug_guest):
     job.wait()
 
 
-@pytest.mark.lengthy
 def test_adapter_refuses_to_destroy(boot):
     guest = boot(driver="vcx", mkey_cache="cold")
     guest.expect_kernel(r"(DESTROY_\w+|DEALLOC_PD|DETACH_FROM_MCG|2RST_QP)"

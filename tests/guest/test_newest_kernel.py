@@ -3,8 +3,6 @@
 
 from pathlib import Path
 
-import pytest
-
 from support.cases import CASES, FREE, no_page, run_cases
 from support.mkeys import assert_stock_agrees
 from vcxlib.build import steps
@@ -36,7 +34,6 @@ def test_both_drivers_work(boot):
     guest.run("loopback-write", env={"VCX_DEV": "mlx5_0"})
 
 
-@pytest.mark.lengthy
 def test_builds_if_the_kernel_has_kunit():
     """Debian's has not, so its headers are told that it has."""
     def build(*options):

@@ -112,7 +112,6 @@ def test_counters_have_the_names_that_a_card_has(guest):
                      guest.run("ibv_devinfo -v").stdout)
 
 
-@pytest.mark.lengthy
 def test_adapter_without_a_netdev_or_paging(boot, driver):
     guest = boot(driver=driver,
                  qemu_args=["-device", "vcx,id=bare,addr=1d.0,odp=off"])

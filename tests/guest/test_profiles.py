@@ -79,7 +79,7 @@ def try_card(guest, number, card):
 
 def test_every_card(boot, driver):
     cards = list(enumerate(CARDS.values()))
-    guest = boot(driver=driver, mkey_cache="cold", qemu_args=[
+    guest = boot(driver=driver, mkey_cache="cold", fresh_boot=True, qemu_args=[
         word for number, card in cards for word in (
             "-device", f"vcx,id=card{number},addr={SLOT}.{number},"
                        f"multifunction=on,{card.properties}")])

@@ -23,7 +23,6 @@ def test_keys_made_by_command(shared_guest):
               "reregister_pages", "paged_on_both_sides")
 
 
-@pytest.mark.lengthy
 def test_behind_an_iommu(boot, driver):
     guest = boot(driver=driver, iommu=True,
                  device={"umr-relaxed-read": "off",

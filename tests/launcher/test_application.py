@@ -7,8 +7,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from support.command import (DEADLINE, VCX, complaint, copy_of_source, shell,
                              vcx)
 from vcxlib.build.paths import PREPARED, SOURCE
@@ -22,7 +20,6 @@ def step(name):
                      (EXAMPLE / "workflow.yml").read_text())[1]
 
 
-@pytest.mark.lengthy
 def test_workflow_on_a_cache_restored_elsewhere(tmp_path, outside):
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
     cache = outside / "restored/vcx"
@@ -83,7 +80,6 @@ def test_host_root_is_seen_and_never_changed(outside):
     assert Path("here").read_text() == "kept\n"
 
 
-@pytest.mark.lengthy
 def test_package_is_added_and_memlock_holds_for_root():
     done = vcx("run", "--package", "jq", "--memlock", "1M", "--", "bash", "-c",
                """jq -n "$(ulimit -l) / 2"

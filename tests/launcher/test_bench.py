@@ -4,8 +4,6 @@
 import json
 from xml.etree import ElementTree
 
-import pytest
-
 from vcxlib.bench import chart, checking, registration, traffic
 from vcxlib.bench.benchmarks import report
 from vcxlib.bench.result import Result, in_turn
@@ -37,7 +35,6 @@ def test_chart():
     assert int(missed.get("x")) + int(missed.get("width")) == int(met.get("x"))
 
 
-@pytest.mark.lengthy
 def test_measures_in_a_guest(vcx_guest):
     guest = vcx_guest.vm
     assert traffic.perftest([guest], traffic.LOOPBACK["loopback-bw"], 10) > 0

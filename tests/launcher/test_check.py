@@ -106,7 +106,6 @@ def test_lines_owner_and_status():
                         r"\(process key-in-use-recv, pid \d+\)", last)
 
 
-@pytest.mark.lengthy
 def test_failure_wins_and_nodes_are_named():
     done = vcx("run", *COLD, "--driver", "vcx,mlx5", "--device", "check=on",
                "--", "sh", "-c", "unfenced-read; vcx barrier done; exit 7")
@@ -117,7 +116,6 @@ def test_failure_wins_and_nodes_are_named():
                         line)
 
 
-@pytest.mark.lengthy
 def test_sweep_reports_hazards():
     done = vcx("run", *COLD, "--check", "--sweep", "cmd=ALLOC_XRCD", "--",
                "mtu-mismatch")
@@ -152,8 +150,7 @@ def test_owners_without_probes(vcx_guest):
     assert owners()[1] is None
 
 
-@pytest.mark.parametrize("check", [
-    False, pytest.param(True, marks=pytest.mark.lengthy)])
+@pytest.mark.parametrize("check", [False, True])
 def test_time_out_says_what_qps_wait_for(check):
     subprocess.run(
         [SOURCE / "scripts/build-step", "in-guest", "gcc", f"-I{EXAMPLES}",

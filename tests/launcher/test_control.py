@@ -150,7 +150,6 @@ def test_relay_refuses_anything_else(vcx_guest, request_text):
     assert vcx_guest.qmp("query-status")["running"]
 
 
-@pytest.mark.lengthy
 def test_rule_that_never_fired_gets_a_hint():
     done = vcx("run", "--fault", "cmd=CREATE_MKEY", "--", "loopback-write")
     assert done.returncode == 0, done.stderr
@@ -158,7 +157,6 @@ def test_rule_that_never_fired_gets_a_hint():
     assert "never fired" in line and "--mkey-cache" in line
 
 
-@pytest.mark.lengthy
 @pytest.mark.parametrize("driver, mode", [("vcx", "off"), ("mlx5", "cold")])
 def test_fault_reaches_a_program_without_a_warm_cache(driver, mode):
     done = vcx("run", "--driver", driver, "--mkey-cache", mode,

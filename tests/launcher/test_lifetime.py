@@ -65,7 +65,6 @@ def test_sigkill_just_as_qemu_starts(tmp_path):
     assert len(held) == 2 and not survivors
 
 
-@pytest.mark.lengthy
 def test_two_runs_at_once():
     one, two = f"one{os.getpid()}", f"two{os.getpid()}"
     with (waiting_guest("--name", one) as first,

@@ -59,7 +59,6 @@ def test_node_with_a_splat_is_named(fake_run):
                  "--driver", "vcx,vcx"))
 
 
-@pytest.mark.lengthy
 @pytest.mark.parametrize("how, reason", [
     ("echo b >/proc/sysrq-trigger", 'rebooted, after its kernel said "sysrq'),
     ("busybox poweroff -f", 'powered off, after its kernel said "reboot: P')],

@@ -28,7 +28,6 @@ def test_configuration_is_checked_first(driver, old, new, words, tmp_path):
     assert all(word in line for word in words), line
 
 
-@pytest.mark.lengthy
 def test_debugger_stops_the_kernel_of_a_tree():
     with subprocess.Popen(
             [VCX, "run", "--kernel", debug_kernel().tree, "--driver", "mlx5",

@@ -7,13 +7,10 @@ import re
 import shlex
 import subprocess
 
-import pytest
-
 from support.command import DEADLINE, vcx
 from support.harness import wait_until
 
 
-@pytest.mark.lengthy
 def test_two_qemus_on_i440fx_have_guids_of_their_own(tmp_path, outside):
     (outside / "link").symlink_to(tmp_path)
     done = vcx("run", "--print-command", "--nodes", "2", "--qemu-arg=-machine",

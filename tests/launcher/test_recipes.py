@@ -25,7 +25,6 @@ def on_host(script):
         env=os.environ | {"PATH": f"{VCX.parent}:{os.environ['PATH']}"}).stdout
 
 
-@pytest.mark.lengthy
 @pytest.mark.parametrize("title", RECIPES)
 def test(title, request):
     recipe = RECIPES[title]

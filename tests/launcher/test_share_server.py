@@ -87,7 +87,6 @@ def test_own_memory_means_9p(fake_run, words, device):
     assert (b"9p, " in done.stderr) == ("9p" in device)
 
 
-@pytest.mark.lengthy
 @pytest.mark.parametrize("lacking, kind", [
     ("-mknod,-setfcap", "virtiofs"), ("-fowner", "9p")])
 def test_root_of_a_container(lacking, kind):

@@ -185,7 +185,6 @@ def test_remounting_does_not_unlock_a_share(nodes, folders):
     assert [path.read_text() for path in locked.iterdir()] == ["kept"]
 
 
-@pytest.mark.lengthy
 def test_ordinary_user_without_namespaces():
     assert shell(f"""
         chmod 777 .
@@ -197,7 +196,6 @@ def test_ordinary_user_without_namespaces():
     """).split() == ["virtiofs", "1234:1234", "1234:1234"]
 
 
-@pytest.mark.lengthy
 def test_programs_from_a_share_never_run_stale_code():
     """The debug kernel clears pages only if it is told to."""
     done = vcx("run", "--kernel", "debug", "--driver", "rxe", "--cpus", "1",
@@ -214,7 +212,6 @@ def test_programs_from_a_share_never_run_stale_code():
     assert list(map(int, done.stdout.split())) == list(range(50)), done.stderr
 
 
-@pytest.mark.lengthy
 def test_9p_keeps_appends_and_reports_a_full_disk(tmp_path):
     done = in_shell('cd small; "$@"; wc -l <log', [
         VCX, "run", "--driver", "rxe", "--qemu-arg=-m", "--qemu-arg=1G", "--",
@@ -227,7 +224,6 @@ def test_9p_keeps_appends_and_reports_a_full_disk(tmp_path):
     assert b"No space left on device" in done.stderr
 
 
-@pytest.mark.lengthy
 def test_open_file_survives_saving_and_resuming(boot, tmp_path, outside):
     def await_migration(qmp):
         wait_until(lambda: qmp.execute("query-migrate").get("status")

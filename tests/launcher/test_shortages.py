@@ -19,7 +19,6 @@ SUCCEED = "\nsend(EXIT, me, b'0')"
 CHATTER = "while True: send(STDOUT, me, b'y\\n' * 999)"
 
 
-@pytest.mark.lengthy
 def test_much_output():
     check_output_of(mib=128)
 
@@ -75,7 +74,6 @@ def test_cache_that_fills_during_the_run(fake_run, outside):
     assert f".state: {FULL}" in complaint(run("", "--timeout", "1"), 124)
 
 
-@pytest.mark.lengthy
 def test_guest_fills_the_shared_disk(tmp_path):
     done = in_shell('cd small && exec "$@"', [
         VCX, *RUN, "--console", "console", "--", "sh", "-c", """
@@ -88,7 +86,6 @@ def test_guest_fills_the_shared_disk(tmp_path):
         f"vcx: cannot write console: {FULL}"]
 
 
-@pytest.mark.lengthy
 def test_guest_out_of_memory():
     done = vcx(*RUN, "--memory", "256M", "--console", "console", "--",
                "sh", "-c", """
@@ -98,7 +95,6 @@ def test_guest_out_of_memory():
     assert b"out of memory and killed 'tail'; --memory" in done.stderr
 
 
-@pytest.mark.lengthy
 def test_guest_whose_memory_cannot_be_freed():
     done = vcx(*RUN, "--memory", "256M", "--console", "console", "--",
                "sh", "-c", "mount -t ramfs ram /run; cat /dev/zero >/run/all")
@@ -107,7 +103,6 @@ def test_guest_whose_memory_cannot_be_freed():
     assert b"out of memory" in done.stderr and b"Traceback" not in done.stderr
 
 
-@pytest.mark.lengthy
 def test_folders_too_long_for_a_socket(outside):
     deep = outside / ("long, and odd " * 10) / ("x" * 200)
     (deep / "vcx").mkdir(parents=True)

@@ -67,9 +67,8 @@ def running(*words, **settings):
 
 
 @pytest.mark.parametrize("options", [
-    ["--driver", "rxe"],
-    pytest.param(["--sweep", "cmd=NOP", "--mkey-cache", "cold"],
-                 marks=pytest.mark.lengthy)], ids=["run", "sweep"])
+    ["--driver", "rxe"], ["--sweep", "cmd=NOP", "--mkey-cache", "cold"]],
+    ids=["run", "sweep"])
 def test_trap_runs_and_a_second_signal_ends_the_run(options):
     with running("sh", "-c", 'exec "$@" 2>&1', "sh", VCX, "run", *options,
                  "--", "sh", "-c", """trap 'echo trapped' INT

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`vcx run --sweep`."""
 
-import pytest
-
 from support.command import vcx
 from vcxlib.cli.sweep import plan
 
@@ -25,7 +23,6 @@ def test_plan_shortens_long_runs_only():
          ("A", 102)]]
 
 
-@pytest.mark.lengthy
 def test_each_outcome(tmp_path):
     done = vcx("run", "--mkey-cache", "cold", "--timeout", "15", "--console",
                "console", "--sweep", "cmd=create_cq", "--", "sh", "-c", SCRIPT)

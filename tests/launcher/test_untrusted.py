@@ -131,7 +131,6 @@ def test_endless_line_on_one_of_several_nodes(fake_run):
     assert (done.returncode, int(done.stdout)) == (0, 2 * (1500 * 65536 + 1))
 
 
-@pytest.mark.lengthy
 def test_real_guest_that_takes_over_the_port():
     line = complaint(vcx("run", "--driver", "rxe", "--console", "console",
                          "--", "python3", "-Sc", """if True:

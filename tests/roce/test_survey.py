@@ -163,7 +163,6 @@ def test_fact(report, fact, setting):
     assert_as_described(fact, observed, requester)
 
 
-@pytest.mark.lengthy
 @pytest.mark.parametrize("fact", named(LENGTHY))
 def test_slow_fact(report, fact, driver):
     observed = report(survey_at_length, "nodes", (driver, fact.probe))

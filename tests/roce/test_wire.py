@@ -115,7 +115,6 @@ def test_bulk_starves_nobody(nodes):
     assert flood.process.status is None
 
 
-@pytest.mark.lengthy
 def test_hub_and_a_peer_that_is_killed(boot):
     *clients, server = boot(drivers=("vcx", "mlx5", "vcx"), mkey_cache="cold",
                             cpus=1)

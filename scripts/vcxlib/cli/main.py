@@ -112,8 +112,7 @@ def make_parser(command: Sequence[str]) -> Parser:
         usage="vcx test [SUITE...] [-k EXPRESSION] [-- PYTEST-ARG...]")
     verb.add_argument("suites", metavar="SUITE", nargs="*",
                       help=", ".join(suites.SUITES)
-                      + "; default: all but " + ", ".join(suites.SLOW)
-                      + ", and without their lengthy cases")
+                      + "; default: all but " + ", ".join(suites.SLOW))
     verb.add_argument("-k", metavar="EXPRESSION", default="",
                       help="only the cases whose names match")
     verb.set_defaults(handler=lambda options: suites.run(

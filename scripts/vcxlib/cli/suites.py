@@ -78,8 +78,9 @@ SUITES = {
 }
 DEFAULT = ["lint", "qtest", "kunit", "guest", "roce", "launcher"]
 SLOW = [name for name in SUITES if name not in DEFAULT]
-# tests/conftest.py says which suites share a lane.
-TWO_LANES = ["-p", "xdist.plugin", "-n", "2", "--dist", "loadgroup"]
+# Tests spend a third of their time waiting, so two cores have room for three.
+# tests/conftest.py says how the tests are dealt out.
+IN_LANES = ["-p", "xdist.plugin", "-n", "3", "--dist", "loadgroup"]
 
 
 def run_here(names: Sequence[str], variant: Variant | None,
@@ -99,7 +100,7 @@ def run_here(names: Sequence[str], variant: Variant | None,
     folders = dict.fromkeys(f"tests/{folder}" for name in names
                             for folder in [*SUITES[name].includes, name])
     if names == DEFAULT and len(os.sched_getaffinity(0)) > 1:
-        pytest_arguments = [*TWO_LANES, *pytest_arguments]
+        pytest_arguments = [*IN_LANES, *pytest_arguments]
     os.chdir(SOURCE)
     os.execve(sys.executable,
               [sys.executable, "-m", "pytest", "-o",
@@ -115,8 +116,6 @@ def run(names: Sequence[str], expression: str,
         raise VcxError("the tests are not installed; run them in a checkout")
     if expression:
         pytest_arguments = ["-k", expression, *pytest_arguments]
-    elif not names:
-        pytest_arguments = ["-m", "not lengthy", *pytest_arguments]
     groups: dict[Variant | None, list[str]] = {}
     for name in names or DEFAULT:
         if name not in SUITES:
