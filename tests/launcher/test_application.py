@@ -41,7 +41,8 @@ def test_workflow_on_a_cache_restored_elsewhere(tmp_path, outside):
     for role in "server", "client":
         assert re.search(rf"Test +#\d: {role} \.+ +Passed", output), output
     assert not (copy / "build").exists()
-    assert {path.name for path in cache.iterdir()} <= {"prepared", "logs"}
+    assert {path.name for path in cache.iterdir()} <= {"prepared", "logs",
+                                                       "saved"}
 
 
 def test_cache_key_follows_the_source_and_the_options(tmp_path):

@@ -10,7 +10,6 @@ import pytest
 from support.command import DEADLINE, VCX, vcx
 from support.harness import wait_until
 from vcxlib.build import cache, project, stamps, util
-from vcxlib.build.ingredients import guest_root
 from vcxlib.build.paths import BUILD, INITRAMFS, QEMU
 
 
@@ -79,10 +78,16 @@ def test_stamps_follow_the_source_and_the_options(tmp_path, monkeypatch):
     build("guest", "new")
     build("deb", "new", has_new_options=True)
     assert not stamps.are_built(["guest"], "new")
+    with stamps.stamping(["guest"], False):
+        monkeypatch.setattr(stamps, "source_key", lambda: "edited meanwhile")
+    assert not stamps.are_built(["guest"], "new")
 
 
 def test_run_asks_ninja_only_after_a_change(tmp_path, monkeypatch):
-    product, root = tmp_path / "product", tmp_path / guest_root().folder.name
+    product, root = tmp_path / "product", tmp_path / "root"
+    (tmp_path / "guest-root").write_text(f"{root}\n")
+    (tmp_path / "build.ninja").touch()
+    monkeypatch.setattr(stamps, "BUILD", tmp_path)
     monkeypatch.setattr(stamps, "CACHE", tmp_path)
     monkeypatch.setattr(stamps, "STAMPS", tmp_path)
     monkeypatch.setattr(stamps, "PRODUCTS", {"guest": product})
@@ -92,6 +97,9 @@ def test_run_asks_ninja_only_after_a_change(tmp_path, monkeypatch):
             product.touch()
             root.touch()
         assert stamps.are_current(["guest"])
+        with monkeypatch.context() as patch:
+            patch.setattr(stamps, "CACHE", tmp_path / "another")
+            assert not stamps.are_current(["guest"])
         later = (tmp_path / "guest").stat().st_mtime + 1
         os.utime(changed, (later, later))
         assert not stamps.are_current(["guest"])

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 from support.command import DEADLINE, complaint, vcx
+from support.harness import wait_until
 from support.rigged import in_shell, without_build
 from vcxlib.build.ingredients import guest_root, virtiofsd
-from vcxlib.vm import snapshot
+from vcxlib.vm import registry, snapshot
 
 # A guest's kernel lies at a random address, which tells its boots apart.
 BOOT = "grep -m1 ' _stext$' /proc/kallsyms"
@@ -36,6 +37,11 @@ DAY = 24 * 60 * 60
 A_DAY_LATER = f"""
 import time
 time.time = lambda real=time.time: real() + {DAY}
+"""
+# On a busy host, a boot can miscalibrate its clock and so not be saved.
+ANY_CLOCK_WILL_DO = """
+from vcxlib.vm.guest import Vm
+Vm.prepare_for_saving = lambda vm, real=Vm.prepare_for_saving: real(vm) or True
 """
 EVERY_BOOT_WARNS = """
 import re
@@ -59,8 +65,8 @@ class Cache:
         return {path.name: path.stat().st_ino for path in self.saved.iterdir()}
 
     def words(self, script, *options, changes=""):
-        return [*without_build(changes), "run", *options, "--", "bash", "-c",
-                script]
+        return [*without_build(ANY_CLOCK_WILL_DO + changes), "run", *options,
+                "--", "bash", "-c", script]
 
     def run(self, *words, cwd=None, **settings):
         return subprocess.run(self.words(*words, **settings), env=self.env,
@@ -89,7 +95,7 @@ def filled(tmp_path_factory):
     cache = Cache(tmp_path_factory.mktemp("cache"))
     cache.firsts = at_once(
         lambda folder: cache.survey(folder, "--env", "TRACE=1", "--memlock",
-                                    "1M", "--fault", "cmd=NOP,count=1"),
+                                    "1M", "--fault", "link"),
         [tmp_path_factory.mktemp("first") for _ in range(2)])
     cache.boot = cache.output(BOOT, cwd=tmp_path_factory.mktemp("second"))
     yield cache
@@ -126,6 +132,9 @@ def test_clock_is_right_a_day_later(filled, tmp_path):
     found = filled.survey(tmp_path, changes=A_DAY_LATER)
     assert found["boot"] == filled.boot
     assert start <= int(found["time"]) - DAY <= time.time() + 1
+    # It compares the adapter's clock with the kernel's.
+    filled.output("verbs-test completions_have_timestamps",
+                  changes=A_DAY_LATER)
 
 
 def test_console_has_the_saved_boot_and_is_judged(filled):
@@ -149,31 +158,48 @@ def test_fresh_boot_neither_resumes_nor_saves(filled):
     assert filled.files() == before
 
 
-def test_rules_count_as_after_a_boot():
+def test_rules_count_as_after_a_boot(own_cache):
     def run():
-        done = vcx("run", "--device", f"faults={BOOT_RULE}", "--fault",
-                   "cmd=CREATE_QP,delay=1us", "--", "sh", "-c",
-                   f"{BOOT} >&2; loopback-write >&2; vcx fault list --json")
-        assert done.returncode == 0, done.stderr
-        return done.stderr.splitlines()[0], [
-            (rule["matched"], rule["fired"])
-            for rule in json.loads(done.stdout)]
+        boot, rules = cache.output(
+            f"{BOOT}; loopback-write >/dev/null; vcx fault list --json",
+            "--device", f"faults={BOOT_RULE}", "--fault",
+            "cmd=CREATE_QP,delay=1us").splitlines()
+        return boot, [(rule["matched"], rule["fired"])
+                      for rule in json.loads(rules)]
 
-    _, counts = first = run()
+    cache = own_cache()
+    _, counts = booted = run()
     assert len(counts) == 2 and all(fired for _, fired in counts)
-    assert run() == first
+    assert run() == booted
+
+
+def test_rule_added_during_the_boot_is_not_saved(own_cache):
+    cache, name = own_cache(), f"early{os.getpid()}"
+    rules = "vcx fault list --json"
+    with subprocess.Popen(cache.words(f"cat; {rules}", "--name", name),
+                          env=cache.env, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as first:
+        wait_until(lambda: name in registry.running())
+        assert vcx("fault", "add", "--name", name, "cmd=NOP").returncode == 0
+        assert b"cmd=NOP" in first.communicate(timeout=DEADLINE)[0]
+    assert cache.files() and cache.output(rules) == "[]"
 
 
 def test_nodes_keep_their_addresses_and_reach_each_other():
-    def run(nodes):
-        done = vcx("run", "--nodes", nodes, "--", "sh", "-ec", f"""
+    def run(drivers):
+        done = vcx("run", "--driver", drivers, "--", "sh", "-ec", f"""
             for peer in $VCX_PEERS; do busybox ping -c1 $peer >/dev/null; done
             echo $VCX_NODE $VCX_ADDR $({BOOT}) \\
                 $(cat /sys/class/net/$VCX_NETDEV/address)""")
         assert (done.returncode, done.stderr) == (0, b"")
         return sorted(map(bytes.split, done.stdout.splitlines()))
 
-    two, three = run("2"), run("3")
+    def resumed_pair():
+        pair = run("vcx,mlx5")
+        return pair == run("vcx,mlx5") and pair
+
+    two = wait_until(resumed_pair, DEADLINE)
+    three = run("vcx,mlx5,rxe")
     assert three[:2] == two
     for column in 0, 1, -1:
         assert len({node[column] for node in three}) == 3

@@ -134,7 +134,9 @@ def test_hub_and_a_peer_that_is_killed(boot):
 
 def test_soft_roce(boot, driver, tmp_path):
     pcap = tmp_path / "frames.pcap"
-    ours, theirs = boot(drivers=(driver, "rxe"), mkey_cache="cold", pcap=pcap)
+    ours, theirs = boot(drivers=(driver, "rxe"), mkey_cache="cold")
+    ours.qmp("object-add", id="pcap", netdev="net0", file=str(pcap),
+             **{"qom-type": "filter-dump"})
     for ends in Ends(ours, theirs), Ends(theirs, ours):
         Transfer(ends, 2 * MIB).start().finish()
         for kind in "uc", "ud":

@@ -12,6 +12,8 @@ SOURCE = Path("/sys/devices/system/clocksource/clocksource0/"
               "current_clocksource")
 # Linux then believes the PIT, and its time can run ten times too fast.
 MISCALIBRATED = b"tsc: PIT calibration deviates from HPET"
+# The low bits of a clock's ID, if the rest stands for a descriptor.
+CLOCKFD = 3
 LONGEST_RECORD = 8192
 # A greater difference is meant, as with QEMU's -rtc base=.
 LONGEST_STEP = 60
@@ -31,6 +33,18 @@ def step(seconds: float) -> None:
     """The RTC that it booted from counts only whole seconds."""
     if abs(seconds) < LONGEST_STEP:
         time.clock_settime(time.CLOCK_REALTIME, time.time() + seconds)
+
+
+def set_all(now: float) -> None:
+    """Each adapter has a clock too, which dates its completions."""
+    time.clock_settime(time.CLOCK_REALTIME, now)
+    for name in os.listdir("/dev"):
+        if name.startswith("ptp"):
+            # Not every such clock can be set.
+            with contextlib.suppress(OSError), open(f"/dev/{name}",
+                                                    "r+b", 0) as device:
+                time.clock_settime(~device.fileno() << 3 | CLOCKFD,
+                                   time.time())
 
 
 @functools.cache

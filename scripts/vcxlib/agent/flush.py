@@ -2,6 +2,7 @@
 """Write out what the guest still holds, before it is switched off."""
 
 import contextlib
+import mmap
 import os
 import re
 import subprocess
@@ -9,7 +10,10 @@ from pathlib import Path
 
 SHARED_MAPPING = re.compile(rb"^0*([0-9a-f]+)-0*([0-9a-f]+) ...s ", re.M)
 IN_MEMORY = {b"debugfs", b"devpts", b"devtmpfs", b"hugetlbfs", b"overlay",
-             b"proc", b"sysfs", b"tmpfs", b"tracefs"}
+             b"proc", b"ramfs", b"sysfs", b"tmpfs", b"tracefs"}
+# Given up at the end.  If COMMAND has left no memory, the agent would otherwise
+# spend minutes evicting its own code and reading it again.
+reserve = mmap.mmap(-1, 8 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
 
 
 def flush_mappings(process: Path) -> None:
@@ -28,6 +32,7 @@ def unescape(path: bytes) -> bytes:
 
 def everything() -> None:
     """Unlike sync(2), this does not have the host sync the disk of a share."""
+    reserve.close()
     # Of a share on virtiofs, the guest holds only pages that are mapped.
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):

@@ -80,6 +80,7 @@ class Manager:
 
 
 manager = Manager()
+cache_has_stalled = threading.Event()
 
 
 def bring_up_ethernet(driver: str, address: str, mtu: int,
@@ -138,6 +139,7 @@ def settle_cache() -> None:
             previous, changed = counts, time.monotonic()
         elif time.monotonic() - changed > CACHE_STALL:
             note("the mkey cache stopped short of its high mark")
+            cache_has_stalled.set()
             return
         time.sleep(4 * POLL_INTERVAL)
 

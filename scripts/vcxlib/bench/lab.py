@@ -89,7 +89,9 @@ def client_and_server(guests: Sequence[Vm], server: str, client: str,
 
 @contextlib.contextmanager
 def booted(driver: str, nodes: int = 1, **settings: Any) -> Iterator[list[Vm]]:
-    with session([Machine(driver=driver, node=node, nodes=nodes, **settings)
+    """Afresh, so that no figure rests on the luck of one saved boot."""
+    with session([Machine(driver=driver, node=node, nodes=nodes,
+                          fresh_boot=True, **settings)
                   for node in range(nodes)]) as guests:
         yield guests
 

@@ -32,16 +32,18 @@ def are_built(parts: Sequence[str], key: str) -> bool:
 def ingredients_of(part: str) -> list[Path]:
     """What is removed from the cache is made anew, of newer packages."""
     records = ["guest-root", *OTHER_RECORDS.get(part, [])]
-    return [CACHE / Path((BUILD / name).read_text().partition("\n")[0]).name
+    return [Path((BUILD / name).read_text().partition("\n")[0])
             for name in records]
 
 
 def are_current(parts: Sequence[str]) -> bool:
     """Whether ninja, which takes a second to say so, would do nothing."""
     def is_newest(part: str) -> bool:
-        files = [PRODUCTS[part], BUILD / "build.ninja", *ingredients_of(part)]
+        ingredients = ingredients_of(part)
+        files = [PRODUCTS[part], BUILD / "build.ninja", *ingredients]
         built = (STAMPS / part).stat().st_mtime_ns
-        return all(path.stat().st_mtime_ns <= built for path in files)
+        return (all(path.parent == CACHE for path in ingredients)
+                and all(path.stat().st_mtime_ns <= built for path in files))
 
     try:
         return (are_built(parts, first_source_key())
@@ -60,6 +62,11 @@ def stamping(parts: Sequence[str], has_new_options: bool) -> Iterator[None]:
         if has_new_options or not holds(STAMPS / part, key):
             (STAMPS / part).unlink(missing_ok=True)
     yield
+    if source_key() != key:
+        # There is no telling which source the products are from.
+        for part in PRODUCTS:
+            (STAMPS / part).unlink(missing_ok=True)
+        return
     for part in PRODUCTS.keys() & parts:
         write_if_changed(STAMPS / part, key)
         (STAMPS / part).touch()

@@ -91,7 +91,8 @@ def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
     node, console = machine.node, logs.consoles[machine.node]
     with contextlib.ExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
-        listener = stack.enter_context(registry.claim(name, node))
+        listener = stack.enter_context(registry.claim(
+            name, node, start.doorkeeper if start else None))
         servers = stack.enter_context(serving(machine, name))
         pcap = None
         if machine.pcap:
@@ -169,12 +170,14 @@ def boot(machines: Sequence[Machine], name: str, console: Path,
     """
     logs = logs or Logs()
     rejected: set[Path] = set()
-    while True:
-        try:
-            with (logs.open(machines, console, qemu_log),
-                  ready(machines, name, logs, rejected) as guests):
-                yield guests
-                return
-        except Unusable as unusable:
-            shelf.discard(unusable.place)
-            rejected.add(unusable.place)
+    with logs.open(machines, console, qemu_log):
+        while True:
+            try:
+                with ready(machines, name, logs, rejected) as guests:
+                    yield guests
+                    return
+            except Unusable as unusable:
+                shelf.discard(unusable.place)
+                rejected.add(unusable.place)
+                for log in logs:
+                    log.restart()

@@ -57,12 +57,8 @@ class Log:
     def __init__(self, path: Path | None = None,
                  exposed: Sequence[Path] = ()) -> None:
         self.path = path
-        self.size = 0
-        self.lines = 0
-        self.first_lines: list[str] = []
-        self.failure: VcxError | None = None
+        self._forget()
         self._file = hostfiles.create(path or Path(os.devnull), exposed)
-        self._line = b""
         self._open = True
         self._reading = threading.Lock()
         self._reader, self.writer = os.pipe()
@@ -70,6 +66,21 @@ class Log:
         with contextlib.suppress(PermissionError):
             fcntl.fcntl(self._reader, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
         threading.Thread(target=self._follow, daemon=True).start()
+
+    def _forget(self) -> None:
+        self.size = 0
+        self.lines = 0
+        self.first_lines: list[str] = []
+        self.failure: VcxError | None = None
+        self._line = b""
+
+    def restart(self) -> None:
+        """Drop what has been logged.  A pipe has passed it on already."""
+        self.catch_up()
+        with self._reading:
+            self._forget()
+            with contextlib.suppress(OSError):
+                os.ftruncate(self._file, os.lseek(self._file, 0, os.SEEK_SET))
 
     def __enter__(self) -> Self:
         return self
@@ -130,12 +141,15 @@ class Log:
 
 class Console(Log):
     path: Path
-    splat: str | None = None
-    # The first process that the kernel killed for lack of memory.
-    starved: str | None = None
-    farewell: str | None = None
-    # The log's beginning, which a saved guest takes along.
-    _beginning = b""
+
+    def _forget(self) -> None:
+        self.splat: str | None = None
+        # The first process that the kernel killed for lack of memory.
+        self.starved: str | None = None
+        self.farewell: str | None = None
+        # The log's beginning, which a saved guest takes along.
+        self._beginning = b""
+        super()._forget()
 
     def so_far(self) -> bytes | None:
         """Return the whole log, unless it is longer than a boot's."""
@@ -164,11 +178,11 @@ class Console(Log):
 class QemuLog(Log):
     """Hazards are kept apart from its other lines."""
 
-    def __init__(self, path: Path, exposed: Sequence[Path]) -> None:
+    def _forget(self) -> None:
         # Each one's ID and explanation.
         self.hazards: list[tuple[str, str]] = []
         self.hazard_count = 0
-        super().__init__(path, exposed)
+        super()._forget()
 
     def _take_line(self, line: bytes) -> None:
         if not (match := HAZARD.match(line)):
@@ -192,8 +206,6 @@ class Logs:
     @contextlib.contextmanager
     def open(self, machines: Sequence[Machine], console: Path,
              qemu_log: Path) -> Iterator[None]:
-        """Start afresh, whatever has been logged before."""
-        self.consoles, self.qemus = [], []
         with contextlib.ExitStack() as stack:
             for machine in machines:
                 self.consoles.append(stack.enter_context(Console(

@@ -207,7 +207,9 @@ def nic_arguments(machine: Machine, own_mac: bool = False) -> list[str]:
         properties |= machine.device
     else:
         model = "virtio-net-pci"
-        properties |= {"romfile": ""}
+        # With announcements, QEMU 10.0 crashes at the first reset of the
+        # device after a migration.
+        properties |= {"romfile": "", "guest_announce": "off"}
     return [
         "-device", ",".join([model, *(f"{key}={escape(value)}"
                                       for key, value in properties.items())]),

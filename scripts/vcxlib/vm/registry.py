@@ -83,13 +83,19 @@ def listening(path: Path) -> Iterator[socket.socket]:
 
 
 @contextlib.contextmanager
-def claim(name: str, node: int) -> Iterator[socket.socket]:
-    """Yield the listening socket under which others find this guest."""
+def claim(name: str, node: int, first_client: socket.socket | None = None
+          ) -> Iterator[socket.socket]:
+    """Yield the listening socket under which others find this guest.
+
+    QEMU serves one client at a time, so they wait until the first has gone.
+    """
     with contextlib.ExitStack() as stack:
         with locked(folder() / "names"):
             if node in running().get(name, []):
                 raise VcxError(f"a guest named '{name}' is running already")
             listener = stack.enter_context(listening(socket_path(name, node)))
+            if first_client:
+                first_client.connect(str(socket_path(name, node)))
         yield listener
 
 

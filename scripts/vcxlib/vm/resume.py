@@ -7,8 +7,8 @@ a private mapping of the saved one.
 """
 
 import contextlib
-import errno
 import os
+import socket
 import threading
 import time
 from collections.abc import Container, Iterator
@@ -24,6 +24,7 @@ from .qmp import ANSWER_DEADLINE, Qmp, QmpError
 from .snapshot import Damaged, Snapshot
 
 POLL_INTERVAL = 0.002
+ENDS = ("completed", "failed", "cancelled")
 # Or the other nodes would get frames that no boot sends.
 QUIET_ARRIVAL = {"announce-rounds": 0}
 UNLIMITED = {"max-bandwidth": 1 << 40}
@@ -56,16 +57,24 @@ def without_ram(qmp: Qmp, parameters: dict[str, int]) -> Iterator[None]:
         configure(False, {name: usual[name] for name in parameters})
 
 
+def await_migration(qmp: Qmp) -> str | None:
+    """Return how it has ended, or None if it has not in time."""
+    deadline = time.monotonic() + ANSWER_DEADLINE
+    while time.monotonic() < deadline:
+        status: str | None = qmp.execute("query-migrate").get("status")
+        # QEMU tidies up a moment after it has said so.
+        if status in ENDS and qmp.execute("query-status")["status"] not in (
+                "finish-migrate", "inmigrate"):
+            return status
+        time.sleep(POLL_INTERVAL)
+    return None
+
+
 def migrate(qmp: Qmp, command: str, stream: BinaryIO) -> None:
     qmp.execute(command, uri=f"file:/proc/self/fd/{stream.fileno()}")
-    deadline = time.monotonic() + ANSWER_DEADLINE
-    while (status := qmp.execute("query-migrate").get("status")) not in (
-            "completed", "failed") and time.monotonic() < deadline:
-        time.sleep(POLL_INTERVAL)
-    # QEMU tidies up a moment after it has said so.
-    while qmp.execute("query-status")["status"] in (
-            "finish-migrate", "inmigrate") and time.monotonic() < deadline:
-        time.sleep(POLL_INTERVAL)
+    if not (status := await_migration(qmp)):
+        qmp.execute("migrate_cancel")
+        await_migration(qmp)
     if status != "completed":
         raise QmpError(f"{command} has not completed")
 
@@ -73,7 +82,8 @@ def migrate(qmp: Qmp, command: str, stream: BinaryIO) -> None:
 class Start:
     """How one guest starts: from a saved one, or by a boot that is saved.
 
-    Its QEMU is to get `ram` and `stream`.
+    Its QEMU is to get `ram` and `stream`.  `doorkeeper` is to occupy the
+    monitor of others, whose rules would be saved, or lost in resuming.
     """
 
     def __init__(self, machine: Machine, file_system: str,
@@ -83,6 +93,7 @@ class Start:
                        else shelf.take(self._place))
         self._using_files = threading.Lock()
         self.ram, self.stream = memory_file("ram"), memory_file("devices")
+        self.doorkeeper = socket.socket(socket.AF_UNIX)
         self.ram.truncate(machine.memory_bytes)
 
     @property
@@ -94,28 +105,35 @@ class Start:
         with self._using_files:
             for file in filter(None, [self._saved, self.ram, self.stream]):
                 file.close()
+            self.doorkeeper.close()
 
     def reach_ready(self, guest: Vm, qemu_log: QemuLog) -> None:
-        with self._using_files:
+        with self._using_files, self.doorkeeper:
             if self._saved:
                 self._resume(guest, self._saved)
             else:
                 self._boot(guest, qemu_log)
 
     def _boot(self, guest: Vm, qemu_log: QemuLog) -> None:
+        def is_flawless() -> bool:
+            """A mishap is for this run to report, not for every later one."""
+            return not guest.console.splat and qemu_log.size == said
+
         # What QEMU says as it starts, it says to a resumed guest too.
         said = qemu_log.size
         guest.boot()
-        is_sound = guest.prepare_for_saving()
-        # A mishap is for this run to report, not for every later one.
-        if (is_sound and not guest.console.splat and qemu_log.size == said
-                # A build may have replaced a file since QEMU has read it.
-                and self._place == shelf.place_of(guest.machine,
-                                                  guest.file_system)
-                and not self._place.exists()):
-            with contextlib.suppress(OSError, QmpError):
-                self._save(guest)
+        if guest.prepare_for_saving() and self._is_wanted(guest):
+            guest.qmp.execute("stop")
+            if is_flawless() and (console := guest.console.so_far()):
+                with contextlib.suppress(OSError, QmpError):
+                    self._save(guest, console)
+            guest.qmp.execute("cont")
         guest.wake()
+
+    def _is_wanted(self, guest: Vm) -> bool:
+        # A build may have replaced a file since QEMU has read it.
+        return (self._place == shelf.place_of(guest.machine, guest.file_system)
+                and not os.path.exists(self._place))
 
     def _resume(self, guest: Vm, file: BinaryIO) -> None:
         try:
@@ -131,17 +149,10 @@ class Start:
         except (Damaged, VcxError):
             raise Unusable(self._place) from None
 
-    def _save(self, guest: Vm) -> None:
+    def _save(self, guest: Vm, console: bytes) -> None:
         with shelf.putting(self._place, self.ram.fileno()) as file:
-            if not file:
-                return
-            guest.qmp.execute("stop")
-            try:
+            if file:
                 with without_ram(guest.qmp, UNLIMITED):
                     migrate(guest.qmp, "migrate", self.stream)
-                if (console := guest.console.so_far()) is None:
-                    raise OSError(errno.EFBIG, "the console log is too long")
                 saved = Snapshot(guest.found, console, self.stream.read())
                 snapshot.write(file, saved, self.ram.fileno())
-            finally:
-                guest.qmp.execute("cont")

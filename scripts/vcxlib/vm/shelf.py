@@ -18,11 +18,11 @@ from typing import BinaryIO
 
 from ..build import system
 from ..build.cache import digest_of
-from ..build.paths import SAVED
+from ..build.paths import BUILD, SAVED
 from . import snapshot
 from .machine import Machine, Share, accelerator
 
-MOST_BYTES = 4 << 30
+MOST_BYTES = 8 << 30
 # What a save leaves of the disk, for the run that follows it.
 SPARE_BYTES = 1 << 30
 # These have all their state in QEMU's stream, and none on the host.
@@ -51,7 +51,8 @@ def settings_of(machine: Machine, file_system: str) -> list[str]:
         packages=sorted(set(machine.packages)),
         accel=accelerator(machine.accel),
         memory=str(machine.memory_bytes))
-    return [repr(shape), file_system, str(system.qemu_program())]
+    # Or two checkouts would take each other's guests for stale ones.
+    return [repr(shape), file_system, str(BUILD)]
 
 
 def build_of(machine: Machine) -> list[str]:
@@ -60,8 +61,7 @@ def build_of(machine: Machine) -> list[str]:
              *system.disks(files, machine.kernel, machine.packages),
              # They choose QEMU's arguments, and what the agent does.
              *sorted(Path(__file__).parent.glob("*.py"))]
-    with open("/proc/cpuinfo") as cpus:
-        first_cpu = "".join(iter(cpus.readline, "\n"))
+    first_cpu = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
     return [*(f"{each.st_ino} {each.st_size} {each.st_mtime_ns}"
               for each in map(os.stat, paths)),
             *HOST_CPU.findall(first_cpu),
