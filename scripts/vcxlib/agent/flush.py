@@ -11,8 +11,8 @@ from pathlib import Path
 SHARED_MAPPING = re.compile(rb"^0*([0-9a-f]+)-0*([0-9a-f]+) ...s ", re.M)
 IN_MEMORY = {b"debugfs", b"devpts", b"devtmpfs", b"hugetlbfs", b"overlay",
              b"proc", b"ramfs", b"sysfs", b"tmpfs", b"tracefs"}
-# Given up at the end.  If COMMAND has left no memory, the agent would otherwise
-# spend minutes evicting its own code and reading it again.
+# Given up at the end.  If COMMAND has left no memory, the agent would
+# otherwise spend minutes evicting its own code and reading it again.
 reserve = mmap.mmap(-1, 8 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
 
 
