@@ -33,7 +33,7 @@ def expect_all_to_pass(tests, variables, capsys):
         [sys.executable, "-m", "pytest", "-p", "no:cacheprovider",
          *tests], cwd=SOURCE, text=True, stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-        env=os.environ | variables)
+        env=os.environ | {"VCX_TEST_NODE_CPUS": "2"} | variables)
     verdict = done.stdout.splitlines()[-1]
     with capsys.disabled():
         print(f"{verdict} ", end="")

@@ -116,8 +116,7 @@ def test_bulk_starves_nobody(nodes):
 
 
 def test_hub_and_a_peer_that_is_killed(boot):
-    *clients, server = boot(drivers=("vcx", "mlx5", "vcx"), mkey_cache="cold",
-                            cpus=1)
+    *clients, server = boot(drivers=("vcx", "mlx5", "vcx"), mkey_cache="cold")
     transfers = [Transfer(Ends(client, server), address=address).start()
                  for client, address in zip(clients, addresses(server, 2))]
     for transfer in transfers:

@@ -26,6 +26,9 @@ if "profile" in ALWAYS_DEVICE:
 # The debug kernel lacks too much to stand in everywhere.
 USUAL_KERNEL = ("newest" if os.environ.get("VCX_TEST_KERNEL") == "newest"
                 else "stock")
+# Where nodes outnumber the host's cores, a second vCPU spins on locks that the
+# first holds while it is not running, and doubles the cost of a test.
+NODE_CPUS = int(os.environ.get("VCX_TEST_NODE_CPUS", "1"))
 
 KERNEL_WARNING = re.compile(r"<[0-4]>")
 # Warnings that say nothing about the adapter or its drivers.
@@ -274,6 +277,7 @@ class Cluster(list):
 
     def __init__(self, folder, drivers, **settings):
         super().__init__(Node() for _ in drivers)
+        settings.setdefault("cpus", NODE_CPUS)
         self.close = boot(self, folder, [
             dict(settings, driver=driver, node=node, nodes=len(drivers))
             for node, driver in enumerate(drivers)]).close

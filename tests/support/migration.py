@@ -13,7 +13,8 @@ import socket
 import subprocess
 
 from support.command import vcx
-from support.harness import DEADLINE, Log, is_kernel_complaint, wait_until
+from support.harness import (DEADLINE, NODE_CPUS, Log, is_kernel_complaint,
+                             wait_until)
 from vcxlib.common.control import Adapter
 from vcxlib.vm import logs
 from vcxlib.vm.qemu import (BARE_MACHINE, monitor_arguments, paused_qemu,
@@ -212,7 +213,7 @@ class Nodes(list):
 
     def __init__(self, folder, *options):
         done = vcx("run", "--print-command", "--memory", "512M", WITHOUT_TSC,
-                   *options, cwd=folder,
+                   f"--cpus={NODE_CPUS}", *options, cwd=folder,
                    env=os.environ | {"PWD": str(folder)})
         assert done.returncode == 0, done.stderr
         with contextlib.ExitStack() as stack:
