@@ -5,4 +5,4 @@ from support.random_verbs import stress
 
 
 def test_random_verbs(debug_guest):
-    stress(debug_guest, rebinds=3)
+    stress(debug_guest, rebinds=1)

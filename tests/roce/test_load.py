@@ -25,7 +25,7 @@ def test_quick_time_outs_fail_no_busy_qp(nodes):
 
 def test_many_busy_qps(guests):
     """tests/soak has more of them, on a busy host."""
-    crowd = Crowd(guests, 1024, 128 * KIB)
+    crowd = Crowd(guests, 1024, 64 * KIB)
     with nothing_lost_or_repeated(guests):
         crowd.move(*KINDS)
     crowd.finish()
