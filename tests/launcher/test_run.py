@@ -187,3 +187,9 @@ def test_shell_has_a_terminal():
         finally:
             shell.terminate()
     assert termios.tcgetattr(slave) == before
+
+
+def test_emulated_cpu_claims_no_fast_string_instructions():
+    done = vcx(*RUN, "--accel", "tcg", "--", "grep", "^flags", "/proc/cpuinfo")
+    flags = set(done.stdout.decode().split())
+    assert "avx2" in flags and not flags & {"erms", "fsrm"}, done.stderr

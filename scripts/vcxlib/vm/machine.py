@@ -30,7 +30,8 @@ KERNEL_ARGUMENTS = [
     "panic=-1",
     # A starved virtual CPU is not a broken clock.
     "no_timer_check", "tsc=reliable",
-    "mitigations=off",
+    # Neither is worth its time in a throw-away guest.
+    "mitigations=off", "cryptomgr.notests",
     # While one CPU sizes BARs, QEMU 10.0's TCG can misroute another's MMIO,
     # and abort or lose an EOI.  images/init starts the others afterwards.
     "maxcpus=1", "noreplace-smp",
@@ -40,6 +41,12 @@ KERNEL_ARGUMENTS = [
 CLEAR_PAGES = "init_on_alloc=1"
 # mlx5_ib takes its cache's limits from this profile, in which all are 0.
 COLD_STOCK_CACHE = "mlx5_core.prof_sel=0"
+
+# With 5-level paging, implicit on-demand paging is very slow.
+CPU = "max,la57=off"
+# These tell Linux and libc to copy and clear with byte-wide string
+# instructions, which TCG does run one byte at a time.
+FAST_STRING_FEATURES = ["erms", "fsrm", "fsrs", "fsrc", "fzrm"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -146,6 +153,13 @@ def accelerator(choice: str) -> str:
     return "tcg"
 
 
+def cpu_arguments(choice: str) -> list[str]:
+    accel = accelerator(choice)
+    unwanted = FAST_STRING_FEATURES if accel == "tcg" else []
+    return ["-accel", accel,
+            "-cpu", ",".join([CPU, *(f"{name}=off" for name in unwanted)])]
+
+
 def boot_arguments(machine: Machine, virtiofs: bool = False) -> list[str]:
     """The computer and its system, with no way in or out."""
     files = system.find(machine.kernel, machine.driver)
@@ -161,9 +175,7 @@ def boot_arguments(machine: Machine, virtiofs: bool = False) -> list[str]:
     words = [
         "-nodefaults", "-no-reboot", "-display", "none",
         "-machine", "q35,sata=off,smbus=off,i8042=off",
-        "-accel", accelerator(machine.accel),
-        # With 5-level paging, implicit on-demand paging is very slow.
-        "-cpu", "max,la57=off",
+        *cpu_arguments(machine.accel),
         "-smp", str(machine.cpus), "-m", machine.memory,
         "-kernel", str(files.kernel), "-initrd", str(files.initramfs),
         "-append", " ".join(append),
