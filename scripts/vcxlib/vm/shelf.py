@@ -22,7 +22,8 @@ from ..build.paths import BUILD, SAVED
 from . import snapshot
 from .machine import Machine, Share, accelerator
 
-MOST_BYTES = 8 << 30
+# Room for all the guests of `vcx test`, which would else evict each other.
+MOST_BYTES = 12 << 30
 # What a save leaves of the disk, for the run that follows it.
 SPARE_BYTES = 1 << 30
 # These have all their state in QEMU's stream, and none on the host.
