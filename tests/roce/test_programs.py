@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from support.peers import Ends
+from support.peers import LISTENS_ON_CM, Ends
+from vcxlib.bench.lab import ports
 
 DEVICE = "-d $VCX_DEV"
 
@@ -43,15 +44,34 @@ def test_connection_manager(ends, program):
     assert "return status 0" in output
 
 
+def perftest_over_cm(ends, command):
+    """It connects twice, and crashes if the second listener comes late.
+
+    So the second request is lost until then, and Linux sends it again.
+    """
+    command += f" -R -p {next(ports)}"
+    server = ends.server.start(command)
+    ends.server.wait_until(LISTENS_ON_CM)
+    # The first request and its "ready to use", and in one guest the reply too.
+    first_connection = 3 if ends.client is ends.server else 2
+    gsi, = ends.client.vm.adapter.query("qps", filter="service=gsi")
+    ends.client.add_fault(
+        f"packet=tx,qp={gsi['number']},after={first_connection}")
+    client = ends.client.start(f"{command} {ends.server.addr}")
+    ends.client.wait_until(ends.client.fired)
+    ends.server.wait_until(LISTENS_ON_CM)
+    ends.client.clear_faults()
+    output = client.wait().stdout
+    server.wait()
+    return output
+
+
 @pytest.mark.parametrize("with_cm", [False, True], ids=["tcp", "cm"])
 @pytest.mark.parametrize("verb", ["send", "write", "read", "atomic"])
 def test_perftest(ends, verb, with_cm):
     command = f"ib_{verb}_bw {DEVICE} -F -n 100"
-    if with_cm:
-        command += " -R -p {port}"
-        output = ends.over_cm(command, command + " {server}")
-    else:
-        output = ends.over_tcp(command + " -x $VCX_GID")
+    output = (perftest_over_cm(ends, command) if with_cm
+              else ends.over_tcp(command + " -x $VCX_GID"))
     assert re.search(r"^\s*(8|65536)\s+100\s", output, re.M)
 
 

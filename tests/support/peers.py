@@ -8,6 +8,7 @@ from support.harness import DEADLINE, Guest
 from vcxlib.bench.lab import LISTENS_ON_TCP, client_and_server
 
 MIB = 1 << 20
+LISTENS_ON_CM = "rdma resource show cm_id | grep -q LISTEN"
 
 
 def addresses(guest, count):
@@ -29,8 +30,7 @@ class Ends(NamedTuple):
         return self.run(command, f"{command} {client_words}")
 
     def over_cm(self, server_command, client_command):
-        return self.run(server_command, client_command,
-                        "rdma resource show cm_id | grep -q LISTEN")
+        return self.run(server_command, client_command, LISTENS_ON_CM)
 
     def run(self, server_command, client_command, is_listening=LISTENS_ON_TCP):
         """Return the client's output."""
