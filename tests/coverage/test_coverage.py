@@ -21,9 +21,9 @@ def lines_by_file():
                                      stderr=subprocess.DEVNULL)
     for report in map(json.loads, output.splitlines()):
         for file in report["files"]:
-            name = re.search(r"(?<!include/)hw/rdma/(.*)", file["file"])
+            name = re.search(r"(?<!include/)hw/rdma/(.*\.[ch])$", file["file"])
             # The stubs are for a QEMU without the device.
-            if name and name[1] != "qmp-stub.c":
+            if name and name[1] != "monitor/qmp-stub.c":
                 for line in file["lines"]:
                     files[name[1]][line["line_number"]] |= line["count"] > 0
     return files
