@@ -15,6 +15,8 @@ from vcxlib.vm import registry
 
 RUN = ["run", "--driver", "rxe"]
 FULL = "No space left on device"
+# As docs/command.md advises.  Without it the guest may thrash for minutes.
+KILL_AT_ONCE = "echo 10 >/sys/kernel/mm/lru_gen/min_ttl_ms"
 SUCCEED = "\nsend(EXIT, me, b'0')"
 CHATTER = "while True: send(STDOUT, me, b'y\\n' * 999)"
 
@@ -88,7 +90,7 @@ def test_guest_fills_the_shared_disk(tmp_path):
 
 def test_guest_out_of_memory():
     done = vcx(*RUN, "--memory", "256M", "--console", "console", "--",
-               "sh", "-c", """
+               "sh", "-c", f"""{KILL_AT_ONCE}
         cat /proc/self/oom_score_adj /proc/$PPID/oom_score_adj
         exec tail /dev/zero""")
     assert (done.returncode, done.stdout) == (137, b"500\n-1000\n")
@@ -97,7 +99,8 @@ def test_guest_out_of_memory():
 
 def test_guest_whose_memory_cannot_be_freed():
     done = vcx(*RUN, "--memory", "256M", "--console", "console", "--",
-               "sh", "-c", "mount -t ramfs ram /run; cat /dev/zero >/run/all")
+               "sh", "-c", f"""{KILL_AT_ONCE}
+        mount -t ramfs ram /run; cat /dev/zero >/run/all""")
     # The agent lives to report the kill, or else the kernel gives up.
     assert done.returncode in (137, 125)
     assert b"out of memory" in done.stderr and b"Traceback" not in done.stderr
