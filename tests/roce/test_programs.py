@@ -62,7 +62,7 @@ def perftest_over_cm(ends, command):
     ends.server.wait_until(LISTENS_ON_CM)
     ends.client.clear_faults()
     output = client.wait().stdout
-    server.wait()
+    assert "invalid data" not in output + server.wait().stdout
     return output
 
 

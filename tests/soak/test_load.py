@@ -29,7 +29,8 @@ def busy_host():
 @pytest.mark.parametrize("second", [0, 1], ids=["loopback", "wire"])
 @pytest.mark.parametrize("qps", [4096, 40960])
 def test_busy_qps(shared_guest, qps, second):
-    nodes = shared_guest(drivers=("vcx", "mlx5"), memory="4G", device=PATIENT)
+    nodes = shared_guest(drivers=("vcx", "mlx5"), memory="4G", cpus=2,
+                         device=PATIENT)
     guests = [nodes[0], nodes[second]]
     crowd = Crowd(guests, qps, 32 * KIB)
     with nothing_lost_or_repeated(guests), busy_host():
@@ -38,7 +39,7 @@ def test_busy_qps(shared_guest, qps, second):
 
 
 def test_listing_a_million_keys(boot):
-    lister, peer = boot(drivers=("vcx", "mlx5"), memory="4G")
+    lister, peer = boot(drivers=("vcx", "mlx5"), memory="4G", cpus=2)
     lister.start(["verbs-bench", "mrs", 1, KEYS]).wait_for_output(r"\n", 1800)
     transfer = Transfer(Ends(peer, lister)).start()
     transfer.await_progress()
