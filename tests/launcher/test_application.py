@@ -73,6 +73,8 @@ def test_host_root_is_seen_and_never_changed(outside):
                f"""cat /etc/debian_version {outside}/file
                    echo changed >{outside}/file
                    echo kept >here
+                   test $(cat /etc/hostname) = vcx
+                   test "$(hostname -i)" = $VCX_ADDR
                    vcx barrier alone""")
     assert (done.returncode, done.stderr) == (0, b"")
     assert done.stdout.decode() == \

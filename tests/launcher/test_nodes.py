@@ -14,10 +14,11 @@ from vcxlib.vm.parallel import as_finished
 SCRIPT = """
 printf "node $VCX_NODE of $VCX_PEERS reads '$(cat)' "
 vcx barrier halves
-echo has $VCX_DEV
+echo has $VCX_DEV as $(hostname) of $VCX_HOSTS
 case $VCX_NODE in
 0) vcx fault list --json | grep -o cmd=NOP
-   ping -c 1 ${VCX_PEERS#* } > /dev/null && vcx barrier done && exit 7 ;;
+   ping -c 1 node1 | grep -q "from.*${VCX_PEERS#* }" &&
+   vcx barrier done && exit 7 ;;
 1) vcx barrier done; sleep 1000 ;;
 esac
 """
@@ -31,8 +32,10 @@ def test_two_nodes(tmp_path):
     assert done.returncode == 7, done.stderr
     assert sorted(done.stdout.decode().splitlines()) == [
         "cmd=NOP",
-        "node 0 of 10.0.2.15 10.0.2.16 reads 'in' has vcx_0",
-        "node 1 of 10.0.2.15 10.0.2.16 reads '' has rxe0",
+        "node 0 of 10.0.2.15 10.0.2.16 reads 'in' has vcx_0 "
+        "as node0 of node0,node1",
+        "node 1 of 10.0.2.15 10.0.2.16 reads '' has rxe0 "
+        "as node1 of node0,node1",
     ]
     for name in "frames", "frames.1", "console", "console.1":
         assert (tmp_path / name).stat().st_size > 100

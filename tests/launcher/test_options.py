@@ -103,7 +103,7 @@ def test_bad_verb(arguments, words):
     ("--drive vcx", ["--drive'", "--driver", "--fault"]),
     ("--driver mlx4", ["mlx4", "vcx", "mlx5", "rxe"]),
     ("--driver vcx,rxe --nodes 3", ["2 drivers", "3 nodes"]),
-    ("--nodes 9", ["'9'", "1 to 8"]),
+    ("--nodes 17", ["'17'", "1 to 16"]),
     ("--nodes 2 --internet", ["--internet"]),
     ("--nodes 2 --fault cmd=any,node=2", ["'2'", "0, 1"]),
     ("--kernel absent", ["absent", "stock", "build folder"]),

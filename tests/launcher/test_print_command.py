@@ -32,7 +32,7 @@ def test_two_qemus_on_i440fx_have_guids_of_their_own(tmp_path, outside):
                 stdout=stack.enter_context(log.open("wb")))))
             stack.callback(qemus[-1].kill)
 
-        for qemu, log, role in zip(qemus, logs, ["", "10.0.2.15"]):
+        for qemu, log, role in zip(qemus, logs, ["", "node0"]):
             await_text(log, r"(?s)VCX-READY.*# ")
             qemu.stdin.write(
                 b"touch %s/link/node$VCX_NODE\n" % bytes(outside)

@@ -108,6 +108,7 @@ def test_options_shape_the_guest(tmp_path, outside):
         "routes": "", "serial": "probe", "PWD": str(link),
         "gid": "0000:0000:0000:0000:0000:ffff:0a00:020f",
         "VCX_ADDR": "10.0.2.15", "VCX_PEERS": "10.0.2.15", "VCX_NODE": "0",
+        "VCX_HOSTS": "vcx",
     }.items()
     assert "Linux version 6.12" in (tmp_path / "console").read_text()
 

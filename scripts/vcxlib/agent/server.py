@@ -17,8 +17,8 @@ from typing import Any
 from ..common.channel import (GREETING, LONGEST_REQUEST, PORT_NAME,
                               RELAYS_AT_ONCE, Channel, Kind, encode)
 from ..common.errors import VcxError
-from . import (RELAY_SOCKET, clock, flush, qp_makers, rdma, setting, tasks,
-               waking)
+from . import (RELAY_SOCKET, clock, flush, hosts, qp_makers, rdma, setting,
+               tasks, waking)
 from .process import LAST_TO_DIE, Process, set_oom_score
 
 # A listing of every key can be long.
@@ -41,6 +41,7 @@ class Agent:
             "kill": lambda number, how: self._processes[number].kill(how),
             "limit_memlock": setting.limit_memlock,
             "mount_share": setting.mount_share,
+            "name_hosts": hosts.name_hosts,
             "prepare_for_saving": waking.prepare,
             "resize": lambda number, size:
                 self._processes[number].resize(*size),
@@ -117,8 +118,11 @@ def run_shell(command_line: str) -> None:
 
     words = dict(re.findall(r"\bvcx\.(\w+)=(\S+)", command_line))
     env = {"PATH": os.environ["PATH"], "HOME": "/root", "TERM": "dumb",
-           "VCX_NODE": words["node"],
+           "VCX_NODE": words["node"], "VCX_HOSTS": words["hosts"],
            "VCX_PEERS": words["peers"].replace(",", " ")}
+    names = words["hosts"].split(",")
+    hosts.name_hosts(names[int(words["node"])],
+                     dict(zip(names, words["peers"].split(","))))
     env |= rdma.bring_up(words["driver"], words["mkey_cache"],
                          words["address"], int(words["mtu"]),
                          words.get("gateway"))

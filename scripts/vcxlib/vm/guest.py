@@ -56,6 +56,7 @@ class Vm:
     def env(self) -> dict[str, str]:
         return {"VCX_NODE": str(self.machine.node),
                 "VCX_PEERS": " ".join(self.machine.peers),
+                "VCX_HOSTS": ",".join(self.machine.hosts),
                 **self.found, **self._inherited}
 
     def boot(self) -> None:
@@ -78,6 +79,8 @@ class Vm:
     def move_in(self) -> None:
         """Give it all that belongs to this run, and so is never saved."""
         self._prepare_checking()
+        self.link.call("name_hosts", own=self.machine.host, addresses=dict(
+            zip(self.machine.hosts, self.machine.peers)))
         if self.machine.memlock is not None:
             self.link.call("limit_memlock", size=self.machine.memlock)
         if self.machine.root == "host":

@@ -19,7 +19,7 @@ ACCELERATORS = ["auto", "tcg", "kvm"]
 # libslirp's own addresses.
 GATEWAY = "10.0.2.2"
 FIRST_ADDRESS = 15
-MOST_NODES = 8
+MOST_NODES = 16
 # Above the slots that QEMU gives to other devices.
 FIRST_DISK_SLOT = 0x1c
 
@@ -93,6 +93,16 @@ class Machine:
     @property
     def address(self) -> str:
         return self.peers[self.node]
+
+    @property
+    def hosts(self) -> list[str]:
+        """Every node's host name, in order."""
+        return (["vcx"] if self.nodes == 1 else
+                [f"node{node}" for node in range(self.nodes)])
+
+    @property
+    def host(self) -> str:
+        return self.hosts[self.node]
 
     @property
     def memory_bytes(self) -> int:

@@ -26,6 +26,7 @@ def standalone_arguments(machine: Machine = Machine()) -> list[str]:
                 "address": machine.address, "mtu": machine.mtu,
                 "gateway": GATEWAY if machine.internet else None,
                 "node": machine.node, "peers": ",".join(machine.peers),
+                "hosts": ",".join(machine.hosts),
                 "root": machine.root, "memlock": machine.memlock}
     for tag, share in machine.mounts.items():
         settings[tag] = (("ro:" if share.read_only else "rw:")
