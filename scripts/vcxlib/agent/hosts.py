@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The guest's name, and those of the other nodes."""
+"""What tells this guest from others: its name, its ID and its host key."""
 
+import os
 import socket
 from pathlib import Path
+
+from .rdma import run
 
 LOOPBACK = "127.0.0.1 localhost\n::1 localhost\n"
 
@@ -13,3 +16,13 @@ def name_hosts(own: str, addresses: dict[str, str]) -> None:
     # RDMA needs the adapter's address, so its own name is no loopback either.
     Path("/etc/hosts").write_text(LOOPBACK + "".join(
         f"{address} {name}\n" for name, address in addresses.items()))
+
+
+def make_identity() -> None:
+    """Make anew what images/install-packages has kept out of the cache."""
+    if (machine_id := Path("/etc/machine-id")).exists():
+        machine_id.write_text(f"{os.urandom(16).hex()}\n")
+    # An emulated CPU takes seconds to find a key for RSA.
+    if Path("/usr/sbin/sshd").exists():
+        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f",
+            "/etc/ssh/ssh_host_ed25519_key")

@@ -40,6 +40,7 @@ class Agent:
             "find_owners": qp_makers.register.find,
             "kill": lambda number, how: self._processes[number].kill(how),
             "limit_memlock": setting.limit_memlock,
+            "make_identity": hosts.make_identity,
             "mount_share": setting.mount_share,
             "name_hosts": hosts.name_hosts,
             "prepare_for_saving": waking.prepare,
@@ -123,6 +124,7 @@ def run_shell(command_line: str) -> None:
     names = words["hosts"].split(",")
     hosts.name_hosts(names[int(words["node"])],
                      dict(zip(names, words["peers"].split(","))))
+    hosts.make_identity()
     env |= rdma.bring_up(words["driver"], words["mkey_cache"],
                          words["address"], int(words["mtu"]),
                          words.get("gateway"))

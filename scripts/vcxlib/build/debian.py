@@ -5,12 +5,14 @@ state.  The host's apt settings, such as proxies, still apply."""
 import contextlib
 import os
 import platform
+import re
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import unquote
 
 from ..common.errors import VcxError, note
 from .paths import CACHE
@@ -101,7 +103,7 @@ def package_name(deb: Path) -> str:
 
 
 def fetch_closure(packages: Sequence[str]) -> list[Path]:
-    """Download packages and all that they depend on."""
+    """Download packages and all that they depend on, in apt's order."""
     with fresh_index(packages), tempfile.TemporaryDirectory() as nothing:
         # apt lists only what it lacks, so show it an empty archive.
         listing = apt_get("install", "--print-uris", "-o",
@@ -113,6 +115,20 @@ def fetch_closure(packages: Sequence[str]) -> list[Path]:
     return debs
 
 
+def lacking(packages: Sequence[str], present: Sequence[str]) -> set[str]:
+    """What packages add to a system whose files had the stems in present."""
+    with fresh_index(packages), tempfile.NamedTemporaryFile("w") as status:
+        for stem in present:
+            name, version, architecture = unquote(stem).split("_")
+            status.write(f"Package: {name}\nStatus: install ok installed\n"
+                         f"Version: {version}\n"
+                         f"Architecture: {architecture}\n\n")
+        status.flush()
+        plan = apt_get("install", "--simulate", "-o", "Dir::Cache::pkgcache=",
+                       "-o", f"Dir::State::status={status.name}", *packages)
+    return set(re.findall(r"^Inst (\S+)", plan, re.MULTILINE))
+
+
 def fetch(packages: Sequence[str], folder: Path) -> list[Path]:
     """Download just these packages."""
     with fresh_index(packages):
@@ -122,11 +138,15 @@ def fetch(packages: Sequence[str], folder: Path) -> list[Path]:
 
 def unknown_among(packages: Sequence[str]) -> list[str]:
     """Return the names that no package has, or alone provides."""
-    with fresh_index(packages):
-        return [name for name in packages if subprocess.call(
+    def are_known(*names: str) -> bool:
+        return not subprocess.call(
             ["apt-get", "-c", STATE / "apt.conf", "install", "--print-uris",
-             "-o", "APT::Cmd::Pattern-Only=true", "-qq", name],
-            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)]
+             "-o", "APT::Cmd::Pattern-Only=true", "-qq", *names],
+            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    with fresh_index(packages):
+        return ([] if are_known(*packages) else
+                [name for name in packages if not are_known(name)])
 
 
 def fetch_tarballs(source_package: str, folder: Path) -> None:
@@ -135,11 +155,6 @@ def fetch_tarballs(source_package: str, folder: Path) -> None:
         for part in "--tar-only", "--diff-only":
             apt_get("source", "--download-only", part, source_package,
                     cwd=folder)
-
-
-def postinst(deb: Path) -> str:
-    return subprocess.run(["dpkg-deb", "--info", deb, "postinst"], text=True,
-                          errors="replace", capture_output=True).stdout
 
 
 def unpack(debs: Sequence[Path], root: Path) -> None:

@@ -150,6 +150,10 @@ def qemu_tools() -> Path:
     return unpacked_alone("qemu-tools", "firmware and build tools")
 
 
+def fakeroot() -> Path:
+    return unpacked_alone("fakeroot", "fakeroot")
+
+
 def virtiofsd() -> Path:
     recipe, source = IMAGES / "virtiofsd.packages", IMAGES / "keep-path.c"
 

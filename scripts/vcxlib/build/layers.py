@@ -1,22 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Disks whose files lie over those of the guest system."""
 
-import os
 import re
-import shlex
+import shutil
+import subprocess
+import sys
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..common.errors import VcxError
+from ..common.errors import VcxError, printable
 from . import debian
 from .cache import cached
-from .ingredients import FORMAT, guest_root, read_list
-from .paths import PREPARED
-from .util import link, output
+from .ingredients import FORMAT, GUEST_RECIPE, fakeroot, guest_root, read_list
+from .paths import IMAGES, PREPARED, SOURCE
+from .util import output
 
-LINKS_INTO_USR = ["bin", "lib", "lib64", "sbin"]
-ALTERNATIVE = re.compile(r"update-alternatives\b.*?(--install\s.*)")
+AS_ROOT = SOURCE / "scripts/as-root"
+INSTALLER = IMAGES / "install-packages"
+# Scripts take these for granted; and without less, more would be the pager.
+BASE = ["?essential", "less"]
+LAYER = "layer.erofs"
+CULPRIT = re.compile(r"^dpkg: error processing \w+ (?:\S*/)?([^\s_:]+)", re.M)
+LINES_SHOWN = 20
 
 
 def pack(tree: Path, image: Path) -> None:
@@ -27,44 +33,58 @@ def pack(tree: Path, image: Path) -> None:
     partial.replace(image)
 
 
-def link_alternatives(postinst: str, tree: Path) -> None:
-    """Make the links, such as mpirun, that a script names literally."""
-    for call in ALTERNATIVE.findall(postinst.replace("\\\n", " ")):
-        try:
-            words = shlex.split(call, comments=True)
-        except ValueError:
-            continue
-        for option, name, target in zip(words, words[1:], words[3:]):
-            path = tree / name.lstrip("/")
-            if (option in ("--install", "--slave")
-                    and os.path.lexists(tree / target.lstrip("/"))
-                    and path.parent.resolve().is_relative_to(tree.resolve())
-                    and "$" not in name and not os.path.lexists(path)):
-                link(path, Path(target))
+def debs_for(wanted: Sequence[str], present: Path) -> list[Path]:
+    """With those of the guest system that they need, whose scripts never ran.
+
+    What that system does without stays out, unless a new package needs it.
+    """
+    if unknown := debian.unknown_among(wanted):
+        raise VcxError("Debian 13 has no package to install for "
+                       + ", ".join(f"'{name}'" for name in unknown))
+    left_out = {word[1:] for word in read_list(GUEST_RECIPE) if word[0] == "-"}
+    left_out -= debian.lacking(wanted, read_list(present))
+    return [deb for deb in debian.fetch_closure([*BASE, *wanted])
+            if debian.package_name(deb) not in left_out]
 
 
-def of_packages(names: Collection[str], present: Path) -> Path:
-    """The packages and what they need, but for those listed in present."""
+def copy_system(root: Path, tree: Path) -> None:
+    output(guest_root().command(
+        ["fsck.erofs", f"--extract={tree}", "--no-preserve-owner",
+         "--preserve-perms", root], root.parent, tree.parent))
+    # The layer must fit other kernels, so no script may index these.
+    shutil.rmtree(tree / "usr/lib/modules")
+    shutil.copytree(fakeroot(), tree / "tmp/fakeroot", symlinks=True)
+    shutil.copy(INSTALLER, tree / "tmp")
+
+
+def failure(log: str) -> VcxError:
+    for line in log.splitlines()[-LINES_SHOWN:]:
+        print(printable(line), file=sys.stderr)
+    culprit = CULPRIT.search(log)
+    return VcxError(f"dpkg cannot install '{culprit[1]}', as it says above"
+                    if culprit else "cannot install the packages; see above")
+
+
+def install(debs: Sequence[Path], root: Path, folder: Path) -> None:
+    """Leave in folder the layer that installing debs on root makes."""
+    with (tempfile.TemporaryDirectory(dir=folder) as name,
+          tempfile.TemporaryFile("w+", errors="replace") as log):
+        tree = Path(name, "tree")
+        copy_system(root, tree)
+        for deb in debs:
+            shutil.copy(deb, tree / "tmp")
+        if subprocess.call([AS_ROOT, tree, f"/tmp/{INSTALLER.name}", "/tmp",
+                            *(f"/tmp/{deb.name}" for deb in debs)],
+                           stdin=subprocess.DEVNULL, stdout=log, stderr=log):
+            log.seek(0)
+            raise failure(log.read())
+        (tree / "tmp" / LAYER).rename(folder / LAYER)
+
+
+def of_packages(names: Collection[str], root: Path, present: Path) -> Path:
+    """The layer for the image root, whose packages present lists."""
     wanted = sorted(set(names))
-
-    def make(folder: Path) -> None:
-        if unknown := debian.unknown_among(wanted):
-            raise VcxError("Debian 13 has no package to install for "
-                           + ", ".join(f"'{name}'" for name in unknown))
-        stems = read_list(present)
-        debs = [deb for deb in debian.fetch_closure(wanted)
-                if deb.stem not in stems]
-        with tempfile.TemporaryDirectory(dir=folder) as name:
-            tree = Path(name, "tree")
-            # Or a package's /lib would hide the guest's link.
-            for each in LINKS_INTO_USR:
-                (tree / "usr" / each).mkdir(parents=True)
-                (tree / each).symlink_to(f"usr/{each}")
-            debian.unpack(debs, tree)
-            for deb in debs:
-                link_alternatives(debian.postinst(deb), tree)
-            tree.chmod(0o755)
-            pack(tree, folder / "layer.erofs")
-
-    return cached(f"{PREPARED.name}/packages", [FORMAT, present, *wanted],
-                  " and ".join(wanted), make) / "layer.erofs"
+    return cached(f"{PREPARED.name}/packages",
+                  [FORMAT, INSTALLER, present, *wanted], " and ".join(wanted),
+                  lambda folder: install(debs_for(wanted, present), root,
+                                         folder)) / LAYER

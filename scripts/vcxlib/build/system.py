@@ -73,7 +73,8 @@ def disks(system: System, kernel: str,
     """The root, and then each layer that lies over it."""
     found = [system.root]
     if packages:
-        found.append(layers.of_packages(packages, system.packages))
+        found.append(layers.of_packages(packages, system.root,
+                                        system.packages))
     if kernel not in KERNELS:
         found.append(own_kernel.OwnKernel(Path(kernel)).layer)
     return found
@@ -113,4 +114,5 @@ def provide(kernel: str, packages: Collection[str] = (),
         own.update(drivers, [path for path in (BUILD / "images").iterdir()
                              if path.is_file() and os.access(path, os.X_OK)])
     if packages:
-        layers.of_packages(packages, find(kernel).packages)
+        files = find(kernel)
+        layers.of_packages(packages, files.root, files.packages)

@@ -81,6 +81,8 @@ class Vm:
         self._prepare_checking()
         self.link.call("name_hosts", own=self.machine.host, addresses=dict(
             zip(self.machine.hosts, self.machine.peers)))
+        if self.machine.packages:
+            self.link.call("make_identity")
         if self.machine.memlock is not None:
             self.link.call("limit_memlock", size=self.machine.memlock)
         if self.machine.root == "host":
