@@ -29,6 +29,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'core/function.c',
   'core/object.c',
   'core/profile.c',
+  'core/ram.c',
   'core/scheduler-state.c',
   'core/scheduler.c',
   'core/stream.c',
@@ -93,6 +94,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'roce/connection-state.c',
   'roce/datagram.c',
   'roce/describe.c',
+  'roce/direct.c',
   'roce/multicast.c',
   'roce/network.c',
   'roce/packet.c',
@@ -115,4 +117,13 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'rules/timing.c',
   'rules/value.c',
 )])
+
+# Any NIC can use this netdev, so it does not depend on the device.
+system_ss.add(files(
+  'fabric/member.c',
+  'fabric/netdev.c',
+  'fabric/ring.c',
+  'fabric/watchdog.c',
+))
+
 stub_ss.add(files('monitor/qmp-stub.c'))

@@ -400,16 +400,6 @@ static void test_drops_have_causes(Adapter *a)
     g_assert_cmpuint(drop_count(a, "tx", "reset"), ==, 1);
 }
 
-static unsigned count_in(const char *text, const char *word)
-{
-    unsigned count = 0;
-
-    for (; (text = strstr(text, word)); text++) {
-        count++;
-    }
-    return count;
-}
-
 /* Returns the trace of a write of all of @region to itself. */
 static char *trace_write(Qp *qp, const Region *region)
 {
@@ -435,9 +425,9 @@ static uint64_t work_in(const char *log)
 
 /*
  * Guards speed without timing it.  A short write is done within its
- * doorbell, with two packets and two lookups of a key.
+ * doorbell, with two lookups of a key and none in the address space.
  */
-static void test_cost_of_a_message(Adapter *a)
+static void expect_cost_of_a_message(Adapter *a, unsigned packets)
 {
     enum { LENGTH = 8, MOST_WORK = 3 * LOOKUP_COST - 1 };
     Verbs v = verbs_open(a);
@@ -447,9 +437,21 @@ static void test_cost_of_a_message(Adapter *a)
 
     g_assert_cmpuint(work_in(log), >, 0);
     g_assert_cmpuint(work_in(log), <=, MOST_WORK);
-    g_assert_cmpuint(count_in(log, "vcx_packet_send"), ==, 2);
+    g_assert_cmpuint(count_in(log, "vcx_packet_send"), ==, packets);
+    g_assert_cmpuint(count_in(log, "vcx_dma_lookup"), ==, 0);
     g_assert_cmpuint(count_in(strstr(log, "vcx_cqe"), "vcx_slice"), ==,
                      count_in(strstr(log, "vcx_send_wqe"), "vcx_slice"));
+}
+
+static void test_cost_of_a_message(Adapter *a)
+{
+    expect_cost_of_a_message(a, 0);
+}
+
+static void test_cost_of_its_packets(Adapter *a)
+{
+    add_fault(a->qts, IDLE_PACKET_RULE);
+    expect_cost_of_a_message(a, 2);
 }
 
 /* Counts the lookups that each side of a write makes. */
@@ -472,6 +474,7 @@ static void test_cost_of_pieces(Adapter *a)
     Region two_pages = region_new(a, QP_MTU, ALL_RIGHTS);
     Region list = { .length = QP_MTU };
 
+    add_fault(a->qts, IDLE_PACKET_RULE);
     g_assert_cmpuint(two_pages.pages.count, ==, 2);
     g_assert_cmpuint(lookups_for(&pair.near, &two_pages), ==, 1);
 
@@ -505,6 +508,8 @@ int main(int argc, char **argv)
     add_adapter_test("load/delay-overflows", test_delay_overflows, NULL);
     add_adapter_test("load/drop-causes", test_drops_have_causes, NULL);
     add_adapter_test("load/cost-of-a-message", test_cost_of_a_message, NULL);
+    add_adapter_test("load/cost-of-its-packets", test_cost_of_its_packets,
+                     NULL);
     add_adapter_test("load/cost-of-pieces", test_cost_of_pieces, NULL);
     return g_test_run();
 }

@@ -8,16 +8,17 @@
 #include "qapi/error.h"
 #include "qemu/rcu.h"
 #include "hw/rdma/core/dma.h"
+#include "hw/rdma/trace.h"
 
 static const MemTxAttrs ram_only = { .memory = true };
 
-static bool transfer(VcxFunction *fn, dma_addr_t addr, void *buf, size_t len,
-                     bool is_write, Error **errp)
+static bool look_up(VcxFunction *fn, dma_addr_t addr, void *buf, size_t len,
+                    bool is_write, Error **errp)
 {
     if (!len) {
         return true;
     }
-    vcx_charge(fn->adapter, len);
+    trace_vcx_dma_lookup(addr, len);
     if (addr + (len - 1) < addr ||
         address_space_rw(pci_get_address_space(fn->pci), addr, ram_only,
                          buf, len, is_write) != MEMTX_OK) {
@@ -31,13 +32,29 @@ static bool transfer(VcxFunction *fn, dma_addr_t addr, void *buf, size_t len,
 bool vcx_dma_read(VcxFunction *fn, dma_addr_t addr, void *buf, size_t len,
                   Error **errp)
 {
-    return transfer(fn, addr, buf, len, false, errp);
+    VcxRamWindow *window = vcx_ram_find(&fn->ram, addr, len);
+
+    vcx_charge(fn->adapter, len);
+    if (!window || !len) {
+        return look_up(fn, addr, buf, len, false, errp);
+    }
+    memcpy(buf, vcx_ram_bytes(window, addr), len);
+    return true;
 }
 
 bool vcx_dma_write(VcxFunction *fn, dma_addr_t addr, const void *buf,
                    size_t len, Error **errp)
 {
-    return transfer(fn, addr, (void *)buf, len, true, errp);
+    VcxRamWindow *window = vcx_ram_find(&fn->ram, addr, len);
+
+    vcx_charge(fn->adapter, len);
+    if (!window || !len) {
+        return look_up(fn, addr, (void *)buf, len, true, errp);
+    }
+    /* @buf may be a mapping of the same memory. */
+    memmove(vcx_ram_bytes(window, addr), buf, len);
+    vcx_ram_mark(window, addr, len);
+    return true;
 }
 
 bool vcx_dma_publish(VcxFunction *fn, dma_addr_t addr, const void *buf,
@@ -53,8 +70,9 @@ bool vcx_dma_publish(VcxFunction *fn, dma_addr_t addr, const void *buf,
     return vcx_dma_write(fn, addr + last, buf + last, 1, errp);
 }
 
-bool vcx_dma_read_counter(VcxFunction *fn, dma_addr_t addr, uint32_t *value,
-                          Error **errp)
+/* Flattened, which makes a load of the copy. */
+bool QEMU_FLATTEN vcx_dma_read_counter(VcxFunction *fn, dma_addr_t addr,
+                                       uint32_t *value, Error **errp)
 {
     if (!vcx_dma_read(fn, addr, value, sizeof(*value), errp)) {
         return false;
@@ -69,23 +87,43 @@ bool vcx_dma_read_counter(VcxFunction *fn, dma_addr_t addr, uint32_t *value,
  * address_space_map() would take a reference to the region and look it up
  * again to unmap it, which costs more than to copy a packet.
  */
-const void *vcx_dma_map(VcxFunction *fn, dma_addr_t addr, size_t len)
+static const void *look_up_mapping(VcxFunction *fn, dma_addr_t addr, size_t len)
 {
     hwaddr offset, mapped = len;
-    MemoryRegion *mr;
+    MemoryRegion *mr = address_space_translate(pci_get_address_space(fn->pci),
+                                               addr, &offset, &mapped, false,
+                                               ram_only);
+
+    trace_vcx_dma_lookup(addr, len);
+    return mapped >= len && memory_access_is_direct(mr, false, ram_only) ?
+           memory_region_get_ram_ptr(mr) + offset : NULL;
+}
+
+const void *vcx_dma_map(VcxFunction *fn, dma_addr_t addr, size_t len)
+{
+    VcxRamWindow *window = vcx_ram_find(&fn->ram, addr, len);
+    const void *bytes;
 
     rcu_read_lock();
-    mr = address_space_translate(pci_get_address_space(fn->pci), addr,
-                                 &offset, &mapped, false, ram_only);
-    if (mapped < len || !memory_access_is_direct(mr, false, ram_only)) {
+    bytes = window ? vcx_ram_bytes(window, addr)
+                   : look_up_mapping(fn, addr, len);
+    if (!bytes) {
         rcu_read_unlock();
         return NULL;
     }
     vcx_charge(fn->adapter, len);
-    return memory_region_get_ram_ptr(mr) + offset;
+    return bytes;
 }
 
 void vcx_dma_unmap(void)
 {
     rcu_read_unlock();
+}
+
+bool vcx_dma_copy(VcxFunction *fn, dma_addr_t to, dma_addr_t from, size_t len)
+{
+    VcxRamWindow *source = vcx_ram_find(&fn->ram, from, len);
+
+    return source &&
+           vcx_dma_write(fn, to, vcx_ram_bytes(source, from), len, NULL);
 }

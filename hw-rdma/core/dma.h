@@ -31,4 +31,7 @@ bool vcx_dma_read_counter(VcxFunction *fn, dma_addr_t addr, uint32_t *value,
 const void *vcx_dma_map(VcxFunction *fn, dma_addr_t addr, size_t len);
 void vcx_dma_unmap(void);
 
+/* Fails too if the source would have to be looked up, as behind an IOMMU. */
+bool vcx_dma_copy(VcxFunction *fn, dma_addr_t to, dma_addr_t from, size_t len);
+
 #endif

@@ -228,7 +228,7 @@ VcxFate vcx_fault_offer(VcxFaults *faults, VcxFault *fault,
            fire(fault, event) : (VcxFate) { };
 }
 
-VcxFate vcx_fault_point(VcxFaults *faults, const VcxFaultEvent *event)
+VcxFate vcx_faults_offer(VcxFaults *faults, const VcxFaultEvent *event)
 {
     VcxFate fate = { };
 

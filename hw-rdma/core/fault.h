@@ -93,10 +93,16 @@ void vcx_fault_wind_on(VcxFault *fault, uint64_t draws);
 VcxFate vcx_fault_offer(VcxFaults *faults, VcxFault *fault,
                         const VcxFaultEvent *event);
 
+VcxFate vcx_faults_offer(VcxFaults *faults, const VcxFaultEvent *event);
+
 /*
  * Counts @event for each rule that it matches.  The oldest of them that is
  * due to fire decides its fate.
  */
-VcxFate vcx_fault_point(VcxFaults *faults, const VcxFaultEvent *event);
+static inline VcxFate vcx_fault_point(VcxFaults *faults,
+                                      const VcxFaultEvent *event)
+{
+    return faults->armed ? vcx_faults_offer(faults, event) : (VcxFate) { };
+}
 
 #endif

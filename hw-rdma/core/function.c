@@ -19,6 +19,7 @@ void vcx_function_init(VcxFunction *fn, VcxAdapter *adapter, PCIDevice *pci)
         .settings = adapter->settings,
         .pci = pci,
     };
+    vcx_ram_init(&fn->ram, pci_get_address_space(pci));
     vcx_objects_init(&fn->objects);
     QLIST_INSERT_HEAD(&adapter->functions, fn, link);
 }
@@ -27,6 +28,7 @@ void vcx_function_destroy(VcxFunction *fn)
 {
     fn->pending_vectors = 0;
     vcx_objects_destroy(&fn->objects);
+    vcx_ram_destroy(&fn->ram);
     QLIST_REMOVE(fn, link);
 }
 

@@ -9,6 +9,7 @@
 
 #include "hw/rdma/core/adapter.h"
 #include "hw/rdma/core/object.h"
+#include "hw/rdma/core/ram.h"
 
 typedef struct VcxEth VcxEth;
 typedef struct VcxRoce VcxRoce;
@@ -19,6 +20,7 @@ struct VcxFunction {
     VcxAdapter *adapter;
     const VcxSettings *settings;
     PCIDevice *pci;
+    VcxRam ram;
     VcxVport *vport;
     VcxEth *eth;
     VcxRoce *roce;

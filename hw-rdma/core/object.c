@@ -73,12 +73,6 @@ static GHashTable *table_of(VcxObjects *objects, VcxKind kind)
     return objects->table[kinds[kind].numbering];
 }
 
-static VcxObject **recent_slot(VcxObjects *objects, VcxKind kind,
-                               uint32_t number)
-{
-    return &objects->recent[kind][number % VCX_RECENT_OBJECTS];
-}
-
 static void discard(gpointer opaque)
 {
     VcxObject *obj = opaque;
@@ -181,27 +175,22 @@ void vcx_object_remove(VcxObjects *objects, VcxObject *obj)
     objects->count[obj->class->kind]--;
     objects->undestroyed[obj->class->kind] -= obj->destroy_failed;
     objects->size -= obj->size;
-    *recent_slot(objects, obj->class->kind, obj->number) = NULL;
+    *vcx_recent_slot(objects, obj->class->kind, obj->number) = NULL;
     clear_bit(obj->number, objects->taken[kinds[obj->class->kind].numbering]);
     g_hash_table_steal(table_of(objects, obj->class->kind),
                        GUINT_TO_POINTER(obj->number));
     vcx_object_free(obj);
 }
 
-void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number)
+void *vcx_object_look_up(VcxObjects *objects, VcxKind kind, uint32_t number)
 {
-    VcxObject **recent = recent_slot(objects, kind, number);
-    VcxObject *obj = *recent;
+    VcxObject *obj = g_hash_table_lookup(table_of(objects, kind),
+                                         GUINT_TO_POINTER(number));
 
-    if (obj && obj->number == number) {
-        return obj;
-    }
-    obj = g_hash_table_lookup(table_of(objects, kind),
-                              GUINT_TO_POINTER(number));
     if (!obj || obj->class->kind != kind) {
         return NULL;
     }
-    *recent = obj;
+    *vcx_recent_slot(objects, kind, number) = obj;
     return obj;
 }
 

@@ -99,7 +99,24 @@ void vcx_objects_set_limit(VcxObjects *objects, VcxKind kind, unsigned log_max);
 /* Numbers @obj and takes it over; fails if the numbers have run out. */
 bool vcx_object_add(VcxObjects *objects, VcxObject *obj);
 void vcx_object_remove(VcxObjects *objects, VcxObject *obj);
-void *vcx_object_find(VcxObjects *objects, VcxKind kind, uint32_t number);
+
+static inline VcxObject **vcx_recent_slot(VcxObjects *objects, VcxKind kind,
+                                          uint32_t number)
+{
+    return &objects->recent[kind][number % VCX_RECENT_OBJECTS];
+}
+
+/* For an object that is not among the recent ones. */
+void *vcx_object_look_up(VcxObjects *objects, VcxKind kind, uint32_t number);
+
+static inline void *vcx_object_find(VcxObjects *objects, VcxKind kind,
+                                    uint32_t number)
+{
+    VcxObject *obj = *vcx_recent_slot(objects, kind, number);
+
+    return obj && obj->number == number ?
+           obj : vcx_object_look_up(objects, kind, number);
+}
 
 /* Returns the object with the lowest number from @number on, or NULL. */
 void *vcx_object_find_next(VcxObjects *objects, VcxKind kind, uint64_t number);

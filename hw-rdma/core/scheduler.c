@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/defer-call.h"
 #include "qemu/main-loop.h"
 #include "system/runstate.h"
 #include "hw/rdma/core/function.h"
@@ -19,13 +20,28 @@ bool vcx_slice_is_below(const VcxAdapter *adapter, uint64_t bytes)
     return adapter->scheduler.slice_bytes < bytes && runstate_is_running();
 }
 
+/* To ask again could cost a system call, for each frame that arrives. */
+static void schedule_bh(VcxScheduler *scheduler)
+{
+    if (!scheduler->bh_is_due) {
+        scheduler->bh_is_due = true;
+        qemu_bh_schedule(scheduler->bh);
+    }
+}
+
+/* Nothing can pause the VM within a slice. */
+static bool has_room(const VcxAdapter *adapter)
+{
+    return adapter->scheduler.slice_bytes < VCX_SLICE_BYTES;
+}
+
 /* Returns the steps that it took. */
 static unsigned run_turn(VcxAdapter *adapter, VcxWork *work)
 {
     unsigned steps = 0;
 
     vcx_work_cancel(work);
-    while (steps < TURN_STEPS && vcx_slice_has_room(adapter)) {
+    while (steps < TURN_STEPS && has_room(adapter)) {
         steps++;
         if (!work->step(work)) {
             return steps;
@@ -61,8 +77,8 @@ static void run_slice(VcxAdapter *adapter)
     while ((lane = next_lane(scheduler))) {
         unsigned steps;
 
-        if (total >= SLICE_STEPS || !vcx_slice_has_room(adapter)) {
-            qemu_bh_schedule(scheduler->bh);
+        if (total >= SLICE_STEPS || !has_room(adapter)) {
+            schedule_bh(scheduler);
             return;
         }
         steps = run_turn(adapter, QTAILQ_FIRST(&lane->queue));
@@ -84,7 +100,10 @@ void vcx_leave(VcxAdapter *adapter)
     VcxFunction *fn;
 
     if (runstate_is_running()) {
+        /* So that a netdev can wake its peer once for all the frames. */
+        defer_call_begin();
         run_slice(adapter);
+        defer_call_end();
     }
     trace_vcx_slice(scheduler->slice_bytes);
     scheduler->slice_bytes = 0;
@@ -95,20 +114,23 @@ void vcx_leave(VcxAdapter *adapter)
      * reset this device.  By now nothing points at an object.
      */
     QLIST_FOREACH(fn, &adapter->functions, link) {
-        vcx_send_interrupts(fn);
+        if (fn->pending_vectors) {
+            vcx_send_interrupts(fn);
+        }
     }
 }
 
 void vcx_leave_lazily(VcxAdapter *adapter)
 {
     adapter->scheduler.busy = false;
-    qemu_bh_schedule(adapter->scheduler.bh);
+    schedule_bh(&adapter->scheduler);
 }
 
 static void run_bh(void *opaque)
 {
     VcxAdapter *adapter = opaque;
 
+    adapter->scheduler.bh_is_due = false;
     adapter->scheduler.slice_bytes = 0;
     vcx_enter(adapter);
     vcx_leave(adapter);
@@ -119,14 +141,14 @@ static void vm_state_changed(void *opaque, bool running, RunState state)
     VcxScheduler *scheduler = opaque;
 
     if (running) {
-        qemu_bh_schedule(scheduler->bh);
+        schedule_bh(scheduler);
     }
 }
 
 static void wake_lane(VcxScheduler *scheduler, const VcxLaneState *lane)
 {
     if (!scheduler->busy && !lane->closed && !QTAILQ_EMPTY(&lane->queue)) {
-        qemu_bh_schedule(scheduler->bh);
+        schedule_bh(scheduler);
     }
 }
 

@@ -69,6 +69,7 @@ typedef struct VcxScheduler {
     /* What a lane that was idle counts on from, so that it saves none up. */
     uint64_t fewest_steps;
     QEMUBH *bh;
+    bool bh_is_due;
     VMChangeStateEntry *vm_state;
     bool busy;
     uint64_t slice_bytes;

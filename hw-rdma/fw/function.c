@@ -89,7 +89,7 @@ void vcx_fw_break(VcxFirmware *fw, const VcxFate *fate)
 
 bool vcx_fw_survives(VcxFirmware *fw, VcxOccasion doorbell)
 {
-    if (!fw->halted) {
+    if (!fw->halted && fw->fn->adapter->faults.armed) {
         VcxFaultEvent event = {
             .target = VCX_FAULT_TARGET_FUNCTION,
             .occasion = doorbell,

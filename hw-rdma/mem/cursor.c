@@ -104,6 +104,20 @@ size_t vcx_cursor_write(VcxCursor *cursor, const void *data, size_t len,
                                           extent.length, errp));
 }
 
+size_t vcx_cursor_copy(VcxCursor *to, VcxCursor *from, size_t len)
+{
+    VcxExtent source, target;
+
+    if (!next_extent(from, len, &source, NULL) ||
+        !next_extent(to, source.length, &target, NULL) ||
+        !vcx_dma_copy(to->fn, target.addr, source.addr, target.length)) {
+        return 0;
+    }
+    from->offset += target.length;
+    to->offset += target.length;
+    return target.length;
+}
+
 const void *vcx_cursor_map(const VcxCursor *cursor)
 {
     return vcx_cursor_is_one_piece(cursor) ?

@@ -112,14 +112,6 @@ bool vcx_table_write(VcxFunction *fn, VcxTable *table, uint64_t offset,
     return true;
 }
 
-const void *vcx_table_entry(const VcxTable *table, uint64_t offset)
-{
-    if (offset >= table->size || !has_chunk(table, offset / VCX_TABLE_CHUNK)) {
-        return table->blank;
-    }
-    return table->chunks[offset / VCX_TABLE_CHUNK] + offset % VCX_TABLE_CHUNK;
-}
-
 uint64_t vcx_table_extent(const VcxTable *table)
 {
     return MIN(table->size, (uint64_t)table->chunk_count * VCX_TABLE_CHUNK);

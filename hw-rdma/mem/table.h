@@ -32,7 +32,15 @@ bool vcx_table_write(VcxFunction *fn, VcxTable *table, uint64_t offset,
                      const void *data, size_t len, Error **errp);
 
 /* Returns the entry at @offset, which is blank beyond the table's end. */
-const void *vcx_table_entry(const VcxTable *table, uint64_t offset);
+static inline const void *vcx_table_entry(const VcxTable *table,
+                                          uint64_t offset)
+{
+    size_t index = offset / VCX_TABLE_CHUNK;
+
+    return offset < table->size && index < table->chunk_count &&
+           table->chunks[index] ?
+           table->chunks[index] + offset % VCX_TABLE_CHUNK : table->blank;
+}
 
 /* Returns the offset from which on nothing was ever written. */
 uint64_t vcx_table_extent(const VcxTable *table);

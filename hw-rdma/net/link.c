@@ -9,6 +9,7 @@
 #include "qemu/guest-random.h"
 #include "net/filter.h"
 #include "hw/rdma/vcx-compat.h"
+#include "hw/rdma/fabric/fabric.h"
 #include "hw/rdma/net/link.h"
 
 /* The first byte of an address that no vendor has assigned. */
@@ -24,6 +25,16 @@ bool vcx_link_has_carrier(const VcxLink *link)
     return !client(link)->link_down;
 }
 
+bool vcx_link_is_held_up(const VcxLink *link)
+{
+    return net_fabric_is_held_up(client(link)->peer);
+}
+
+void vcx_link_set_patience(VcxLink *link, int64_t nanoseconds)
+{
+    net_fabric_set_patience(client(link)->peer, nanoseconds);
+}
+
 static void link_status_changed(NetClientState *nc)
 {
     VcxLink *link = qemu_get_nic_opaque(nc);
@@ -31,11 +42,17 @@ static void link_status_changed(NetClientState *nc)
     link->ops->carrier_changed(link);
 }
 
+static VcxLinkResult result_of(ssize_t sent)
+{
+    return sent > 0 ? VCX_LINK_SENT :
+           sent == -ETIMEDOUT ? VCX_LINK_STALLED : VCX_LINK_DISCARDED;
+}
+
 static void frame_sent(NetClientState *nc, ssize_t len)
 {
     VcxLink *link = qemu_get_nic_opaque(nc);
 
-    link->ops->dequeued(link, len > 0);
+    link->ops->dequeued(link, result_of(len));
 }
 
 VcxLinkResult vcx_link_send(VcxLink *link, const uint8_t *frame, size_t len)
@@ -46,8 +63,7 @@ VcxLinkResult vcx_link_send(VcxLink *link, const uint8_t *frame, size_t len)
         return VCX_LINK_UNCONNECTED;
     }
     sent = qemu_send_packet_async(client(link), frame, len, frame_sent);
-    return sent < 0 ? VCX_LINK_DISCARDED :
-           sent ? VCX_LINK_SENT : VCX_LINK_QUEUED;
+    return sent ? result_of(sent) : VCX_LINK_QUEUED;
 }
 
 void vcx_link_purge(VcxLink *link)

@@ -12,12 +12,22 @@
 
 typedef struct VcxLink VcxLink;
 
+typedef enum VcxLinkResult {
+    VCX_LINK_SENT,
+    /* The other end is behind.  The link has kept a copy. */
+    VCX_LINK_QUEUED,
+    VCX_LINK_DISCARDED,
+    /* Discarded, since its peer has stopped taking frames. */
+    VCX_LINK_STALLED,
+    VCX_LINK_UNCONNECTED,
+} VcxLinkResult;
+
 /* What the link tells its port. */
 typedef struct VcxLinkOps {
     /* The frame must be consumed. */
     void (*receive)(VcxLink *link, const uint8_t *frame, size_t len);
     /* A frame that was queued has left the queue. */
-    void (*dequeued)(VcxLink *link, bool was_sent);
+    void (*dequeued)(VcxLink *link, VcxLinkResult result);
     void (*carrier_changed)(VcxLink *link);
 } VcxLinkOps;
 
@@ -26,14 +36,6 @@ struct VcxLink {
     NICState *nic;
 };
 
-typedef enum VcxLinkResult {
-    VCX_LINK_SENT,
-    /* The other end is behind.  The link has kept a copy. */
-    VCX_LINK_QUEUED,
-    VCX_LINK_DISCARDED,
-    VCX_LINK_UNCONNECTED,
-} VcxLinkResult;
-
 /* Gives @conf a MAC address if it has none. */
 void vcx_link_open(VcxLink *link, const VcxLinkOps *ops, NICConf *conf,
                    DeviceState *dev);
@@ -41,6 +43,12 @@ void vcx_link_close(VcxLink *link);
 void vcx_link_change_mac(VcxLink *link, const MACAddr *mac);
 
 bool vcx_link_has_carrier(const VcxLink *link);
+
+/* Whether a peer has yet to see our frames, as far as the netdev can tell. */
+bool vcx_link_is_held_up(const VcxLink *link);
+
+/* Has a netdev with several peers give up one that stalls for so long. */
+void vcx_link_set_patience(VcxLink *link, int64_t nanoseconds);
 
 VcxLinkResult vcx_link_send(VcxLink *link, const uint8_t *frame, size_t len);
 

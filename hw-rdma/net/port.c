@@ -208,7 +208,15 @@ static bool holds_timed_requests(const VcxPort *port)
 
 int64_t vcx_port_blocked_since(const VcxPort *port)
 {
-    return holds_timed_requests(port) ? port->blocked_since : INT64_MAX;
+    return vcx_link_is_held_up(&port->link) ? 0 :
+           holds_timed_requests(port) ? port->blocked_since : INT64_MAX;
+}
+
+void vcx_port_set_stall_limit(VcxPort *port, int64_t limit)
+{
+    port->stall_limit = limit;
+    /* Sooner than we do, since our stall costs every peer its requests. */
+    vcx_link_set_patience(&port->link, limit - limit / 4);
 }
 
 static void update_lanes(VcxPort *port)
@@ -267,22 +275,9 @@ bool vcx_port_may_send_timed(VcxPort *port, VcxWork *work)
     return false;
 }
 
-static void dequeued(VcxLink *link, bool was_sent)
+static void take_result(VcxPort *port, VcxLinkResult result, size_t len)
 {
-    VcxPort *port = container_of(link, VcxPort, link);
-
-    if (!was_sent) {
-        vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_DISCARDED,
-                      0);
-    }
-    port->unsent--;
-    restart_wait(port);
-}
-
-static void hand_to_link(VcxPort *port, const uint8_t *frame, size_t len)
-{
-    trace_vcx_port_send(len);
-    switch (vcx_link_send(&port->link, frame, len)) {
+    switch (result) {
     case VCX_LINK_SENT:
         break;
     case VCX_LINK_QUEUED:
@@ -295,10 +290,23 @@ static void hand_to_link(VcxPort *port, const uint8_t *frame, size_t len)
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_DISCARDED,
                       len);
         break;
+    case VCX_LINK_STALLED:
+        vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_STALLED,
+                      len);
+        break;
     case VCX_LINK_UNCONNECTED:
         vcx_drop(port->adapter, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_NETDEV);
         break;
     }
+}
+
+static void dequeued(VcxLink *link, VcxLinkResult result)
+{
+    VcxPort *port = container_of(link, VcxPort, link);
+
+    take_result(port, result, 0);
+    port->unsent--;
+    restart_wait(port);
 }
 
 void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
@@ -317,7 +325,8 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
     } else if (port->unsent_bytes >= VCX_MAX_QUEUED_BYTES) {
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_QUEUE_FULL, len);
     } else if (passes(port, VCX_DIRECTION_TX, frame, len)) {
-        hand_to_link(port, frame, len);
+        trace_vcx_port_send(len);
+        take_result(port, vcx_link_send(&port->link, frame, len), len);
     }
 }
 

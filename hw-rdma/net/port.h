@@ -102,8 +102,14 @@ bool vcx_port_may_send(VcxPort *port, VcxWork *work);
  */
 bool vcx_port_may_send_timed(VcxPort *port, VcxWork *work);
 
-/* Since when such requests have had to wait, or INT64_MAX if they need not. */
+/*
+ * Since when such requests have had to wait, here or for a peer to run, or
+ * INT64_MAX if they need not.
+ */
 int64_t vcx_port_blocked_since(const VcxPort *port);
+
+/* After how many nanoseconds a netdev that takes nothing has stalled. */
+void vcx_port_set_stall_limit(VcxPort *port, int64_t limit);
 
 /* Counts a dropped frame, also among the physical function's errors. */
 void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,

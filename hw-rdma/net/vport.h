@@ -131,6 +131,13 @@ void vcx_vport_transmit(const VcxFrame *frame, VcxTrafficClass class,
  */
 bool vcx_vport_skip_frame(VcxVport *vport, VcxTrafficClass class, size_t len);
 
+/* Counts RoCE frames from @vport to itself that the engine has never made. */
+static inline void vcx_vport_count_skipped(VcxVport *vport, VcxTraffic traffic)
+{
+    vcx_traffic_merge(&vport->sent[VCX_TRAFFIC_ROCE_UNICAST], traffic);
+    vcx_traffic_merge(&vport->received[VCX_TRAFFIC_ROCE_UNICAST], traffic);
+}
+
 /* The receive side of the frame's addressee. */
 void vcx_vport_receive(const VcxFrame *frame);
 

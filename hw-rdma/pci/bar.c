@@ -197,7 +197,7 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     bool known = size >= WORD_SIZE;
 
     /* A write can have been on its way while the device was unplugged. */
-    if (!DEVICE(s)->realized) {
+    if (!s->adapter.dev->realized) {
         return;
     }
     trace_vcx_bar_write(addr, value, size);

@@ -64,7 +64,8 @@ bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
     }
     sq->fetched = wqe->counter + blocks;
 
-    if (!vcx_ring_read(&sq->ring, wqe->counter + 1,
+    if (blocks > 1 &&
+        !vcx_ring_read(&sq->ring, wqe->counter + 1,
                        wqe->bytes + VCX_WQE_BLOCK,
                        (blocks - 1) * VCX_WQE_BLOCK, errp)) {
         wqe->size = sizeof(wqe->control);
@@ -80,8 +81,8 @@ bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
     return true;
 }
 
-bool vcx_sq_fetch(VcxFunction *fn, VcxSendQueue *sq, uint32_t number,
-                  VcxSendWqe *wqe, Error **errp)
+bool QEMU_FLATTEN vcx_sq_fetch(VcxFunction *fn, VcxSendQueue *sq,
+                               uint32_t number, VcxSendWqe *wqe, Error **errp)
 {
     bool is_whole = vcx_sq_read(sq, number, wqe, errp);
 

@@ -18,6 +18,12 @@ static void schedule(VcxQp *qp)
     vcx_schedule(&qp->requester.work);
 }
 
+static bool is_unfinished(const VcxQp *qp, const VcxRequest *request)
+{
+    return !request->failure.syndrome &&
+           (!request->executed || request->end_psn > qp->requester.unacked_psn);
+}
+
 bool vcx_completer_retire(VcxQp *qp)
 {
     VcxRequester *requester = &qp->requester;
@@ -25,8 +31,10 @@ bool vcx_completer_retire(VcxQp *qp)
     VcxCompletion completion;
     bool signaled, is_cause;
 
-    if (!request || (qp->state == MLX5_QPC_STATE_ERR &&
-                     VCX_ASK(qp->obj.fn, holds, qp, VCX_HOLD_FLUSH))) {
+    if (!request ||
+        (qp->state == MLX5_QPC_STATE_RTS && is_unfinished(qp, request)) ||
+        (qp->state == MLX5_QPC_STATE_ERR &&
+         VCX_ASK(qp->obj.fn, holds, qp, VCX_HOLD_FLUSH))) {
         return false;
     }
     completion = (VcxCompletion) {
@@ -38,11 +46,7 @@ bool vcx_completer_retire(VcxQp *qp)
         .wqe_counter = request->counter,
         .wqe_opcode = request->opcode,
     };
-    if (!request->failure.syndrome &&
-        (!request->executed || request->end_psn > requester->unacked_psn)) {
-        if (qp->state == MLX5_QPC_STATE_RTS) {
-            return false;
-        }
+    if (is_unfinished(qp, request)) {
         completion.failure.syndrome = VCX_SYNDROME_FLUSHED;
     }
     /* Only a rule's flush can be a cause. */
@@ -270,11 +274,8 @@ static void time_out(VcxQp *qp)
     retry(qp, wait.costs_retry);
 }
 
-void vcx_completer_check_timeout(VcxQp *qp)
+void vcx_completer_time_is_up(VcxQp *qp)
 {
-    if (!qp->requester.ack_wait.expired) {
-        return;
-    }
     end_wait(qp);
     if (qp->state == MLX5_QPC_STATE_RTS &&
         !vcx_page_fault_is_open(&qp->requester.page_fault)) {

@@ -37,7 +37,7 @@ static bool check_destination(const VcxQp *qp, const VcxPacket *packet,
 {
     unsigned index = qp->connection.path.gid_index;
     const VcxGid *own = vcx_vport_gid(qp->obj.fn->vport, index);
-    g_autofree char *to = NULL;
+    char *to;
 
     if (own && own->is_roce_v1 == packet->source->is_roce_v1 &&
         vcx_gid_equal(own->address, packet->path->gid)) {
@@ -46,13 +46,13 @@ static bool check_destination(const VcxQp *qp, const VcxPacket *packet,
     to = vcx_gid_text(packet->path->gid);
     error_setg(errp, "it went to %s by RoCE v%d, which is not the QP's GID at "
                "index %u", to, packet->source->is_roce_v1 ? 1 : 2, index);
+    g_free(to);
     return false;
 }
 
 static bool check_source(const VcxQp *qp, const VcxPacket *packet, Error **errp)
 {
-    g_autofree char *from = NULL;
-    g_autofree char *peer = NULL;
+    char *from, *peer;
 
     if (vcx_gid_equal(qp->connection.path.gid, packet->source->address)) {
         return true;
@@ -61,6 +61,8 @@ static bool check_source(const VcxQp *qp, const VcxPacket *packet, Error **errp)
     peer = vcx_gid_text(qp->connection.path.gid);
     error_setg(errp, "it came from %s, but the QP is connected to %s", from,
                peer);
+    g_free(from);
+    g_free(peer);
     return false;
 }
 

@@ -99,7 +99,7 @@ static bool is_for_us(VcxRoce *roce, const VcxPacket *packet)
     return gid && !memcmp(&gid->mac, &packet->path->mac, ETH_ALEN);
 }
 
-/* A hub also brings us what is for others, which is nobody's mistake. */
+/* A switch also brings us what is for others, which is nobody's mistake. */
 static void drop_for_address(VcxRoce *roce, const VcxPacket *packet,
                              size_t size)
 {

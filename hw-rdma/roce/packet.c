@@ -221,10 +221,30 @@ static size_t ethernet_header_size(const VcxPacket *packet)
                                                 : 0);
 }
 
-size_t vcx_packet_frame_size(const VcxPacket *packet)
+/* Flattened, which leaves of the codec only a sum. */
+size_t QEMU_FLATTEN vcx_packet_frame_size(const VcxPacket *packet)
 {
     return ethernet_header_size(packet) + ip_header_size(ethertype_of(packet)) +
            ip_payload_size(packet);
+}
+
+VcxWriteOverhead QEMU_FLATTEN vcx_write_overhead(const VcxGid *source,
+                                                 const VcxPath *path)
+{
+    VcxPacket later = { source, path, ROCE_RC, VCX_PKT_WRITE };
+    VcxPacket first = { source, path, ROCE_RC, VCX_PKT_WRITE | VCX_PKT_FIRST };
+
+    return (VcxWriteOverhead) {
+        vcx_packet_frame_size(&first), vcx_packet_frame_size(&later)
+    };
+}
+
+size_t QEMU_FLATTEN vcx_ack_frame_size(const VcxGid *source,
+                                       const VcxPath *path)
+{
+    VcxPacket ack = { source, path, ROCE_RC, VCX_PKT_ACK | VCX_PKT_ONLY };
+
+    return vcx_packet_frame_size(&ack);
 }
 
 static void put_ip_header(const VcxPacket *packet, uint8_t *out)

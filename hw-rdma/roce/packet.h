@@ -106,6 +106,15 @@ uint16_t vcx_packet_tci(const VcxPacket *packet);
 /* The length of the frame that the packet would make. */
 size_t vcx_packet_frame_size(const VcxPacket *packet);
 
+/* The same for the packets of an RC WRITE, without payload, and for its ACK. */
+typedef struct VcxWriteOverhead {
+    size_t first;
+    size_t later;
+} VcxWriteOverhead;
+
+VcxWriteOverhead vcx_write_overhead(const VcxGid *source, const VcxPath *path);
+size_t vcx_ack_frame_size(const VcxGid *source, const VcxPath *path);
+
 /* Writes the ROCE_GRH_SIZE bytes that precede a received datagram. */
 void vcx_packet_write_grh(const VcxPacket *packet, uint8_t *grh);
 

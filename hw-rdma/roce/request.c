@@ -122,7 +122,8 @@ static void pass_fault_point(VcxQp *qp, VcxRequest *request)
         decide_fate(qp, request, VCX_FAULT_TARGET_UMR);
         qp->roce->umrs.count++;
         qp->roce->umrs.failed += request->fate.dropped;
-    } else if (request->message.traits && !qp->transport->is_housekeeping) {
+    } else if (qp->obj.fn->adapter->faults.armed && request->message.traits &&
+               !qp->transport->is_housekeeping) {
         decide_fate(qp, request, VCX_FAULT_TARGET_WQE);
     }
 }
@@ -186,17 +187,16 @@ static VcxSyndrome decode(VcxQp *qp, VcxRequest *request, Error **errp)
 VcxRequest *vcx_request_new(VcxQp *qp, const VcxSendWqe *wqe)
 {
     size_t segments = wqe->size / VCX_OCTOWORD;
-    VcxRequest *request = g_malloc(VCX_REQUEST_MEMORY(wqe->size));
+    size_t memory = VCX_REQUEST_MEMORY(wqe->size);
+    /* Both g_malloc0() and an initializer take longer. */
+    VcxRequest *request = memset(g_malloc(memory), 0, memory - wqe->size);
 
-    *request = (VcxRequest) {
-        .counter = wqe->counter,
-        .opcode = wqe->control.opcode,
-        .flags = wqe->control.flags,
-        .message.immediate = be32_to_cpu(wqe->control.immediate),
-        .psn = qp->requester.unsent_psn,
-        .end_psn = qp->requester.unsent_psn,
-        .size = wqe->size,
-    };
+    request->counter = wqe->counter;
+    request->opcode = wqe->control.opcode;
+    request->flags = wqe->control.flags;
+    request->message.immediate = be32_to_cpu(wqe->control.immediate);
+    request->psn = request->end_psn = qp->requester.unsent_psn;
+    request->size = wqe->size;
     request->wqe = memcpy(request->segments + segments, wqe->bytes, wqe->size);
     return request;
 }
@@ -227,7 +227,8 @@ bool vcx_request_enlist(VcxQp *qp, VcxRequest *request, bool takes_memory,
     return true;
 }
 
-VcxRequest *vcx_request_fetch(VcxQp *qp)
+/* Flattened, because each message comes this way. */
+VcxRequest * QEMU_FLATTEN vcx_request_fetch(VcxQp *qp)
 {
     Error *err = NULL;
     QEMU_UNINITIALIZED VcxSendWqe wqe;
@@ -247,7 +248,7 @@ VcxRequest *vcx_request_fetch(VcxQp *qp)
     } else {
         request->failure = vcx_failure(VCX_SYNDROME_FLUSHED);
     }
-    error_free(err);
+    g_clear_pointer(&err, error_free);
     vcx_request_enlist(qp, request, qp->requester.request_count, &error_abort);
     VCX_OBSERVE(qp->obj.fn, fetched, qp, request);
     return request;

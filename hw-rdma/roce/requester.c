@@ -125,7 +125,7 @@ static unsigned ack_interval(VcxQp *qp)
     return BIT(MIN(QPC_GET(qp, log_ack_req_freq), LOG_MAX_ACK_INTERVAL));
 }
 
-static void send_data(VcxQp *qp, VcxRequest *request)
+static void G_GNUC_NO_INLINE send_data(VcxQp *qp, VcxRequest *request)
 {
     VcxBuffer buffer = {
         &request->sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_READ
@@ -198,8 +198,10 @@ static bool transmit(VcxQp *qp, VcxRequest *request)
     }
     if (vcx_request_reads(request)) {
         send_read(qp, request);
-    } else {
+    } else if (!vcx_direct_write(qp, request)) {
         send_data(qp, request);
+    } else if (requester->next_psn == request->end_psn) {
+        advance(qp, request);
     }
     return true;
 }
@@ -250,15 +252,18 @@ static void overtake(VcxQp *qp, VcxRequest *umr)
     }
 }
 
-bool vcx_requester_step(VcxWork *work)
+/* Flattened, since the calls would cost a short message more than the work. */
+bool QEMU_FLATTEN vcx_requester_step(VcxWork *work)
 {
     VcxQp *qp = container_of(work, VcxQp, requester.work);
     VcxRequester *requester = &qp->requester;
     VcxRequest *request;
 
     /* In this order, since a time-out can fail the QP. */
-    vcx_completer_check_timeout(qp);
-    if (vcx_completer_retire(qp)) {
+    if (requester->ack_wait.expired) {
+        vcx_completer_time_is_up(qp);
+    }
+    if (requester->request_count && vcx_completer_retire(qp)) {
         return true;
     }
 

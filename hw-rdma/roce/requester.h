@@ -54,6 +54,14 @@ typedef struct VcxRequester {
 /* requester.c */
 bool vcx_requester_step(VcxWork *work);
 
+/* direct.c */
+
+/*
+ * Places the next packets of a WRITE to a QP of this function, and has them
+ * acknowledged, without making them.  Returns false if it cannot.
+ */
+bool vcx_direct_write(VcxQp *qp, const VcxRequest *request);
+
 /* completer.c */
 void vcx_completer_receive(VcxQp *qp, const VcxPacket *packet);
 
@@ -64,7 +72,7 @@ bool vcx_completer_retire(VcxQp *qp);
 void vcx_completer_expect_ack(VcxQp *qp);
 void vcx_completer_pause(VcxQp *qp, int64_t delay);
 
-void vcx_completer_check_timeout(VcxQp *qp);
+void vcx_completer_time_is_up(VcxQp *qp);
 
 /* Returns false if the packet @psn cannot wait for its page. */
 bool vcx_completer_await_page(VcxQp *qp, const VcxRequest *request,

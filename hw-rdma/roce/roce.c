@@ -48,7 +48,8 @@ void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port)
     fn->roce = roce;
     timer_init_ns(&roce->flush_timer, QEMU_CLOCK_VIRTUAL, poll_failed_qps,
                   roce);
-    port->stall_limit = MAX(STALL_TIMEOUTS * try_ms, LEAST_STALL_MS) * SCALE_MS;
+    vcx_port_set_stall_limit(port, MAX(STALL_TIMEOUTS * try_ms,
+                                       LEAST_STALL_MS) * SCALE_MS);
     vcx_ack_clock_init(&roce->ack_clock, port);
     vcx_network_init(roce);
 }

@@ -8,7 +8,8 @@
  *   QP restarts the time of all behind it.  The QP then goes to the back, so
  *   a busy neighbour cannot put off a real time-out.
  * - The clock stands while the host does not run QEMU's main loop, which is
- *   where answers are read, and while the netdev has us wait.
+ *   where answers are read, while the netdev has us wait, and while it knows
+ *   that the host does not run a peer.
  *
  * One timer serves all, since QEMU keeps its timers in a sorted list.
  *

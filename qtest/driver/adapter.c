@@ -148,6 +148,16 @@ void ignore_log(Adapter *a)
     g_free(take_log(a));
 }
 
+unsigned count_in(const char *text, const char *word)
+{
+    unsigned count = 0;
+
+    for (; (text = strstr(text, word)); text++) {
+        count++;
+    }
+    return count;
+}
+
 void set_tracing(Adapter *a, const char *events, bool on)
 {
     qtest_qmp_assert_success(a->qts, "{ 'execute': 'trace-event-set-state', "

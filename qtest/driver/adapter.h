@@ -111,6 +111,7 @@ void expect_log(Adapter *a, const char *pattern);
 void expect_trace(Adapter *a, const char *pattern);
 void ignore_log(Adapter *a);
 char *take_log(Adapter *a);
+unsigned count_in(const char *text, const char *word);
 /* Switches the trace events that match a glob, which go to the log too. */
 void set_tracing(Adapter *a, const char *events, bool on);
 
@@ -172,6 +173,10 @@ uint64_t drop_count(Adapter *a, const char *direction, const char *cause);
 
 /* Returns what counts against the property max-memory. */
 uint64_t memory_used(Adapter *a);
+
+/* It never fires, but makes the adapter build each frame of loopback. */
+#define IDLE_PACKET_RULE "packet=tx,qp=0xffffff,drop"
+
 void add_fault(QTestState *qts, const char *rule);
 void clear_faults(QTestState *qts);
 

@@ -21,10 +21,11 @@ DEVICE_FOLDERS = {
     "fw":      "core mem queue net eth roce",
     "roce":    "core mem queue net",
     "eth":     "core mem queue net",
-    "net":     "core queue",
+    "net":     "core queue fabric",
     "queue":   "core mem",
     "mem":     "core",
     "core":    "",
+    "fabric":  "",
     ".":       "",
 }
 # Any folder may include these, and those of include/.

@@ -24,6 +24,7 @@ LINKS = {
     "hw/rdma": SOURCE / "hw-rdma",
     "include/hw/rdma": SOURCE / "include",
     "qapi/rdma.json": SOURCE / "hw-rdma/rdma.json",
+    "qapi/fabric.json": SOURCE / "hw-rdma/fabric/fabric.json",
     "tests/qtest/rdma": SOURCE / "qtest",
     "configs/devices/x86_64-softmmu/vcx.mak": IMAGES / "qemu-devices.mak",
 }
@@ -38,6 +39,21 @@ INSERTIONS = [
     ("qapi/meson.build", r" +'rocker',", "    'rdma',"),
     ("qapi/qapi-schema.json", r"\{ 'include': 'rocker.json' \}",
      "{ 'include': 'rdma.json' }"),
+    # The netdev "fabric".
+    ("qapi/meson.build", r" +'introspect',", "  'fabric',"),
+    ("qapi/qapi-schema.json", r"\{ 'include': 'net.json' \}",
+     "{ 'include': 'fabric.json' }"),
+    ("qapi/net.json", r"\{ 'include': 'sockets.json' \}",
+     "{ 'include': 'fabric.json' }"),
+    ("qapi/net.json", r" +\{ 'name': 'af-xdp', .*", "            'fabric',"),
+    ("qapi/net.json", r" +'vhost-user': 'NetdevVhostUserOptions',",
+     "    'fabric':   'NetdevFabricOptions',"),
+    ("net/clients.h", r"#endif /\* QEMU_NET_CLIENTS_H \*/",
+     "int net_init_fabric(const Netdev *netdev, const char *name,\n"
+     "                    NetClientState *peer, Error **errp);\n"),
+    ("net/net.c", r" +\[NET_CLIENT_DRIVER_HUBPORT\] .*",
+     "        [NET_CLIENT_DRIVER_FABRIC]    = net_init_fabric,"),
+    ("net/net.c", r' +"hubport",', '        "fabric",'),
 ]
 
 LAYOUT_HEADERS = ["mlx5_ifc.h", "mlx5_ifc_fpga.h"]

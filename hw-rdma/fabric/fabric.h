@@ -1,0 +1,23 @@
+/*
+ * The netdev "fabric": what a NIC may ask of it
+ *
+ * A NIC needs none of this to work on it.  A frame that is dropped because its
+ * peer has stalled ends with -ETIMEDOUT.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_FABRIC_FABRIC_H
+#define VCX_FABRIC_FABRIC_H
+
+#include "net/net.h"
+
+/* Both take any netdev, or NULL. */
+
+/* Whether frames wait for a QEMU that the host has not run lately. */
+bool net_fabric_is_held_up(NetClientState *nc);
+
+/* For how many nanoseconds such a QEMU may hold up the others. */
+void net_fabric_set_patience(NetClientState *nc, int64_t patience);
+
+#endif

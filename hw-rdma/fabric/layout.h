@@ -1,0 +1,54 @@
+/*
+ * The netdev "fabric": the contents of its file
+ *
+ * A new file is all zeros.  Any member can write any of it at any time, so
+ * each reads a value once and trusts none.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef VCX_FABRIC_LAYOUT_H
+#define VCX_FABRIC_LAYOUT_H
+
+#include "qemu/atomic.h"
+#include "qemu/bitops.h"
+#include "qemu/units.h"
+
+/* "FAB1".  Another layout needs another number. */
+#define FABRIC_MAGIC        0x46414231
+#define FABRIC_PORTS        32
+#define FABRIC_RING_BYTES   (512 * KiB)
+#define FABRIC_CACHE_LINE   64
+
+/*
+ * The frames from one port to another.  Each is a 32-bit length and so many
+ * bytes, starts on a cache line, and may wrap round the end.  The head and the
+ * tail count bytes.
+ */
+typedef struct FabricRing {
+    uint32_t head QEMU_ALIGNED(FABRIC_CACHE_LINE);
+    uint32_t tail QEMU_ALIGNED(FABRIC_CACHE_LINE);
+    /* The sender wants to be woken when there is room. */
+    uint32_t wants_room;
+    uint8_t bytes[FABRIC_RING_BYTES] QEMU_ALIGNED(FABRIC_CACHE_LINE);
+} FabricRing;
+
+typedef struct FabricPort {
+    /* A bit for each port that has new frames or new room for this one. */
+    uint32_t news QEMU_ALIGNED(FABRIC_CACHE_LINE);
+    /* It will not look at its news until its bell rings. */
+    uint32_t is_asleep;
+    /* Counts its looks, which shows that the host runs it. */
+    uint32_t passes;
+} FabricPort;
+
+typedef struct FabricLayout {
+    uint32_t magic;
+    /* Odd while the port has a member, and new for each member. */
+    uint32_t tenancies[FABRIC_PORTS];
+    FabricPort ports[FABRIC_PORTS];
+    /* By sender, then by receiver.  Only those in use take memory. */
+    FabricRing rings[FABRIC_PORTS][FABRIC_PORTS];
+} FabricLayout;
+
+#endif

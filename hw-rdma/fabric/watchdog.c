@@ -1,0 +1,80 @@
+/*
+ * The netdev "fabric": telling a slow member from one that has stopped
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/fabric/watchdog.h"
+
+#define TICK_NS             (10 * SCALE_MS)
+#define DEFAULT_PATIENCE_NS (1500 * SCALE_MS)
+
+static uint32_t passes_of(const FabricWatchdog *dog, unsigned port)
+{
+    return qatomic_read(&dog->member->shared->ports[port].passes);
+}
+
+bool fabric_has_stalled(const FabricWatchdog *dog, unsigned port)
+{
+    const FabricSighting *sighting = &dog->sightings[port];
+
+    return sighting->delay >= dog->patience &&
+           sighting->passes == passes_of(dog, port);
+}
+
+/* A late tick counts as one: a host that stopped us may have the other too. */
+static void look_at(FabricWatchdog *dog, unsigned port)
+{
+    FabricSighting *last = &dog->sightings[port];
+    FabricSighting now = {
+        !qatomic_read(&dog->member->shared->ports[port].is_asleep),
+        passes_of(dog, port),
+    };
+
+    if (now.was_awake && last->was_awake && now.passes == last->passes &&
+        fabric_is_alive(dog->member, port)) {
+        now.delay = last->delay + TICK_NS;
+    }
+    *last = now;
+}
+
+static void tick(void *opaque)
+{
+    FabricWatchdog *dog = opaque;
+
+    dog->is_held_up = false;
+    FABRIC_FOREACH_PORT(port, fabric_others(dog->member)) {
+        const FabricSighting *sighting = &dog->sightings[port];
+
+        look_at(dog, port);
+        if (sighting->was_awake && sighting->delay < dog->patience) {
+            dog->is_held_up |= sighting->delay > 0;
+            fabric_watchdog_rouse(dog);
+        }
+    }
+    dog->ticked(dog);
+}
+
+void fabric_watchdog_rouse(FabricWatchdog *dog)
+{
+    if (!timer_pending(&dog->timer)) {
+        timer_mod(&dog->timer, qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL) + TICK_NS);
+    }
+}
+
+void fabric_watchdog_init(FabricWatchdog *dog, FabricMember *member,
+                          void (*ticked)(FabricWatchdog *dog))
+{
+    *dog = (FabricWatchdog) {
+        .member = member,
+        .ticked = ticked,
+        .patience = DEFAULT_PATIENCE_NS,
+    };
+    timer_init_ns(&dog->timer, QEMU_CLOCK_VIRTUAL, tick, dog);
+}
+
+void fabric_watchdog_destroy(FabricWatchdog *dog)
+{
+    timer_del(&dog->timer);
+}

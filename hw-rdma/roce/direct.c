@@ -1,0 +1,211 @@
+/*
+ * vcx: a WRITE between two QPs of one function, without packets
+ *
+ * This serves only the case in which each packet would be accepted and
+ * acknowledged at once, and leaves both QPs and the counters as those packets
+ * would.  Anything else is for the requester and the responder, which can take
+ * over at any packet.  So nothing here reports an error.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/trace.h"
+
+/* The limits of one step. */
+#define BURST_BYTES     (16 * ROCE_MAX_PAYLOAD)
+#define BURST_PIECES    64
+
+/* The packets of one step. */
+typedef struct Burst {
+    VcxQp *qp;
+    VcxQp *peer;
+    const VcxRequest *request;
+    uint64_t offset;
+    uint32_t length;
+
+    /* The sizes of frames without their payload. */
+    size_t first_frame;
+    size_t later_frame;
+    size_t ack_frame;
+} Burst;
+
+static const VcxGid *source_of(const VcxQp *qp)
+{
+    return vcx_vport_gid(qp->obj.fn->vport, qp->connection.path.gid_index);
+}
+
+static bool leads_to(const VcxQp *qp, const VcxQp *peer)
+{
+    const VcxGid *gid = source_of(peer);
+
+    return qp->transport == &vcx_rc_transport &&
+           qp->connection.remote_qpn == peer->obj.number &&
+           gid && vcx_gid_equal(qp->connection.path.gid, gid->address);
+}
+
+static bool are_connected(const VcxQp *qp, const VcxQp *peer)
+{
+    return leads_to(qp, peer) && leads_to(peer, qp) && qp->mtu == peer->mtu &&
+           source_of(qp)->is_roce_v1 == source_of(peer)->is_roce_v1 &&
+           vcx_gid_is_ipv4(qp->connection.path.gid) ==
+           vcx_gid_is_ipv4(peer->connection.path.gid);
+}
+
+static bool is_plain_write(const VcxRequest *request)
+{
+    return request->message.traits == VCX_PKT_WRITE &&
+           request->sgl.count == 1 && !request->sgl.segments->data;
+}
+
+static bool has_nothing_in_flight(const VcxQp *qp, const VcxRequest *request)
+{
+    const VcxRequester *requester = &qp->requester;
+
+    return request == QTAILQ_FIRST(&requester->requests) &&
+           requester->unacked_psn == requester->unsent_psn &&
+           requester->next_psn == requester->unsent_psn;
+}
+
+static bool is_at_ease(const VcxQp *peer)
+{
+    const VcxConnection *conn = &peer->connection;
+
+    return (peer->state == MLX5_QPC_STATE_RTS ||
+            (peer->state == MLX5_QPC_STATE_RTR && conn->established)) &&
+           QPC_GET(peer, rwe) && !conn->ack_due && !conn->may_owe_reply &&
+           !conn->awaiting_resend &&
+           conn->page_fault.state == VCX_PAGE_FAULT_NONE;
+}
+
+static bool is_expected(const Burst *burst)
+{
+    const VcxConnection *conn = &burst->peer->connection;
+    const VcxPacket *message = &burst->request->message;
+
+    if (vcx_psn_on_wire(conn->expected_psn - burst->qp->requester.next_psn)) {
+        return false;
+    }
+    return !burst->offset ? !conn->receiving :
+           conn->receiving == VCX_PKT_WRITE &&
+           conn->received == burst->offset &&
+           conn->target.key == message->key &&
+           conn->target.addr == message->address &&
+           conn->target.length == message->total_length;
+}
+
+/* Returns whether the frames would pass unseen. */
+static bool measure_frames(Burst *burst)
+{
+    VcxQp *qp = burst->qp;
+    uint32_t payload = ROUND_UP(MIN(burst->length, qp->mtu), 4);
+    VcxWriteOverhead overhead = vcx_write_overhead(source_of(qp),
+                                                   &qp->connection.path);
+
+    burst->first_frame = burst->offset ? overhead.later : overhead.first;
+    burst->later_frame = overhead.later;
+    burst->ack_frame = vcx_ack_frame_size(source_of(burst->peer),
+                                          &burst->peer->connection.path);
+    return !vcx_switch_needs_frame(&qp->roce->port->sw,
+                                   MAX(burst->first_frame + payload,
+                                       burst->ack_frame));
+}
+
+/* Returns how many bytes it has placed, in whole packets. */
+static uint32_t place(const Burst *burst)
+{
+    const VcxPacket *message = &burst->request->message;
+    const VcxSegment *source = burst->request->sgl.segments;
+    VcxFunction *fn = burst->qp->obj.fn;
+    QEMU_UNINITIALIZED VcxCursor from;
+    QEMU_UNINITIALIZED VcxCursor to;
+    uint32_t done = 0;
+
+    if (!vcx_cursor_open(&from, fn, &burst->qp->domain,
+                         VCX_MKEY_ACCESS_LOCAL_READ, source->key,
+                         source->addr + burst->offset, burst->length, NULL) ||
+        !vcx_cursor_open(&to, fn, &burst->peer->domain,
+                         VCX_MKEY_ACCESS_REMOTE_WRITE, message->key,
+                         message->address + burst->offset, burst->length,
+                         NULL)) {
+        return 0;
+    }
+    /* memmove() takes any order, so it gets no more than a packet would. */
+    for (unsigned i = 0, run = 1; run && i < BURST_PIECES; i++) {
+        run = vcx_cursor_copy(&to, &from, ROCE_MAX_PAYLOAD);
+        done += run;
+        if (done == burst->length) {
+            return done;
+        }
+    }
+    return ROUND_DOWN(done, burst->qp->mtu);
+}
+
+static void count_traffic(const Burst *burst, unsigned packets)
+{
+    vcx_vport_count_skipped(burst->qp->obj.fn->vport, (VcxTraffic) {
+        .packets = packets + 1,
+        .octets = burst->first_frame + (packets - 1) * burst->later_frame +
+                  ROUND_UP(burst->length, 4) + burst->ack_frame,
+    });
+}
+
+static void move_responder(const Burst *burst, unsigned packets)
+{
+    const VcxPacket *message = &burst->request->message;
+    VcxConnection *conn = &burst->peer->connection;
+
+    conn->target = (VcxSegment) {
+        message->total_length, message->key, message->address
+    };
+    conn->received = burst->offset + burst->length;
+    conn->expected_psn += packets;
+    conn->receiving = VCX_PKT_WRITE;
+    if (conn->received == message->total_length) {
+        conn->receiving = 0;
+        conn->msn++;
+        vcx_qp_count(burst->peer, VCX_COUNTER(rx_write_requests));
+    }
+}
+
+static void move_requester(VcxRequester *requester, unsigned packets)
+{
+    requester->next_psn += packets;
+    requester->unsent_psn = requester->next_psn;
+    requester->asked_psn = requester->next_psn;
+    requester->unacked_psn = requester->next_psn;
+}
+
+bool QEMU_FLATTEN vcx_direct_write(VcxQp *qp, const VcxRequest *request)
+{
+    VcxFunction *fn = qp->obj.fn;
+    Burst burst = { .qp = qp, .request = request };
+    unsigned packets;
+
+    if (fn->adapter->observer || !fn->vport->roce_enabled ||
+        !is_plain_write(request) || !has_nothing_in_flight(qp, request)) {
+        return false;
+    }
+    burst.peer = vcx_find(fn, VCX_KIND_QP, qp->connection.remote_qpn);
+    burst.offset = (qp->requester.next_psn - request->psn) * qp->mtu;
+    burst.length = MIN(request->sgl.length - burst.offset, BURST_BYTES);
+    if (!burst.peer || !are_connected(qp, burst.peer) ||
+        !is_at_ease(burst.peer) || !is_expected(&burst) ||
+        !measure_frames(&burst)) {
+        return false;
+    }
+    burst.length = place(&burst);
+    if (!burst.length) {
+        return false;
+    }
+
+    trace_vcx_direct_write(qp->obj.number, burst.peer->obj.number,
+                           vcx_psn_on_wire(qp->requester.next_psn),
+                           burst.length);
+    packets = vcx_qp_packets(qp, burst.length);
+    count_traffic(&burst, packets);
+    move_responder(&burst, packets);
+    move_requester(&qp->requester, packets);
+    return true;
+}
