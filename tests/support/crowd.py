@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Many busy QPs between two ends, with no packet lost or repeated."""
+"""Many busy QPs between nodes, with no packet lost or repeated."""
 
 import contextlib
+
+from vcxlib.bench.crowd import replies
 
 KIB = 1024
 KINDS = ["write", "read", "send"]
@@ -30,15 +32,18 @@ def nothing_lost_or_repeated(guests):
 
 
 class Crowd:
-    """A connected pair of the program crowd."""
+    """The program crowd in each guest, with so many QPs to each other."""
 
     def __init__(self, guests, qps, size):
-        self._jobs = [guest.start(["crowd", qps, size]) for guest in guests]
+        peers = len(guests) - 1
+        self._jobs = [guest.start(["crowd", qps, size, peers])
+                      for guest in guests]
         self._orders = 0
-        lines = [job.wait_for_output(r"^.*\n", DEADLINE)[0]
+        lines = [job.wait_for_output(rf"\A(.*\n){{{peers}}}",
+                                     DEADLINE)[0].splitlines()
                  for job in self._jobs]
-        for job, line in zip(self._jobs, reversed(lines)):
-            job.write(line)
+        for job, text in zip(self._jobs, replies(lines)):
+            job.write(text)
         self.wait()
 
     def order(self, word):
@@ -56,7 +61,7 @@ class Crowd:
         self.wait()
 
     def move(self, *kinds):
-        """Both ends do so at once."""
+        """All do so at once."""
         for kind in kinds:
             self.order(kind)
             self.check()

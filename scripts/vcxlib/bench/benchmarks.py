@@ -15,7 +15,7 @@ Group = Callable[[Sequence[str]], Iterator[Result]]
 # Those of one group share their guests.
 BENCHMARKS: dict[str, Group] = {
     **dict.fromkeys(traffic.LOOPBACK, traffic.loopback),
-    **dict.fromkeys([*traffic.WIRE, "ethernet"], traffic.wire),
+    **dict.fromkeys([*traffic.WIRE, "all-to-all", "ethernet"], traffic.wire),
     **dict.fromkeys(checking.LOOPBACK, checking.loopback),
     **dict.fromkeys(checking.WIRE, checking.wire),
     "reg-rate": registration.rate, "reg-burst": registration.burst,

@@ -48,11 +48,18 @@ class Job:
         self._guest.link.wait(lambda: condition() or self.has_ended,
                               self._deadline)
 
-    def first_line(self) -> str:
-        self.wait(lambda: b"\n" in self._output)
-        if b"\n" not in self._output:
+    def lines(self, count: int) -> list[str]:
+        """Wait for the first so many."""
+        self.wait(lambda: self._output.count(b"\n") >= count)
+        if self._output.count(b"\n") < count:
             self.finish()
-        return self._output.decode().partition("\n")[0]
+        return self._output.decode().split("\n")[:count]
+
+    def first_line(self) -> str:
+        return self.lines(1)[0]
+
+    def write(self, text: str) -> None:
+        self._process.write(text.encode())
 
     def finish(self) -> str:
         self._process.close_input()

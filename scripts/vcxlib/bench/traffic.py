@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Moving data: perftest and iperf3, against Soft-RoCE on virtio-net."""
 
-import contextlib
 import ctypes
 import functools
 import json
 import re
+import socket
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..common.errors import VcxError
 from ..vm.guest import Vm
-from ..vm.network import cable
+from . import crowd
 from .lab import booted, client_and_server
 from .result import Result, in_turn
 
@@ -36,7 +36,7 @@ class Perftest(NamedTuple):
 BANDWIDTH, RATE, TYPICAL_LATENCY = 3, 4, 4
 LOOPBACK = {
     "loopback-bw": Perftest("ib_write_bw -s 1M -t 8 -N", BANDWIDTH, "MiB/s",
-                            100, 8000, 80),
+                            100, 20000, 80),
     "loopback-lat": Perftest("ib_send_lat -s 8", TYPICAL_LATENCY, "us", 10,
                              20000, 2000),
     "loopback-rate": Perftest("ib_write_bw -s 8 -N", RATE, "M/s", 20,
@@ -44,7 +44,7 @@ LOOPBACK = {
 }
 WIRE = {
     "wire-bw": Perftest("ib_write_bw -s 64K -N", BANDWIDTH, "MiB/s", 30,
-                        10000, 400),
+                        30000, 400),
     "wire-lat": Perftest("ib_send_lat -s 8", TYPICAL_LATENCY, "us", 4,
                          1000, 500),
 }
@@ -79,8 +79,9 @@ def host_memcpy() -> float:
 
 def bare_socket() -> float:
     frames = 100_000
-    with contextlib.ExitStack() as stack:
-        near, far = cable(stack)
+    near, far = socket.socketpair()
+    with near, far:
+        near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MIB)
 
         def drain() -> None:
             space, left = bytearray(MIB), frames * FRAME
@@ -109,7 +110,17 @@ def loopback(names: Sequence[str]) -> Iterator[Result]:
             yield (result := compare(name, LOOPBACK[name], ours, theirs))
             if name == "loopback-bw":
                 yield Result(f"{name}/memcpy", "MiB/s", result.ours,
-                             in_turn(host_memcpy)[0], "host memcpy", 0.25)
+                             in_turn(host_memcpy)[0], "host memcpy", 0.4)
+
+
+def all_to_all(pair: list[Vm]) -> Result:
+    test = WIRE["wire-bw"]
+    with booted("vcx", crowd.NODES, cpus=1, memory="512M") as guests:
+        traffic = crowd.AllToAll(guests)
+        rates = in_turn(traffic.bandwidth,
+                        lambda: perftest(pair, test, test.our_iterations))
+        traffic.finish()
+    return Result("all-to-all", "MiB/s", rates[0], rates[1], "wire-bw", 0.5)
 
 
 def wire(names: Sequence[str]) -> Iterator[Result]:
@@ -120,7 +131,10 @@ def wire(names: Sequence[str]) -> Iterator[Result]:
                 yield Result(name, "MiB/s", rates[0], rates[1], "virtio-net",
                              1)
                 continue
+            if name == "all-to-all":
+                yield all_to_all(ours)
+                continue
             yield (result := compare(name, WIRE[name], ours, theirs))
             if name == "wire-bw":
                 yield Result(f"{name}/socket", "MiB/s", result.ours,
-                             in_turn(bare_socket)[0], "bare socket")
+                             in_turn(bare_socket)[0], "bare socket", 1)
