@@ -85,6 +85,26 @@ def test_a_barrier_can_be_used_again():
     assert arrivals == sorted(arrivals) and len(arrivals) == 150
 
 
+def test_parties_on_all_nodes_do_not_meet_and_leave_no_trace():
+    barriers = Barriers(2)
+    barriers.set_apart("all")
+    for party in "all", "killed":
+        barriers.end(1, party)
+    with pytest.raises(VcxError, match="node 1 ended"):
+        barriers.wait(0, "x", "killed")
+    # Had that arrival stayed, this would pass.
+    barriers.end(0, "next")
+    with pytest.raises(VcxError, match="node 0 ended"):
+        barriers.wait(1, "x", "next")
+
+    def stranger():
+        with pytest.raises(VcxError, match="node 1 ended"):
+            barriers.wait(0, "x", "all")
+        barriers.wait(0, "x", "first")
+
+    list(as_finished([lambda: barriers.wait(1, "x", "second"), stranger]))
+
+
 def test_nobody_waits_for_a_node_that_has_ended():
     barriers = Barriers(2)
     with pytest.raises(VcxError, match="node 1 ended without coming"):

@@ -32,6 +32,16 @@ def waiting_guest(*options):
             launcher.terminate()
 
 
+@contextlib.contextmanager
+def guests_up(name, *options, **settings):
+    try:
+        done = vcx("up", "--name", name, *options, **settings)
+        assert done.returncode == 0, done.stderr
+        yield
+    finally:
+        vcx("down", "--name", name)
+
+
 def complaint(done, status=125):
     """Return the single line with which vcx failed."""
     assert (done.returncode, done.stdout) == (status, b""), done.stderr

@@ -2,13 +2,14 @@
 """The vcx command inside a guest, which asks the launcher."""
 
 import json
+import os
 import socket
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..common import control
-from ..common.channel import encode
+from ..common.channel import EXEC_VARIABLE, encode
 from ..common.errors import VcxError
 from ..common.parser import Parser, dispatch
 from ..realhost import verbs as realhost
@@ -37,5 +38,6 @@ def main(argv: Sequence[str]) -> int:
     barrier = verbs.add_parser("barrier", help="wait for all nodes")
     barrier.add_argument("name", help="the same word on every node")
     barrier.set_defaults(
-        handler=lambda options: relay("barrier", name=options.name))
+        handler=lambda options: relay("barrier", name=options.name,
+                                      party=os.environ.get(EXEC_VARIABLE, "")))
     return dispatch(parser, argv)

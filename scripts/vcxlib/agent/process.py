@@ -12,7 +12,9 @@ import termios
 import threading
 from pathlib import Path
 
-from ..common.channel import CHUNK, Channel, Kind, encode, write_all
+from ..common.channel import (CHUNK, OUTPUT_WINDOW, Channel, Kind, encode,
+                              write_all)
+from . import tasks
 
 # What a shell gives for a command that it cannot run, or cannot find.
 EXIT_NOT_EXECUTABLE = 126
@@ -26,6 +28,15 @@ LAST_TO_DIE = -1000
 
 def set_oom_score(score: int) -> None:
     Path("/proc/self/oom_score_adj").write_text(str(score))
+
+
+def discard(fd: int) -> None:
+    """Keep reading, or a server in the background would die of SIGPIPE."""
+    os.set_blocking(fd, True)
+    with contextlib.suppress(OSError):
+        while os.read(fd, CHUNK):
+            pass
+    os.close(fd)
 
 
 class Process:
@@ -63,8 +74,7 @@ class Process:
                 start_new_session=not terminal)
         except OSError as error:
             complaint = f"vcx: {error.filename or argv[0]}: {error.strerror}\n"
-            self._channel.send(Kind.STDERR, self._number,
-                               os.fsencode(complaint))
+            self._send_output(Kind.STDERR, os.fsencode(complaint))
             self._finish(EXIT_NOT_FOUND if isinstance(error, FileNotFoundError)
                          else EXIT_NOT_EXECUTABLE)
         else:
@@ -90,6 +100,11 @@ class Process:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._child.pid, how)
 
+    def abolish(self) -> None:
+        """Kill the command and all that it has started."""
+        if self._child:
+            tasks.kill_family(self._child.pid)
+
     def _feed(self, fd: int) -> None:
         with contextlib.suppress(OSError):
             while data := self._input.get():
@@ -103,8 +118,14 @@ class Process:
         except OSError:
             return False
         if data:
-            self._channel.send(self._outputs[fd], self._number, data)
+            self._send_output(self._outputs[fd], data)
         return bool(data)
+
+    def _send_output(self, kind: Kind, data: bytes) -> None:
+        self._channel.send(kind, self._number, data)
+
+    def _give_up(self, fd: int) -> None:
+        os.close(fd)
 
     def _pump(self, child: "subprocess.Popen[bytes]") -> None:
         exited = os.pidfd_open(child.pid)
@@ -128,5 +149,20 @@ class Process:
         self._input.put(b"")
         outputs, self._outputs = self._outputs, {}
         for fd in outputs:
-            os.close(fd)
+            self._give_up(fd)
         self._channel.send(Kind.EXIT, self._number, encode(status))
+
+
+class Lodger(Process):
+    """A command in a guest that has others too, and outlasts them."""
+
+    def __init__(self, channel: Channel, number: int) -> None:
+        super().__init__(channel, number)
+        self.window = threading.Semaphore(OUTPUT_WINDOW)
+
+    def _send_output(self, kind: Kind, data: bytes) -> None:
+        self.window.acquire()
+        super()._send_output(kind, data)
+
+    def _give_up(self, fd: int) -> None:
+        threading.Thread(target=discard, args=[fd], daemon=True).start()

@@ -19,7 +19,7 @@ from ..common.channel import (GREETING, LONGEST_REQUEST, PORT_NAME,
 from ..common.errors import VcxError
 from . import (RELAY_SOCKET, clock, flush, hosts, qp_makers, rdma, setting,
                tasks, waking)
-from .process import LAST_TO_DIE, Process, set_oom_score
+from .process import LAST_TO_DIE, Lodger, Process, set_oom_score
 
 # A listing of every key can be long.
 LONGEST_MESSAGE = 1 << 30
@@ -29,9 +29,11 @@ class Agent:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._processes: dict[int, Process] = {}
+        self._process_class = Process
         self._clients: dict[int, socket.socket] = {}
         self._relays = threading.Semaphore(RELAYS_AT_ONCE)
         self._methods: dict[str, Callable[..., Any]] = {
+            "abolish": lambda number: self._processes[number].abolish(),
             "add_alias": setting.add_alias,
             "add_user": setting.add_user,
             "bring_up": rdma.bring_up,
@@ -47,6 +49,7 @@ class Agent:
             "resize": lambda number, size:
                 self._processes[number].resize(*size),
             "spawn": self._spawn,
+            "stay_up": self._stay_up,
             "step_clock": clock.step,
             "sync": flush.everything,
             "tasks": tasks.describe,
@@ -67,6 +70,9 @@ class Agent:
                 self._answer(number, **json.loads(data))
             elif kind == Kind.STDIN:
                 self._processes[number].write(data)
+            elif kind == Kind.OUTPUT_TAKEN:
+                if isinstance(process := self._processes[number], Lodger):
+                    process.window.release()
             elif kind == Kind.ANSWER:
                 self._relays.release()
                 threading.Thread(target=self._deliver, args=[number, data],
@@ -80,8 +86,11 @@ class Agent:
             answer = {"error": str(error)}
         self._channel.send(Kind.ANSWER, number, encode(answer))
 
+    def _stay_up(self) -> None:
+        self._process_class = Lodger
+
     def _spawn(self, number: int, **arguments: Any) -> None:
-        self._processes[number] = Process(self._channel, number)
+        self._processes[number] = self._process_class(self._channel, number)
         self._processes[number].run(**arguments)
 
     def _relay(self, listener: socket.socket) -> None:

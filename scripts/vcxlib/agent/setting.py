@@ -60,7 +60,11 @@ def add_user(name: str, uid: int, gid: int) -> str:
     for file, line in (("passwd", f"{name}:x:{uid}:{gid}::{home}:/bin/bash"),
                        ("group", f"{name}:x:{gid}:")):
         path = Path("/etc", file)
-        path.write_text(f"{line}\n{path.read_text()}")
+        if line not in (text := path.read_text()).splitlines():
+            # In one step, since other commands may be reading it.
+            new = path.with_suffix(".vcx")
+            new.write_text(f"{line}\n{text}")
+            new.replace(path)
     return str(home)
 
 

@@ -8,6 +8,7 @@ import signal
 from argparse import Action, Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..bench.benchmarks import BENCHMARKS, bench
 from ..build import project
@@ -20,14 +21,21 @@ from ..common.parser import Parser, dispatch
 from ..realhost import verbs as realhost
 from ..vm import libvirt, registry
 from ..vm.qmp import Qmp
-from . import run, suites
+from . import cluster, run, suites
 from .doctor import doctor
-from .options import add_options, add_system_options
+from .down import down, ps
+from .execute import execute
+from .options import add_options, add_system_options, guest_name
 from .prepare import prepare
 from .signals import ENDING, Signalled, handling, unwind
+from .up import up
+
+if TYPE_CHECKING:
+    from ..common.parser import Verbs
 
 # Options whose value may itself look like an option.
 VERBATIM_OPTIONS = ("--qemu-arg", "--append", "--env", "--share")
+VERBS_WITH_COMMAND = ("run", "shell", "up", "exec", "test")
 DKMS_HOME = Path("/usr/lib/vcx-ib")
 
 
@@ -44,7 +52,7 @@ def add_target_options(parser: Parser) -> None:
     target.add_argument("--domain", metavar="NAME", help="a VM of libvirt")
     parser.add_argument("--connect", metavar="URI",
                         help="the libvirt of that VM, if not virsh's default")
-    parser.add_argument("--node", metavar="N", type=int,
+    parser.add_argument("--node", metavar="N", type=cluster.node_number,
                         help="the node of that guest")
 
 
@@ -67,6 +75,36 @@ def connect(options: Namespace) -> control.Execute:
     return Qmp(registry.connect(path)).execute
 
 
+def add_lasting_verbs(verbs: "Verbs", command: Sequence[str]) -> None:
+    """Add those for guests that stay up."""
+    verb = verbs.add_parser(
+        "up", help="start guests and leave them up",
+        usage="vcx up [--name NAME] [OPTIONS]",
+        description="Start guests and leave them up.  --env, --user, "
+        "--timeout, --on and --label are defaults for `vcx exec`.")
+    add_options(verb, timeout=0)
+    cluster.add_cluster_options(verb)
+    verb.set_defaults(handler=up, command=command, timeout=None)
+
+    summary = "run a command in guests that are up"
+    verb = verbs.add_parser("exec", help=summary, description=summary,
+                            usage="vcx exec [OPTIONS] -- COMMAND [ARG...]")
+    cluster.add_exec_options(verb)
+    verb.set_defaults(handler=execute, command=command)
+
+    verb = verbs.add_parser("ps", help="list your guests")
+    verb.add_argument("--json", action="store_true",
+                      help="print a list of objects")
+    verb.set_defaults(handler=ps)
+
+    verb = verbs.add_parser("down", help="stop guests that are up")
+    which = verb.add_mutually_exclusive_group()
+    which.add_argument("--name", type=guest_name,
+                       help="the guest, if several are up")
+    which.add_argument("--all", action="store_true", help="all that are up")
+    verb.set_defaults(handler=down)
+
+
 def make_parser(command: Sequence[str]) -> Parser:
     parser = Parser(prog="vcx", description="RDMA in a virtual machine, on "
                     "an emulated ConnectX adapter.")
@@ -76,18 +114,21 @@ def make_parser(command: Sequence[str]) -> Parser:
         handler=run.demo)
 
     for name, handler, timeout, summary, tail in (
-            ("run", run.run, 600, "run a command in a fresh guest",
-             "-- COMMAND [ARG...]"),
+            ("run", run.run, run.USUAL_TIMEOUT,
+             "run a command in a fresh guest", "-- COMMAND [ARG...]"),
             ("shell", run.shell, 0, "open a terminal in a fresh guest",
              "[-- COMMAND [ARG...]]")):
         verb = verbs.add_parser(name, help=summary, description=summary,
                                 usage=f"vcx {name} [OPTIONS] {tail}")
         add_options(verb, timeout)
+        cluster.add_cluster_options(verb)
         verb.set_defaults(handler=handler, command=command)
         if name == "run":
             verb.add_argument(
                 "--sweep", metavar="RULE", help="run the command again for "
                 "each event that matches, failing that one")
+
+    add_lasting_verbs(verbs, command)
 
     verb = verbs.add_parser("prepare", help="fill a cache that can be moved")
     add_system_options(verb, own_kernels=False)
@@ -135,7 +176,8 @@ def make_parser(command: Sequence[str]) -> Parser:
     verb.set_defaults(handler=lambda options: project.build(options.parts,
                                                             options.defines))
 
-    for name in "demo", "run", "shell", "prepare", "test", "bench", "build":
+    for name in ("demo", "run", "shell", "up", "prepare", "test", "bench",
+                 "build"):
         verbs.choices[name].add_argument(
             "--offline", action=GoOffline, nargs=0,
             help="fail rather than download anything")
@@ -147,7 +189,7 @@ def split_command(argv: Sequence[str]) -> tuple[list[str], list[str]]:
     ours = []
     words = iter(argv)
     for word in words:
-        if word == "--" and argv[0] in ("run", "shell", "test"):
+        if word == "--" and argv[0] in VERBS_WITH_COMMAND:
             break
         if word in VERBATIM_OPTIONS and (
                 value := next(words, None)) is not None:

@@ -21,6 +21,11 @@ HEADER = struct.Struct("<BII")
 # The agent keeps to these, and the launcher holds it to them.
 LONGEST_REQUEST = 4096
 RELAYS_AT_ONCE = 64
+# In a guest that stays up: how many pieces of a command's output may be on
+# their way.  A reader that stalls then holds up no other command.
+OUTPUT_WINDOW = 16
+# Tells `vcx barrier` which `vcx exec` it belongs to.
+EXEC_VARIABLE = "VCX_EXEC"
 
 
 class Kind(enum.IntEnum):
@@ -34,6 +39,8 @@ class Kind(enum.IntEnum):
     STDOUT = 5
     STDERR = 6
     EXIT = 7
+    # To a guest that stays up, for each STDOUT and STDERR.
+    OUTPUT_TAKEN = 8
 
 
 class Message(NamedTuple):
@@ -77,6 +84,9 @@ class Channel:
         if kind not in set(Kind):
             raise ValueError(f"a message of kind {kind}")
         return Message(Kind(kind), number, self._read(length))
+
+    def close(self) -> None:
+        self._port.close()
 
     def _read(self, length: int) -> bytes:
         data = self._port.read(length)

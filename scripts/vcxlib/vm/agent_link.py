@@ -14,11 +14,10 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from ..common.channel import CHUNK, GREETING, Channel, Kind, Message, encode
 from ..common.errors import VcxError, VcxTimeout, printable
-from .relay import Relay
 
 Sink = Callable[[bytes], None]
 CALL_DEADLINE = 300
@@ -43,8 +42,19 @@ def portable(text: str | os.PathLike[str]) -> str:
     return os.fsencode(text).decode("utf-8", "surrogateescape")
 
 
+def native(text: str) -> str:
+    """Undo portable()."""
+    return os.fsdecode(text.encode("utf-8", "surrogateescape"))
+
+
+class Requests(Protocol):
+    """Takes the calls that the other end makes."""
+
+    def submit(self, request: bytes, reply: Sink) -> None: ...
+
+
 class Link:
-    def __init__(self, connection: socket.socket, relay: Relay,
+    def __init__(self, connection: socket.socket, relay: Requests,
                  catch_up: Callable[[], None], obituary: Callable[[], str],
                  patient: bool = False) -> None:
         """catch_up() is called before each message takes effect.
@@ -173,6 +183,8 @@ class Process:
             raise ValueError(f"a message of kind {kind}")
         elif len(data) <= 3 and data.isdigit() and int(data) < 256:
             self.status = int(data)
+            # A guest that stays up remembers many commands.
+            self._sinks = {}
         else:
             raise ValueError("a malformed exit status")
 
@@ -189,11 +201,19 @@ class Process:
     def close_input(self) -> None:
         self._link.post(Kind.STDIN, self.number, b"")
 
+    def take_output(self) -> None:
+        """Let a guest that stays up send one more piece."""
+        self._link.send(Kind.OUTPUT_TAKEN, self.number, b"")
+
     def resize(self, rows: int, columns: int) -> None:
         self._link.call("resize", number=self.number, size=[rows, columns])
 
     def kill(self, how: int = signal.SIGKILL) -> None:
         self._link.call("kill", number=self.number, how=how)
+
+    def abolish(self) -> None:
+        """Kill it and all that it has started, in whatever process group."""
+        self._link.call("abolish", number=self.number)
 
     def wait(self, timeout: float | None) -> int:
         self._link.wait(lambda: self.status is not None, timeout)

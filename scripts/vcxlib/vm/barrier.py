@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`vcx barrier`: the guests of one run wait for each other."""
+"""`vcx barrier`: the guests of one run wait for each other.
 
-import collections
+In guests that stay up, each `vcx exec` is a party with a name.  A party on
+all nodes has barriers of its own, and the others meet at common ones.
+"""
+
 import threading
 
 from ..common.errors import VcxError
@@ -12,30 +15,46 @@ MOST_NAMES = 10_000
 
 class Barriers:
     def __init__(self, nodes: int) -> None:
-        self._arrivals: dict[str, list[int]] = collections.defaultdict(
-            lambda: [0] * nodes)
-        self._ended: set[int] = set()
+        self._nodes = nodes
+        self._arrivals: dict[tuple[str, str], list[int]] = {}
+        self._apart: set[str] = set()
+        self._ended: dict[str, set[int]] = {}
         self._changed = threading.Condition()
 
-    def wait(self, node: int, name: str) -> None:
-        """Return once every node has come here as often as this one."""
-        with self._changed:
-            if name not in self._arrivals and \
-                    len(self._arrivals) == MOST_NAMES:
-                raise VcxError(f"there are {MOST_NAMES} barriers already")
-            arrivals = self._arrivals[name]
-            arrivals[node] += 1
-            lap = arrivals[node]
-            self._changed.notify_all()
-            while late := {other for other, count in enumerate(arrivals)
-                           if count < lap}:
-                if gone := late & self._ended:
-                    raise VcxError(f"node {min(gone)} ended without coming "
-                                   f"to the barrier '{name}'")
-                self._changed.wait()
+    def set_apart(self, party: str) -> None:
+        self._apart.add(party)
 
-    def end(self, node: int) -> None:
-        """Say that this node will come to no more barriers."""
+    def wait(self, node: int, name: str, party: str = "") -> None:
+        """Return once every node has come here as often as this one."""
+        key = (party if party in self._apart else "", name)
         with self._changed:
-            self._ended.add(node)
+            if key not in self._arrivals and len(self._arrivals) == MOST_NAMES:
+                raise VcxError(f"there are {MOST_NAMES} barriers already")
+            arrivals = self._arrivals.setdefault(key, [0] * self._nodes)
+            arrivals[node] += 1
+            self._changed.notify_all()
+            try:
+                self._await_others(arrivals, node, name, party)
+            finally:
+                # With nobody waiting, it is as good as new.
+                if len(set(arrivals)) == 1 \
+                        and self._arrivals.get(key) is arrivals:
+                    del self._arrivals[key]
+
+    def _await_others(self, arrivals: list[int], node: int, name: str,
+                      party: str) -> None:
+        lap = arrivals[node]
+        while late := {other for other, count in enumerate(arrivals)
+                       if count < min(lap, arrivals[node])}:
+            if gone := late & self._ended.get(party, set()):
+                # Or a later command would not wait for this node.
+                arrivals[node] -= 1
+                raise VcxError(f"node {min(gone)} ended without coming to "
+                               f"the barrier '{name}'")
+            self._changed.wait()
+
+    def end(self, node: int, party: str = "") -> None:
+        """Say that this node will come to no more of a party's barriers."""
+        with self._changed:
+            self._ended.setdefault(party, set()).add(node)
             self._changed.notify_all()

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..common.control import Adapter
 from ..common.errors import EXIT_HAZARD, VcxError, VcxTimeout, printable
+from ..common.tables import Row
 from .guest import Vm
 from .logs import QemuLog
 from .machine import Machine
@@ -20,15 +21,34 @@ LOOK_INTERVAL = 1
 # So much of a hazard's words tells it from others, and survives in the log.
 TELLING_LENGTH = 512
 
+Identity = tuple[int, str, int, int]
+
+
+def findings(guest: Vm) -> Iterator[tuple[Identity, Row]]:
+    for adapter in guest.checked:
+        rows = Adapter(guest.qmp.execute, adapter).query("hazards")
+        guest.owners.add_to(rows)
+        for row in rows:
+            node = guest.machine.node
+            yield (node, adapter, row["number"], row["time"]), row
+
 
 class Report:
     """What has been found in a run, however many boots that takes."""
 
-    def __init__(self, say: Callable[[str], None] = interject) -> None:
+    def __init__(self, say: Callable[[str], None] = interject,
+                 only_at_end: bool = False) -> None:
         self._say = say
+        self._interval = None if only_at_end else LOOK_INTERVAL
         self._found = False
         self._said: set[tuple[int, str, str]] = set()
         self._saying = threading.Lock()
+        self._earlier: dict[Identity, int] = {}
+
+    def overlook_earlier(self, guests: Sequence[Vm]) -> None:
+        """Count only what happens from now on, repeats included."""
+        self._earlier = {identity: row["count"] for guest in guests
+                         for identity, row in findings(guest)}
 
     def status(self, commands: int) -> int:
         """The command's own failure comes first."""
@@ -70,19 +90,17 @@ class Report:
         seen = 0
         # Once the guest has gone, the main thread reports it.
         with contextlib.suppress(VcxError):
-            while not ended.wait(LOOK_INTERVAL):
+            while not ended.wait(self._interval):
                 if seen < log.hazard_count:
                     seen = log.hazard_count
                     self._ask(guest, is_final=False)
 
     def _ask(self, guest: Vm, is_final: bool) -> None:
-        for adapter in guest.checked:
-            rows = Adapter(guest.qmp.execute, adapter).query("hazards")
-            guest.owners.add_to(rows)
-            for row in rows:
+        for identity, row in findings(guest):
+            if count := row["count"] - self._earlier.get(identity, 0):
                 remarks = [row["owner"]] if "owner" in row else []
-                if row["count"] > 1:
-                    remarks.append(f"{row['count']} times"
+                if count > 1:
+                    remarks.append(f"{count} times"
                                    + ("" if is_final else " so far"))
                 self._add(guest.machine, row["id"],
                           printable(row["explanation"]), remarks)

@@ -5,6 +5,7 @@ A guest can make both as long as it likes, and may be able to replace the
 files.  So they pass through us, and are judged as they pass.
 """
 
+import collections
 import contextlib
 import fcntl
 import itertools
@@ -28,6 +29,7 @@ LONGEST_LINE = 1024
 LONGEST_BOOT = 1 << 20
 LINES_KEPT = 20
 HAZARDS_KEPT = 10000
+RECENT_KEPT = 1000
 PIPE_SIZE = 256 << 10
 # A serial port writes byte by byte; waking for each would slow the guest.
 TRICKLE = 4096
@@ -47,6 +49,22 @@ HAZARD = re.compile(rb"vcx: hazard ([a-z-]+): (.*)")
 
 def text_of(line: bytes) -> str:
     return printable(line.rstrip().decode(errors="replace"))
+
+
+class Recent:
+    """The latest lines of one kind, for guests that run many commands."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._lines = collections.deque[tuple[int, bytes]](maxlen=RECENT_KEPT)
+
+    def add(self, line: bytes) -> None:
+        self._lines.append((self.count, line))
+        self.count += 1
+
+    def since(self, count: int) -> list[str]:
+        return [text_of(line) for number, line in self._lines.copy()
+                if number >= count]
 
 
 class Log:
@@ -146,6 +164,7 @@ class Console(Log):
         self.splat: str | None = None
         # The first process that the kernel killed for lack of memory.
         self.starved: str | None = None
+        self.splats, self.victims = Recent(), Recent()
         self.farewell: str | None = None
         # The log's beginning, which a saved guest takes along.
         self._beginning = b""
@@ -167,10 +186,12 @@ class Console(Log):
         super()._take(data)
 
     def _take_line(self, line: bytes) -> None:
-        if not self.splat and (match := SPLAT.match(line)):
-            self.splat = text_of(match[1])
-        if not self.starved and (match := OUT_OF_MEMORY.match(line)):
-            self.starved = text_of(match[1])
+        if match := SPLAT.match(line):
+            self.splat = self.splat or text_of(match[1])
+            self.splats.add(match[1])
+        if match := OUT_OF_MEMORY.match(line):
+            self.starved = self.starved or text_of(match[1])
+            self.victims.add(match[1])
         if match := FAREWELL.match(line):
             self.farewell = text_of(match[1])
 
@@ -182,11 +203,13 @@ class QemuLog(Log):
         # Each one's ID and explanation.
         self.hazards: list[tuple[str, str]] = []
         self.hazard_count = 0
+        self.remarks = Recent()
         super()._forget()
 
     def _take_line(self, line: bytes) -> None:
         if not (match := HAZARD.match(line)):
             super()._take_line(line)
+            self.remarks.add(line)
             return
         self.hazard_count += 1
         if self.hazard_count <= HAZARDS_KEPT:

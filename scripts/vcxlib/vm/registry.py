@@ -13,8 +13,8 @@ from ..build.util import locked
 from ..common.errors import VcxError, unknown
 
 SOCKET_NAME = re.compile(r"([\w.-]+)\.(\d+)\.qmp", re.ASCII)
-# A socket's path has 107 bytes, and we need up to 51 of them.
-LONGEST_RUNTIME_FOLDER = 56
+# A socket's path has 107 bytes, and we need up to 52 of them.
+LONGEST_RUNTIME_FOLDER = 55
 
 
 def folder() -> Path:
@@ -29,6 +29,11 @@ def folder() -> Path:
     if status.st_uid != os.getuid() or status.st_mode != stat.S_IFDIR | 0o700:
         raise VcxError(f"{path} must be a folder that only you can enter")
     return path
+
+
+def names_locked() -> contextlib.AbstractContextManager[None]:
+    """While names are being taken, looked up or given back."""
+    return locked(folder() / "names")
 
 
 def socket_path(name: str, node: int) -> Path:
@@ -69,7 +74,7 @@ def running() -> dict[str, list[int]]:
             except BlockingIOError:
                 pass
         guests.setdefault(match[1], []).append(int(match[2]))
-    return guests
+    return {name: sorted(nodes) for name, nodes in guests.items()}
 
 
 @contextlib.contextmanager
@@ -90,7 +95,7 @@ def claim(name: str, node: int, first_client: socket.socket | None = None
     QEMU serves one client at a time, so they wait until the first has gone.
     """
     with contextlib.ExitStack() as stack:
-        with locked(folder() / "names"):
+        with names_locked():
             if node in running().get(name, []):
                 raise VcxError(f"a guest named '{name}' is running already")
             listener = stack.enter_context(listening(socket_path(name, node)))
@@ -101,7 +106,7 @@ def claim(name: str, node: int, first_client: socket.socket | None = None
 
 def find(name: str | None, node: int | None) -> Path:
     """Return the socket of the one guest that fits."""
-    with locked(folder() / "names"):
+    with names_locked():
         guests = running()
     if not guests:
         raise VcxError("no guest is running")

@@ -33,8 +33,9 @@ def parse(data: bytes) -> tuple[str, dict[str, Any]]:
                                                        *QMP_COMMANDS}:
             raise VcxError("a guest may not ask for that")
         # This name never reaches QEMU, so any text will do.
-        case {"method": "barrier", "arguments": {"name": str(name)}}:
-            return "barrier", {"name": name[:LONGEST_NAME]}
+        case {"method": "barrier", "arguments": {"name": str(name), **more}}:
+            return "barrier", {"name": name[:LONGEST_NAME],
+                               "party": str(more.get("party", ""))}
         case {"method": str(method), "arguments": dict(arguments)} if (
                 method in QMP_COMMANDS
                 and all(plain(value, QMP_COMMANDS[method].get(key))
@@ -45,7 +46,7 @@ def parse(data: bytes) -> tuple[str, dict[str, Any]]:
 
 class Relay:
     def __init__(self, execute: Execute,
-                 barrier: Callable[[str], None]) -> None:
+                 barrier: Callable[[str, str], None]) -> None:
         self._execute = execute
         self._barrier = barrier
         self._room = threading.Semaphore(RELAYS_AT_ONCE)
@@ -65,7 +66,7 @@ class Relay:
             try:
                 method, arguments = parse(request)
                 if method == "barrier":
-                    self._barrier(arguments["name"])
+                    self._barrier(arguments["name"], arguments["party"])
                 else:
                     turn.enter_context(self._answering)
                     answer["return"] = self._execute(method, **arguments)

@@ -52,10 +52,16 @@ def log_folder() -> Path:
     return LOGS
 
 
+def new_stem() -> str:
+    """Return how the names of a session's logs begin."""
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+
+
 @contextlib.contextmanager
 def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
             name: str | None = None, console: Path | None = None,
-            allow_splat: bool = False,
+            allow_splat: bool = False, stem: str | None = None,
+            logs: Logs | None = None,
             report: hazards.Report | None = None) -> Iterator[list[Vm]]:
     """Yield ready guests.  Errors name the console logs, which then stay."""
     build_for(machines)
@@ -67,11 +73,11 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
         return [node_file(path, machine.node) for machine in machines]
 
     folder = log_folder()
-    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    stem = stem or new_stem()
     own_console = folder / f"{stem}.console"
     qemu_log = folder / f"{stem}.qemu"
     unwanted = each_node(own_console)
-    logs = Logs()
+    logs = logs or Logs()
     report = report or hazards.Report()
 
     try:
@@ -123,8 +129,17 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
             remove(path)
 
 
+def describe_splat(line: str) -> str:
+    return f"the guest kernel reported \"{line}\""
+
+
+def describe_starvation(victim: str) -> str:
+    return (f"the guest ran out of memory and killed '{victim}'; --memory "
+            "gives it more")
+
+
 def first_splat(machines: Sequence[Machine], logs: Logs) -> str | None:
-    return next((f"{machine.label}the guest kernel reported \"{log.splat}\""
+    return next((machine.label + describe_splat(log.splat)
                  for machine, log in zip(machines, logs.consoles)
                  if log.splat), None)
 
@@ -153,8 +168,7 @@ def report_idle_rules(guest: Vm) -> None:
 
 def report_console(console: Console, prefix: str) -> None:
     if console.starved:
-        note(f"{prefix}the guest ran out of memory and killed "
-             f"'{console.starved}'; --memory gives it more")
+        note(prefix + describe_starvation(console.starved))
     if console.cut:
         note(f"{prefix}the console log was cut at {console.limit >> 20} MiB")
 

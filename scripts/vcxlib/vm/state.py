@@ -4,7 +4,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ..common.control import Adapter
@@ -28,14 +28,14 @@ def waits(guest: Vm) -> Iterator[str]:
             yield f"QP {qp['number']:#x}: {qp['wait']['reason']}"
 
 
-def report_waits(guest: Vm) -> None:
+def report_waits(guest: Vm, say: Callable[[str], None] = interject) -> None:
     """Say what QPs are waiting for, which is often why time ran out."""
     with contextlib.suppress(VcxError):
         lines = waits(guest)
         for line in itertools.islice(lines, MOST_WAITS):
-            interject(guest.machine.label + printable(line))
+            say(guest.machine.label + printable(line))
         if next(lines, None):
-            interject(f"{guest.machine.label}more QPs wait")
+            say(f"{guest.machine.label}more QPs wait")
 
 
 def sections(guest: Vm) -> Iterator[tuple[str, str]]:

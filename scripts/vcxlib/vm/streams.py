@@ -7,7 +7,7 @@ import os
 import termios
 import threading
 import tty
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..common.channel import write_all
 from .agent_link import Sink
@@ -56,8 +56,10 @@ class WholeLines:
 
     writing = threading.Lock()
 
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, label: bytes) -> None:
         self._sink = sink
+        self._label = label
+        self._in_mid_line = False
         self._held = bytearray()
 
     def __call__(self, data: bytes) -> None:
@@ -66,8 +68,16 @@ class WholeLines:
             end = self._held.rfind(b"\n", len(self._held) - len(data)) + 1
             if len(self._held) - end > LONGEST_LINE:
                 end = len(self._held)
-            self._sink(bytes(self._held[:end]))
+            self._sink(self._labelled(bytes(self._held[:end])))
             del self._held[:end]
+
+    def _labelled(self, text: bytes) -> bytes:
+        if not (text and self._label):
+            return text
+        first = b"" if self._in_mid_line else self._label
+        self._in_mid_line = not text.endswith(b"\n")
+        return (first + text[:-1].replace(b"\n", b"\n" + self._label)
+                + text[-1:])
 
     def finish(self) -> None:
         if self._held:
@@ -75,10 +85,10 @@ class WholeLines:
 
 
 @contextlib.contextmanager
-def whole_lines(nodes: int) -> Iterator[list[list[WholeLines]]]:
-    """Yield each node's two sinks, and end their last lines afterwards."""
-    sinks = [[WholeLines(to_stdout), WholeLines(to_stderr)]
-             for _ in range(nodes)]
+def whole_lines(labels: Sequence[bytes]) -> Iterator[list[list[WholeLines]]]:
+    """Yield two sinks for each label, and end their last lines afterwards."""
+    sinks = [[WholeLines(to_stdout, label), WholeLines(to_stderr, label)]
+             for label in labels]
 
     def finish() -> None:
         for sink in itertools.chain(*sinks):

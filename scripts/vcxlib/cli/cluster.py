@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The options for clusters and for guests that stay up, and their effects."""
+
+import contextlib
+import re
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..common.errors import note, unknown
+from ..common.parser import Parser
+from ..vm.guest import Vm
+from ..vm.machine import Machine
+from ..vm.session import session
+from . import values
+from .doctor import HOST_PROVIDER
+from .options import assignment, guest_name, machines_from, seconds
+
+
+def node_number(word: str) -> int:
+    if not (match := re.fullmatch(r"(?:node ?)?([0-9]{1,9})", word.lower())):
+        raise ArgumentTypeError(f"'{word}' is not a node, such as 0 or node0")
+    return int(match[1])
+
+
+def add_label_option(parser: Parser) -> None:
+    parser.add_argument("--label", action="store_true",
+                        help="put the node's name before each line of output")
+
+
+def add_cluster_options(parser: Parser) -> None:
+    parser.add_argument("--on", metavar="N", type=node_number,
+                        help="run the command on this node only")
+    add_label_option(parser)
+
+
+def add_exec_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--name", type=guest_name, help="the guest, if several are up")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--node", "--on", metavar="N", type=node_number,
+                       help="run the command on this node; default: 0")
+    where.add_argument("--all", action="store_true", help="on every node")
+    add_label_option(parser)
+    add("--timeout", metavar="TIME", type=seconds,
+        help="such as 90 or 5m; 0 for none; default: 600, but none on a "
+             "terminal")
+    add("--env", metavar="KEY=VALUE", type=assignment, action="append",
+        default=[], help="set a variable for the command")
+    add("--user", metavar="USER[:GROUP]", type=values.account,
+        help="run as this user of the host, or this ID, not as root")
+
+
+def machines_for(options: Namespace) -> list[Machine]:
+    machines = machines_from(options)
+    if (options.on or 0) >= len(machines):
+        raise unknown("node for --on", str(options.on),
+                      map(str, range(len(machines))))
+    return machines
+
+
+@contextlib.contextmanager
+def guests_for(options: Namespace, machines: Sequence[Machine],
+               **settings: Any) -> Iterator[list[Vm]]:
+    if options.root == "host" and not HOST_PROVIDER.exists():
+        note("programs will find no RDMA device unless the host has libmlx5, "
+             "from the package ibverbs-providers")
+    with session(machines, faults=options.fault, name=options.name,
+                 console=options.console, allow_splat=options.allow_splat,
+                 **settings) as guests:
+        yield guests
