@@ -13,7 +13,7 @@ import pytest
 from support.command import VCX, children, shell, vcx
 from support.harness import machine, wait_until
 from support.rigged import in_shell
-from vcxlib.vm import launch
+from vcxlib.vm import launch, network
 from vcxlib.vm.barrier import Barriers
 from vcxlib.vm.logs import Logs
 from vcxlib.vm.machine import Share
@@ -243,8 +243,8 @@ def test_open_file_survives_saving_and_resuming(boot, tmp_path, outside):
     Path("go").touch()
     again, logs = machine(qemu_args=["-incoming", "defer"], **settings), Logs()
     with (logs.open([again], outside / "console", outside / "qemu"),
-          launch.paused(again, launch.unique_name(), logs, None,
-                        Barriers(1)) as second):
+          launch.paused(again, launch.unique_name(), logs,
+                        [network.slirp(again, 0)], Barriers(1)) as second):
         second.qmp.execute("migrate-incoming", uri=f"file:{outside}/saved")
         await_migration(second.qmp)
         second.qmp.execute("cont")

@@ -8,6 +8,7 @@ import random
 import signal
 import subprocess
 import sys
+from ipaddress import IPv4Interface
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,8 @@ SHAPING = {"driver": "mlx5", "kernel": "debug", "root": "host",
            "packages": ["zsh"], "mkey_cache": "cold",
            "device": {"faults": "cmd=NOP"}, "node": 1, "nodes": 2, "mtu": 1500,
            "cpus": 1, "memory": "1G", "internet": True, "append": ["quiet"],
+           "adapters": 2, "bridges": ["br0"],
+           "addresses": [IPv4Interface("192.168.7.1/24")],
            "shares": [], "qemu_args": ["-device", "intel-iommu"]}
 SAVED = Snapshot({"VCX_DEV": "a"}, b"console", b"devices")
 RAM_SIZE = 4 * CHUNK

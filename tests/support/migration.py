@@ -127,7 +127,7 @@ class Node:
             "server=off", f"server=off,reconnect-ms={RECONNECT_MS}"))
         self._folder, self._stack = folder, stack
         self.listens = "server=on" in line
-        self.addr = re.search(r"vcx\.address=(\S+)", line)[1]
+        self.addr = re.search(r"vcx\.addresses=([\d.]+)", line)[1]
         self.qemu = Qemu(self._words, folder, stack)
         self.qemus = [self.qemu]
 

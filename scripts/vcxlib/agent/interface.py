@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The guest's network interface, which a recovery or a reload replaces."""
+"""An adapter's network interface, which a recovery or a reload replaces."""
 
 import contextlib
 import socket
@@ -11,7 +11,6 @@ from . import netlink
 
 INTERFACES = Path("/sys/class/net")
 IPV6_SETTINGS = Path("/proc/sys/net/ipv6/conf")
-PREFIX_LENGTH = 24
 
 
 class Interface:
@@ -47,7 +46,8 @@ class Interface:
 
     def _configure(self, index: int) -> None:
         # As the first address, it gets the same GID index every time.
-        netlink.replace_address(index, self._address, PREFIX_LENGTH)
+        address, _, prefix_length = self._address.partition("/")
+        netlink.replace_address(index, address, int(prefix_length))
         # Later addresses would change the GID table under programs.
         for setting in "accept_dad", "accept_ra":
             # The kernel drops these at a small MTU, and udev may rename them.

@@ -15,6 +15,8 @@ from .netlink import Uevents
 
 T = TypeVar("T")
 
+DEVICES = Path("/sys/class/infiniband")
+PCI_DRIVERS = Path("/sys/bus/pci/drivers")
 DEADLINE = 120
 POLL_INTERVAL = 0.05
 # A cache that has not grown for this long is being refused its keys.
@@ -40,71 +42,83 @@ def wait_for(what: str, find: Callable[[], T | None]) -> T:
     return found
 
 
-def only(pattern: str, complaint: str) -> Path:
-    """Return the first match in sysfs.  Drivers probe as they load."""
-    found = sorted(Path("/sys").glob(pattern))
-    if not found:
+def by_slot(pattern: str, least: int, complaint: str) -> list[str]:
+    """Return the names that PCI drivers have made, as they do in loading."""
+    if len(found := sorted(PCI_DRIVERS.glob(pattern))) < least:
         raise VcxError(complaint)
-    return found[0]
+    return [path.name for path in found]
 
 
-def load_ethernet(driver: str) -> str:
+def load_ethernet(driver: str) -> list[str]:
     if driver == "rxe":
-        module, pattern = "virtio_net", "bus/virtio/drivers/virtio_net/*/net/*"
+        module, pattern = "virtio_net", "virtio-pci/*/virtio*/net/*"
     else:
-        module, pattern = "mlx5_core", "bus/pci/drivers/mlx5_core/*/net/*"
+        module, pattern = "mlx5_core", "mlx5_core/*/net/*"
     run("modprobe", module)
-    return only(pattern, f"{module} made no network interface").name
+    return by_slot(pattern, 1, f"{module} made no network interface")
 
 
 class Manager:
     """Repeats the boot's settings whenever the drivers start afresh."""
 
     def __init__(self) -> None:
-        self.interface: Interface | None = None
+        self.interfaces: list[Interface] = []
 
-    def start(self, interface: Interface) -> Interface:
-        self.interface = interface
-        threading.Thread(target=self._watch, args=[interface, Uevents()],
+    def start(self, interfaces: list[Interface]) -> None:
+        self.interfaces = interfaces
+        threading.Thread(target=self._watch, args=[Uevents()],
                          daemon=True).start()
-        return interface
 
-    def _watch(self, interface: Interface, events: Uevents) -> None:
+    def _watch(self, events: Uevents) -> None:
         while True:
             event = events.next()
-            try:
-                if event is None or PROBED in event or RENAMED in event:
-                    interface.configure(only_if_new=True)
-            except (VcxError, OSError) as error:
-                note(f"after a reset of the adapter: {error}")
+            if event is None or PROBED in event or RENAMED in event:
+                for interface in self.interfaces:
+                    self._renew(interface)
+
+    def _renew(self, interface: Interface) -> None:
+        try:
+            interface.configure(only_if_new=True)
+        except (VcxError, OSError) as error:
+            note(f"after a reset of the adapter: {error}")
 
 
 manager = Manager()
 cache_has_stalled = threading.Event()
 
 
-def bring_up_ethernet(driver: str, address: str, mtu: int,
-                      gateway: str | None) -> str:
-    netdev = load_ethernet(driver)
+def bring_up_ethernet(driver: str, addresses: list[str], mtu: int,
+                      gateway: str | None) -> list[str]:
+    """Take each adapter's ADDRESS/PREFIX, and return its interface."""
+    netdevs = load_ethernet(driver)
     if not Path("/proc/sys/net/ipv6").exists():
         run("modprobe", "ipv6")
-    interface = manager.interface or manager.start(
-        Interface(netdev, address, mtu, gateway))
-    if not (name := interface.configure()):
-        raise VcxError("the adapter has no network interface")
-    return name
+    if not manager.interfaces:
+        manager.start([
+            Interface(netdev, address, mtu, None if number else gateway)
+            for number, (netdev, address)
+            in enumerate(zip(netdevs, addresses))])
+    names = [name for each in manager.interfaces if (name := each.configure())]
+    if len(names) < len(addresses):
+        raise VcxError("an adapter has no network interface")
+    return names
 
 
-def load_rdma(driver: str, netdev: str, mkey_cache: str) -> Path:
+def load_rdma(driver: str, mkey_cache: str) -> None:
     run("modprobe", "-a", "ib_uverbs", "rdma_ucm", "ib_umad")
     if driver == "vcx":
         run("modprobe", "vcx_ib", "devices=all", f"mkey_cache={mkey_cache}")
-    elif driver == "mlx5":
-        run("modprobe", "mlx5_ib")
-    elif not Path("/sys/class/infiniband/rxe0").exists():
-        run("modprobe", "rdma_rxe")
-        run("rdma", "link", "add", "rxe0", "type", "rxe", "netdev", netdev)
-    return only("class/infiniband/*", f"the {driver} driver made no device")
+    else:
+        run("modprobe", "mlx5_ib" if driver == "mlx5" else "rdma_rxe")
+
+
+def device_of(driver: str, number: int, netdev: str) -> str:
+    if driver != "rxe":
+        return by_slot("mlx5_core/*/infiniband/*", number + 1,
+                       f"the {driver} driver made no device")[number]
+    if not (DEVICES / (name := f"rxe{number}")).exists():
+        run("rdma", "link", "add", name, "type", "rxe", "netdev", netdev)
+    return name
 
 
 def find_gid(port: Path, address: str) -> int | None:
@@ -144,14 +158,23 @@ def settle_cache() -> None:
         time.sleep(4 * POLL_INTERVAL)
 
 
-def bring_up(driver: str, mkey_cache: str, address: str, mtu: int,
+def await_port(device: str, netdev: str, address: str) -> dict[str, str]:
+    gid = wait_for(f"{device} to be active with a GID for {address}",
+                   lambda: find_gid(DEVICES / device / "ports/1", address))
+    return {"VCX_DEV": device, "VCX_NETDEV": netdev, "VCX_GID": str(gid),
+            "VCX_ADDR": address}
+
+
+def bring_up(driver: str, mkey_cache: str, addresses: list[str], mtu: int,
              gateway: str | None) -> dict[str, str]:
     """Do whatever is still missing, and return the VCX_* variables."""
-    netdev = bring_up_ethernet(driver, address, mtu, gateway)
-    device = load_rdma(driver, netdev, mkey_cache)
-    gid = wait_for(f"{device.name} to be active with a GID for {address}",
-                   lambda: find_gid(device / "ports/1", address))
+    netdevs = bring_up_ethernet(driver, addresses, mtu, gateway)
+    load_rdma(driver, mkey_cache)
+    ports = [await_port(device_of(driver, number, netdev), netdev,
+                        addresses[number].partition("/")[0])
+             for number, netdev in enumerate(netdevs)]
     if mkey_cache == "warm":
         settle_cache()
-    return {"VCX_DEV": device.name, "VCX_NETDEV": netdev,
-            "VCX_GID": str(gid), "VCX_ADDR": address}
+    return ports[0] | {f"{name}_{number}": value
+                       for number, port in enumerate(ports)
+                       for name, value in port.items()}

@@ -128,14 +128,14 @@ def run_shell(command_line: str) -> None:
 
     words = dict(re.findall(r"\bvcx\.(\w+)=(\S+)", command_line))
     env = {"PATH": os.environ["PATH"], "HOME": "/root", "TERM": "dumb",
-           "VCX_NODE": words["node"], "VCX_HOSTS": words["hosts"],
-           "VCX_PEERS": words["peers"].replace(",", " ")}
-    names = words["hosts"].split(",")
-    hosts.name_hosts(names[int(words["node"])],
-                     dict(zip(names, words["peers"].split(","))))
+           **{name: unquote(value) for name, value in words.items()
+              if name.startswith("VCX_")}}
+    names = env["VCX_HOSTS"].split(",")
+    hosts.name_hosts(names[int(env["VCX_NODE"])],
+                     dict(zip(names, env["VCX_PEERS"].split())))
     hosts.make_identity()
     env |= rdma.bring_up(words["driver"], words["mkey_cache"],
-                         words["address"], int(words["mtu"]),
+                         words["addresses"].split(","), int(words["mtu"]),
                          words.get("gateway"))
     if "memlock" in words:
         setting.limit_memlock(int(words["memlock"]))

@@ -66,6 +66,7 @@ def connect(options: Namespace) -> control.Execute:
     if not options.qmp and (text := getattr(options, "rule", None)):
         # Any node's device can say which node the rule is for.
         judge = registry.find(options.name, node or 0)
+        _, text = control.split_adapter(text)
         with contextlib.closing(Qmp(registry.connect(judge))) as qmp:
             node = qmp.execute("vcx-fault-parse", text=text).get("node", node)
         if options.node not in (None, node):

@@ -13,9 +13,9 @@ from pathlib import Path
 from ..build.system import KERNELS
 from ..common.errors import VcxError, note, unknown
 from ..common.parser import Parser, plain
-from ..vm.machine import (ACCELERATORS, DRIVERS, MKEY_CACHE_MODES, MOST_NODES,
-                          ROOTS, Machine, Share)
-from . import values
+from ..vm.machine import (ACCELERATORS, DRIVERS, MKEY_CACHE_MODES,
+                          MOST_ADAPTERS, MOST_NODES, ROOTS, Machine, Share)
+from . import values, wiring
 
 # A share on one of these would hide the guest's own system.
 SYSTEM_FOLDERS = {Path(name) for name in (
@@ -167,6 +167,15 @@ def add_options(parser: Parser, timeout: float) -> None:
              "a comma list gives one for each node")
     add("--nodes", metavar="N", type=between(1, MOST_NODES),
         help="guests on one Ethernet segment, each running the command")
+    add("--adapters", metavar="N", type=between(1, MOST_ADAPTERS), default=1,
+        help="in each node, each on a segment of its own")
+    add("--bridge", metavar="NAME", type=wiring.listed, action="extend",
+        default=[], help="join the nodes to this bridge of the host; a comma "
+                         "list gives one for each adapter")
+    add("--address", metavar="ADDRESS/PREFIX", type=wiring.addresses,
+        action="extend", default=[],
+        help="the first node's, or a comma list of every node's; default: "
+             f"{default.address_on(0)}")
     add_system_options(parser, own_kernels=True)
     add("--root", choices=ROOTS, default=default.root,
         help="Debian 13 (default), or the host's own files, read-only")
@@ -184,8 +193,8 @@ def add_options(parser: Parser, timeout: float) -> None:
         help="arm a fault rule just before the command starts")
     add("--device", metavar="KEY=VALUE,...", type=properties,
         action="extend", default=[], help="set properties of the adapter")
-    add("--mtu", metavar="N", type=between(1280, 9978), default=default.mtu,
-        help="default: %(default)s")
+    add("--mtu", metavar="N", type=between(wiring.LEAST_MTU, wiring.MOST_MTU),
+        help=f"default: {default.mtu}, or less if the bridge has less")
     add("--cpus", metavar="N", type=between(1, 255), default=default.cpus,
         help="default: %(default)s")
     add("--memory", metavar="SIZE", type=memory_size, default=default.memory,
@@ -271,7 +280,9 @@ def device_from(options: Namespace) -> dict[str, str]:
 
 
 def machines_from(options: Namespace) -> list[Machine]:
-    nodes = options.nodes or len(options.driver)
+    nodes = options.nodes or max(len(options.driver), len(options.address))
+    if nodes > MOST_NODES:
+        raise VcxError(f"there can be {MOST_NODES} nodes at most")
     if len(options.driver) not in (1, nodes):
         raise VcxError(f"--driver names {len(options.driver)} drivers for "
                        f"{nodes} nodes; name one, or one for each")
@@ -281,10 +292,14 @@ def machines_from(options: Namespace) -> list[Machine]:
         raise VcxError("--package adds to the usual guest; with --root host, "
                        "install it on the host")
     shares, device = shares_from(options), device_from(options)
+    wiring.check(options)
+    addresses = wiring.addresses_from(options, nodes)
+    mtu = wiring.mtu_from(options)
     return [Machine(
         driver=options.driver[node % len(options.driver)], node=node,
         nodes=nodes, kernel=options.kernel, mkey_cache=options.mkey_cache,
-        device=device, mtu=options.mtu, cpus=options.cpus,
+        adapters=options.adapters, bridges=options.bridge, addresses=addresses,
+        device=device, mtu=mtu, cpus=options.cpus,
         memory=options.memory, accel=options.accel, internet=options.internet,
         pcap=options.pcap, shares=shares, append=options.append,
         root=options.root, packages=options.package, memlock=options.memlock,

@@ -35,7 +35,7 @@ for module in vcx_ib mlx5_ib; do
     if test -d /sys/module/$module; then rmmod $module; fi
 done
 set -- /sys/bus/pci/drivers/mlx5_core/*/net/*
-test -d "$1" || modprobe -r mlx5_core
+test -d "$1" -a $# -ge $VCX_ADAPTERS || modprobe -r mlx5_core
 """
 
 
@@ -82,9 +82,11 @@ class Bench:
     def __init__(self, guest: Vm, options: Namespace) -> None:
         self._guest = guest
         self._options = options
-        self._adapter = guest.adapter
-        self._own_rules = {fault["number"]
-                           for fault in self._adapter.query("faults")}
+        self._adapter = guest.adapters_for(options.sweep)[0]
+        self._adapters = guest.adapters
+        self._own_rules = {
+            (each.id, fault["number"]) for each in self._adapters
+            for fault in each.query("faults")}
         self._objects = self._reload()
 
     def try_out(self, attempt: Pass) -> None:
@@ -103,11 +105,12 @@ class Bench:
             raise VcxError(splat)
 
     def _run_command(self, attempt: Pass) -> None:
-        options, adapter = self._options, self._adapter
-        armed = adapter.add_fault(attempt.rule)
+        armed = self._adapter.add_fault(attempt.rule)
         attempt.rule = armed["text"]
-        for rule in options.fault:
-            adapter.add_fault(rule)
+        if len(self._adapters) > 1:
+            attempt.rule = f"adapter={self._adapter.id},{attempt.rule}"
+        for rule in self._options.fault:
+            self._guest.add_fault(rule)
 
         try:
             process = self._await_command()
@@ -116,9 +119,10 @@ class Bench:
             # After a panic there is no QEMU to ask.
             with contextlib.suppress(VcxError):
                 self._read_rule(attempt, armed["number"])
-        for fault in adapter.query("faults"):
-            if fault["number"] not in self._own_rules:
-                adapter.clear_faults(fault["number"])
+        for adapter in self._adapters:
+            for fault in adapter.query("faults"):
+                if (adapter.id, fault["number"]) not in self._own_rules:
+                    adapter.clear_faults(fault["number"])
         process.kill()
 
     def _await_command(self) -> Process:

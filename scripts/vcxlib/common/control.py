@@ -3,6 +3,7 @@
 
 import itertools
 import json
+import re
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,19 @@ QMP_COMMANDS: dict[str, dict[str, type]] = {
     "query-vcx-page": {"id": str, "topic": str, "filter": str, "start": int,
                        "end": int},
 }
+
+
+def split_adapter(rule: str) -> tuple[str | None, str]:
+    """Return the ID that a word adapter=N names, and the device's words."""
+    wanted, rest = None, []
+    for word in re.split("[,:]", rule):
+        if match := re.fullmatch(r"\s*adapter=(?:vcx)?(\S*)\s*", word, re.I):
+            if wanted:
+                raise VcxError("a rule can name one adapter at most")
+            wanted = f"vcx{match[1]}"
+        else:
+            rest.append(word)
+    return wanted, ",".join(rest)
 
 
 class Adapter:
@@ -61,7 +75,8 @@ class Adapter:
         return {row["name"]: row[field] for row in self.query("commands")}
 
     def add_fault(self, rule: str) -> Row:
-        added: Row = self._execute("vcx-fault-add", id=self.id, rule=rule)
+        added: Row = self._execute("vcx-fault-add", id=self.id,
+                                   rule=split_adapter(rule)[1])
         return added
 
     def clear_faults(self, number: int | None = None) -> None:
@@ -107,6 +122,14 @@ def clear_faults(adapter: Adapter, options: Namespace) -> None:
     adapter.clear_faults(options.number)
 
 
+def chosen_id(options: Namespace) -> str | None:
+    wanted, _ = split_adapter(getattr(options, "rule", ""))
+    if wanted and options.id not in (None, wanted):
+        raise VcxError(f"--id {options.id} does not go with a rule for "
+                       f"{wanted}")
+    return wanted or options.id or None
+
+
 def add_verbs(verbs: "Verbs", add_target_options: Callable[[Parser], None],
               connect: Callable[[Namespace], Execute]) -> None:
     """Add the verbs; the caller says how they reach QEMU."""
@@ -116,7 +139,7 @@ def add_verbs(verbs: "Verbs", add_target_options: Callable[[Parser], None],
         parser.add_argument("--id", help="the adapter, if there are several")
         add_target_options(parser)
         parser.set_defaults(handler=lambda options: action(
-            Adapter(connect(options), options.id), options))
+            Adapter(connect(options), chosen_id(options)), options))
         if action is show:
             parser.add_argument("--json", action="store_true",
                                 help="print the rows as QEMU gives them")

@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..common.control import Adapter
+from ..common.control import Adapter, split_adapter
 from .agent_link import Link, Process, Sink, nonsense, portable
 from .barrier import Barriers
 from .logs import Console
@@ -49,15 +49,26 @@ class Vm:
 
     @property
     def adapter(self) -> Adapter:
-        return Adapter(self.qmp.execute,
-                       self.machine.device.get("id", "vcx0"))
+        """The first."""
+        return Adapter(self.qmp.execute, self.machine.adapter_ids[0])
+
+    @property
+    def adapters(self) -> list[Adapter]:
+        return [Adapter(self.qmp.execute, each)
+                for each in self.machine.adapter_ids]
+
+    def adapters_for(self, rule: str) -> list[Adapter]:
+        """The one that a rule names, or else all."""
+        wanted, _ = split_adapter(rule)
+        return [Adapter(self.qmp.execute, wanted)] if wanted else self.adapters
+
+    def add_fault(self, rule: str) -> None:
+        for adapter in self.adapters_for(rule):
+            adapter.add_fault(rule)
 
     @property
     def env(self) -> dict[str, str]:
-        return {"VCX_NODE": str(self.machine.node),
-                "VCX_PEERS": " ".join(self.machine.peers),
-                "VCX_HOSTS": ",".join(self.machine.hosts),
-                **self.found, **self._inherited}
+        return {**self.machine.variables, **self.found, **self._inherited}
 
     def boot(self) -> None:
         if not self.machine.gdb:
@@ -102,9 +113,12 @@ class Vm:
     def _prepare_checking(self) -> None:
         adapters = self.qmp.execute("query-vcx")
         self.checked = [each["id"] for each in adapters if each.get("check")]
-        # Of several, we could not tell which is which in the guest.
-        if self.checked and len(adapters) == 1:
-            self.owners.watch(self.link, self.env.get("VCX_DEV", ""))
+        ours = self.machine.adapter_ids
+        # With those of --qemu-arg, we could not tell which is which.
+        if self.checked and len(adapters) == len(ours):
+            self.owners.watch(self.link, {
+                adapter: self.found.get(f"VCX_DEV_{segment}", "")
+                for segment, adapter in enumerate(ours)})
 
     def set_clock(self) -> None:
         """The host dates the files of shares, and make minds future dates."""
@@ -126,10 +140,11 @@ class Vm:
     def bring_up_ethernet(self) -> None:
         self.link.call("bring_up_ethernet", **self._network())
 
-    def _network(self) -> dict[str, str | int | None]:
+    def _network(self) -> dict[str, object]:
         machine = self.machine
-        return {"driver": machine.driver, "address": machine.address,
-                "mtu": machine.mtu,
+        return {"driver": machine.driver, "mtu": machine.mtu,
+                "addresses": [str(machine.address_on(segment))
+                              for segment in machine.segments],
                 "gateway": GATEWAY if machine.internet else None}
 
     def spawn(self, argv: Sequence[str], stdout: Sink, stderr: Sink, *,

@@ -27,7 +27,7 @@ Identity = tuple[int, str, int, int]
 def findings(guest: Vm) -> Iterator[tuple[Identity, Row]]:
     for adapter in guest.checked:
         rows = Adapter(guest.qmp.execute, adapter).query("hazards")
-        guest.owners.add_to(rows)
+        guest.owners.add_to(adapter, rows)
         for row in rows:
             node = guest.machine.node
             yield (node, adapter, row["number"], row["time"]), row
@@ -41,7 +41,7 @@ class Report:
         self._say = say
         self._interval = None if only_at_end else LOOK_INTERVAL
         self._found = False
-        self._said: set[tuple[int, str, str]] = set()
+        self._said: set[tuple[int, str, str, str]] = set()
         self._saying = threading.Lock()
         self._earlier: dict[Identity, int] = {}
 
@@ -103,14 +103,16 @@ class Report:
                     remarks.append(f"{count} times"
                                    + ("" if is_final else " so far"))
                 self._add(guest.machine, row["id"],
-                          printable(row["explanation"]), remarks)
+                          printable(row["explanation"]), remarks, identity[1])
 
     def _add(self, machine: Machine, name: str, explanation: str,
-             remarks: Sequence[str]) -> None:
+             remarks: Sequence[str], adapter: str = "") -> None:
+        """The log does not say which adapter has found it."""
+        label = machine.label_of(adapter) if adapter else machine.label
         key = (machine.node, name, explanation[:TELLING_LENGTH])
         with self._saying:
-            if key not in self._said:
-                self._said.add(key)
+            if (*key, adapter) not in self._said:
+                self._said |= {(*key, adapter), (*key, "")}
                 self._found = True
-                self._say(f"hazard {name}: {machine.label}{explanation}"
+                self._say(f"hazard {name}: {label}{explanation}"
                           + (f" ({'; '.join(remarks)})" if remarks else ""))

@@ -18,7 +18,7 @@ from .agent_link import Link
 from .barrier import Barriers
 from .guest import Vm
 from .logs import Console, Logs
-from .machine import Machine, arguments, node_file
+from .machine import Machine, arguments, capture_file
 from .owners import Owners
 from .parallel import as_finished
 from .qemu import Qemu, monitor_arguments, paused_qemu
@@ -54,7 +54,7 @@ def execute_for_guest(qmp: Qmp, owners: Owners, command: str, /,
                       **arguments: Any) -> Any:
     answer = qmp.execute(command, **arguments)
     if arguments.get("topic") == "hazards":
-        owners.add_to(answer["rows"])
+        owners.add_to(arguments["id"], answer["rows"])
     return answer
 
 
@@ -86,27 +86,39 @@ def serving(machine: Machine, name: str
 
 
 @contextlib.contextmanager
-def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
-           barriers: Barriers, start: Start | None = None) -> Iterator[Vm]:
+def captures(machine: Machine) -> Iterator[list[int]]:
+    """Yield the file of --pcap for each segment, or none."""
+    with contextlib.ExitStack() as stack:
+        fds = []
+        if machine.pcap:
+            for segment in machine.segments:
+                fds.append(hostfiles.create(
+                    capture_file(machine.pcap, machine, segment),
+                    machine.exposed))
+                stack.callback(os.close, fds[-1])
+        yield fds
+
+
+@contextlib.contextmanager
+def paused(machine: Machine, name: str, logs: Logs,
+           plugs: Sequence[network.Plug], barriers: Barriers,
+           start: Start | None = None) -> Iterator[Vm]:
     node, console = machine.node, logs.consoles[machine.node]
     with contextlib.ExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
         listener = stack.enter_context(registry.claim(
             name, node, start.doorkeeper if start else None))
         servers = stack.enter_context(serving(machine, name))
-        pcap = None
-        if machine.pcap:
-            pcap = hostfiles.create(node_file(machine.pcap, node),
-                                    machine.exposed)
-            stack.callback(os.close, pcap)
+        pcaps = stack.enter_context(captures(machine))
         words = [*arguments(machine, console.writer, theirs.fileno(),
-                            wire.fileno() if wire else None, pcap,
+                            [plug.netdev for plug in plugs], pcaps,
                             {tag: server.connection.fileno()
                              for tag, server in servers.items()},
                             start.ram.fileno() if start else None),
                  *(["-incoming", "defer"] if start and start.resumes else []),
                  *monitor_arguments("others", listener, ",server=on,wait=off")]
-        sockets = [theirs, listener, *filter(None, [wire]),
+        sockets = [theirs, listener,
+                   *(each for plug in plugs for each in plug.sockets),
                    *(server.connection for server in servers.values())]
         stub = registry.socket_path(name, node).with_suffix(".gdb")
         if machine.gdb:
@@ -115,7 +127,8 @@ def paused(machine: Machine, name: str, logs: Logs, wire: socket.socket | None,
                       "server=on,wait=off", "-gdb", "chardev:gdb"]
         qmp = stack.enter_context(paused_qemu(
             words, logs.qemus[node], sockets,
-            [console.writer, *filter(None, [pcap]),
+            [console.writer, *pcaps,
+             *(fd for plug in plugs for fd in plug.files),
              *([start.ram.fileno(), start.stream.fileno()] if start else [])]))
         if machine.gdb:
             invite_debugger(machine, stub)
@@ -146,16 +159,14 @@ def ready(machines: Sequence[Machine], name: str, logs: Logs,
           rejected: Container[Path]) -> Iterator[list[Vm]]:
     barriers = Barriers(len(machines))
     with contextlib.ExitStack() as stack:
-        wires: Sequence[socket.socket | None] = [None]
-        if len(machines) > 1:
-            wires = stack.enter_context(network.segment(len(machines)))
+        wiring = stack.enter_context(network.wired(machines))
         starts = [stack.enter_context(contextlib.closing(
                       Start(machine, file_system(machine), rejected)))
                   if shelf.can_resume(machine) else None
                   for machine in machines]
         guests = [stack.enter_context(
-                      paused(machine, name, logs, wire, barriers, start))
-                  for machine, wire, start in zip(machines, wires, starts)]
+                      paused(machine, name, logs, plugs, barriers, start))
+                  for machine, plugs, start in zip(machines, wiring, starts)]
         list(as_finished([functools.partial(get_ready, guest, start, logs)
                           for guest, start in zip(guests, starts)]))
         yield guests

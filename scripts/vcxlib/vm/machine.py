@@ -4,7 +4,8 @@
 import dataclasses
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from ipaddress import IPv4Interface
 from pathlib import Path
 
 from ..build import system
@@ -18,8 +19,9 @@ ACCELERATORS = ["auto", "tcg", "kvm"]
 
 # libslirp's own addresses.
 GATEWAY = "10.0.2.2"
-FIRST_ADDRESS = 15
+FIRST_ADDRESS = IPv4Interface("10.0.2.15/24")
 MOST_NODES = 16
+MOST_ADAPTERS = 8
 # Above the slots that QEMU gives to other devices.
 FIRST_DISK_SLOT = 0x1c
 
@@ -74,6 +76,11 @@ class Machine:
     device: dict[str, str] = dataclasses.field(default_factory=dict)
     node: int = 0
     nodes: int = 1
+    adapters: int = 1
+    # Every node's on the first segment, if the user has chosen them.
+    addresses: list[IPv4Interface] = dataclasses.field(default_factory=list)
+    # The host's bridge for each of the first segments.
+    bridges: list[str] = dataclasses.field(default_factory=list)
     mtu: int = 9000
     cpus: int = 2
     memory: str = "2G"
@@ -87,12 +94,48 @@ class Machine:
     qemu_args: list[str] = dataclasses.field(default_factory=list)
 
     @property
+    def segments(self) -> range:
+        """Adapter K of every node is on segment K."""
+        return range(self.adapters)
+
+    def peers_on(self, segment: int) -> list[IPv4Interface]:
+        """Each segment has the network that follows the previous one's."""
+        first = self.addresses or [shifted(FIRST_ADDRESS, node)
+                                   for node in range(self.nodes)]
+        return [shifted(each, segment * each.network.num_addresses)
+                for each in first]
+
+    def address_on(self, segment: int) -> IPv4Interface:
+        return self.peers_on(segment)[self.node]
+
+    def mac_on(self, segment: int) -> str:
+        # Other launchers may be there, whose addresses differ from ours.
+        if self.bridges:
+            return "52:76:" + self.address_on(segment).ip.packed.hex(":")
+        return f"52:54:00:76:{0x63 + segment:02x}:{self.node + 1:02x}"
+
+    @property
     def peers(self) -> list[str]:
-        return [f"10.0.2.{FIRST_ADDRESS + node}" for node in range(self.nodes)]
+        return [str(each.ip) for each in self.peers_on(0)]
 
     @property
     def address(self) -> str:
         return self.peers[self.node]
+
+    @property
+    def adapter_ids(self) -> list[str]:
+        return [self.device.get("id", f"vcx{segment}")
+                for segment in self.segments]
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What a command is told, besides what the agent finds."""
+        peers = {f"VCX_PEERS_{segment}":
+                 " ".join(str(each.ip) for each in self.peers_on(segment))
+                 for segment in self.segments}
+        return {"VCX_NODE": str(self.node), "VCX_HOSTS": ",".join(self.hosts),
+                "VCX_ADAPTERS": str(self.adapters),
+                "VCX_PEERS": peers["VCX_PEERS_0"], **peers}
 
     @property
     def hosts(self) -> list[str]:
@@ -118,6 +161,10 @@ class Machine:
         """What messages about it begin with."""
         return f"node {self.node}: " if self.nodes > 1 else ""
 
+    def label_of(self, adapter: str) -> str:
+        """The same for one of its adapters, by its ID."""
+        return self.label + (f"{adapter}: " if self.adapters > 1 else "")
+
     @property
     def has_adapter(self) -> bool:
         return self.driver != "rxe"
@@ -138,6 +185,15 @@ class Machine:
 def node_file(path: Path, node: int) -> Path:
     """Node 0 gets the name that was asked for; the others add a number."""
     return path.with_name(f"{path.name}.{node}") if node else path
+
+
+def capture_file(pcap: Path, machine: Machine, segment: int) -> Path:
+    path = node_file(pcap, machine.node)
+    return path.with_name(f"{path.name}.net{segment}") if segment else path
+
+
+def shifted(address: IPv4Interface, distance: int) -> IPv4Interface:
+    return IPv4Interface((address.ip + distance, address.network.prefixlen))
 
 
 def escape(value: str | Path) -> str:
@@ -202,40 +258,42 @@ def boot_arguments(machine: Machine, virtiofs: bool = False) -> list[str]:
     return words
 
 
-def stream_arguments(name: str, fd: int) -> list[str]:
-    return ["-netdev", f"stream,id={name},addr.type=fd,addr.str={fd}"]
+def netdev_arguments(netdevs: Sequence[str]) -> list[str]:
+    """Take the type and options of one for each segment."""
+    return [word for segment, netdev in enumerate(netdevs)
+            for word in ("-netdev", f"{netdev},id=net{segment}")]
 
 
-def netdev_arguments(machine: Machine, wire_fd: int | None) -> list[str]:
-    if wire_fd is not None:
-        return stream_arguments("net0", wire_fd)
-    restrict = "off" if machine.internet else "on"
-    return ["-netdev", ",".join(["user", "id=net0", f"restrict={restrict}",
-                                 *machine.slirp])]
+def capture_arguments(files: Sequence[str | Path]) -> list[str]:
+    return [word for segment, file in enumerate(files) for word in (
+        "-object", f"filter-dump,id=pcap{segment},netdev=net{segment},"
+                   f"file={escape(file)}")]
 
 
-def capture_arguments(file: str | Path) -> list[str]:
-    return ["-object", f"filter-dump,id=pcap,netdev=net0,file={escape(file)}"]
-
-
-def nic_arguments(machine: Machine, own_mac: bool = False) -> list[str]:
-    """With own_mac, an adapter chooses an address that no other has."""
-    properties = {"netdev": "net0"}
+def nic(machine: Machine, segment: int, own_mac: bool) -> str:
+    properties = {"netdev": f"net{segment}"}
     if not (own_mac and machine.has_adapter):
-        properties["mac"] = f"52:54:00:76:63:{machine.node + 1:02x}"
+        properties["mac"] = machine.mac_on(segment)
     if machine.has_adapter:
         model = "vcx"
-        properties |= {"id": "vcx0", "node": str(machine.node)}
+        properties |= {"id": f"vcx{segment}", "node": str(machine.node)}
         properties |= machine.device
     else:
         model = "virtio-net-pci"
         # With announcements, QEMU 10.0 crashes at the first reset of the
         # device after a migration.
         properties |= {"romfile": "", "guest_announce": "off"}
-    return [
-        "-device", ",".join([model, *(f"{key}={escape(value)}"
-                                      for key, value in properties.items())]),
-    ]
+    return ",".join([model, *(f"{key}={escape(value)}"
+                              for key, value in properties.items())])
+
+
+def nic_arguments(machine: Machine, own_mac: bool = False) -> list[str]:
+    """With own_mac, an adapter chooses an address that no other has.
+
+    QEMU fills its slots in this order, by which the agent tells them apart.
+    """
+    return [word for segment in machine.segments
+            for word in ("-device", nic(machine, segment, own_mac))]
 
 
 def shared_ram_arguments(machine: Machine, ram_fd: int | None) -> list[str]:
@@ -265,13 +323,13 @@ def ninep_arguments(machine: Machine, with_shares: bool = True) -> list[str]:
 
 
 def arguments(machine: Machine, console_fd: int, agent_fd: int,
-              wire_fd: int | None, pcap_fd: int | None,
+              netdevs: Sequence[str], pcap_fds: Sequence[int],
               server_fds: Mapping[str, int], ram_fd: int | None) -> list[str]:
     """Everything but the monitors.  Without servers, shares use 9p."""
     return [
         *boot_arguments(machine, virtiofs=bool(server_fds)),
-        *netdev_arguments(machine, wire_fd),
-        *(capture_arguments(f"/proc/self/fd/{pcap_fd}") if pcap_fd else []),
+        *netdev_arguments(netdevs),
+        *capture_arguments([f"/proc/self/fd/{fd}" for fd in pcap_fds]),
         *nic_arguments(machine),
         "-d", "guest_errors,unimp",
         "-chardev", f"file,id=console,path=/proc/self/fd/{console_fd}",

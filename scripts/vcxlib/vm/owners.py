@@ -3,7 +3,7 @@
 
 import contextlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..common.errors import VcxError, printable
 from ..common.tables import Row
@@ -20,31 +20,34 @@ class Owners:
 
     def __init__(self) -> None:
         self._link: Link | None = None
-        self._device = ""
-        self._by_hazard: dict[int, object] = {}
+        self._devices: Mapping[str, str] = {}
+        self._by_hazard: dict[tuple[str, int], object] = {}
         self._asking = threading.Lock()
 
-    def watch(self, link: Link, device: str) -> None:
+    def watch(self, link: Link, devices: Mapping[str, str]) -> None:
+        """Take the RDMA device of each adapter, by its ID."""
         link.call("watch_owners")
-        self._link, self._device = link, device
+        self._link, self._devices = link, devices
 
-    def add_to(self, hazards: Sequence[Row]) -> None:
+    def add_to(self, adapter: str, hazards: Sequence[Row]) -> None:
         """Give each an "owner", if it is known."""
         with self._asking, contextlib.suppress(VcxError):
             new = [row for row in hazards
-                   if row["number"] not in self._by_hazard]
+                   if (adapter, row["number"]) not in self._by_hazard]
             for start in range(0, len(new), QPS_AT_ONCE):
-                self._ask(new[start:start + QPS_AT_ONCE])
+                self._ask(adapter, new[start:start + QPS_AT_ONCE])
         for row in hazards:
-            if isinstance(owner := self._by_hazard.get(row["number"]), str):
+            owner = self._by_hazard.get((adapter, row["number"]))
+            if isinstance(owner, str):
                 row["owner"] = printable(owner)
 
-    def _ask(self, hazards: Sequence[Row]) -> None:
-        if not self._link:
+    def _ask(self, adapter: str, hazards: Sequence[Row]) -> None:
+        if not self._link or adapter not in self._devices:
             return
-        self._by_hazard |= {row["number"]: None for row in hazards}
-        answer = self._link.call("find_owners", DEADLINE, device=self._device,
+        keys = [(adapter, row["number"]) for row in hazards]
+        self._by_hazard |= dict.fromkeys(keys)
+        answer = self._link.call("find_owners", DEADLINE,
+                                 device=self._devices[adapter],
                                  qps=[row["qp"] for row in hazards])
         if isinstance(answer, list):
-            self._by_hazard.update(zip((row["number"] for row in hazards),
-                                       answer))
+            self._by_hazard.update(zip(keys, answer))

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from ..build.system import qemu_program
 from ..common.channel import CHUNK
+from ..common.control import split_adapter
 from ..common.errors import VcxError, unknown
 from ..common.tables import Row
 from .logs import Log
@@ -128,8 +129,12 @@ def check(machine: Machine, rules: Sequence[str],
         for key in machine.device:
             if key not in known | {"bus", "id"}:
                 raise unknown("device property", key, sorted(known - generic))
+        parts = [split_adapter(rule) for rule in rules]
+        for adapter, _ in parts:
+            if adapter and adapter not in machine.adapter_ids:
+                raise unknown("adapter", adapter, machine.adapter_ids)
         try:
-            return [qmp.execute("vcx-fault-parse", text=rule)
-                    for rule in rules]
+            return [qmp.execute("vcx-fault-parse", text=text)
+                    for _, text in parts]
         except QmpError as error:
             raise VcxError(f"{option}: {error}") from None

@@ -89,7 +89,7 @@ def session(machines: Sequence[Machine], *, faults: Sequence[str] = (),
                   report.watching(guests, logs.qemus)):
                 for guest, own_rules in zip(guests, rules):
                     for rule in own_rules:
-                        guest.adapter.add_fault(rule)
+                        guest.add_fault(rule)
                 try:
                     yield guests
                 except VcxTimeout as error:
@@ -163,7 +163,7 @@ def report_idle_rules(guest: Vm) -> None:
                     f"cmd={name}" in fault["text"] for name in KEY_COMMANDS):
                 message += ("; a warm cache sends no CREATE_MKEY, so try "
                             "--mkey-cache cold or off")
-            note(guest.machine.label + message)
+            note(guest.machine.label_of(adapter["id"]) + message)
 
 
 def report_console(console: Console, prefix: str) -> None:

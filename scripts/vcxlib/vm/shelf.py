@@ -47,6 +47,8 @@ def settings_of(machine: Machine, file_system: str) -> list[str]:
     """Every field counts, but for those that take effect after the save."""
     shape = dataclasses.replace(
         machine, memlock=None, nodes=min(machine.nodes, 2),
+        addresses=machine.addresses[machine.node:machine.node + 1],
+        bridges=["" for _ in machine.bridges],
         shares=[Share(Path()) for _ in machine.shares],
         device=dict(sorted(machine.device.items())),
         packages=sorted(set(machine.packages)),

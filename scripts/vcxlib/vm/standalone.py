@@ -12,22 +12,25 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from ..build import system
+from . import network
 from .machine import (GATEWAY, Machine, boot_arguments, capture_arguments,
-                      netdev_arguments, nic_arguments, ninep_arguments,
-                      node_file)
+                      capture_file, netdev_arguments, nic_arguments,
+                      ninep_arguments)
 
 MOST_NODES = 2
-CABLE = "stream,id=net0,addr.type=unix,addr.path=vcx-cable"
+CABLE = "stream,addr.type=unix,addr.path=vcx-cable"
 
 
 def standalone_arguments(machine: Machine = Machine()) -> list[str]:
     """The computer and its system, without a network or a console."""
     settings = {"driver": machine.driver, "mkey_cache": machine.mkey_cache,
-                "address": machine.address, "mtu": machine.mtu,
+                "addresses": ",".join(str(machine.address_on(segment))
+                                      for segment in machine.segments),
+                "mtu": machine.mtu,
                 "gateway": GATEWAY if machine.internet else None,
-                "node": machine.node, "peers": ",".join(machine.peers),
-                "hosts": ",".join(machine.hosts),
                 "root": machine.root, "memlock": machine.memlock}
+    for name, value in machine.variables.items():
+        settings[name] = quote(value)
     for tag, share in machine.mounts.items():
         settings[tag] = (("ro:" if share.read_only else "rw:")
                          + quote(os.fsencode(share.path)))
@@ -41,21 +44,27 @@ def standalone_arguments(machine: Machine = Machine()) -> list[str]:
         machine, append=[*machine.append, "vcx.standalone", *words]))
 
 
+def netdev(machine: Machine, segment: int) -> str:
+    if machine.nodes == 1:
+        return network.slirp(machine, segment).netdev
+    return f"{CABLE}{segment or ''},server={'off' if machine.node else 'on'}"
+
+
 def command_lines(machines: Sequence[Machine]) -> list[str]:
     """A line for each node, to be run in this order and in one folder."""
     lines = []
     for machine in machines:
-        network = netdev_arguments(machine, None)
-        if machine.nodes > 1:
-            role = "off" if machine.node else "on"
-            network = ["-netdev", f"{CABLE},server={role}"]
+        wiring = netdev_arguments([netdev(machine, segment)
+                                   for segment in machine.segments])
         if machine.pcap:
-            network += capture_arguments(node_file(machine.pcap, machine.node))
+            wiring += capture_arguments([
+                capture_file(machine.pcap, machine, segment)
+                for segment in machine.segments])
         debugger = ["-S", "-gdb", f"unix:vcx-gdb{machine.node},server=on,"
                     "wait=off"] if machine.gdb else []
         lines.append(shlex.join([
             str(system.qemu_program()), *standalone_arguments(machine),
-            *network, *nic_arguments(machine, own_mac=True),
+            *wiring, *nic_arguments(machine, own_mac=True),
             *ninep_arguments(machine), *debugger,
             "-d", "guest_errors,unimp", "-serial", "mon:stdio"]))
     return lines

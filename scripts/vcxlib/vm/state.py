@@ -24,8 +24,9 @@ MOST_WAITS = 20
 def waits(guest: Vm) -> Iterator[str]:
     for each in guest.qmp.execute("query-vcx"):
         adapter = Adapter(guest.qmp.execute, each["id"])
+        which = f"{adapter.id}: " if guest.machine.adapters > 1 else ""
         for qp in adapter.rows("qps", filter="wait.cause=*"):
-            yield f"QP {qp['number']:#x}: {qp['wait']['reason']}"
+            yield f"{which}QP {qp['number']:#x}: {qp['wait']['reason']}"
 
 
 def report_waits(guest: Vm, say: Callable[[str], None] = interject) -> None:

@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""`--adapters`, `--bridge` and `--address`: what the nodes are joined to."""
+
+import re
+from argparse import ArgumentTypeError, Namespace
+from ipaddress import IPv4Interface, IPv4Network
+
+from ..common.errors import VcxError
+from ..vm import bridge
+from ..vm.machine import FIRST_ADDRESS, Machine, shifted
+
+LEAST_MTU, MOST_MTU = 1280, 9978
+# No two adapters of a node can agree in these.
+OWN_PROPERTIES = ["addr", "bus", "id", "mac"]
+NOT_FOR_HOSTS = [IPv4Network(each) for each in
+                 ("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3")]
+
+
+def listed(words: str) -> list[str]:
+    return re.findall(r"[^,\s]+", words) or [words]
+
+
+def addresses(words: str) -> list[IPv4Interface]:
+    def one(word: str) -> IPv4Interface:
+        try:
+            return IPv4Interface(word if "/" in word else f"{word}/{usual}")
+        except ValueError:
+            raise ArgumentTypeError(f"'{word}' is not an IPv4 address such "
+                                    "as 192.168.7.10/24") from None
+
+    # One prefix will do for a whole list.
+    given = re.search(r"/([^,\s]*)", words)
+    usual = given[1] if given else FIRST_ADDRESS.network.prefixlen
+    return [one(word) for word in listed(words)]
+
+
+def fits_a_host(address: IPv4Interface, network: IPv4Network) -> bool:
+    ends = (network[0], network[-1]) if network.num_addresses > 2 else ()
+    return (address.network == network and address.ip not in ends
+            and not any(address.ip in each for each in NOT_FOR_HOSTS))
+
+
+def check_addresses(machine: Machine) -> None:
+    for segment in machine.segments:
+        peers = machine.peers_on(segment)
+        for node, address in enumerate(peers):
+            if not fits_a_host(address, peers[0].network):
+                raise VcxError(f"--address would give node {node} {address}, "
+                               f"which no host in {peers[0].network} can have")
+
+
+def addresses_from(options: Namespace, nodes: int) -> list[IPv4Interface]:
+    """Return every node's, or none if the user has left them to us."""
+    chosen: list[IPv4Interface] = options.address
+    if len(chosen) not in (0, 1, nodes) or len(set(chosen)) < len(chosen):
+        raise VcxError("--address needs the first node's address, or a "
+                       f"different one for each of the {nodes}")
+    try:
+        if len(chosen) == 1:
+            chosen = [shifted(chosen[0], node) for node in range(nodes)]
+        check_addresses(Machine(nodes=nodes, adapters=options.adapters,
+                                addresses=chosen))
+    except ValueError:
+        raise VcxError(f"after --address {chosen[0]} there is no room for "
+                       "all nodes and adapters") from None
+    return chosen
+
+
+def mtu_from(options: Namespace) -> int:
+    """Unless given, it is the usual one or what the bridges can carry."""
+    mtu: int = options.mtu or max(LEAST_MTU, min([Machine().mtu, *(
+        bridge.narrowest(name)["mtu"] for name in options.bridge)]))
+    for name in options.bridge:
+        bridge.mtu_for(name, mtu)
+    return mtu
+
+
+def check(options: Namespace) -> None:
+    if options.internet and (options.bridge or options.address):
+        raise VcxError("--internet goes with neither --bridge nor --address")
+    if options.print_command and options.bridge:
+        raise VcxError("--print-command does not go with --bridge, whose "
+                       "ports only vcx can make")
+    if len(options.bridge) > options.adapters:
+        raise VcxError(f"--bridge names {len(options.bridge)} bridges, which "
+                       f"takes --adapters {len(options.bridge)}")
+    for key, _ in options.device:
+        if key in OWN_PROPERTIES and options.adapters > 1:
+            raise VcxError(f"--device {key} is for a single adapter")
