@@ -122,7 +122,6 @@ def test_bad_verb(arguments, words):
     ("--package a/b", ["a/b", "package"]),
     ("--package jq --root host", ["--package", "--root host"]),
     ("--memlock much", ["much", "64K"]),
-    ("--print-command --nodes 3", ["one node or two"]),
     ("--mkey-cache hot", ["hot", "warm", "cold", "off"]),
     ("--accel hvf", ["hvf", "tcg", "kvm"]),
     ("--cpus 0", ["'0'", "1 to 255"]),

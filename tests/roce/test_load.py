@@ -1,15 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Load and delay make transfers slow, but no packet is lost or sent twice."""
 
-import os
-import signal
 import time
 
 import pytest
 
-from support.crowd import KIB, KINDS, PATIENT, Crowd, nothing_lost_or_repeated
+from support.crowd import (KIB, KINDS, PATIENT, Crowd, not_run_by_the_host,
+                           nothing_lost_or_repeated)
 from support.harness import wait_until
-from vcxlib.bench.lab import qemu_folder
 
 
 @pytest.fixture
@@ -42,18 +40,6 @@ def test_delay_loses_nothing(guests, direction):
     assert all(guest.fired() > 2 * 128 * 256 for guest in guests)
 
 
-def stop_for(guests, seconds):
-    """The length of the pause is what is being tested."""
-    threads = [int(qemu_folder(guest.vm).name) for guest in guests]
-    try:
-        for thread in threads:
-            os.kill(thread, signal.SIGSTOP)
-        time.sleep(seconds)
-    finally:
-        for thread in threads:
-            os.kill(thread, signal.SIGCONT)
-
-
 @pytest.mark.parametrize("qps, size, delay", [
     (4, 4 * KIB, "50ms"), (256, 256 * KIB, "1us")], ids=["idle", "full"])
 def test_host_that_runs_neither_qemu_for_a_while(guests, qps, size, delay):
@@ -64,6 +50,8 @@ def test_host_that_runs_neither_qemu_for_a_while(guests, qps, size, delay):
         for _ in range(2):
             crowd.order("write")
         wait_until(guests[0].fired, interval=0)
-        stop_for(guests, 3)
+        # The length of the pause is what is being tested.
+        with not_run_by_the_host(guests):
+            time.sleep(3)
         crowd.check()
     crowd.finish()

@@ -110,6 +110,21 @@ def test_each_node_migrates_amid_rc_and_nvme(nodes):
     nodes.check_logs()
 
 
+def test_node_of_a_fabric_migrates(tmp_path):
+    with contextlib.closing(Nodes(tmp_path, "--driver", "vcx,mlx5,rxe",
+                                  "--mkey-cache", "cold")) as nodes:
+        node, peer, soft = nodes
+        jobs = [Transfer(node, peer), Transfer(soft, node)]
+        await_progress(jobs)
+        destination = node.start_destination()
+        assert node.send_to(destination)["status"] == "completed"
+        node.qemu.quit()
+        node.qemu = destination
+        await_progress(jobs)
+        finish(jobs)
+        nodes.check_logs()
+
+
 def test_peer_outlasts_a_pause_that_fills_the_cable(nodes):
     node, peer = nodes
     transfer = Transfer(peer, node)

@@ -115,7 +115,7 @@ def test_bulk_starves_nobody(nodes):
     assert flood.process.status is None
 
 
-def test_hub_and_a_peer_that_is_killed(boot):
+def test_peer_of_two_nodes_that_is_killed(boot):
     *clients, server = boot(drivers=("vcx", "mlx5", "vcx"), mkey_cache="cold")
     transfers = [Transfer(Ends(client, server), address=address).start()
                  for client, address in zip(clients, addresses(server, 2))]

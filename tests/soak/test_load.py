@@ -38,6 +38,16 @@ def test_busy_qps(shared_guest, qps, second):
     crowd.finish()
 
 
+def test_sixteen_nodes(boot):
+    """With a card's time-outs, which the host's delays exceed."""
+    guests = boot(drivers=("vcx", "mlx5") * 8, memory="512M",
+                  mkey_cache="cold")
+    crowd = Crowd(guests, 32, 256 * KIB)
+    with nothing_lost_or_repeated(guests), busy_host():
+        crowd.move(*KINDS)
+    crowd.finish()
+
+
 def test_listing_a_million_keys(boot):
     lister, peer = boot(drivers=("vcx", "mlx5"), memory="4G", cpus=2)
     lister.start(["verbs-bench", "mrs", 1, KEYS]).wait_for_output(r"\n", 1800)

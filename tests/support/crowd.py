@@ -2,16 +2,19 @@
 """Many busy QPs between nodes, with no packet lost or repeated."""
 
 import contextlib
+import os
+import signal
 
 from vcxlib.bench.crowd import replies
+from vcxlib.bench.lab import qemu_folder
 
 KIB = 1024
 KINDS = ["write", "read", "send"]
 DEADLINE = 900
-# A card's first time-outs are so short that a busy peer gets packets twice.
+# For delays and pauses that are longer than a card's first time-outs.
 PATIENT = {"min-ack-timeout-ms": "250"}
-COUNTERS = ("local_ack_timeout_err duplicate_request out_of_sequence "
-            "packet_seq_err implied_nak_seq_err")
+COUNTERS = ("roce_adp_retrans local_ack_timeout_err duplicate_request "
+            "out_of_sequence packet_seq_err implied_nak_seq_err")
 
 
 def mishaps(guest):
@@ -29,6 +32,18 @@ def nothing_lost_or_repeated(guests):
     yield
     after = list(map(mishaps, guests))
     assert after == before, f"{before} became {after}"
+
+
+@contextlib.contextmanager
+def not_run_by_the_host(guests):
+    threads = [int(qemu_folder(guest.vm).name) for guest in guests]
+    try:
+        for thread in threads:
+            os.kill(thread, signal.SIGSTOP)
+        yield
+    finally:
+        for thread in threads:
+            os.kill(thread, signal.SIGCONT)
 
 
 class Crowd:

@@ -67,8 +67,6 @@ def demo(_options: Namespace) -> int:
 
 def print_command(options: Namespace) -> int:
     machines = machines_from(options)
-    if len(machines) > standalone.MOST_NODES:
-        raise VcxError("--print-command is for one node or two")
     build_for(machines)
     assign_rules(machines, options.fault)
     print(*standalone.command_lines(machines), sep="\n")

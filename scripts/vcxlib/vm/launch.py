@@ -118,7 +118,6 @@ def paused(machine: Machine, name: str, logs: Logs,
                  *(["-incoming", "defer"] if start and start.resumes else []),
                  *monitor_arguments("others", listener, ",server=on,wait=off")]
         sockets = [theirs, listener,
-                   *(each for plug in plugs for each in plug.sockets),
                    *(server.connection for server in servers.values())]
         stub = registry.socket_path(name, node).with_suffix(".gdb")
         if machine.gdb:

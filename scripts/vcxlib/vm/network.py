@@ -3,16 +3,11 @@
 
 import contextlib
 import dataclasses
-import socket
+import os
 from collections.abc import Iterator, Sequence
 
 from . import bridge
-from .logs import Log
 from .machine import Machine
-from .qemu import BARE_MACHINE, paused_qemu
-
-# A Unix socket's default holds less than one window of RoCE packets.
-SOCKET_BUFFER = 1 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,8 +16,7 @@ class Plug:
 
     # The value of -netdev, without an ID.
     netdev: str
-    # The node's QEMU inherits both.  Our ends of the sockets are then closed.
-    sockets: Sequence[socket.socket] = ()
+    # The node's QEMU inherits them.
     files: Sequence[int] = ()
 
 
@@ -35,33 +29,11 @@ def slirp(machine: Machine, segment: int) -> Plug:
     return Plug(",".join(["user", f"restrict={restrict}", *machine.slirp]))
 
 
-def stream(end: socket.socket) -> Plug:
-    return Plug(f"stream,addr.type=fd,addr.str={end.fileno()}", sockets=[end])
-
-
-def cable(stack: contextlib.ExitStack) -> list[socket.socket]:
-    ends = [stack.enter_context(end) for end in socket.socketpair()]
-    for end in ends:
-        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER)
-    return ends
-
-
-def private_segment(stack: contextlib.ExitStack, nodes: int) -> list[Plug]:
-    """Join two nodes or more, until stack ends.  Return each one's plug."""
-    if nodes == 2:
-        return [stream(end) for end in cable(stack)]
-
-    # QEMU's hub has no back-pressure, so no guest's main loop runs it.
-    cables = [cable(stack) for _ in range(nodes)]
-    words = list(BARE_MACHINE)
-    for node, (_, port) in enumerate(cables):
-        words += ["-netdev", f"{stream(port).netdev},id=node{node}", "-netdev",
-                  f"hubport,id=port{node},hubid=0,netdev=node{node}"]
-    log = stack.enter_context(Log())
-    stack.enter_context(paused_qemu(
-        words, log, [port for _, port in cables])
-    ).execute("cont")
-    return [stream(end) for end, _ in cables]
+def fabric(stack: contextlib.ExitStack) -> Plug:
+    """Join all nodes that get this plug.  The first QEMU lays the file out."""
+    file = os.memfd_create("fabric", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    stack.callback(os.close, file)
+    return Plug(f"fabric,path=/proc/self/fd/{file}", files=[file])
 
 
 def attach(stack: contextlib.ExitStack, machines: Sequence[Machine],
@@ -72,7 +44,7 @@ def attach(stack: contextlib.ExitStack, machines: Sequence[Machine],
         return [Plug(f"tap,fd={fd}", files=[fd]) for fd in taps]
     if len(machines) == 1:
         return [slirp(machines[0], segment)]
-    return private_segment(stack, len(machines))
+    return [fabric(stack)] * len(machines)
 
 
 @contextlib.contextmanager

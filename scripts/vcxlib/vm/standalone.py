@@ -17,8 +17,8 @@ from .machine import (GATEWAY, Machine, boot_arguments, capture_arguments,
                       capture_file, netdev_arguments, nic_arguments,
                       ninep_arguments)
 
-MOST_NODES = 2
 CABLE = "stream,addr.type=unix,addr.path=vcx-cable"
+FABRIC = "fabric,path=vcx-fabric"
 
 
 def standalone_arguments(machine: Machine = Machine()) -> list[str]:
@@ -47,6 +47,9 @@ def standalone_arguments(machine: Machine = Machine()) -> list[str]:
 def netdev(machine: Machine, segment: int) -> str:
     if machine.nodes == 1:
         return network.slirp(machine, segment).netdev
+    if machine.nodes > 2:
+        return f"{FABRIC}{segment or ''}"
+    # Scripts that migrate one of two nodes rely on the cable.
     return f"{CABLE}{segment or ''},server={'off' if machine.node else 'on'}"
 
 
