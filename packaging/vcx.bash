@@ -17,6 +17,8 @@ _vcx() {
 
     if [[ $current == -* ]]; then
         words=$(grep -oP '^  (-\w, )?\K--[\w-]+' <<<"$help")
+    elif [[ $last == --name ]]; then
+        words=$("$1" ps 2>/dev/null | awk 'NR > 1 { print $1 }')
     elif [[ $last == -* ]]; then
         # An option's choices, written as {a,b} or a|b.
         words=$(grep -oP -- "^  \Q$last\E \{?\K[a-z][a-z0-9,|]*" <<<"$help")

@@ -55,6 +55,24 @@ def test_node_that_stops_is_named(fake_run, ending, reason):
         "--driver", "vcx,vcx"))
 
 
+def test_one_node_with_its_name_before_each_line(fake_run):
+    done = fake_run("""
+for piece in b"a\\n\\nb", option(r"node=(\\d)").encode(), b"\\nend":
+    send(STDOUT, me, piece)
+send(EXIT, me, b"0")""", "--driver", "vcx,vcx", "--on", "node1", "--label")
+    assert done.stdout == b"[node1] a\n[node1] \n[node1] b1\n[node1] end\n"
+
+
+@pytest.mark.parametrize("nodes, packets, status, is_said", [
+    (2, "0", 0, True), (2, "7", 0, False), (2, '"none"', 0, False),
+    (2, "0", 1, False), (1, "0", 0, False)])
+def test_run_without_rdma_traffic_says_so(fake_run, nodes, packets, status,
+                                          is_said):
+    done = fake_run(f"send(EXIT, me, b'{status}')", "--nodes", str(nodes),
+                    answers={"packets_sent": f'{{"return": {packets}}}'})
+    assert (done.returncode, b"no RDMA" in done.stderr) == (status, is_said)
+
+
 def test_node_with_a_splat_is_named(fake_run):
     assert 'node 1: the guest kernel reported "BUG: one"' in complaint(
         fake_run("if 'node=1' in ' '.join(sys.argv): "

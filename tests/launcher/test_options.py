@@ -155,6 +155,7 @@ def test_bad_verb(arguments, words):
     ("--sweep cmd=any,count=1", ["'count'"]),
     ("--sweep link", ["link", "cmd"]),
     ("--sweep cmd=any --nodes 2", ["single node"]),
+    ("--sweep cmd=any --ssh", ["--sweep", "--ssh"]),
     ("--fault cmd=any --driver rxe", ["rxe", "mlx5"]),
     ("--check --driver rxe", ["--check", "mlx5"]),
     ("--check --device check=off", ["--check", "check=off"]),

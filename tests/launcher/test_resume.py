@@ -191,7 +191,9 @@ def test_nodes_keep_their_addresses_and_reach_each_other():
             for peer in $VCX_PEERS; do busybox ping -c1 $peer >/dev/null; done
             echo $VCX_NODE $VCX_ADDR $({BOOT}) \\
                 $(cat /sys/class/net/$VCX_NETDEV/address)""")
-        assert (done.returncode, done.stderr) == (0, b"")
+        assert done.returncode == 0, done.stderr
+        note, = done.stderr.splitlines()
+        assert note.startswith(b"vcx: no RDMA traffic")
         return sorted(map(bytes.split, done.stdout.splitlines()))
 
     def resumed_pair():

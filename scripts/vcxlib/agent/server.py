@@ -17,8 +17,8 @@ from typing import Any
 from ..common.channel import (GREETING, LONGEST_REQUEST, PORT_NAME,
                               RELAYS_AT_ONCE, Channel, Kind, encode)
 from ..common.errors import VcxError
-from . import (RELAY_SOCKET, clock, flush, hosts, qp_makers, rdma, setting,
-               tasks, waking)
+from . import (RELAY_SOCKET, clock, counters, flush, hosts, qp_makers, rdma,
+               setting, sshd, tasks, waking)
 from .process import LAST_TO_DIE, Lodger, Process, set_oom_score
 
 # A listing of every key can be long.
@@ -36,6 +36,7 @@ class Agent:
             "abolish": lambda number: self._processes[number].abolish(),
             "add_alias": setting.add_alias,
             "add_user": setting.add_user,
+            "admit_to_ssh": sshd.admit,
             "bring_up": rdma.bring_up,
             "bring_up_ethernet": rdma.bring_up_ethernet,
             "enter_host": setting.enter_host,
@@ -43,12 +44,15 @@ class Agent:
             "kill": lambda number, how: self._processes[number].kill(how),
             "limit_memlock": setting.limit_memlock,
             "make_identity": hosts.make_identity,
+            "make_ssh_key": sshd.make_key,
             "mount_share": setting.mount_share,
             "name_hosts": hosts.name_hosts,
+            "packets_sent": counters.packets_sent,
             "prepare_for_saving": waking.prepare,
             "resize": lambda number, size:
                 self._processes[number].resize(*size),
             "spawn": self._spawn,
+            "start_sshd": sshd.start,
             "stay_up": self._stay_up,
             "step_clock": clock.step,
             "sync": flush.everything,

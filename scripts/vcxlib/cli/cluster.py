@@ -9,6 +9,7 @@ from typing import Any
 
 from ..common.errors import note, unknown
 from ..common.parser import Parser
+from ..vm import ssh
 from ..vm.guest import Vm
 from ..vm.machine import Machine
 from ..vm.session import session
@@ -31,6 +32,8 @@ def add_label_option(parser: Parser) -> None:
 def add_cluster_options(parser: Parser) -> None:
     parser.add_argument("--on", metavar="N", type=node_number,
                         help="run the command on this node only")
+    parser.add_argument("--ssh", action="store_true",
+                        help="let every node log in to every other")
     add_label_option(parser)
 
 
@@ -52,6 +55,8 @@ def add_exec_options(parser: Parser) -> None:
 
 
 def machines_for(options: Namespace) -> list[Machine]:
+    if options.ssh and options.root != "host":
+        options.package = [*options.package, ssh.PACKAGE]
     machines = machines_from(options)
     if (options.on or 0) >= len(machines):
         raise unknown("node for --on", str(options.on),
@@ -69,3 +74,11 @@ def guests_for(options: Namespace, machines: Sequence[Machine],
                  console=options.console, allow_splat=options.allow_splat,
                  **settings) as guests:
         yield guests
+
+
+def logins_for(options: Namespace, guests: Sequence[Vm]) -> ssh.Logins | None:
+    if not options.ssh:
+        return None
+    logins = ssh.Logins(guests, dict(options.env))
+    logins.admit(options.user)
+    return logins

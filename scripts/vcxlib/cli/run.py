@@ -7,10 +7,10 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from ..common.errors import VcxError, note
-from ..vm import hazards, standalone
+from ..vm import hazards, idleness, standalone
 from ..vm.machine import Machine
 from ..vm.session import assign_rules, build_for, session
-from ..vm.streams import STDIN
+from ..vm.streams import STDIN, interject
 from . import cluster, foreground, sweep
 from .foreground import OUR_OUTPUTS
 from .options import current_folder, machines_from
@@ -18,8 +18,8 @@ from .signals import Forwarder
 
 USUAL_TIMEOUT = 600
 DEMO_TIMEOUT = 600
-LAUNCHER_OPTIONS = ["console", "env", "fault", "label", "name", "sweep",
-                    "user"]
+LAUNCHER_OPTIONS = ["console", "env", "fault", "label", "name", "ssh",
+                    "sweep", "user"]
 
 
 def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
@@ -28,6 +28,7 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
     report = hazards.Report()
     machines = cluster.machines_for(options)
     with cluster.guests_for(options, machines, report=report) as guests:
+        logins = cluster.logins_for(options, guests)
         places = [foreground.Place(
             guest.machine.host,
             functools.partial(guest.spawn, argv, cwd=folder, user=options.user,
@@ -36,7 +37,8 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
             for node, guest in enumerate(guests)]
         if interactive or options.on is not None:
             chosen = places.pop(options.on or 0)
-            for idle in places:
+            # Through ssh, the others may yet come to a barrier.
+            for idle in [] if logins else places:
                 idle.leave_barriers()
             places = [chosen]
         status = foreground.attend(
@@ -44,6 +46,8 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
             interactive=interactive, label=options.label,
             # Not the shell that stands in for COMMAND, which ignores them.
             wants_signals=bool(options.command))
+        if not (status or interactive or forwarder.received):
+            idleness.report(guests, interject)
     return report.status(forwarder.conclude(status))
 
 
@@ -84,6 +88,8 @@ def run(options: Namespace) -> int:
     if not options.command:
         raise VcxError("name a command: vcx run [OPTIONS] -- COMMAND [ARG...]")
     if options.sweep is not None:
+        if options.ssh or options.label or options.on:
+            raise VcxError("--sweep goes with none of --ssh, --label and --on")
         return sweep.run(options)
     return execute(options, options.command, interactive=False)
 

@@ -7,9 +7,9 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ..common.errors import VcxError
+from ..common.errors import VcxError, note
 from ..common.parser import describe
-from ..vm import hazards, records, registry
+from ..vm import hazards, idleness, records, registry
 from ..vm.household import Household
 from ..vm.keeper import Keeper
 from ..vm.logs import Logs
@@ -30,13 +30,16 @@ def host(options: Namespace, machines: Sequence[Machine], stem: str,
         if not options.allow_splat and (splat := first_splat(machines, logs)):
             raise VcxError(splat)
         keeper = Keeper(Household(
-            guests, logs, log_folder() / stem, options.allow_splat,
-            dict(options.env), options.user, options.timeout, options.on or 0,
-            options.label), claim)
+            guests, logs, stem=log_folder() / stem,
+            logins=cluster.logins_for(options, guests),
+            allow_splat=options.allow_splat, env=dict(options.env),
+            user=options.user, timeout=options.timeout, node=options.on or 0,
+            label=options.label), claim)
         keeper.open()
         claim.add(ready=True)
         caller.leave(claim.notes)
         keeper.await_end()
+        idleness.report(guests, note)
 
 
 def keep(options: Namespace, machines: Sequence[Machine],

@@ -12,6 +12,7 @@ from typing import Any
 from .agent_link import portable
 from .guest import Vm
 from .logs import Logs
+from .ssh import Logins
 from .verdict import Period
 
 
@@ -21,6 +22,7 @@ class Household:
     logs: Logs
     # How the paths of its own files begin.
     stem: Path
+    logins: Logins | None
     allow_splat: bool
     # What `vcx up` was given, for each `vcx exec` that does not say.
     env: dict[str, str]

@@ -18,7 +18,7 @@ from typing import Any
 from ..common.channel import (EXEC_VARIABLE, OUTPUT_WINDOW, Channel, Kind,
                               Message, encode)
 from ..common.errors import VcxError, VcxTimeout
-from . import state
+from . import idleness, state
 from .agent_link import Process, native
 from .guest import Vm
 from .household import Household
@@ -117,6 +117,7 @@ class Visit:
         self._barriers = household.guests[0].barriers
         self._commands: dict[int, Command] = {}
         self._on_all_nodes = False
+        self._packets_before: int | None = None
         self._stack = contextlib.ExitStack()
         self._methods: dict[str, Callable[..., Any]] = {
             "describe": household.describe,
@@ -172,21 +173,25 @@ class Visit:
                env: dict[str, str], user: list[Any] | None,
                terminal: list[int] | None) -> None:
         household = self._household
+        account = pwd.struct_passwd(user) if user else household.user
+        if household.logins:
+            household.logins.admit(account)
+        # Most commands here are not meant to use RDMA, but these are.
+        if idleness.starts_mpi(argv) and not self._commands:
+            self._packets_before = idleness.packets_sent(household.guests)
         variables = {native(key): native(value) for key, value in env.items()}
         self._commands[number] = Command(
             self._outbox, number, household.guests[node],
             list(map(native, argv)), lambda: self._leave_barriers(node),
-            cwd=Path(native(cwd)), terminal=terminal,
-            env={EXEC_VARIABLE: self._party, **household.env, **variables},
-            user=pwd.struct_passwd(user) if user else household.user)
+            cwd=Path(native(cwd)), terminal=terminal, user=account,
+            env={EXEC_VARIABLE: self._party, **household.env, **variables})
 
     def _leave_barriers(self, node: int) -> None:
         if self._on_all_nodes:
             self._barriers.end(node, self._party)
 
     def _kill(self, number: int, how: int) -> None:
-        command = self._commands[number]
-        command.process.kill(how)
+        self._commands[number].process.kill(how)
 
     def _running(self) -> list[Command]:
         return [command for command in self._commands.values()
@@ -205,6 +210,9 @@ class Visit:
 
     def _finish(self, status: int) -> int:
         self._abolish()
+        if not status and self._packets_before is not None:
+            idleness.report(self._household.guests, self._say,
+                            self._packets_before)
         return self._verdict.status(status)
 
     def _time_out(self, complaint: str) -> int:
