@@ -133,10 +133,12 @@ def test_killed_exec_leaves_nothing_running(number):
     wait_until(lambda: not sleepers())
 
 
-def test_signal_reaches_the_command():
-    with started("trap 'exit 9' TERM; echo; read") as process:
+def test_signal_reaches_the_command_and_leaves_no_job():
+    with started("set -m; trap 'exit 9' TERM; sleep 1000 & echo; wait"
+                 ) as process:
         process.terminate()
         assert process.wait(DEADLINE) == 9
+    assert not sleepers()
 
 
 def test_time_out():

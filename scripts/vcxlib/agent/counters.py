@@ -9,6 +9,8 @@ SENT = ["counters/port_xmit_packets", "hw_counters/sent_pkts"]
 
 def packets_sent() -> int | None:
     """Return None if there is no device to ask."""
-    counts = [int(path.read_text()) for name in SENT for path in
-              Path("/sys/class/infiniband").glob(f"*/ports/*/{name}")]
+    texts = [path.read_text().strip() for name in SENT for path in
+             Path("/sys/class/infiniband").glob(f"*/ports/*/{name}")]
+    # A port that cannot count may say so in words.
+    counts = [int(text) for text in texts if text.isdecimal()]
     return sum(counts) if counts else None

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..common.errors import VcxError, VcxTimeout, note, printable, unknown
 from ..vm import records, registry, state
-from ..vm.agent_link import Link, Sink, native, portable
+from ..vm.agent_link import Link, Silence, Sink, native, portable
 from ..vm.streams import STDERR, STDIN, STDOUT, interject
 from . import foreground
 from .options import current_folder
@@ -22,7 +22,7 @@ from .signals import Forwarder
 # The keeper has deadlines of its own, and we hear when it ends.
 FOR_EVER = threading.TIMEOUT_MAX / 2
 # For each node.  The answer is behind the output, whose reader may be stuck.
-TIME_OUT_DEADLINE = 3 * state.TASKS_DEADLINE
+TIME_OUT_DEADLINE = 2 * state.TASKS_DEADLINE
 
 
 class Remarks:
@@ -85,9 +85,10 @@ def chosen_nodes(options: Namespace, usual: int, count: int) -> Sequence[int]:
 
 def time_out(link: Link, error: VcxTimeout, nodes: int) -> int:
     """Have the keeper say what the command waits for, and end it."""
-    status: int = link.call("time_out", TIME_OUT_DEADLINE * nodes,
-                            complaint=str(error))
-    return status
+    with contextlib.suppress(Silence):
+        return int(link.call("time_out", TIME_OUT_DEADLINE * nodes,
+                             complaint=str(error)))
+    raise error
 
 
 def execute(options: Namespace) -> int:
@@ -118,7 +119,7 @@ def execute(options: Namespace) -> int:
                                    interactive=interactive, label=label,
                                    wants_signals=bool(options.command))
     except VcxTimeout as error:
-        return time_out(link, error, len(hosts))
+        return time_out(link, error, len(nodes))
     verdict: int = link.call("finish", FOR_EVER, status=status)
     forwarder.conclude(status)
     if status and not folder:

@@ -83,8 +83,9 @@ def add_lasting_verbs(verbs: "Verbs", command: Sequence[str]) -> None:
         usage="vcx up [--name NAME] [OPTIONS]",
         description="Start guests and leave them up.  --env, --user, "
         "--timeout, --on and --label are defaults for `vcx exec`.")
-    add_options(verb, timeout=0)
+    add_options(verb, run.USUAL_TIMEOUT)
     cluster.add_cluster_options(verb)
+    # Unless it is given, each exec chooses.
     verb.set_defaults(handler=up, command=command, timeout=None)
 
     summary = "run a command in guests that are up"

@@ -203,14 +203,14 @@ def add_options(parser: Parser, timeout: float) -> None:
         help="default: KVM if it works")
     add("--timeout", metavar="TIME", type=seconds, default=timeout,
         help="for the command, such as 90 or 5m; 0 for none; "
-             "default: %(default)s")
+             f"default: {timeout}")
     add("--env", metavar="KEY=VALUE", type=assignment, action="append",
         default=[], help="set a variable for the command")
     add("--user", metavar="USER[:GROUP]", type=values.account,
         help="run as this user of the host, or this ID, not as root")
     add("--share", metavar="PATH[:ro|:rw]", type=share, action="append",
         default=[], help="show another folder at the same path")
-    add("--name", type=guest_name, help="for `vcx fault` and `vcx show`")
+    add("--name", type=guest_name, help="by which other verbs find it")
     add("--console", metavar="FILE", type=Path, help="save the console here")
     add("--pcap", metavar="FILE", type=Path, help="capture the frames here")
     add("--append", metavar="ARGS", action="append", default=[],

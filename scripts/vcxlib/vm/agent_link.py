@@ -23,6 +23,10 @@ Sink = Callable[[bytes], None]
 CALL_DEADLINE = 300
 
 
+class Silence(VcxError):
+    """A call has not been answered in time."""
+
+
 def nonsense(what: object) -> VcxError:
     return VcxError(f"the guest sent nonsense: {printable(str(what))}")
 
@@ -88,7 +92,7 @@ class Link:
 
     def _await_answer(self, number: int, deadline: float) -> Any:
         if not self.wait(lambda: bool(self._answers[number]), deadline):
-            raise VcxError(f"the guest was silent for {deadline} s")
+            raise Silence(f"the guest was silent for {deadline} s")
         answer = self._answers.pop(number) or {}
         if "error" in answer:
             raise VcxError(answer["error"])

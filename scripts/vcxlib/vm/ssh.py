@@ -35,9 +35,12 @@ class Logins:
         self._admitting = threading.Lock()
         key = guests[0].link.call("make_ssh_key")
         machine = guests[0].machine
+        hosts = [*machine.hosts, *LOOPBACK,
+                 *(str(peer.ip) for segment in machine.segments
+                   for peer in machine.peers_on(segment))]
         self._on_all(lambda guest: guest.link.call(
-            "start_sshd", key=key, env=session_variables(guest, env),
-            hosts=[*machine.hosts, *machine.peers, *LOOPBACK]))
+            "start_sshd", key=key, hosts=hosts,
+            env=session_variables(guest, env)))
         self._give_key("root", 0)
 
     def admit(self, user: pwd.struct_passwd | None) -> None:

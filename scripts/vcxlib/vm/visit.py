@@ -6,11 +6,13 @@ moment, so nothing that other visits need ever waits for it.
 """
 
 import contextlib
+import functools
 import json
 import pwd
 import queue
 import socket
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -60,7 +62,7 @@ class Command:
     """Carries the streams of the caller's command on one node."""
 
     def __init__(self, outbox: Outbox, number: int, guest: Vm,
-                 argv: Sequence[str], ended: Callable[[], None],
+                 argv: Sequence[str], ended: Callable[[int], None],
                  **settings: Any) -> None:
         self._outbox, self._number = outbox, number
         self._window = threading.Semaphore(OUTPUT_WINDOW)
@@ -98,13 +100,11 @@ class Command:
                 self._outbox.put(Kind.STDIN_TAKEN, self._number)
             self.process.close_input()
 
-    def _watch(self, ended: Callable[[], None]) -> None:
+    def _watch(self, ended: Callable[[int], None]) -> None:
         with contextlib.suppress(VcxError):
             status = self.process.wait(None)
             self._outbox.put(Kind.EXIT, self._number, encode(status))
-            # After a failure the visit ends, and the others need not hear.
-            if not status:
-                ended()
+            ended(status)
         self.input.put(b"")
 
 
@@ -117,6 +117,7 @@ class Visit:
         self._barriers = household.guests[0].barriers
         self._commands: dict[int, Command] = {}
         self._on_all_nodes = False
+        self._is_signalled = False
         self._packets_before: int | None = None
         self._stack = contextlib.ExitStack()
         self._methods: dict[str, Callable[..., Any]] = {
@@ -182,15 +183,18 @@ class Visit:
         variables = {native(key): native(value) for key, value in env.items()}
         self._commands[number] = Command(
             self._outbox, number, household.guests[node],
-            list(map(native, argv)), lambda: self._leave_barriers(node),
+            list(map(native, argv)),
+            functools.partial(self._leave_barriers, node),
             cwd=Path(native(cwd)), terminal=terminal, user=account,
             env={EXEC_VARIABLE: self._party, **household.env, **variables})
 
-    def _leave_barriers(self, node: int) -> None:
-        if self._on_all_nodes:
+    def _leave_barriers(self, node: int, status: int) -> None:
+        # After a failure the visit ends, and the others need not hear of it.
+        if self._on_all_nodes and (not status or self._is_signalled):
             self._barriers.end(node, self._party)
 
     def _kill(self, number: int, how: int) -> None:
+        self._is_signalled = True
         self._commands[number].process.kill(how)
 
     def _running(self) -> list[Command]:
@@ -198,15 +202,18 @@ class Visit:
                 if command.process.status is None]
 
     def _abolish(self) -> None:
-        running = self._running()
-        for command in running:
+        """Only a command that has ended by itself may leave jobs behind."""
+        doomed = (list(self._commands.values()) if self._is_signalled
+                  else self._running())
+        self._is_signalled = False
+        for command in doomed:
             command.process.abolish()
-        if running or any(command.process.status
-                          for command in self._commands.values()):
+        if doomed:
             for guest in self._household.guests:
                 self._barriers.end(guest.machine.node, self._party)
-        for command in running:
-            command.watcher.join(DEATH_DEADLINE)
+        deadline = time.monotonic() + DEATH_DEADLINE
+        for command in doomed:
+            command.watcher.join(deadline - time.monotonic())
 
     def _finish(self, status: int) -> int:
         self._abolish()
