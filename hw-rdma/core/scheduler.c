@@ -99,7 +99,7 @@ void vcx_leave(VcxAdapter *adapter)
     VcxScheduler *scheduler = &adapter->scheduler;
     VcxFunction *fn;
 
-    if (runstate_is_running()) {
+    if (scheduler->used_lanes && runstate_is_running()) {
         /* So that a netdev can wake its peer once for all the frames. */
         defer_call_begin();
         run_slice(adapter);

@@ -21,7 +21,9 @@
 typedef struct Burst {
     VcxQp *qp;
     VcxQp *peer;
-    const VcxRequest *request;
+    /* Of the whole message. */
+    VcxSegment source;
+    VcxSegment target;
     uint64_t offset;
     uint32_t length;
 
@@ -53,18 +55,9 @@ static bool are_connected(const VcxQp *qp, const VcxQp *peer)
            vcx_gid_is_ipv4(peer->connection.path.gid);
 }
 
-static bool is_plain_write(const VcxRequest *request)
+static bool has_nothing_in_flight(const VcxRequester *requester)
 {
-    return request->message.traits == VCX_PKT_WRITE &&
-           request->sgl.count == 1 && !request->sgl.segments->data;
-}
-
-static bool has_nothing_in_flight(const VcxQp *qp, const VcxRequest *request)
-{
-    const VcxRequester *requester = &qp->requester;
-
-    return request == QTAILQ_FIRST(&requester->requests) &&
-           requester->unacked_psn == requester->unsent_psn &&
+    return requester->unacked_psn == requester->unsent_psn &&
            requester->next_psn == requester->unsent_psn;
 }
 
@@ -79,10 +72,23 @@ static bool is_at_ease(const VcxQp *peer)
            conn->page_fault.state == VCX_PAGE_FAULT_NONE;
 }
 
+/* Returns NULL unless the peer would take a WRITE, and answer it, at once. */
+static VcxQp *find_ready_peer(VcxQp *qp)
+{
+    VcxFunction *fn = qp->obj.fn;
+    VcxQp *peer;
+
+    if (fn->adapter->observer || !fn->vport->roce_enabled ||
+        !has_nothing_in_flight(&qp->requester)) {
+        return NULL;
+    }
+    peer = vcx_find(fn, VCX_KIND_QP, qp->connection.remote_qpn);
+    return peer && are_connected(qp, peer) && is_at_ease(peer) ? peer : NULL;
+}
+
 static bool is_expected(const Burst *burst)
 {
     const VcxConnection *conn = &burst->peer->connection;
-    const VcxPacket *message = &burst->request->message;
 
     if (vcx_psn_on_wire(conn->expected_psn - burst->qp->requester.next_psn)) {
         return false;
@@ -90,9 +96,9 @@ static bool is_expected(const Burst *burst)
     return !burst->offset ? !conn->receiving :
            conn->receiving == VCX_PKT_WRITE &&
            conn->received == burst->offset &&
-           conn->target.key == message->key &&
-           conn->target.addr == message->address &&
-           conn->target.length == message->total_length;
+           conn->target.key == burst->target.key &&
+           conn->target.addr == burst->target.addr &&
+           conn->target.length == burst->target.length;
 }
 
 /* Returns whether the frames would pass unseen. */
@@ -115,19 +121,18 @@ static bool measure_frames(Burst *burst)
 /* Returns how many bytes it has placed, in whole packets. */
 static uint32_t place(const Burst *burst)
 {
-    const VcxPacket *message = &burst->request->message;
-    const VcxSegment *source = burst->request->sgl.segments;
     VcxFunction *fn = burst->qp->obj.fn;
     QEMU_UNINITIALIZED VcxCursor from;
     QEMU_UNINITIALIZED VcxCursor to;
     uint32_t done = 0;
 
     if (!vcx_cursor_open(&from, fn, &burst->qp->domain,
-                         VCX_MKEY_ACCESS_LOCAL_READ, source->key,
-                         source->addr + burst->offset, burst->length, NULL) ||
+                         VCX_MKEY_ACCESS_LOCAL_READ, burst->source.key,
+                         burst->source.addr + burst->offset, burst->length,
+                         NULL) ||
         !vcx_cursor_open(&to, fn, &burst->peer->domain,
-                         VCX_MKEY_ACCESS_REMOTE_WRITE, message->key,
-                         message->address + burst->offset, burst->length,
+                         VCX_MKEY_ACCESS_REMOTE_WRITE, burst->target.key,
+                         burst->target.addr + burst->offset, burst->length,
                          NULL)) {
         return 0;
     }
@@ -153,16 +158,13 @@ static void count_traffic(const Burst *burst, unsigned packets)
 
 static void move_responder(const Burst *burst, unsigned packets)
 {
-    const VcxPacket *message = &burst->request->message;
     VcxConnection *conn = &burst->peer->connection;
 
-    conn->target = (VcxSegment) {
-        message->total_length, message->key, message->address
-    };
+    conn->target = burst->target;
     conn->received = burst->offset + burst->length;
     conn->expected_psn += packets;
     conn->receiving = VCX_PKT_WRITE;
-    if (conn->received == message->total_length) {
+    if (conn->received == burst->target.length) {
         conn->receiving = 0;
         conn->msn++;
         vcx_qp_count(burst->peer, VCX_COUNTER(rx_write_requests));
@@ -177,35 +179,119 @@ static void move_requester(VcxRequester *requester, unsigned packets)
     requester->unacked_psn = requester->next_psn;
 }
 
-bool QEMU_FLATTEN vcx_direct_write(VcxQp *qp, const VcxRequest *request)
+static bool try_to_place(Burst *burst)
 {
-    VcxFunction *fn = qp->obj.fn;
-    Burst burst = { .qp = qp, .request = request };
-    unsigned packets;
-
-    if (fn->adapter->observer || !fn->vport->roce_enabled ||
-        !is_plain_write(request) || !has_nothing_in_flight(qp, request)) {
+    if (!is_expected(burst) || !measure_frames(burst)) {
         return false;
     }
-    burst.peer = vcx_find(fn, VCX_KIND_QP, qp->connection.remote_qpn);
+    burst->length = place(burst);
+    return burst->length;
+}
+
+static void account_for(const Burst *burst)
+{
+    VcxQp *qp = burst->qp;
+    unsigned packets = vcx_qp_packets(qp, burst->length);
+
+    trace_vcx_direct_write(qp->obj.number, burst->peer->obj.number,
+                           vcx_psn_on_wire(qp->requester.next_psn),
+                           burst->length);
+    count_traffic(burst, packets);
+    move_responder(burst, packets);
+    move_requester(&qp->requester, packets);
+}
+
+bool vcx_direct_write(VcxQp *qp, const VcxRequest *request)
+{
+    const VcxPacket *message = &request->message;
+    Burst burst = { .qp = qp };
+
+    if (message->traits != VCX_PKT_WRITE || request->sgl.count != 1 ||
+        request->segments->data ||
+        request != QTAILQ_FIRST(&qp->requester.requests)) {
+        return false;
+    }
+    burst.peer = find_ready_peer(qp);
+    burst.source = request->segments[0];
+    burst.target = (VcxSegment) {
+        message->total_length, message->key, message->address
+    };
     burst.offset = (qp->requester.next_psn - request->psn) * qp->mtu;
     burst.length = MIN(request->sgl.length - burst.offset, BURST_BYTES);
-    if (!burst.peer || !are_connected(qp, burst.peer) ||
-        !is_at_ease(burst.peer) || !is_expected(&burst) ||
-        !measure_frames(&burst)) {
+    if (!burst.peer || !try_to_place(&burst)) {
         return false;
     }
-    burst.length = place(&burst);
-    if (!burst.length) {
+    account_for(&burst);
+    return true;
+}
+
+typedef struct QEMU_PACKED PlainWrite {
+    VcxControlSeg control;
+    VcxRemoteSeg remote;
+    VcxDataSeg data;
+} PlainWrite;
+
+/* A count of 0, and that of inline data, are too long for this. */
+static bool decode_short_write(const VcxSendWqe *wqe, Burst *burst)
+{
+    const PlainWrite *write = (const PlainWrite *)wqe->bytes;
+    const VcxQp *qp = burst->qp;
+    uint32_t length = be32_to_cpu(write->data.byte_count);
+
+    burst->length = length;
+    burst->source = (VcxSegment) {
+        length, be32_to_cpu(write->data.key), be64_to_cpu(write->data.address)
+    };
+    burst->target = (VcxSegment) {
+        length, be32_to_cpu(write->remote.key),
+        be64_to_cpu(write->remote.address)
+    };
+    return wqe->control.opcode == VCX_WQE_WRITE &&
+           wqe->size == sizeof(*write) && length && length <= qp->mtu &&
+           length <= qp->transport->longest_message(qp);
+}
+
+static bool is_idle(const VcxQp *qp)
+{
+    const VcxRequester *requester = &qp->requester;
+
+    return qp->state == MLX5_QPC_STATE_RTS && !requester->request_count &&
+           !requester->paused &&
+           !vcx_page_fault_is_open(&requester->page_fault);
+}
+
+/* Flattened, since the calls would cost the message more than the work. */
+bool QEMU_FLATTEN vcx_direct_doorbell(VcxQp *qp)
+{
+    VcxAdapter *adapter = qp->obj.fn->adapter;
+    VcxSendQueue sq = qp->sq;
+    QEMU_UNINITIALIZED VcxSendWqe wqe;
+    QEMU_UNINITIALIZED Burst burst;
+
+    if ((uint16_t)(sq.posted - sq.fetched) != 1 || !is_idle(qp) ||
+        adapter->faults.armed) {
+        return false;
+    }
+    burst.qp = qp;
+    burst.offset = 0;
+    burst.peer = find_ready_peer(qp);
+    if (!burst.peer || !vcx_slice_has_room(adapter) ||
+        !vcx_sq_read(&sq, qp->obj.number, &wqe, NULL) ||
+        !decode_short_write(&wqe, &burst) || !try_to_place(&burst)) {
         return false;
     }
 
-    trace_vcx_direct_write(qp->obj.number, burst.peer->obj.number,
-                           vcx_psn_on_wire(qp->requester.next_psn),
-                           burst.length);
-    packets = vcx_qp_packets(qp, burst.length);
-    count_traffic(&burst, packets);
-    move_responder(&burst, packets);
-    move_requester(&qp->requester, packets);
+    qp->sq.fetched = sq.fetched;
+    trace_vcx_send_wqe(qp->obj.number, wqe.counter, VCX_WQE_WRITE, wqe.size);
+    account_for(&burst);
+    if (FIELD_EX8(wqe.control.flags, VCX_CONTROL, SIGNALED)) {
+        vcx_qp_complete(qp, qp->send_cq, &(VcxCompletion) {
+            .opcode = VCX_CQE_SENT,
+            .user_index = QPC_GET(qp, user_index),
+            .byte_count = burst.length,
+            .wqe_counter = wqe.counter,
+            .wqe_opcode = VCX_WQE_WRITE,
+        }, NULL);
+    }
     return true;
 }

@@ -257,7 +257,9 @@ void vcx_qp_doorbell(VcxQp *qp)
                         "send", qp->obj.number);
     } else if (vcx_sq_refresh(qp->obj.fn, &qp->sq, &err)) {
         VCX_OBSERVE(qp->obj.fn, doorbell, qp);
-        vcx_schedule(&qp->requester.work);
+        if (!vcx_direct_doorbell(qp)) {
+            vcx_schedule(&qp->requester.work);
+        }
     } else {
         vcx_qp_log(qp, "doorbell", err);
         error_free(err);

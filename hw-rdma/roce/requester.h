@@ -62,6 +62,12 @@ bool vcx_requester_step(VcxWork *work);
  */
 bool vcx_direct_write(VcxQp *qp, const VcxRequest *request);
 
+/*
+ * Carries out and completes the one WQE that an idle QP has been given, if it
+ * is such a WRITE of one packet.  That takes neither a request nor a turn.
+ */
+bool vcx_direct_doorbell(VcxQp *qp);
+
 /* completer.c */
 void vcx_completer_receive(VcxQp *qp, const VcxPacket *packet);
 
