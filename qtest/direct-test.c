@@ -8,7 +8,7 @@
 #include "driver/wire.h"
 
 #define REGION_SIZE (200 * KiB)
-#define ROUNDS      60
+#define ROUNDS      90
 
 /* Consumes the log. */
 static unsigned count_traced(Adapter *a, const char *event)
@@ -29,13 +29,15 @@ typedef struct Trial {
 
 static Trial draw_trial(void)
 {
-    uint32_t longest = g_test_rand_bit() ? REGION_SIZE : 3 * QP_MTU;
+    static const uint32_t sizes[] = { 64, 3 * QP_MTU, REGION_SIZE };
+    uint32_t longest = sizes[g_test_rand_int_range(0, ARRAY_SIZE(sizes))];
 
     return (Trial) {
         .options = {
             .gid = g_test_rand_int_range(0, GID_COUNT),
             .mtu = g_test_rand_int_range(MLX5_QPC_MTU_256_BYTES,
                                          MLX5_QPC_MTU_1K_BYTES + 1),
+            .log_message = g_test_rand_int_range(0, 8) ? 0 : 5,
             .denied = g_test_rand_int_range(0, 8) ? 0 : REMOTE_WRITE,
         },
         .source_rights = g_test_rand_int_range(0, 8) ? ALL_RIGHTS : 0,
@@ -81,6 +83,13 @@ static void describe_memory(GString *outcome, const Region *region)
     g_string_append_printf(outcome, "memory %s ", sum);
 }
 
+static void describe_cqe(GString *outcome, const VcxCqe *cqe)
+{
+    g_string_append_printf(outcome, "cqe %x %x %x %x ", cqe->user_index,
+                           cqe->byte_count, cqe->wqe_counter,
+                           be32_to_cpu(cqe->opcode_qpn) & ~VCX_MASK_24);
+}
+
 static uint32_t key_for(Adapter *a, const Region *region, unsigned rights)
 {
     mkey_begin(a, VCX_MKEY_MODE_KLM, rights, region->start, region->length, 4);
@@ -113,6 +122,7 @@ static char *try_write(Verbs *v, const Trial *trial, Region source,
                            COUNTER(v, rx_write_requests) - writes);
     /* How much is sent after a refused packet depends on the turns. */
     if (qp_state(&pair.near) == MLX5_QPC_STATE_RTS) {
+        describe_cqe(outcome, &cqe);
         g_string_append_printf(outcome, "octets %" PRId64,
                                octets_but_for_acks(a, trial->options.gid) -
                                octets);
@@ -163,6 +173,34 @@ static void test_key_that_is_gone(Adapter *a)
     expect_log(a, "does not exist");
 }
 
+static void test_page_that_is_replaced(Adapter *a)
+{
+    Verbs v = verbs_open(a);
+    Pair pair = pair_new(&v, (QpOptions) { });
+    Region source = region_new(a, 8, ALL_RIGHTS);
+    uint64_t pages[] = { guest_zalloc(a, 8), guest_zalloc(a, 8) };
+    uint64_t data;
+    uint32_t key;
+
+    mkey_begin(a, VCX_MKEY_MODE_MTT, ALL_RIGHTS, 0, VCX_PAGE_SIZE, 4);
+    IFC_SET(mkc, CMD_ADDR(a, create_mkey, memory_key_mkey_entry),
+            log_page_size, VCX_PAGE_SHIFT);
+    key = mkey_finish(a);
+    pages_read(&source.pages, 0, &data, sizeof(data));
+
+    for (size_t i = 0; i < ARRAY_SIZE(pages); i++) {
+        uint64_t list[VCX_WQE_BLOCK / sizeof(uint64_t)] = {
+            cpu_to_be64(pages[i] | VCX_MTT_READ | VCX_MTT_WRITE),
+        };
+
+        sq_post(&pair.near.sq, umr_loading(key, 0, list));
+        cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
+        post_rdma(&pair.near, VCX_WQE_WRITE, &source, key, 0, sizeof(data));
+        cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
+        g_assert_cmphex(qtest_readq(a->qts, pages[i]), ==, le64_to_cpu(data));
+    }
+}
+
 /* The peer's ACK would go astray, so the WRITE must not complete. */
 static void test_one_way_connection(Adapter *a)
 {
@@ -210,6 +248,7 @@ int main(int argc, char **argv)
     init_tests(&argc, &argv);
     add_adapter_test("direct/same-outcome", test_same_outcome, NULL);
     add_adapter_test("direct/key-that-is-gone", test_key_that_is_gone, NULL);
+    add_adapter_test("direct/page-replaced", test_page_that_is_replaced, NULL);
     add_adapter_test("direct/one-way", test_one_way_connection, NULL);
     add_adapter_test("direct/counts", test_counts, NULL);
     return g_test_run();

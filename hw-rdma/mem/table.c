@@ -94,6 +94,7 @@ static void write_run(VcxFunction *fn, VcxTable *table, uint64_t offset,
 bool vcx_table_write(VcxFunction *fn, VcxTable *table, uint64_t offset,
                      const void *data, size_t len, Error **errp)
 {
+    table->recent_end = 0;
     if (!len) {
         return true;
     }
@@ -149,7 +150,7 @@ void vcx_table_destroy(VcxFunction *fn, VcxTable *table)
         g_free(table->chunks[i]);
     }
     g_clear_pointer(&table->chunks, g_free);
-    table->chunk_count = 0;
+    table->chunk_count = table->recent_end = 0;
 }
 
 /*

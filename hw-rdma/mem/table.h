@@ -22,6 +22,9 @@ typedef struct VcxTable {
     uint8_t blank[VCX_OCTOWORD];
     uint8_t **chunks;
     size_t chunk_count;
+    /* The word that was read last, and where it ends; or else 0. */
+    uint64_t recent;
+    uint64_t recent_end;
 } VcxTable;
 
 /*
@@ -40,6 +43,16 @@ static inline const void *vcx_table_entry(const VcxTable *table,
     return offset < table->size && index < table->chunk_count &&
            table->chunks[index] ?
            table->chunks[index] + offset % VCX_TABLE_CHUNK : table->blank;
+}
+
+/* The same for 64 bits.  Short messages tend to want the same page again. */
+static inline uint64_t vcx_table_word(VcxTable *table, uint64_t offset)
+{
+    if (table->recent_end != offset + sizeof(uint64_t)) {
+        table->recent = ldq_be_p(vcx_table_entry(table, offset));
+        table->recent_end = offset + sizeof(uint64_t);
+    }
+    return table->recent;
 }
 
 /* Returns the offset from which on nothing was ever written. */

@@ -91,9 +91,9 @@ static bool check_range(const VcxMkey *mkey, const Access *access, Error **errp)
     return false;
 }
 
-/* Returns the entry for the access's first page, and keeps it to that page. */
-static const void *page_entry(const VcxMkey *mkey, Access *access,
-                              size_t entry_size, Error **errp)
+/* Finds the entry for the access's first page, and keeps it to that page. */
+static bool find_page(const VcxMkey *mkey, Access *access, size_t entry_size,
+                      uint64_t *offset, Error **errp)
 {
     unsigned shift = mkey->terms.page_shift;
     uint64_t index = (access->addr >> shift) - (mkey->terms.start >> shift);
@@ -101,24 +101,24 @@ static const void *page_entry(const VcxMkey *mkey, Access *access,
     if (index >= mkey->table.size / entry_size) {
         error_setg(errp, "the table of key 0x%x does not reach 0x%" PRIx64,
                    access->key, access->addr);
-        return NULL;
+        return false;
     }
     access->addr &= BIT_ULL(shift) - 1;
     access->length = MIN(access->length, BIT_ULL(shift) - access->addr);
-    return vcx_table_entry(&mkey->table, index * entry_size);
+    *offset = index * entry_size;
+    return true;
 }
 
-static bool follow_mtt(const VcxMkey *mkey, Access *access, Error **errp)
+static bool follow_mtt(VcxMkey *mkey, Access *access, Error **errp)
 {
     uint64_t addr = access->addr;
-    const void *slot = page_entry(mkey, access, sizeof(uint64_t), errp);
     bool write = is_write(access->right);
-    uint64_t entry;
+    uint64_t offset, entry;
 
-    if (!slot) {
+    if (!find_page(mkey, access, sizeof(entry), &offset, errp)) {
         return false;
     }
-    entry = ldq_be_p(slot);
+    entry = vcx_table_word(&mkey->table, offset);
     if (!(entry & (write ? VCX_MTT_WRITE : VCX_MTT_READ))) {
         *access->denial = VCX_DENIAL_ABSENT;
         error_setg(errp, "key 0x%x has no %s page at 0x%" PRIx64, access->key,
@@ -148,6 +148,14 @@ static GArray *piece_ends(VcxMkey *mkey)
         vcx_charge(mkey->obj.fn->adapter, count * sizeof(VcxKlm));
     }
     return mkey->piece_ends;
+}
+
+static const VcxKlm *page_entry(VcxMkey *mkey, Access *access, Error **errp)
+{
+    uint64_t offset;
+
+    return find_page(mkey, access, sizeof(VcxKlm), &offset, errp) ?
+           vcx_table_entry(&mkey->table, offset) : NULL;
 }
 
 /* Like page_entry(), for pieces of any size. */
@@ -182,7 +190,7 @@ static bool follow_indirect(VcxMkey *mkey, Access *access, Error **errp)
 {
     uint64_t addr = access->addr;
     const VcxKlm *entry = mkey->mode == VCX_MKEY_MODE_KSM ?
-                          page_entry(mkey, access, sizeof(*entry), errp) :
+                          page_entry(mkey, access, errp) :
                           piece_entry(mkey, access, errp);
 
     if (!entry) {

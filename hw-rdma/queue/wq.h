@@ -63,7 +63,7 @@ static inline bool vcx_sq_is_empty(const VcxSendQueue *sq)
 bool vcx_sq_fetch(VcxFunction *fn, VcxSendQueue *sq, uint32_t number,
                   VcxSendWqe *wqe, Error **errp);
 
-/* The same on a copy of the queue, to look ahead.  It leaves no trace. */
+/* The same without a trace event, to look ahead.  Only sq->fetched moves. */
 bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
                  Error **errp);
 void vcx_sq_reset(VcxSendQueue *sq);

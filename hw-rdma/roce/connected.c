@@ -26,12 +26,6 @@ static void address_srq(VcxQp *qp, VcxRequest *request, size_t *at)
     request->message.xrc_srq = be32_to_cpu(seg->srqn) & VCX_MASK_24;
 }
 
-static uint64_t longest_message(const VcxQp *qp)
-{
-    return MIN(BIT_ULL(QPC_GET(qp, log_msg_max)),
-               qp->obj.fn->settings->quotas.message);
-}
-
 static bool check_destination(const VcxQp *qp, const VcxPacket *packet,
                               Error **errp)
 {
@@ -115,7 +109,7 @@ const VcxTransport vcx_rc_transport = {
     .pages_requests = true,
     .scatters_to_cqe = true,
     .address = address_peer,
-    .longest_message = longest_message,
+    .longest_message = vcx_qp_longest_message,
     .admit = admit_peer,
     .receive = receive_from_peer,
     .sequence = vcx_sequence_reliably,
@@ -130,7 +124,7 @@ const VcxTransport vcx_uc_transport = {
     .survives_send_errors = true,
     .scatters_to_cqe = true,
     .address = address_peer,
-    .longest_message = longest_message,
+    .longest_message = vcx_qp_longest_message,
     .admit = admit_peer,
     .receive = receive_from_peer,
     .sequence = vcx_sequence_unreliably,
@@ -145,7 +139,7 @@ const VcxTransport vcx_xrc_transport = {
     .is_reliable = true,
     .pages_requests = true,
     .address = address_srq,
-    .longest_message = longest_message,
+    .longest_message = vcx_qp_longest_message,
     .admit = admit_peer,
     .receive = receive_from_peer,
     .sequence = vcx_sequence_reliably,

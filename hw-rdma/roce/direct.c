@@ -248,7 +248,7 @@ static bool decode_short_write(const VcxSendWqe *wqe, Burst *burst)
     };
     return wqe->control.opcode == VCX_WQE_WRITE &&
            wqe->size == sizeof(*write) && length && length <= qp->mtu &&
-           length <= qp->transport->longest_message(qp);
+           length <= vcx_qp_longest_message(qp);
 }
 
 static bool is_idle(const VcxQp *qp)
@@ -264,24 +264,26 @@ static bool is_idle(const VcxQp *qp)
 bool QEMU_FLATTEN vcx_direct_doorbell(VcxQp *qp)
 {
     VcxAdapter *adapter = qp->obj.fn->adapter;
-    VcxSendQueue sq = qp->sq;
+    VcxSendQueue *sq = &qp->sq;
     QEMU_UNINITIALIZED VcxSendWqe wqe;
     QEMU_UNINITIALIZED Burst burst;
 
-    if ((uint16_t)(sq.posted - sq.fetched) != 1 || !is_idle(qp) ||
+    if ((uint16_t)(sq->posted - sq->fetched) != 1 || !is_idle(qp) ||
         adapter->faults.armed) {
         return false;
     }
     burst.qp = qp;
     burst.offset = 0;
     burst.peer = find_ready_peer(qp);
-    if (!burst.peer || !vcx_slice_has_room(adapter) ||
-        !vcx_sq_read(&sq, qp->obj.number, &wqe, NULL) ||
+    if (!burst.peer || !vcx_slice_has_room(adapter)) {
+        return false;
+    }
+    if (!vcx_sq_read(sq, qp->obj.number, &wqe, NULL) ||
         !decode_short_write(&wqe, &burst) || !try_to_place(&burst)) {
+        sq->fetched = wqe.counter;
         return false;
     }
 
-    qp->sq.fetched = sq.fetched;
     trace_vcx_send_wqe(qp->obj.number, wqe.counter, VCX_WQE_WRITE, wqe.size);
     account_for(&burst);
     if (FIELD_EX8(wqe.control.flags, VCX_CONTROL, SIGNALED)) {

@@ -77,9 +77,16 @@ static inline bool vcx_fits_in_cqe(const VcxCq *cq, uint64_t len, bool asked,
            len <= (asked_for_more ? vcx_cq_room(cq) : VCX_CQE_ROOM_WITHIN);
 }
 
+/* Of a connected QP. */
+static inline uint64_t vcx_qp_longest_message(const VcxQp *qp)
+{
+    return MIN(BIT_ULL(QPC_GET(qp, log_msg_max)),
+               qp->obj.fn->settings->quotas.message);
+}
+
 static inline uint64_t vcx_qp_packets(const VcxQp *qp, uint64_t length)
 {
-    return MAX(DIV_ROUND_UP(length, qp->mtu), 1);
+    return length <= qp->mtu ? 1 : DIV_ROUND_UP(length, qp->mtu);
 }
 
 static inline void vcx_qp_count(VcxQp *qp, IfcField counter)
