@@ -153,6 +153,8 @@ def test_bad_verb(arguments, words):
     ("--device firmware-timing=slow", ["slow", "card"]),
     ("--sweep cmd=MAKE_KEY", ["--sweep", "MAKE_KEY", "CREATE_MKEY"]),
     ("--sweep cmd=any,count=1", ["'count'"]),
+    ("--sweep-json file", ["need --sweep"]),
+    ("--sweep cmd=any --sweep-junit absent/file", ["absent/file"]),
     ("--sweep link", ["link", "cmd"]),
     ("--sweep cmd=any --nodes 2", ["single node"]),
     ("--sweep cmd=any --ssh", ["--sweep", "--ssh"]),

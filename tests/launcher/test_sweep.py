@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`vcx run --sweep`."""
 
-from support.command import vcx
+import json
+from xml.etree import ElementTree
+
+from support.command import complaint, vcx
 from vcxlib.cli.sweep import plan
 
 # Behaves in a different way for each CQ that it cannot have.
@@ -12,6 +15,7 @@ loopback-write || { ethtool -X $VCX_NETDEV context new; exit 3; }
 loopback-write || sleep 1000
 loopback-write || echo 'WARNING: CPU: 0 PID: 1 at made/up.c:1' > /dev/kmsg
 """
+REPORTS = ["--sweep-json", "sweep.json", "--sweep-junit", "sweep.xml"]
 
 
 def test_plan_shortens_long_runs_only():
@@ -25,7 +29,8 @@ def test_plan_shortens_long_runs_only():
 
 def test_each_outcome(tmp_path):
     done = vcx("run", "--mkey-cache", "cold", "--timeout", "15", "--console",
-               "console", "--sweep", "cmd=create_cq", "--", "sh", "-c", SCRIPT)
+               "console", "--sweep", "cmd=create_cq", *REPORTS,
+               "--", "sh", "-c", SCRIPT)
 
     assert done.returncode == 1, done.stderr
     assert [line.split(maxsplit=5)
@@ -41,3 +46,23 @@ def test_each_outcome(tmp_path):
     assert boots[0] == boots[1] == boots[2] != boots[3]
     assert "sleep" in (tmp_path / "console.state").read_text()
     assert "made/up.c" in (tmp_path / "console.1").read_text()
+
+    report = json.loads((tmp_path / "sweep.json").read_text())
+    assert (report["version"], report["error"]) == (1, None)
+    assert [(each["status"], each["left_behind"], each["failure"])
+            for each in report["passes"]] == [
+        (3, {"RQT": 1}, "left-behind"), (None, None, "hang"),
+        (0, None, "splat")]
+    suite, = ElementTree.parse("sweep.xml").getroot()
+    assert (suite.get("tests"), suite.get("failures")) == ("3", "3")
+    assert [case.get("name") for case in suite] == [
+        each["rule"] for each in report["passes"]]
+    assert "made/up.c" in suite[2].find("failure").get("message")
+
+
+def test_sweep_that_cannot_start_is_no_success_in_its_files(tmp_path):
+    complaint(vcx("run", "--sweep", "cmd=<\1&", *REPORTS, "--", "true"))
+    assert "<" in json.loads((tmp_path / "sweep.json").read_text())["error"]
+    suite, = ElementTree.parse("sweep.xml").getroot()
+    assert suite.get("errors") == "1"
+    assert "<\\x01&" in suite.find("*/error").get("message")

@@ -21,7 +21,7 @@ from ..common.parser import Parser, dispatch
 from ..realhost import verbs as realhost
 from ..vm import libvirt, registry
 from ..vm.qmp import Qmp
-from . import cluster, run, suites
+from . import cluster, run, suites, sweep
 from .doctor import doctor
 from .down import down, ps
 from .execute import execute
@@ -126,9 +126,7 @@ def make_parser(command: Sequence[str]) -> Parser:
         cluster.add_cluster_options(verb)
         verb.set_defaults(handler=handler, command=command)
         if name == "run":
-            verb.add_argument(
-                "--sweep", metavar="RULE", help="run the command again for "
-                "each event that matches, failing that one")
+            sweep.add_options(verb)
 
     add_lasting_verbs(verbs, command)
 

@@ -91,6 +91,8 @@ def run(options: Namespace) -> int:
         if options.ssh or options.label or options.on:
             raise VcxError("--sweep goes with none of --ssh, --label and --on")
         return sweep.run(options)
+    if options.sweep_json or options.sweep_junit:
+        raise VcxError("--sweep-json and --sweep-junit need --sweep RULE")
     return execute(options, options.command, interactive=False)
 
 

@@ -7,25 +7,27 @@ every pass the same cache, and shows which objects nobody has destroyed.
 
 import collections
 import contextlib
-import dataclasses
 import itertools
+import time
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from ..common.errors import (LONGEST_QUOTE, VcxError, VcxTimeout, note,
                              printable, unknown)
-from ..common.tables import Row, table, yes_or_no
-from ..vm import hazards, qemu, streams
+from ..common.parser import Parser
+from ..common.tables import Row
+from ..vm import hazards, hostfiles, qemu, streams
 from ..vm.agent_link import Process
 from ..vm.guest import Vm
 from ..vm.machine import Machine, node_file
 from ..vm.session import assign_rules, build_for, session
 from .options import current_folder, machines_from
+from .outcome import Outcome, Pass
 from .signals import Forwarder, Signalled
 
 TARGETS = ["cmd", "umr", "wqe", "packet", "cq", "page"]
 SCHEDULE_WORDS = ["after", "count", "every", "probability"]
-HEADING = ["RULE", "FIRED", "STATUS", "HANG", "SPLAT", "LEFT_BEHIND"]
 NEVER = 2**64 - 1
 # Of a longer run, only the first, second and last are tried.
 LONGEST_FULL_RUN = 16
@@ -39,24 +41,14 @@ test -d "$1" -a $# -ge $VCX_ADAPTERS || modprobe -r mlx5_core
 """
 
 
-@dataclasses.dataclass
-class Pass:
-    rule: str
-    status: int | None = None
-    matched: int = 0
-    fired: bool = False
-    hang: bool = False
-    splat: bool = False
-    # Unknown after a hang or splat.
-    left: dict[str, int] | None = None
-    matches: list[Row] = dataclasses.field(default_factory=list)
-
-    def cells(self) -> list[str]:
-        status = "-" if self.status is None else str(self.status)
-        left = "?" if self.left is None else ", ".join(
-            f"{kind}: {count}" for kind, count in self.left.items())
-        return [self.rule, yes_or_no(self.fired), status, yes_or_no(self.hang),
-                yes_or_no(self.splat), left or "-"]
+def add_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--sweep", metavar="RULE", help="run the command again for each event "
+        "that matches, failing that one")
+    add("--sweep-json", metavar="FILE", type=Path,
+        help="write the sweep's results here, as JSON")
+    add("--sweep-junit", metavar="FILE", type=Path,
+        help="write the sweep's results here, as JUnit XML")
 
 
 def plan(rule: str, runs: Sequence[Row], names: Mapping[int, str]
@@ -91,6 +83,7 @@ class Bench:
 
     def try_out(self, attempt: Pass) -> None:
         """Fill in what happens.  After an error the guest is of no use."""
+        began = time.monotonic()
         try:
             self._run_command(attempt)
             if not self._guest.console.splat:
@@ -100,6 +93,8 @@ class Bench:
             attempt.splat = bool(self._guest.console.splat)
             attempt.hang = isinstance(error, VcxTimeout) or not attempt.splat
             raise
+        finally:
+            attempt.seconds = time.monotonic() - began
         if splat := self._guest.console.splat:
             attempt.splat = True
             raise VcxError(splat)
@@ -197,7 +192,7 @@ def count_events(bench: Bench, guest: Vm, rule: str) -> list[str]:
                        "without a fault")
     if attempt.left:
         raise VcxError("even without a fault these are left behind: "
-                       + attempt.cells()[-1])
+                       + attempt.left_in_words())
     rule = attempt.rule.removesuffix(f",after={NEVER}")
     rules = list(plan(rule, attempt.matches, {
         row["opcode"]: row["name"] for row in guest.adapter.query("commands")
@@ -212,9 +207,9 @@ def count_events(bench: Bench, guest: Vm, rule: str) -> list[str]:
     return rules
 
 
-def passes(options: Namespace, report: hazards.Report) -> Iterator[Pass]:
+def passes(machines: Sequence[Machine], options: Namespace,
+           report: hazards.Report) -> Iterator[Pass]:
     """Yield each pass when it is over, booting anew only when it must."""
-    machines = machines_from(options)
     check(machines, options)
     pending: collections.deque[str] | None = None
     for boot in itertools.count():
@@ -237,21 +232,47 @@ def passes(options: Namespace, report: hazards.Report) -> Iterator[Pass]:
             if not attempt:
                 raise
             note(f"{attempt.rule}: {error}")
+            attempt.message = str(error)
             yield attempt
         if not pending:
             return
 
 
+def write(text: str, path: Path, machine: Machine) -> None:
+    try:
+        with open(hostfiles.create(path, machine.exposed), "w") as file:
+            print(text, file=file)
+    except OSError as error:
+        raise hostfiles.cannot_write(path, error) from None
+
+
+def write_files(outcome: Outcome, options: Namespace, machine: Machine,
+                is_final: bool) -> None:
+    for path, text in ((options.sweep_json, outcome.as_json()),
+                       (options.sweep_junit, outcome.as_junit())):
+        # A pipe or a terminal cannot take back what it was given.
+        if path and (is_final or path.is_file() or not path.exists()):
+            write(text, path, machine)
+
+
 def run(options: Namespace) -> int:
-    done: list[Pass] = []
-    report = hazards.Report()
+    machines, report = machines_from(options), hazards.Report()
+    outcome = Outcome(options.sweep, options.command, options.allow_splat)
+    # A bad path fails now, and a killed sweep leaves no earlier one's files.
+    write_files(outcome, options, machines[0], is_final=False)
     try:
         # One by one, so that an interruption does not cost the results.
-        for attempt in passes(options, report):
-            done.append(attempt)
+        for attempt in passes(machines, options, report):
+            outcome.passes.append(attempt)
+        outcome.error = None
+    except VcxError as error:
+        outcome.error = str(error)
+        raise
     finally:
-        if done:
-            print(table(HEADING, [each.cells() for each in done]), flush=True)
-    return report.status(int(any(
-        attempt.hang or attempt.left
-        or (attempt.splat and not options.allow_splat) for attempt in done)))
+        outcome.hazards = bool(report.status(0))
+        try:
+            write_files(outcome, options, machines[0], is_final=True)
+        finally:
+            if outcome.passes:
+                print(outcome.as_table(), flush=True)
+    return report.status(int(outcome.has_failures()))
