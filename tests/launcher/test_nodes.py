@@ -13,6 +13,7 @@ from vcxlib.vm.parallel import as_finished
 # Each node writes half a line, and the rest once the other has too.
 SCRIPT = """
 printf "node $VCX_NODE of $VCX_PEERS reads '$(cat)' "
+sh -c 'ulimit -c unlimited; kill -SEGV $$' 2>/dev/null
 vcx barrier halves
 echo has $VCX_DEV as $(hostname) of $VCX_HOSTS
 case $VCX_NODE in
@@ -39,6 +40,8 @@ def test_two_nodes(tmp_path):
     ]
     for name in "frames", "frames.1", "console", "console.1":
         assert (tmp_path / name).stat().st_size > 100
+    assert sorted(path.stem for path in tmp_path.glob("core*")) == [
+        "core.node0", "core.node1"]
 
 
 @pytest.mark.parametrize("ending, reason", [

@@ -8,6 +8,7 @@ from pathlib import Path
 from .rdma import run
 
 LOOPBACK = "127.0.0.1 localhost\n::1 localhost\n"
+CORE_PATTERN = Path("/proc/sys/kernel/core_pattern")
 
 
 def name_hosts(own: str, addresses: dict[str, str]) -> None:
@@ -16,6 +17,9 @@ def name_hosts(own: str, addresses: dict[str, str]) -> None:
     # RDMA needs the adapter's address, so its own name is no loopback either.
     Path("/etc/hosts").write_text(LOOPBACK + "".join(
         f"{address} {name}\n" for name, address in addresses.items()))
+    # Nodes share their folder, where each would write to the same "core".
+    if len(addresses) > 1 and CORE_PATTERN.exists():
+        CORE_PATTERN.write_text("core.%h.%p")
 
 
 def make_identity() -> None:
