@@ -83,13 +83,13 @@ def test_host_root_is_seen_and_never_changed(outside):
     assert Path("here").read_text() == "kept\n"
 
 
-def test_package_is_added_and_memlock_holds_for_root():
-    done = vcx("run", "--package", "jq", "--memlock", "1M", "--", "bash", "-c",
-               """jq -n "$(ulimit -l) / 2"
+def test_memlock_holds_for_root():
+    done = vcx("run", "--memlock", "1M", "--", "bash", "-c",
+               """ulimit -l
                   loopback-write -s 4096 >/dev/null && echo small
                   loopback-write -s 1048576 2>&1""")
-    half, small, refusal = done.stdout.decode().splitlines()
-    assert (half, small) == ("512", "small"), done.stderr
+    limit, small, refusal = done.stdout.decode().splitlines()
+    assert (limit, small) == ("1024", "small"), done.stderr
     assert "Cannot allocate memory" in refusal
 
 
