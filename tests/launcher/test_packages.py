@@ -43,7 +43,11 @@ useradd --uid 321 keeper
 install -o keeper -g mail -m 2750 /dev/null /etc/kept
 update-alternatives --install /usr/bin/word word /etc/kept 1
 printf '#!/bin/sh\\ntouch /etc/started\\n' >/etc/init.d/keeper
-chmod +x /etc/init.d/keeper
+# Without an init and a runlevel, nothing would start in any case.
+touch /usr/sbin/init
+printf '#!/bin/sh\\necho N 2\\n' >/usr/sbin/runlevel
+chmod +x /etc/init.d/keeper /usr/sbin/runlevel
+ln -s ../init.d/keeper /etc/rc2.d/S01keeper
 invoke-rc.d keeper start
 # Being static, busybox sees through fakechroot.
 busybox touch {outside}/touched || true
