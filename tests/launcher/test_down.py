@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """How guests that stay up begin and end, on fake_qemu.py."""
 
-import contextlib
 import json
 import os
 import select
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.command import DEADLINE, VCX, children, complaint, vcx
+from support.command import DEADLINE, VCX, children, complaint, spawned, vcx
 from support.harness import wait_until
 from support.rigged import FAKE_GUEST, without_build
 from vcxlib.vm.keeper import is_ours
@@ -67,15 +66,9 @@ def leftovers(runtime, outside):
             if path.name != "names.lock"]
 
 
-@contextlib.contextmanager
 def running(words, **settings):
-    with subprocess.Popen(words, stdin=subprocess.DEVNULL,
-                          stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                          **settings) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    return spawned(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                   stderr=subprocess.PIPE, **settings)
 
 
 def test_names(runtime, outside, tmp_path):

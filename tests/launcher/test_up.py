@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from support.command import DEADLINE, VCX, complaint, guests_up, vcx
+from support.command import DEADLINE, VCX, complaint, guests_up, spawned, vcx
 from support.harness import wait_until
 
 NAME = f"lab{os.getpid()}"
@@ -46,15 +46,11 @@ def outcome(done):
 @contextlib.contextmanager
 def started(script, *options):
     """Yield an exec that has printed its first line."""
-    with subprocess.Popen(
-            ["env", "--default-signal", *EXEC, *options, "--", "bash", "-c",
-             script], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE) as process:
-        try:
-            assert process.stdout.readline(), process.stderr.read()
-            yield process
-        finally:
-            process.kill()
+    with spawned(["env", "--default-signal", *EXEC, *options, "--", "bash",
+                  "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                 stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline(), process.stderr.read()
+        yield process
 
 
 def sleepers(*options):
@@ -63,8 +59,10 @@ def sleepers(*options):
 
 def test_streams_and_status():
     data = os.urandom(3 << 20)
-    assert outcome(sh("cat; echo $VCX_NODE >&2; exit 3", "--node", "node1",
-                      stdin=data)) == (3, data, b"1\n")
+    done = sh("cat; echo $VCX_NODE >&2; exit 3", "--node", "node1", stdin=data)
+    # pytest would take minutes to show the difference.
+    assert (done.returncode, done.stdout == data, done.stderr) == (3, True,
+                                                                   b"1\n")
     assert "nonesuch" in complaint(vcx(*EXEC[1:], "--", "nonesuch"), 127)
 
 
@@ -98,7 +96,7 @@ def test_first_failure_ends_the_other_nodes_commands():
 
 def test_thirty_at_once():
     with contextlib.ExitStack() as stack:
-        all_running = [stack.enter_context(subprocess.Popen(
+        all_running = [stack.enter_context(spawned(
             [*EXEC, "--node", str(number % 2), "--", "sh", "-c",
              f"echo; read word; echo $word; exit {number}"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE))
@@ -159,7 +157,7 @@ def test_background_job_outlives_its_exec_and_may_write():
 def test_terminal():
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(ours, (31, 97))
-    with open(ours, "r+b", buffering=0) as screen, subprocess.Popen(
+    with open(ours, "r+b", buffering=0) as screen, spawned(
             [*EXEC, "--", "sh", "-c", "stty size; exec sleep 1000"],
             stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY)) as process:

@@ -33,6 +33,16 @@ def waiting_guest(*options):
 
 
 @contextlib.contextmanager
+def spawned(words, **settings):
+    """Yield a process that a failing test does not wait for."""
+    with subprocess.Popen(words, **settings) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
 def guests_up(name, *options, **settings):
     try:
         done = vcx("up", "--name", name, *options, **settings)
