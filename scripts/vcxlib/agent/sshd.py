@@ -86,9 +86,11 @@ def start(key: list[str], hosts: list[str], env: dict[str, str]) -> None:
     # Its sessions get the score with which it has started.
     set_oom_score(FIRST_TO_DIE)
     try:
-        server = subprocess.Popen(
-            [SSHD, "-D", "-f", settings, "-E", log], cwd="/",
-            stdin=subprocess.DEVNULL, start_new_session=True)
+        with log.open("a") as early_errors:
+            server = subprocess.Popen(
+                [SSHD, "-D", "-f", settings, "-E", log], cwd="/",
+                stdin=subprocess.DEVNULL, stderr=early_errors,
+                start_new_session=True)
     finally:
         set_oom_score(LAST_TO_DIE)
 
