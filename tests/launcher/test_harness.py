@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The harness notices what it promises to notice."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from vcxlib.build.paths import SOURCE
@@ -37,6 +40,15 @@ def test_expected_line_must_appear(rxe_guest):
     assert rxe_guest.problems() == [
         "QEMU: expected but not logged: never said"]
     rxe_guest.expect_qemu("never said", required=False)
+
+
+def test_tsc_rate_is_the_hosts(rxe_guest):
+    def bogomips(text):
+        return float(re.search(r"^bogomips\s*: (.*)", text, re.M)[1])
+
+    assert bogomips(rxe_guest.run("cat /proc/cpuinfo").stdout) == \
+        pytest.approx(bogomips(Path("/proc/cpuinfo").read_text()), rel=0.01)
+    assert "Using PIT calibration" not in rxe_guest.run("dmesg").stdout
 
 
 def test_miscalibrated_tsc_is_given_up(rxe_guest):

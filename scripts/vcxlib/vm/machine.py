@@ -226,11 +226,24 @@ def cpu_arguments(choice: str) -> list[str]:
             "-cpu", ",".join([CPU, *(f"{name}=off" for name in unwanted)])]
 
 
+def clock_arguments(choice: str) -> list[str]:
+    """Under TCG the TSC is the host's, which a starved guest measures wrongly.
+
+    On x86, Linux reports twice that rate as BogoMIPS.
+    """
+    found = re.search(r"\bconstant_tsc\b.*?^bogomips\s*: ([\d.]+)",
+                      Path("/proc/cpuinfo").read_text(), re.M | re.S)
+    if not found or accelerator(choice) != "tcg":
+        return []
+    return [f"tsc_early_khz={round(float(found[1]) * 1000 / 2)}"]
+
+
 def boot_arguments(machine: Machine, virtiofs: bool = False) -> list[str]:
     """The computer and its system, with no way in or out."""
     files = system.find(machine.kernel, machine.driver)
     cold_stock = machine.driver == "mlx5" and machine.mkey_cache != "warm"
-    append = [*KERNEL_ARGUMENTS, *([CLEAR_PAGES] if virtiofs else []),
+    append = [*KERNEL_ARGUMENTS, *clock_arguments(machine.accel),
+              *([CLEAR_PAGES] if virtiofs else []),
               *([COLD_STOCK_CACHE] if cold_stock else []), *machine.append]
     # It slows every allocation, and "on" cannot undo an "off".
     if (machine.kernel == "debug"
