@@ -105,6 +105,16 @@ def test_script_changes_the_layer_alone(namespaces, outside, monkeypatch):
     assert not (outside / "touched").exists()
 
 
+def test_host_that_cannot_confine_scripts(outside, monkeypatch, capfd):
+    refuser = outside / "as-root"
+    refuser.write_text(f"#!/bin/sh\nexit {layers.CANNOT_CONFINE}\n")
+    refuser.chmod(0o755)
+    monkeypatch.setattr(layers, "AS_ROOT", refuser)
+    Path("keeper/usr/share/kept").mkdir(parents=True)
+    assert inode(install("#!/bin/sh\nexit 3\n"), "/usr/share/kept")
+    assert "unpacked but not set up" in capfd.readouterr().err
+
+
 def test_failing_script_is_quoted_and_named(capfd):
     with pytest.raises(VcxError, match="dpkg cannot install 'keeper'"):
         install("#!/bin/sh\necho no licence; exit 3\n")

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..common.errors import VcxError, printable
+from ..common.errors import VcxError, note, printable
 from . import debian
 from .cache import cached
 from .ingredients import FORMAT, GUEST_RECIPE, fakeroot, guest_root, read_list
@@ -23,6 +23,8 @@ BASE = ["?essential", "less"]
 LAYER = "layer.erofs"
 CULPRIT = re.compile(r"^dpkg: error processing \w+ (?:\S*/)?([^\s_:]+)", re.M)
 LINES_SHOWN = 20
+CANNOT_CONFINE = 125
+LINKS_INTO_USR = ["bin", "lib", "lib64", "sbin"]
 
 
 def pack(tree: Path, image: Path) -> None:
@@ -65,6 +67,18 @@ def failure(log: str) -> VcxError:
                     if culprit else "cannot install the packages; see above")
 
 
+def unpack_only(debs: Sequence[Path], tree: Path, image: Path) -> None:
+    note("the host has neither user namespaces nor Landlock (Linux 5.19), so "
+         "the packages are unpacked but not set up")
+    # Or a package's /lib would hide the guest's link.
+    for each in LINKS_INTO_USR:
+        (tree / "usr" / each).mkdir(parents=True)
+        (tree / each).symlink_to(f"usr/{each}")
+    debian.unpack(debs, tree)
+    tree.chmod(0o755)
+    pack(tree, image)
+
+
 def install(debs: Sequence[Path], root: Path, folder: Path) -> None:
     """Leave in folder the layer that installing debs on root makes."""
     with (tempfile.TemporaryDirectory(dir=folder) as name,
@@ -73,12 +87,19 @@ def install(debs: Sequence[Path], root: Path, folder: Path) -> None:
         copy_system(root, tree)
         for deb in debs:
             shutil.copy(deb, tree / "tmp")
-        if subprocess.call([AS_ROOT, tree, f"/tmp/{INSTALLER.name}", "/tmp",
-                            *(f"/tmp/{deb.name}" for deb in debs)],
-                           stdin=subprocess.DEVNULL, stdout=log, stderr=log):
+        status = subprocess.call(
+            [AS_ROOT, tree, f"/tmp/{INSTALLER.name}", "/tmp",
+             *(f"/tmp/{deb.name}" for deb in debs)],
+            stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        if status == CANNOT_CONFINE:
+            present = read_list(guest_root().folder / "packages")
+            unpack_only([deb for deb in debs if deb.stem not in present],
+                        Path(name, "unpacked"), folder / LAYER)
+        elif status:
             log.seek(0)
             raise failure(log.read())
-        (tree / "tmp" / LAYER).rename(folder / LAYER)
+        else:
+            (tree / "tmp" / LAYER).rename(folder / LAYER)
 
 
 def of_packages(names: Collection[str], root: Path, present: Path) -> Path:
