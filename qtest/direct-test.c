@@ -23,6 +23,8 @@ typedef struct Trial {
     QpOptions options;
     unsigned source_rights;
     unsigned target_rights;
+    /* How much of the source lies before a piece with a bad key. */
+    uint32_t source_length;
     uint32_t offset;
     uint32_t length;
 } Trial;
@@ -42,6 +44,8 @@ static Trial draw_trial(void)
         },
         .source_rights = g_test_rand_int_range(0, 8) ? ALL_RIGHTS : 0,
         .target_rights = g_test_rand_int_range(0, 8) ? ALL_RIGHTS : LOCAL_WRITE,
+        .source_length = g_test_rand_int_range(0, 3) ?
+                         REGION_SIZE : g_test_rand_int_range(1, longest),
         /* Many end past the target. */
         .offset = g_test_rand_int_range(0, REGION_SIZE),
         .length = g_test_rand_int_range(1, longest + 1),
@@ -90,10 +94,12 @@ static void describe_cqe(GString *outcome, const VcxCqe *cqe)
                            be32_to_cpu(cqe->opcode_qpn) & ~VCX_MASK_24);
 }
 
-static uint32_t key_for(Adapter *a, const Region *region, unsigned rights)
+static uint32_t key_for(Adapter *a, const Region *region, unsigned rights,
+                        uint32_t good_length)
 {
     mkey_begin(a, VCX_MKEY_MODE_KLM, rights, region->start, region->length, 4);
-    append_klm(a, region->key, region->start, region->length);
+    append_klm(a, region->key, region->start, good_length);
+    append_klm(a, ~region->key, 0, region->length);
     return mkey_finish(a);
 }
 
@@ -109,9 +115,10 @@ static char *try_write(Verbs *v, const Trial *trial, Region source,
     VcxCqe cqe;
 
     pages_write(&target->pages, 0, zeros, sizeof(zeros));
-    source.key = key_for(a, &source, trial->source_rights);
+    source.key = key_for(a, &source, trial->source_rights,
+                         trial->source_length);
     post_rdma(&pair.near, VCX_WQE_WRITE, &source,
-              key_for(a, target, trial->target_rights),
+              key_for(a, target, trial->target_rights, REGION_SIZE),
               target->start + trial->offset, trial->length);
     WAIT_UNTIL(cq_poll(&pair.near.send_cq, &cqe));
 

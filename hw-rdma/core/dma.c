@@ -120,10 +120,9 @@ void vcx_dma_unmap(void)
     rcu_read_unlock();
 }
 
-bool vcx_dma_copy(VcxFunction *fn, dma_addr_t to, dma_addr_t from, size_t len)
+const void *vcx_dma_peek(VcxFunction *fn, dma_addr_t addr, size_t len)
 {
-    VcxRamWindow *source = vcx_ram_find(&fn->ram, from, len);
+    VcxRamWindow *window = vcx_ram_find(&fn->ram, addr, len);
 
-    return source &&
-           vcx_dma_write(fn, to, vcx_ram_bytes(source, from), len, NULL);
+    return window ? vcx_ram_bytes(window, addr) : NULL;
 }

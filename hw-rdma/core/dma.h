@@ -31,7 +31,10 @@ bool vcx_dma_read_counter(VcxFunction *fn, dma_addr_t addr, uint32_t *value,
 const void *vcx_dma_map(VcxFunction *fn, dma_addr_t addr, size_t len);
 void vcx_dma_unmap(void);
 
-/* Fails too if the source would have to be looked up, as behind an IOMMU. */
-bool vcx_dma_copy(VcxFunction *fn, dma_addr_t to, dma_addr_t from, size_t len);
+/*
+ * The same where that takes no lookup, for a copy that is charged as a write.
+ * There is nothing to unmap.
+ */
+const void *vcx_dma_peek(VcxFunction *fn, dma_addr_t addr, size_t len);
 
 #endif

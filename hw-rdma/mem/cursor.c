@@ -104,18 +104,39 @@ size_t vcx_cursor_write(VcxCursor *cursor, const void *data, size_t len,
                                           extent.length, errp));
 }
 
-size_t vcx_cursor_copy(VcxCursor *to, VcxCursor *from, size_t len)
+/* Returns the next @len bytes, in place if they are one piece; or NULL. */
+static const void *gather(VcxCursor *cursor, size_t len, void *bounce)
 {
-    VcxExtent source, target;
+    const void *bytes = NULL;
+    VcxExtent extent;
 
-    if (!next_extent(from, len, &source, NULL) ||
-        !next_extent(to, source.length, &target, NULL) ||
-        !vcx_dma_copy(to->fn, target.addr, source.addr, target.length)) {
-        return 0;
+    if (next_extent(cursor, len, &extent, NULL) && extent.length == len) {
+        bytes = vcx_dma_peek(cursor->fn, extent.addr, len);
     }
-    from->offset += target.length;
-    to->offset += target.length;
-    return target.length;
+    if (bytes) {
+        cursor->offset += len;
+        return bytes;
+    }
+    for (size_t done = 0, run; done < len; done += run) {
+        run = vcx_cursor_read(cursor, bounce + done, len - done, NULL);
+        if (!run) {
+            return NULL;
+        }
+    }
+    return bounce;
+}
+
+bool QEMU_FLATTEN vcx_cursor_copy(VcxCursor *to, VcxCursor *from, size_t len,
+                                  void *bounce)
+{
+    const void *bytes = gather(from, len, bounce);
+    size_t done = 0, run = bytes ? len : 0;
+
+    while (run && done < len) {
+        run = vcx_cursor_write(to, bytes + done, len - done, NULL, NULL);
+        done += run;
+    }
+    return done == len;
 }
 
 const void *vcx_cursor_map(const VcxCursor *cursor)

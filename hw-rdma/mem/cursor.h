@@ -88,8 +88,11 @@ size_t vcx_cursor_read(VcxCursor *cursor, void *data, size_t len, Error **errp);
 size_t vcx_cursor_write(VcxCursor *cursor, const void *data, size_t len,
                         VcxPlacer *placer, Error **errp);
 
-/* The same from one key to another.  It gives no reason for a failure. */
-size_t vcx_cursor_copy(VcxCursor *to, VcxCursor *from, size_t len);
+/*
+ * Moves all @len bytes from one key to another, or fails without a reason.
+ * Nothing is written unless all can be read.  @bounce has room for them.
+ */
+bool vcx_cursor_copy(VcxCursor *to, VcxCursor *from, size_t len, void *bounce);
 
 /*
  * Maps all the bytes for reading, or returns NULL if they have to be copied.

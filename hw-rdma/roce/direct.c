@@ -3,8 +3,9 @@
  *
  * This serves only the case in which each packet would be accepted and
  * acknowledged at once, and leaves both QPs and the counters as those packets
- * would.  Anything else is for the requester and the responder, which can take
- * over at any packet.  So nothing here reports an error.
+ * would, but for the number of ACKs.  Anything else is for the requester and
+ * the responder, which can take over at any packet.  So nothing here reports
+ * an error.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -13,9 +14,8 @@
 #include "hw/rdma/roce/qp.h"
 #include "hw/rdma/trace.h"
 
-/* The limits of one step. */
-#define BURST_BYTES     (16 * ROCE_MAX_PAYLOAD)
-#define BURST_PIECES    64
+/* The most for one step, which counts as answered by one ACK. */
+#define BURST_BYTES (16 * ROCE_MAX_PAYLOAD)
 
 /* The packets of one step. */
 typedef struct Burst {
@@ -124,6 +124,7 @@ static uint32_t place(const Burst *burst)
     VcxFunction *fn = burst->qp->obj.fn;
     QEMU_UNINITIALIZED VcxCursor from;
     QEMU_UNINITIALIZED VcxCursor to;
+    QEMU_UNINITIALIZED uint8_t bounce[ROCE_MAX_PAYLOAD];
     uint32_t done = 0;
 
     if (!vcx_cursor_open(&from, fn, &burst->qp->domain,
@@ -136,15 +137,15 @@ static uint32_t place(const Burst *burst)
                          NULL)) {
         return 0;
     }
-    /* memmove() takes any order, so it gets no more than a packet would. */
-    for (unsigned i = 0, run = 1; run && i < BURST_PIECES; i++) {
-        run = vcx_cursor_copy(&to, &from, ROCE_MAX_PAYLOAD);
-        done += run;
-        if (done == burst->length) {
-            return done;
+    do {
+        uint32_t len = MIN(burst->length - done, burst->qp->mtu);
+
+        if (!vcx_cursor_copy(&to, &from, len, bounce)) {
+            break;
         }
-    }
-    return ROUND_DOWN(done, burst->qp->mtu);
+        done += len;
+    } while (done < burst->length && vcx_slice_has_room(fn->adapter));
+    return done;
 }
 
 static void count_traffic(const Burst *burst, unsigned packets)
