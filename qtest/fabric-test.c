@@ -16,6 +16,9 @@
 /* Several times what a ring holds. */
 #define FLOOD_BYTES (2 * MiB)
 
+#define NETDEV_ADD "{ 'execute': 'netdev_add', 'arguments': " \
+                   "{ 'type': 'fabric', 'id': %s, 'path': %s } }"
+
 /* All QPs of the adapter send to PEER_MAC, which the peer has. */
 typedef struct Segment {
     Fabric fabric;
@@ -193,6 +196,23 @@ static void test_time_out_of_a_peer_that_runs(Segment *s)
     g_assert_cmpuint(take_psn(&s->peer), ==, 0);
 }
 
+/* The member that cleared its flag was killed before it rang. */
+static void test_bell_that_was_not_rung(Segment *s)
+{
+    g_autofree char *path = fabric_path(&s->fabric);
+    FabricPort *sleeper = &s->fabric.shared->ports[s->bystander.port + 1];
+    Qp qp = peer_qp(s, MLX5_QPC_ST_UC);
+    uint32_t passes;
+
+    qtest_qmp_assert_success(s->a->qts, NETDEV_ADD, "sleeper", path);
+    WAIT_UNTIL(qatomic_xchg(&sleeper->is_asleep, false));
+    passes = qatomic_read(&sleeper->passes);
+    expect_route(&qp, &s->peer, &s->bystander, true);
+    g_assert_cmpuint(qatomic_read(&sleeper->passes), ==, passes);
+    step_clock(s->a, TIMEOUT_NS);
+    WAIT_UNTIL(qatomic_read(&sleeper->passes) > passes);
+}
+
 static uint64_t frames_received(Adapter *a)
 {
     return WIRE_COUNTER(a, IEEE_802_3, 0, 802_3_cntrs, a_frames_received_ok);
@@ -268,9 +288,6 @@ static void test_hostile_member(Segment *s)
     g_assert_cmpuint(take_psn(&s->peer), ==, 0);
 }
 
-#define NETDEV_ADD "{ 'execute': 'netdev_add', 'arguments': " \
-                   "{ 'type': 'fabric', 'id': %s, 'path': %s } }"
-
 static void test_ports_run_out(Segment *s)
 {
     g_autofree char *path = fabric_path(&s->fabric);
@@ -337,6 +354,7 @@ int main(int argc, char **argv)
     add("fabric/only-peer", test_only_peer_is_waited_for);
     add("fabric/time-out/held-up", test_time_out_waits_for_a_peer);
     add("fabric/time-out/running", test_time_out_of_a_peer_that_runs);
+    add("fabric/bell-not-rung", test_bell_that_was_not_rung);
     add("fabric/paused", test_paused_adapter_loses_nothing);
     add("fabric/one-bell", test_one_bell_for_a_burst);
     add("fabric/hostile-member", test_hostile_member);

@@ -159,10 +159,18 @@ bool fabric_is_alive(FabricMember *self, unsigned port)
     return tenancy;
 }
 
+void fabric_ring_bell(FabricMember *self, unsigned port)
+{
+    struct sockaddr_un address;
+    socklen_t size = name_bell(self, port, &address);
+
+    /* It fails if the member has gone, or has bells enough. */
+    sendto(self->bell, "", 0, 0, (struct sockaddr *)&address, size);
+}
+
 void fabric_notify(FabricMember *self, unsigned port)
 {
     FabricPort *theirs = &self->shared->ports[port];
-    struct sockaddr_un address;
     bool was_asleep;
 
     /* Pairs with fabric_try_to_sleep(): one sees the other's store. */
@@ -172,10 +180,7 @@ void fabric_notify(FabricMember *self, unsigned port)
                  qatomic_xchg(&theirs->is_asleep, false);
     trace_fabric_notify(port, was_asleep);
     if (was_asleep) {
-        socklen_t size = name_bell(self, port, &address);
-
-        /* It fails if the member has gone, or has bells enough. */
-        sendto(self->bell, "", 0, 0, (struct sockaddr *)&address, size);
+        fabric_ring_bell(self, port);
     }
 }
 

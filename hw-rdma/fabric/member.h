@@ -40,6 +40,8 @@ bool fabric_is_alive(FabricMember *self, unsigned port);
 
 /* Has the member of @port look at the two rings that it has with us. */
 void fabric_notify(FabricMember *self, unsigned port);
+/* Wakes it even if it seems awake. */
+void fabric_ring_bell(FabricMember *self, unsigned port);
 
 /* Returns a bit for each port that has notified us since the last call. */
 uint32_t fabric_take_news(FabricMember *self);

@@ -8,6 +8,8 @@
 #include "hw/rdma/fabric/watchdog.h"
 
 #define TICK_NS             (10 * SCALE_MS)
+/* A tick counts no more: a host that stopped us may have the others too. */
+#define LONGEST_TICK_NS     (50 * SCALE_MS)
 #define DEFAULT_PATIENCE_NS (1500 * SCALE_MS)
 
 static uint32_t passes_of(const FabricWatchdog *dog, unsigned port)
@@ -23,8 +25,7 @@ bool fabric_has_stalled(const FabricWatchdog *dog, unsigned port)
            sighting->passes == passes_of(dog, port);
 }
 
-/* A late tick counts as one: a host that stopped us may have the other too. */
-static void look_at(FabricWatchdog *dog, unsigned port)
+static void look_at(FabricWatchdog *dog, unsigned port, int64_t elapsed)
 {
     FabricSighting *last = &dog->sightings[port];
     FabricSighting now = {
@@ -34,7 +35,11 @@ static void look_at(FabricWatchdog *dog, unsigned port)
 
     if (now.was_awake && last->was_awake && now.passes == last->passes &&
         fabric_is_alive(dog->member, port)) {
-        now.delay = last->delay + TICK_NS;
+        now.delay = last->delay + elapsed;
+    }
+    /* Whoever was to wake it may have been killed or stopped just then. */
+    if (now.delay && !last->delay) {
+        fabric_ring_bell(dog->member, port);
     }
     *last = now;
 }
@@ -42,12 +47,13 @@ static void look_at(FabricWatchdog *dog, unsigned port)
 static void tick(void *opaque)
 {
     FabricWatchdog *dog = opaque;
+    int64_t elapsed = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL) - dog->tick_start;
 
     dog->is_held_up = false;
     FABRIC_FOREACH_PORT(port, fabric_others(dog->member)) {
         const FabricSighting *sighting = &dog->sightings[port];
 
-        look_at(dog, port);
+        look_at(dog, port, CLAMP(elapsed, TICK_NS, LONGEST_TICK_NS));
         if (sighting->was_awake && sighting->delay < dog->patience) {
             dog->is_held_up |= sighting->delay > 0;
             fabric_watchdog_rouse(dog);
@@ -59,7 +65,8 @@ static void tick(void *opaque)
 void fabric_watchdog_rouse(FabricWatchdog *dog)
 {
     if (!timer_pending(&dog->timer)) {
-        timer_mod(&dog->timer, qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL) + TICK_NS);
+        dog->tick_start = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+        timer_mod(&dog->timer, dog->tick_start + TICK_NS);
     }
 }
 

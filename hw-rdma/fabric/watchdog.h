@@ -25,6 +25,7 @@ struct FabricWatchdog {
     void (*ticked)(FabricWatchdog *dog);
     int64_t patience;
     QEMUTimer timer;
+    int64_t tick_start;
     FabricSighting sightings[FABRIC_PORTS];
     /* Some member has a delay, but has not used up our patience. */
     bool is_held_up;

@@ -220,6 +220,8 @@ class Nodes(list):
             stack.callback(self.print_logs)
             for line in done.stdout.decode().splitlines():
                 self.append(Node(line, folder, stack))
+            for path in re.findall(r"fabric,path=([^,]+)", line):
+                stack.callback(os.unlink, path)
             for node in self:
                 node.log_in()
             self.close = stack.pop_all().close

@@ -12,13 +12,13 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from ..build import system
-from . import network
+from ..build.cache import digest_of
+from . import network, registry
 from .machine import (GATEWAY, Machine, boot_arguments, capture_arguments,
-                      capture_file, netdev_arguments, nic_arguments,
+                      capture_file, escape, netdev_arguments, nic_arguments,
                       ninep_arguments)
 
 CABLE = "stream,addr.type=unix,addr.path=vcx-cable"
-FABRIC = "fabric,path=vcx-fabric"
 
 
 def standalone_arguments(machine: Machine = Machine()) -> list[str]:
@@ -48,7 +48,9 @@ def netdev(machine: Machine, segment: int) -> str:
     if machine.nodes == 1:
         return network.slirp(machine, segment).netdev
     if machine.nodes > 2:
-        return f"{FABRIC}{segment or ''}"
+        # Not in the folder itself, where guests could write or shorten it.
+        name = f"{digest_of([os.getcwd(), str(segment)])}.fabric"
+        return f"fabric,path={escape(registry.folder() / name)}"
     # Scripts that migrate one of two nodes rely on the cable.
     return f"{CABLE}{segment or ''},server={'off' if machine.node else 'on'}"
 
