@@ -13,6 +13,7 @@
 #include "hw/core/qdev-properties.h"
 #include "hw/core/registerfields.h"
 #include "qapi/error.h"
+#include "system/memory_cached.h"
 typedef const void VcxClassData;
 #define vcx_vmstate_save(f, vmsd, opaque) \
     vmstate_save_vmsd(f, vmsd, opaque, NULL, &error_abort)

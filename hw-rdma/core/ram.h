@@ -12,6 +12,7 @@
 #define VCX_CORE_RAM_H
 
 #include "hw/pci/pci_device.h"
+#include "hw/rdma/vcx-compat.h"
 
 #define VCX_RAM_WINDOWS 4
 
