@@ -60,10 +60,12 @@ def idle(_names: Sequence[str]) -> Iterator[Result]:
 def time_to_run(*options: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        if subprocess.call([sys.executable, SOURCE / "scripts/vcx", "run",
-                            *options, "--", "true"], cwd=folder,
-                           stdin=subprocess.DEVNULL):
-            raise VcxError("`vcx run -- true` failed")
+        # Several nodes would note each time that they moved no RDMA traffic.
+        done = subprocess.run([sys.executable, SOURCE / "scripts/vcx", "run",
+                               *options, "--", "true"], cwd=folder, input="",
+                              stderr=subprocess.PIPE, text=True, check=False)
+        if done.returncode:
+            raise VcxError(f"`vcx run -- true` failed: {done.stderr.strip()}")
         return time.perf_counter() - start
 
 
