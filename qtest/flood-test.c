@@ -81,6 +81,18 @@ static void execute(Adapter *a, const char *command)
     qtest_qmp_assert_success(a->qts, "{ 'execute': %s }", command);
 }
 
+/* How many packets a line of the trace stands for; 1 if it has no payload. */
+static unsigned weight_of(const char *line)
+{
+    const char *payload = strstr(line, "payload ");
+    unsigned bytes = 0;
+
+    if (payload) {
+        g_assert_cmpint(sscanf(payload, "payload %u", &bytes), ==, 1);
+    }
+    return MAX(DIV_ROUND_UP(bytes, QP_MTU), 1);
+}
+
 /* Stops tracing, and returns the most of @event that one slice had. */
 static unsigned most_in_a_slice(Adapter *a, const char *event)
 {
@@ -92,11 +104,27 @@ static unsigned most_in_a_slice(Adapter *a, const char *event)
     log = take_log(a);
     lines = g_strsplit(log, "\n", -1);
     for (char **line = lines; *line; line++) {
-        count = strstr(*line, "vcx_slice") ? 0 : count + !!strstr(*line, event);
+        if (strstr(*line, "vcx_slice")) {
+            count = 0;
+        } else if (strstr(*line, event)) {
+            count += weight_of(*line);
+        }
         most = MAX(most, count);
     }
     g_assert_cmpuint(most, >, 0);
     return most;
+}
+
+static void expect_others_served(Adapter *a, Flood *flood, const char *event)
+{
+    set_tracing(a, "vcx_*", true);
+    for (int i = 0; i < 20; i++) {
+        expect_member(a, "qps", 0, "sends", "1");
+        expect_progress(a, flood);
+    }
+    g_assert_cmpuint(most_in_a_slice(a, event), <=, 3);
+    expect_working(a);
+    cq_expect_none(&flood->pair.near.send_cq);
 }
 
 static void test_others_are_served(Adapter *a)
@@ -104,14 +132,9 @@ static void test_others_are_served(Adapter *a)
     Flood flood;
 
     flood_start(&flood, a);
-    set_tracing(a, "vcx_*", true);
-    for (int i = 0; i < 20; i++) {
-        expect_member(a, "qps", 0, "sends", "1");
-        expect_progress(a, &flood);
-    }
-    g_assert_cmpuint(most_in_a_slice(a, "vcx_packet_send"), <=, 3);
-    expect_working(a);
-    cq_expect_none(&flood.pair.near.send_cq);
+    expect_others_served(a, &flood, "vcx_direct_write");
+    add_fault(a->qts, IDLE_PACKET_RULE);
+    expect_others_served(a, &flood, "vcx_packet_send");
 }
 
 static void test_commands(Adapter *a)
