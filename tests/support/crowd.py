@@ -31,7 +31,10 @@ def nothing_lost_or_repeated(guests):
     before = list(map(mishaps, guests))
     yield
     after = list(map(mishaps, guests))
-    assert after == before, f"{before} became {after}"
+    changes = [f"node {node}: {old} became {new}"
+               for node, (old, new) in enumerate(zip(before, after))
+               if old != new]
+    assert not changes, "\n".join(changes)
 
 
 @contextlib.contextmanager
