@@ -11,6 +11,7 @@
 
 #define TIMEOUT_NS  (71400LL * SCALE_US)
 #define PATIENCE_NS (1500LL * SCALE_MS)
+#define TICK_NS     (10LL * SCALE_MS)
 #define BTH_OFFSET  (ETHERNET_SIZE + IPV4_SIZE + UDP_SIZE)
 #define MAC_SIZE    6
 /* Several times what a ring holds. */
@@ -196,6 +197,60 @@ static void test_time_out_of_a_peer_that_runs(Segment *s)
     g_assert_cmpuint(take_psn(&s->peer), ==, 0);
 }
 
+static void step_clock_while_peer_runs(Segment *s, int64_t time)
+{
+    for (; time > 0; time -= TICK_NS) {
+        member_look(&s->peer);
+        step_clock(s->a, TICK_NS);
+    }
+}
+
+static void test_time_out_waits_for_a_queued_request(Segment *s)
+{
+    Qp qp = peer_qp(s, MLX5_QPC_ST_RC);
+
+    greet_from(&s->peer);
+    post_send(&qp, NULL, 0);
+    step_clock_while_peer_runs(s, PATIENCE_NS / 2);
+    g_assert_cmpuint(COUNTER(&s->v, roce_adp_retrans), ==, 0);
+    member_receive(&s->peer);
+    step_clock_while_peer_runs(s, TIMEOUT_NS + TICK_NS);
+    g_assert_cmpuint(take_psn(&s->peer), ==, 0);
+}
+
+/* The adapter hears nothing of this frame, so it stays in the ring. */
+static void test_time_out_waits_for_a_queued_answer(Segment *s)
+{
+    Qp qp = peer_qp(s, MLX5_QPC_ST_RC);
+    Frame frame = greeting();
+
+    greet_from(&s->peer);
+    g_assert_true(member_put(&s->bystander, &frame));
+    post_send(&qp, NULL, 0);
+    member_receive(&s->peer);
+    step_clock_while_peer_runs(s, PATIENCE_NS);
+    g_assert_cmpuint(COUNTER(&s->v, roce_adp_retrans), ==, 0);
+    step_clock_while_peer_runs(s, 2 * TIMEOUT_NS);
+    g_assert_cmpuint(take_psn(&s->peer), ==, 0);
+}
+
+/* Each tick finds a frame in the ring, but never the same one. */
+static void test_time_out_beside_steady_traffic(Segment *s)
+{
+    Qp qp = peer_qp(s, MLX5_QPC_ST_RC);
+    Qp neighbour = peer_qp(s, MLX5_QPC_ST_UC);
+
+    greet_from(&s->peer);
+    post_send(&qp, NULL, 0);
+    for (int64_t time = 0; time < TIMEOUT_NS; time += TICK_NS) {
+        post_send(&neighbour, NULL, 0);
+        cq_expect(&neighbour.send_cq, VCX_CQE_SENT);
+        member_receive(&s->peer);
+        step_clock_while_peer_runs(s, TICK_NS);
+    }
+    WAIT_UNTIL(COUNTER(&s->v, roce_adp_retrans) == 1);
+}
+
 /* The member that cleared its flag was killed before it rang. */
 static void test_bell_that_was_not_rung(Segment *s)
 {
@@ -354,6 +409,9 @@ int main(int argc, char **argv)
     add("fabric/only-peer", test_only_peer_is_waited_for);
     add("fabric/time-out/held-up", test_time_out_waits_for_a_peer);
     add("fabric/time-out/running", test_time_out_of_a_peer_that_runs);
+    add("fabric/time-out/request", test_time_out_waits_for_a_queued_request);
+    add("fabric/time-out/answer", test_time_out_waits_for_a_queued_answer);
+    add("fabric/time-out/steady", test_time_out_beside_steady_traffic);
     add("fabric/bell-not-rung", test_bell_that_was_not_rung);
     add("fabric/paused", test_paused_adapter_loses_nothing);
     add("fabric/one-bell", test_one_bell_for_a_burst);

@@ -44,21 +44,83 @@ static void look_at(FabricWatchdog *dog, unsigned port, int64_t elapsed)
     *last = now;
 }
 
+static FabricRing *ring_to(const FabricWatchdog *dog, unsigned port)
+{
+    return &dog->member->shared->rings[dog->member->port][port];
+}
+
+static FabricRing *ring_from(const FabricWatchdog *dog, unsigned port)
+{
+    return &dog->member->shared->rings[port][dog->member->port];
+}
+
+static bool is_read_up_to(const FabricRing *ring, uint32_t head)
+{
+    uint32_t unread = head - qatomic_read(&ring->tail);
+
+    /* The tail may have gone gigabytes past it since the last tick. */
+    return !unread || unread > FABRIC_RING_BYTES;
+}
+
+static bool has_backlog(const FabricWatchdog *dog)
+{
+    const FabricBacklog *backlog = &dog->backlog;
+
+    FABRIC_FOREACH_PORT(port, backlog->ports & fabric_others(dog->member)) {
+        if (!is_read_up_to(ring_to(dog, port), backlog->sent[port]) ||
+            !is_read_up_to(ring_from(dog, port), backlog->arrived[port])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void note_backlog(FabricWatchdog *dog)
+{
+    FabricBacklog *backlog = &dog->backlog;
+
+    backlog->ports = fabric_others(dog->member);
+    backlog->age = 0;
+    FABRIC_FOREACH_PORT(port, backlog->ports) {
+        backlog->sent[port] = qatomic_read(&ring_to(dog, port)->head);
+        backlog->arrived[port] = qatomic_read(&ring_from(dog, port)->head);
+    }
+}
+
+/*
+ * A request or its answer may be queued behind megabytes.  One tick is free
+ * each time that the rings turn over, so steady traffic only slows time-outs.
+ */
+static void look_at_backlog(FabricWatchdog *dog, int64_t elapsed)
+{
+    if (has_backlog(dog)) {
+        dog->backlog.age += elapsed;
+    } else {
+        note_backlog(dog);
+    }
+    if (dog->backlog.age < dog->patience && has_backlog(dog)) {
+        dog->is_held_up |= dog->backlog.age > 0;
+        fabric_watchdog_rouse(dog);
+    }
+}
+
 static void tick(void *opaque)
 {
     FabricWatchdog *dog = opaque;
     int64_t elapsed = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL) - dog->tick_start;
 
+    elapsed = CLAMP(elapsed, TICK_NS, LONGEST_TICK_NS);
     dog->is_held_up = false;
     FABRIC_FOREACH_PORT(port, fabric_others(dog->member)) {
         const FabricSighting *sighting = &dog->sightings[port];
 
-        look_at(dog, port, CLAMP(elapsed, TICK_NS, LONGEST_TICK_NS));
+        look_at(dog, port, elapsed);
         if (sighting->was_awake && sighting->delay < dog->patience) {
             dog->is_held_up |= sighting->delay > 0;
             fabric_watchdog_rouse(dog);
         }
     }
+    look_at_backlog(dog, elapsed);
     dog->ticked(dog);
 }
 

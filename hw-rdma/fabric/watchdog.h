@@ -18,6 +18,14 @@ typedef struct FabricSighting {
     int64_t delay;
 } FabricSighting;
 
+/* The frames that were in our rings at some tick, by the rings' heads. */
+typedef struct FabricBacklog {
+    uint32_t ports;
+    uint32_t sent[FABRIC_PORTS];
+    uint32_t arrived[FABRIC_PORTS];
+    int64_t age;
+} FabricBacklog;
+
 typedef struct FabricWatchdog FabricWatchdog;
 
 struct FabricWatchdog {
@@ -27,7 +35,8 @@ struct FabricWatchdog {
     QEMUTimer timer;
     int64_t tick_start;
     FabricSighting sightings[FABRIC_PORTS];
-    /* Some member has a delay, but has not used up our patience. */
+    FabricBacklog backlog;
+    /* A member or the backlog is late, but has not used up our patience. */
     bool is_held_up;
 };
 
@@ -35,7 +44,7 @@ void fabric_watchdog_init(FabricWatchdog *dog, FabricMember *member,
                           void (*ticked)(FabricWatchdog *dog));
 void fabric_watchdog_destroy(FabricWatchdog *dog);
 
-/* It then ticks for as long as a member that has not stalled is awake. */
+/* It then ticks for as long as it has a member or a backlog to wait for. */
 void fabric_watchdog_rouse(FabricWatchdog *dog);
 
 bool fabric_has_stalled(const FabricWatchdog *dog, unsigned port);

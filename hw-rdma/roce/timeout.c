@@ -9,7 +9,7 @@
  *   a busy neighbour cannot put off a real time-out.
  * - The clock stands while the host does not run QEMU's main loop, which is
  *   where answers are read, while the netdev has us wait, and while it knows
- *   that the host does not run a peer.
+ *   that the host does not run a peer, or that frames are queued in it.
  *
  * One timer serves all, since QEMU keeps its timers in a sorted list.
  *
