@@ -47,7 +47,7 @@ def test_man_page_has_every_verb(installed):
 
 
 @pytest.mark.parametrize("typed, offered", [
-    ("d", "demo doctor"),
+    ("d", "demo doctor down"),
     ("--v", "--version"),
     ("run --mem", "--memlock --memory"),
     ("run --root ''", "guest host"),
