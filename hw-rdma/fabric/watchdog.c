@@ -54,9 +54,9 @@ static FabricRing *ring_from(const FabricWatchdog *dog, unsigned port)
     return &dog->member->shared->rings[port][dog->member->port];
 }
 
-static bool is_read_up_to(const FabricRing *ring, uint32_t head)
+static bool is_read_up_to(const FabricRing *ring, uint32_t mark)
 {
-    uint32_t unread = head - qatomic_read(&ring->tail);
+    uint32_t unread = mark - qatomic_read(&ring->tail);
 
     /* The tail may have gone gigabytes past it since the last tick. */
     return !unread || unread > FABRIC_RING_BYTES;
