@@ -24,6 +24,18 @@ typedef struct FabricMember {
     for (uint32_t left_ = (mask), port;                         \
          (port = ctz32(left_)) < FABRIC_PORTS; left_ &= left_ - 1)
 
+static inline FabricRing *fabric_ring_to(const FabricMember *self,
+                                         unsigned port)
+{
+    return &self->shared->rings[self->port][port];
+}
+
+static inline FabricRing *fabric_ring_from(const FabricMember *self,
+                                           unsigned port)
+{
+    return &self->shared->rings[port][self->port];
+}
+
 /* Takes the first free port.  The others do not see it yet. */
 bool fabric_member_open(FabricMember *self, const char *path, Error **errp);
 void fabric_member_appear(FabricMember *self);

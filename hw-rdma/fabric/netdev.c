@@ -298,12 +298,10 @@ void net_fabric_set_patience(NetClientState *nc, int64_t patience)
 
 static void open_rings(Fabric *s)
 {
-    FabricLayout *shared = s->member.shared;
-    unsigned own = s->member.port;
-
     for (unsigned port = 0; port < FABRIC_PORTS; port++) {
-        fabric_sender_open(&s->senders[port], &shared->rings[own][port]);
-        fabric_receiver_open(&s->receivers[port], &shared->rings[port][own]);
+        fabric_sender_open(&s->senders[port], fabric_ring_to(&s->member, port));
+        fabric_receiver_open(&s->receivers[port],
+                             fabric_ring_from(&s->member, port));
     }
 }
 

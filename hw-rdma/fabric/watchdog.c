@@ -44,16 +44,6 @@ static void look_at(FabricWatchdog *dog, unsigned port, int64_t elapsed)
     *last = now;
 }
 
-static FabricRing *ring_to(const FabricWatchdog *dog, unsigned port)
-{
-    return &dog->member->shared->rings[dog->member->port][port];
-}
-
-static FabricRing *ring_from(const FabricWatchdog *dog, unsigned port)
-{
-    return &dog->member->shared->rings[port][dog->member->port];
-}
-
 static bool is_read_up_to(const FabricRing *ring, uint32_t mark)
 {
     uint32_t unread = mark - qatomic_read(&ring->tail);
@@ -64,11 +54,13 @@ static bool is_read_up_to(const FabricRing *ring, uint32_t mark)
 
 static bool has_backlog(const FabricWatchdog *dog)
 {
+    const FabricMember *self = dog->member;
     const FabricBacklog *backlog = &dog->backlog;
 
-    FABRIC_FOREACH_PORT(port, backlog->ports & fabric_others(dog->member)) {
-        if (!is_read_up_to(ring_to(dog, port), backlog->sent[port]) ||
-            !is_read_up_to(ring_from(dog, port), backlog->arrived[port])) {
+    FABRIC_FOREACH_PORT(port, backlog->ports & fabric_others(self)) {
+        if (!is_read_up_to(fabric_ring_to(self, port), backlog->sent[port]) ||
+            !is_read_up_to(fabric_ring_from(self, port),
+                           backlog->arrived[port])) {
             return true;
         }
     }
@@ -77,13 +69,15 @@ static bool has_backlog(const FabricWatchdog *dog)
 
 static void note_backlog(FabricWatchdog *dog)
 {
+    const FabricMember *self = dog->member;
     FabricBacklog *backlog = &dog->backlog;
 
-    backlog->ports = fabric_others(dog->member);
+    backlog->ports = fabric_others(self);
     backlog->age = 0;
     FABRIC_FOREACH_PORT(port, backlog->ports) {
-        backlog->sent[port] = qatomic_read(&ring_to(dog, port)->head);
-        backlog->arrived[port] = qatomic_read(&ring_from(dog, port)->head);
+        backlog->sent[port] = qatomic_read(&fabric_ring_to(self, port)->head);
+        backlog->arrived[port] =
+            qatomic_read(&fabric_ring_from(self, port)->head);
     }
 }
 
