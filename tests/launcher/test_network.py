@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support.command import DEADLINE, VCX, complaint, shell, vcx
+from support.command import DEADLINE, VCX, complaint, shell, spawned, vcx
 from support.harness import wait_until
 from vcxlib.cli.main import make_parser
 from vcxlib.cli.options import machines_from
@@ -114,13 +114,11 @@ class Host:
             input=b"", capture_output=True, timeout=DEADLINE))
 
     def launch(self, address, script):
-        launcher = self._stack.enter_context(subprocess.Popen(
+        return self._stack.enter_context(spawned(
             [*self.enter, VCX, "run", *SMALL, "--timeout", str(DEADLINE),
              "--bridge", "lab", "--address", address, "--", "sh", "-ec",
              script], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             text=True))
-        self._stack.callback(launcher.kill)
-        return launcher
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the guest's RDMA devices have counted."""
 
-from pathlib import Path
+from .rdma import DEVICES
 
 # That of an adapter, and that of Soft-RoCE.
 SENT = ["counters/port_xmit_packets", "hw_counters/sent_pkts"]
@@ -9,8 +9,8 @@ SENT = ["counters/port_xmit_packets", "hw_counters/sent_pkts"]
 
 def packets_sent() -> int | None:
     """Return None if there is no device to ask."""
-    texts = [path.read_text().strip() for name in SENT for path in
-             Path("/sys/class/infiniband").glob(f"*/ports/*/{name}")]
+    texts = [path.read_text().strip() for name in SENT
+             for path in DEVICES.glob(f"*/ports/*/{name}")]
     # A port that cannot count may say so in words.
     counts = [int(text) for text in texts if text.isdecimal()]
     return sum(counts) if counts else None

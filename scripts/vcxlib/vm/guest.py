@@ -143,8 +143,7 @@ class Vm:
     def _network(self) -> dict[str, object]:
         machine = self.machine
         return {"driver": machine.driver, "mtu": machine.mtu,
-                "addresses": [str(machine.address_on(segment))
-                              for segment in machine.segments],
+                "addresses": machine.own_addresses,
                 "gateway": GATEWAY if machine.internet else None}
 
     def spawn(self, argv: Sequence[str], stdout: Sink, stderr: Sink, *,

@@ -18,7 +18,7 @@ from .agent_link import Link
 from .barrier import Barriers
 from .guest import Vm
 from .logs import Console, Logs
-from .machine import Machine, arguments, capture_file
+from .machine import Machine, arguments, capture_files
 from .owners import Owners
 from .parallel import as_finished
 from .qemu import Qemu, monitor_arguments, paused_qemu
@@ -87,15 +87,11 @@ def serving(machine: Machine, name: str
 
 @contextlib.contextmanager
 def captures(machine: Machine) -> Iterator[list[int]]:
-    """Yield the file of --pcap for each segment, or none."""
     with contextlib.ExitStack() as stack:
         fds = []
-        if machine.pcap:
-            for segment in machine.segments:
-                fds.append(hostfiles.create(
-                    capture_file(machine.pcap, machine, segment),
-                    machine.exposed))
-                stack.callback(os.close, fds[-1])
+        for path in capture_files(machine):
+            fds.append(hostfiles.create(path, machine.exposed))
+            stack.callback(os.close, fds[-1])
         yield fds
 
 

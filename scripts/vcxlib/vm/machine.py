@@ -123,6 +123,11 @@ class Machine:
         return self.peers[self.node]
 
     @property
+    def own_addresses(self) -> list[str]:
+        """ADDRESS/PREFIX for each adapter."""
+        return [str(self.address_on(segment)) for segment in self.segments]
+
+    @property
     def adapter_ids(self) -> list[str]:
         return [self.device.get("id", f"vcx{segment}")
                 for segment in self.segments]
@@ -187,9 +192,13 @@ def node_file(path: Path, node: int) -> Path:
     return path.with_name(f"{path.name}.{node}") if node else path
 
 
-def capture_file(pcap: Path, machine: Machine, segment: int) -> Path:
-    path = node_file(pcap, machine.node)
-    return path.with_name(f"{path.name}.net{segment}") if segment else path
+def capture_files(machine: Machine) -> list[Path]:
+    """Return the file of --pcap for each segment, or none."""
+    if not machine.pcap:
+        return []
+    path = node_file(machine.pcap, machine.node)
+    return [path.with_name(f"{path.name}.net{segment}") if segment else path
+            for segment in machine.segments]
 
 
 def shifted(address: IPv4Interface, distance: int) -> IPv4Interface:

@@ -15,7 +15,7 @@ from ..build import system
 from ..build.cache import digest_of
 from . import network, registry
 from .machine import (GATEWAY, Machine, boot_arguments, capture_arguments,
-                      capture_file, escape, netdev_arguments, nic_arguments,
+                      capture_files, escape, netdev_arguments, nic_arguments,
                       ninep_arguments)
 
 CABLE = "stream,addr.type=unix,addr.path=vcx-cable"
@@ -24,8 +24,7 @@ CABLE = "stream,addr.type=unix,addr.path=vcx-cable"
 def standalone_arguments(machine: Machine = Machine()) -> list[str]:
     """The computer and its system, without a network or a console."""
     settings = {"driver": machine.driver, "mkey_cache": machine.mkey_cache,
-                "addresses": ",".join(str(machine.address_on(segment))
-                                      for segment in machine.segments),
+                "addresses": ",".join(machine.own_addresses),
                 "mtu": machine.mtu,
                 "gateway": GATEWAY if machine.internet else None,
                 "root": machine.root, "memlock": machine.memlock}
@@ -61,10 +60,7 @@ def command_lines(machines: Sequence[Machine]) -> list[str]:
     for machine in machines:
         wiring = netdev_arguments([netdev(machine, segment)
                                    for segment in machine.segments])
-        if machine.pcap:
-            wiring += capture_arguments([
-                capture_file(machine.pcap, machine, segment)
-                for segment in machine.segments])
+        wiring += capture_arguments(capture_files(machine))
         debugger = ["-S", "-gdb", f"unix:vcx-gdb{machine.node},server=on,"
                     "wait=off"] if machine.gdb else []
         lines.append(shlex.join([
