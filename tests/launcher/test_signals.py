@@ -10,7 +10,6 @@ import sys
 import pytest
 
 from support.command import DEADLINE, VCX
-from vcxlib.cli import signals
 
 # Signals the launcher, and waits for that to come back as `how`.
 TRAP = """
@@ -46,13 +45,20 @@ threading.Timer("node=1" in " ".join(sys.argv), finish).start()""",
     assert (done.returncode, done.stdout) == (3, b"trapped\n" * 2)
 
 
-def test_echo_of_a_signal_is_not_a_second_one(monkeypatch):
-    monkeypatch.setattr(signals, "ECHO_SECONDS", DEADLINE)
-    forwarder = signals.Forwarder()
-    with forwarder.listening():
-        for _ in range(2):
-            signal.raise_signal(signal.SIGTERM)
-    assert forwarder.received == signal.SIGTERM
+def test_echo_of_a_signal_is_not_a_second_one():
+    # Only a main thread may handle signals, and a lane's need not be one.
+    done = subprocess.run(
+        ["env", "--default-signal", sys.executable, "-c", f"""if True:
+        import signal
+        from vcxlib.cli import signals
+        signals.ECHO_SECONDS = {DEADLINE}
+        forwarder = signals.Forwarder()
+        with forwarder.listening():
+            for _ in range(2):
+                signal.raise_signal(signal.SIGTERM)
+        print(int(forwarder.received))"""],
+        cwd=VCX.parent, capture_output=True, text=True, timeout=DEADLINE)
+    assert (done.stdout, done.stderr) == (f"{signal.SIGTERM:d}\n", "")
 
 
 @contextlib.contextmanager
