@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """SIGINT and SIGTERM reach COMMAND first, and never bring a traceback."""
 
-import contextlib
 import os
 import signal
 import subprocess
@@ -9,7 +8,7 @@ import sys
 
 import pytest
 
-from support.command import DEADLINE, VCX
+from support.command import DEADLINE, VCX, spawned
 
 # Signals the launcher, and waits for that to come back as `how`.
 TRAP = """
@@ -45,10 +44,14 @@ threading.Timer("node=1" in " ".join(sys.argv), finish).start()""",
     assert (done.returncode, done.stdout) == (3, b"trapped\n" * 2)
 
 
+def running(*words, **settings):
+    return spawned(["env", "--default-signal", *words],
+                   stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                   stderr=subprocess.PIPE, **settings)
+
+
 def test_echo_of_a_signal_is_not_a_second_one():
-    # Only a main thread may handle signals, and a lane's need not be one.
-    done = subprocess.run(
-        ["env", "--default-signal", sys.executable, "-c", f"""if True:
+    script = f"""if True:
         import signal
         from vcxlib.cli import signals
         signals.ECHO_SECONDS = {DEADLINE}
@@ -56,20 +59,11 @@ def test_echo_of_a_signal_is_not_a_second_one():
         with forwarder.listening():
             for _ in range(2):
                 signal.raise_signal(signal.SIGTERM)
-        print(int(forwarder.received))"""],
-        cwd=VCX.parent, capture_output=True, text=True, timeout=DEADLINE)
-    assert (done.stdout, done.stderr) == (f"{signal.SIGTERM:d}\n", "")
-
-
-@contextlib.contextmanager
-def running(*words, **settings):
-    with subprocess.Popen(["env", "--default-signal", *words],
-                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                          stderr=subprocess.PIPE, **settings) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+        print(int(forwarder.received))"""
+    # Only the main thread may set handlers, and pytest-xdist may use another.
+    with running(sys.executable, "-c", script, cwd=VCX.parent) as process:
+        assert process.communicate(timeout=DEADLINE) == (
+            b"%d\n" % signal.SIGTERM, b"")
 
 
 @pytest.mark.parametrize("options", [
