@@ -4,7 +4,8 @@
 import pytest
 
 from support.debug_kernel import called_by, failing, not_within
-from support.mkeys import Refused, Shell, age, assert_stock_agrees, table
+from support.mkeys import (Refused, Shell, age, assert_stock_agrees,
+                           bring_to_rest, table)
 
 
 def total(guest, column):
@@ -14,6 +15,7 @@ def total(guest, column):
 def test_double_count(debug_guest):
     """Returning a key takes no memory, so it cannot fail half-way."""
     guest = debug_guest
+    bring_to_rest(guest)
     shell = Shell(guest)
     pinned = shell.pinned_kib()
     # More than fit in an entry's first stack.

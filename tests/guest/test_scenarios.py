@@ -29,8 +29,7 @@ def kernel():
 def guest(shared_guest, kernel):
     """The cache is empty, and has only its persistent entries."""
     guest = mkeys.scenario_guest(shared_guest, kernel)
-    guest.run(f"echo 0 | tee {DEBUGFS}/mr_cache/*/limit")
-    age(guest, passes=2)
+    mkeys.drop_idle_keys(guest)
     assert not stock(guest)
     return guest
 

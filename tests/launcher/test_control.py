@@ -7,6 +7,7 @@ import re
 import pytest
 
 from support.command import complaint, vcx
+from support.mkeys import bring_to_rest
 from vcxlib.common.tables import TABLES
 from vcxlib.vm import registry
 
@@ -51,6 +52,7 @@ def test_bad_rule_and_adapter_are_refused(ask, vcx_guest):
 
 
 def test_show(ask, vcx_guest):
+    bring_to_rest(vcx_guest)
     mkeys = vcx_guest.mkeys()
     assert json.loads(ask("show", "mkeys", "--json")[1]) == mkeys
     rows = [line.split() for line in ask("show", "mkeys")[1].splitlines()[1:]]
@@ -82,6 +84,7 @@ def test_show_queues_and_errors(ask, vcx_guest):
 
 
 def test_show_filters_and_limits(ask, vcx_guest):
+    bring_to_rest(vcx_guest)
     mkeys = vcx_guest.mkeys()
     valid = [key for key in mkeys if not key["free"]]
     assert 0 < len(valid) < len(mkeys)

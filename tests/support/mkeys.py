@@ -50,6 +50,8 @@ def has_cache_files(guest):
 def drop_idle_keys(guest):
     if guest.driver == "vcx" or has_cache_files(guest):
         guest.run(f"echo 0 | tee {DEBUGFS}/mr_cache/*/limit")
+        if guest.driver == "vcx":
+            age(guest, passes=2)
     else:
         guest.run("rmmod mlx5_ib")
         guest.load_driver()
@@ -57,6 +59,13 @@ def drop_idle_keys(guest):
 
 def age(guest, passes=1):
     guest.run(f"echo 1 > {DEBUGFS}/mr_cache_age;" * passes)
+
+
+def bring_to_rest(guest):
+    """Leave vcx_ib no key to create or destroy behind the test's back."""
+    guest.run(f"for limit in {DEBUGFS}/mr_cache/*/limit; "
+              "do echo $(<$limit) > $limit; done")
+    age(guest, passes=2)
 
 
 def table(guest):
@@ -86,11 +95,15 @@ def objects_but_keys(guest):
 
 def assert_stock_agrees(guest):
     """The device's keys with tables are the cache's, and none is lent."""
-    rows = table(guest)
-    keys = [key for key in guest.mkeys() if key["mode"] != "pa"]
-    assert not any(row["in_use"] for row in rows)
-    assert all(key["free"] for key in keys)
-    assert sum(row["idle"] for row in rows) == len(keys)
+    def counts_agree():
+        rows = table(guest)
+        keys = [key for key in guest.mkeys() if key["mode"] != "pa"]
+        assert not any(row["in_use"] for row in rows)
+        assert all(key["free"] for key in keys)
+        return sum(row["idle"] for row in rows) == len(keys)
+
+    # Filling or ageing may be under way, while a lost key stays lost.
+    guest.wait_until(counts_agree)
 
 
 def assert_driver_left_no_key(guest):
