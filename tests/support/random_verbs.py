@@ -37,8 +37,9 @@ def stress(guest, rebinds=0, seconds=0):
 
     def await_kills():
         kills = len(re.findall("^kill ", job.stdout, re.M))
-        kills += choices.randint(2, MOST_KILLS_BETWEEN_REBINDS)
-        job.wait_for_output(f"^kill {kills}$")
+        # Each has its own deadline, so only a standstill fails the test.
+        for more in range(choices.randint(2, MOST_KILLS_BETWEEN_REBINDS)):
+            job.wait_for_output(f"^kill {kills + more + 1}$")
 
     end, done = time.monotonic() + seconds, 0
     while done < rebinds or time.monotonic() < end:
