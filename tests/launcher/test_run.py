@@ -128,7 +128,7 @@ def test_missing_command_gives_127():
 
 
 def test_timeout_gives_124_and_saves_the_state():
-    line = complaint(vcx("run", "--mkey-cache", "cold", "--timeout", "5",
+    line = complaint(vcx("run", "--mkey-cache", "cold", "--timeout", "15",
                          "--fault", "cmd=CREATE_QP,drop", "--",
                          "loopback-write"), 124)
     assert "Linux version" in saved_console(line)

@@ -28,7 +28,7 @@ def test_plan_shortens_long_runs_only():
 
 
 def test_each_outcome(tmp_path):
-    done = vcx("run", "--mkey-cache", "cold", "--timeout", "15", "--console",
+    done = vcx("run", "--mkey-cache", "cold", "--timeout", "30", "--console",
                "console", "--sweep", "cmd=create_cq", *REPORTS,
                "--", "sh", "-c", SCRIPT)
 

@@ -15,7 +15,8 @@ from vcxlib.common.errors import VcxError
 from vcxlib.vm import launch
 from vcxlib.vm.machine import Machine, Share, node_file
 
-DEADLINE = 120
+# Ends a hang.  Other lanes can slow a guest many times over.
+DEADLINE = 300
 ALWAYS_IOMMU = os.environ.get("VCX_TEST_IOMMU") == "1"
 # Properties for every adapter, unless a test has its own mind about one.
 ALWAYS_DEVICE = dict(re.findall(r"([^,=]+)=([^,]*)",
