@@ -202,6 +202,6 @@ def test_zap_after_revoke(guest_with_audit):
     pressure = guest.start("while :; do echo 1 > /proc/sys/vm/compact_memory; "
                            "echo 2 > /proc/sys/vm/drop_caches; sleep 2; done")
     with counting(guest) as spent:
-        assert "verified 8" in guest.run("paging-race 8 1", timeout=300).stdout
+        assert "verified 8" in guest.run("paging-race 8 1").stdout
     pressure.kill()
     assert spent["PAGE_FAULT_RESUME"] > 8 * 3

@@ -5,7 +5,6 @@ import contextlib
 
 import pytest
 
-from support.harness import DEADLINE
 from support.peers import Ends
 from vcxlib.bench.lab import LISTENS_ON_TCP
 from vcxlib.cli import facts
@@ -96,8 +95,7 @@ def survey_at_length(nodes):
         expect_mistakes(guest)
     jobs = {(driver, fact.probe): guest.start(f"{SURVEY} {fact.probe}")
             for driver, guest in nodes.items() for fact in LENGTHY}
-    return {key: job.wait(timeout=2 * DEADLINE).stdout
-            for key, job in jobs.items()}
+    return {key: job.wait().stdout for key, job in jobs.items()}
 
 
 def survey_other_adapters(boot):

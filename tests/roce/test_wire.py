@@ -71,7 +71,7 @@ def test_bad_network(apart, rules):
     for seed, guest in enumerate(apart):
         for rule in rules:
             guest.add_fault(f"packet=tx,{rule},seed={seed + 1}")
-    transfer.start().finish(timeout=300)
+    transfer.start().finish()
     for guest in apart:
         assert all(fault["fired"] > 50 for fault in guest.faults())
 

@@ -25,7 +25,7 @@ def reset(guest):
 
 def unplug(guest):
     guest.qmp("device_del", id="vcx0")
-    guest.wait_until(lambda: not guest.qmp("query-vcx"), timeout=300)
+    guest.wait_until(lambda: not guest.qmp("query-vcx"))
 
 
 def plug(guest):

@@ -9,7 +9,8 @@ from pathlib import Path
 from vcxlib.build.paths import BUILD, SOURCE
 
 VCX = SOURCE / "scripts/vcx"
-DEADLINE = 300
+# A run may boot the debug kernel, which takes minutes on a busy host.
+DEADLINE = 600
 
 
 def vcx(*arguments, stdin=b"", timeout=DEADLINE, **settings):

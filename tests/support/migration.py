@@ -24,7 +24,6 @@ from vcxlib.vm.qmp import Qmp
 # The path in the printed lines, at which node 0 listens for node 1.
 CABLE = "vcx-cable"
 RECONNECT_MS = 20
-BOOT_DEADLINE = 300
 # On a port of its own, so that no kernel message lands amid an answer.
 START_SHELL = (b"{ stty raw -echo; echo status=0; cat | bash; } "
                b"<>/dev/ttyS1 >&0 2>&0\n")
@@ -137,7 +136,7 @@ class Node:
         console = self.qemu.console
         wait_until(lambda: re.search(rb"(?s)VCX-READY.*# ",
                                      console.path.read_bytes()),
-                   BOOT_DEADLINE, "the guest's shell")
+                   what="the guest's shell")
         console.skip_past(b"Run /init as init process")
         self.qemu.process.stdin.write(START_SHELL)
         self._answer("the shell")

@@ -5,7 +5,7 @@ import random
 import subprocess
 from pathlib import Path
 
-from support.command import VCX
+from support.command import DEADLINE, VCX
 from support.rigged import peak_mib
 
 MIB = 1 << 20
@@ -25,7 +25,8 @@ def check_output_of(mib):
     block = random.Random(1).randbytes(MIB - 8)
     with subprocess.Popen(
             [VCX, "run", "--driver", "rxe", "--memory", "512M", "--timeout",
-             str(120 + mib // 4), "--", "python3", "-Sc", PROGRAM, str(mib)],
+             str(DEADLINE + mib // 4), "--", "python3", "-Sc", PROGRAM,
+             str(mib)],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE) as launcher:
         try:
             for number in range(mib):
