@@ -39,7 +39,8 @@ def test_debugger_stops_the_kernel_of_a_tree():
                           if (match := re.search("with: (gdb .*)", line)))
             seen = shell(f"{attach} -batch -ex 'hbreak start_kernel' "
                          "-ex continue -ex detach")
-            output, errors = launcher.communicate(timeout=DEADLINE)
+            # Even on an idle host this boot takes over a minute.
+            output, errors = launcher.communicate(timeout=3 * DEADLINE)
         finally:
             launcher.terminate()
     assert re.search(r"Breakpoint 1, .*start_kernel", seen), seen
