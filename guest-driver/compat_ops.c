@@ -23,6 +23,25 @@ static struct ib_mr *vcx_reg_dmabuf_with_dmah(struct ib_pd *pd, u64 offset, u64 
 }
 #endif
 
+/* An operation's udata is always part of a bundle. */
+#define vcx_bundle_of(udata) container_of(udata, struct uverbs_attr_bundle, driver_udata)
+
+#ifdef HAVE_REG_DMABUF_UDATA
+static struct ib_mr *vcx_reg_dmabuf_with_udata(struct ib_pd *pd, u64 offset, u64 length, u64 iova,
+					       int fd, int access, struct ib_udata *udata)
+{
+	return vcx_reg_user_mr_dmabuf(pd, offset, length, iova, fd, access, vcx_bundle_of(udata));
+}
+#endif
+
+#ifndef HAVE_CREATE_CQ_BUNDLE
+static int vcx_create_cq_with_udata(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+				    struct ib_udata *udata)
+{
+	return vcx_create_cq(ibcq, attr, udata ? vcx_bundle_of(udata) : NULL);
+}
+#endif
+
 #ifdef HAVE_RESIZE_USER_CQ
 static int vcx_resize_user_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *udata)
 {
@@ -44,10 +63,24 @@ static void vcx_ignore_port_event(struct ib_device *ibdev, struct net_device *ne
 const struct ib_device_ops vcx_compat_ops = {
 #ifdef HAVE_IB_DMAH
 	.reg_user_mr = vcx_reg_with_dmah,
-	.reg_user_mr_dmabuf = vcx_reg_dmabuf_with_dmah,
 #else
 	.reg_user_mr = vcx_reg_user_mr,
+#endif
+#if defined(HAVE_IB_DMAH)
+	.reg_user_mr_dmabuf = vcx_reg_dmabuf_with_dmah,
+#elif defined(HAVE_REG_DMABUF_UDATA)
+	.reg_user_mr_dmabuf = vcx_reg_dmabuf_with_udata,
+#else
 	.reg_user_mr_dmabuf = vcx_reg_user_mr_dmabuf,
+#endif
+#ifdef HAVE_CREATE_CQ_BUNDLE
+	.create_cq = vcx_create_cq,
+#else
+	.create_cq = vcx_create_cq_with_udata,
+#endif
+#ifdef HAVE_SRQ_RESTRACK
+	.fill_res_srq_entry = vcx_fill_srq,
+	.fill_res_srq_entry_raw = vcx_fill_srq_raw,
 #endif
 #ifdef HAVE_RESIZE_USER_CQ
 	.resize_user_cq = vcx_resize_user_cq,

@@ -27,6 +27,9 @@ struct vcx_readings {
 	(offsetof(struct vcx_readings, part) + MLX5_BYTE_OFF(layout, field))
 #define VCX_Q_COUNTER(field, group) \
 	{ #field, VCX_READING(set, query_q_counter_out, field), 1, group }
+#define VCX_NEWER_Q_COUNTER(field, group) \
+	{ #field, offsetof(struct vcx_readings, set) + VCX_BYTE_OFF(query_q_counter_out, field), \
+	  1, group }
 #define VCX_CONGESTION_COUNTER(field) \
 	{ #field, VCX_READING(congestion, query_cong_statistics_out, field##_high), 2, \
 	  VCX_CONGESTION }
@@ -56,7 +59,7 @@ static const struct vcx_hw_counter {
 	VCX_Q_COUNTER(req_cqe_flush_error, VCX_ERRORS),
 	VCX_Q_COUNTER(req_remote_access_errors, VCX_ERRORS),
 	VCX_Q_COUNTER(req_remote_invalid_request, VCX_ERRORS),
-	VCX_Q_COUNTER(req_rnr_retries_exceeded, VCX_ERRORS),
+	VCX_NEWER_Q_COUNTER(req_rnr_retries_exceeded, VCX_ERRORS),
 	VCX_Q_COUNTER(req_transport_retries_exceeded, VCX_ERRORS),
 	VCX_Q_COUNTER(resp_cqe_error, VCX_ERRORS),
 	VCX_Q_COUNTER(resp_cqe_flush_error, VCX_ERRORS),

@@ -25,7 +25,7 @@ int vcx_identity_init(struct vcx_dev *dev)
 		return err;
 
 	dev->ibdev.node_guid = cpu_to_be64(node_guid);
-	strscpy(dev->ibdev.node_desc, KBUILD_MODNAME);
+	strscpy(dev->ibdev.node_desc, KBUILD_MODNAME, sizeof(dev->ibdev.node_desc));
 	return 0;
 }
 

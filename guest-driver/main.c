@@ -27,7 +27,6 @@ static const struct ib_device_ops vcx_ops = {
 	.alloc_ucontext = vcx_alloc_ucontext,
 	.attach_mcast = vcx_attach_mcast,
 	.create_ah = vcx_create_ah,
-	.create_cq = vcx_create_cq,
 	.create_qp = vcx_create_qp,
 	.create_srq = vcx_create_srq,
 	.create_user_ah = vcx_create_ah,

@@ -5,6 +5,7 @@
 
 #include <linux/mlx5/qp.h>
 
+#include "compat.h"
 #include "mkey_class.h"
 
 struct ib_block_iter;

@@ -337,8 +337,8 @@ static void vcx_read_mkey_caps(struct mlx5_core_dev *mdev, struct vcx_mkey_caps 
 	caps->ats = MLX5_CAP_GEN(mdev, ats);
 	caps->atomic = MLX5_CAP_GEN(mdev, atomic);
 	caps->relaxed_write = MLX5_CAP_GEN(mdev, relaxed_ordering_write);
-	caps->relaxed_read = MLX5_CAP_GEN(mdev, relaxed_ordering_read) ||
-			     (MLX5_CAP_GEN(mdev, relaxed_ordering_read_pci_enabled) &&
+	caps->relaxed_read = VCX_CAP_GEN(mdev, relaxed_ordering_read) ||
+			     (VCX_CAP_GEN(mdev, relaxed_ordering_read_pci_enabled) &&
 			      pcie_relaxed_ordering_enabled(mdev->pdev));
 
 	caps->umr_atomic = caps->atomic && !MLX5_CAP_GEN(mdev, umr_modify_atomic_disabled);

@@ -10,10 +10,10 @@
  * counted as in use, arriving or leaving, which keeps its entry in the tree.
  */
 #include <kunit/visibility.h>
-#include <linux/shrinker.h>
 #include <linux/slab.h>
 #include <rdma/ib_verbs.h>
 
+#include "compat.h"
 #include "mkey_cache.h"
 #include "trace.h"
 
@@ -470,7 +470,7 @@ static void vcx_cache_age_work(struct work_struct *work)
 static unsigned long vcx_cache_shrink_count(struct shrinker *shrinker,
 					    struct shrink_control *control)
 {
-	struct vcx_mkey_cache *cache = shrinker->private_data;
+	struct vcx_mkey_cache *cache = vcx_shrinker_data(shrinker);
 	struct vcx_cache_entry *entry;
 	unsigned long count = 0;
 
@@ -487,7 +487,7 @@ static unsigned long vcx_cache_shrink_count(struct shrinker *shrinker,
 static unsigned long vcx_cache_shrink_scan(struct shrinker *shrinker,
 					   struct shrink_control *control)
 {
-	struct vcx_mkey_cache *cache = shrinker->private_data;
+	struct vcx_mkey_cache *cache = vcx_shrinker_data(shrinker);
 
 	atomic_long_add(control->nr_to_scan, &cache->reclaim_debt);
 	queue_work(cache->wq, &cache->reclaim_work);
@@ -589,15 +589,12 @@ int vcx_cache_init(struct vcx_mkey_cache *cache,
 	if (!cache->wq)
 		return -ENOMEM;
 
-	cache->shrinker = shrinker_alloc(0, "vcx-mkeys:%s", name);
+	cache->shrinker = vcx_shrinker_create(vcx_cache_shrink_count, vcx_cache_shrink_scan,
+					      cache, name);
 	if (!cache->shrinker) {
 		destroy_workqueue(cache->wq);
 		return -ENOMEM;
 	}
-	cache->shrinker->count_objects = vcx_cache_shrink_count;
-	cache->shrinker->scan_objects = vcx_cache_shrink_scan;
-	cache->shrinker->private_data = cache;
-	shrinker_register(cache->shrinker);
 
 	queue_delayed_work(cache->wq, &cache->age_work, VCX_CACHE_AGE_PERIOD);
 	return 0;
@@ -612,7 +609,7 @@ void vcx_cache_cleanup(struct vcx_mkey_cache *cache)
 	scoped_guard(mutex, &cache->lock)
 		cache->stopping = true;
 
-	shrinker_free(cache->shrinker);
+	vcx_shrinker_destroy(cache->shrinker);
 	cancel_delayed_work_sync(&cache->age_work);
 	cancel_delayed_work_sync(&cache->resume_work);
 	destroy_workqueue(cache->wq);

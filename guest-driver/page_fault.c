@@ -80,7 +80,7 @@ static struct vcx_odp *vcx_look_through_window(struct vcx_dev *dev, u32 key, u64
 
 static int vcx_resolve_remote(struct vcx_dev *dev, const struct mlx5_eqe_page_fault *event, u8 type)
 {
-	u32 done = be32_to_cpu(event->rdma.bytes_committed);
+	u32 done = vcx_bytes_committed(event);
 	u32 length = be32_to_cpu(event->rdma.rdma_op_len);
 	u64 iova = be64_to_cpu(event->rdma.rdma_va) + done;
 	u32 key = be32_to_cpu(event->rdma.r_key);
@@ -246,13 +246,13 @@ static int vcx_resolve_wqe(struct vcx_dev *dev, const struct mlx5_eqe_page_fault
 	wqe->is_written = type != MLX5_WQE_PF_TYPE_REQ_SEND_OR_WRITE;
 	return (type == MLX5_WQE_PF_TYPE_RMP ? vcx_copy_from_srq(dev, queue, index, wqe) :
 					       vcx_copy_from_qp(dev, queue, index, type, wqe)) ?:
-	       vcx_resolve_segments(dev, wqe, be32_to_cpu(event->wqe.bytes_committed));
+	       vcx_resolve_segments(dev, wqe, vcx_bytes_committed(event));
 }
 
 static void vcx_serve_fault(const struct vcx_fault *fault)
 {
 	u32 in[MLX5_ST_SZ_DW(page_fault_resume_in)] = {};
-	void *info = MLX5_ADDR_OF(page_fault_resume_in, in, page_fault_info);
+	void *info = VCX_ADDR_OF(page_fault_resume_in, in, page_fault_info);
 	bool by_wqe = fault->subtype == MLX5_PFAULT_SUBTYPE_WQE;
 	const struct mlx5_eqe_page_fault *event = &fault->event;
 	u32 word = be32_to_cpu(by_wqe ? event->wqe.pftype_wq : event->rdma.pftype_token);
@@ -265,11 +265,11 @@ static void vcx_serve_fault(const struct vcx_fault *fault)
 	trace_vcx_page_fault(type, number, err);
 
 	MLX5_SET(page_fault_resume_in, in, opcode, MLX5_CMD_OP_PAGE_FAULT_RESUME);
-	MLX5_SET(trans_page_fault_info, info, page_fault_type, type);
-	MLX5_SET(trans_page_fault_info, info, wq_number, number);
-	MLX5_SET(trans_page_fault_info, info, fault_token,
-		 by_wqe ? be32_to_cpu(event->wqe.token) : number);
-	MLX5_SET(trans_page_fault_info, info, error, !!err);
+	VCX_SET(trans_page_fault_info, info, page_fault_type, type);
+	VCX_SET(trans_page_fault_info, info, wq_number, number);
+	VCX_SET(trans_page_fault_info, info, fault_token,
+		by_wqe ? be32_to_cpu(event->wqe.token) : number);
+	VCX_SET(trans_page_fault_info, info, error, !!err);
 
 	/* Without an answer the QP waits until it is reset, so keep trying for a while. */
 	for (attempt = 0; attempt < VCX_RESUME_ATTEMPTS && !vcx_is_dead(fault->dev); attempt++) {
@@ -324,16 +324,18 @@ static int vcx_fault_interrupt(struct notifier_block *nb, unsigned long action, 
 	return NOTIFY_OK;
 }
 
-#define VCX_PAGES(mdev, service, operation, flag) \
-	(MLX5_CAP_ODP(mdev, transport_page_fault_scheme_cap.service##_odp_caps.operation) ? \
+#define VCX_PAGES(scheme, service, operation, flag) \
+	(MLX5_GET(odp_per_transport_service_cap, \
+		  VCX_ADDR_OF(odp_scheme_cap, scheme, service##_odp_caps), operation) ? \
 	 IB_ODP_SUPPORT_##flag : 0)
 
 static void vcx_read_paging_caps(struct vcx_dev *dev, struct ib_odp_caps *caps)
 {
 	struct mlx5_core_dev *mdev = dev->mdev;
+	void *scheme = VCX_ADDR_OF(odp_cap, VCX_CAPS(mdev, ODP), transport_page_fault_scheme_cap);
 
 	/* We know only the scheme in which faults name a WQE or an rkey. */
-	if (!MLX5_CAP_GEN(mdev, pg) || MLX5_CAP_ODP(mdev, mem_page_fault) ||
+	if (!MLX5_CAP_GEN(mdev, pg) || VCX_CAP_ODP(mdev, mem_page_fault) ||
 	    !dev->mkey_caps.umr_page_size || !dev->mkey_caps.umr_long_offset)
 		return;
 
@@ -342,11 +344,11 @@ static void vcx_read_paging_caps(struct vcx_dev *dev, struct ib_odp_caps *caps)
 	    !MLX5_CAP_GEN(mdev, umr_indirect_mkey_disabled))
 		caps->general_caps |= IB_ODP_SUPPORT_IMPLICIT;
 
-	caps->per_transport_caps.ud_odp_caps = VCX_PAGES(mdev, ud, send, SEND);
+	caps->per_transport_caps.ud_odp_caps = VCX_PAGES(scheme, ud, send, SEND);
 	caps->per_transport_caps.rc_odp_caps =
-		VCX_PAGES(mdev, rc, send, SEND) | VCX_PAGES(mdev, rc, receive, RECV) |
-		VCX_PAGES(mdev, rc, write, WRITE) | VCX_PAGES(mdev, rc, read, READ) |
-		VCX_PAGES(mdev, rc, atomic, ATOMIC) | VCX_PAGES(mdev, rc, srq_receive, SRQ_RECV);
+		VCX_PAGES(scheme, rc, send, SEND) | VCX_PAGES(scheme, rc, receive, RECV) |
+		VCX_PAGES(scheme, rc, write, WRITE) | VCX_PAGES(scheme, rc, read, READ) |
+		VCX_PAGES(scheme, rc, atomic, ATOMIC) | VCX_PAGES(scheme, rc, srq_receive, SRQ_RECV);
 }
 
 static int vcx_query_null_key(struct vcx_dev *dev)

@@ -149,12 +149,9 @@ int vcx_del_gid(const struct ib_gid_attr *attr, void **context)
 }
 
 /* The Ethernet driver can come and go at any time; then @netdev is NULL. */
-static int vcx_uplink_event(struct notifier_block *nb, unsigned long event, void *netdev)
+static void vcx_uplink_changed(struct vcx_uplink_watch *watch, struct net_device *netdev)
 {
-	struct vcx_dev *dev = container_of(nb, struct vcx_dev, uplink_nb);
-
-	if (event != MLX5_DRIVER_EVENT_UPLINK_NETDEV)
-		return NOTIFY_DONE;
+	struct vcx_dev *dev = container_of(watch, struct vcx_dev, uplink);
 
 	if (ib_device_set_netdev(&dev->ibdev, netdev, VCX_PORT))
 		dev_warn(dev->mdev->device, "cannot follow the netdev\n");
@@ -162,7 +159,6 @@ static int vcx_uplink_event(struct notifier_block *nb, unsigned long event, void
 	/* Its going down will no longer be recognised as ours. */
 	if (!netdev && xchg(&dev->port_active, false))
 		vcx_dispatch_event(dev, IB_EVENT_PORT_ERR);
-	return NOTIFY_OK;
 }
 
 int vcx_port_init(struct vcx_dev *dev)
@@ -173,16 +169,18 @@ int vcx_port_init(struct vcx_dev *dev)
 	if (err)
 		return err;
 
-	dev->uplink_nb.notifier_call = vcx_uplink_event;
-	mlx5_blocking_notifier_register(dev->mdev, &dev->uplink_nb);
-	mlx5_core_uplink_netdev_event_replay(dev->mdev);
-	return 0;
+	dev->uplink.mdev = dev->mdev;
+	dev->uplink.changed = vcx_uplink_changed;
+	err = vcx_uplink_watch_start(&dev->uplink);
+	if (err)
+		mlx5_nic_vport_disable_roce(dev->mdev);
+	return err;
 }
 
 /* The core lets go of the netdev when the device is unregistered or freed. */
 void vcx_port_cleanup(struct vcx_dev *dev)
 {
-	mlx5_blocking_notifier_unregister(dev->mdev, &dev->uplink_nb);
+	vcx_uplink_watch_stop(&dev->uplink);
 	mlx5_nic_vport_disable_roce(dev->mdev);
 }
 

@@ -141,7 +141,7 @@ static int vcx_fill_qp(struct sk_buff *msg, struct ib_qp *ibqp)
 	return vcx_end_attributes(msg, nest, !nest || vcx_put_qp(msg, to_vcx_qp(ibqp)));
 }
 
-static int vcx_fill_srq(struct sk_buff *msg, struct ib_srq *ibsrq)
+int vcx_fill_srq(struct sk_buff *msg, struct ib_srq *ibsrq)
 {
 	struct nlattr *nest = vcx_start_attributes(msg);
 
@@ -177,7 +177,7 @@ static int vcx_fill_qp_raw(struct sk_buff *msg, struct ib_qp *ibqp)
 	       vcx_put_context(msg, query_qp_out, out, qpc);
 }
 
-static int vcx_fill_srq_raw(struct sk_buff *msg, struct ib_srq *ibsrq)
+int vcx_fill_srq_raw(struct sk_buff *msg, struct ib_srq *ibsrq)
 {
 	u32 out[MLX5_ST_SZ_DW(query_rmp_out)] = {};
 
@@ -185,6 +185,7 @@ static int vcx_fill_srq_raw(struct sk_buff *msg, struct ib_srq *ibsrq)
 	       vcx_put_context(msg, query_rmp_out, out, rmp_context);
 }
 
+/* Not every kernel asks about SRQs, so compat_ops.c lists those two. */
 const struct ib_device_ops vcx_restrack_ops = {
 	.fill_res_cq_entry = vcx_fill_cq,
 	.fill_res_cq_entry_raw = vcx_fill_cq_raw,
@@ -192,7 +193,5 @@ const struct ib_device_ops vcx_restrack_ops = {
 	.fill_res_mr_entry_raw = vcx_fill_mr_raw,
 	.fill_res_qp_entry = vcx_fill_qp,
 	.fill_res_qp_entry_raw = vcx_fill_qp_raw,
-	.fill_res_srq_entry = vcx_fill_srq,
-	.fill_res_srq_entry_raw = vcx_fill_srq_raw,
 	.fill_stat_mr_entry = vcx_fill_mr_stats,
 };

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which functions the driver can serve. */
-#include <kunit/static_stub.h>
 #include <kunit/visibility.h>
 #include <linux/mlx5/driver.h>
 
 #include "binding.h"
+#include "compat.h"
 #include "port.h"
 
 /* mlx5_core keeps this state to itself, so a test can only replace the question. */

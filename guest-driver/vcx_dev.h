@@ -7,6 +7,7 @@
 #include <linux/mlx5/driver.h>
 #include <rdma/ib_verbs.h>
 
+#include "compat.h"
 #include "mkc.h"
 #include "mkey_cache.h"
 
@@ -74,7 +75,7 @@ struct vcx_dev {
 	struct workqueue_struct *flush_wq;
 	struct work_struct flush_work;
 
-	struct notifier_block uplink_nb;
+	struct vcx_uplink_watch uplink;
 	struct notifier_block netdev_nb;
 	/* The state last announced; an int, so that it can be exchanged. */
 	int port_active;

@@ -273,6 +273,8 @@ int vcx_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 
 /* restrack.c */
 extern const struct ib_device_ops vcx_restrack_ops;
+int vcx_fill_srq(struct sk_buff *msg, struct ib_srq *ibsrq);
+int vcx_fill_srq_raw(struct sk_buff *msg, struct ib_srq *ibsrq);
 
 /* srq.c */
 int vcx_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init_attr,

@@ -34,9 +34,9 @@ DEVICE_COMMON = {"trace.h", "config-vcx.h"}
 # The modules of the driver that lie under its verbs.  They include only each
 # other.
 DRIVER_LOWER_LEVEL = {
-    "compat", "hw_cq", "hw_qp", "hw_srq", "mkc", "mkey", "mkey_cache",
-    "mkey_cache_debugfs", "mkey_class", "odp_pages", "odp_range", "probes",
-    "queue_mem", "trace", "umr", "umr_wqe", "vcx_dev",
+    "compat", "compat_ifc", "hw_cq", "hw_qp", "hw_srq", "mkc", "mkey",
+    "mkey_cache", "mkey_cache_debugfs", "mkey_class", "odp_pages", "odp_range",
+    "probes", "queue_mem", "trace", "umr", "umr_wqe", "vcx_dev",
 }
 DRIVER_GENERATED = {"vcx_features.h"}
 
