@@ -21,6 +21,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'check/state.c',
   'core/adapter.c',
   'core/budget.c',
+  'core/clock.c',
   'core/dma.c',
   'core/drops.c',
   'core/errors.c',

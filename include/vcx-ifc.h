@@ -52,6 +52,14 @@ typedef struct IfcField {
                                IFC_BIT_WIDTH(layout, field) != 64)  \
 }
 
+/* For a field that Linux 6.12 lacks: it ends @gap bits before @next. */
+#define IFC_FIELD_BEFORE(layout, next, gap, width) \
+    { IFC_BIT_OFFSET(layout, next) - (gap) - (width), width }
+#define IFC_NO_LATENCY_SENSITIVE \
+    IFC_FIELD_BEFORE(cmd_hca_cap, log_max_stride_sz_sq, 0, 1)
+#define IFC_MAX_KSM_PAGE_SHIFT \
+    IFC_FIELD_BEFORE(cmd_hca_cap_2, max_mkey_log_entity_size_mtt, 2, 6)
+
 #define IFC_ADDR(layout, buf, field) ((buf) + IFC_OFFSET(layout, field))
 #define IFC_GET(layout, buf, field) \
     ifc_get(buf, (IfcField)IFC_FIELD(layout, field))

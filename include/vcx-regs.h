@@ -45,6 +45,8 @@ REG32(VCX_TIMER_HIGH, 0x1000)
 REG32(VCX_TIMER_LOW, 0x1004)
 REG32(VCX_HEALTH_COUNTER, 0x1010)
     FIELD(VCX_HEALTH_COUNTER, COUNT, 0, 24)
+REG32(VCX_REAL_TIME_HIGH, 0x1040)
+REG32(VCX_REAL_TIME_LOW, 0x1044)
 
 #define VCX_INIT_SEGMENT_SIZE   0x2010
 #define VCX_CMDIF_REVISION      5
@@ -163,6 +165,7 @@ enum {
     VCX_CAP_ATOMIC = 3,
     VCX_CAP_ROCE = 4,
     VCX_CAP_FLOW_TABLE = 7,
+    VCX_CAP_GENERAL_2 = 0x20,
 };
 
 /* Registers that ACCESS_REG reaches. */
@@ -176,6 +179,8 @@ enum {
     VCX_REG_PCAM = 0x507f,
     VCX_REG_NODE_DESC = 0x6001,
     VCX_REG_HOST_ENDIANNESS = 0x7004,
+    VCX_REG_MTUTC = 0x9055,
+    VCX_REG_MCAM = 0x907f,
     VCX_REG_DTOR = 0xc00e,
 };
 
@@ -264,6 +269,17 @@ typedef struct QEMU_PACKED VcxEqe {
             uint64_t address;
             uint32_t type_token;
         } rdma_fault;
+        struct QEMU_PACKED {
+            uint8_t flags;
+            uint8_t reserved;
+            uint16_t pages_after;
+            uint16_t pages_before;
+            uint16_t token_high;
+            uint32_t token;
+            uint32_t length;    /* in whole pages */
+            uint32_t key;
+            uint64_t address;
+        } memory_fault;
     };
     uint8_t reserved3[3];
     uint8_t owner;
@@ -276,9 +292,13 @@ QEMU_BUILD_BUG_ON(sizeof(VcxEqe) != 64);
 enum {
     VCX_PAGE_FAULT_WQE = 0,
     VCX_PAGE_FAULT_RDMA = 1,
+    VCX_PAGE_FAULT_MEMORY = 2,
 };
 
-/* The last word of either: a type, and a queue's number or a token. */
+/* In memory_fault.flags: no other event has this token, so answer now. */
+#define VCX_MEMORY_FAULT_LAST   0x80
+
+/* The last word of the first two: a type, and a queue's number or a token. */
 FIELD(VCX_PAGE_FAULT, TYPE, 24, 3)
 
 typedef enum VcxPageFaultType {

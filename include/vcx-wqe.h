@@ -161,6 +161,7 @@ QEMU_BUILD_BUG_ON(sizeof(VcxUmrSeg) != 48);
 #define VCX_UMR_MASK_SMALL_FENCE    (1ULL << 23)
 #define VCX_UMR_MASK_RELAXED_WRITE  (1ULL << 25)
 #define VCX_UMR_MASK_FREE           (1ULL << 29)
+#define VCX_UMR_MASK_PAGE_SIZE_5    (1ULL << 42)
 #define VCX_UMR_MASK_RELAXED_READ   (1ULL << 47)
 
 FIELD(VCX_KEY, VARIANT, 0, 8)

@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/timer.h"
+#include "hw/rdma/vcx-ifc.h"
 #include "hw/rdma/core/adapter.h"
 
 void vcx_adapter_init(VcxAdapter *adapter, DeviceState *dev,
@@ -27,14 +27,13 @@ void vcx_adapter_destroy(VcxAdapter *adapter)
     vcx_scheduler_destroy(adapter);
 }
 
-int64_t vcx_now(void)
+uint64_t vcx_timestamp(const VcxAdapter *adapter, unsigned format)
 {
-    return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
-}
-
-uint64_t vcx_ticks(const VcxAdapter *adapter)
-{
-    return muldiv64(vcx_now(), adapter->settings->profile->clock_khz, SCALE_MS);
+    /* Where there are two clocks, the default is the real time. */
+    return VCX_HAS(adapter, REAL_TIME) &&
+           format != MLX5_TIMESTAMP_FORMAT_FREE_RUNNING ?
+           vcx_real_time_stamp(&adapter->real_time) :
+           vcx_ticks(adapter->settings);
 }
 
 const VMStateDescription vmstate_vcx_tally = {

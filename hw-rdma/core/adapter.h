@@ -8,6 +8,7 @@
 #define VCX_CORE_ADAPTER_H
 
 #include "hw/pci/pci_device.h"
+#include "hw/rdma/core/clock.h"
 #include "hw/rdma/core/drops.h"
 #include "hw/rdma/core/errors.h"
 #include "hw/rdma/core/fault.h"
@@ -32,6 +33,7 @@ struct VcxAdapter {
     const VcxSettings *settings;
     QLIST_HEAD(, VcxFunction) functions;
 
+    VcxRealTime real_time;
     VcxScheduler scheduler;
     VcxFaults faults;
     VcxErrors errors;
@@ -54,10 +56,8 @@ static inline void vcx_charge(VcxAdapter *adapter, uint64_t bytes)
     adapter->scheduler.slice_bytes += bytes;
 }
 
-/* The virtual clock, in nanoseconds. */
-int64_t vcx_now(void);
-/* The same as the guest reads it, at the profile's frequency. */
-uint64_t vcx_ticks(const VcxAdapter *adapter);
+/* Reads the clock that a queue's ts_format names. */
+uint64_t vcx_timestamp(const VcxAdapter *adapter, unsigned format);
 
 extern const VMStateDescription vmstate_vcx_tally;
 

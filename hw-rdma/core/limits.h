@@ -70,6 +70,7 @@
 #define VCX_MAX_COMMAND_INPUT       (32 * MiB)
 #define VCX_MAX_COMMAND_OUTPUT      (1 * MiB)
 #define VCX_MAX_PAGE_SHIFT          31
+#define VCX_MAX_WIDE_PAGE_SHIFT     63
 #define VCX_DEFAULT_MAX_MEMORY      (2 * GiB)
 /* Frames that wait in the port, each way.  Senders stop long before. */
 #define VCX_MAX_QUEUED_BYTES        (16 * MiB)

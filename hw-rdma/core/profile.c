@@ -15,8 +15,11 @@
 #define WITH(feature) BIT(VCX_FEATURE_##feature)
 
 #define BASIC   (WITH(PAGING) | WITH(UMR_ATOMIC) | WITH(UMR_PAGE_SIZE) | \
-                 WITH(UMR_EXTENDED_OFFSET))
+                 WITH(UMR_EXTENDED_OFFSET) | WITH(LATENCY_SENSITIVE))
 #define CARD    (BASIC | WITH(BLUEFLAME) | WITH(ROCE_V1) | WITH(UAR_4K))
+#define NEWER   (WITH(PAGING_BY_MEMORY) | WITH(REAL_TIME) |             \
+                 WITH(LOOPBACK_SWITCH) | WITH(UMR_KEY_CHECK) |          \
+                 WITH(UMR_RELAXED_READ) | WITH(UMR_RELAXED_WRITE))
 
 #define CARD_PAGES 1024
 
@@ -96,6 +99,17 @@ static const VcxProfile profiles[] = {
         .clock_khz = FAST_CLOCK_KHZ,
         .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 17, .log_rqts = 19),
         .features = CARD | WITH(ATS),
+        .firmware_pages = CARD_PAGES,
+    }, {
+        .name = "cx7",
+        .product = "ConnectX7",
+        .device_id = 0x1021,
+        .vf_device_id = 0x101e,
+        .firmware = { 28, 43, 1014 },
+        .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
+        .clock_khz = FAST_CLOCK_KHZ,
+        .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 17, .log_rqts = 19),
+        .features = (CARD | WITH(ATS) | NEWER) & ~WITH(LATENCY_SENSITIVE),
         .firmware_pages = CARD_PAGES,
     },
 };

@@ -29,6 +29,8 @@ typedef struct VcxSettings {
     /* Fault rules for another node do not fire. */
     uint32_t node;
 
+    /* Of the largest page that an MTT key can have. */
+    uint32_t max_page_shift;
     /* How many INIT_HCA needs.  With 0, none are ever asked for. */
     uint32_t firmware_pages;
     /* Nanoseconds for each known opcode, and then for all others. */

@@ -23,6 +23,7 @@ static void complete(VcxEthRq *rq, const VcxRecvWqe *wqe, VcxFailure failure,
         .user_index = rq->queue.user_index,
         .byte_count = len,
         .wqe_counter = wqe->counter,
+        .ts_format = IFC_GET(rqc, rq->context, ts_format),
     }, details);
 }
 

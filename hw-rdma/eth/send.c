@@ -130,6 +130,7 @@ static void complete_last(VcxEthSq *sq, VcxSyndrome syndrome)
         .user_index = sq->queue.user_index,
         .wqe_counter = sq->last_counter,
         .wqe_opcode = sq->last_opcode,
+        .ts_format = IFC_GET(sqc, sq->context, ts_format),
     }, NULL);
 }
 

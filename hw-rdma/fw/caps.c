@@ -97,8 +97,42 @@ static void fill_counts(uint8_t *page, const VcxFirmware *fw, bool current)
     GENERAL(max_qp_mcg, capacity->group_members);
 }
 
+static unsigned timestamp_formats(const VcxFunction *fn)
+{
+    return VCX_HAS(fn, REAL_TIME) ?
+           MLX5_TIMESTAMP_FORMAT_CAP_FREE_RUNNING_AND_REAL_TIME :
+           MLX5_TIMESTAMP_FORMAT_CAP_FREE_RUNNING;
+}
+
+static void fill_clocks(uint8_t *page, const VcxFunction *fn)
+{
+    GENERAL(device_frequency_khz, fn->settings->profile->clock_khz);
+    GENERAL(device_frequency_mhz, fn->settings->profile->clock_khz / 1000);
+    GENERAL(sq_ts_format, timestamp_formats(fn));
+    GENERAL(rq_ts_format, timestamp_formats(fn));
+    GENERAL(mcam_reg, VCX_HAS(fn, REAL_TIME));
+}
+
+/* All that we say there is which pages a key can have. */
+static bool has_second_page(const VcxFunction *fn)
+{
+    return fn->settings->max_page_shift != VCX_MAX_PAGE_SHIFT;
+}
+
+static void fill_second_page(uint8_t *page, const VcxFunction *fn)
+{
+    IFC_SET(cmd_hca_cap_2, page, log_min_mkey_entity_size, VCX_PAGE_SHIFT);
+    IFC_SET(cmd_hca_cap_2, page, umr_log_entity_size_5,
+            vcx_has_wide_pages(fn) && VCX_HAS(fn, UMR_PAGE_SIZE));
+    IFC_SET(cmd_hca_cap_2, page, max_mkey_log_entity_size_mtt,
+            vcx_mkey_max_page_shift(fn, VCX_MKEY_MODE_MTT));
+    ifc_set(page, (IfcField)IFC_MAX_KSM_PAGE_SHIFT,
+            vcx_mkey_max_page_shift(fn, VCX_MKEY_MODE_KSM));
+}
+
 static void fill_function(uint8_t *page, const VcxFunction *fn)
 {
+    GENERAL(hca_cap_2, has_second_page(fn));
     GENERAL(port_type, MLX5_CAP_PORT_TYPE_ETH);
     GENERAL(num_ports, 1);
     GENERAL(log_pg_sz, VCX_PAGE_SHIFT);
@@ -108,8 +142,8 @@ static void fill_function(uint8_t *page, const VcxFunction *fn)
     GENERAL(bf, VCX_HAS(fn, BLUEFLAME));
     GENERAL(log_bf_reg_size, VCX_LOG_BF_REG_SIZE);
     GENERAL(uar_sz, ctz32(VCX_UARS * VCX_PAGE_SIZE / MiB));
-    GENERAL(device_frequency_khz, fn->settings->profile->clock_khz);
-    GENERAL(device_frequency_mhz, fn->settings->profile->clock_khz / 1000);
+    GENERAL(disable_local_lb_uc, VCX_HAS(fn, LOOPBACK_SWITCH));
+    GENERAL(disable_local_lb_mc, VCX_HAS(fn, LOOPBACK_SWITCH));
 
     GENERAL(log_max_eq, VCX_LOG_MAX_EQ);
     GENERAL(log_max_eq_sz, VCX_LOG_MAX_EQ_SIZE);
@@ -193,6 +227,8 @@ static void fill_transport(uint8_t *page, const VcxFunction *fn)
     GENERAL(qpc_extension, 1);
     GENERAL(qp_error_syndrome, 1);
     GENERAL(local_ca_ack_delay, ACK_DELAY);
+    ifc_set(page, (IfcField)IFC_NO_LATENCY_SENSITIVE,
+            !VCX_HAS(fn, LATENCY_SENSITIVE));
 }
 
 static void fill_offloads(uint8_t *page, const VcxCapacity *capacity)
@@ -218,12 +254,11 @@ static void fill_atomics(uint8_t *page, bool in_host_order)
     IFC_SET(atomic_caps, page, atomic_req_8B_endianness_mode, in_host_order);
 }
 
-#define SERVICE(name) \
-    IFC_ADDR(odp_cap, page, transport_page_fault_scheme_cap.name##_odp_caps)
+#define SERVICE(name) IFC_ADDR(odp_scheme_cap, scheme, name##_odp_caps)
 #define PAGES(service, operation) \
     IFC_SET(odp_per_transport_service_cap, service, operation, 1)
 
-static void fill_paging(uint8_t *page, const VcxFunction *fn)
+static void fill_scheme(uint8_t *scheme, const VcxFunction *fn)
 {
     uint8_t *reliable[] = { SERVICE(rc), SERVICE(xrc) };
 
@@ -240,12 +275,26 @@ static void fill_paging(uint8_t *page, const VcxFunction *fn)
     PAGES(SERVICE(ud), send);
 }
 
+static void fill_paging(uint8_t *page, const VcxFunction *fn, bool current)
+{
+    uint8_t *by_memory = IFC_ADDR(odp_cap, page, memory_page_fault_scheme_cap);
+
+    fill_scheme(IFC_ADDR(odp_cap, page, transport_page_fault_scheme_cap), fn);
+    if (VCX_HAS(fn, PAGING_BY_MEMORY)) {
+        fill_scheme(by_memory, fn);
+        IFC_SET(odp_scheme_cap, by_memory, page_prefetch, 1);
+        IFC_SET(odp_cap, page, mem_page_fault,
+                !current || fn->roce->faults_by_memory);
+    }
+}
+
 static void fill_roce(uint8_t *page, const VcxFirmware *fw)
 {
     IFC_SET(roce_cap, page, l3_type, ROCE_L3_IPV4_AND_IPV6);
     IFC_SET(roce_cap, page, roce_version, BIT(VCX_ROCE_VERSION_2) |
             VCX_HAS(fw->fn, ROCE_V1) << VCX_ROCE_VERSION_1);
     IFC_SET(roce_cap, page, roce_address_table_size, fw->capacity.gids);
+    IFC_SET(roce_cap, page, qp_ts_format, timestamp_formats(fw->fn));
     IFC_SET(roce_cap, page, sw_r_roce_src_udp_port, 1);
     IFC_SET(roce_cap, page, r_roce_dest_udp_port, ROCE_UDP_PORT);
     IFC_SET(roce_cap, page, r_roce_min_src_udp_port, ROCE_MIN_SOURCE_PORT);
@@ -282,11 +331,18 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
     switch (type) {
     case VCX_CAP_GENERAL:
         fill_function(page, cmd->fn);
+        fill_clocks(page, cmd->fn);
         fill_ethernet_objects(page);
         fill_keys(page, cmd->fn);
         fill_transport(page, cmd->fn);
         fill_counts(page, fw, current);
         fill_counters(page);
+        return true;
+    case VCX_CAP_GENERAL_2:
+        if (!has_second_page(cmd->fn)) {
+            break;
+        }
+        fill_second_page(page, cmd->fn);
         return true;
     case VCX_CAP_ETHERNET:
         fill_offloads(page, &fw->capacity);
@@ -296,7 +352,7 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
         return true;
     case VCX_CAP_PAGING:
         if (VCX_HAS(cmd->fn, PAGING)) {
-            fill_paging(page, cmd->fn);
+            fill_paging(page, cmd->fn, current);
         }
         return true;
     case VCX_CAP_ROCE:
@@ -335,8 +391,13 @@ bool vcx_cmd_set_hca_cap(VcxCommand *cmd)
             IFC_GET(atomic_caps, page, atomic_req_8B_endianness_mode);
         return true;
     case VCX_CAP_PAGING:
-        /* Whatever the driver can switch on is on from the start. */
-        return VCX_CHECK_FIELD(cmd, odp_cap, page, mem_page_fault, 0, 0);
+        /* Whatever else the driver can switch on is on from the start. */
+        if (!VCX_CHECK_FIELD(cmd, odp_cap, page, mem_page_fault, 0,
+                             VCX_HAS(cmd->fn, PAGING_BY_MEMORY))) {
+            return false;
+        }
+        fw->roce->faults_by_memory = IFC_GET(odp_cap, page, mem_page_fault);
+        return true;
     }
     return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                       "capability page 0x%x is not writable", type);

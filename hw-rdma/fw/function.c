@@ -57,6 +57,7 @@ static void disable(VcxFirmware *fw)
     fw->issi = 0;
     fw->log_max_qp = fw->capacity.log_qps;
     fw->roce->atomics_in_host_order = false;
+    fw->roce->faults_by_memory = false;
     strpadcpy((char *)fw->node_description, VCX_NODE_DESC_SIZE, description,
               '\0');
 }

@@ -102,8 +102,18 @@ bool vcx_cmd_page_fault_resume(VcxCommand *cmd)
     const uint8_t *info = IFC_ADDR(page_fault_resume_in, cmd->in,
                                    page_fault_info);
 
+    if (!cmd->fw->roce->faults_by_memory) {
+        vcx_paging_resume(cmd->fn,
+                          IFC_GET(trans_page_fault_info, info, fault_token),
+                          IFC_GET(trans_page_fault_info, info, error));
+        return true;
+    }
+    if (!VCX_CHECK_FIELD(cmd, mem_page_fault_info, info, fault_token_47_32,
+                         VCX_MEMORY_TOKEN_HIGH, VCX_MEMORY_TOKEN_HIGH)) {
+        return false;
+    }
     vcx_paging_resume(cmd->fn,
-                      IFC_GET(trans_page_fault_info, info, fault_token),
-                      IFC_GET(trans_page_fault_info, info, error));
+                      IFC_GET(mem_page_fault_info, info, fault_token_31_0),
+                      IFC_GET(mem_page_fault_info, info, error));
     return true;
 }

@@ -158,6 +158,55 @@ static bool access_port_capabilities(VcxCommand *cmd, const uint8_t *in,
     return access_zeros(cmd, in, out);
 }
 
+static bool access_management_capabilities(VcxCommand *cmd, const uint8_t *in,
+                                           uint8_t *out)
+{
+    /* The other groups list registers that we lack. */
+    IFC_SET(mcam_reg, out, mng_access_reg_cap_mask.access_regs.mtutc,
+            !IFC_GET(mcam_reg, in, access_reg_group));
+    IFC_SET(mcam_reg, out,
+            mng_feature_cap_mask.enhanced_features.ptpcyc2realtime_modify, 1);
+    return access_zeros(cmd, in, out);
+}
+
+static bool change_real_time(VcxCommand *cmd, const uint8_t *in)
+{
+    VcxRealTime *clock = &cmd->fn->adapter->real_time;
+    uint64_t time = vcx_real_time_ns(clock);
+    int32_t drift = clock->drift;
+
+    switch (IFC_GET(mtutc_reg, in, operation)) {
+    case MLX5_MTUTC_OPERATION_SET_TIME_IMMEDIATE:
+        time = IFC_GET(mtutc_reg, in, utc_sec) * NANOSECONDS_PER_SECOND +
+               IFC_GET(mtutc_reg, in, utc_nsec);
+        break;
+    case MLX5_MTUTC_OPERATION_ADJUST_TIME:
+        time += (int32_t)IFC_GET(mtutc_reg, in, time_adjustment);
+        break;
+    case MLX5_MTUTC_OPERATION_ADJUST_FREQ_UTC:
+        drift = IFC_GET(mtutc_reg, in, freq_adjustment);
+        if (IFC_GET(mtutc_reg, in, freq_adj_units) ||
+            drift < -VCX_MAX_DRIFT || drift > VCX_MAX_DRIFT) {
+            return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER, "the clock can be "
+                              "tuned by up to %d parts per billion",
+                              VCX_MAX_DRIFT);
+        }
+        break;
+    default:
+        return vcx_unimplemented(cmd, VCX_STATUS_BAD_PARAMETER,
+                                 "operation on the clock",
+                                 IFC_GET(mtutc_reg, in, operation));
+    }
+    vcx_real_time_set(clock, time, drift);
+    return true;
+}
+
+/* Reading gives only limits, and zero leaves those to the driver. */
+static bool access_real_time(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    return !is_write(cmd) || change_real_time(cmd, in);
+}
+
 static bool access_description(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 {
     if (is_write(cmd)) {
@@ -178,6 +227,7 @@ static const struct {
     uint16_t id;
     size_t size;
     RegisterHandler *handler;
+    uint32_t features;          /* that it needs */
 } registers[] = {
     { VCX_REG_PMTU, IFC_SIZE(pmtu_reg), access_mtu },
     { VCX_REG_PTYS, IFC_SIZE(ptys_reg), access_speed },
@@ -188,6 +238,10 @@ static const struct {
     { VCX_REG_PCAM, IFC_SIZE(pcam_reg), access_port_capabilities },
     { VCX_REG_NODE_DESC, VCX_NODE_DESC_SIZE, access_description },
     { VCX_REG_HOST_ENDIANNESS, 1, access_endianness },
+    { VCX_REG_MTUTC, IFC_SIZE(mtutc_reg), access_real_time,
+      BIT(VCX_FEATURE_REAL_TIME) },
+    { VCX_REG_MCAM, IFC_SIZE(mcam_reg), access_management_capabilities,
+      BIT(VCX_FEATURE_REAL_TIME) },
     { VCX_REG_DTOR, IFC_SIZE(dtor_reg), access_zeros },
 };
 
@@ -204,7 +258,8 @@ bool vcx_cmd_access_reg(VcxCommand *cmd)
     for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
         size_t size = registers[i].size;
 
-        if (registers[i].id != id) {
+        if (registers[i].id != id ||
+            registers[i].features & ~cmd->fn->settings->features) {
             continue;
         }
         if (in_room < size || out_room < size) {

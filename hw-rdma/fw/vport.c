@@ -100,6 +100,12 @@ bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
     IFC_SET(nic_vport_context, ctx, promisc_uc, vport->promiscuous_unicast);
     IFC_SET(nic_vport_context, ctx, promisc_mc, vport->promiscuous_multicast);
     IFC_SET(nic_vport_context, ctx, promisc_all, vport->promiscuous);
+    if (VCX_HAS(cmd->fn, LOOPBACK_SWITCH)) {
+        IFC_SET(nic_vport_context, ctx, disable_uc_local_lb,
+                !vport->unicast_loopback);
+        IFC_SET(nic_vport_context, ctx, disable_mc_local_lb,
+                !vport->multicast_loopback);
+    }
     memcpy(IFC_ADDR(nic_vport_context, ctx, permanent_address.mac_addr_47_32),
            &vport->mac, ETH_ALEN);
     return check_own_vport(cmd) && report_list(cmd, ctx);
@@ -109,6 +115,28 @@ bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
     IFC_GET(modify_nic_vport_context_in, (cmd)->in, field_select.field)
 #define SELECTS(field) VCX_MASK_BIT(modify_nic_vport_field_select, field)
 
+static uint32_t selectable(const VcxFunction *fn)
+{
+    return SELECTS(mtu) | SELECTS(roce_en) | SELECTS(promisc) |
+           SELECTS(permanent_address) | SELECTS(addresses_list) |
+           (VCX_HAS(fn, LOOPBACK_SWITCH) ?
+            SELECTS(disable_uc_local_lb) | SELECTS(disable_mc_local_lb) : 0);
+}
+
+static void switch_loopback(VcxCommand *cmd, const uint8_t *ctx)
+{
+    VcxVport *vport = cmd->fw->vport;
+
+    if (SELECTED(cmd, disable_uc_local_lb)) {
+        vport->unicast_loopback = !IFC_GET(nic_vport_context, ctx,
+                                           disable_uc_local_lb);
+    }
+    if (SELECTED(cmd, disable_mc_local_lb)) {
+        vport->multicast_loopback = !IFC_GET(nic_vport_context, ctx,
+                                             disable_mc_local_lb);
+    }
+}
+
 bool vcx_cmd_modify_nic_vport_context(VcxCommand *cmd)
 {
     VcxVport *vport = cmd->fw->vport;
@@ -117,9 +145,7 @@ bool vcx_cmd_modify_nic_vport_context(VcxCommand *cmd)
 
     if (!check_own_vport(cmd) ||
         !vcx_check_mask(cmd, IFC_GET(modify_nic_vport_context_in, cmd->in,
-                                     field_select),
-                        SELECTS(mtu) | SELECTS(roce_en) | SELECTS(promisc) |
-                        SELECTS(permanent_address) | SELECTS(addresses_list)) ||
+                                     field_select), selectable(cmd->fn)) ||
         (SELECTED(cmd, mtu) &&
          !VCX_CHECK_FIELD(cmd, nic_vport_context, ctx, mtu, 0,
                           VCX_MAX_PORT_MTU))) {
@@ -146,6 +172,7 @@ bool vcx_cmd_modify_nic_vport_context(VcxCommand *cmd)
                                                promisc_mc);
         vport->promiscuous = IFC_GET(nic_vport_context, ctx, promisc_all);
     }
+    switch_loopback(cmd, ctx);
     return true;
 }
 

@@ -38,9 +38,19 @@ typedef struct VcxLevel {
     uint64_t end;
 } VcxLevel;
 
-/* Only @denial is for callers.  Offsets count from the access's first byte. */
+/* Where an access has found no page, in terms of the key that lacks it. */
+typedef struct VcxHole {
+    uint32_t key;
+    uint64_t addr;
+    /* What the access needs from there on, and what its message may. */
+    uint32_t length;
+    uint32_t ahead;
+} VcxHole;
+
+/* Only the first two are for callers.  Offsets count from the first byte. */
 typedef struct VcxCursor {
     VcxDenial denial;           /* after a failure */
+    VcxHole hole;               /* after VCX_DENIAL_ABSENT */
 
     VcxFunction *fn;
     VcxDomain who;

@@ -48,8 +48,17 @@ static bool check_fixed_fields(VcxFunction *fn, const uint8_t *mkc,
     return false;
 }
 
+unsigned vcx_mkey_max_page_shift(const VcxFunction *fn, VcxMkeyMode mode)
+{
+    unsigned shift = fn->settings->max_page_shift;
+
+    return mode == VCX_MKEY_MODE_MTT ? shift : MAX(shift, VCX_MAX_PAGE_SHIFT);
+}
+
 bool vcx_mkey_check_context(VcxFunction *fn, const uint8_t *mkc, Error **errp)
 {
+    VcxMkeyMode mode = IFC_GET(mkc, mkc, access_mode_1_0);
+    unsigned max_shift = vcx_mkey_max_page_shift(fn, mode);
     unsigned page_shift = IFC_GET(mkc, mkc, log_page_size);
     uint64_t start = IFC_GET(mkc, mkc, start_addr);
     uint64_t length = IFC_GET(mkc, mkc, len);
@@ -62,10 +71,10 @@ bool vcx_mkey_check_context(VcxFunction *fn, const uint8_t *mkc, Error **errp)
     if (IFC_GET(mkc, mkc, free)) {
         return true;
     }
-    if (has_pages(IFC_GET(mkc, mkc, access_mode_1_0)) &&
-        (page_shift < VCX_PAGE_SHIFT || page_shift > VCX_MAX_PAGE_SHIFT)) {
-        error_setg(errp, "log_page_size %u is outside %d..%d", page_shift,
-                   VCX_PAGE_SHIFT, VCX_MAX_PAGE_SHIFT);
+    if (has_pages(mode) &&
+        (page_shift < VCX_PAGE_SHIFT || page_shift > max_shift)) {
+        error_setg(errp, "log_page_size %u is outside %d..%u", page_shift,
+                   VCX_PAGE_SHIFT, max_shift);
         return false;
     }
     if (!IFC_GET(mkc, mkc, length64) && length && start + length - 1 < start) {

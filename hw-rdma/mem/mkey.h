@@ -51,6 +51,14 @@ typedef struct VcxDomain {
     uint32_t qpn;
 } VcxDomain;
 
+unsigned vcx_mkey_max_page_shift(const VcxFunction *fn, VcxMkeyMode mode);
+
+/* Whether the sixth bit of log_page_size counts. */
+static inline bool vcx_has_wide_pages(const VcxFunction *fn)
+{
+    return fn->settings->max_page_shift > VCX_MAX_PAGE_SHIFT;
+}
+
 /* Checks what CREATE_MKEY or a UMR would make a key's context. */
 bool vcx_mkey_check_context(VcxFunction *fn, const uint8_t *mkc, Error **errp);
 

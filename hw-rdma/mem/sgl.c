@@ -107,6 +107,19 @@ static bool count_piece(Copy *copy, Error **errp)
     return true;
 }
 
+/* The cursor is within @segment. */
+static bool take_denial(VcxBuffer *buffer, const VcxSegment *segment,
+                        const VcxCursor *cursor)
+{
+    buffer->denial = cursor->denial;
+    if (vcx_buffer_lacks_page(buffer)) {
+        buffer->hole = cursor->hole;
+        buffer->hole.ahead = segment->addr + segment->length -
+                             (cursor->addr + cursor->offset);
+    }
+    return false;
+}
+
 static inline bool open_segment(VcxCursor *cursor, VcxFunction *fn,
                                 VcxBuffer *buffer, const VcxSegment *segment,
                                 uint64_t offset, size_t len, Error **errp)
@@ -116,12 +129,13 @@ static inline bool open_segment(VcxCursor *cursor, VcxFunction *fn,
                                   errp);
 
     /* Once the key has agreed, any other failure is put down to the bus. */
-    buffer->denial = opened ? VCX_DENIAL_BUS : cursor->denial;
-    return opened;
+    buffer->denial = VCX_DENIAL_BUS;
+    return opened || take_denial(buffer, segment, cursor);
 }
 
 /* Moves all of the cursor's bytes.  Their first piece is counted already. */
-static bool copy_keyed(Copy *copy, VcxCursor *cursor, Error **errp)
+static bool copy_keyed(Copy *copy, const VcxSegment *segment, VcxCursor *cursor,
+                       Error **errp)
 {
     do {
         uint8_t *data = copy->data + copy->done;
@@ -131,8 +145,7 @@ static bool copy_keyed(Copy *copy, VcxCursor *cursor, Error **errp)
             vcx_cursor_read(cursor, data, left, errp);
 
         if (!run) {
-            copy->buffer->denial = cursor->denial;
-            return false;
+            return take_denial(copy->buffer, segment, cursor);
         }
         copy->done += run;
     } while (vcx_cursor_left(cursor) && count_piece(copy, errp));
@@ -148,7 +161,7 @@ static bool copy_segment(Copy *copy, const VcxSegment *segment, uint64_t offset,
     if (!segment->data) {
         return open_segment(&cursor, copy->fn, copy->buffer, segment, offset,
                             len, errp) &&
-               copy_keyed(copy, &cursor, errp);
+               copy_keyed(copy, segment, &cursor, errp);
     }
     if (copy->is_write) {
         error_setg(errp, "inline data cannot be a destination");
@@ -211,7 +224,7 @@ bool vcx_buffer_view(VcxFunction *fn, VcxBuffer *buffer, uint64_t offset,
     if (!mapping) {
         Copy copy = { fn, buffer, false, bounce, len, .pieces = 1 };
 
-        return copy_keyed(&copy, &cursor, errp);
+        return copy_keyed(&copy, segment, &cursor, errp);
     }
     *view = (VcxView) { mapping, true };
     return true;

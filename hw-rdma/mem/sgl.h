@@ -29,6 +29,7 @@ typedef struct VcxBuffer {
     const VcxDomain *who;
     VcxMkeyAccess right;
     VcxDenial denial;           /* after an access has failed */
+    VcxHole hole;               /* after VCX_DENIAL_ABSENT */
     VcxPlacer *placer;          /* NULL to write at once */
 } VcxBuffer;
 

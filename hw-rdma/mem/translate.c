@@ -14,7 +14,7 @@ typedef struct Access {
     uint32_t key;
     uint64_t addr;
     uint64_t length;
-    VcxDenial *denial;
+    VcxCursor *cursor;
 } Access;
 
 static bool is_write(VcxMkeyAccess right)
@@ -109,9 +109,17 @@ static bool find_page(const VcxMkey *mkey, Access *access, size_t entry_size,
     return true;
 }
 
+static void deny_absent(VcxCursor *cursor, uint32_t key, uint64_t addr,
+                        uint64_t length)
+{
+    cursor->denial = VCX_DENIAL_ABSENT;
+    cursor->hole = (VcxHole) { key, addr, length };
+}
+
 static bool follow_mtt(VcxMkey *mkey, Access *access, Error **errp)
 {
     uint64_t addr = access->addr;
+    uint64_t length = access->length;
     bool write = is_write(access->right);
     uint64_t offset, entry;
 
@@ -120,7 +128,7 @@ static bool follow_mtt(VcxMkey *mkey, Access *access, Error **errp)
     }
     entry = vcx_table_word(&mkey->table, offset);
     if (!(entry & (write ? VCX_MTT_WRITE : VCX_MTT_READ))) {
-        *access->denial = VCX_DENIAL_ABSENT;
+        deny_absent(access->cursor, access->key, addr, length);
         error_setg(errp, "key 0x%x has no %s page at 0x%" PRIx64, access->key,
                    write ? "writable" : "readable", addr);
         return false;
@@ -197,7 +205,7 @@ static bool follow_indirect(VcxMkey *mkey, Access *access, Error **errp)
         return false;
     }
     if (be32_to_cpu(entry->key) == VCX_KEY_NULL) {
-        *access->denial = VCX_DENIAL_ABSENT;
+        deny_absent(access->cursor, VCX_KEY_NULL, addr, access->length);
         error_setg(errp, "key 0x%x has the null key at 0x%" PRIx64, access->key,
                    addr);
         return false;
@@ -222,13 +230,13 @@ static VcxMkey *enter_level(VcxCursor *cursor, const Access *access,
         return NULL;
     }
     vcx_charge(cursor->fn->adapter, VCX_LOOKUP_COST);
-    mkey = open_key(cursor->fn, &cursor->who, access->key, access->denial,
+    mkey = open_key(cursor->fn, &cursor->who, access->key, &cursor->denial,
                     errp);
     if (!mkey) {
         return NULL;
     }
     if (!vcx_mkey_grants(mkey, access->right)) {
-        *access->denial = VCX_DENIAL_RIGHTS;
+        cursor->denial = VCX_DENIAL_RIGHTS;
         error_setg(errp, "key 0x%x does not grant %s", access->key,
                    VcxMkeyAccess_str(access->right));
         return NULL;
@@ -273,7 +281,7 @@ bool QEMU_FLATTEN vcx_translate(VcxCursor *cursor, Error **errp)
         .key = cursor->key,
         .addr = cursor->addr + cursor->offset,
         .length = vcx_cursor_left(cursor),
-        .denial = &cursor->denial,
+        .cursor = cursor,
     };
     VcxMkey *mkey = resume_level(cursor, &access);
 

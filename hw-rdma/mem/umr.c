@@ -25,7 +25,8 @@ static const struct {
 } maskable[] = {
     { VCX_UMR_MASK_LENGTH, IFC_FIELD(mkc, len) },
     { VCX_UMR_MASK_LENGTH, IFC_FIELD(mkc, length64) },
-    { VCX_UMR_MASK_PAGE_SIZE, IFC_FIELD(mkc, log_page_size) },
+    { VCX_UMR_MASK_PAGE_SIZE, { IFC_BIT_OFFSET(mkc, log_page_size) + 1, 5 } },
+    { VCX_UMR_MASK_PAGE_SIZE_5, { IFC_BIT_OFFSET(mkc, log_page_size), 1 } },
     { VCX_UMR_MASK_START, IFC_FIELD(mkc, start_addr) },
     { VCX_UMR_MASK_PD, IFC_FIELD(mkc, pd) },
     { VCX_UMR_MASK_INVALIDATE, IFC_FIELD(mkc, en_rinval) },
@@ -49,6 +50,8 @@ static uint64_t locked_bits(const VcxUmrIssuer *issuer)
 
     return (VCX_HAS(fn, UMR_ATOMIC) ? 0 : VCX_UMR_MASK_ATOMIC) |
            (VCX_HAS(fn, UMR_PAGE_SIZE) ? 0 : VCX_UMR_MASK_PAGE_SIZE) |
+           (VCX_HAS(fn, UMR_PAGE_SIZE) && vcx_has_wide_pages(fn) ?
+            0 : VCX_UMR_MASK_PAGE_SIZE_5) |
            (VCX_HAS(fn, UMR_RELAXED_READ) ? 0 : VCX_UMR_MASK_RELAXED_READ) |
            (VCX_HAS(fn, UMR_RELAXED_WRITE) ? 0 : VCX_UMR_MASK_RELAXED_WRITE) |
            (issuer->is_privileged ? 0 : VCX_UMR_MASK_PD);
@@ -63,6 +66,7 @@ static bool is_invalidation(const UmrWqe *wqe)
 static bool check_target(const VcxUmrIssuer *issuer, const VcxMkey *mkey,
                          const UmrWqe *wqe, Error **errp)
 {
+    bool is_named = be32_to_cpu(wqe->control.immediate) == vcx_mkey_value(mkey);
     uint8_t flags = wqe->umr.flags;
     const char *problem;
 
@@ -86,9 +90,11 @@ static bool check_target(const VcxUmrIssuer *issuer, const VcxMkey *mkey,
                MKC_GET(mkey, qpn) != issuer->domain.qpn) {
         problem = "is bound to another QP";
     } else if (!issuer->is_privileged && is_invalidation(wqe) &&
-               !MKC_GET(mkey, free) &&
-               be32_to_cpu(wqe->control.immediate) != vcx_mkey_value(mkey)) {
+               !MKC_GET(mkey, free) && !is_named) {
         problem = "has another low byte than the key to invalidate";
+    } else if (VCX_HAS(issuer->fn, UMR_KEY_CHECK) && !is_named &&
+               !(be64_to_cpu(wqe->umr.mask) & VCX_UMR_MASK_KEY)) {
+        problem = "has another low byte than the UMR names, which leaves it";
     } else {
         return true;
     }

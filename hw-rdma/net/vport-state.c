@@ -100,6 +100,10 @@ void vcx_vport_save(VcxVport *vport, VcxStream *s)
     save_lists(vport, s);
     vcx_traffic_save(vport->sent, VCX_TRAFFIC__MAX, s);
     vcx_traffic_save(vport->received, VCX_TRAFFIC__MAX, s);
+    if (VCX_HAS(vport->fn, LOOPBACK_SWITCH)) {
+        vcx_save_number(s, vport->unicast_loopback);
+        vcx_save_number(s, vport->multicast_loopback);
+    }
 }
 
 void vcx_vport_load(VcxVport *vport, VcxStream *s)
@@ -110,4 +114,8 @@ void vcx_vport_load(VcxVport *vport, VcxStream *s)
     load_lists(vport, s);
     vcx_traffic_load(vport->sent, VCX_TRAFFIC__MAX, s);
     vcx_traffic_load(vport->received, VCX_TRAFFIC__MAX, s);
+    if (VCX_HAS(vport->fn, LOOPBACK_SWITCH)) {
+        vport->unicast_loopback = vcx_load_flag(s);
+        vport->multicast_loopback = vcx_load_flag(s);
+    }
 }

@@ -79,6 +79,9 @@ struct VcxVport {
     bool promiscuous_unicast;
     bool promiscuous_multicast;
     bool promiscuous;
+    /* Whether Ethernet frames may come back to their sender.  Ours never do. */
+    bool unicast_loopback;
+    bool multicast_loopback;
 
     VcxTraffic received[VCX_TRAFFIC__MAX];
     VcxTraffic sent[VCX_TRAFFIC__MAX];

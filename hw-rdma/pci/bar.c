@@ -33,6 +33,12 @@ static uint32_t read_health_counter(VcxState *s)
     return ++s->regs.health_count;
 }
 
+static uint64_t read_real_time(VcxState *s)
+{
+    return VCX_HAS(&s->adapter, REAL_TIME) ?
+           vcx_real_time_stamp(&s->adapter.real_time) : 0;
+}
+
 static uint32_t read_word(VcxState *s, hwaddr addr)
 {
     const VcxVersion *fw = &s->settings.profile->firmware;
@@ -55,9 +61,13 @@ static uint32_t read_word(VcxState *s, hwaddr addr)
     case A_VCX_CMDQ_INIT_TIMEOUT:
         return s->settings.command_timeout_ms ? QUEUE_INIT_TIMEOUT_MS : 0;
     case A_VCX_TIMER_HIGH:
-        return vcx_ticks(&s->adapter) >> 32;
+        return vcx_ticks(&s->settings) >> 32;
     case A_VCX_TIMER_LOW:
-        return vcx_ticks(&s->adapter);
+        return vcx_ticks(&s->settings);
+    case A_VCX_REAL_TIME_HIGH:
+        return read_real_time(s) >> 32;
+    case A_VCX_REAL_TIME_LOW:
+        return read_real_time(s);
     case A_VCX_HEALTH_COUNTER:
         return read_health_counter(s);
     }

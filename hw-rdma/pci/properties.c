@@ -74,16 +74,23 @@ static const Property vcx_properties[] = {
                      VCX_DEFAULT_MAX_MEMORY),
     DEFINE_PROP_SIZE("max-message", VcxState, settings.quotas.message,
                      VCX_DEFAULT_MAX_MESSAGE),
+    DEFINE_PROP_UINT32("max-page-shift", VcxState, settings.max_page_shift,
+                       BY_PROFILE),
     DEFINE_PROP_UINT64("min-ack-timeout-ms", VcxState,
                        settings.min_ack_timeout_ms, VCX_CARD_TIMEOUTS),
     DEFINE_PROP_FEATURE("ats", ATS),
     DEFINE_PROP_FEATURE("blueflame", BLUEFLAME),
+    DEFINE_PROP_FEATURE("latency-sensitive", LATENCY_SENSITIVE),
+    DEFINE_PROP_FEATURE("loopback-switch", LOOPBACK_SWITCH),
     DEFINE_PROP_FEATURE("odp", PAGING),
     DEFINE_PROP_FEATURE("odp-atomics", PAGING_ATOMICS),
+    DEFINE_PROP_FEATURE("odp-memory-scheme", PAGING_BY_MEMORY),
+    DEFINE_PROP_FEATURE("real-time-clock", REAL_TIME),
     DEFINE_PROP_FEATURE("roce-v1", ROCE_V1),
     DEFINE_PROP_FEATURE("uar-4k", UAR_4K),
     DEFINE_PROP_FEATURE("umr-atomic", UMR_ATOMIC),
     DEFINE_PROP_FEATURE("umr-extended-offset", UMR_EXTENDED_OFFSET),
+    DEFINE_PROP_FEATURE("umr-key-check", UMR_KEY_CHECK),
     DEFINE_PROP_FEATURE("umr-page-size", UMR_PAGE_SIZE),
     DEFINE_PROP_FEATURE("umr-relaxed-read", UMR_RELAXED_READ),
     DEFINE_PROP_FEATURE("umr-relaxed-write", UMR_RELAXED_WRITE),
@@ -129,6 +136,23 @@ static bool allow_hazards(VcxState *s, Error **errp)
     return true;
 }
 
+/* The memory scheme has drivers make a key of a few pages for all memory. */
+static bool choose_page_sizes(VcxSettings *settings, Error **errp)
+{
+    if (settings->max_page_shift == BY_PROFILE) {
+        settings->max_page_shift =
+            settings->features & BIT(VCX_FEATURE_PAGING_BY_MEMORY) ?
+            VCX_MAX_WIDE_PAGE_SHIFT : VCX_MAX_PAGE_SHIFT;
+    }
+    if (settings->max_page_shift < VCX_PAGE_SHIFT ||
+        settings->max_page_shift > VCX_MAX_WIDE_PAGE_SHIFT) {
+        error_setg(errp, "'max-page-shift' must be from %d to %d",
+                   VCX_PAGE_SHIFT, VCX_MAX_WIDE_PAGE_SHIFT);
+        return false;
+    }
+    return true;
+}
+
 static bool apply_profile(VcxState *s, Error **errp)
 {
     const VcxProfile *profile = vcx_profile_find(s->profile, errp);
@@ -146,7 +170,7 @@ static bool apply_profile(VcxState *s, Error **errp)
                    VCX_MAX_HOST_PAGES);
         return false;
     }
-    return true;
+    return choose_page_sizes(&s->settings, errp);
 }
 
 bool vcx_apply_properties(VcxState *s, Error **errp)

@@ -81,6 +81,9 @@ static void save_adapter(VcxState *vcx, VcxStream *s)
     if (vcx->check) {
         vcx_checker_save(&vcx->checker, s);
     }
+    if (VCX_HAS(adapter, REAL_TIME)) {
+        vcx_real_time_save(&adapter->real_time, s);
+    }
 }
 
 static void load_parts(VcxState *vcx, VcxStream *s)
@@ -102,6 +105,9 @@ static void load_parts(VcxState *vcx, VcxStream *s)
     vcx_load_number(s, "the property 'check'", vcx->check, vcx->check);
     if (vcx->check) {
         vcx_checker_load(&vcx->checker, s);
+    }
+    if (VCX_HAS(adapter, REAL_TIME)) {
+        vcx_real_time_load(&adapter->real_time, s);
     }
 }
 

@@ -183,7 +183,8 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
         cqe.error.hardware_syndrome = failure.hardware;
     } else {
         cqe.byte_count = cpu_to_be32(completion->byte_count);
-        cqe.timestamp = cpu_to_be64(vcx_ticks(cq->obj.fn->adapter));
+        cqe.timestamp = cpu_to_be64(vcx_timestamp(cq->obj.fn->adapter,
+                                                  completion->ts_format));
     }
     cqe.user_index = cpu_to_be32(completion->user_index);
     cqe.opcode_qpn = cpu_to_be32(FIELD_DP32(completion->queue,

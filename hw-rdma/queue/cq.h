@@ -49,6 +49,7 @@ typedef struct VcxCompletion {
     const void *data;
     uint16_t wqe_counter;
     uint8_t wqe_opcode;
+    uint8_t ts_format;          /* MLX5_TIMESTAMP_FORMAT_* */
 } VcxCompletion;
 
 extern const VcxObjectClass vcx_cq_class;

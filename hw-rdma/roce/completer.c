@@ -163,9 +163,10 @@ static void start_over(VcxQp *qp)
 }
 
 bool vcx_completer_await_page(VcxQp *qp, const VcxRequest *request,
-                              uint64_t psn, uint32_t done, const Error *cause)
+                              uint64_t psn, uint32_t done, const VcxHole *hole,
+                              const Error *cause)
 {
-    VcxPagingVerdict verdict = vcx_paging_request(qp, request, psn, done,
+    VcxPagingVerdict verdict = vcx_paging_request(qp, request, psn, done, hole,
                                                   cause);
 
     if (verdict == VCX_PAGING_CROWDED) {
@@ -430,7 +431,8 @@ static void store_data(VcxQp *qp, VcxRequest *request, const VcxPacket *packet,
         }
         make_progress(qp, psn + 1);
     } else if (vcx_buffer_lacks_page(&buffer) &&
-               vcx_completer_await_page(qp, request, psn, offset, err)) {
+               vcx_completer_await_page(qp, request, psn, offset, &buffer.hole,
+                                        err)) {
         vcx_qp_drop(qp, VCX_DROP_CAUSE_NOT_READY);
         error_free(err);
     } else {

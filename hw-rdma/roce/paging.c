@@ -16,9 +16,11 @@ FIELD(TOKEN, QPN, 5, VCX_LOG_MAX_CARD_QP + 1)
 QEMU_BUILD_BUG_ON(VCX_SPARE_NUMBERS > BIT(VCX_LOG_MAX_CARD_QP));
 QEMU_BUILD_BUG_ON(R_TOKEN_QPN_MASK > VCX_MASK_24);
 
-static bool may_fault(VcxQp *qp)
+/* The null key belongs to nobody, so an event that names it would not help. */
+static bool may_fault(VcxQp *qp, const VcxHole *hole)
 {
     return VCX_HAS(qp->obj.fn, PAGING) &&
+           !(qp->roce->faults_by_memory && hole->key == VCX_KEY_NULL) &&
            vcx_event_is_wanted(qp->obj.fn, VCX_EVENT_PAGE_FAULT);
 }
 
@@ -51,10 +53,46 @@ static uint32_t with_type(const VcxPageFault *fault, uint32_t number)
     return cpu_to_be32(FIELD_DP32(number, VCX_PAGE_FAULT, TYPE, fault->type));
 }
 
-static void report_wqe(const VcxPageFault *fault, uint32_t queue,
-                       uint16_t counter, uint32_t done, uint16_t packet_length)
+static uint32_t pages_spanned(uint64_t addr, uint32_t length)
 {
-    vcx_event_post(fault->qp->obj.fn, (VcxEqe) {
+    return DIV_ROUND_UP(addr % VCX_PAGE_SIZE + length, VCX_PAGE_SIZE);
+}
+
+/* The pages after those that are needed are only advice. */
+static VcxEqe memory_event(const VcxPageFault *fault, const VcxHole *hole)
+{
+    uint32_t needed = pages_spanned(hole->addr, hole->length);
+    uint32_t wanted = pages_spanned(hole->addr, MAX(hole->ahead, hole->length));
+
+    return (VcxEqe) {
+        .type = VCX_EVENT_PAGE_FAULT,
+        .subtype = VCX_PAGE_FAULT_MEMORY,
+        .memory_fault = {
+            .flags = VCX_MEMORY_FAULT_LAST,
+            .pages_after = cpu_to_be16(MIN(wanted - needed, UINT16_MAX)),
+            .token_high = cpu_to_be16(VCX_MEMORY_TOKEN_HIGH),
+            .token = cpu_to_be32(fault->token),
+            .length = cpu_to_be32(needed * VCX_PAGE_SIZE),
+            .key = cpu_to_be32(hole->key),
+            .address = cpu_to_be64(QEMU_ALIGN_DOWN(hole->addr, VCX_PAGE_SIZE)),
+        },
+    };
+}
+
+/* @by_transport is how the other scheme would say it. */
+static void report(const VcxPageFault *fault, const VcxHole *hole,
+                   VcxEqe by_transport)
+{
+    VcxQp *qp = fault->qp;
+
+    vcx_event_post(qp->obj.fn, qp->roce->faults_by_memory ?
+                               memory_event(fault, hole) : by_transport);
+}
+
+static VcxEqe wqe_event(const VcxPageFault *fault, uint32_t queue,
+                        uint16_t counter, uint32_t done, uint16_t packet_length)
+{
+    return (VcxEqe) {
         .type = VCX_EVENT_PAGE_FAULT,
         .subtype = VCX_PAGE_FAULT_WQE,
         .wqe_fault = {
@@ -64,18 +102,18 @@ static void report_wqe(const VcxPageFault *fault, uint32_t queue,
             .token = cpu_to_be32(fault->token),
             .type_queue = with_type(fault, queue),
         },
-    });
+    };
 }
 
 VcxPagingVerdict vcx_paging_request(VcxQp *qp, const VcxRequest *request,
                                     uint64_t psn, uint32_t done,
-                                    const Error *cause)
+                                    const VcxHole *hole, const Error *cause)
 {
     VcxPageFault *fault = &qp->requester.page_fault;
     VcxPageFaultType type = vcx_request_reads(request) ? VCX_PAGE_FAULT_RESPONSE
                                                        : VCX_PAGE_FAULT_GATHER;
 
-    if (!may_fault(qp) || !qp->transport->pages_requests) {
+    if (!may_fault(qp, hole) || !qp->transport->pages_requests) {
         return VCX_PAGING_REFUSED;
     }
     if (vcx_page_fault_is_open(fault)) {
@@ -85,15 +123,15 @@ VcxPagingVerdict vcx_paging_request(VcxQp *qp, const VcxRequest *request,
     if (!open_fault(fault, type, psn, cause)) {
         return VCX_PAGING_CROWDED;
     }
-    report_wqe(fault, qp->obj.number, request->counter, done,
-               MIN(request->sgl.length - done, qp->mtu));
+    report(fault, hole, wqe_event(fault, qp->obj.number, request->counter, done,
+                                  MIN(request->sgl.length - done, qp->mtu)));
     return VCX_PAGING_REPORTED;
 }
 
 /* Only a reliable peer can be made to try again. */
-static bool may_put_off(VcxQp *qp)
+static bool may_put_off(VcxQp *qp, const VcxHole *hole)
 {
-    return may_fault(qp) && qp->transport->is_reliable;
+    return may_fault(qp, hole) && qp->transport->is_reliable;
 }
 
 void vcx_page_fault_blame(const VcxPageFault *fault, Error **errp)
@@ -115,34 +153,36 @@ bool vcx_paging_holds_up(VcxConnection *conn, uint64_t psn, Error **errp)
 }
 
 bool vcx_paging_receive(VcxConnection *conn, const VcxSrq *srq, uint32_t done,
-                        uint16_t packet_length, const Error *cause)
+                        uint16_t packet_length, const VcxHole *hole,
+                        const Error *cause)
 {
     VcxQp *qp = conn->qp;
     VcxPageFault *fault = &conn->page_fault;
 
-    if (!may_put_off(qp)) {
+    if (!may_put_off(qp, hole)) {
         return false;
     }
     if (open_fault(fault, srq ? VCX_PAGE_FAULT_SRQ : VCX_PAGE_FAULT_RECEIVE,
                    conn->expected_psn, cause)) {
-        report_wqe(fault, srq ? srq->obj.number : qp->obj.number,
-                   conn->wqe.counter, done, packet_length);
+        report(fault, hole,
+               wqe_event(fault, srq ? srq->obj.number : qp->obj.number,
+                         conn->wqe.counter, done, packet_length));
     }
     return true;
 }
 
 bool vcx_paging_remote(VcxConnection *conn, VcxPageFaultType type, uint64_t psn,
                        const VcxSegment *target, uint32_t done,
-                       const Error *cause)
+                       const VcxHole *hole, const Error *cause)
 {
     VcxQp *qp = conn->qp;
     VcxPageFault *fault = &conn->page_fault;
 
-    if (!may_put_off(qp)) {
+    if (!may_put_off(qp, hole)) {
         return false;
     }
     if (open_fault(fault, type, psn, cause)) {
-        vcx_event_post(qp->obj.fn, (VcxEqe) {
+        report(fault, hole, (VcxEqe) {
             .type = VCX_EVENT_PAGE_FAULT,
             .subtype = VCX_PAGE_FAULT_RDMA,
             .rdma_fault = {

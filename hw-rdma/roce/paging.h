@@ -10,6 +10,9 @@
 #include "qemu/timer.h"
 #include "hw/rdma/queue/srq.h"
 
+/* The memory scheme's tokens have 48 bits, all of which must come back. */
+#define VCX_MEMORY_TOKEN_HIGH 0x7663
+
 typedef struct VcxConnection VcxConnection;
 
 typedef enum VcxPageFaultState {
@@ -57,18 +60,18 @@ static inline bool vcx_page_fault_is_open(const VcxPageFault *fault)
 }
 
 /*
- * These three report that a page is absent for the packet @psn, with @done
- * bytes of the message before it.  The last two return whether the peer is to
- * try again.
+ * These three report @hole for the packet @psn, which has @done bytes of the
+ * message before it.  The last two return whether the peer is to try again.
  */
 VcxPagingVerdict vcx_paging_request(VcxQp *qp, const VcxRequest *request,
                                     uint64_t psn, uint32_t done,
-                                    const Error *cause);
+                                    const VcxHole *hole, const Error *cause);
 bool vcx_paging_receive(VcxConnection *conn, const VcxSrq *srq, uint32_t done,
-                        uint16_t packet_length, const Error *cause);
+                        uint16_t packet_length, const VcxHole *hole,
+                        const Error *cause);
 bool vcx_paging_remote(VcxConnection *conn, VcxPageFaultType type, uint64_t psn,
                        const VcxSegment *target, uint32_t done,
-                       const Error *cause);
+                       const VcxHole *hole, const Error *cause);
 
 /*
  * Says whether the responder's fault keeps it from the packet @psn: for now,

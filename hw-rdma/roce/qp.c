@@ -365,6 +365,7 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                      const VcxCqe *details)
 {
     completion->queue = qp->obj.number;
+    completion->ts_format = QPC_GET(qp, ts_format);
     VCX_OBSERVE(qp->obj.fn, completing, qp, cq, completion);
     if (completion->failure.syndrome) {
         vcx_qp_record(qp, completion->failure);

@@ -151,9 +151,10 @@ static void put_off_replies(VcxConnection *conn, uint64_t psn)
 
 /* Without an error, the page has been asked for already. */
 static void break_off_read(VcxConnection *conn, VcxReply *reply,
-                           VcxDenial denial, const Error *err)
+                           const VcxBuffer *buffer, const Error *err)
 {
     VcxQp *qp = conn->qp;
+    VcxDenial denial = buffer->denial;
     bool absent = denial == VCX_DENIAL_ABSENT;
     uint64_t psn = reply->next_psn;
 
@@ -170,7 +171,8 @@ static void break_off_read(VcxConnection *conn, VcxReply *reply,
         cancel_replies(conn);
     } else if (!err ||
                (absent && vcx_paging_remote(conn, VCX_PAGE_FAULT_REMOTE_READ,
-                                            psn, &reply->source, 0, err))) {
+                                            psn, &reply->source, 0,
+                                            &buffer->hole, err))) {
         put_off_replies(conn, psn);
     } else {
         vcx_responder_refuse(conn, "incoming READ", ROCE_AETH_NAK_ACCESS, psn,
@@ -196,7 +198,7 @@ static void send_read_response(VcxConnection *conn, VcxReply *reply)
     if (vcx_paging_holds_up(conn, reply->next_psn, &err) ||
         !vcx_buffer_view(qp->obj.fn, &buffer, 0, packet.length, bounce, &view,
                          &err)) {
-        break_off_read(conn, reply, buffer.denial, err);
+        break_off_read(conn, reply, &buffer, err);
         error_free(err);
         return;
     }

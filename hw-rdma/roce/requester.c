@@ -143,7 +143,7 @@ static void G_GNUC_NO_INLINE send_data(VcxQp *qp, VcxRequest *request)
                          &view, &err)) {
         if (!vcx_buffer_lacks_page(&buffer) ||
             !vcx_completer_await_page(qp, request, qp->requester.next_psn,
-                                      offset, err)) {
+                                      offset, &buffer.hole, err)) {
             vcx_request_fail(qp, request, vcx_buffer_failure(&buffer), err);
         }
         error_free(err);

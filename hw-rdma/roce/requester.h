@@ -82,7 +82,8 @@ void vcx_completer_time_is_up(VcxQp *qp);
 
 /* Returns false if the packet @psn cannot wait for its page. */
 bool vcx_completer_await_page(VcxQp *qp, const VcxRequest *request,
-                              uint64_t psn, uint32_t done, const Error *cause);
+                              uint64_t psn, uint32_t done, const VcxHole *hole,
+                              const Error *cause);
 void vcx_completer_page_fault_closed(VcxPageFault *fault);
 
 #endif

@@ -255,7 +255,7 @@ static Outcome scatter(Incoming *in, const void *data, size_t len)
                           &in->err)) {
         if (vcx_buffer_lacks_page(&buffer) &&
             vcx_paging_receive(in->conn, in->srq, conn->received, len,
-                               in->err)) {
+                               &buffer.hole, in->err)) {
             return await_page(in);
         }
         return fail_receive(in, vcx_buffer_failure(&buffer),
@@ -346,14 +346,15 @@ static Outcome check_access(Incoming *in, bool enabled, VcxMkeyAccess right,
     return outcome;
 }
 
-static Outcome refuse_write(Incoming *in, VcxDenial denial,
+static Outcome refuse_write(Incoming *in, VcxDenial denial, const VcxHole *hole,
                             const VcxSegment *target, uint32_t done)
 {
     VcxQp *qp = in->qp;
 
     if (denial == VCX_DENIAL_ABSENT &&
         vcx_paging_remote(in->conn, VCX_PAGE_FAULT_REMOTE_WRITE,
-                          in->conn->expected_psn, target, done, in->err)) {
+                          in->conn->expected_psn, target, done, hole,
+                          in->err)) {
         return await_page(in);
     }
     if (has(in, VCX_PKT_IMMEDIATE) && qp->transport->is_reliable) {
@@ -401,7 +402,7 @@ static Outcome serve_write(Incoming *in)
 
     if (!vcx_buffer_write(qp->obj.fn, &buffer, conn->received,
                           packet->payload, packet->length, &in->err)) {
-        return refuse_write(in, buffer.denial, &conn->target,
+        return refuse_write(in, buffer.denial, &buffer.hole, &conn->target,
                             conn->received);
     }
     conn->received = end;
@@ -454,7 +455,7 @@ static Outcome serve_atomic(Incoming *in)
         error_setg(&in->err, "rkey 0x%x has no writable page at 0x%" PRIx64,
                    packet->key, packet->address);
         return VCX_HAS(qp->obj.fn, PAGING_ATOMICS) ?
-               refuse_write(in, cursor.denial, &operand, 0) :
+               refuse_write(in, cursor.denial, &cursor.hole, &operand, 0) :
                deny(in, VCX_MKEY_ACCESS_ATOMIC, cursor.denial);
     }
     if (!vcx_cursor_is_one_piece(&cursor)) {

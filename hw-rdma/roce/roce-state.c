@@ -52,6 +52,9 @@ void vcx_roce_save(VcxRoce *roce, VcxStream *s)
     vcx_ack_clock_save(&roce->ack_clock, s);
     save_line(roce, s);
     vcx_multicast_save(roce, s);
+    if (VCX_HAS(roce->fn, PAGING_BY_MEMORY)) {
+        vcx_save_number(s, roce->faults_by_memory);
+    }
 }
 
 void vcx_roce_load(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s)
@@ -65,4 +68,6 @@ void vcx_roce_load(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s)
     vcx_ack_clock_load(&roce->ack_clock, s);
     load_line(roce, s);
     vcx_multicast_load(roce, capacity, s);
+    roce->faults_by_memory = VCX_HAS(roce->fn, PAGING_BY_MEMORY) &&
+                             vcx_load_flag(s);
 }

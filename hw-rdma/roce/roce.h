@@ -17,6 +17,8 @@ struct VcxRoce {
 
     /* Atomics return their result in the guest's byte order. */
     bool atomics_in_host_order;
+    /* Page faults name a key and an address, and not a request. */
+    bool faults_by_memory;
     VcxQp *gsi;
     GTree *groups;              /* by GID; NULL if there are none */
     unsigned request_count;

@@ -14,5 +14,6 @@ CARDS = {
     "cx5": Card("profile=cx5", 0x1017),
     "cx6": Card("profile=cx6", 0x101b),
     "cx6dx": Card("profile=cx6dx", 0x101d),
+    "cx7": Card("profile=cx7", 0x1021),
     "vf": Card("profile=cx6dx,virtual-function=on", 0x101e),
 }
