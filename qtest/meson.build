@@ -44,6 +44,7 @@ foreach name : [
   'load',
   'memory',
   'mkey',
+  'newer-card',
   'paging',
   'profile',
   'queue',

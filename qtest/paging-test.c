@@ -23,6 +23,8 @@ typedef struct Fixture {
     Region paged;
     /* Of a message, the bytes in the packets that fit on that page. */
     uint32_t present;
+    /* Under the memory scheme, the rest of the last token. */
+    uint16_t token_high;
 } Fixture;
 
 static void load(Fixture *f, uint32_t key, uint32_t octoword, const void *list)
@@ -60,6 +62,21 @@ static void set_up(Fixture *f, Adapter *a, unsigned log_eq_size)
     renew(f);
 }
 
+static uint32_t expect_memory_fault(Fixture *f, VcxEqe eqe)
+{
+    uint64_t second_page = QEMU_ALIGN_UP(f->paged.start, VCX_PAGE_SIZE);
+
+    g_assert_cmpuint(eqe.subtype, ==, VCX_PAGE_FAULT_MEMORY);
+    g_assert_cmphex(eqe.memory_fault.flags, ==, VCX_MEMORY_FAULT_LAST);
+    g_assert_cmphex(be32_to_cpu(eqe.memory_fault.key), ==, f->paged.key);
+    g_assert_cmphex(be64_to_cpu(eqe.memory_fault.address), ==, second_page);
+    g_assert_cmpuint(be32_to_cpu(eqe.memory_fault.length), ==, VCX_PAGE_SIZE);
+    g_assert_cmpuint(be16_to_cpu(eqe.memory_fault.pages_after), ==,
+                     f->paged.pages.count - 2);
+    f->token_high = be16_to_cpu(eqe.memory_fault.token_high);
+    return be32_to_cpu(eqe.memory_fault.token);
+}
+
 /* Returns the token. */
 static uint32_t expect_fault(Fixture *f, VcxPageFaultType type, const Qp *qp)
 {
@@ -67,6 +84,9 @@ static uint32_t expect_fault(Fixture *f, VcxPageFaultType type, const Qp *qp)
     uint32_t word = be32_to_cpu(eqe.wqe_fault.type_queue);
     uint32_t done = be32_to_cpu(eqe.wqe_fault.bytes_committed);
 
+    if (f->v.adapter->pages_by_memory) {
+        return expect_memory_fault(f, eqe);
+    }
     g_assert_cmpuint(FIELD_EX32(word, VCX_PAGE_FAULT, TYPE), ==, type);
     if (type >= VCX_PAGE_FAULT_REMOTE_READ) {
         g_assert_cmpuint(eqe.subtype, ==, VCX_PAGE_FAULT_RDMA);
@@ -88,6 +108,11 @@ static void resume(Fixture *f, uint32_t token, bool error)
     Adapter *a = f->v.adapter;
 
     begin_resume(a, token, error);
+    if (a->pages_by_memory) {
+        CMD_SET(a, page_fault_resume,
+                page_fault_info.mem_page_fault_info.fault_token_47_32,
+                f->token_high);
+    }
     cmd_run(a);
     step_clock(a, QP_RNR_NS);
 }
@@ -310,6 +335,43 @@ static void test_atomic_that_is_not_offered(Adapter *a)
     eq_expect_none(&f.faults);
 }
 
+static void test_short_token(Adapter *a)
+{
+    Fixture f;
+
+    set_up(&f, a, 4);
+    begin_resume(a, provoke(&f, VCX_PAGE_FAULT_GATHER), false);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "fault_token_47_32");
+}
+
+/* An event would name the null key, and the driver could not tell whose. */
+static void test_null_key_does_not_fault(Adapter *a)
+{
+    uint32_t root;
+    Fixture f;
+
+    set_up(&f, a, 4);
+    IFC_SET(mkc, mkey_begin(a, VCX_MKEY_MODE_KSM, ALL_RIGHTS, 0, GiB, 4),
+            log_page_size, 30);
+    root = mkey_finish(a);
+    post_rdma(&f.pair.near, VCX_WQE_WRITE, &f.pinned, root, 0, 1);
+    cq_expect_error(&f.pair.near.send_cq, VCX_CQE_SEND_ERROR,
+                    VCX_SYNDROME_REMOTE_ACCESS);
+    expect_log(a, "has the null key");
+    eq_expect_none(&f.faults);
+}
+
+static void by_memory(const void *test)
+{
+    Adapter a;
+
+    adapter_start(&a, "profile=cx7", false);
+    a.pages_by_memory = true;
+    adapter_bring_up(&a);
+    ((AdapterTest *)test)(&a);
+    adapter_stop(&a);
+}
+
 int main(int argc, char **argv)
 {
     init_tests(&argc, &argv);
@@ -321,5 +383,13 @@ int main(int argc, char **argv)
     add_adapter_test("paging/sparse-root", test_sparse_root, NULL);
     add_adapter_test("paging/no-atomics", test_atomic_that_is_not_offered,
                      "odp-atomics=off");
+    /* Until the driver chooses the other, a newer card has the old scheme. */
+    add_adapter_test("paging/memory/not-chosen", test_resolved, "profile=cx7");
+    qtest_add_data_func("paging/memory/resolved", test_resolved, by_memory);
+    qtest_add_data_func("paging/memory/unresolved", test_unresolved, by_memory);
+    qtest_add_data_func("paging/memory/late", test_late_answer, by_memory);
+    qtest_add_data_func("paging/memory/token", test_short_token, by_memory);
+    qtest_add_data_func("paging/memory/null-key", test_null_key_does_not_fault,
+                        by_memory);
     return g_test_run();
 }

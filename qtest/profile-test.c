@@ -43,6 +43,8 @@ static void test_identities(void)
         { "profile=cx6dx", 0x101d, 22, true, MLX5_CAP_UMR_FENCE_NONE },
         { "profile=cx6dx,virtual-function=on", 0x101e, 22, true,
           MLX5_CAP_UMR_FENCE_NONE },
+        { "profile=cx7,umr-relaxed-write=off", 0x1021, 28, true,
+          MLX5_CAP_UMR_FENCE_NONE },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

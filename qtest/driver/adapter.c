@@ -407,6 +407,13 @@ void adapter_bring_up(Adapter *a)
     CMD_BEGIN(a, SET_ISSI, set_issi);
     CMD_SET(a, set_issi, current_issi, 1);
     cmd_run(a);
+    if (a->pages_by_memory) {
+        CMD_BEGIN(a, SET_HCA_CAP, set_hca_cap);
+        CMD_SET(a, set_hca_cap, op_mod,
+                VCX_CAP_PAGING << R_VCX_CAP_OP_MOD_PAGE_SHIFT);
+        CMD_SET(a, set_hca_cap, capability.odp_cap.mem_page_fault, 1);
+        cmd_run(a);
+    }
     pages = pages_wanted(a, MLX5_QUERY_PAGES_IN_OP_MOD_INIT_PAGES);
     if (pages) {
         begin_lending(a, pages);

@@ -53,6 +53,9 @@ typedef struct Adapter {
     bool reloads;
     uint64_t steps;
 
+    /* Has adapter_bring_up() choose the memory scheme of paging. */
+    bool pages_by_memory;
+
     uint64_t queue;
     uint64_t mailboxes;
     uint8_t token;

@@ -219,6 +219,7 @@ Qp qp_new(Verbs *v, QpOptions options)
     IFC_SET(qpc, qpc, rq_type, rq_type);
     IFC_SET(qpc, qpc, srqn_rmpn_xrqn, options.srq);
     IFC_SET(qpc, qpc, xrcd, options.xrcd);
+    IFC_SET(qpc, qpc, ts_format, options.ts_format);
     IFC_SET(qpc, qpc, cs_res, options.scatter / 32 * MLX5_QPC_CS_RES_UP_TO_32B);
     IFC_SET(qpc, qpc, cs_req, options.scatter / 32 * MLX5_QPC_CS_REQ_UP_TO_32B);
     pages_append(&qp.rq.pages);

@@ -100,6 +100,7 @@ typedef struct QpOptions {
     unsigned log_message;
     unsigned log_reads;
     unsigned log_ack_interval;
+    unsigned ts_format;         /* MLX5_TIMESTAMP_FORMAT_* */
     unsigned denied;            /* REMOTE_* rights */
 } QpOptions;
 

@@ -36,12 +36,17 @@ class Steps:
         self._job.wait()
 
 
+def is_placeholder(key):
+    """Under the memory scheme, it stands for the children that are absent."""
+    return key["buf-pg-shift"] == 61
+
+
 def paged_keys(guest):
     """Return the root of the one implicit MR, and its children."""
     keys = [key for key in guest.mkeys() if not key["free"]]
     root, = (key for key in keys if key["mode"] == "ksm")
-    return root, [key for key in keys
-                  if key["mode"] == "mtt" and key["pd"] == root["pd"]]
+    return root, [key for key in keys if key["mode"] == "mtt"
+                  and key["pd"] == root["pd"] and not is_placeholder(key)]
 
 
 def lent_keys(guest):
@@ -73,7 +78,9 @@ def test_implicit_mr_is_sparse_and_has_two_hops(guest):
     root, children = paged_keys(guest)
     assert sorted(child["start"] >> 30 for child in children) \
         == [1024, 65 * 1024 - 1, 65 * 1024]
-    assert sum(key["memory"] for key in [root, *children]) < MIB // 8
+    assert sum(key["memory"] for key in children) < MIB // 16
+    if not any(map(is_placeholder, guest.mkeys())):
+        assert root["memory"] < MIB // 16
     assert [root[name] for name in LEVELS] == [2, 21, 12]
 
     mr, = (each for each in json.loads(guest.run(
