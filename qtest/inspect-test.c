@@ -180,6 +180,22 @@ static void test_refusal_syndromes(Adapter *a)
     expect_syndrome(a, 0x1870ad);
 }
 
+#define ADD_ERROR "{ 'execute': 'vcx-error-add', " \
+                  "'arguments': { 'id': 'vcx0', 'reason': %s } }"
+
+static void test_added_errors(Adapter *a)
+{
+    g_autofree char *long_text = g_strnfill(1025, 'x');
+    const char *bad[] = { "", "two\nlines", "\xc3\xa9", long_text };
+
+    for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
+        expect_error(qtest_qmp_assert_failure_ref(a->qts, ADD_ERROR, bad[i]),
+                     "*printable ASCII*");
+    }
+    qtest_qmp_assert_success(a->qts, ADD_ERROR, "100%s sure");
+    expect_member(a, "errors", 0, "reason", "*100%s sure*");
+}
+
 int main(int argc, char **argv)
 {
     init_tests(&argc, &argv);
@@ -192,6 +208,7 @@ int main(int argc, char **argv)
     add_adapter_test("inspect/errors", test_errors, NULL);
     add_adapter_test("inspect/errors-are-bounded", test_errors_are_bounded,
                      NULL);
+    add_adapter_test("inspect/errors-are-added", test_added_errors, NULL);
     add_adapter_test("inspect/trace-events", test_trace_events, NULL);
     return g_test_run();
 }

@@ -90,6 +90,11 @@ void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
     unavailable(errp);
 }
 
+void qmp_vcx_error_add(const char *id, const char *reason, Error **errp)
+{
+    unavailable(errp);
+}
+
 VcxFaultInfoList *qmp_query_vcx_faults(const char *id, Error **errp)
 {
     return unavailable(errp);

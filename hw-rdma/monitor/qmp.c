@@ -129,6 +129,25 @@ void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
     vcx_port_rules_removed(&s->port);
 }
 
+void qmp_vcx_error_add(const char *id, const char *reason, Error **errp)
+{
+    VcxState *s = vcx_find_adapter(id, errp);
+    size_t len = 0;
+
+    if (!s) {
+        return;
+    }
+    while (g_ascii_isprint(reason[len])) {
+        len++;
+    }
+    if (reason[len] || !len || len > VCX_MAX_SAVED_TEXT) {
+        error_setg(errp, "a reason has from 1 to %d printable ASCII characters",
+                   VCX_MAX_SAVED_TEXT);
+        return;
+    }
+    vcx_errors_add(&s->adapter.errors, 0, "%s", reason);
+}
+
 VcxReloadResult *qmp_x_vcx_reload(const char *id, Error **errp)
 {
     VcxState *s = vcx_find_adapter(id, errp);

@@ -1,33 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The vcx command inside a guest, which asks the launcher."""
 
-import json
 import os
-import socket
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ..common import control
-from ..common.channel import EXEC_VARIABLE, encode
-from ..common.errors import VcxError
+from ..common.channel import EXEC_VARIABLE
 from ..common.parser import Parser, dispatch
 from ..realhost import verbs as realhost
-from . import RELAY_SOCKET
-
-
-def relay(command: str, /, **arguments: Any) -> Any:
-    with socket.socket(socket.AF_UNIX) as agent:
-        try:
-            agent.connect(RELAY_SOCKET)
-        except OSError:
-            raise VcxError("this guest runs without the launcher") from None
-        agent.sendall(encode({"method": command, "arguments": arguments})
-                      + b"\n")
-        answer = json.load(agent.makefile("rb"))
-    if "error" in answer:
-        raise VcxError(answer["error"])
-    return answer["return"]
+from .relay import relay
 
 
 def main(argv: Sequence[str]) -> int:

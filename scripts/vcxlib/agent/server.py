@@ -18,7 +18,7 @@ from ..common.channel import (GREETING, LONGEST_REQUEST, PORT_NAME,
                               RELAYS_AT_ONCE, Channel, Kind, encode)
 from ..common.errors import VcxError
 from . import (RELAY_SOCKET, clock, counters, flush, hosts, qp_makers, rdma,
-               setting, sshd, tasks, waking)
+               refusals, setting, sshd, tasks, waking)
 from .process import LAST_TO_DIE, Lodger, Process, set_oom_score
 
 # A listing of every key can be long.
@@ -32,6 +32,7 @@ class Agent:
         self._process_class = Process
         self._clients: dict[int, socket.socket] = {}
         self._relays = threading.Semaphore(RELAYS_AT_ONCE)
+        self._refusals = refusals.Reporter()
         self._methods: dict[str, Callable[..., Any]] = {
             "abolish": lambda number: self._processes[number].abolish(),
             "add_alias": setting.add_alias,
@@ -45,6 +46,7 @@ class Agent:
             "limit_memlock": setting.limit_memlock,
             "make_identity": hosts.make_identity,
             "make_ssh_key": sshd.make_key,
+            "missing_features": self._refusals.missing_features,
             "mount_share": setting.mount_share,
             "name_hosts": hosts.name_hosts,
             "packets_sent": counters.packets_sent,
@@ -107,6 +109,9 @@ class Agent:
     def _forward(self, number: int, client: socket.socket) -> None:
         with client.makefile("rb") as request:
             line = request.readline(LONGEST_REQUEST)
+        # A listing of errors must have what the driver has just refused.
+        if b'"query-vcx-page"' in line:
+            self._refusals.catch_up()
         self._relays.acquire()
         self._channel.send(Kind.CALL, number, line)
 

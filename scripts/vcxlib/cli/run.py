@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from ..common.errors import VcxError, note
-from ..vm import hazards, idleness, standalone
+from ..vm import advice, hazards, idleness, standalone
 from ..vm.machine import Machine
 from ..vm.session import assign_rules, build_for, session
 from ..vm.streams import STDIN, interject
@@ -48,6 +48,8 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
             wants_signals=bool(options.command))
         if not (status or interactive or forwarder.received):
             idleness.report(guests, interject)
+        if status and not forwarder.received:
+            advice.report(guests, status, interject)
     return report.status(forwarder.conclude(status))
 
 

@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 
 Execute = Callable[..., Any]
 
-# All that these verbs ask of QEMU, and so all that a guest may ask.  None
-# takes long, as the queries that list a topic whole can.
+# All that these verbs and the agent ask of QEMU, and so all that a guest may
+# ask.  None takes long, as the queries that list a topic whole can.
 QMP_COMMANDS: dict[str, dict[str, type]] = {
     "query-vcx": {},
+    "vcx-error-add": {"id": str, "reason": str},
     "vcx-fault-add": {"id": str, "rule": str},
     "vcx-fault-clear": {"id": str, "number": int},
     "query-vcx-page": {"id": str, "topic": str, "filter": str, "start": int,

@@ -20,7 +20,7 @@ from typing import Any
 from ..common.channel import (EXEC_VARIABLE, OUTPUT_WINDOW, Channel, Kind,
                               Message, encode)
 from ..common.errors import VcxError, VcxTimeout
-from . import idleness, state
+from . import advice, idleness, state
 from .agent_link import Process, native
 from .guest import Vm
 from .household import Household
@@ -220,6 +220,7 @@ class Visit:
         if not status and self._packets_before is not None:
             idleness.report(self._household.guests, self._say,
                             self._packets_before)
+        advice.report(self._household.guests, status, self._say)
         return self._verdict.status(status)
 
     def _time_out(self, complaint: str) -> int:
