@@ -41,24 +41,26 @@ initramfs = custom_target(input: [module, programs], output: 'initramfs.cpio',
                           depends: guest_root, build_by_default: true)
 alias_target('build-guest', initramfs)
 
-debug_kernel = custom_target(output: 'debug-kernel',
-                             command: [step, 'debug-kernel', '@OUTPUT@'],
-                             build_always_stale: true, console: true,
-                             build_by_default: false)
-debug_initramfs = custom_target(
-  input: programs, output: 'debug-initramfs.cpio',
-  depfile: 'debug-initramfs.cpio.d',
-  command: [step, 'debug-initramfs', '@OUTPUT@', '@INPUT@'],
-  depends: [guest_root, debug_kernel])
-alias_target('build-debug-guest', debug_initramfs)
+foreach name : ['debug', 'newest-debug']
+  kernel = custom_target(output: name + '-kernel',
+                         command: [step, 'debug-kernel', '@OUTPUT@', name],
+                         build_always_stale: true, console: true,
+                         build_by_default: false)
+  alias_target('build-@0@-guest'.format(name), custom_target(
+    input: programs, output: name + '-initramfs.cpio',
+    depfile: name + '-initramfs.cpio.d',
+    command: [step, 'debug-initramfs', '@OUTPUT@', name, '@INPUT@'],
+    depends: [guest_root, kernel]))
+endforeach
 
-newest_root = custom_target(output: 'newest-root',
-                            command: [step, 'root', '@OUTPUT@', 'newest'],
-                            build_always_stale: true, console: true,
-                            build_by_default: false)
-newest_initramfs = custom_target(
-  input: programs, output: 'newest-initramfs.cpio',
-  depfile: 'newest-initramfs.cpio.d',
-  command: [step, 'newest-initramfs', '@OUTPUT@', '@INPUT@'],
-  depends: newest_root)
-alias_target('build-newest-guest', newest_initramfs)
+foreach name : ['oldest', 'newest']
+  root = custom_target(output: name + '-root',
+                       command: [step, 'root', '@OUTPUT@', name],
+                       build_always_stale: true, console: true,
+                       build_by_default: false)
+  alias_target('build-@0@-guest'.format(name), custom_target(
+    input: programs, output: name + '-initramfs.cpio',
+    depfile: name + '-initramfs.cpio.d',
+    command: [step, 'other-initramfs', '@OUTPUT@', name, '@INPUT@'],
+    depends: root))
+endforeach

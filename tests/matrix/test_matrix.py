@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Whole suites on each card, behind an IOMMU, on newer Linux and checked."""
+"""Whole suites on each card, behind an IOMMU, on other Linux and checked."""
 
 import os
 import subprocess
@@ -16,6 +16,7 @@ ROWS = {
     **{name: {"VCX_TEST_DEVICE": card.properties}
        for name, card in CARDS.items()},
     "iommu": {"VCX_TEST_IOMMU": "1"},
+    "oldest": {"VCX_TEST_KERNEL": "oldest"},
     "newest": {"VCX_TEST_KERNEL": "newest"},
 }
 # Correct programs, on which any hazard is a false alarm.

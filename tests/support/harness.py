@@ -12,6 +12,7 @@ import pytest
 
 from vcxlib.build.paths import SOURCE
 from vcxlib.common.errors import VcxError
+from vcxlib.build.ingredients import ROOTS
 from vcxlib.vm import launch
 from vcxlib.vm.machine import Machine, Share, node_file
 
@@ -25,8 +26,8 @@ ALWAYS_DEVICE = dict(re.findall(r"([^,=]+)=([^,]*)",
 if "profile" in ALWAYS_DEVICE:
     ALWAYS_DEVICE.setdefault("odp-atomics", "on")
 # The debug kernel lacks too much to stand in everywhere.
-USUAL_KERNEL = ("newest" if os.environ.get("VCX_TEST_KERNEL") == "newest"
-                else "stock")
+USUAL_KERNEL = (os.environ["VCX_TEST_KERNEL"]
+                if os.environ.get("VCX_TEST_KERNEL") in ROOTS else "stock")
 # Where nodes outnumber the host's cores, a second vCPU spins on locks that the
 # first holds while it is not running, and doubles the cost of a test.
 NODE_CPUS = int(os.environ.get("VCX_TEST_NODE_CPUS", "1"))
@@ -39,6 +40,8 @@ KERNEL_NOISE = re.compile(
     # The host did not run a virtual CPU for a while.
     r"|hrtimer: interrupt took|clocksource: Long readout interval"
     r"|sched: DL replenish lagged|hogged CPU for"
+    # Linux 6.1 says so of any firmware that cannot offload that much of tc.
+    r"|mlx5e_tc_post_act_init:.*firmware level support is missing"
     # What was suppressed may have been an earlier test's.
     r"|callbacks suppressed"
     # mlx5_ib repeats, some time later, an error that is in QEMU's log.

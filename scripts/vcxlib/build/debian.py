@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Debian 13's packages, fetched without root and without the host's apt
+"""Debian's packages, fetched without root and without the host's apt
 state.  The host's apt settings, such as proxies, still apply."""
 
 import contextlib
+import dataclasses
 import os
 import platform
 import re
@@ -19,11 +20,11 @@ from .paths import CACHE
 from .util import locked, output
 
 SUITE = "trixie"
+OLD_SUITE = "bookworm"
 BACKPORTS = f"{SUITE}-backports"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 INDEX_LIFETIME = 3600
 STATE = CACHE / "apt"
-ARCHIVES = STATE / "archives"
 
 
 def find_mirror() -> str:
@@ -41,98 +42,142 @@ def find_mirror() -> str:
                    "put the URL of one in VCX_MIRROR")
 
 
-def apt_get(*args: str, cwd: Path | None = None) -> str:
-    return output(["apt-get", "-c", STATE / "apt.conf", "-qq", *args], cwd=cwd)
+@dataclasses.dataclass(frozen=True)
+class Index:
+    """apt's private state for one release of Debian on one architecture."""
+
+    suite: str = SUITE
+    architecture: str = "amd64"
+
+    @property
+    def state(self) -> Path:
+        return (STATE if self == Index()
+                else CACHE / f"apt-{self.suite}-{self.architecture}")
+
+    @property
+    def archives(self) -> Path:
+        return self.state / "archives"
+
+    def apt_get(self, *args: str | Path, cwd: Path | None = None) -> str:
+        return output(["apt-get", "-c", self.state / "apt.conf", "-qq", *args],
+                      cwd=cwd)
+
+    @contextlib.contextmanager
+    def fresh(self, packages: Sequence[str]) -> Iterator[None]:
+        """Hold the state, with an index that matches the mirror.
+
+        A mirror needs to have the backports only if they are asked for.
+        """
+        backports = any(name.endswith(f"/{BACKPORTS}") for name in packages)
+        sources, stamp = self.state / "sources.list", self.state / "updated"
+        with locked(self.state, "downloading from Debian"):
+            if (not stamp.exists()
+                    or time.time() - stamp.stat().st_mtime > INDEX_LIFETIME
+                    or backports and BACKPORTS not in sources.read_text()):
+                stamp.unlink(missing_ok=True)
+                self.update(backports)
+                stamp.touch()
+            yield
+
+    def update(self, backports: bool) -> None:
+        state = self.state
+        for folder in state / "lists", self.archives:
+            (folder / "partial").mkdir(parents=True, exist_ok=True)
+        (state / "empty").mkdir(exist_ok=True)
+        (state / "status").touch()
+        mirror = f"[signed-by={KEYRING}] {find_mirror()}"
+        # apt takes a package from the backports only if told to.
+        (state / "sources.list").write_text("".join(
+            f"{kind} {mirror} {suite} main\n" for kind in ("deb", "deb-src")
+            for suite in [self.suite, *([BACKPORTS] if backports else [])]))
+        (state / "apt.conf").write_text(f"""
+            #clear APT::Update;
+            #clear APT::Architectures;
+            #clear APT::Default-Release;
+            #clear DPkg;
+            APT::Architecture "{self.architecture}";
+            APT::Architectures {{ "{self.architecture}"; }};
+            APT::Install-Recommends "false";
+            APT::Sandbox::User "root";
+            APT::Update::Error-Mode "any";
+            Acquire::Languages "none";
+            Acquire::Retries "3";
+            Dir::Cache "{state}";
+            Dir::Cache::pkgcache "pkgcache.bin";
+            Dir::Etc::Preferences "{state}/status";
+            Dir::Etc::PreferencesParts "{state}/empty";
+            Dir::Etc::SourceList "{state}/sources.list";
+            Dir::Etc::SourceParts "{state}/empty";
+            Dir::State "{state}";
+            Dir::State::status "{state}/status";
+        """.replace("\n            ", "\n"))
+        self.apt_get("update")
+
+    def closure(self, packages: Sequence[str]) -> list[Path]:
+        """Where packages and all that they depend on go, in apt's order."""
+        with tempfile.TemporaryDirectory() as nothing:
+            # apt lists only what it lacks, so show it an empty archive.
+            listing = self.apt_get("install", "--print-uris", "-o",
+                                   f"Dir::Cache::Archives={nothing}",
+                                   *packages)
+        return [self.archives / line.split()[1]
+                for line in listing.splitlines()]
 
 
-@contextlib.contextmanager
-def fresh_index(packages: Sequence[str]) -> Iterator[None]:
-    """Hold the private apt state, with an index that matches the mirror.
-
-    A mirror needs to have the backports only if they are asked for.
-    """
-    backports = any(name.endswith(f"/{BACKPORTS}") for name in packages)
-    with locked(STATE, "downloading from Debian"):
-        stamp = STATE / "updated"
-        if (not stamp.exists()
-                or time.time() - stamp.stat().st_mtime > INDEX_LIFETIME
-                or backports
-                and BACKPORTS not in (STATE / "sources.list").read_text()):
-            stamp.unlink(missing_ok=True)
-            update_index(backports)
-            stamp.touch()
-        yield
-
-
-def update_index(backports: bool) -> None:
-    for folder in STATE / "lists", ARCHIVES:
-        (folder / "partial").mkdir(parents=True, exist_ok=True)
-    (STATE / "empty").mkdir(exist_ok=True)
-    (STATE / "status").touch()
-    mirror = f"[signed-by={KEYRING}] {find_mirror()}"
-    # apt takes a package from the backports only if told to.
-    (STATE / "sources.list").write_text("".join(
-        f"{kind} {mirror} {suite} main\n" for kind in ("deb", "deb-src")
-        for suite in ([SUITE, BACKPORTS] if backports else [SUITE])))
-    (STATE / "apt.conf").write_text(f"""
-        #clear APT::Update;
-        #clear APT::Architectures;
-        #clear APT::Default-Release;
-        #clear DPkg;
-        APT::Architecture "amd64";
-        APT::Architectures {{ "amd64"; }};
-        APT::Install-Recommends "false";
-        APT::Sandbox::User "root";
-        APT::Update::Error-Mode "any";
-        Acquire::Languages "none";
-        Acquire::Retries "3";
-        Dir::Cache "{STATE}";
-        Dir::Cache::pkgcache "pkgcache.bin";
-        Dir::Etc::Preferences "{STATE}/status";
-        Dir::Etc::PreferencesParts "{STATE}/empty";
-        Dir::Etc::SourceList "{STATE}/sources.list";
-        Dir::Etc::SourceParts "{STATE}/empty";
-        Dir::State "{STATE}";
-        Dir::State::status "{STATE}/status";
-    """.replace("\n        ", "\n"))
-    apt_get("update")
+USUAL = Index()
 
 
 def package_name(deb: Path) -> str:
     return deb.name.partition("_")[0]
 
 
-def fetch_closure(packages: Sequence[str]) -> list[Path]:
+def fetch_closure(packages: Sequence[str], index: Index = USUAL) -> list[Path]:
     """Download packages and all that they depend on, in apt's order."""
-    with fresh_index(packages), tempfile.TemporaryDirectory() as nothing:
-        # apt lists only what it lacks, so show it an empty archive.
-        listing = apt_get("install", "--print-uris", "-o",
-                          f"Dir::Cache::Archives={nothing}", *packages)
-        debs = [ARCHIVES / line.split()[1] for line in listing.splitlines()]
+    with index.fresh(packages):
+        debs = index.closure(packages)
         if missing := sum(not deb.exists() for deb in debs):
             note(f"downloading {missing} Debian packages")
-        apt_get("install", "--download-only", *packages)
+        index.apt_get("install", "--download-only", *packages)
+    return debs
+
+
+def fetch_matching(pattern: str, packages: Sequence[str],
+                   index: Index = USUAL) -> list[Path]:
+    """Download a part of the closure, as the kernel's names keep changing."""
+    with index.fresh(packages):
+        debs = [deb for deb in index.closure(packages)
+                if re.match(pattern, deb.name)]
+        if missing := [deb for deb in debs if not deb.exists()]:
+            note(f"downloading {len(missing)} Debian packages")
+            # So that no half of a file lies in the archive.
+            with tempfile.TemporaryDirectory(dir=index.state) as downloads:
+                index.apt_get("download", *(
+                    "=".join(unquote(deb.name).split("_")[:2])
+                    for deb in missing), cwd=Path(downloads))
+                for deb in missing:
+                    Path(downloads, deb.name).rename(deb)
     return debs
 
 
 def lacking(packages: Sequence[str], present: Sequence[str]) -> set[str]:
     """What packages add to a system whose files had the stems in present."""
-    with fresh_index(packages), tempfile.NamedTemporaryFile("w") as status:
+    with USUAL.fresh(packages), tempfile.NamedTemporaryFile("w") as status:
         for stem in present:
             name, version, architecture = unquote(stem).split("_")
             status.write(f"Package: {name}\nStatus: install ok installed\n"
                          f"Version: {version}\n"
                          f"Architecture: {architecture}\n\n")
         status.flush()
-        plan = apt_get("install", "--simulate", "-o", "Dir::Cache::pkgcache=",
-                       "-o", f"Dir::State::status={status.name}", *packages)
+        plan = USUAL.apt_get(
+            "install", "--simulate", "-o", "Dir::Cache::pkgcache=",
+            "-o", f"Dir::State::status={status.name}", *packages)
     return set(re.findall(r"^Inst (\S+)", plan, re.MULTILINE))
 
 
 def fetch(packages: Sequence[str], folder: Path) -> list[Path]:
     """Download just these packages."""
-    with fresh_index(packages):
-        apt_get("download", *packages, cwd=folder)
+    with USUAL.fresh(packages):
+        USUAL.apt_get("download", *packages, cwd=folder)
     return sorted(folder.glob("*.deb"))
 
 
@@ -144,17 +189,17 @@ def unknown_among(packages: Sequence[str]) -> list[str]:
              "-o", "APT::Cmd::Pattern-Only=true", "-qq", *names],
             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
-    with fresh_index(packages):
+    with USUAL.fresh(packages):
         return ([] if are_known(*packages) else
                 [name for name in packages if not are_known(name)])
 
 
 def fetch_tarballs(source_package: str, folder: Path) -> None:
-    with fresh_index([source_package]):
+    with USUAL.fresh([source_package]):
         # Not the .dsc, which mirrors sometimes lack.
         for part in "--tar-only", "--diff-only":
-            apt_get("source", "--download-only", part, source_package,
-                    cwd=folder)
+            USUAL.apt_get("source", "--download-only", part, source_package,
+                          cwd=folder)
 
 
 def unpack(debs: Sequence[Path], root: Path) -> None:

@@ -14,6 +14,12 @@ FORMAT = IMAGES / "format"
 GUEST_RECIPE = IMAGES / "guest.packages"
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 KEEP_PATH = "keep-path.so"
+KERNEL_PACKAGES = "linux-(image|headers|kbuild)-"
+# The kernels for arm64 that the driver is compiled against.
+ARM64_HEADERS = {
+    debian.OLD_SUITE: ["arm64"],
+    debian.SUITE: ["arm64", "arm64-16k"],
+    debian.BACKPORTS: ["arm64", "arm64-16k"]}
 
 
 def read_list(path: Path) -> list[str]:
@@ -37,12 +43,20 @@ class Root:
                 *command]
 
     def populate(self, *recipes: Path) -> None:
-        """A later recipe's "name/suite" replaces an earlier one's "name"."""
+        """A later recipe's "name/suite" replaces an earlier one's "name".
+
+        Debian 12 gives only a kernel, and none of what that depends on.
+        """
         words = list({word.partition("/")[0]: word for recipe in recipes
                       for word in read_list(recipe)}.values())
-        debs = debian.fetch_closure([w for w in words if w[0] != "-"])
+        old = [w for w in words if w.endswith(f"/{debian.OLD_SUITE}")]
+        debs = debian.fetch_closure([w for w in words
+                                     if w[0] != "-" and w not in old])
         debs = [deb for deb in debs
                 if f"-{debian.package_name(deb)}" not in words]
+        if old:
+            debs += debian.fetch_matching(KERNEL_PACKAGES, old,
+                                          debian.Index(debian.OLD_SUITE))
         debian.unpack(debs, self.tree)
         (self.folder / "packages").write_text(
             "".join(sorted(f"{deb.stem}\n" for deb in debs)))
@@ -77,6 +91,10 @@ def make_guest_root(name: str, what: str, *recipes: Path) -> GuestRoot:
     def make(folder: Path) -> None:
         root = GuestRoot(folder)
         root.populate(*recipes)
+        # finish-root expects them compressed, as they are after Debian 12.
+        if plain := list(root.tree.glob("usr/lib/modules/*/kernel/**/*.ko")):
+            output(["xz", "-0", "--check=crc32",
+                    *(path.relative_to(folder) for path in plain)], cwd=folder)
         output(root.command(["sh", finish, root.tree, root.image],
                             folder, IMAGES))
 
@@ -91,6 +109,41 @@ def newest_root() -> GuestRoot:
     return make_guest_root("newest-guest",
                            "the guest system with the newest kernel",
                            GUEST_RECIPE, IMAGES / "newest-kernel.packages")
+
+
+def oldest_root() -> GuestRoot:
+    return make_guest_root("oldest-guest",
+                           "the guest system with the oldest kernel",
+                           GUEST_RECIPE, IMAGES / "oldest-kernel.packages")
+
+
+# The guest systems, by the kernel that Debian has put in each.
+ROOTS = {"stock": guest_root, "oldest": oldest_root, "newest": newest_root}
+
+
+def fetch_arm64_headers(suite: str) -> list[Path]:
+    """With the build's own programs for amd64."""
+    def fetch(pattern: str, architecture: str,
+              flavours: list[str]) -> list[Path]:
+        return debian.fetch_matching(
+            pattern, [f"linux-headers-{each}/{suite}" for each in flavours],
+            debian.Index(suite.partition("-")[0], architecture))
+
+    return [*fetch(r"linux-(headers|base)-\d", "arm64", ARM64_HEADERS[suite]),
+            *fetch("linux-kbuild-", "amd64", ["amd64"])]
+
+
+def cross_root() -> Root:
+    """Compilers for arm64, and each of its kernels' headers."""
+    recipe = IMAGES / "cross.packages"
+
+    def make(folder: Path) -> None:
+        Root(folder).populate(recipe)
+        for suite in ARM64_HEADERS:
+            debian.unpack(fetch_arm64_headers(suite), Root(folder).tree)
+
+    return Root(cached("cross", [FORMAT, recipe, str(ARM64_HEADERS)],
+                       "the compilers and headers for arm64", make))
 
 
 def lint_root() -> Root:

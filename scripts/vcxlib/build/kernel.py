@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The debug kernel: Debian's source, with KUnit and the kernel's checkers."""
+"""The debug kernels: Debian's source, with KUnit and the kernel's checkers."""
 
 import dataclasses
 import os
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..common.errors import VcxError, note
@@ -17,8 +18,6 @@ from .util import call, output
 
 GUEST_FRAGMENT = IMAGES / "guest-kernel.config"
 FRAGMENTS = [GUEST_FRAGMENT, IMAGES / "debug-kernel.config"]
-NAME = "debug-kernel"
-INPUTS = [FORMAT, *FRAGMENTS]
 # Line numbers alone are quicker to compile, and KASAN makes frames larger.
 CFLAGS = "-g1 -Wframe-larger-than=2048"
 
@@ -63,10 +62,11 @@ def lost_options(fragment: str, config: str) -> list[str]:
             if actual.get(name, "n") != value]
 
 
-def unpack_source(tree: Path) -> None:
+def unpack_source(package: str, tree: Path) -> None:
+    """The package may be one that only names the source of some series."""
     with tempfile.TemporaryDirectory(dir=tree.parent) as name:
         downloads = Path(name)
-        debian.unpack(debian.fetch(["linux-source-6.12"], downloads),
+        debian.unpack(debian.fetch_matching("linux-source-", [package]),
                       downloads)
         output(["tar", "-x", "--no-same-owner", "-f",
                 next(downloads.glob("usr/src/linux-source-*.tar.xz"))],
@@ -74,36 +74,60 @@ def unpack_source(tree: Path) -> None:
         next(downloads.glob("linux-source-*/Makefile")).parent.rename(tree)
 
 
-def configure(kernel: DebugKernel) -> None:
+def configure(kernel: DebugKernel, fragments: Sequence[Path]) -> None:
+    """A later fragment overrules an earlier one."""
     config = kernel.tree / ".config"
     kernel.make("tinyconfig")
-    output(["scripts/kconfig/merge_config.sh", "-m", config, *FRAGMENTS],
+    output(["scripts/kconfig/merge_config.sh", "-m", config, *fragments],
            cwd=kernel.tree)
     kernel.make("olddefconfig")
-    for fragment in FRAGMENTS:
-        if lost := lost_options(fragment.read_text(), config.read_text()):
-            raise VcxError(f"these lines of {fragment} had no effect: "
-                           f"{' '.join(lost)}")
+    wanted = "".join(fragment.read_text() for fragment in fragments)
+    if lost := lost_options(wanted, config.read_text()):
+        raise VcxError(f"these lines of {IMAGES}/*.config had no effect: "
+                       f"{' '.join(lost)}")
 
 
-def build(folder: Path) -> None:
-    kernel = DebugKernel(folder)
-    if not kernel.tree.exists():
-        unpack_source(kernel.tree)
-    configure(kernel)
-    note("compiling the debug kernel; if interrupted, this resumes next time")
-    kernel.make("bzImage", "modules")
-    shutil.rmtree(kernel.modules, ignore_errors=True)
-    kernel.make(f"INSTALL_MOD_PATH={kernel.modules}", "INSTALL_MOD_STRIP=1",
-                "modules_install")
-    # It would dangle as soon as the folder has its final name.
-    next(kernel.modules.glob("lib/modules/*/build")).unlink()
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    name: str
+    what: str
+    package: str
+    fragments: Sequence[Path]
+
+    def build(self, folder: Path) -> None:
+        kernel = DebugKernel(folder)
+        if not kernel.tree.exists():
+            unpack_source(self.package, kernel.tree)
+        configure(kernel, self.fragments)
+        note(f"compiling {self.what}; if interrupted, this resumes next time")
+        kernel.make("bzImage", "modules")
+        shutil.rmtree(kernel.modules, ignore_errors=True)
+        kernel.make(f"INSTALL_MOD_PATH={kernel.modules}",
+                    "INSTALL_MOD_STRIP=1", "modules_install")
+        # It would dangle as soon as the folder has its final name.
+        next(kernel.modules.glob("lib/modules/*/build")).unlink()
+
+    def is_built(self) -> bool:
+        return place_of(self.name, [FORMAT, *self.fragments]).exists()
+
+    def kernel(self) -> DebugKernel:
+        return DebugKernel(cached(self.name, [FORMAT, *self.fragments],
+                                  self.what, self.build, resume=True))
 
 
-def has_debug_kernel() -> bool:
-    return place_of(NAME, INPUTS).exists()
+# By the name that --kernel takes.
+DEBUG_KERNELS = {
+    "debug": Recipe("debug-kernel", "the debug kernel", "linux-source-6.12",
+                    FRAGMENTS),
+    "newest-debug": Recipe(
+        "newest-debug-kernel", "the newest debug kernel",
+        f"linux-source/{debian.BACKPORTS}",
+        [*FRAGMENTS, IMAGES / "newest-debug-kernel.config"])}
 
 
-def debug_kernel() -> DebugKernel:
-    return DebugKernel(cached(NAME, INPUTS, "the debug kernel", build,
-                              resume=True))
+def debug_kernel(name: str = "debug") -> DebugKernel:
+    return DEBUG_KERNELS[name].kernel()
+
+
+def has_debug_kernel(name: str = "debug") -> bool:
+    return DEBUG_KERNELS[name].is_built()

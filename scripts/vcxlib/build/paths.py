@@ -41,5 +41,12 @@ BUILD = build_folder()
 QEMU_BUILD = BUILD / "qemu"
 QEMU = QEMU_BUILD / "qemu-system-x86_64"
 INITRAMFS = BUILD / "images/initramfs.cpio"
-DEBUG_INITRAMFS = BUILD / "images/debug-initramfs.cpio"
-NEWEST_INITRAMFS = BUILD / "images/newest-initramfs.cpio"
+# Each kernel that has a name, and the part of the build that boots it.
+KERNELS = {"stock": "guest",
+           **{name: f"{name}-guest"
+              for name in ("debug", "oldest", "newest", "newest-debug")}}
+
+
+def initramfs_of(kernel: str) -> Path:
+    return (INITRAMFS if kernel == "stock"
+            else BUILD / f"images/{kernel}-initramfs.cpio")

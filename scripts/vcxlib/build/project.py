@@ -21,14 +21,18 @@ PARTS: dict[str, Sequence[str]] = {
     "qemu": host.QEMU_PACKAGES, "qtests": host.QEMU_PACKAGES,
     "fuzzer": host.QEMU_PACKAGES, "packaged-qemu": host.PACKAGED_QEMU_PACKAGES,
     "module": [], "programs": [], "guest": [], "newest-guest": [],
-    "debug-guest": host.KERNEL_PACKAGES,
+    "oldest-guest": [], "debug-guest": host.KERNEL_PACKAGES,
+    "newest-debug-guest": host.KERNEL_PACKAGES,
     "dkms": [], "deb": [*host.PACKAGED_QEMU_PACKAGES, "dpkg-dev"]}
 # These take minutes and go to the cache, so the build folder stays unlocked.
 SLOW_INGREDIENTS: dict[str, Callable[[], object]] = {
-    "debug-guest": debug_kernel, "newest-guest": ingredients.newest_root}
+    "debug-guest": debug_kernel, "newest-guest": ingredients.newest_root,
+    "oldest-guest": ingredients.oldest_root,
+    "newest-debug-guest": lambda: debug_kernel("newest-debug")}
 BOOTABLE = ["qemu", "guest"]
 DEBUG_BOOTABLE = ["qemu", "debug-guest"]
 NEWEST_BOOTABLE = ["qemu", "newest-guest"]
+OLDEST_BOOTABLE = ["qemu", "oldest-guest"]
 
 
 def ninja(targets: Sequence[str], env: Mapping[str, str], lock: int) -> None:

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .keys import first_source_key, qemu_options, source_key
-from .paths import (BUILD, CACHE, DEBUG_INITRAMFS, INITRAMFS, NEWEST_INITRAMFS,
-                    QEMU)
+from .paths import BUILD, CACHE, KERNELS, QEMU, initramfs_of
 from .util import holds, write_if_changed
 
 STAMPS = BUILD / "built"
 # The parts that runs need, each with a file that it makes.  source_key()
 # covers all that they are made from.
-PRODUCTS = {"qemu": QEMU, "guest": INITRAMFS, "debug-guest": DEBUG_INITRAMFS,
-            "newest-guest": NEWEST_INITRAMFS,
-            "programs": BUILD / "images/loopback-write"}
+PRODUCTS = {"qemu": QEMU, "programs": BUILD / "images/loopback-write",
+            **{part: initramfs_of(name) for name, part in KERNELS.items()}}
 # Like guest-root, these name a folder of the cache that a part is made from.
 OTHER_RECORDS = {"debug-guest": ["images/debug-kernel"],
-                 "newest-guest": ["images/newest-root"]}
+                 "newest-guest": ["images/newest-root"],
+                 "oldest-guest": ["images/oldest-root"],
+                 "newest-debug-guest": ["images/newest-debug-kernel"]}
 
 
 def are_built(parts: Sequence[str], key: str) -> bool:

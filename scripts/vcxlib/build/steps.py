@@ -9,13 +9,12 @@ from pathlib import Path
 
 from ..common.errors import VcxError, note
 from . import debs, graft, host, ingredients
+from .ingredients import ROOTS
 from .kernel import debug_kernel
 from .paths import BUILD, DRIVER, GUEST_CODE, IMAGES, QEMU, SOURCE
 from .util import call, mirror, write_depfile, write_if_changed
 
 STRICT = ["W=1", "KCFLAGS=-Werror"]
-# The guest systems, by the kernel that Debian has put in each.
-ROOTS = {"stock": ingredients.guest_root, "newest": ingredients.newest_root}
 
 
 def in_guest(*command: str | Path, sees: Sequence[Path] = (),
@@ -29,8 +28,8 @@ def record_root(target: str, kernel: str) -> None:
                      f"{folder}\n{(folder / 'packages').read_text()}")
 
 
-def record_debug_kernel(target: str) -> None:
-    write_if_changed(Path(target), f"{debug_kernel().folder}\n")
+def record_debug_kernel(target: str, kernel: str) -> None:
+    write_if_changed(Path(target), f"{debug_kernel(kernel).folder}\n")
 
 
 def build_qemu(target: str, source: str, *options: str) -> None:
@@ -48,14 +47,20 @@ def build_packaged_qemu(target: str, source: str, *options: str) -> None:
         shutil.copy2(program, target)
 
 
-def kbuild(folder: Path, *options: str, kernel: str = "stock") -> None:
+def kbuild_in(root: ingredients.Root, release: str, folder: Path,
+              *options: str, target: str = "modules") -> None:
     """Build the driver in folder; Kbuild writes next to its sources."""
     mirror(DRIVER, folder)
-    release = ROOTS[kernel]().release
-    in_guest("make", "-s", f"-j{os.cpu_count()}", "-C",
-             f"/lib/modules/{release}/build", f"M={folder}", *STRICT,
-             "CONFIG_DEBUG_INFO_BTF_MODULES=", *options, "modules",
-             kernel=kernel)
+    call(root.command(
+        ["make", "-s", f"-j{os.cpu_count()}", "-C",
+         f"/lib/modules/{release}/build", f"M={folder}", *STRICT,
+         "CONFIG_DEBUG_INFO_BTF_MODULES=", *options, target],
+        SOURCE, BUILD), cwd=BUILD)
+
+
+def kbuild(folder: Path, *options: str, kernel: str = "stock") -> None:
+    root = ROOTS[kernel]()
+    kbuild_in(root, root.release, folder, *options)
 
 
 def build_module(target: str) -> None:
@@ -71,22 +76,22 @@ def build_initramfs(target: str, *files: str) -> None:
     write_depfile(Path(target), IMAGES, *GUEST_CODE)
 
 
-def build_newest_initramfs(target: str, *programs: str) -> None:
+def build_other_initramfs(target: str, kernel: str, *programs: str) -> None:
     """Build the driver on the way."""
-    folder = BUILD / "newest-module"
-    kbuild(folder, kernel="newest")
+    folder = BUILD / f"{kernel}-module"
+    kbuild(folder, kernel=kernel)
     in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, "/",
-             *GUEST_CODE, folder / "vcx_ib.ko", *programs, kernel="newest")
+             *GUEST_CODE, folder / "vcx_ib.ko", *programs, kernel=kernel)
     write_depfile(Path(target), DRIVER, IMAGES, *GUEST_CODE)
 
 
-def build_debug_initramfs(target: str, *programs: str) -> None:
+def build_debug_initramfs(target: str, name: str, *programs: str) -> None:
     """Build the driver and its KUnit modules on the way."""
-    kernel = debug_kernel()
-    folder = BUILD / "debug-module"
+    kernel = debug_kernel(name)
+    folder = BUILD / f"{name}-module"
     mirror(DRIVER, folder)
     kernel.make(f"M={folder}", *STRICT, "VCX_TESTS=y", "modules")
-    modules = [Path(name).with_suffix(".ko") for name in
+    modules = [(folder / line).with_suffix(".ko") for line in
                (folder / "modules.order").read_text().splitlines()]
     in_guest("sh", IMAGES / "make-initramfs", SOURCE, target, kernel.modules,
              kernel.modules / "lib/modules", *GUEST_CODE, *modules, *programs,
@@ -102,7 +107,7 @@ STEPS: dict[str, Callable[..., None]] = {
     "in-guest": in_guest,
     "initramfs": build_initramfs,
     "module": build_module,
-    "newest-initramfs": build_newest_initramfs,
+    "other-initramfs": build_other_initramfs,
     "packaged-qemu": build_packaged_qemu,
     "qemu": build_qemu,
     "root": record_root,

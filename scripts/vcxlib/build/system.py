@@ -10,14 +10,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from . import host, ingredients, layers, own_kernel, project, stamps
-from .kernel import debug_kernel, has_debug_kernel
+from .kernel import DEBUG_KERNELS, debug_kernel, has_debug_kernel
 from .keys import has_own_qemu, prepared
-from .paths import (BUILD, DEBUG_INITRAMFS, INITRAMFS, INSTALLED_QEMU,
-                    IS_INSTALLED, NEWEST_INITRAMFS, QEMU)
+from .paths import (BUILD, INSTALLED_QEMU, IS_INSTALLED, KERNELS, QEMU,
+                    initramfs_of)
 from .util import is_offline, output
-
-# Each kernel that has a name, and the part of the build that boots it.
-KERNELS = {"stock": "guest", "debug": "debug-guest", "newest": "newest-guest"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,13 +52,11 @@ def find(kernel: str, driver: str = "vcx") -> System:
     """The kernel is one of KERNELS, or the path of a build folder."""
     if kernel in KERNELS and (folder := prepared(kernel)):
         return copies_in(folder)
-    root = (ingredients.newest_root() if kernel == "newest"
-            else ingredients.guest_root())
-    if kernel == "debug":
-        image, initramfs = debug_kernel().image, DEBUG_INITRAMFS
+    root = ingredients.ROOTS.get(kernel, ingredients.guest_root)()
+    if kernel in DEBUG_KERNELS:
+        image, initramfs = debug_kernel(kernel).image, initramfs_of(kernel)
     elif kernel in KERNELS:
-        image = root.kernel
-        initramfs = NEWEST_INITRAMFS if kernel == "newest" else INITRAMFS
+        image, initramfs = root.kernel, initramfs_of(kernel)
     else:
         own = own_kernel.OwnKernel(Path(kernel))
         image, initramfs = own.tree / own_kernel.IMAGE, own.initramfs(driver)
@@ -84,8 +79,8 @@ def symbols(kernel: str) -> Path | None:
     if kernel not in KERNELS:
         return Path(kernel, "vmlinux")
     # Prepared copies can have come without the tree.
-    return (debug_kernel().tree / "vmlinux"
-            if kernel == "debug" and has_debug_kernel() else None)
+    return (debug_kernel(kernel).tree / "vmlinux"
+            if kernel in DEBUG_KERNELS and has_debug_kernel(kernel) else None)
 
 
 def provide(kernel: str, packages: Collection[str] = (),

@@ -10,7 +10,7 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from ..build.system import KERNELS
+from ..build.paths import KERNELS
 from ..common.errors import VcxError, note, unknown
 from ..common.parser import Parser, plain
 from ..vm.machine import (ACCELERATORS, DRIVERS, MKEY_CACHE_MODES,
@@ -144,8 +144,8 @@ def guest_name(word: str) -> str:
 
 def add_system_options(parser: Parser, own_kernels: bool) -> None:
     """Add those that decide what has to be built."""
-    summary = ("Debian's (default), one with KASAN, lockdep and KUnit, "
-               "Debian's newest backport")
+    summary = ("Debian 13's (default), that with KASAN, lockdep and KUnit, "
+               "Debian 12's, Debian's newest backport, that with the checkers")
     if own_kernels:
         parser.add_argument("--kernel", metavar="|".join([*KERNELS, "DIR"]),
                             type=kernel, default="stock",

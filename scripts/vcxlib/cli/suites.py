@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from ..build import graft, host, project
-from ..build.paths import BUILD, IS_INSTALLED, SOURCE
+from ..build.paths import BUILD, IS_INSTALLED, KERNELS, SOURCE
 from ..common.errors import VcxError, unknown
 
 
@@ -65,7 +65,8 @@ SUITES = {
     "launcher": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "soak": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "sweep": Suite(project.DEBUG_BOOTABLE),
-    "matrix": Suite(ALL_KERNELS),
+    "matrix": Suite([*ALL_KERNELS, *project.OLDEST_BOOTABLE]),
+    "headers": Suite([]),
     "real-host": Suite([*project.BOOTABLE, "dkms"]),
     "sanitize": Suite(WITH_QTESTS, SANITIZED, ["qtest"]),
     "fuzz": Suite(["fuzzer"], SANITIZED),
@@ -89,8 +90,10 @@ def run_here(names: Sequence[str], variant: Variant | None,
                   *(each for name in names for each in SUITES[name].packages),
                   *(variant.packages if variant else [])])
     parts = {part for name in names for part in SUITES[name].parts}
-    if "guest" in parts and os.environ.get("VCX_TEST_KERNEL") == "newest":
-        parts.update(project.NEWEST_BOOTABLE)
+    if "guest" in parts and (kernel := os.environ.get("VCX_TEST_KERNEL")):
+        if kernel not in KERNELS:
+            raise unknown("VCX_TEST_KERNEL", kernel, KERNELS)
+        parts.add(KERNELS[kernel])
     if parts:
         project.build(sorted(parts), variant.options if variant else [])
     if variant is COUNTING:

@@ -9,6 +9,7 @@ from ipaddress import IPv4Interface
 from pathlib import Path
 
 from ..build import system
+from ..build.kernel import DEBUG_KERNELS
 from ..common.channel import PORT_NAME
 from ..common.errors import VcxError
 
@@ -255,7 +256,7 @@ def boot_arguments(machine: Machine, virtiofs: bool = False) -> list[str]:
               *([CLEAR_PAGES] if virtiofs else []),
               *([COLD_STOCK_CACHE] if cold_stock else []), *machine.append]
     # It slows every allocation, and "on" cannot undo an "off".
-    if (machine.kernel == "debug"
+    if (machine.kernel in DEBUG_KERNELS
             and "kmemleak=on" not in " ".join(append).split()):
         append.append("kmemleak=off")
     if machine.gdb:

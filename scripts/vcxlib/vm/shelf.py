@@ -18,7 +18,7 @@ from typing import BinaryIO
 
 from ..build import system
 from ..build.cache import digest_of
-from ..build.paths import BUILD, SAVED
+from ..build.paths import BUILD, KERNELS, SAVED
 from . import snapshot
 from .machine import Machine, Share, accelerator
 
@@ -38,7 +38,7 @@ def can_resume(machine: Machine) -> bool:
     return (len(options) == len(values)
             and all(SELF_CONTAINED.match(f"{option} {value}")
                     for option, value in zip(options, values))
-            and machine.kernel in system.KERNELS
+            and machine.kernel in KERNELS
             and not (machine.fresh_boot or machine.gdb or machine.pcap
                      or machine.slirp))
 
