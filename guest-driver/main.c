@@ -89,6 +89,7 @@ static const struct vcx_stage {
 	void (*cleanup)(struct vcx_dev *dev);
 } vcx_stages[] = {
 	{ "identity", vcx_identity_init },
+	{ "capabilities file", vcx_caps_debugfs_init, vcx_caps_debugfs_cleanup },
 	{ "shared resources", vcx_resources_init, vcx_resources_cleanup },
 	{ "mkey cache", vcx_mkeys_init, vcx_mkeys_cleanup },
 	{ "UMR queue", vcx_mkeys_start_umr, vcx_mkeys_stop_umr },

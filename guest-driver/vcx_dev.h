@@ -79,6 +79,8 @@ struct vcx_dev {
 	struct notifier_block netdev_nb;
 	/* The state last announced; an int, so that it can be exchanged. */
 	int port_active;
+
+	struct dentry *caps_file;
 };
 
 #define to_vcx_dev(p) container_of(p, struct vcx_dev, ibdev)

@@ -184,6 +184,10 @@ int vcx_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init_attr,
 int vcx_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr);
 int vcx_destroy_ah(struct ib_ah *ibah, u32 flags);
 
+/* caps_debugfs.c */
+int vcx_caps_debugfs_init(struct vcx_dev *dev);
+void vcx_caps_debugfs_cleanup(struct vcx_dev *dev);
+
 /* context.c */
 int vcx_read_request(struct ib_udata *udata, void *request, size_t size, size_t least);
 int vcx_check_no_request(struct ib_udata *udata);
