@@ -49,5 +49,5 @@ alias_target('build-deb', custom_target(
 
 deb = 'vcx-ib-dkms_@0@_amd64.deb'.format(version)
 alias_target('build-dkms', custom_target(
-  input: loopback_write, output: deb, depfile: deb + '.d',
+  input: real_host_programs, output: deb, depfile: deb + '.d',
   command: [step, 'dkms', '@OUTPUT@', version, '@INPUT@']))

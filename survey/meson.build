@@ -6,5 +6,9 @@ guest_programs += {
     'report.c', 'tcp.c',
     'probes/access.c', 'probes/completion.c', 'probes/datagram.c',
     'probes/flush.c', 'probes/inline.c', 'probes/limits.c', 'probes/local.c',
-    'probes/receive.c', 'probes/retry.c', 'probes/window.c'),
+    'probes/receive.c', 'probes/registration.c', 'probes/retry.c',
+    'probes/window.c'),
+  'vcx-selftest': files(
+    'selftest/adapter.c', 'selftest/main.c', 'selftest/memory.c',
+    'selftest/peers.c'),
 }

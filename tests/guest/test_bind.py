@@ -14,6 +14,7 @@ from support.cards import (FIRST, MODULE, OURS, SECOND, STOCK,
                            write_on_first)
 from support.complaints import expect_fatal_error
 from support.mkeys import wait_for_recovery
+from vcxlib.realhost.kernel_log import Message
 from vcxlib.realhost.report import anonymous
 
 DEVICES = "/sys/module/vcx_ib/parameters/devices"
@@ -115,7 +116,8 @@ def test_under_lockdown(shared_guest):
     assert "ok      cache: 24 hits" in checks
     report = guest.run("cat /tmp/vcx-selftest-*.md").stdout
     identity = guest.run(f"cat {sysfs(FIRST)}/device").stdout.strip()
-    for fact in checks, "[integrity]", f"device: {identity}", "persistent":
+    for fact in (checks, "[integrity]", f"device: {identity}", "persistent",
+                 "MR of 256 MiB", "general:"):
         assert fact in report
 
     guest.run("vcx unbind")
@@ -124,6 +126,18 @@ def test_under_lockdown(shared_guest):
     assert "mokutil --import" in refusal(guest, f"vcx bind {FIRST}")
     assert_untouched(guest)
     assert guest.run(device).stdout == before
+
+
+@pytest.mark.parametrize("text, is_ours", [
+    ("infiniband vcx_1: no UMR", True),
+    ("vcx_ib.rdma mlx5_core.rdma.1: no UMR", True),
+    ("WARNING: CPU: 0 PID: 7 at mr.c:9 vcx_reg+0x1/0x2 [vcx_ib]", True),
+    ("infiniband vcx_10: no UMR", False),
+    ("mlx5_core 0000:00:11.0: too hot", False),
+    ("Modules linked in: vcx_ib(OE) mlx5_core", False)])
+def test_whose_message(text, is_ours):
+    assert Message(4, text).concerns(
+        [FIRST, "mlx5_core.rdma.1", "vcx_1"]) == is_ours
 
 
 @pytest.mark.parametrize("line, expected", [

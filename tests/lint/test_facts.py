@@ -2,15 +2,14 @@
 """survey/facts.toml is well formed, and reports are compared rightly."""
 
 import dataclasses
-import json
 import re
 import subprocess
+import types
 
 import pytest
 
 from vcxlib.build.paths import SOURCE
 from vcxlib.cli import facts
-from vcxlib.common.errors import VcxError
 
 CATALOGUE = facts.read_catalogue()
 BY_ID = {fact.id: fact for fact in CATALOGUE.facts}
@@ -75,24 +74,5 @@ def test_matching(expected, right, wrong):
 def test_surprises(observed, changes, said):
     differences = [] if changes is None else [
         dataclasses.replace(DIFFERENCE, **changes)]
-    report = facts.Report(True, {"case": observed})
+    report = types.SimpleNamespace(loopback=True, probes={"case": observed})
     assert list(facts.surprises(FACT, report, "vcx", differences)) == said
-
-
-@pytest.mark.parametrize("changes, complaint", [
-    ({"format": "other"}, "not a report"),
-    ({"version": 2}, "has version 2"),
-    ({"probes": {"case": 1}}, "damaged"),
-    ({"loopback": None}, "damaged"),
-])
-def test_unusable_reports(changes, complaint):
-    report = {"format": "vcx-survey", "version": 1, "loopback": True,
-              "probes": {}}
-    assert facts.read_report(json.dumps(report)).loopback
-    with pytest.raises(VcxError, match=complaint):
-        facts.read_report(json.dumps(report | changes))
-
-
-def test_truncated_report():
-    with pytest.raises(VcxError, match="not JSON"):
-        facts.read_report('{"format": "vcx-survey", "probes": {')

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The life of vcx-ib-dkms on a host with two cards."""
 
+import json
 import os
 import shutil
 import subprocess
 
 from support.cards import (FIRST, OURS, SECOND, STOCK, assert_untouched,
-                           drivers, rdma_device, unbroken_stream,
+                           drivers, rdma_device, refusal, unbroken_stream,
                            wait_for_first, write_on_first)
 from support.real_host import RealHost
 from vcxlib.build.ingredients import guest_root
@@ -58,6 +59,13 @@ def selftest(guest, report):
     return text
 
 
+def survey(guest):
+    record = json.loads(guest.run([VCX, "survey", "--json", "--only",
+                                   "write-correct", FIRST]).stdout)
+    assert record["probes"]["write-correct"]["status"] == 0
+    return record
+
+
 def reload(guest, address):
     guest.run(f"devlink dev reload pci/{address}")
 
@@ -82,6 +90,9 @@ def test_from_installation_to_removal(boot, tmp_path):
     assert STOCK in guest.run("cat /run/modules-at-boot").stdout.split()
     assert_untouched(guest)
 
+    assert survey(guest)["driver"] == STOCK
+    assert "take the file to" in refusal(guest, [VCX, "survey", "--compare=x"])
+
     with unbroken_stream(guest):
         guest.run([VCX, "bind", FIRST])
     assert drivers(guest) == [OURS, STOCK]
@@ -91,6 +102,7 @@ def test_from_installation_to_removal(boot, tmp_path):
     guest.run("mount -t securityfs security /sys/kernel/security; "
               "echo integrity > /sys/kernel/security/lockdown")
     assert "[integrity]" in selftest(guest, "/tmp/locked.md")
+    assert "general" in survey(guest)["capability_pages"]
 
     for address in SECOND, FIRST:
         reload(guest, address)

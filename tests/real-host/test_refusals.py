@@ -1,9 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What bind, unbind and selftest warn of, refuse and find wrong."""
 
+import re
+
+import pytest
+
 from support.cards import (FIRST, MODULE, OURS, SECOND, STOCK,
                            assert_untouched, bound_guest, drivers, netdev,
                            rdma_device, refusal, sysfs, unbound_guest)
+from support.command import DEADLINE
 from support.nvme import START_TARGET, STOP_TARGET
 
 
@@ -56,6 +61,17 @@ def test_holders_are_named(shared_guest):
     guest.run(STOP_TARGET)
 
 
+def test_idle_modules_are_named(shared_guest):
+    guest = unbound_guest(shared_guest)
+    guest.expect_kernel("db_root: cannot open", required=False)
+    guest.run("modprobe -a ib_srp ib_srpt")
+    said = refusal(guest, f"vcx bind {FIRST}")
+    assert "idle kernel modules ib_srp, ib_srpt;" in said
+    assert "stop them" not in said
+    guest.run(said.rpartition("run: ")[2])
+    assert "would bind" in guest.run(f"vcx bind --dry-run {FIRST}").stdout
+
+
 def test_vendor_core_needs_a_module_built_against_it(shared_guest):
     guest = unbound_guest(shared_guest)
 
@@ -76,12 +92,36 @@ def test_selftest_fails_with_the_transfer(shared_guest):
     guest.add_fault("wqe=write,count=1")
     done = guest.run("vcx selftest --report /tmp/failed.md", check=False)
     assert done.status == 1
-    assert "FAILED  loopback of 4 KiB: loopback-write: RDMA" in done.stdout
+    assert "FAILED  loopback of 4 KiB: RDMA write: " in done.stdout
     assert "ok      loopback of 128 KiB" in done.stdout
 
     assert "File exists" in refusal(guest,
                                     "vcx selftest --report /tmp/failed.md")
     assert done.stdout in guest.run("cat /tmp/failed.md").stdout
+
+
+@pytest.mark.parametrize("rule, checks", [
+    ("wqe=read", ["two processes"]),
+    ("wqe=send", ["UD"])])
+def test_selftest_names_what_the_card_refuses(shared_guest, rule, checks):
+    guest = bound_guest(shared_guest)
+    guest.reusable = False
+    guest.expect_qemu("^vcx: QP 0x", required=False)
+    guest.add_fault(rule)
+    done = guest.run("cd $(mktemp -d); vcx selftest", check=False,
+                     timeout=DEADLINE)
+    assert re.findall("^FAILED  (.*?):", done.stdout, re.M) == checks
+
+
+@pytest.mark.parametrize("address, status", [(FIRST, 1), (SECOND, 0)])
+def test_selftest_counts_its_own_cards_warnings(shared_guest, address, status):
+    guest = bound_guest(shared_guest)
+    guest.expect_kernel("made up")
+    job = guest.start("cd $(mktemp -d); vcx selftest")
+    job.wait_for_output("^ok +port")
+    guest.run(f"echo '<4>mlx5_core {address}: made up' > /dev/kmsg")
+    done = job.wait(check=False)
+    assert done.status == status and f"log: {status} warnings" in done.stdout
 
 
 def test_selftest_fails_with_the_cache(shared_guest):

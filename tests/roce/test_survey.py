@@ -7,7 +7,8 @@ import pytest
 
 from support.peers import Ends
 from vcxlib.bench.lab import LISTENS_ON_TCP
-from vcxlib.cli import facts
+from vcxlib.cli import facts, survey_file
+from vcxlib.cli.survey_diff import TIMINGS
 
 CATALOGUE = facts.read_catalogue()
 OBSERVABLE = [fact for fact in CATALOGUE.facts if fact.probe]
@@ -140,7 +141,7 @@ def report(request, surveys):
         if survey not in surveys:
             surveys[survey] = {}
             surveys[survey] = {
-                name: facts.read_report(output) for name, output
+                name: survey_file.parse(output.encode()) for name, output
                 in survey(request.getfixturevalue(fixture)).items()}
         assert surveys[survey], "the survey failed in an earlier test"
         return surveys[survey][key]
@@ -183,6 +184,7 @@ def test_checking_removes_difference(report, fact, driver):
 
 def test_each_probe_has_a_fact(nodes):
     probes = nodes["vcx"].run("vcx-survey --list").stdout.split()
+    probes.remove(TIMINGS)
     assert sorted(probes) == probes_of(OBSERVABLE).split()
 
 

@@ -8,8 +8,8 @@ import re
 import struct
 from typing import NamedTuple
 
-from support.ifc import Layouts
 from vcxlib.build.ingredients import guest_root
+from vcxlib.cli.ifc import Layouts
 
 EVENTS = "vcx_dump_*"
 COMMAND = re.compile(r"vcx_dump_command (\w+) size (\d+) in (\w+) out (\w+)")

@@ -16,7 +16,7 @@ def main(argv: Sequence[str]) -> int:
     parser = Parser(prog="vcx", description="Inspect this guest's adapter.")
     verbs = parser.add_verbs()
     control.add_verbs(verbs, lambda leaf: None, lambda options: relay)
-    realhost.add_verbs(verbs, Path("/usr/local/bin"))
+    realhost.add_verbs(verbs, Path("/usr/local/bin").joinpath)
     barrier = verbs.add_parser("barrier", help="wait for all nodes")
     barrier.add_argument("name", help="the same word on every node")
     barrier.set_defaults(

@@ -28,7 +28,7 @@ def control_files(recipe: Path) -> dict[str, Path]:
             f"usr/share/doc/{recipe.name}/copyright": COPYRIGHT}
 
 
-def dkms_contents(version: str, loopback_write: Path) -> dict[str, Path]:
+def dkms_contents(version: str, programs: list[Path]) -> dict[str, Path]:
     source, home = f"usr/src/vcx-ib-{version}", "usr/lib/vcx-ib"
     modules = [LIBRARY / "__init__.py",
                *(path for folder in REAL_HOST_CODE for path in walk(folder))]
@@ -41,8 +41,9 @@ def dkms_contents(version: str, loopback_write: Path) -> dict[str, Path]:
         **{f"{home}/vcxlib/{path.relative_to(LIBRARY)}": path
            for path in modules},
         f"{home}/vcx": DKMS_RECIPE / "vcx",
-        f"{home}/loopback-write": loopback_write,
+        **{f"{home}/{path.name}": path for path in programs},
         f"usr/share/doc/vcx-ib-dkms/{MANUAL.name}": MANUAL,
+        "usr/share/doc/vcx-ib-dkms/survey.md": MANUAL.with_name("survey.md"),
     }
 
 
@@ -66,10 +67,10 @@ def pack(target: str, stage: Path, contents: Mapping[str, Path],
     note(f"built {Path(target).absolute()}")
 
 
-def build_dkms(target: str, version: str, loopback_write: str) -> None:
+def build_dkms(target: str, version: str, *programs: str) -> None:
     with tempfile.TemporaryDirectory() as stage:
-        pack(target, Path(stage), dkms_contents(version, Path(loopback_write)),
-             VERSION=version)
+        contents = dkms_contents(version, list(map(Path, programs)))
+        pack(target, Path(stage), contents, VERSION=version)
     write_depfile(Path(target), PACKAGING, DRIVER, LIBRARY, MANUAL.parent)
 
 

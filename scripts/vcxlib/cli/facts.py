@@ -5,24 +5,18 @@ survey/facts.toml explains the keys that these classes are made from.
 """
 
 import dataclasses
-import json
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..build.paths import SOURCE
-from ..common.errors import VcxError
+from .survey_file import Fields, Survey
 
 FACTS = SOURCE / "survey/facts.toml"
-REPORT_FORMAT = "vcx-survey"
-REPORT_VERSION = 1
 CONDITIONS = {"at_least", "at_most", "any_of", "none_of"}
 # Both ends of a loopback count on one port.
 ONLY_BETWEEN_NODES = {"peer_counters"}
-
-# A probe's fields and their values; or a fact's, and what they must be.
-Fields = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,12 +56,6 @@ class Catalogue:
 
 
 @dataclasses.dataclass(frozen=True)
-class Report:
-    loopback: bool
-    probes: dict[str, Fields]
-
-
-@dataclasses.dataclass(frozen=True)
 class Mismatch:
     field: str
     expected: Any
@@ -80,7 +68,7 @@ class Mismatch:
 
 
 def read_catalogue(path: Path = FACTS) -> Catalogue:
-    data = tomllib.loads(path.read_text())
+    data = tomllib.loads(path.read_text("utf-8"))
 
     def fact(topic: str, keys: Fields) -> Fact:
         probe = keys["id"] if "answer" in keys else ""
@@ -92,25 +80,13 @@ def read_catalogue(path: Path = FACTS) -> Catalogue:
         [Difference(**keys) for keys in data["difference"]], data["sources"])
 
 
-def read_report(text: str) -> Report:
-    try:
-        data = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise VcxError(f"the report is not JSON: {error}") from None
-    if not isinstance(data, dict) or data.get("format") != REPORT_FORMAT:
-        raise VcxError(f"this is not a report of {REPORT_FORMAT}")
-    if data.get("version") != REPORT_VERSION:
-        raise VcxError(f"the report has version {data.get('version')!r}, "
-                       f"and this vcx reads version {REPORT_VERSION}")
-    loopback, probes = data.get("loopback"), data.get("probes")
-    if not (isinstance(loopback, bool) and isinstance(probes, dict)
-            and all(isinstance(each, dict) for each in probes.values())):
-        raise VcxError("the report is damaged")
-    return Report(loopback, probes)
-
-
 def is_condition(expected: Any) -> bool:
     return isinstance(expected, dict) and bool(CONDITIONS & expected.keys())
+
+
+def is_range(expected: Any) -> bool:
+    return is_condition(expected) and expected.keys() <= {"at_least",
+                                                          "at_most"}
 
 
 def meets(observed: Any, condition: Fields) -> bool:
@@ -158,7 +134,7 @@ def spell_condition(field: str, condition: Fields) -> str:
     return f"{word.replace('_', ' ')} {operand}"
 
 
-def compare(fact: Fact, report: Report) -> list[Mismatch]:
+def compare(fact: Fact, report: Survey) -> list[Mismatch]:
     """Say in which fields the report departs from a card's answer."""
     observed = report.probes.get(fact.probe, {})
     return [Mismatch(field, expected, observed.get(field))
@@ -167,7 +143,7 @@ def compare(fact: Fact, report: Report) -> list[Mismatch]:
             and not matches(observed.get(field), expected)]
 
 
-def surprises(fact: Fact, report: Report, driver: str,
+def surprises(fact: Fact, report: Survey, driver: str,
               differences: list[Difference]) -> Iterator[str]:
     """Say where a report from vcx is not as the catalogue describes it."""
     if reason := report.probes.get(fact.probe, {}).get("skipped"):

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from ..bench.benchmarks import BENCHMARKS, bench
 from ..build import project
 from ..build.keys import cache_key
-from ..build.paths import BUILD, IS_INSTALLED
 from ..build.util import OFFLINE
 from ..common import control
 from ..common.errors import VcxError
@@ -21,10 +20,11 @@ from ..common.parser import Parser, dispatch
 from ..realhost import verbs as realhost
 from ..vm import libvirt, registry
 from ..vm.qmp import Qmp
-from . import cluster, run, suites, sweep
+from . import cluster, run, suites, survey_compare, sweep
 from .doctor import doctor
 from .down import down, ps
 from .execute import execute
+from .host_programs import host_program
 from .options import add_options, add_system_options, guest_name
 from .prepare import prepare
 from .signals import ENDING, Signalled, handling, unwind
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 # Options whose value may itself look like an option.
 VERBATIM_OPTIONS = ("--qemu-arg", "--append", "--env", "--share")
 VERBS_WITH_COMMAND = ("run", "shell", "up", "exec", "test")
-DKMS_HOME = Path("/usr/lib/vcx-ib")
 
 
 class GoOffline(Action):
@@ -144,9 +143,7 @@ def make_parser(command: Sequence[str]) -> Parser:
         handler=lambda options: doctor())
 
     control.add_verbs(verbs, add_target_options, connect)
-    # An installed vcx may stand in for the command of vcx-ib-dkms.
-    realhost.add_verbs(verbs, DKMS_HOME if IS_INSTALLED and DKMS_HOME.exists()
-                       else BUILD / "images")
+    realhost.add_verbs(verbs, host_program, survey_compare.compare)
 
     verb = verbs.add_parser(
         "test", help="run the tests",

@@ -1,22 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What vcx selftest tries on a function that vcx_ib holds."""
 
-import ipaddress
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from . import tools
+from . import DEBUGFS, tools
 from .function import Function
 from .holders import holders
+from .port import Port
 
-DEBUGFS = Path("/sys/kernel/debug")
 # A page list inside the UMR, one outside it, and a message of many packets.
 SIZES = [4 << 10, 128 << 10, 2 << 20]
+# Each with the name by which vcx-selftest knows it, and a size.
+FURTHER_CHECKS = {
+    "MR of 256 MiB": ("large-mr", 256 << 20),
+    "two processes": ("two-processes", 128 << 10),
+    "rdma_cm": ("rdma-cm", 128 << 10),
+    "UD": ("datagram", 256),
+    "re-registration": ("reregistration", 1 << 20),
+    "paging": ("paging", 2 << 20),
+    "implicit paging": ("implicit-paging", 2 << 20),
+}
+EXIT_SKIPPED = 77
+# As in survey/selftest/memory.c.
 ROUNDS = 4
 MRS_PER_ROUND = 2
-TRANSFER_DEADLINE = 120
+CHECK_DEADLINE = 600
 # The kernel fills the GID table some time after a bind.
 PORT_DEADLINE = 5
 POLL_INTERVAL = 0.1
@@ -43,36 +54,22 @@ def cache_totals(function: Function) -> dict[str, int]:
                for name in ("idle", "in_use", "hits", "misses", "failures")}}
 
 
-def usable_gid(port: Path) -> int | None:
-    """Prefer RoCE v2, and then IPv4, as most programs do."""
-    if "ACTIVE" not in tools.read(port / "state"):
-        return None
-    ranked = []
-    for path in port.glob("gids/*"):
-        if ((kind := tools.read(port / "gid_attrs/types" / path.name))
-                and (gid := tools.read(path))):
-            ranked.append((kind != "RoCE v2",
-                           not ipaddress.IPv6Address(gid).ipv4_mapped,
-                           int(path.name)))
-    return min(ranked)[-1] if ranked else None
-
-
-def await_gid(port: Path) -> int | None:
+def await_gid(port: Port) -> int | None:
     deadline = time.monotonic() + PORT_DEADLINE
-    while (gid := usable_gid(port)) is None and time.monotonic() < deadline:
+    while not (port.is_active and (gids := port.gids())):
+        if time.monotonic() > deadline:
+            return None
         time.sleep(POLL_INTERVAL)
-    return gid
+    return gids[0]
 
 
-def transfer(program: Path, device: Path, gid: int, size: int) -> Verdict:
-    check = f"loopback of {size >> 10} KiB"
+def run_check(title: str, *command: str | Path) -> Verdict:
     try:
-        said = tools.run(program, "-n", str(ROUNDS), "-s", str(size),
-                         env={"VCX_DEV": device.name, "VCX_GID": str(gid)},
-                         timeout=TRANSFER_DEADLINE)
+        said = tools.run(*command, timeout=CHECK_DEADLINE)
     except tools.ToolError as error:
-        return Verdict("FAILED", check, str(error))
-    return Verdict("ok", check, said.strip())
+        return Verdict("skipped" if error.returned == EXIT_SKIPPED
+                       else "FAILED", title, str(error))
+    return Verdict("ok", title, said.strip())
 
 
 def judge_cache(function: Function, before: dict[str, int]) -> Verdict:
@@ -92,23 +89,25 @@ def judge_cache(function: Function, before: dict[str, int]) -> Verdict:
         f"{grown['in_use']} more keys lent, {after['idle']} in stock")
 
 
-def run_checks(function: Function, device: Path,
+def run_checks(function: Function, port: Port,
                program: Path) -> Iterator[Verdict]:
-    port = device / "ports/1"
     gid = await_gid(port)
     if gid is None:
         names = ", ".join(netdev.name for netdev in function.netdevs)
         yield Verdict("FAILED", "port", "it is not active with a GID; bring "
                       f"up the link of {names or 'its network interface'}")
         return
-    yield Verdict("ok", "port", f"active; GID {gid} is "
-                  + tools.read(port / f"gid_attrs/types/{gid}"))
+    yield Verdict("ok", "port", f"active; GID {gid} is {port.gid_type(gid)}")
+    command = program, port.device.name, str(gid)
 
     before = cache_totals(function) if cache_table(function) else None
     for size in SIZES:
-        yield transfer(program, device, gid, size)
+        yield run_check(f"loopback of {size >> 10} KiB", *command, "writes",
+                        str(size))
     if before and cache_table(function):
         yield judge_cache(function, before)
     else:
         yield Verdict("FAILED", "cache", "its table cannot be read; is "
                       f"debugfs mounted on {DEBUGFS}?")
+    for title, (name, size) in FURTHER_CHECKS.items():
+        yield run_check(title, *command, name, str(size))

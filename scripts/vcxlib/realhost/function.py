@@ -54,6 +54,12 @@ class Function(NamedTuple):
     def netdevs(self) -> list[Path]:
         return sorted(self.path.glob("net/*"))
 
+    @property
+    def names(self) -> list[str]:
+        """All by which the kernel's messages call it."""
+        paths = [self.path, self.auxiliary, *self.netdevs, *self.rdma_devices]
+        return [path.name for path in paths if path]
+
     def describe(self) -> str:
         names = [each.name for each in (*self.netdevs, *self.rdma_devices)]
         return f"{self} ({', '.join(names)})" if names else self.address

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Who would lose their RDMA device if its driver were unbound."""
 
+from pathlib import Path
 from typing import Any
 
 from ..common.errors import VcxError, printable
@@ -9,6 +10,7 @@ from .function import Function
 
 # Every QP, SRQ and MR has a PD of the same owner.
 RESOURCES = ["ctx", "pd", "cq", "cm_id"]
+MODULE = "kernel module "
 
 
 def owner(resource: dict[str, Any]) -> str:
@@ -16,26 +18,48 @@ def owner(resource: dict[str, Any]) -> str:
     if "pid" in resource:
         return f"process {resource['pid']} ({name})"
     if name:
-        return f"kernel module {name.strip('[]')}"
+        return MODULE + name.strip("[]")
     return "a process that has no number in this PID namespace"
+
+
+def owners(function: Function, kinds: list[str]) -> set[str]:
+    names = [device.name for device in function.rdma_devices]
+    return {owner(resource) for kind in kinds
+            for resource in tools.rows("rdma", "resource", "show", kind)
+            if resource.get("ifname") in names}
 
 
 def holders(function: Function) -> list[str]:
     driver = function.driver
     if not driver:
         return []
-    names = [device.name for device in function.rdma_devices]
-    if not names:
+    if not function.rdma_devices:
         raise VcxError(f"cannot tell who uses {function}: its RDMA device is "
                        "in another network namespace, or part of a bond")
-    owners = {owner(resource) for kind in RESOURCES
-              for resource in tools.rows("rdma", "resource", "show", kind)
-              if resource.get("ifname") in names}
-    return sorted(owners - {owner({"comm": module})
-                            for module in ("ib_core", driver)})
+    return sorted(owners(function, RESOURCES) - {
+        owner({"comm": module}) for module in ("ib_core", driver)})
+
+
+def idle_modules(function: Function, found: list[str]) -> list[str]:
+    """Such as ib_srpt, which takes a PD of every device as it loads."""
+    connected = owners(function, ["qp"])
+    modules = [each.removeprefix(MODULE) for each in found
+               if each.startswith(MODULE) and each not in connected]
+    return [name for name in modules
+            if tools.read(Path("/sys/module", name, "refcnt")) == "0"]
 
 
 def require_idle(function: Function) -> None:
-    if found := holders(function):
-        raise VcxError(f"{function.describe()} is in use by "
-                       f"{', '.join(found)}; stop them first")
+    if not (found := holders(function)):
+        return
+    idle = idle_modules(function, found)
+    problems = []
+    if busy := [each for each in found
+                if each.removeprefix(MODULE) not in idle]:
+        problems.append(f"is in use by {', '.join(busy)}; stop them first")
+    if idle:
+        problems.append(
+            f"is held by the idle kernel module{'s' * (len(idle) > 1)} "
+            f"{', '.join(idle)}; unless another card needs that, run: "
+            f"modprobe -r {' '.join(idle)}")
+    raise VcxError(f"{function.describe()} " + ".  It ".join(problems))

@@ -5,13 +5,15 @@ import contextlib
 import os
 import re
 import syslog
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 # The kernel's CONSOLE_EXT_LOG_MAX, at its largest.
 LONGEST_RECORD = 8192
 LEVEL_MASK = 7
 RDMA_WORDS = re.compile(r"vcx_|mlx5|infiniband|ib_(core|uverbs)")
+# The head of a warning or an oops in our code, which names no device.
+OUR_SPLAT = re.compile(r"(WARNING|RIP|pc ?): .*\[vcx_ib\]")
 
 
 class Message(NamedTuple):
@@ -25,6 +27,12 @@ class Message(NamedTuple):
     @property
     def concerns_rdma(self) -> bool:
         return bool(RDMA_WORDS.search(self.text))
+
+    def concerns(self, names: Sequence[str]) -> bool:
+        """Whether it is about the function that has these names."""
+        return bool(OUR_SPLAT.match(self.text)) or any(
+            re.search(rf"(?<![\w.]){re.escape(name)}(?!\.?\w)", self.text)
+            for name in names)
 
 
 class KernelLog:

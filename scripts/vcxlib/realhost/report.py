@@ -9,9 +9,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
-from . import CORE, OURS, tools
+from ..common.errors import VcxError
+from . import CORE, OURS, capabilities, tools
 from .function import Function
 from .module import MODULES
+from .port import Port
 
 PACKAGES = ["vcx-ib-dkms", "libibverbs1", "ibverbs-providers"]
 # MACs, GUIDs, GIDs and IP addresses, but neither PCI addresses nor versions.
@@ -42,13 +44,17 @@ def attributes(folder: Path, *names: str) -> dict[str, str]:
     return {name: tools.read(folder / name) for name in names}
 
 
+def system_name() -> str:
+    try:
+        return platform.freedesktop_os_release()["PRETTY_NAME"]
+    except OSError:
+        return ""
+
+
 def system_facts() -> list[str]:
     system = os.uname()
-    release = {}
-    with contextlib.suppress(OSError):
-        release = platform.freedesktop_os_release()
     return listing({
-        "system": release.get("PRETTY_NAME", ""),
+        "system": system_name(),
         "kernel": f"{system.release} {system.version} {system.machine}",
         **attributes(Path("/proc/sys/kernel"), "tainted"),
         **attributes(Path("/sys/kernel/security"), "lockdown"),
@@ -75,6 +81,15 @@ def counters(device: Path) -> list[str]:
                     in sorted(device.glob("ports/1/hw_counters/*"))})
 
 
+def capability_pages(port: Port) -> list[str]:
+    try:
+        pages = capabilities.read(port)
+    except VcxError as error:
+        return [f"they cannot be read: {error}"]
+    return [line for name, rows in pages.items()
+            for line in (f"{name}:", *rows)]
+
+
 class Report:
     """Markdown that reaches the disk as it grows, should the machine die."""
 
@@ -83,6 +98,15 @@ class Report:
         file.write("# vcx selftest\n")
 
     def add(self, title: str, lines: Iterable[str]) -> None:
-        print("", f"## {title}", "", "```", *lines, "```", sep="\n",
-              file=self._file, flush=True)
+        self._write("", f"## {title}", "", "```", *lines, "```")
+
+    def add_slowly(self, title: str, lines: Iterable[str]) -> None:
+        """The last line tells how far a machine came before it died."""
+        self._write("", f"## {title}", "", "```")
+        for line in lines:
+            self._write(line)
+        self._write("```")
+
+    def _write(self, *lines: str) -> None:
+        print(*lines, sep="\n", file=self._file, flush=True)
         os.fsync(self._file.fileno())

@@ -17,6 +17,9 @@ SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 class ToolError(VcxError):
     """A program has failed."""
 
+    # Its exit status, if it got as far as that.
+    returned: int | None = None
+
 
 def run(*command: str | Path, env: Mapping[str, str] = {},
         timeout: float | None = None) -> str:
@@ -32,8 +35,10 @@ def run(*command: str | Path, env: Mapping[str, str] = {},
     except subprocess.TimeoutExpired:
         raise ToolError(f"{name} did not end within {timeout} s") from None
     if done.returncode:
-        raise ToolError("; ".join(done.stderr.splitlines())
-                        or f"{name} failed with status {done.returncode}")
+        error = ToolError("; ".join(done.stderr.splitlines())
+                          or f"{name} failed with status {done.returncode}")
+        error.returned = done.returncode
+        raise error
     return done.stdout
 
 

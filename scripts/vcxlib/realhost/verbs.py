@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The three verbs' options, and the vcx command of vcx-ib-dkms.
+"""The verbs' options, and the vcx command of vcx-ib-dkms.
 
 Each handler does its own imports, which on an emulated CPU would slow every
 other verb down by a third.
@@ -7,16 +7,20 @@ other verb down by a third.
 
 import os
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..common.errors import VcxError
-from ..common.parser import Parser, dispatch
+from ..common.parser import Parser, dispatch, plain
 from . import OURS, STOCK
 
 if TYPE_CHECKING:
     from ..common.parser import Verbs
+
+# Gives the path of the C program of that name.
+Programs = Callable[[str], Path]
+Handler = Callable[[Namespace], int]
 
 
 def require_root(options: Namespace) -> None:
@@ -46,11 +50,66 @@ def selftest(options: Namespace) -> int:
 
     require_root(options)
     return selftest.run(module.named_or_only(options.address),
-                        options.programs, options.report)
+                        options.programs(selftest.PROGRAM), options.report)
 
 
-def add_verbs(verbs: "Verbs", programs: Path) -> None:
-    """selftest looks for loopback-write in programs, and then on PATH."""
+def cannot_compare(options: Namespace) -> int:
+    raise VcxError("--compare boots the emulator, which this vcx does not "
+                   "have; take the file to a machine with the package vcx or "
+                   "a checkout, and run it there, outside any guest")
+
+
+def survey(options: Namespace) -> int:
+    def refuse(names: Sequence[str], why: str) -> None:
+        for name in names:
+            if getattr(options, name.lstrip("-").lower()):
+                raise VcxError(f"{name} {why}")
+
+    if options.compare:
+        refuse(["DEVICE", "--port", "--only"], "does not go with --compare")
+        if options.against:
+            refuse(["--profile", "--output"], "does not go with --against")
+        comparer: Handler = options.comparer
+        return comparer(options)
+    refuse(["--profile", "--against"], "goes with --compare")
+
+    from . import port, survey
+
+    number = 1 if options.port is None else options.port
+    survey.run(port.choose(options.device, number),
+               options.programs(survey.PROGRAM), options.only, options.output,
+               options.json)
+    return 0
+
+
+def probe_names(words: str) -> list[str]:
+    return plain(words).replace(",", " ").split() or [words]
+
+
+def add_survey_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("device", metavar="DEVICE", nargs="?",
+        help="an RDMA device, network interface or PCI address; needed if "
+             "several are active")
+    add("--port", metavar="N", type=int, help="of that device; default: 1")
+    add("--only", metavar="PROBE,...", type=probe_names, action="extend",
+        default=[], help="run these probes alone")
+    add("-o", "--output", metavar="FILE", type=Path,
+        help="a new file; default: vcx-survey-TIME.json.  With --compare, "
+             "for the model's survey")
+    add("--json", action="store_true",
+        help="print the survey, or the comparison, as JSON")
+    add("--compare", metavar="FILE", type=Path,
+        help="boot the profile nearest to this survey's card, and list how "
+             "the two differ")
+    add("--profile", metavar="NAME", type=plain,
+        help="with --compare: boot this profile")
+    add("--against", metavar="FILE", type=Path,
+        help="with --compare: boot nothing, and take this as the model's")
+
+
+def add_verbs(verbs: "Verbs", programs: Programs,
+              comparer: Handler = cannot_compare) -> None:
     def add_verb(name: str, summary: str) -> Parser:
         return verbs.add_parser(name, help=summary, description=summary)
 
@@ -72,6 +131,11 @@ def add_verbs(verbs: "Verbs", programs: Path) -> None:
                         help="a new file; default: vcx-selftest-TIME.md")
     tester.set_defaults(handler=selftest, programs=programs)
 
+    surveyor = add_verb("survey", "record how an mlx5 adapter behaves, or "
+                        "compare a record with the emulator")
+    add_survey_options(surveyor)
+    surveyor.set_defaults(handler=survey, programs=programs, comparer=comparer)
+
     for each in target, tester:
         each.add_argument("address", metavar="PCI-ADDRESS", nargs="?",
                           help=f"needed if {OURS} holds several")
@@ -82,5 +146,5 @@ def add_verbs(verbs: "Verbs", programs: Path) -> None:
 
 def main(argv: Sequence[str], programs: Path) -> int:
     parser = Parser(prog="vcx", description=f"Try {OURS} on a ConnectX card.")
-    add_verbs(parser.add_verbs(), programs)
+    add_verbs(parser.add_verbs(), programs.joinpath)
     return dispatch(parser, argv)

@@ -5,6 +5,8 @@ import math
 import re
 from typing import NamedTuple
 
+from ..common.errors import VcxError
+
 DEFINITION = re.compile(r"^(struct|union) mlx5_ifc_(\w+)_bits \{(.*?)^\};",
                         re.M | re.S)
 MEMBER = re.compile(r"(?:u8|(?:struct|union) mlx5_ifc_(\w+)_bits)\s+(\w+)"
@@ -18,7 +20,7 @@ class Field(NamedTuple):
     offset: int
     width: int
 
-    def read(self, data):
+    def read(self, data: bytes) -> int:
         """Bytes that are missing count as zero, as they do for firmware."""
         end = math.ceil((self.offset + self.width) / 8)
         number = int.from_bytes(data[:end].ljust(end, b"\0"), "big")
@@ -27,18 +29,25 @@ class Field(NamedTuple):
 
 
 class Layouts:
-    def __init__(self, header):
+    def __init__(self, header: str) -> None:
         text = re.sub(r"/\*.*?\*/", "", header, flags=re.S)
         self._definitions = {name: (kind, body) for kind, name, body
                              in DEFINITION.findall(text)}
 
-    def fields(self, layout, prefix="", offset=0):
+    def __contains__(self, layout: str) -> bool:
+        return layout in self._definitions
+
+    def fields(self, layout: str, prefix: str = "",
+               offset: int = 0) -> list[Field]:
         """Every bit is in one field.  A union is read as its first member
         of full size, and a list of open length is left out."""
         kind, body = self._definitions[layout]
-        members = []
+        members: list[list[Field]] = []
         for declaration in filter(None, map(str.strip, body.split(";"))):
-            inner, name, dimensions = MEMBER.fullmatch(declaration).groups()
+            if not (member := MEMBER.fullmatch(declaration)):
+                raise VcxError(f"mlx5_ifc.h has a member '{declaration}', of "
+                               "a form that vcx cannot read")
+            inner, name, dimensions = member.groups()
             count = math.prod(int(each or "0", 0) for each in
                               re.findall(r"\[(\w*)\]", dimensions))
             if inner and not dimensions:
@@ -54,9 +63,9 @@ class Layouts:
             return max(members, key=width_of)
         return [field for member in members for field in member]
 
-    def bits(self, layout):
+    def bits(self, layout: str) -> int:
         return width_of(self.fields(layout))
 
 
-def width_of(fields):
+def width_of(fields: list[Field]) -> int:
     return sum(field.width for field in fields)
