@@ -12,12 +12,12 @@
 #define VCX_AV_PRIORITY		GENMASK(3, 1)
 
 /* The core has checked the port and resolved the source GID and the MAC. */
-int vcx_check_ah_attr(const struct rdma_ah_attr *attr)
+int vcx_check_ah_attr(struct ib_device *ibdev, const struct rdma_ah_attr *attr)
 {
 	/* UCX sets all 32 bits of the flow label, so the excess is cut, not refused. */
-	if (attr->type != RDMA_AH_ATTR_TYPE_ROCE || !(rdma_ah_get_ah_flags(attr) & IB_AH_GRH))
-		return -EINVAL;
-	return 0;
+	return vcx_require(ibdev, attr->type == RDMA_AH_ATTR_TYPE_ROCE &&
+			   rdma_ah_get_ah_flags(attr) & IB_AH_GRH,
+			   "an address on RoCE needs a GRH; set is_global");
 }
 
 static void vcx_build_av(struct vcx_dev *dev, const struct rdma_ah_attr *attr,
@@ -52,7 +52,7 @@ int vcx_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init_attr,
 	};
 	int err;
 
-	err = vcx_check_no_request(udata) ?: vcx_check_ah_attr(attr);
+	err = vcx_check_no_request(ibah->device, udata) ?: vcx_check_ah_attr(ibah->device, attr);
 	if (err)
 		return err;
 
@@ -61,7 +61,7 @@ int vcx_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init_attr,
 		return 0;
 
 	if (udata->outlen < response.response_length)
-		return -EINVAL;
+		return vcx_refuse(ibah->device, -EINVAL, "the response has no room for the MAC");
 	memcpy(response.dmac, attr->roce.dmac, sizeof(response.dmac));
 	return vcx_respond(udata, &response, response.response_length);
 }

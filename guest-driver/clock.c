@@ -38,11 +38,12 @@ void vcx_describe_clock(struct mlx5_core_dev *mdev, struct mlx5_ib_alloc_ucontex
 int vcx_mmap_clock(struct ib_ucontext *ibcontext, struct vm_area_struct *vma)
 {
 	struct mlx5_core_dev *mdev = to_vcx_dev(ibcontext->device)->mdev;
+	struct ib_device *ibdev = ibcontext->device;
 
 	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_SHARED))
-		return -EINVAL;
+		return vcx_refuse(ibdev, -EINVAL, "a mapping must be one shared page");
 	if (vma->vm_flags & (VM_WRITE | VM_EXEC))
-		return -EPERM;
+		return vcx_refuse(ibdev, -EPERM, "the clock's pages are only for reading");
 	vm_flags_clear(vma, VM_MAYWRITE | VM_MAYEXEC);
 
 	if (vma->vm_pgoff == VCX_CLOCK_INFO_PAGE && mdev->clock_info)
@@ -51,5 +52,6 @@ int vcx_mmap_clock(struct ib_ucontext *ibcontext, struct vm_area_struct *vma)
 		return rdma_user_mmap_io(ibcontext, vma,
 					 PHYS_PFN(mdev->bar_addr + VCX_COUNTER_OFFSET), PAGE_SIZE,
 					 pgprot_noncached(vma->vm_page_prot), NULL);
-	return -EOPNOTSUPP;
+	return vcx_refuse(ibdev, -EOPNOTSUPP, "there is no page to map at offset %#lx",
+			  vma->vm_pgoff);
 }

@@ -74,6 +74,16 @@ void vcx_shrinker_destroy(struct shrinker *shrinker);
 struct net_device *vcx_device_get_netdev(struct ib_device *ibdev, u32 port);
 #endif
 
+/* Unlike dev_dbg(), it would ignore DEBUG. */
+#if defined(DEBUG) && !defined(CONFIG_DYNAMIC_DEBUG)
+#undef ibdev_dbg
+#define ibdev_dbg(ibdev, ...) dev_dbg(&(ibdev)->dev, __VA_ARGS__)
+#endif
+
+#ifndef ib_alloc_device_with_net
+#define ib_alloc_device_with_net(type, member, net) ib_alloc_device(type, member)
+#endif
+
 #ifndef HAVE_CQ_UAR_INDEX_ATTR
 #define MLX5_IB_ATTR_CREATE_CQ_UAR_INDEX (UVERBS_ATTR_UHW_OUT + 1)
 #endif

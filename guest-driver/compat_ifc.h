@@ -34,22 +34,34 @@
 
 #define VCX_CAPS(mdev, type)	((mdev)->caps.hca[MLX5_CAP_##type]->cur)
 #define VCX_CAP_GEN(mdev, cap)	VCX_GET(cmd_hca_cap, VCX_CAPS(mdev, GENERAL), cap)
+#define VCX_CAP_GEN_2(mdev, cap) VCX_GET(cmd_hca_cap_2, VCX_CAPS(mdev, GENERAL_2), cap)
 #define VCX_CAP_ODP(mdev, cap)	VCX_GET(odp_cap, VCX_CAPS(mdev, ODP), cap)
 
 /* Older kernels give the second name to the first bit. */
 VCX_FIELD(cmd_hca_cap, relaxed_ordering_read_pci_enabled, 0xe9, 1);
 VCX_FIELD(cmd_hca_cap, relaxed_ordering_read, 0x32a, 1);
+VCX_FIELD(cmd_hca_cap, qp_latency_sensitive_disable, 0x3b2, 1);
+
+VCX_FIELD(cmd_hca_cap_2, umr_log_entity_size_5, 0x98, 1);
+VCX_FIELD(cmd_hca_cap_2, log_min_mkey_entity_size, 0x1ab, 5);
+VCX_FIELD(cmd_hca_cap_2, max_mkey_log_entity_size_fixed_buffer, 0x3a2, 6);
+VCX_FIELD(cmd_hca_cap_2, max_mkey_log_entity_size_mtt, 0x3aa, 6);
 
 VCX_FIELD(odp_cap, transport_page_fault_scheme_cap, 0, 0x200);
+VCX_FIELD(odp_cap, memory_page_fault_scheme_cap, 0x200, 0x200);
 VCX_FIELD(odp_cap, mem_page_fault, 0x600, 1);
 VCX_FIELD(odp_scheme_cap, rc_odp_caps, 0x80, 0x20);
 VCX_FIELD(odp_scheme_cap, ud_odp_caps, 0xc0, 0x20);
+VCX_FIELD(odp_scheme_cap, xrc_odp_caps, 0xe0, 0x20);
 
 VCX_FIELD(page_fault_resume_in, page_fault_info, 0x40, 0x40);
 VCX_FIELD(trans_page_fault_info, error, 0, 1);
 VCX_FIELD(trans_page_fault_info, page_fault_type, 5, 3);
 VCX_FIELD(trans_page_fault_info, wq_number, 8, 0x18);
 VCX_FIELD(trans_page_fault_info, fault_token, 0x28, 0x18);
+VCX_FIELD(mem_page_fault_info, error, 0, 1);
+VCX_FIELD(mem_page_fault_info, fault_token_47_32, 0x10, 0x10);
+VCX_FIELD(mem_page_fault_info, fault_token_31_0, 0x20, 0x20);
 
 VCX_FIELD(query_q_counter_out, req_rnr_retries_exceeded, 0x380, 0x20);
 

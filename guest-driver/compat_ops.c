@@ -8,18 +8,16 @@
 static struct ib_mr *vcx_reg_with_dmah(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 				       int access, struct ib_dmah *dmah, struct ib_udata *udata)
 {
-	if (dmah)
-		return ERR_PTR(-EOPNOTSUPP);
-	return vcx_reg_user_mr(pd, start, length, iova, access, udata);
+	return ERR_PTR(vcx_leave_to_mlx5(pd->device, dmah, "DMA handles")) ?:
+	       vcx_reg_user_mr(pd, start, length, iova, access, udata);
 }
 
 static struct ib_mr *vcx_reg_dmabuf_with_dmah(struct ib_pd *pd, u64 offset, u64 length, u64 iova,
 					      int fd, int access, struct ib_dmah *dmah,
 					      struct uverbs_attr_bundle *attrs)
 {
-	if (dmah)
-		return ERR_PTR(-EOPNOTSUPP);
-	return vcx_reg_user_mr_dmabuf(pd, offset, length, iova, fd, access, attrs);
+	return ERR_PTR(vcx_leave_to_mlx5(pd->device, dmah, "DMA handles")) ?:
+	       vcx_reg_user_mr_dmabuf(pd, offset, length, iova, fd, access, attrs);
 }
 #endif
 
@@ -45,7 +43,7 @@ static int vcx_create_cq_with_udata(struct ib_cq *ibcq, const struct ib_cq_init_
 #ifdef HAVE_RESIZE_USER_CQ
 static int vcx_resize_user_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *udata)
 {
-	return entries > INT_MAX ? -EINVAL : vcx_resize_cq(ibcq, entries, udata);
+	return vcx_resize_cq(ibcq, min_t(unsigned int, entries, INT_MAX), udata);
 }
 #endif
 
@@ -60,7 +58,37 @@ static void vcx_ignore_port_event(struct ib_device *ibdev, struct net_device *ne
 }
 #endif
 
+#ifdef HAVE_COUNTER_PORT
+static int vcx_counter_bind_on_port(struct rdma_counter *counter, struct ib_qp *ibqp, u32 port)
+{
+	return vcx_counter_bind_qp(counter, ibqp);
+}
+
+static int vcx_counter_unbind_on_port(struct ib_qp *ibqp, u32 port)
+{
+	return vcx_counter_unbind_qp(ibqp);
+}
+#endif
+
+#ifdef HAVE_COUNTER_INIT
+/* The core calls this without looking. */
+static void vcx_counter_init(struct rdma_counter *counter)
+{
+}
+#endif
+
 const struct ib_device_ops vcx_compat_ops = {
+#ifdef HAVE_COUNTER_PORT
+	.counter_bind_qp = vcx_counter_bind_on_port,
+	.counter_unbind_qp = vcx_counter_unbind_on_port,
+#else
+	.counter_bind_qp = vcx_counter_bind_qp,
+	.counter_unbind_qp = vcx_counter_unbind_qp,
+#endif
+#ifdef HAVE_COUNTER_INIT
+	.counter_init = vcx_counter_init,
+	.size_rdma_counter = sizeof(struct rdma_counter),
+#endif
 #ifdef HAVE_IB_DMAH
 	.reg_user_mr = vcx_reg_with_dmah,
 #else

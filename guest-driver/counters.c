@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The port's "hw_counters", and its "counters". */
+/* The "hw_counters" of the port and of QPs, and the port's "counters". */
 #include <linux/mlx5/vport.h>
 #include <rdma/ib_pma.h>
 
@@ -107,12 +107,33 @@ static struct rdma_hw_stats *vcx_alloc_port_stats(struct ib_device *ibdev, u32 p
 					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
 }
 
-static int vcx_read_counter_set(struct vcx_dev *dev, struct vcx_readings *readings)
+int vcx_counter_set_alloc(struct vcx_dev *dev, u8 *set)
+{
+	u32 out[MLX5_ST_SZ_DW(alloc_q_counter_out)] = {};
+	u32 in[MLX5_ST_SZ_DW(alloc_q_counter_in)] = {};
+	int err;
+
+	MLX5_SET(alloc_q_counter_in, in, opcode, MLX5_CMD_OP_ALLOC_Q_COUNTER);
+	err = mlx5_cmd_exec_inout(dev->mdev, alloc_q_counter, in, out);
+	*set = MLX5_GET(alloc_q_counter_out, out, counter_set_id);
+	return err;
+}
+
+void vcx_counter_set_free(struct vcx_dev *dev, u8 set)
+{
+	u32 in[MLX5_ST_SZ_DW(dealloc_q_counter_in)] = {};
+
+	MLX5_SET(dealloc_q_counter_in, in, opcode, MLX5_CMD_OP_DEALLOC_Q_COUNTER);
+	MLX5_SET(dealloc_q_counter_in, in, counter_set_id, set);
+	mlx5_cmd_exec_in(dev->mdev, dealloc_q_counter, in);
+}
+
+static int vcx_read_counter_set(struct vcx_dev *dev, u8 set, struct vcx_readings *readings)
 {
 	u32 in[MLX5_ST_SZ_DW(query_q_counter_in)] = {};
 
 	MLX5_SET(query_q_counter_in, in, opcode, MLX5_CMD_OP_QUERY_Q_COUNTER);
-	MLX5_SET(query_q_counter_in, in, counter_set_id, dev->counter_set);
+	MLX5_SET(query_q_counter_in, in, counter_set_id, set);
 	return mlx5_cmd_exec_inout(dev->mdev, query_q_counter, in, readings->set);
 }
 
@@ -152,24 +173,43 @@ static u64 vcx_counter_value(const struct vcx_hw_counter *counter,
 	return value;
 }
 
-static int vcx_get_port_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats,
-			      u32 port, int index)
+/* Unless it is the port's @set, those counters stay 0 that are not about QPs. */
+static int vcx_read_stats(struct vcx_dev *dev, u8 set, struct rdma_hw_stats *stats)
 {
 	struct vcx_readings *readings __free(kfree) = kzalloc(sizeof(*readings), GFP_KERNEL);
-	struct vcx_dev *dev = to_vcx_dev(ibdev);
 	int i, err;
 
 	if (!readings)
 		return -ENOMEM;
 
-	err = vcx_read_counter_set(dev, readings) ?: vcx_read_congestion(dev, readings) ?:
-	      vcx_read_icrc_errors(dev, readings);
+	err = vcx_read_counter_set(dev, set, readings);
+	if (!err && set == dev->counter_set)
+		err = vcx_read_congestion(dev, readings) ?: vcx_read_icrc_errors(dev, readings);
 	if (err)
 		return err;
 
 	for (i = 0; i < stats->num_counters; i++)
 		stats->value[i] = vcx_counter_value(stats->descs[i].priv, readings);
-	return stats->num_counters;
+	return 0;
+}
+
+static int vcx_get_port_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats,
+			      u32 port, int index)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibdev);
+
+	return vcx_read_stats(dev, dev->counter_set, stats) ?: stats->num_counters;
+}
+
+/* The core adds these to the port's by their position, so there must be as many. */
+static struct rdma_hw_stats *vcx_alloc_qp_stats(struct rdma_counter *counter)
+{
+	return vcx_alloc_port_stats(counter->device, counter->port);
+}
+
+static int vcx_update_qp_stats(struct rdma_counter *counter)
+{
+	return vcx_read_stats(to_vcx_dev(counter->device), counter->id, counter->stats);
 }
 
 #define vcx_traffic(out, field) MLX5_GET64(query_vport_counter_out, out, field)
@@ -260,6 +300,9 @@ void vcx_set_counter_ops(struct vcx_dev *dev)
 {
 	static const struct ib_device_ops q_ops = {
 		.alloc_hw_port_stats = vcx_alloc_port_stats,
+		.counter_alloc_stats = vcx_alloc_qp_stats,
+		.counter_dealloc = vcx_counter_dealloc,
+		.counter_update_stats = vcx_update_qp_stats,
 		.get_hw_stats = vcx_get_port_stats,
 	};
 	static const struct ib_device_ops port_ops = {

@@ -7,7 +7,6 @@
 #include "compat.h"
 #include "verbs.h"
 
-#define VCX_PLACEHOLDER_DEPTH	2
 /* The links between an SRQ's WQEs have 16 bits. */
 #define VCX_MAX_LOG_SRQ_DEPTH	16U
 /* In each send WQE of RC and UC, libmlx5 leaves this room for binding a window. */
@@ -48,7 +47,6 @@ static void vcx_query_limits(struct mlx5_core_dev *mdev, struct ib_device_attr *
 	u32 room = MLX5_CAP_GEN(mdev, max_wqe_sz_sq) - VCX_SEND_OVERHEAD;
 
 	attr->max_mr_size = U64_MAX;
-	attr->page_size_cap = VCX_PAGE_SIZES;
 	attr->max_mr = 1 << MLX5_CAP_GEN(mdev, log_max_mkey);
 	attr->max_pd = 1 << MLX5_CAP_GEN(mdev, log_max_pd);
 	attr->max_cq = 1 << MLX5_CAP_GEN(mdev, log_max_cq);
@@ -82,7 +80,7 @@ int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 	struct mlx5_core_dev *mdev = dev->mdev;
 	int err;
 
-	err = vcx_check_no_request(udata);
+	err = vcx_check_no_request(ibdev, udata);
 	if (err)
 		return err;
 
@@ -107,8 +105,17 @@ int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 	attr->atomic_cap = vcx_has_atomics(dev) ? IB_ATOMIC_HCA : IB_ATOMIC_NONE;
 	attr->local_ca_ack_delay = MLX5_CAP_GEN(mdev, local_ca_ack_delay);
 	attr->max_fast_reg_page_list_len = vcx_fast_reg_max_pages(dev);
-	if (attr->max_fast_reg_page_list_len)
+	if (attr->max_fast_reg_page_list_len) {
 		attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS;
+		attr->max_sgl_rd = MLX5_CAP_GEN(mdev, max_sgl_for_optimized_performance);
+	}
+	if (vcx_has_xrc(dev))
+		attr->device_cap_flags |= IB_DEVICE_XRC;
+	if (MLX5_CAP_GEN(mdev, cq_moderation)) {
+		attr->cq_caps.max_cq_moderation_count = MLX5_MAX_CQ_COUNT;
+		attr->cq_caps.max_cq_moderation_period = MLX5_MAX_CQ_PERIOD;
+	}
+	attr->page_size_cap = dev->mkey_caps.page_sizes;
 	if (vcx_has_timestamps(mdev)) {
 		attr->hca_core_clock = MLX5_CAP_GEN(mdev, device_frequency_khz);
 		attr->timestamp_mask = S64_MAX;
@@ -129,94 +136,6 @@ void vcx_get_fw_str(struct ib_device *ibdev, char *str)
 		 fw_rev_min(mdev), fw_rev_sub(mdev));
 }
 
-static int vcx_alloc_xrcd(struct vcx_dev *dev)
-{
-	u32 out[MLX5_ST_SZ_DW(alloc_xrcd_out)] = {};
-	u32 in[MLX5_ST_SZ_DW(alloc_xrcd_in)] = {};
-	int err;
-
-	if (!MLX5_CAP_GEN(dev->mdev, xrc))
-		return 0;
-
-	MLX5_SET(alloc_xrcd_in, in, opcode, MLX5_CMD_OP_ALLOC_XRCD);
-	err = mlx5_cmd_exec_inout(dev->mdev, alloc_xrcd, in, out);
-	dev->placeholder.xrcdn = MLX5_GET(alloc_xrcd_out, out, xrcd);
-	return err;
-}
-
-static void vcx_dealloc_xrcd(struct vcx_dev *dev)
-{
-	u32 in[MLX5_ST_SZ_DW(dealloc_xrcd_in)] = {};
-
-	if (!MLX5_CAP_GEN(dev->mdev, xrc))
-		return;
-
-	MLX5_SET(dealloc_xrcd_in, in, opcode, MLX5_CMD_OP_DEALLOC_XRCD);
-	MLX5_SET(dealloc_xrcd_in, in, xrcd, dev->placeholder.xrcdn);
-	mlx5_cmd_exec_in(dev->mdev, dealloc_xrcd, in);
-}
-
-static int vcx_create_rmp(struct vcx_dev *dev)
-{
-	struct vcx_hw_srq *srq __free(kfree) = kzalloc(sizeof(*srq), GFP_KERNEL);
-	int err;
-
-	if (!srq)
-		return -ENOMEM;
-
-	srq->pdn = dev->pdn;
-	srq->depth = VCX_PLACEHOLDER_DEPTH;
-	srq->log_stride = VCX_SRQ_MIN_LOG_STRIDE;
-	err = vcx_queue_mem_alloc(dev, &srq->mem, vcx_hw_srq_size(srq));
-	if (err)
-		return err;
-
-	err = vcx_hw_srq_create(dev, srq);
-	if (err) {
-		vcx_queue_mem_free(dev, &srq->mem);
-		return err;
-	}
-
-	dev->placeholder.srq = no_free_ptr(srq);
-	return 0;
-}
-
-static void vcx_destroy_rmp(struct vcx_dev *dev)
-{
-	struct vcx_hw_srq *srq = dev->placeholder.srq;
-
-	vcx_hw_srq_destroy(dev, srq);
-	vcx_queue_mem_free(dev, &srq->mem);
-	kfree(srq);
-}
-
-static int vcx_alloc_counter_set(struct vcx_dev *dev)
-{
-	u32 out[MLX5_ST_SZ_DW(alloc_q_counter_out)] = {};
-	u32 in[MLX5_ST_SZ_DW(alloc_q_counter_in)] = {};
-	int err;
-
-	if (!MLX5_CAP_GEN(dev->mdev, max_qp_cnt))
-		return 0;
-
-	MLX5_SET(alloc_q_counter_in, in, opcode, MLX5_CMD_OP_ALLOC_Q_COUNTER);
-	err = mlx5_cmd_exec_inout(dev->mdev, alloc_q_counter, in, out);
-	dev->counter_set = MLX5_GET(alloc_q_counter_out, out, counter_set_id);
-	return err;
-}
-
-static void vcx_dealloc_counter_set(struct vcx_dev *dev)
-{
-	u32 in[MLX5_ST_SZ_DW(dealloc_q_counter_in)] = {};
-
-	if (!MLX5_CAP_GEN(dev->mdev, max_qp_cnt))
-		return;
-
-	MLX5_SET(dealloc_q_counter_in, in, opcode, MLX5_CMD_OP_DEALLOC_Q_COUNTER);
-	MLX5_SET(dealloc_q_counter_in, in, counter_set_id, dev->counter_set);
-	mlx5_cmd_exec_in(dev->mdev, dealloc_q_counter, in);
-}
-
 int vcx_resources_init(struct vcx_dev *dev)
 {
 	int err;
@@ -231,24 +150,11 @@ int vcx_resources_init(struct vcx_dev *dev)
 	if (err)
 		goto err_bfreg;
 
-	err = vcx_alloc_xrcd(dev);
-	if (err)
-		goto err_pd;
+	if (MLX5_CAP_GEN(dev->mdev, max_qp_cnt))
+		err = vcx_counter_set_alloc(dev, &dev->counter_set);
+	if (!err)
+		return 0;
 
-	err = vcx_create_rmp(dev);
-	if (err)
-		goto err_xrcd;
-
-	err = vcx_alloc_counter_set(dev);
-	if (err)
-		goto err_rmp;
-	return 0;
-
-err_rmp:
-	vcx_destroy_rmp(dev);
-err_xrcd:
-	vcx_dealloc_xrcd(dev);
-err_pd:
 	mlx5_core_dealloc_pd(dev->mdev, dev->pdn);
 err_bfreg:
 	mlx5_free_bfreg(dev->mdev, &dev->bfreg);
@@ -257,9 +163,8 @@ err_bfreg:
 
 void vcx_resources_cleanup(struct vcx_dev *dev)
 {
-	vcx_dealloc_counter_set(dev);
-	vcx_destroy_rmp(dev);
-	vcx_dealloc_xrcd(dev);
+	if (MLX5_CAP_GEN(dev->mdev, max_qp_cnt))
+		vcx_counter_set_free(dev, dev->counter_set);
 	mlx5_core_dealloc_pd(dev->mdev, dev->pdn);
 	mlx5_free_bfreg(dev->mdev, &dev->bfreg);
 }

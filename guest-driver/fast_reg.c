@@ -52,10 +52,12 @@ struct ib_mr *vcx_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages
 	struct vcx_mr *mr;
 	int err;
 
-	if (type != IB_MR_TYPE_MEM_REG || !vcx_fast_reg_max_pages(dev))
-		return ERR_PTR(-EOPNOTSUPP);
-	if (!max_pages || max_pages > vcx_fast_reg_max_pages(dev))
-		return ERR_PTR(-EINVAL);
+	err = vcx_leave_to_mlx5(pd->device, type != IB_MR_TYPE_MEM_REG, "MRs with gaps") ?:
+	      vcx_require_support(pd->device, vcx_fast_reg_max_pages(dev),
+				  "the card has no fast registration") ?:
+	      vcx_check_range(pd->device, "max_num_sg", max_pages, 1, vcx_fast_reg_max_pages(dev));
+	if (err)
+		return ERR_PTR(err);
 
 	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
 	if (!mr)
@@ -66,6 +68,9 @@ struct ib_mr *vcx_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages
 		goto err_mr;
 
 	mr->mkey.class.access_mode = MLX5_MKC_ACCESS_MODE_MTT;
+	/* As for a DMA MR, and for the key's whole life. */
+	mr->mkey.class.ats = dev->mkey_caps.ats;
+	mr->mkey.class.fixed_access = IB_ACCESS_RELAXED_ORDERING;
 	/* A UMR pads its list, and the table must hold that too. */
 	mr->mkey.class.ndescs = ALIGN(max_pages, VCX_UMR_MTT_ALIGN);
 	mr->mapping.page_shift = PAGE_SHIFT;
@@ -96,11 +101,14 @@ int vcx_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigne
 {
 	struct device *dma_device = vcx_dma_device(to_vcx_dev(ibmr->device));
 	struct vcx_mr *mr = to_vcx_mr(ibmr);
-	int mapped;
+	int mapped, err;
 
-	if (!mr->list.mtts || !is_power_of_2(ibmr->page_size) ||
-	    !(ibmr->page_size & VCX_PAGE_SIZES))
-		return -EINVAL;
+	err = vcx_require(ibmr->device, mr->list.mtts, "the MR is not for fast registration") ?:
+	      vcx_require(ibmr->device, is_power_of_2(ibmr->page_size) &&
+			  ibmr->page_size & ibmr->device->attrs.page_size_cap,
+			  "the card has no pages of %u bytes", ibmr->page_size);
+	if (err)
+		return err;
 
 	dma_sync_single_for_cpu(dma_device, mr->list.dma, mr->list.size, DMA_TO_DEVICE);
 	mr->mapping.npages = 0;
@@ -117,14 +125,20 @@ int vcx_build_fast_reg(struct vcx_umr_wqe *wqe, const struct ib_qp *ibqp,
 	const struct vcx_mkey_caps *caps = &to_vcx_dev(ibqp->device)->mkey_caps;
 	const struct vcx_mr *mr = to_vcx_mr(wr->mr);
 	struct vcx_mapping mapping = mr->mapping;
+	int err;
 
 	/* Consumers move the address after mapping, so it is read only now. */
 	mapping.iova = wr->mr->iova;
 	mapping.length = wr->mr->length;
 	mapping.access = wr->access & ~IB_ACCESS_OPTIONAL;
-	if (!mr->list.mtts || !mapping.npages || vcx_fixed_access(caps, mapping.access) ||
-	    mlx5_mkey_to_idx(wr->key) != mlx5_mkey_to_idx(mr->mkey.key))
-		return -EINVAL;
+	err = vcx_require(ibqp->device, mr->list.mtts && mapping.npages,
+			  "the MR has no list of pages to register") ?:
+	      vcx_require(ibqp->device, !vcx_fixed_access(caps, mapping.access),
+			  "the card's UMR cannot grant atomic access") ?:
+	      vcx_require(ibqp->device, mlx5_mkey_to_idx(wr->key) == mlx5_mkey_to_idx(mr->mkey.key),
+			  "key %#x is not the MR's", wr->key);
+	if (err)
+		return err;
 
 	vcx_umr_build_load(wqe, wr->key, 0, mapping.npages);
 	vcx_umr_add_fast_enable(wqe, caps, &mapping);

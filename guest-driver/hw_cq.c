@@ -111,6 +111,26 @@ void vcx_hw_cq_destroy(struct vcx_dev *dev, struct vcx_hw_cq *cq)
 	wait_for_completion(&cq->mcq.free);
 }
 
+/* Makes a kernel CQ with its ring. */
+int vcx_hw_cq_open(struct vcx_dev *dev, struct vcx_hw_cq *cq)
+{
+	int err = vcx_hw_cq_alloc_ring(dev, cq);
+
+	if (err)
+		return err;
+
+	err = vcx_hw_cq_create(dev, cq);
+	if (err)
+		vcx_queue_mem_free(dev, &cq->mem);
+	return err;
+}
+
+void vcx_hw_cq_close(struct vcx_dev *dev, struct vcx_hw_cq *cq)
+{
+	vcx_hw_cq_destroy(dev, cq);
+	vcx_queue_mem_free(dev, &cq->mem);
+}
+
 /* Returns the CQE at @index if the card has written it in this lap. */
 struct mlx5_cqe64 *vcx_hw_cq_peek(const struct vcx_hw_cq *cq, u32 index)
 {

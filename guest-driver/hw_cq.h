@@ -23,6 +23,8 @@ struct vcx_hw_cq {
 
 int vcx_hw_cq_alloc_ring(struct vcx_dev *dev, struct vcx_hw_cq *cq);
 int vcx_hw_cq_create(struct vcx_dev *dev, struct vcx_hw_cq *cq);
+int vcx_hw_cq_open(struct vcx_dev *dev, struct vcx_hw_cq *cq);
+void vcx_hw_cq_close(struct vcx_dev *dev, struct vcx_hw_cq *cq);
 int vcx_hw_cq_resize(struct vcx_dev *dev, struct vcx_hw_cq *cq,
 		     const struct vcx_queue_mem *mem, u32 depth);
 void vcx_hw_cq_destroy(struct vcx_dev *dev, struct vcx_hw_cq *cq);

@@ -3,6 +3,7 @@
 #include <linux/bitfield.h>
 
 #include "hw_qp.h"
+#include "placeholder.h"
 #include "vcx_dev.h"
 
 /* Ask for an acknowledgment at least every 256 packets. */
@@ -10,11 +11,22 @@
 #define VCX_LOG_UD_MESSAGE_SIZE		12
 #define VCX_LOG_MAD_SIZE		8
 
+/* Sets what most QPs leave as it is, and gives @qp no rings. */
+void vcx_hw_qp_init(struct vcx_dev *dev, struct vcx_hw_qp *qp, u8 service, u32 pdn)
+{
+	qp->service = service;
+	qp->pdn = pdn;
+	qp->xrcdn = dev->placeholders->xrcdn;
+	qp->counter_set = dev->counter_set;
+	qp->user_index = VCX_NO_USER_INDEX;
+	qp->mem.layout.page_shift = MLX5_ADAPTER_PAGE_SHIFT;
+}
+
 /* Gives a kernel QP of the geometry that is set its memory and UAR. */
 int vcx_hw_qp_alloc_rings(struct vcx_dev *dev, struct vcx_hw_qp *qp)
 {
+	qp->is_kernel = true;
 	qp->uar_index = dev->bfreg.index;
-	qp->user_index = VCX_NO_USER_INDEX;
 	return vcx_queue_mem_alloc(dev, &qp->mem, vcx_hw_qp_size(qp));
 }
 
@@ -64,16 +76,18 @@ int vcx_hw_qp_create(struct vcx_dev *dev, struct vcx_hw_qp *qp)
 	vcx_set_identity(qp, qpc);
 	vcx_set_rings(qp, qpc);
 	MLX5_SET(qpc, qpc, uar_page, qp->uar_index);
-	MLX5_SET(qpc, qpc, ts_format, mlx5_get_qp_default_ts(dev->mdev));
-	MLX5_SET(qpc, qpc, latency_sensitive, qp->service == MLX5_QP_ST_REG_UMR);
+	MLX5_SET(qpc, qpc, ts_format, qp->wants_ticks ? MLX5_TIMESTAMP_FORMAT_FREE_RUNNING :
+							mlx5_get_qp_default_ts(dev->mdev));
+	MLX5_SET(qpc, qpc, latency_sensitive, qp->service == MLX5_QP_ST_REG_UMR &&
+		 !VCX_CAP_GEN(dev->mdev, qp_latency_sensitive_disable));
 	MLX5_SET(qpc, qpc, block_lb_mc, qp->block_loopback);
 	MLX5_SET(qpc, qpc, cs_req, qp->scatter_sends);
 	MLX5_SET(qpc, qpc, cs_res, qp->scatter_receives);
-	MLX5_SET(qpc, qpc, xrcd, dev->placeholder.xrcdn);
-	MLX5_SET(qpc, qpc, srqn_rmpn_xrqn, (qp->srq ?: dev->placeholder.srq)->rmpn);
+	MLX5_SET(qpc, qpc, xrcd, qp->xrcdn);
+	MLX5_SET(qpc, qpc, srqn_rmpn_xrqn, (qp->srq ?: &dev->placeholders->srq)->srqn);
 	if (MLX5_CAP_GEN(dev->mdev, cqe_version))
 		MLX5_SET(qpc, qpc, user_index, qp->user_index);
-	if (!vcx_queue_mem_is_user(&qp->mem)) {
+	if (qp->is_kernel) {
 		MLX5_SET(qpc, qpc, fre, 1);
 		MLX5_SET(qpc, qpc, rlky, 1);
 	}
@@ -134,12 +148,24 @@ int vcx_hw_qp_advance(struct vcx_dev *dev, struct vcx_hw_qp *qp, u16 opcode,
 		MLX5_SET(qpc, qpc, primary_address_path.vhca_port_num, VCX_PORT);
 	MLX5_SET(qpc, qpc, log_ack_req_freq, VCX_LOG_ACK_REQUEST_INTERVAL);
 	if (opcode == MLX5_CMD_OP_RST2INIT_QP) {
-		MLX5_SET(qpc, qpc, counter_set_id, dev->counter_set);
-		MLX5_SET(qpc, qpc, rlky, !vcx_queue_mem_is_user(&qp->mem));
+		MLX5_SET(qpc, qpc, counter_set_id, qp->counter_set);
+		MLX5_SET(qpc, qpc, rlky, qp->is_kernel);
 		if (qp->rq_depth)
 			MLX5_SET64(qpc, qpc, dbr_addr, qp->mem.db_dma);
 	}
 	return mlx5_cmd_exec_in(dev->mdev, rst2init_qp, transition->in);
+}
+
+/* For a QP in RTS, whose @counter_set has been changed. */
+int vcx_hw_qp_change_counter_set(struct vcx_dev *dev, struct vcx_hw_qp *qp)
+{
+	u32 in[MLX5_ST_SZ_DW(rts2rts_qp_in)] = {};
+
+	MLX5_SET(rts2rts_qp_in, in, opcode, MLX5_CMD_OP_RTS2RTS_QP);
+	MLX5_SET(rts2rts_qp_in, in, qpn, qp->qpn);
+	MLX5_SET(rts2rts_qp_in, in, opt_param_mask, MLX5_QP_OPTPAR_COUNTER_SET_ID);
+	MLX5_SET(rts2rts_qp_in, in, qpc.counter_set_id, qp->counter_set);
+	return mlx5_cmd_exec_in(dev->mdev, rts2rts_qp, in);
 }
 
 /* @out is a query_qp_out. */

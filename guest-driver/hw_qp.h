@@ -7,20 +7,21 @@
 
 #include "hw_srq.h"
 
-/* In qpc.user_index, asks for version 0 CQEs. */
-#define VCX_NO_USER_INDEX 0xffffff
-
 /**
  * struct vcx_hw_qp - the owner fills in all from @service on before creation
  * @mem: the receive ring, and the send ring directly behind it
  * @qpn: the card's number, which for QP1 is not the verbs number
  * @sq_head: WQEBBs posted to a kernel QP since its last reset
  * @last_ctrl: the control segment that the next doorbell announces
+ * @is_kernel: the kernel posts to it, so it may use bus addresses and register memory
  * @service: MLX5_QP_ST_*
  * @block_loopback: the QP does not receive its own multicasts
  * @scatter_sends: MLX5_QPC_CS_REQ_*, how much of a result may come in its CQE
  * @scatter_receives: MLX5_QPC_CS_RES_*, the same for a message
+ * @wants_ticks: its timestamps must come from the free-running clock
+ * @counter_set: where the card counts for it
  * @pdn: protection domain
+ * @xrcdn: where a peer may name SRQs; for all but XRC targets, the placeholder
  * @send_cqn: CQ for the send queue
  * @recv_cqn: CQ for the receive queue
  * @srq: where receives come from, or NULL for the QP's own ring
@@ -35,12 +36,16 @@ struct vcx_hw_qp {
 	u32 qpn;
 	u32 sq_head;
 	struct mlx5_wqe_ctrl_seg *last_ctrl;
+	bool is_kernel;
 
 	u8 service;
 	bool block_loopback;
 	u8 scatter_sends;
 	u8 scatter_receives;
+	bool wants_ticks;
+	u8 counter_set;
 	u32 pdn;
+	u32 xrcdn;
 	u32 send_cqn;
 	u32 recv_cqn;
 	const struct vcx_hw_srq *srq;
@@ -71,11 +76,13 @@ static inline size_t vcx_hw_qp_size(const struct vcx_hw_qp *qp)
 	return vcx_hw_qp_rq_size(qp) + (size_t)qp->sq_depth * MLX5_SEND_WQE_BB;
 }
 
+void vcx_hw_qp_init(struct vcx_dev *dev, struct vcx_hw_qp *qp, u8 service, u32 pdn);
 int vcx_hw_qp_alloc_rings(struct vcx_dev *dev, struct vcx_hw_qp *qp);
 int vcx_hw_qp_create(struct vcx_dev *dev, struct vcx_hw_qp *qp);
 int vcx_hw_qp_destroy(struct vcx_dev *dev, struct vcx_hw_qp *qp);
 int vcx_hw_qp_advance(struct vcx_dev *dev, struct vcx_hw_qp *qp, u16 opcode,
 		      u32 optional, struct vcx_qp_transition *transition);
+int vcx_hw_qp_change_counter_set(struct vcx_dev *dev, struct vcx_hw_qp *qp);
 int vcx_hw_qp_query(struct vcx_dev *dev, struct vcx_hw_qp *qp, u32 *out);
 int vcx_hw_qp_to_error(struct vcx_dev *dev, struct vcx_hw_qp *qp);
 int vcx_hw_qp_to_reset(struct vcx_dev *dev, struct vcx_hw_qp *qp);

@@ -11,6 +11,7 @@
 #include "event.h"
 #include "mkey.h"
 #include "odp.h"
+#include "placeholder.h"
 #include "port.h"
 #include "verbs.h"
 
@@ -25,6 +26,7 @@ static const struct ib_device_ops vcx_ops = {
 	.alloc_mw = vcx_alloc_mw,
 	.alloc_pd = vcx_alloc_pd,
 	.alloc_ucontext = vcx_alloc_ucontext,
+	.alloc_xrcd = vcx_alloc_xrcd,
 	.attach_mcast = vcx_attach_mcast,
 	.create_ah = vcx_create_ah,
 	.create_qp = vcx_create_qp,
@@ -33,6 +35,7 @@ static const struct ib_device_ops vcx_ops = {
 	.dealloc_mw = vcx_dealloc_mw,
 	.dealloc_pd = vcx_dealloc_pd,
 	.dealloc_ucontext = vcx_dealloc_ucontext,
+	.dealloc_xrcd = vcx_dealloc_xrcd,
 	.del_gid = vcx_del_gid,
 	.dereg_mr = vcx_dereg_mr,
 	.destroy_ah = vcx_destroy_ah,
@@ -40,6 +43,7 @@ static const struct ib_device_ops vcx_ops = {
 	.destroy_qp = vcx_destroy_qp,
 	.destroy_srq = vcx_destroy_srq,
 	.detach_mcast = vcx_detach_mcast,
+	.device_group = &vcx_attribute_group,
 	.disassociate_ucontext = vcx_disassociate_ucontext,
 	.get_dev_fw_str = vcx_get_fw_str,
 	.get_dma_mr = vcx_get_dma_mr,
@@ -48,6 +52,7 @@ static const struct ib_device_ops vcx_ops = {
 	.map_mr_sg = vcx_map_mr_sg,
 	.mmap = vcx_mmap,
 	.mmap_free = vcx_mmap_free,
+	.modify_cq = vcx_modify_cq,
 	.modify_qp = vcx_modify_qp,
 	.modify_srq = vcx_modify_srq,
 	.poll_cq = vcx_poll_cq,
@@ -60,6 +65,7 @@ static const struct ib_device_ops vcx_ops = {
 	.query_port = vcx_query_port,
 	.query_qp = vcx_query_qp,
 	.query_srq = vcx_query_srq,
+	.query_ucontext = vcx_query_ucontext,
 	.req_notify_cq = vcx_req_notify_cq,
 	.rereg_user_mr = vcx_rereg_user_mr,
 
@@ -70,6 +76,7 @@ static const struct ib_device_ops vcx_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_qp, vcx_qp, ibqp),
 	INIT_RDMA_OBJ_SIZE(ib_srq, vcx_srq, ibsrq),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, vcx_context, ibcontext),
+	INIT_RDMA_OBJ_SIZE(ib_xrcd, vcx_xrcd, ibxrcd),
 };
 
 static int vcx_register(struct vcx_dev *dev)
@@ -91,6 +98,7 @@ static const struct vcx_stage {
 	{ "identity", vcx_identity_init },
 	{ "capabilities file", vcx_caps_debugfs_init, vcx_caps_debugfs_cleanup },
 	{ "shared resources", vcx_resources_init, vcx_resources_cleanup },
+	{ "placeholders", vcx_placeholders_init, vcx_placeholders_cleanup },
 	{ "mkey cache", vcx_mkeys_init, vcx_mkeys_cleanup },
 	{ "UMR queue", vcx_mkeys_start_umr, vcx_mkeys_stop_umr },
 	{ "events", vcx_events_init, vcx_events_cleanup },
@@ -117,7 +125,7 @@ static int vcx_probe(struct auxiliary_device *adev, const struct auxiliary_devic
 	if (!vcx_is_wanted(mdev) || vcx_declines(&adev->dev, mdev))
 		return -ENODEV;
 
-	dev = ib_alloc_device(vcx_dev, ibdev);
+	dev = ib_alloc_device_with_net(vcx_dev, ibdev, mlx5_core_net(mdev));
 	if (!dev)
 		return -ENOMEM;
 
@@ -130,6 +138,7 @@ static int vcx_probe(struct auxiliary_device *adev, const struct auxiliary_devic
 	dev->ibdev.driver_def = vcx_uapi;
 	ib_set_device_ops(&dev->ibdev, &vcx_ops);
 	ib_set_device_ops(&dev->ibdev, &vcx_compat_ops);
+	ib_set_device_ops(&dev->ibdev, &vcx_mlx5_only_ops);
 	ib_set_device_ops(&dev->ibdev, &vcx_restrack_ops);
 	vcx_set_counter_ops(dev);
 

@@ -60,7 +60,7 @@ int vcx_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	struct vcx_group *group;
 
 	if (!ibqp->device->attrs.max_mcast_qp_attach)
-		return -EOPNOTSUPP;
+		return vcx_refuse(ibqp->device, -EOPNOTSUPP, "the card has no multicast groups");
 
 	guard(mutex)(&qp->state_lock);
 
@@ -82,7 +82,8 @@ int vcx_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 
 	group = vcx_find_group(qp, gid);
 	if (!group || !group->attachments)
-		return -EINVAL;
+		return vcx_refuse(ibqp->device, -EINVAL, "QP %#x is not in the group %pI6c",
+				  ibqp->qp_num, gid);
 
 	if (!--group->attachments && !vcx_leave(qp, group))
 		vcx_forget_group(group);

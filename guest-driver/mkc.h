@@ -27,6 +27,10 @@ struct vcx_mkey_caps {
 	bool umr_relaxed_write;
 	bool umr_page_size;
 	bool umr_long_offset;
+	/* A page size has a sixth bit, with a bit of its own in a UMR's mask. */
+	bool umr_wide_page_size;
+	/* A bit for each size that the pages of an MTT key can have. */
+	unsigned long page_sizes;
 };
 
 /* As the length of a mapping: every address. */

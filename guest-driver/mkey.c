@@ -15,6 +15,8 @@
 /* The largest persistent entry, and the reach of a 16-bit UMR offset. */
 #define VCX_MAX_PERSISTENT_ORDER	22
 #define VCX_SHORT_OFFSET_ORDER		16
+/* The shortest table, for a key that divides all addresses among its pages. */
+#define VCX_VAST_PAGES			8
 
 /* The low marks of a warm cache: big keys are rarer, and cost the card more. */
 static const struct {
@@ -120,17 +122,43 @@ int vcx_mkey_create_for_owner(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pd
 	return vcx_create_uncached(dev, &mkey->key, in, sizeof(in));
 }
 
-/* Makes a key whose addresses are bus addresses. */
+/*
+ * Makes a key whose addresses are bus addresses. They may be a peer device's,
+ * and the kernel's consumers wait for completions, so no order is needed.
+ */
 int vcx_mkey_map_dma(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 access)
 {
 	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
 	void *mkc;
 
 	mkey->class.access_mode = MLX5_MKC_ACCESS_MODE_PA;
+	mkey->class.ats = dev->mkey_caps.ats;
 	mkc = vcx_prepare_create(dev, in, &mkey->class);
-	vcx_mkc_set_access(mkc, &dev->mkey_caps, access);
+	vcx_mkc_set_access(mkc, &dev->mkey_caps, access | IB_ACCESS_RELAXED_ORDERING);
 	MLX5_SET(mkc, mkc, pd, pdn);
 	MLX5_SET(mkc, mkc, length64, 1);
+	return vcx_create_uncached(dev, &mkey->key, in, sizeof(in));
+}
+
+/* Makes a key for every address, all of whose pages are absent. */
+int vcx_mkey_map_nothing(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 access)
+{
+	u32 in[MLX5_ST_SZ_DW(create_mkey_in) + VCX_VAST_PAGES * MLX5_ST_SZ_DW(mtt)] = {};
+	struct vcx_mapping mapping = {
+		.pdn = pdn,
+		.access = access,
+		.length = VCX_ALL_ADDRESSES,
+		.page_shift = BITS_PER_TYPE(u64) - ilog2(VCX_VAST_PAGES),
+	};
+
+	*mkey = (struct vcx_mkey) {
+		.class.access_mode = MLX5_MKC_ACCESS_MODE_MTT,
+		.class.ndescs = VCX_VAST_PAGES,
+	};
+	vcx_mkc_set_mapping(vcx_prepare_create(dev, in, &mkey->class), &dev->mkey_caps, &mapping);
+	MLX5_SET(create_mkey_in, in, translations_octword_actual_size,
+		 vcx_mkey_octowords(&mkey->class));
+	MLX5_SET(create_mkey_in, in, pg_access, 1);
 	return vcx_create_uncached(dev, &mkey->key, in, sizeof(in));
 }
 
@@ -145,7 +173,8 @@ static int vcx_map_by_command(struct vcx_dev *dev, struct vcx_mkey *mkey,
 	int err;
 
 	if (size > INT_MAX)
-		return -EINVAL;
+		return vcx_refuse(&dev->ibdev, -EINVAL, "%u pages are too many for a command",
+				  mapping->npages);
 	in = vcx_zalloc_paged(size);
 	if (!in)
 		return -ENOMEM;
@@ -332,6 +361,15 @@ void vcx_mkey_give_up(struct vcx_dev *dev, const struct vcx_mkey *mkey, enum vcx
 		vcx_destroy_key(dev, mkey->key);
 }
 
+/* A card that has no word on this has the usual sizes. */
+static unsigned long vcx_read_page_sizes(struct mlx5_core_dev *mdev)
+{
+	unsigned int most = VCX_CAP_GEN_2(mdev, max_mkey_log_entity_size_mtt) ?: VCX_MAX_PAGE_SHIFT;
+	unsigned int least = VCX_CAP_GEN_2(mdev, log_min_mkey_entity_size);
+
+	return VCX_PAGE_SIZES & GENMASK(most, 0) & GENMASK(VCX_MAX_PAGE_SHIFT, least);
+}
+
 static void vcx_read_mkey_caps(struct mlx5_core_dev *mdev, struct vcx_mkey_caps *caps)
 {
 	caps->ats = MLX5_CAP_GEN(mdev, ats);
@@ -346,6 +384,8 @@ static void vcx_read_mkey_caps(struct mlx5_core_dev *mdev, struct vcx_mkey_caps 
 	caps->umr_relaxed_write = MLX5_CAP_GEN(mdev, relaxed_ordering_write_umr);
 	caps->umr_page_size = !MLX5_CAP_GEN(mdev, umr_modify_entity_size_disabled);
 	caps->umr_long_offset = MLX5_CAP_GEN(mdev, umr_extended_translation_offset);
+	caps->umr_wide_page_size = VCX_CAP_GEN_2(mdev, umr_log_entity_size_5);
+	caps->page_sizes = vcx_read_page_sizes(mdev);
 }
 
 static u32 vcx_initial_limit(enum vcx_cache_mode mode, unsigned int order)

@@ -16,6 +16,7 @@ void vcx_mkeys_stop_umr(struct vcx_dev *dev);
 int vcx_mkey_create_for_owner(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn,
 			      bool peer_may_invalidate);
 int vcx_mkey_map_dma(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 access);
+int vcx_mkey_map_nothing(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 access);
 int vcx_mkey_map_umem(struct vcx_dev *dev, struct vcx_mkey *mkey,
 		      const struct vcx_mapping *mapping, struct ib_umem *umem);
 int vcx_mkey_take(struct vcx_dev *dev, struct vcx_mkey *mkey, u8 access_mode, u32 access,

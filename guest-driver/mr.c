@@ -37,11 +37,11 @@ static bool vcx_set_page_size(struct vcx_mapping *mapping, struct ib_umem *umem,
 }
 
 /* Completes @mapping with the geometry of @umem, or else releases that. */
-VISIBLE_IF_KUNIT struct ib_umem *vcx_measure(struct ib_umem *umem, struct vcx_mapping *mapping)
+VISIBLE_IF_KUNIT struct ib_umem *vcx_measure(struct ib_umem *umem, unsigned long page_sizes,
+					     struct vcx_mapping *mapping)
 {
 	if (IS_ERR(umem) ||
-	    vcx_set_page_size(mapping, umem,
-			      ib_umem_find_best_pgsz(umem, VCX_PAGE_SIZES, mapping->iova)))
+	    vcx_set_page_size(mapping, umem, ib_umem_find_best_pgsz(umem, page_sizes, mapping->iova)))
 		return umem;
 
 	ib_umem_release(umem);
@@ -50,15 +50,27 @@ VISIBLE_IF_KUNIT struct ib_umem *vcx_measure(struct ib_umem *umem, struct vcx_ma
 EXPORT_SYMBOL_IF_KUNIT(vcx_measure);
 
 /* The card would refuse such a range too, but by stopping the UMR queue that all share. */
-static bool vcx_range_is_valid(u64 iova, u64 length)
+static int vcx_check_extent(struct ib_device *ibdev, u64 iova, u64 length)
 {
-	return length && length <= U64_MAX - iova;
+	return vcx_require(ibdev, length && length <= U64_MAX - iova,
+			   "an MR of %llu bytes at %#llx is empty or wraps round", length, iova);
+}
+
+/* Takes the outcome of pinning the memory at @start. */
+static struct ib_umem *vcx_accept(struct ib_device *ibdev, struct ib_umem *umem, u64 start,
+				  struct vcx_mapping *mapping)
+{
+	umem = vcx_measure(umem, to_vcx_dev(ibdev)->mkey_caps.page_sizes, mapping);
+	if (!IS_ERR(umem))
+		return umem;
+	return ERR_PTR(vcx_refuse_memory(ibdev, PTR_ERR(umem), "an MR", start, mapping->length));
 }
 
 static struct ib_umem *vcx_pin(struct ib_device *ibdev, u64 start,
 			       struct vcx_mapping *mapping)
 {
-	return vcx_measure(ib_umem_get_va(ibdev, start, mapping->length, mapping->access), mapping);
+	return vcx_accept(ibdev, ib_umem_get_va(ibdev, start, mapping->length, mapping->access),
+			  start, mapping);
 }
 
 /* Releases pages that were to be mapped, unless @err says that the card may reach them. */
@@ -132,12 +144,8 @@ struct ib_mr *vcx_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 	struct vcx_mapping mapping = { .access = access, .iova = iova, .length = length };
 	int err;
 
-	err = vcx_check_no_request(udata);
-	if (err)
-		return ERR_PTR(err);
-	if (!vcx_range_is_valid(iova, length))
-		return ERR_PTR(-EINVAL);
-	return vcx_mr_create_at(pd, &mapping, start);
+	err = vcx_check_no_request(pd->device, udata) ?: vcx_check_extent(pd->device, iova, length);
+	return err ? ERR_PTR(err) : vcx_mr_create_at(pd, &mapping, start);
 }
 
 /* The buffer is pinned, so that its exporter cannot move it. */
@@ -146,14 +154,18 @@ struct ib_mr *vcx_reg_user_mr_dmabuf(struct ib_pd *pd, u64 offset, u64 length, u
 {
 	struct vcx_mapping mapping = { .access = access, .iova = iova, .length = length };
 	struct ib_umem_dmabuf *dmabuf;
+	int err;
 
-	if (!vcx_range_is_valid(iova, length))
-		return ERR_PTR(-EINVAL);
+	err = vcx_check_extent(pd->device, iova, length);
+	if (err)
+		return ERR_PTR(err);
 
 	dmabuf = ib_umem_dmabuf_get_pinned(pd->device, offset, length, fd, access);
 	if (IS_ERR(dmabuf))
-		return ERR_CAST(dmabuf);
-	return vcx_mr_create(pd, &mapping, vcx_measure(&dmabuf->umem, &mapping));
+		return ERR_PTR(vcx_refuse(pd->device, PTR_ERR(dmabuf),
+					  "%llu bytes at offset %llu of dma-buf %d cannot be pinned",
+					  length, offset, fd));
+	return vcx_mr_create(pd, &mapping, vcx_accept(pd->device, &dmabuf->umem, offset, &mapping));
 }
 
 /* Gives an MR a new key, for @umem. Its old pages are then the caller's to release. */
@@ -233,6 +245,14 @@ static int vcx_mr_change_pages(struct vcx_dev *dev, struct vcx_mr *mr, u64 start
 	return err;
 }
 
+static int vcx_check_owner(struct ib_umem *umem)
+{
+	if (umem->owning_mm == current->mm)
+		return 0;
+	return vcx_refuse(umem->ibdev, -EPERM,
+			  "only the process that registered the MR can have it pinned or paged anew");
+}
+
 static int vcx_mr_change_rights(struct vcx_dev *dev, struct vcx_mr *mr,
 				struct vcx_mapping *mapping)
 {
@@ -240,11 +260,8 @@ static int vcx_mr_change_rights(struct vcx_dev *dev, struct vcx_mr *mr,
 	int err;
 
 	/* Pages that were pinned for reading must be pinned anew, in the same process. */
-	if (ib_access_writable(mapping->access) && !umem->writable && !umem->is_dmabuf) {
-		if (umem->owning_mm != current->mm)
-			return -EPERM;
-		return vcx_mr_change_pages(dev, mr, umem->address, mapping);
-	}
+	if (ib_access_writable(mapping->access) && !umem->writable && !umem->is_dmabuf)
+		return vcx_check_owner(umem) ?: vcx_mr_change_pages(dev, mr, umem->address, mapping);
 
 	if (!vcx_mkey_can_reprotect(dev, &mr->mkey, mapping->access, umem)) {
 		err = vcx_mr_replace_key(dev, mr, mapping, umem);
@@ -264,17 +281,16 @@ static struct ib_mr *vcx_mr_change_paged(struct ib_pd *pd, struct vcx_mr *mr,
 {
 	struct ib_umem *umem = mr->odp ? vcx_odp_umem(mr->odp) : mr->umem;
 	u32 changed = mapping->access ^ mr->mapping.access;
+	int err;
 
 	if (mr->odp && !(changed & (IB_ACCESS_ON_DEMAND | IB_ACCESS_HUGETLB)) &&
 	    (umem->writable || !ib_access_writable(mapping->access)) &&
 	    vcx_mkey_can_reprotect(to_vcx_dev(pd->device), &mr->mkey, mapping->access, umem))
 		return ERR_PTR(vcx_odp_reprotect(mr->odp, mapping));
 
-	if (umem->is_dmabuf)
-		return ERR_PTR(-EOPNOTSUPP);
-	if (umem->owning_mm != current->mm)
-		return ERR_PTR(-EPERM);
-	return vcx_mr_create_at(pd, mapping, umem->address);
+	err = vcx_require_support(pd->device, !umem->is_dmabuf, "a dma-buf cannot be paged") ?:
+	      vcx_check_owner(umem);
+	return err ? ERR_PTR(err) : vcx_mr_create_at(pd, mapping, umem->address);
 }
 
 /* Returns NULL if the MR stays the same object, as a pinned one does even with a new key. */
@@ -286,9 +302,13 @@ struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 le
 	struct vcx_mr *mr = to_vcx_mr(ibmr);
 	struct vcx_mapping mapping = mr->mapping;
 	bool paged;
+	int err;
 
-	if (flags & ~IB_MR_REREG_SUPPORTED || vcx_check_no_request(udata))
-		return ERR_PTR(-EOPNOTSUPP);
+	err = vcx_check_flags(&dev->ibdev, "a re-registration", (u32)flags, IB_MR_REREG_SUPPORTED) ?:
+	      vcx_check_no_request(&dev->ibdev, udata) ?:
+	      (flags & IB_MR_REREG_TRANS ? vcx_check_extent(&dev->ibdev, iova, length) : 0);
+	if (err)
+		return ERR_PTR(err);
 
 	/* A change that failed half-way may have left another PD in the mapping. */
 	if (!(flags & IB_MR_REREG_PD))
@@ -301,9 +321,6 @@ struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 le
 	if (!(flags & IB_MR_REREG_TRANS))
 		return paged ? vcx_mr_change_paged(pd, mr, &mapping) :
 			       ERR_PTR(vcx_mr_change_rights(dev, mr, &mapping));
-
-	if (!vcx_range_is_valid(iova, length))
-		return ERR_PTR(-EINVAL);
 
 	mapping.iova = iova;
 	mapping.length = length;

@@ -6,6 +6,9 @@
  * a KSM key, each slot of which has the null key or a child range's. Children
  * appear at faults. Only one work item and deregistration take them away, so an
  * invalidation never has to.
+ *
+ * Under the memory scheme a fault names the last key on its way. So the MR has a
+ * null key of its own, and that and the children are listed as leading to it.
  */
 #include "mkey.h"
 #include "odp.h"
@@ -25,11 +28,30 @@ static struct vcx_dev *vcx_odp_dev(const struct vcx_odp *odp)
 	return to_vcx_dev(vcx_odp_umem(odp)->ibdev);
 }
 
+/* The index may still be listed for an MR that has lost its key. */
+static int vcx_list_key(struct vcx_odp *odp, u32 key)
+{
+	return xa_err(xa_store(&vcx_odp_dev(odp)->paging.mrs, mlx5_mkey_to_idx(key), odp,
+			       GFP_KERNEL));
+}
+
+static void vcx_unlist_key(struct vcx_odp *odp, u32 key)
+{
+	xa_cmpxchg(&vcx_odp_dev(odp)->paging.mrs, mlx5_mkey_to_idx(key), odp, NULL, 0);
+}
+
+static void vcx_close_child(struct vcx_odp *odp, struct vcx_odp_range *child)
+{
+	vcx_unlist_key(odp, child->mkey.key);
+	vcx_odp_range_close(child);
+}
+
 static void vcx_fill_slots(void *source, struct mlx5_mtt *mtts, u32 first, u32 count)
 {
 	struct mlx5_klm *slot = (struct mlx5_klm *)mtts;
 	struct vcx_odp *odp = source;
-	u32 null_key = vcx_odp_dev(odp)->paging.null_key;
+	const struct vcx_paging *paging = &vcx_odp_dev(odp)->paging;
+	u32 null_key = paging->by_memory ? odp->absent.key : paging->null_key;
 	u64 index;
 
 	for (index = first / VCX_MTTS_PER_SLOT; index < (first + count) / VCX_MTTS_PER_SLOT;
@@ -39,7 +61,7 @@ static void vcx_fill_slots(void *source, struct mlx5_mtt *mtts, u32 first, u32 c
 		*slot++ = (struct mlx5_klm) {
 			.bcount = cpu_to_be32(BIT(VCX_CHILD_SHIFT)),
 			.key = cpu_to_be32(child ? child->mkey.key : null_key),
-			.va = cpu_to_be64(child ? index << VCX_CHILD_SHIFT : 0),
+			.va = cpu_to_be64(child || paging->by_memory ? index << VCX_CHILD_SHIFT : 0),
 		};
 	}
 }
@@ -71,7 +93,7 @@ static void vcx_remove_child(struct vcx_odp *odp, unsigned long index,
 		return;
 	}
 	xa_erase(&odp->children, index);
-	vcx_odp_range_close(child);
+	vcx_close_child(odp, child);
 }
 
 static void vcx_reap_children(struct work_struct *work)
@@ -103,9 +125,11 @@ static struct vcx_odp_range *vcx_add_child(struct vcx_odp *odp, unsigned long in
 		return child;
 
 	child->unlisted = true;
-	err = xa_insert(&odp->children, index, child, GFP_KERNEL);
+	err = vcx_odp_dev(odp)->paging.by_memory ? vcx_list_key(odp, child->mkey.key) : 0;
+	if (!err)
+		err = xa_insert(&odp->children, index, child, GFP_KERNEL);
 	if (err) {
-		vcx_odp_range_close(child);
+		vcx_close_child(odp, child);
 		return ERR_PTR(err);
 	}
 	return child;
@@ -185,18 +209,45 @@ int vcx_odp_map(struct vcx_odp *odp, u64 iova, u64 length, enum vcx_paging_need 
 	return 0;
 }
 
-struct vcx_odp *vcx_odp_get(struct vcx_dev *dev, u32 key)
+static struct vcx_odp *vcx_odp_get_by_index(struct vcx_dev *dev, u32 key)
 {
 	struct vcx_odp *odp;
 
 	xa_lock(&dev->paging.mrs);
 	odp = xa_load(&dev->paging.mrs, mlx5_mkey_to_idx(key));
-	if (odp && odp->mr->mkey.key == key)
-		refcount_inc(&odp->refs);
-	else
+	if (odp && !refcount_inc_not_zero(&odp->refs))
 		odp = NULL;
 	xa_unlock(&dev->paging.mrs);
 	return odp;
+}
+
+/* Finds an MR by the key that its users know. */
+struct vcx_odp *vcx_odp_get(struct vcx_dev *dev, u32 key)
+{
+	struct vcx_odp *odp __free(vcx_odp) = vcx_odp_get_by_index(dev, key);
+
+	return odp && odp->mr->mkey.key == key ? no_free_ptr(odp) : NULL;
+}
+
+static bool vcx_odp_has_part(struct vcx_odp *odp, u32 key, u64 iova)
+{
+	struct vcx_odp_range *child;
+
+	if (odp->range)
+		return key == odp->range->mkey.key;
+
+	guard(mutex)(&odp->lock);
+
+	child = xa_load(&odp->children, iova >> VCX_CHILD_SHIFT);
+	return key == odp->absent.key || (child && key == child->mkey.key);
+}
+
+/* Finds an MR by a key whose table has, or lacks, its page at @iova. */
+struct vcx_odp *vcx_odp_get_by_part(struct vcx_dev *dev, u32 key, u64 iova)
+{
+	struct vcx_odp *odp __free(vcx_odp) = vcx_odp_get_by_index(dev, key);
+
+	return odp && vcx_odp_has_part(odp, key, iova) ? no_free_ptr(odp) : NULL;
 }
 
 void vcx_odp_put(struct vcx_odp *odp)
@@ -239,6 +290,24 @@ static int vcx_enable_root(struct vcx_dev *dev, struct vcx_odp *odp)
 	return err;
 }
 
+static int vcx_open_null_key(struct vcx_dev *dev, struct vcx_odp *odp)
+{
+	const struct vcx_mapping *mapping = &odp->mr->mapping;
+
+	return dev->paging.by_memory ?
+	       vcx_mkey_map_nothing(dev, &odp->absent, mapping->pdn, mapping->access) : 0;
+}
+
+/* It leads to no memory, so a refusal costs only its number. */
+static void vcx_close_null_key(struct vcx_dev *dev, struct vcx_odp *odp)
+{
+	if (!dev->paging.by_memory)
+		return;
+
+	vcx_unlist_key(odp, odp->absent.key);
+	vcx_mkey_unmap(dev, &odp->absent);
+}
+
 static int vcx_open_implicit(struct vcx_dev *dev, struct vcx_odp *odp)
 {
 	unsigned int bits = min(order_base_2(TASK_SIZE), VCX_IMPLICIT_ADDRESS_BITS);
@@ -247,24 +316,31 @@ static int vcx_open_implicit(struct vcx_dev *dev, struct vcx_odp *odp)
 	int err;
 
 	if (!(dev->paging.caps.general_caps & IB_ODP_SUPPORT_IMPLICIT))
-		return -EOPNOTSUPP;
+		return vcx_refuse(&dev->ibdev, -EOPNOTSUPP, "the card has no implicit MRs");
 
 	odp->root = ib_umem_odp_alloc_implicit(&dev->ibdev, mapping->access);
 	if (IS_ERR(odp->root))
-		return PTR_ERR(odp->root);
+		return vcx_refuse(&dev->ibdev, PTR_ERR(odp->root),
+				  "an implicit MR cannot have the access flags %#x", mapping->access);
 
 	odp->watcher.emptied = &odp->reap_work;
 	mapping->page_shift = VCX_CHILD_SHIFT;
 	mapping->npages = BIT(bits - VCX_CHILD_SHIFT);
-	err = vcx_mkey_take(dev, mkey, MLX5_MKC_ACCESS_MODE_KSM, mapping->access, mapping->npages);
+	err = vcx_open_null_key(dev, odp);
 	if (err)
 		goto err_umem;
+
+	err = vcx_mkey_take(dev, mkey, MLX5_MKC_ACCESS_MODE_KSM, mapping->access, mapping->npages);
+	if (err)
+		goto err_null_key;
 
 	err = vcx_enable_root(dev, odp);
 	if (!err)
 		return 0;
 
 	vcx_mkey_give_up(dev, mkey, vcx_mkey_stop(dev, mkey));
+err_null_key:
+	vcx_close_null_key(dev, odp);
 err_umem:
 	ib_umem_odp_release(odp->root);
 	return err;
@@ -295,8 +371,9 @@ int vcx_odp_register(struct vcx_dev *dev, struct vcx_mr *mr, u64 start)
 		return err;
 	}
 
-	/* The index may still be listed for an MR that has lost its key. */
-	err = xa_err(xa_store(&dev->paging.mrs, mlx5_mkey_to_idx(mr->mkey.key), odp, GFP_KERNEL));
+	err = vcx_list_key(odp, mr->mkey.key);
+	if (!err && odp->root && dev->paging.by_memory)
+		err = vcx_list_key(odp, odp->absent.key);
 	if (err)
 		vcx_odp_deregister(odp);
 	else
@@ -306,10 +383,13 @@ int vcx_odp_register(struct vcx_dev *dev, struct vcx_mr *mr, u64 start)
 
 static int vcx_reprotect_children(struct vcx_odp *odp, const struct vcx_mapping *mapping)
 {
+	struct vcx_dev *dev = vcx_odp_dev(odp);
 	struct vcx_odp_range *child;
 	unsigned long index;
 	int err = 0;
 
+	if (odp->root && dev->paging.by_memory)
+		err = vcx_umr_reprotect(dev, &odp->absent, mapping->pdn, mapping->access);
 	xa_for_each(&odp->children, index, child)
 		err = vcx_odp_range_reprotect(child, mapping->pdn, mapping->access) ?: err;
 	return err;
@@ -347,9 +427,10 @@ static void vcx_close_implicit(struct vcx_dev *dev, struct vcx_odp *odp)
 		vcx_mkey_give_up(dev, &odp->mr->mkey, vcx_mkey_stop(dev, &odp->mr->mkey));
 		xa_for_each(&odp->children, index, child) {
 			xa_erase(&odp->children, index);
-			vcx_odp_range_close(child);
+			vcx_close_child(odp, child);
 		}
 	}
+	vcx_close_null_key(dev, odp);
 
 	/* With the children gone, nothing can queue it again. */
 	cancel_delayed_work_sync(&odp->reap_work);
@@ -360,7 +441,7 @@ void vcx_odp_deregister(struct vcx_odp *odp)
 {
 	struct vcx_dev *dev = vcx_odp_dev(odp);
 
-	xa_cmpxchg(&dev->paging.mrs, mlx5_mkey_to_idx(odp->mr->mkey.key), odp, NULL, 0);
+	vcx_unlist_key(odp, odp->mr->mkey.key);
 	vcx_odp_put(odp);
 	wait_for_completion(&odp->released);
 

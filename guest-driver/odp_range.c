@@ -253,12 +253,21 @@ struct vcx_odp_range *vcx_odp_range_open(struct vcx_dev *dev, struct ib_umem_odp
 					 struct vcx_odp_watcher *watcher)
 {
 	struct vcx_odp_range *range;
-	int err = -EINVAL;
+	unsigned long page_size;
+	int err;
 
 	if (IS_ERR(umem))
-		return ERR_CAST(umem);
-	if (ib_umem_odp_num_pages(umem) > VCX_CACHE_MAX_DESCS ||
-	    !IS_ALIGNED(umem->umem.address - mapping->iova, BIT(umem->page_shift)))
+		return ERR_PTR(vcx_refuse_memory(&dev->ibdev, PTR_ERR(umem), "a paged MR",
+						 mapping->iova, mapping->length));
+
+	page_size = BIT(umem->page_shift);
+	err = vcx_check_range(&dev->ibdev, "the number of an MR's pages", ib_umem_odp_num_pages(umem),
+			      0, VCX_CACHE_MAX_DESCS) ?:
+	      vcx_require(&dev->ibdev, IS_ALIGNED(umem->umem.address - mapping->iova, page_size),
+			  "the MR's address and iova lie at different offsets in their pages") ?:
+	      vcx_require(&dev->ibdev, page_size & dev->mkey_caps.page_sizes,
+			  "the card has no pages of %lu bytes", page_size);
+	if (err)
 		goto err_umem;
 
 	mapping->page_shift = umem->page_shift;

@@ -1,23 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The card's page faults: which memory each is about, and the answer. */
-#include <linux/bitfield.h>
+/* The card's page faults: its queue of them, and the answers. */
 #include <linux/delay.h>
 #include <linux/mlx5/driver.h>
 #include <linux/mlx5/eq.h>
-#include <rdma/ib_umem.h>
 
 #include "odp.h"
-#include "trace.h"
 #include "verbs.h"
 
 #define VCX_FAULT_EQ_DEPTH	4096
 #define VCX_RESUME_ATTEMPTS	8
 #define VCX_RESUME_PAUSE_MS	20
-#define VCX_FAULT_TYPE		GENMASK(26, 24)
-/* The size field of a send WQE can count this many bytes. */
-#define VCX_LONGEST_WQE		(MLX5_WQE_CTRL_DS_MASK * MLX5_WQE_DS_UNITS)
-/* A byte count has no other way to say this. */
-#define VCX_ZERO_COUNT_LENGTH	SZ_2G
+/* Not every kernel has MLX5_PFAULT_SUBTYPE_MEMORY. */
+#define VCX_MEMORY_FAULT	2
 
 struct vcx_fault {
 	struct work_struct work;
@@ -26,257 +20,44 @@ struct vcx_fault {
 	struct mlx5_eqe_page_fault event;
 };
 
-/* Our copy of a WQE, which its process can change at any time. */
-struct vcx_faulting_wqe {
-	u32 pdn;
-	bool is_receive;
-	bool is_written;
-	/* Where the data segments begin and end in @bytes. */
-	size_t start;
-	size_t end;
-	u8 bytes[ALIGN(VCX_LONGEST_WQE, MLX5_SEND_WQE_BB)] __aligned(VCX_OCTOWORD);
-};
-
-/* One fault serves a later write too, unless the memory is read-only. */
-static int vcx_resolve(struct vcx_odp *odp, u64 iova, u64 length, bool is_written)
+/* Holds the QP meanwhile, as a card may refuse an answer for one that is gone. */
+static int vcx_try_answer(struct vcx_dev *dev, u32 *in, u32 qpn)
 {
-	int err = vcx_odp_map(odp, iova, length, VCX_PAGE_FOR_WRITING, &odp->faults);
+	struct vcx_qp *qp = vcx_qp_get(dev, qpn);
+	int err;
 
-	if (err == -EPERM && !is_written)
-		err = vcx_odp_map(odp, iova, length, VCX_PAGE_FOR_READING, &odp->faults);
+	if (!qp && qpn != VCX_UNKNOWN_QP)
+		return 0;
+
+	err = mlx5_cmd_exec_in(dev->mdev, page_fault_resume, in);
+	if (qp)
+		vcx_qp_put(qp);
 	return err;
 }
 
 /*
- * Finds the MR that a memory window is bound to, and turns @iova into an address
- * in that. The window's owner writes its table, and may have done so since the
- * card looked.
+ * @in is a page_fault_resume_in. Without it the QP waits until it is reset, so
+ * keep trying for a while, unless the card finds fault with the answer itself.
  */
-static struct vcx_odp *vcx_look_through_window(struct vcx_dev *dev, u32 key, u64 *iova)
+void vcx_answer_fault(struct vcx_dev *dev, u32 *in, u32 qpn)
 {
-	u32 out[MLX5_ST_SZ_DW(query_mkey_out)] = {};
-	void *mkc = MLX5_ADDR_OF(query_mkey_out, out, memory_key_mkey_entry);
-	struct mlx5_klm *klm = MLX5_ADDR_OF(query_mkey_out, out, bsf0_klm0_pas_mtt0_1);
-	struct vcx_odp *odp;
-	u64 offset;
+	int attempt, err;
 
-	if (mlx5_core_query_mkey(dev->mdev, key, out, sizeof(out)) ||
-	    MLX5_GET(mkc, mkc, access_mode_1_0) != MLX5_MKC_ACCESS_MODE_KLMS)
-		return NULL;
-
-	/* Verbs bind a window to one piece, so no other is looked at. */
-	offset = *iova - MLX5_GET64(mkc, mkc, start_addr);
-	if (offset >= be32_to_cpu(klm->bcount))
-		return NULL;
-
-	odp = vcx_odp_get(dev, be32_to_cpu(klm->key));
-	if (odp && READ_ONCE(odp->mr->mapping.pdn) != MLX5_GET(mkc, mkc, pd)) {
-		vcx_odp_put(odp);
-		return NULL;
-	}
-	*iova = be64_to_cpu(klm->va) + offset;
-	return odp;
-}
-
-static int vcx_resolve_remote(struct vcx_dev *dev, const struct mlx5_eqe_page_fault *event, u8 type)
-{
-	u32 done = vcx_bytes_committed(event);
-	u32 length = be32_to_cpu(event->rdma.rdma_op_len);
-	u64 iova = be64_to_cpu(event->rdma.rdma_va) + done;
-	u32 key = be32_to_cpu(event->rdma.r_key);
-	struct vcx_odp *odp __free(vcx_odp) = vcx_odp_get(dev, key);
-
-	if (!odp)
-		odp = vcx_look_through_window(dev, key, &iova);
-	if (!odp)
-		return -EFAULT;
-
-	/* In the middle of a message, a card may know only the packet's length. */
-	length = length > done ? length - done : be16_to_cpu(event->rdma.packet_length);
-	return vcx_resolve(odp, iova, length, type & MLX5_PFAULT_WRITE);
-}
-
-static size_t vcx_send_headers(const struct vcx_qp *qp, u8 opcode)
-{
-	size_t size = sizeof(struct mlx5_wqe_ctrl_seg);
-
-	if (qp->hw.service == MLX5_QP_ST_UD)
-		return size + sizeof(struct mlx5_wqe_datagram_seg);
-
-	switch (opcode) {
-	case MLX5_OPCODE_ATOMIC_CS:
-	case MLX5_OPCODE_ATOMIC_FA:
-		return size + sizeof(struct mlx5_wqe_raddr_seg) + sizeof(struct mlx5_wqe_atomic_seg);
-	case MLX5_OPCODE_RDMA_READ:
-	case MLX5_OPCODE_RDMA_WRITE:
-	case MLX5_OPCODE_RDMA_WRITE_IMM:
-		return size + sizeof(struct mlx5_wqe_raddr_seg);
-	default:
-		return size;
-	}
-}
-
-static int vcx_copy_send(const struct vcx_qp *qp, u32 index, struct vcx_faulting_wqe *wqe)
-{
-	const struct mlx5_wqe_ctrl_seg *ctrl = (void *)wqe->bytes;
-	size_t at;
-	int err;
-
-	if (!qp->hw.sq_depth)
-		return -EINVAL;
-
-	wqe->end = sizeof(*ctrl);
-	for (at = 0; at < wqe->end; at += MLX5_SEND_WQE_BB) {
-		size_t block = index++ & (qp->hw.sq_depth - 1);
-
-		err = ib_umem_copy_from(wqe->bytes + at, qp->hw.mem.umem,
-					vcx_hw_qp_rq_size(&qp->hw) + block * MLX5_SEND_WQE_BB,
-					MLX5_SEND_WQE_BB);
-		if (err)
-			return err;
-		wqe->end = (be32_to_cpu(ctrl->qpn_ds) & MLX5_WQE_CTRL_DS_MASK) * MLX5_WQE_DS_UNITS;
-	}
-	wqe->start = vcx_send_headers(qp, be32_to_cpu(ctrl->opmod_idx_opcode) &
-				      MLX5_WQE_CTRL_OPCODE_MASK);
-	return 0;
-}
-
-static int vcx_copy_receive(const struct vcx_queue_mem *mem, u32 depth, u32 log_stride, u32 index,
-			    struct vcx_faulting_wqe *wqe)
-{
-	wqe->is_receive = true;
-	wqe->end = BIT(log_stride);
-	if (!mem->umem || !depth || wqe->end > sizeof(wqe->bytes))
-		return -EINVAL;
-	return ib_umem_copy_from(wqe->bytes, mem->umem, (size_t)(index & (depth - 1)) << log_stride,
-				 wqe->end);
-}
-
-static int vcx_copy_from_srq(struct vcx_dev *dev, u32 number, u32 index,
-			     struct vcx_faulting_wqe *wqe)
-{
-	struct vcx_srq *srq;
-	int err = -ENOENT;
-
-	xa_lock_irq(&dev->srqs);
-	srq = xa_load(&dev->srqs, number);
-	if (srq) {
-		wqe->pdn = srq->hw.pdn;
-		wqe->start = sizeof(struct mlx5_wqe_srq_next_seg);
-		err = vcx_copy_receive(&srq->hw.mem, srq->hw.depth, srq->hw.log_stride, index, wqe);
-	}
-	xa_unlock_irq(&dev->srqs);
-	return err;
-}
-
-static int vcx_copy_from_qp(struct vcx_dev *dev, u32 number, u32 index, u8 type,
-			    struct vcx_faulting_wqe *wqe)
-{
-	struct vcx_qp *qp = vcx_qp_get(dev, number);
-	int err;
-
-	if (!qp)
-		return -ENOENT;
-
-	wqe->pdn = qp->hw.pdn;
-	if (type == MLX5_WQE_PF_TYPE_RESP)
-		err = vcx_copy_receive(&qp->hw.mem, qp->hw.rq_depth, qp->hw.log_rq_stride, index,
-				       wqe);
-	else
-		err = qp->hw.mem.umem ? vcx_copy_send(qp, index, wqe) : -EINVAL;
-	vcx_qp_put(qp);
-	return err;
-}
-
-/* Returns 1 if the segment is paged, 0 if it is not, or a negative errno. */
-static int vcx_resolve_segment(struct vcx_dev *dev, const struct vcx_faulting_wqe *wqe,
-			       const struct mlx5_wqe_data_seg *segment, u32 skip, u32 length)
-{
-	struct vcx_odp *odp __free(vcx_odp) = vcx_odp_get(dev, be32_to_cpu(segment->lkey));
-
-	if (!odp)
-		return 0;
-	if (READ_ONCE(odp->mr->mapping.pdn) != wqe->pdn)
-		return -EACCES;
-	return vcx_resolve(odp, be64_to_cpu(segment->addr) + skip, length - skip,
-			   wqe->is_written) ?: 1;
-}
-
-/* Maps all that lies beyond the first @done bytes. */
-static int vcx_resolve_segments(struct vcx_dev *dev, const struct vcx_faulting_wqe *wqe, u32 done)
-{
-	size_t at = wqe->start;
-	bool any = false;
-
-	while (at < wqe->end) {
-		const struct mlx5_wqe_data_seg *segment = (void *)wqe->bytes + at;
-		u32 count = be32_to_cpu(segment->byte_count);
-		u32 length = count & ~MLX5_INLINE_SEG;
-		int ret;
-
-		if (wqe->is_receive && segment->lkey == dev->end_of_list_key)
+	MLX5_SET(page_fault_resume_in, in, opcode, MLX5_CMD_OP_PAGE_FAULT_RESUME);
+	for (attempt = 0; attempt < VCX_RESUME_ATTEMPTS && !vcx_is_dead(dev); attempt++) {
+		err = vcx_try_answer(dev, in, qpn);
+		if (!err || err == -EINVAL)
 			break;
-
-		if (!wqe->is_receive && count & MLX5_INLINE_SEG) {
-			at += ALIGN(sizeof(struct mlx5_wqe_inline_seg) + length, VCX_OCTOWORD);
-		} else {
-			at += sizeof(*segment);
-			length = length ?: VCX_ZERO_COUNT_LENGTH;
-			ret = done < length ? vcx_resolve_segment(dev, wqe, segment, done, length) : 0;
-			if (ret < 0)
-				return ret;
-			any |= ret;
-		}
-		done -= min(done, length);
+		msleep(VCX_RESUME_PAUSE_MS << attempt);
 	}
-
-	/* Otherwise the card would ask again for ever. */
-	return any ? 0 : -EFAULT;
-}
-
-static int vcx_resolve_wqe(struct vcx_dev *dev, const struct mlx5_eqe_page_fault *event, u8 type,
-			   u32 queue)
-{
-	struct vcx_faulting_wqe *wqe __free(kfree) = kzalloc(sizeof(*wqe), GFP_KERNEL);
-	u32 index = be16_to_cpu(event->wqe.wqe_index);
-
-	if (!wqe)
-		return -ENOMEM;
-
-	wqe->is_written = type != MLX5_WQE_PF_TYPE_REQ_SEND_OR_WRITE;
-	return (type == MLX5_WQE_PF_TYPE_RMP ? vcx_copy_from_srq(dev, queue, index, wqe) :
-					       vcx_copy_from_qp(dev, queue, index, type, wqe)) ?:
-	       vcx_resolve_segments(dev, wqe, vcx_bytes_committed(event));
 }
 
 static void vcx_serve_fault(const struct vcx_fault *fault)
 {
-	u32 in[MLX5_ST_SZ_DW(page_fault_resume_in)] = {};
-	void *info = VCX_ADDR_OF(page_fault_resume_in, in, page_fault_info);
-	bool by_wqe = fault->subtype == MLX5_PFAULT_SUBTYPE_WQE;
-	const struct mlx5_eqe_page_fault *event = &fault->event;
-	u32 word = be32_to_cpu(by_wqe ? event->wqe.pftype_wq : event->rdma.pftype_token);
-	u8 type = FIELD_GET(VCX_FAULT_TYPE, word);
-	u32 number = word & VCX_24_BITS;
-	int attempt, err;
-
-	err = by_wqe ? vcx_resolve_wqe(fault->dev, event, type, number) :
-		       vcx_resolve_remote(fault->dev, event, type);
-	trace_vcx_page_fault(type, number, err);
-
-	MLX5_SET(page_fault_resume_in, in, opcode, MLX5_CMD_OP_PAGE_FAULT_RESUME);
-	VCX_SET(trans_page_fault_info, info, page_fault_type, type);
-	VCX_SET(trans_page_fault_info, info, wq_number, number);
-	VCX_SET(trans_page_fault_info, info, fault_token,
-		by_wqe ? be32_to_cpu(event->wqe.token) : number);
-	VCX_SET(trans_page_fault_info, info, error, !!err);
-
-	/* Without an answer the QP waits until it is reset, so keep trying for a while. */
-	for (attempt = 0; attempt < VCX_RESUME_ATTEMPTS && !vcx_is_dead(fault->dev); attempt++) {
-		if (!mlx5_cmd_exec_in(fault->dev->mdev, page_fault_resume, in))
-			break;
-		msleep(VCX_RESUME_PAUSE_MS << attempt);
-	}
+	if (fault->subtype == VCX_MEMORY_FAULT)
+		vcx_serve_memory_fault(fault->dev, &fault->event);
+	else
+		vcx_serve_transport_fault(fault->dev, fault->subtype, &fault->event);
 }
 
 static void vcx_fault_work(struct work_struct *work)
@@ -329,26 +110,43 @@ static int vcx_fault_interrupt(struct notifier_block *nb, unsigned long action, 
 		  VCX_ADDR_OF(odp_scheme_cap, scheme, service##_odp_caps), operation) ? \
 	 IB_ODP_SUPPORT_##flag : 0)
 
+#define VCX_PAGES_RELIABLY(scheme, service) \
+	(VCX_PAGES(scheme, service, send, SEND) | VCX_PAGES(scheme, service, receive, RECV) | \
+	 VCX_PAGES(scheme, service, write, WRITE) | VCX_PAGES(scheme, service, read, READ) | \
+	 VCX_PAGES(scheme, service, atomic, ATOMIC) | \
+	 VCX_PAGES(scheme, service, srq_receive, SRQ_RECV))
+
+static bool vcx_has_implicit_mrs(struct mlx5_core_dev *mdev)
+{
+	unsigned int max_shift = VCX_CAP_GEN_2(mdev, max_mkey_log_entity_size_fixed_buffer);
+
+	return MLX5_CAP_GEN(mdev, fixed_buffer_size) && MLX5_CAP_GEN(mdev, null_mkey) &&
+	       !MLX5_CAP_GEN(mdev, umr_indirect_mkey_disabled) &&
+	       (!max_shift || max_shift >= VCX_CHILD_SHIFT);
+}
+
+/* mlx5_core has chosen the scheme. */
 static void vcx_read_paging_caps(struct vcx_dev *dev, struct ib_odp_caps *caps)
 {
 	struct mlx5_core_dev *mdev = dev->mdev;
-	void *scheme = VCX_ADDR_OF(odp_cap, VCX_CAPS(mdev, ODP), transport_page_fault_scheme_cap);
+	void *page = VCX_CAPS(mdev, ODP);
+	void *scheme;
 
-	/* We know only the scheme in which faults name a WQE or an rkey. */
-	if (!MLX5_CAP_GEN(mdev, pg) || VCX_CAP_ODP(mdev, mem_page_fault) ||
-	    !dev->mkey_caps.umr_page_size || !dev->mkey_caps.umr_long_offset)
+	if (!MLX5_CAP_GEN(mdev, pg) || !dev->mkey_caps.umr_page_size ||
+	    !dev->mkey_caps.umr_long_offset)
 		return;
 
+	dev->paging.by_memory = VCX_CAP_ODP(mdev, mem_page_fault);
+	scheme = dev->paging.by_memory ? VCX_ADDR_OF(odp_cap, page, memory_page_fault_scheme_cap) :
+					 VCX_ADDR_OF(odp_cap, page, transport_page_fault_scheme_cap);
+
 	caps->general_caps = IB_ODP_SUPPORT;
-	if (MLX5_CAP_GEN(mdev, fixed_buffer_size) && MLX5_CAP_GEN(mdev, null_mkey) &&
-	    !MLX5_CAP_GEN(mdev, umr_indirect_mkey_disabled))
+	if (vcx_has_implicit_mrs(mdev))
 		caps->general_caps |= IB_ODP_SUPPORT_IMPLICIT;
 
 	caps->per_transport_caps.ud_odp_caps = VCX_PAGES(scheme, ud, send, SEND);
-	caps->per_transport_caps.rc_odp_caps =
-		VCX_PAGES(scheme, rc, send, SEND) | VCX_PAGES(scheme, rc, receive, RECV) |
-		VCX_PAGES(scheme, rc, write, WRITE) | VCX_PAGES(scheme, rc, read, READ) |
-		VCX_PAGES(scheme, rc, atomic, ATOMIC) | VCX_PAGES(scheme, rc, srq_receive, SRQ_RECV);
+	caps->per_transport_caps.rc_odp_caps = VCX_PAGES_RELIABLY(scheme, rc);
+	caps->per_transport_caps.xrc_odp_caps = VCX_PAGES_RELIABLY(scheme, xrc);
 }
 
 static int vcx_query_null_key(struct vcx_dev *dev)

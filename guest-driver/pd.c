@@ -11,7 +11,7 @@ int vcx_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	struct vcx_pd *pd = to_vcx_pd(ibpd);
 	int err;
 
-	err = vcx_check_no_request(udata) ?: mlx5_core_alloc_pd(mdev, &pd->pdn);
+	err = vcx_check_no_request(ibpd->device, udata) ?: mlx5_core_alloc_pd(mdev, &pd->pdn);
 	if (err || !udata)
 		return err;
 

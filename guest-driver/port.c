@@ -52,6 +52,20 @@ static u16 vcx_qkey_violations(struct mlx5_core_dev *mdev)
 	return count;
 }
 
+/* Asking ethtool takes the RTNL lock, so do it only once after each change of the link. */
+static void vcx_query_speed(struct vcx_dev *dev, struct ib_port_attr *attr)
+{
+	guard(mutex)(&dev->speed_lock);
+
+	if (xchg(&dev->speed_is_stale, false) &&
+	    ib_get_eth_speed(&dev->ibdev, VCX_PORT, &dev->speed, &dev->width)) {
+		dev->speed = IB_SPEED_SDR;
+		dev->width = IB_WIDTH_1X;
+	}
+	attr->active_speed = dev->speed;
+	attr->active_width = dev->width;
+}
+
 int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct mlx5_core_dev *mdev = to_vcx_dev(ibdev)->mdev;
@@ -67,10 +81,7 @@ int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 	attr->active_mtu = IB_MTU_256;
 	attr->state = IB_PORT_DOWN;
 	attr->phys_state = IB_PORT_PHYS_STATE_DISABLED;
-	if (ib_get_eth_speed(ibdev, port, &attr->active_speed, &attr->active_width)) {
-		attr->active_speed = IB_SPEED_SDR;
-		attr->active_width = IB_WIDTH_1X;
-	}
+	vcx_query_speed(to_vcx_dev(ibdev), attr);
 
 	netdev = ib_device_get_netdev(ibdev, port);
 	if (!netdev)
@@ -105,7 +116,7 @@ enum rdma_link_layer vcx_get_link_layer(struct ib_device *ibdev, u32 port)
 int vcx_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 {
 	if (index >= VCX_PKEY_TABLE_LEN)
-		return -EINVAL;
+		return vcx_refuse(ibdev, -EINVAL, "RoCE has no P_Key at index %u", index);
 
 	*pkey = IB_DEFAULT_PKEY_FULL;
 	return 0;
@@ -126,13 +137,32 @@ static u8 vcx_l3_type(const struct ib_gid_attr *attr, const union ib_gid *gid)
 	return MLX5_ROCE_L3_TYPE_IPV4;
 }
 
+static int vcx_is_macsec(struct net_device *netdev, struct netdev_nested_priv *unused)
+{
+	return netif_is_macsec(netdev);
+}
+
+/* RoCE does not pass through the network stack, and so would leave unencrypted. */
+static bool vcx_is_behind_macsec(const struct ib_gid_attr *attr)
+{
+	struct net_device *netdev;
+
+	guard(rcu)();
+
+	netdev = rcu_dereference(attr->ndev);
+	return netdev && (vcx_is_macsec(netdev, NULL) ||
+			  netdev_walk_all_lower_dev_rcu(netdev, vcx_is_macsec, NULL));
+}
+
 int vcx_add_gid(const struct ib_gid_attr *attr, void **context)
 {
 	u8 mac[ETH_ALEN] __aligned(2);
 	u16 vlan_id;
 	int err;
 
-	err = rdma_read_gid_l2_fields(attr, &vlan_id, mac);
+	err = vcx_require_support(attr->device, !vcx_is_behind_macsec(attr),
+				  "RoCE from %pI6c would go round MACsec", &attr->gid) ?:
+	      rdma_read_gid_l2_fields(attr, &vlan_id, mac);
 	if (err)
 		return err;
 
@@ -155,6 +185,7 @@ static void vcx_uplink_changed(struct vcx_uplink_watch *watch, struct net_device
 
 	if (ib_device_set_netdev(&dev->ibdev, netdev, VCX_PORT))
 		dev_warn(dev->mdev->device, "cannot follow the netdev\n");
+	WRITE_ONCE(dev->speed_is_stale, true);
 
 	/* Its going down will no longer be recognised as ours. */
 	if (!netdev && xchg(&dev->port_active, false))
@@ -169,11 +200,22 @@ int vcx_port_init(struct vcx_dev *dev)
 	if (err)
 		return err;
 
+	/* mlx5_core leaves it off, and mlx5_ib has it on whenever two processes might talk. */
+	err = mlx5_nic_vport_update_local_lb(dev->mdev, true);
+	if (err)
+		goto err_roce;
+
+	mutex_init(&dev->speed_lock);
+	dev->speed_is_stale = true;
 	dev->uplink.mdev = dev->mdev;
 	dev->uplink.changed = vcx_uplink_changed;
 	err = vcx_uplink_watch_start(&dev->uplink);
-	if (err)
-		mlx5_nic_vport_disable_roce(dev->mdev);
+	if (!err)
+		return 0;
+
+	mlx5_nic_vport_update_local_lb(dev->mdev, false);
+err_roce:
+	mlx5_nic_vport_disable_roce(dev->mdev);
 	return err;
 }
 
@@ -181,6 +223,7 @@ int vcx_port_init(struct vcx_dev *dev)
 void vcx_port_cleanup(struct vcx_dev *dev)
 {
 	vcx_uplink_watch_stop(&dev->uplink);
+	mlx5_nic_vport_update_local_lb(dev->mdev, false);
 	mlx5_nic_vport_disable_roce(dev->mdev);
 }
 
@@ -196,6 +239,7 @@ static int vcx_netdev_event(struct notifier_block *nb, unsigned long event, void
 	if (netdev == netdev_notifier_info_to_dev(info)) {
 		int active = vcx_link_is_up(netdev);
 
+		WRITE_ONCE(dev->speed_is_stale, true);
 		if (xchg(&dev->port_active, active) != active)
 			vcx_dispatch_event(dev, active ? IB_EVENT_PORT_ACTIVE :
 							 IB_EVENT_PORT_ERR);

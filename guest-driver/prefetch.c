@@ -22,13 +22,20 @@ static int vcx_prefetch_one(const struct vcx_prefetch *prefetch, const struct ib
 			    bool only_check)
 {
 	struct vcx_odp *odp __free(vcx_odp) = vcx_odp_get(prefetch->dev, sge->lkey);
+	struct ib_device *ibdev = &prefetch->dev->ibdev;
+	int err;
 
 	if (!odp)
-		return -ENOENT;
+		return vcx_refuse(ibdev, -ENOENT, "lkey %#x is not that of a paged MR", sge->lkey);
 	if (READ_ONCE(odp->mr->mapping.pdn) != prefetch->pdn)
-		return -EPERM;
-	return vcx_odp_map(odp, sge->addr, only_check ? 0 : sge->length, prefetch->need,
-			   &odp->prefetches);
+		return vcx_refuse(ibdev, -EPERM, "lkey %#x is in another PD", sge->lkey);
+
+	err = vcx_odp_map(odp, sge->addr, only_check ? 0 : sge->length, prefetch->need,
+			  &odp->prefetches);
+	if (!err)
+		return 0;
+	return vcx_refuse(ibdev, err, "%u bytes at %#llx are not all in the MR, mapped, and writable if so advised",
+			  sge->length, sge->addr);
 }
 
 static int vcx_prefetch_all(const struct vcx_prefetch *prefetch, bool only_check)
@@ -64,7 +71,7 @@ int vcx_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 
 	int err;
 
 	if (advice >= ARRAY_SIZE(needs))
-		return -EOPNOTSUPP;
+		return vcx_refuse(pd->device, -EOPNOTSUPP, "advice %u is unknown", advice);
 
 	prefetch = kvzalloc(struct_size(prefetch, list, count), GFP_KERNEL_ACCOUNT);
 	if (!prefetch)

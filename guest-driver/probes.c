@@ -115,3 +115,14 @@ static_assert(sizeof(typeof(list_count_nodes) *));
 #ifdef PROBE_KUNIT_STATIC_STUB
 #include <kunit/static_stub.h>
 #endif
+
+#ifdef PROBE_COUNTER_PORT
+#include <rdma/ib_verbs.h>
+static_assert(__same_type(*((const struct ib_device_ops *)0)->counter_unbind_qp,
+			  int (struct ib_qp *, u32)));
+#endif
+
+#ifdef PROBE_COUNTER_INIT
+#include <rdma/ib_verbs.h>
+static_assert(sizeof_field(const struct ib_device_ops, counter_init));
+#endif

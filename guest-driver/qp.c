@@ -1,217 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Queue pairs: sizing, creation and destruction. */
+/* Queue pairs: creation and destruction. */
 #include <rdma/mlx5-abi.h>
 
-#include "umr_wqe.h"
+#include "placeholder.h"
 #include "verbs.h"
 
-#define VCX_USER_QP_FLAGS (MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | \
-			   MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
-
-/* The transports, and the bytes between a send's control segment and its data. */
 static const struct vcx_transport {
 	enum ib_qp_type type;
 	u8 service;
-	u8 header_size;
+	bool for_users;
+	bool for_kernel;
+	bool takes_srq;
 } vcx_transports[] = {
-	{ IB_QPT_RC, MLX5_QP_ST_RC, sizeof(struct mlx5_wqe_raddr_seg) },
-	{ IB_QPT_UC, MLX5_QP_ST_UC, sizeof(struct mlx5_wqe_raddr_seg) },
-	{ IB_QPT_UD, MLX5_QP_ST_UD, sizeof(struct mlx5_av) },
-	{ IB_QPT_GSI, MLX5_QP_ST_QP1, sizeof(struct mlx5_av) },
+	{ IB_QPT_RC, MLX5_QP_ST_RC, .for_users = true, .for_kernel = true, .takes_srq = true },
+	{ IB_QPT_UC, MLX5_QP_ST_UC, .for_users = true, .for_kernel = true },
+	{ IB_QPT_UD, MLX5_QP_ST_UD, .for_users = true, .for_kernel = true, .takes_srq = true },
+	{ IB_QPT_GSI, MLX5_QP_ST_QP1, .for_kernel = true },
+	{ IB_QPT_XRC_INI, MLX5_QP_ST_XRC, .for_users = true },
+	/* The core makes it on a process's behalf, as it may outlive that. */
+	{ IB_QPT_XRC_TGT, MLX5_QP_ST_XRC, .for_kernel = true },
 };
 
-static const struct vcx_transport *vcx_find_transport(enum ib_qp_type type)
+static const struct vcx_transport *vcx_find_transport(enum ib_qp_type type, bool is_user)
 {
-	int i;
+	const struct vcx_transport *each;
 
-	for (i = 0; i < ARRAY_SIZE(vcx_transports); i++)
-		if (vcx_transports[i].type == type)
-			return &vcx_transports[i];
+	for (each = vcx_transports; each < vcx_transports + ARRAY_SIZE(vcx_transports); each++)
+		if (each->type == type && (is_user ? each->for_users : each->for_kernel))
+			return each;
 	return NULL;
-}
-
-static int vcx_check_geometry(struct vcx_dev *dev, const struct vcx_hw_qp *hw)
-{
-	u32 max_depth = vcx_max_ring_depth(dev->mdev);
-
-	if (hw->sq_depth && (!is_power_of_2(hw->sq_depth) || hw->sq_depth > max_depth))
-		return -EINVAL;
-	if (!hw->rq_depth)
-		return hw->sq_depth || hw->srq ? 0 : -EINVAL;
-
-	if (hw->srq || !is_power_of_2(hw->rq_depth) || hw->rq_depth > max_depth ||
-	    hw->log_rq_stride < ilog2(VCX_DATA_SEG_SIZE) ||
-	    hw->log_rq_stride > ilog2(MLX5_CAP_GEN(dev->mdev, max_wqe_sz_rq)))
-		return -EINVAL;
-
-	/* The send ring follows directly, and must be aligned. */
-	return vcx_hw_qp_rq_size(hw) >= MLX5_SEND_WQE_BB ? 0 : -EINVAL;
-}
-
-static void vcx_report_recv_cap(const struct vcx_hw_qp *hw, struct ib_qp_cap *cap)
-{
-	cap->max_recv_wr = hw->rq_depth;
-	cap->max_recv_sge = BIT(hw->log_rq_stride) / VCX_DATA_SEG_SIZE;
-}
-
-/* The library sizes the send ring, but queries repeat what it claims for that. */
-static int vcx_check_send_cap(struct vcx_dev *dev, struct vcx_qp *qp)
-{
-	u32 longest = MLX5_CAP_GEN(dev->mdev, max_wqe_sz_sq);
-	struct ib_qp_cap *cap = &qp->cap;
-
-	/* The library takes off an inline header even if the WQE has no room for one. */
-	if (cap->max_inline_data == (u32)-sizeof(struct mlx5_wqe_inline_seg))
-		cap->max_inline_data = 0;
-
-	if (cap->max_send_wr > qp->hw.sq_depth)
-		return -EINVAL;
-	if (qp->hw.sq_depth &&
-	    (cap->max_send_sge > longest / VCX_DATA_SEG_SIZE || cap->max_inline_data > longest))
-		return -EINVAL;
-	return 0;
-}
-
-static bool vcx_has_wide_cqes(struct ib_cq *ibcq)
-{
-	return to_vcx_cq(ibcq)->hw.cqe_size > sizeof(struct mlx5_cqe64);
-}
-
-/* Short data may come in the CQE if the library says that it will copy it. */
-static void vcx_choose_scatter(struct vcx_dev *dev, struct vcx_qp *qp,
-			       const struct ib_qp_init_attr *attr, u32 flags)
-{
-	if (!(flags & MLX5_QP_FLAG_SCATTER_CQE) || !MLX5_CAP_GEN(dev->mdev, sctr_data_cqe) ||
-	    attr->qp_type == IB_QPT_UD)
-		return;
-
-	qp->hw.scatter_receives = vcx_has_wide_cqes(attr->recv_cq) ? MLX5_QPC_CS_RES_UP_TO_64B :
-								     MLX5_QPC_CS_RES_UP_TO_32B;
-	if (attr->qp_type == IB_QPT_RC &&
-	    (qp->signal_all || flags & MLX5_QP_FLAG_ALLOW_SCATTER_CQE))
-		qp->hw.scatter_sends = vcx_has_wide_cqes(attr->send_cq) ?
-				       MLX5_QPC_CS_REQ_UP_TO_64B : MLX5_QPC_CS_REQ_UP_TO_32B;
-}
-
-static int vcx_qp_adopt_user_rings(struct vcx_dev *dev, struct vcx_qp *qp,
-				   const struct ib_qp_init_attr *attr, struct ib_udata *udata)
-{
-	struct vcx_context *context = vcx_udata_context(udata);
-	struct vcx_hw_qp *hw = &qp->hw;
-	struct mlx5_ib_create_qp request;
-	int err;
-
-	err = vcx_read_request(udata, &request, sizeof(request),
-			       offsetofend(struct mlx5_ib_create_qp, bfreg_index));
-	if (err)
-		return err;
-
-	if (request.flags & ~VCX_USER_QP_FLAGS || request.ece_options || request.sq_buf_addr ||
-	    request.dci_streams.log_num_concurent || request.dci_streams.log_num_errored)
-		return -EOPNOTSUPP;
-	if (!(request.flags & MLX5_QP_FLAG_UAR_PAGE_INDEX) || request.reserved ||
-	    request.uidx > VCX_NO_USER_INDEX)
-		return -EINVAL;
-
-	hw->sq_depth = request.sq_wqe_count;
-	hw->rq_depth = request.rq_wqe_count;
-	hw->log_rq_stride = hw->rq_depth ? request.rq_wqe_shift : 0;
-	hw->uar_index = request.bfreg_index;
-	hw->user_index = context->cqe_has_user_index ? request.uidx : VCX_NO_USER_INDEX;
-	vcx_choose_scatter(dev, qp, attr, request.flags);
-	err = vcx_check_geometry(dev, hw) ?: vcx_check_send_cap(dev, qp);
-	if (err)
-		return err;
-
-	qp->uar = vcx_uar_get(context, hw->uar_index);
-	if (!qp->uar)
-		return -EINVAL;
-
-	err = vcx_queue_mem_pin(&context->db_pages, &hw->mem, request.buf_addr,
-				vcx_hw_qp_size(hw), request.db_addr,
-				__mlx5_bit_sz(qpc, page_offset));
-	if (err)
-		vcx_uar_put(qp->uar);
-	return err;
-}
-
-/* Sizes the send ring for the largest WQE, and reports the room that results. */
-static int vcx_size_kernel_sq(struct vcx_dev *dev, struct vcx_qp *qp,
-			      const struct vcx_transport *transport)
-{
-	u32 limit = min_t(u32, MLX5_CAP_GEN(dev->mdev, max_wqe_sz_sq), VCX_MAX_SEND_WQE);
-	u32 head = sizeof(struct mlx5_wqe_ctrl_seg) + transport->header_size;
-	struct ib_qp_cap *cap = &qp->cap;
-	u32 size, wqebbs;
-
-	if (cap->max_inline_data > limit)
-		return -EINVAL;
-
-	/* An atomic has one segment more than a write, and fits one WQEBB. */
-	size = head + max(cap->max_send_sge * VCX_DATA_SEG_SIZE,
-			  sizeof(struct mlx5_wqe_inline_seg) + cap->max_inline_data);
-	size = ALIGN(size, MLX5_SEND_WQE_BB);
-	if (size > limit)
-		return -EINVAL;
-
-	wqebbs = size / MLX5_SEND_WQE_BB;
-	if (transport->type == IB_QPT_RC && vcx_fast_reg_max_pages(dev))
-		wqebbs = max_t(u32, wqebbs, VCX_UMR_WQEBBS);
-	if (cap->max_send_wr)
-		qp->hw.sq_depth = roundup_pow_of_two(cap->max_send_wr * wqebbs);
-	cap->max_send_wr = qp->hw.sq_depth / wqebbs;
-	cap->max_send_sge = min_t(u32, (size - head) / VCX_DATA_SEG_SIZE,
-				  dev->ibdev.attrs.max_send_sge);
-	cap->max_inline_data = size - head - sizeof(struct mlx5_wqe_inline_seg);
-	return 0;
-}
-
-static void vcx_size_kernel_rq(struct vcx_qp *qp)
-{
-	struct vcx_hw_qp *hw = &qp->hw;
-
-	if (hw->srq || !qp->cap.max_recv_wr)
-		return;
-
-	hw->log_rq_stride = order_base_2(max(qp->cap.max_recv_sge, 1U) * VCX_DATA_SEG_SIZE);
-	hw->rq_depth = max_t(u32, roundup_pow_of_two(qp->cap.max_recv_wr),
-			     MLX5_SEND_WQE_BB >> hw->log_rq_stride);
-}
-
-static int vcx_qp_alloc_kernel_rings(struct vcx_dev *dev, struct vcx_qp *qp,
-				     const struct vcx_transport *transport)
-{
-	const struct ib_device_attr *limits = &dev->ibdev.attrs;
-	u32 max_depth = vcx_max_ring_depth(dev->mdev);
-	int err;
-
-	if (qp->cap.max_send_wr > max_depth || qp->cap.max_recv_wr > max_depth ||
-	    qp->cap.max_send_sge > limits->max_send_sge ||
-	    qp->cap.max_recv_sge > limits->max_recv_sge)
-		return -EINVAL;
-
-	vcx_size_kernel_rq(qp);
-	err = vcx_size_kernel_sq(dev, qp, transport) ?: vcx_check_geometry(dev, &qp->hw);
-	if (err)
-		return err;
-
-	qp->sends = vcx_zalloc_paged(array_size(qp->hw.sq_depth, sizeof(*qp->sends)));
-	qp->recv_ids = vcx_zalloc_paged(array_size(qp->hw.rq_depth, sizeof(*qp->recv_ids)));
-	err = qp->sends && qp->recv_ids ? vcx_hw_qp_alloc_rings(dev, &qp->hw) : -ENOMEM;
-	if (err) {
-		kvfree(qp->recv_ids);
-		kvfree(qp->sends);
-	}
-	return err;
-}
-
-static void vcx_qp_free_rings(struct vcx_dev *dev, struct vcx_qp *qp)
-{
-	vcx_queue_mem_free(dev, &qp->hw.mem);
-	kvfree(qp->recv_ids);
-	kvfree(qp->sends);
-	if (qp->uar)
-		vcx_uar_put(qp->uar);
 }
 
 struct vcx_qp *vcx_qp_get(struct vcx_dev *dev, u32 qpn)
@@ -233,19 +50,62 @@ void vcx_qp_put(struct vcx_qp *qp)
 		complete(&qp->released);
 }
 
-static void vcx_qp_init(struct vcx_qp *qp, const struct ib_qp_init_attr *attr,
+static int vcx_check_qp(struct vcx_dev *dev, const struct ib_qp_init_attr *attr,
 			const struct vcx_transport *transport)
 {
-	qp->cap = attr->cap;
+	struct ib_device *ibdev = &dev->ibdev;
+	u32 flags = 0;
+
+	if (ibdev->attrs.kernel_cap_flags & IBK_BLOCK_MULTICAST_LOOPBACK)
+		flags |= IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+
+	if (!transport)
+		return vcx_leave_to_mlx5(ibdev, attr->qp_type == IB_QPT_RAW_PACKET, "raw packet QPs") ?:
+		       vcx_leave_to_mlx5(ibdev, attr->qp_type == IB_QPT_DRIVER, "DC QPs") ?:
+		       vcx_refuse(ibdev, -EOPNOTSUPP, "this caller cannot have QPs of type %u",
+				  attr->qp_type);
+
+	return vcx_leave_to_mlx5(ibdev, attr->rwq_ind_tbl, "RSS") ?:
+	       vcx_check_flags(ibdev, "a QP's create_flags", attr->create_flags, flags) ?:
+	       vcx_require_support(ibdev, transport->service != MLX5_QP_ST_XRC || vcx_has_xrc(dev),
+				   "the card has no XRC") ?:
+	       vcx_require_support(ibdev, !attr->srq || (transport->takes_srq &&
+							 attr->srq->srq_type == IB_SRQT_BASIC),
+				   "only RC and UD QPs take an SRQ, and only a basic one") ?:
+	       vcx_require(ibdev, attr->qp_type == IB_QPT_XRC_TGT ||
+			   (attr->send_cq && (attr->recv_cq || attr->qp_type == IB_QPT_XRC_INI)),
+			   "the QP lacks a CQ");
+}
+
+/* An XRC QP receives through whichever SRQ a message names, with that one's PD and CQ. */
+static void vcx_name_objects(struct vcx_dev *dev, struct vcx_hw_qp *hw,
+			     const struct ib_qp_init_attr *attr)
+{
+	if (hw->service == MLX5_QP_ST_XRC) {
+		hw->recv_cqn = dev->placeholders->cq.mcq.cqn;
+		hw->srq = &dev->placeholders->xrc_srq;
+	} else {
+		hw->recv_cqn = to_vcx_cq(attr->recv_cq)->hw.mcq.cqn;
+		hw->srq = attr->srq ? &to_vcx_srq(attr->srq)->hw : NULL;
+	}
+
+	if (attr->qp_type == IB_QPT_XRC_TGT) {
+		hw->send_cqn = hw->recv_cqn;
+		hw->xrcdn = to_vcx_xrcd(attr->xrcd)->xrcdn;
+	} else {
+		hw->send_cqn = to_vcx_cq(attr->send_cq)->hw.mcq.cqn;
+	}
+}
+
+static void vcx_qp_init(struct vcx_dev *dev, struct vcx_qp *qp, const struct ib_qp_init_attr *attr,
+			u8 service)
+{
+	vcx_hw_qp_init(dev, &qp->hw, service,
+		       attr->qp_type == IB_QPT_XRC_TGT ? dev->pdn : to_vcx_pd(qp->ibqp.pd)->pdn);
+	vcx_name_objects(dev, &qp->hw, attr);
+	qp->hw.block_loopback = attr->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
 	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
 	qp->state = IB_QPS_RESET;
-	qp->hw.service = transport->service;
-	qp->hw.pdn = to_vcx_pd(qp->ibqp.pd)->pdn;
-	qp->hw.send_cqn = to_vcx_cq(attr->send_cq)->hw.mcq.cqn;
-	qp->hw.recv_cqn = to_vcx_cq(attr->recv_cq)->hw.mcq.cqn;
-	qp->hw.block_loopback = attr->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
-	if (attr->srq)
-		qp->hw.srq = &to_vcx_srq(attr->srq)->hw;
 
 	refcount_set(&qp->refs, 1);
 	init_completion(&qp->released);
@@ -258,25 +118,18 @@ static void vcx_qp_init(struct vcx_qp *qp, const struct ib_qp_init_attr *attr,
 int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 		  struct ib_udata *udata)
 {
-	const struct vcx_transport *transport = vcx_find_transport(attr->qp_type);
+	const struct vcx_transport *transport = vcx_find_transport(attr->qp_type, udata);
 	struct vcx_dev *dev = to_vcx_dev(ibqp->device);
 	struct mlx5_ib_create_qp_resp response = {};
 	struct vcx_qp *qp = to_vcx_qp(ibqp);
-	u32 flags = 0;
 	int err;
 
-	if (dev->ibdev.attrs.kernel_cap_flags & IBK_BLOCK_MULTICAST_LOOPBACK)
-		flags |= IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
-	if (!transport || attr->create_flags & ~flags || attr->rwq_ind_tbl ||
-	    (attr->srq && attr->qp_type != IB_QPT_RC && attr->qp_type != IB_QPT_UD) ||
-	    (udata && attr->qp_type == IB_QPT_GSI))
-		return -EOPNOTSUPP;
-	if (!attr->send_cq || !attr->recv_cq)
-		return -EINVAL;
+	err = vcx_check_qp(dev, attr, transport);
+	if (err)
+		return err;
 
-	vcx_qp_init(qp, attr, transport);
-	err = udata ? vcx_qp_adopt_user_rings(dev, qp, attr, udata) :
-		      vcx_qp_alloc_kernel_rings(dev, qp, transport);
+	vcx_qp_init(dev, qp, attr, transport->service);
+	err = vcx_qp_get_rings(qp, attr, udata);
 	if (err)
 		return err;
 
@@ -285,7 +138,6 @@ int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 		goto err_rings;
 
 	ibqp->qp_num = attr->qp_type == IB_QPT_GSI ? 1 : qp->hw.qpn;
-	vcx_report_recv_cap(&qp->hw, &qp->cap);
 	attr->cap = qp->cap;
 
 	if (udata)
@@ -299,7 +151,7 @@ int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 err_qp:
 	vcx_hw_qp_destroy(dev, &qp->hw);
 err_rings:
-	vcx_qp_free_rings(dev, qp);
+	vcx_qp_free_rings(qp);
 	return err;
 }
 
@@ -332,7 +184,7 @@ static void vcx_forget_requests(struct vcx_qp *qp, struct ib_cq *ibcq,
 /* For a user QP, the library does this. */
 static void vcx_qp_forget_work(struct vcx_qp *qp)
 {
-	if (qp->uar)
+	if (!qp->hw.is_kernel)
 		return;
 
 	vcx_forget_requests(qp, qp->ibqp.send_cq, &qp->sq);
@@ -347,7 +199,7 @@ int vcx_qp_reset(struct vcx_qp *qp)
 		return err;
 
 	vcx_qp_forget_work(qp);
-	if (!qp->uar)
+	if (qp->hw.is_kernel)
 		vcx_hw_qp_rewind(&qp->hw);
 	return 0;
 }
@@ -359,8 +211,10 @@ static void vcx_qp_abandon(struct vcx_qp *qp)
 
 	ibdev_warn(ibqp->device, "QP %#x cannot be stopped; leaking its rings\n", qp->hw.qpn);
 	qp->hw.mem.abandoned = true;
-	vcx_cq_abandon_ring(to_vcx_cq(ibqp->send_cq));
-	vcx_cq_abandon_ring(to_vcx_cq(ibqp->recv_cq));
+	if (ibqp->send_cq)
+		vcx_cq_abandon_ring(to_vcx_cq(ibqp->send_cq));
+	if (ibqp->recv_cq)
+		vcx_cq_abandon_ring(to_vcx_cq(ibqp->recv_cq));
 	if (ibqp->srq)
 		to_vcx_srq(ibqp->srq)->hw.mem.abandoned = true;
 	if (qp->uar)
@@ -384,7 +238,7 @@ int vcx_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 
 	if (vcx_hw_qp_destroy(dev, &qp->hw) && !stopped)
 		vcx_qp_abandon(qp);
-	vcx_qp_free_rings(dev, qp);
+	vcx_qp_free_rings(qp);
 	mutex_destroy(&qp->state_lock);
 	return 0;
 }

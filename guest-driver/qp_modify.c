@@ -79,35 +79,60 @@ static u32 vcx_optional_mask(const struct vcx_qp *qp, int mask)
 	return qp->hw.service == MLX5_QP_ST_QP1 ? 0 : optional;
 }
 
+static int vcx_check_ranges(struct ib_device *ibdev, const struct ib_qp_attr *attr, int mask)
+{
+	const struct {
+		int attribute;
+		const char *name;
+		u32 value, least, most;
+	} ranges[] = {
+		{ IB_QP_PORT, "port_num", attr->port_num, VCX_PORT, VCX_PORT },
+		{ IB_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0, VCX_PKEY_TABLE_LEN - 1 },
+		{ IB_QP_PATH_MTU, "path_mtu", attr->path_mtu, IB_MTU_256, IB_MTU_4096 },
+		{ IB_QP_DEST_QPN, "dest_qp_num", attr->dest_qp_num, 0, VCX_24_BITS },
+		{ IB_QP_TIMEOUT, "timeout", attr->timeout, 0, VCX_MAX_TIMER_CODE },
+		{ IB_QP_MIN_RNR_TIMER, "min_rnr_timer", attr->min_rnr_timer, 0, VCX_MAX_TIMER_CODE },
+		{ IB_QP_RETRY_CNT, "retry_cnt", attr->retry_cnt, 0, VCX_MAX_RETRY },
+		{ IB_QP_RNR_RETRY, "rnr_retry", attr->rnr_retry, 0, VCX_MAX_RETRY },
+		{ IB_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic, 0,
+		  ibdev->attrs.max_qp_init_rd_atom },
+		{ IB_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", attr->max_dest_rd_atomic, 0,
+		  ibdev->attrs.max_qp_rd_atom },
+	};
+	int i, err = 0;
+
+	for (i = 0; !err && i < ARRAY_SIZE(ranges); i++)
+		if (mask & ranges[i].attribute)
+			err = vcx_check_range(ibdev, ranges[i].name, ranges[i].value,
+					      ranges[i].least, ranges[i].most);
+	return err;
+}
+
 static int vcx_check_attributes(struct vcx_dev *dev, const struct ib_qp_attr *attr, int mask)
 {
-	const struct ib_device_attr *limits = &dev->ibdev.attrs;
+	struct ib_device *ibdev = &dev->ibdev;
 	/* Programs often pass an MR's flags, of which only the remote rights count. */
 	u32 access = IB_ACCESS_SUPPORTED;
 
 	if (!dev->mkey_caps.atomic)
 		access &= ~IB_ACCESS_REMOTE_ATOMIC;
 
-	if (mask & (IB_QP_ALT_PATH | ~IB_QP_ATTR_STANDARD_BITS) ||
-	    (mask & IB_QP_PATH_MIG_STATE && attr->path_mig_state != IB_MIG_MIGRATED) ||
-	    (mask & IB_QP_ACCESS_FLAGS && attr->qp_access_flags & ~access))
-		return -EOPNOTSUPP;
+	return vcx_leave_to_mlx5(ibdev, mask & IB_QP_RATE_LIMIT, "rate limits") ?:
+	       vcx_leave_to_mlx5(ibdev, mask & IB_QP_ALT_PATH ||
+				 (mask & IB_QP_PATH_MIG_STATE &&
+				  attr->path_mig_state != IB_MIG_MIGRATED), "alternate paths") ?:
+	       vcx_check_flags(ibdev, "attr_mask", (u32)mask, IB_QP_ATTR_STANDARD_BITS) ?:
+	       vcx_check_flags(ibdev, "qp_access_flags",
+			       mask & IB_QP_ACCESS_FLAGS ? (u32)attr->qp_access_flags : 0, access) ?:
+	       vcx_check_ranges(ibdev, attr, mask) ?:
+	       (mask & IB_QP_AV ? vcx_check_ah_attr(ibdev, &attr->ah_attr) : 0);
+}
 
-	if ((mask & IB_QP_PORT && attr->port_num != VCX_PORT) ||
-	    (mask & IB_QP_PKEY_INDEX && attr->pkey_index >= VCX_PKEY_TABLE_LEN) ||
-	    (mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0) ||
-	    (mask & IB_QP_DEST_QPN && attr->dest_qp_num > VCX_24_BITS) ||
-	    (mask & IB_QP_TIMEOUT && attr->timeout > VCX_MAX_TIMER_CODE) ||
-	    (mask & IB_QP_MIN_RNR_TIMER && attr->min_rnr_timer > VCX_MAX_TIMER_CODE) ||
-	    (mask & IB_QP_RETRY_CNT && attr->retry_cnt > VCX_MAX_RETRY) ||
-	    (mask & IB_QP_RNR_RETRY && attr->rnr_retry > VCX_MAX_RETRY) ||
-	    (mask & IB_QP_MAX_QP_RD_ATOMIC &&
-	     attr->max_rd_atomic > limits->max_qp_init_rd_atom) ||
-	    (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
-	     attr->max_dest_rd_atomic > limits->max_qp_rd_atom))
-		return -EINVAL;
+static const char *vcx_state_name(enum ib_qp_state state)
+{
+	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
 
-	return mask & IB_QP_AV ? vcx_check_ah_attr(&attr->ah_attr) : 0;
+	return (u32)state < ARRAY_SIZE(names) ? names[state] : "an unknown state";
 }
 
 static void vcx_set_path(const struct vcx_qp *qp, const struct ib_qp_attr *attr, void *path)
@@ -192,7 +217,7 @@ static int vcx_qp_advance(struct vcx_qp *qp, const struct vcx_edge *edge,
 
 	/* The card has no way into SQD that mlx5 software uses. */
 	if (!edge)
-		return -EOPNOTSUPP;
+		return vcx_refuse(&dev->ibdev, -EOPNOTSUPP, "a QP cannot enter or leave SQD");
 
 	vcx_set_attributes(dev, qp, attr, mask, qpc);
 	if (mask & (IB_QP_ACCESS_FLAGS | IB_QP_MAX_DEST_RD_ATOMIC))
@@ -216,7 +241,7 @@ int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	enum ib_qp_state from, to;
 	int err;
 
-	err = vcx_check_no_request(udata) ?: vcx_check_attributes(dev, attr, mask);
+	err = vcx_check_no_request(&dev->ibdev, udata) ?: vcx_check_attributes(dev, attr, mask);
 	if (err)
 		return err;
 
@@ -225,7 +250,9 @@ int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->state;
 	to = mask & IB_QP_STATE ? attr->qp_state : from;
 	if (!ib_modify_qp_is_ok(from, to, ibqp->qp_type, mask))
-		return -EINVAL;
+		return vcx_refuse(&dev->ibdev, -EINVAL,
+				  "QP %#x cannot go from %s to %s, or not with attr_mask %#x; see ibv_modify_qp(3)",
+				  ibqp->qp_num, vcx_state_name(from), vcx_state_name(to), mask);
 
 	if (to == IB_QPS_RESET)
 		err = vcx_qp_reset(qp);
@@ -237,8 +264,13 @@ int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		return err;
 
 	qp->state = to;
-	if (to == IB_QPS_RESET)
+	if (to == IB_QPS_RESET) {
 		qp->responder_depth = 0;
+		qp->counter_is_pending = false;
+	}
+
+	/* The transition stands. If this fails, the QP counts where it did. */
+	vcx_qp_update_counter(qp);
 
 	/* Draining waits for this event, which a dead card does not send. */
 	if (to == IB_QPS_ERR && ibqp->srq && vcx_is_dead(dev))
@@ -261,7 +293,7 @@ static void vcx_get_attributes(const struct vcx_qp *qp, void *qpc, struct ib_qp_
 {
 	void *path = MLX5_ADDR_OF(qpc, qpc, primary_address_path);
 
-	if (qp->ibqp.qp_type == IB_QPT_RC || qp->ibqp.qp_type == IB_QPT_UC)
+	if (qp->ibqp.qp_type != IB_QPT_UD && qp->ibqp.qp_type != IB_QPT_GSI)
 		vcx_get_path(path, &attr->ah_attr);
 	attr->timeout = MLX5_GET(ads, path, ack_timeout);
 	attr->path_mtu = MLX5_GET(qpc, qpc, mtu);
@@ -312,6 +344,7 @@ int vcx_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.send_cq = ibqp->send_cq,
 		.recv_cq = ibqp->recv_cq,
 		.srq = ibqp->srq,
+		.xrcd = ibqp->xrcd,
 		.create_flags = qp->hw.block_loopback ? IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK : 0,
 		.cap = qp->cap,
 		.sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,

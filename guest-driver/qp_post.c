@@ -168,19 +168,20 @@ void vcx_write_scatter_list(struct vcx_dev *dev, struct mlx5_wqe_data_seg *segme
 		segments[used] = (struct mlx5_wqe_data_seg) { .lkey = dev->end_of_list_key };
 }
 
-static int vcx_add_inline_data(struct vcx_wqe *wqe, const struct ib_send_wr *wr, u32 limit)
+static int vcx_add_inline_data(const struct vcx_qp *qp, struct vcx_wqe *wqe,
+			       const struct ib_send_wr *wr)
 {
 	struct mlx5_wqe_inline_seg *segment;
 	u64 length = 0;
 	void *data;
-	int i;
+	int i, err;
 
 	for (i = 0; i < wr->num_sge; i++)
 		length += wr->sg_list[i].length;
-	if (length > limit)
-		return -EINVAL;
-	if (!length)
-		return 0;
+	err = vcx_check_range(qp->ibqp.device, "the length of inline data", length, 0,
+			      qp->cap.max_inline_data);
+	if (err || !length)
+		return err;
 
 	segment = vcx_add_segment(wqe, sizeof(*segment) + length);
 	segment->byte_count = cpu_to_be32(MLX5_INLINE_SEG | length);
@@ -193,12 +194,17 @@ static int vcx_build_send(const struct vcx_qp *qp, const struct ib_send_wr *wr,
 			  const struct vcx_operation *operation, struct vcx_wqe *wqe)
 {
 	bool is_inline = wr->send_flags & IB_SEND_INLINE;
+	struct ib_device *ibdev = qp->ibqp.device;
 	struct mlx5_wqe_data_seg *data;
+	int err;
 
-	if (wr->num_sge < 0 || wr->num_sge > qp->cap.max_send_sge ||
-	    (is_inline && wr->opcode == IB_WR_RDMA_READ) ||
-	    (operation->operands == VCX_ATOMIC_OPERANDS && (is_inline || wr->num_sge != 1)))
-		return -EINVAL;
+	err = vcx_check_range(ibdev, "num_sge", (u32)wr->num_sge, 0, qp->cap.max_send_sge) ?:
+	      vcx_require(ibdev, !is_inline || wr->opcode != IB_WR_RDMA_READ,
+			  "a read cannot be inline") ?:
+	      vcx_require(ibdev, operation->operands != VCX_ATOMIC_OPERANDS ||
+			  (!is_inline && wr->num_sge == 1), "an atomic needs one SGE, not inline");
+	if (err)
+		return err;
 
 	wqe->size = 0;
 	vcx_add_control(wqe, wr, vcx_control_flags(qp, wr));
@@ -210,7 +216,7 @@ static int vcx_build_send(const struct vcx_qp *qp, const struct ib_send_wr *wr,
 		vcx_add_atomic(wqe, atomic_wr(wr));
 
 	if (is_inline)
-		return vcx_add_inline_data(wqe, wr, qp->cap.max_inline_data);
+		return vcx_add_inline_data(qp, wqe, wr);
 
 	data = (void *)wqe->bytes + wqe->size;
 	wqe->size += vcx_write_sges(data, wr->sg_list, wr->num_sge) * sizeof(*data);
@@ -241,6 +247,7 @@ static u32 vcx_queue_used(const struct vcx_work_queue *queue)
 
 static int vcx_push_send(struct vcx_qp *qp, const struct ib_send_wr *wr)
 {
+	struct ib_device *ibdev = qp->ibqp.device;
 	const struct vcx_operation *operation;
 	struct vcx_send_record *record;
 	struct vcx_wqe wqe;
@@ -248,18 +255,18 @@ static int vcx_push_send(struct vcx_qp *qp, const struct ib_send_wr *wr)
 	int err;
 
 	if (wr->opcode >= ARRAY_SIZE(vcx_operations) || !vcx_operations[wr->opcode].transports)
-		return -EOPNOTSUPP;
+		return vcx_refuse(ibdev, -EOPNOTSUPP, "opcode %u is not supported", wr->opcode);
 
 	operation = &vcx_operations[wr->opcode];
 	if (!(operation->transports & BIT(qp->hw.service)))
-		return -EINVAL;
+		return vcx_refuse(ibdev, -EINVAL, "a QP of this type has no opcode %u", wr->opcode);
 
 	is_umr = operation->opcode == MLX5_OPCODE_UMR;
 	err = is_umr ? vcx_build_umr(qp, wr, &wqe) : vcx_build_send(qp, wr, operation, &wqe);
 	if (err)
 		return err;
 	if (vcx_queue_used(&qp->sq) + DIV_ROUND_UP(wqe.size, MLX5_SEND_WQE_BB) > qp->hw.sq_depth)
-		return -ENOMEM;
+		return vcx_refuse(ibdev, -ENOMEM, "the send queue of QP %#x is full", qp->ibqp.qp_num);
 
 	record = &qp->sends[qp->sq.head & (qp->hw.sq_depth - 1)];
 	vcx_hw_qp_push(&qp->hw, operation->opcode, wqe.bytes, wqe.size);
@@ -299,15 +306,20 @@ int vcx_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 static int vcx_push_recv(struct vcx_qp *qp, const struct ib_recv_wr *wr)
 {
 	u32 slot = qp->rq.head & (qp->hw.rq_depth - 1);
+	struct ib_device *ibdev = qp->ibqp.device;
 	struct mlx5_wqe_data_seg *segments;
+	int err;
 
-	if (qp->ibqp.srq || wr->num_sge < 0 || wr->num_sge > qp->cap.max_recv_sge)
-		return -EINVAL;
+	err = vcx_require(ibdev, !qp->ibqp.srq, "the QP takes its receives from an SRQ") ?:
+	      vcx_check_range(ibdev, "num_sge", (u32)wr->num_sge, 0, qp->cap.max_recv_sge);
+	if (err)
+		return err;
 	if (vcx_queue_used(&qp->rq) >= qp->hw.rq_depth)
-		return -ENOMEM;
+		return vcx_refuse(ibdev, -ENOMEM, "the receive queue of QP %#x is full",
+				  qp->ibqp.qp_num);
 
 	segments = vcx_queue_mem_at(&qp->hw.mem, (size_t)slot << qp->hw.log_rq_stride);
-	vcx_write_scatter_list(to_vcx_dev(qp->ibqp.device), segments, qp->cap.max_recv_sge, wr);
+	vcx_write_scatter_list(to_vcx_dev(ibdev), segments, qp->cap.max_recv_sge, wr);
 	qp->recv_ids[slot] = wr->wr_id;
 
 	/* Pairs with the flush on a dead card, which reads the id. */

@@ -119,7 +119,8 @@ static struct vcx_db_page *vcx_db_page_pin(struct vcx_db_pages *pages,
 	umem = ib_umem_get_va(pages->ibdev, addr, PAGE_SIZE,
 			      IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))
-		return ERR_CAST(umem);
+		return ERR_PTR(vcx_refuse_memory(pages->ibdev, PTR_ERR(umem),
+						 "a page of doorbell records", addr, PAGE_SIZE));
 
 	page = kzalloc(sizeof(*page), GFP_KERNEL);
 	if (!page) {
@@ -198,12 +199,14 @@ int vcx_queue_mem_pin_ring(struct ib_device *ibdev, struct vcx_queue_mem *mem,
 
 	mem->umem = ib_umem_get_va(ibdev, ring_addr, size, IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(mem->umem))
-		return PTR_ERR(mem->umem);
+		return vcx_refuse_memory(ibdev, PTR_ERR(mem->umem), "a ring", ring_addr, size);
 
 	err = vcx_lay_out_umem(mem, offset_bits);
-	if (err)
-		ib_umem_release(mem->umem);
-	return err;
+	if (!err)
+		return 0;
+
+	ib_umem_release(mem->umem);
+	return vcx_refuse_memory(ibdev, err, "a ring", ring_addr, size);
 }
 
 /* @size is 0 for a QP that only receives, and does so through an SRQ. */
@@ -214,7 +217,8 @@ int vcx_queue_mem_pin(struct vcx_db_pages *db_pages, struct vcx_queue_mem *mem,
 	int err;
 
 	if (!IS_ALIGNED(db_addr, VCX_DB_RECORD_SIZE))
-		return -EINVAL;
+		return vcx_refuse(db_pages->ibdev, -EINVAL,
+				  "the doorbell record at %#llx is not aligned", db_addr);
 
 	mem->layout.page_shift = MLX5_ADAPTER_PAGE_SHIFT;
 	if (size) {
@@ -239,7 +243,7 @@ void vcx_queue_mem_free(struct vcx_dev *dev, struct vcx_queue_mem *mem)
 	if (mem->abandoned)
 		return;
 
-	if (vcx_queue_mem_is_user(mem)) {
+	if (mem->db_page) {
 		vcx_db_page_put(mem->db_page);
 		ib_umem_release(mem->umem);
 	} else {

@@ -53,11 +53,6 @@ struct vcx_queue_mem {
 	bool abandoned;
 };
 
-static inline bool vcx_queue_mem_is_user(const struct vcx_queue_mem *mem)
-{
-	return mem->db_page;
-}
-
 /* Tells the card how many receives have been posted to a kernel queue. */
 static inline void vcx_queue_mem_announce_recvs(struct vcx_queue_mem *mem, u16 posted)
 {

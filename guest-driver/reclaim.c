@@ -4,9 +4,11 @@
  *
  * Both make a new auxiliary device, which goes to the driver that was
  * registered first, usually mlx5_ib. The bus has no way to override that, so
- * the device is taken back as soon as mlx5_core has finished.
+ * the device is taken back as soon as mlx5_core has finished. The same goes for
+ * the devices that mlx5_core makes when a bond is dissolved.
  */
 #include <linux/auxiliary_bus.h>
+#include <linux/delay.h>
 #include <linux/mlx5/driver.h>
 #include <linux/slab.h>
 #include <linux/workqueue.h>
@@ -15,6 +17,9 @@
 #include "binding.h"
 
 #define VCX_RDMA_DEVICE_PREFIX MLX5_ADEV_NAME ".rdma."
+/* For a probe to end. The device may also be gone again, and never be found. */
+#define VCX_CLAIM_PATIENCE	(120 * HZ)
+#define VCX_CLAIM_PAUSE_MS	100
 
 /*
  * Holds the function, not its auxiliary device: releasing that late would
@@ -27,6 +32,7 @@ struct vcx_claim {
 
 static struct auxiliary_driver *vcx_claimant;
 static struct workqueue_struct *vcx_claims;
+static bool vcx_is_leaving;
 
 static void vcx_take_back(struct device *dev, struct mlx5_core_dev *mdev)
 {
@@ -48,7 +54,8 @@ static void vcx_take_back(struct device *dev, struct mlx5_core_dev *mdev)
 		dev_err(dev, "left without a driver after a reset\n");
 }
 
-static void vcx_reclaim_function(struct mlx5_core_dev *mdev)
+/* Returns false if the function has no RDMA device yet. */
+static bool vcx_reclaim_function(struct mlx5_core_dev *mdev)
 {
 	struct devlink *devlink = priv_to_devlink(mdev);
 	char name[AUXILIARY_NAME_SIZE];
@@ -63,18 +70,31 @@ static void vcx_reclaim_function(struct mlx5_core_dev *mdev)
 		vcx_take_back(dev, mdev);
 	put_device(dev);
 	devl_unlock(devlink);
+	return dev;
 }
 
-static void vcx_reclaim(struct work_struct *work)
+static bool vcx_try_reclaim(struct device *function)
 {
-	struct vcx_claim *claim = container_of(work, struct vcx_claim, work);
-	struct device *function = claim->function;
+	bool is_done = true;
 
 	/* While this is held, mlx5_core can neither come nor go. */
 	device_lock(function);
 	if (function->driver && !strcmp(function->driver->name, MLX5_ADEV_NAME))
-		vcx_reclaim_function(dev_get_drvdata(function));
+		is_done = vcx_reclaim_function(dev_get_drvdata(function));
 	device_unlock(function);
+	return is_done;
+}
+
+/* A bond's work holds neither lock, and a device is listed only after its first probe. */
+static void vcx_reclaim(struct work_struct *work)
+{
+	struct vcx_claim *claim = container_of(work, struct vcx_claim, work);
+	unsigned long deadline = jiffies + VCX_CLAIM_PATIENCE;
+	struct device *function = claim->function;
+
+	while (!vcx_try_reclaim(function) && time_before(jiffies, deadline) &&
+	       !READ_ONCE(vcx_is_leaving))
+		msleep(VCX_CLAIM_PAUSE_MS);
 
 	put_device(function);
 	kfree(claim);
@@ -131,6 +151,7 @@ destroy_queue:
 void vcx_claimant_unregister(struct auxiliary_driver *driver)
 {
 	bus_unregister_notifier(driver->driver.bus, &vcx_bus_notifier);
+	WRITE_ONCE(vcx_is_leaving, true);
 	destroy_workqueue(vcx_claims);
 	auxiliary_driver_unregister(driver);
 }

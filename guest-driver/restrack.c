@@ -113,10 +113,10 @@ static bool vcx_put_qp(struct sk_buff *msg, const struct vcx_qp *qp)
 static bool vcx_put_srq(struct sk_buff *msg, const struct vcx_srq *srq)
 {
 	/* As in hns, an SRQ outside any XRC domain has domain 0. */
-	return rdma_nl_put_driver_u32_hex(msg, "srqn", srq->hw.rmpn) ||
+	return rdma_nl_put_driver_u32_hex(msg, "srqn", srq->hw.srqn) ||
 	       rdma_nl_put_driver_u32_hex(msg, "wqe_cnt", srq->hw.depth) ||
 	       rdma_nl_put_driver_u32_hex(msg, "max_gs", srq->max_sge) ||
-	       rdma_nl_put_driver_u32_hex(msg, "xrcdn", 0) ||
+	       rdma_nl_put_driver_u32_hex(msg, "xrcdn", srq->hw.xrcdn) ||
 	       vcx_put_ring(msg, &srq->hw.mem);
 }
 
@@ -179,10 +179,10 @@ static int vcx_fill_qp_raw(struct sk_buff *msg, struct ib_qp *ibqp)
 
 int vcx_fill_srq_raw(struct sk_buff *msg, struct ib_srq *ibsrq)
 {
-	u32 out[MLX5_ST_SZ_DW(query_rmp_out)] = {};
+	struct vcx_srq_report report;
 
-	return vcx_hw_srq_query(to_vcx_dev(ibsrq->device), &to_vcx_srq(ibsrq)->hw, out) ?:
-	       vcx_put_context(msg, query_rmp_out, out, rmp_context);
+	return vcx_hw_srq_query(to_vcx_dev(ibsrq->device), &to_vcx_srq(ibsrq)->hw, &report) ?:
+	       nla_put(msg, RDMA_NLDEV_ATTR_RES_RAW, report.size, report.context);
 }
 
 /* Not every kernel asks about SRQs, so compat_ops.c lists those two. */

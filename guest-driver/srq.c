@@ -10,6 +10,9 @@
 
 #include "verbs.h"
 
+/* Its context has four bits for the logarithm. */
+#define VCX_MAX_XRC_SRQ_DEPTH	BIT(15)
+
 struct vcx_srq_wqe {
 	struct mlx5_wqe_srq_next_seg link;
 	struct mlx5_wqe_data_seg data[];
@@ -43,10 +46,11 @@ static int vcx_srq_push(struct vcx_dev *dev, struct vcx_srq *srq, const struct i
 {
 	struct vcx_srq_wqe *wqe = vcx_srq_wqe_at(srq, srq->first_free);
 
-	if (wr->num_sge < 0 || wr->num_sge > srq->max_sge)
-		return -EINVAL;
+	if ((u32)wr->num_sge > srq->max_sge)
+		return vcx_refuse(&dev->ibdev, -EINVAL, "a receive has %d SGEs, and the SRQ takes %u",
+				  wr->num_sge, srq->max_sge);
 	if (srq->first_free == srq->last_free)
-		return -ENOMEM;
+		return vcx_refuse(&dev->ibdev, -ENOMEM, "SRQ %#x is full", srq->hw.srqn);
 
 	vcx_write_scatter_list(dev, wqe->data, srq->max_sge, wr);
 	srq->recv_ids[srq->first_free] = wr->wr_id;
@@ -77,22 +81,27 @@ int vcx_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 
 static int vcx_srq_adopt_user_ring(struct vcx_srq *srq, struct ib_udata *udata)
 {
+	struct vcx_context *context = vcx_udata_context(udata);
+	struct ib_device *ibdev = srq->ibsrq.device;
 	struct mlx5_ib_create_srq request;
 	int err;
 
-	err = vcx_read_request(udata, &request, sizeof(request),
-			       offsetofend(struct mlx5_ib_create_srq, flags));
+	err = vcx_read_request(ibdev, udata, &request, sizeof(request),
+			       offsetofend(struct mlx5_ib_create_srq, flags)) ?:
+	      vcx_leave_to_mlx5(ibdev, request.flags & MLX5_SRQ_FLAG_SIGNATURE, "WQE signatures") ?:
+	      vcx_check_flags(ibdev, "the library's request for an SRQ", request.flags, 0) ?:
+	      vcx_check_reserved(ibdev, "an SRQ", request.reserved0 || request.reserved1) ?:
+	      vcx_check_range(ibdev, "the user index", request.uidx, 0, VCX_NO_USER_INDEX);
 	if (err)
 		return err;
-	if (request.flags)
-		return -EOPNOTSUPP;
-	if (request.reserved0 || request.reserved1 || request.uidx > VCX_NO_USER_INDEX)
-		return -EINVAL;
 
-	/* This field is a bit narrower than a QP's: it reaches half a page. */
-	return vcx_queue_mem_pin(&vcx_udata_context(udata)->db_pages, &srq->hw.mem,
-				 request.buf_addr, vcx_hw_srq_size(&srq->hw), request.db_addr,
-				 __mlx5_bit_sz(wq, page_offset));
+	srq->hw.user_index = context->cqe_has_user_index ? request.uidx : VCX_NO_USER_INDEX;
+
+	/* An RMP's field is a bit narrower than the others: it reaches half a page. */
+	return vcx_queue_mem_pin(&context->db_pages, &srq->hw.mem, request.buf_addr,
+				 vcx_hw_srq_size(&srq->hw), request.db_addr,
+				 srq->hw.is_xrc ? __mlx5_bit_sz(xrc_srqc, page_offset) :
+						  __mlx5_bit_sz(wq, page_offset));
 }
 
 static int vcx_srq_alloc_kernel_ring(struct vcx_dev *dev, struct vcx_srq *srq)
@@ -127,6 +136,38 @@ static void vcx_srq_report_size(const struct vcx_srq *srq, struct ib_srq_attr *a
 	attr->max_sge = srq->max_sge;
 }
 
+static int vcx_check_srq(struct ib_device *ibdev, const struct ib_srq_init_attr *init_attr,
+			 bool is_user)
+{
+	const struct ib_srq_attr *attr = &init_attr->attr;
+	u32 max_wr = ibdev->attrs.max_srq_wr;
+
+	if (init_attr->srq_type == IB_SRQT_XRC)
+		max_wr = min_t(u32, max_wr, VCX_MAX_XRC_SRQ_DEPTH - 1);
+
+	return vcx_leave_to_mlx5(ibdev, init_attr->srq_type == IB_SRQT_TM, "tag matching") ?:
+	       vcx_require_support(ibdev, init_attr->srq_type == IB_SRQT_BASIC ||
+				   (init_attr->srq_type == IB_SRQT_XRC && is_user),
+				   "this caller cannot have SRQs of type %u", init_attr->srq_type) ?:
+	       vcx_check_range(ibdev, "an SRQ's max_wr", attr->max_wr, 0, max_wr) ?:
+	       vcx_check_range(ibdev, "an SRQ's max_sge", attr->max_sge, 0, ibdev->attrs.max_srq_sge);
+}
+
+/*
+ * Only a QP makes the card use the ring, and an RMP has none left. But any QP of
+ * its domain can reach an XRC SRQ that the card refuses to destroy, and so its CQ.
+ */
+static void vcx_srq_take_down(struct vcx_dev *dev, struct vcx_srq *srq)
+{
+	if (vcx_hw_srq_destroy(dev, &srq->hw) && srq->hw.is_xrc) {
+		ibdev_warn(&dev->ibdev, "SRQ %#x cannot be stopped; leaking its rings\n",
+			   srq->hw.srqn);
+		srq->hw.mem.abandoned = true;
+		vcx_cq_abandon_ring(to_vcx_cq(srq->ibsrq.ext.cq));
+	}
+	vcx_srq_free_ring(dev, srq);
+}
+
 int vcx_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init_attr,
 		   struct ib_udata *udata)
 {
@@ -137,11 +178,15 @@ int vcx_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init_attr,
 	struct vcx_hw_srq *hw = &srq->hw;
 	int err;
 
-	if (init_attr->srq_type != IB_SRQT_BASIC)
-		return -EOPNOTSUPP;
-	if (attr->max_wr > dev->ibdev.attrs.max_srq_wr ||
-	    attr->max_sge > dev->ibdev.attrs.max_srq_sge)
-		return -EINVAL;
+	err = vcx_check_srq(&dev->ibdev, init_attr, udata);
+	if (err)
+		return err;
+
+	if (init_attr->srq_type == IB_SRQT_XRC) {
+		hw->is_xrc = true;
+		hw->xrcdn = to_vcx_xrcd(init_attr->ext.xrc.xrcd)->xrcdn;
+		hw->cqn = to_vcx_cq(init_attr->ext.cq)->hw.mcq.cqn;
+	}
 
 	/* The library does not pass its ring's size, but follows the same rule. */
 	hw->depth = roundup_pow_of_two(attr->max_wr + 1);
@@ -156,23 +201,21 @@ int vcx_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init_attr,
 		return err;
 
 	err = vcx_hw_srq_create(dev, hw);
-	if (err)
-		goto err_ring;
+	if (err) {
+		vcx_srq_free_ring(dev, srq);
+		return err;
+	}
 
 	vcx_srq_report_size(srq, attr);
-	response.srqn = hw->rmpn;
+	if (hw->is_xrc)
+		ibsrq->ext.xrc.srq_num = hw->srqn;
+	response.srqn = hw->srqn;
 	if (udata)
 		err = vcx_respond(udata, &response, sizeof(response));
 	if (!err)
-		err = xa_insert_irq(&dev->srqs, hw->rmpn, srq, GFP_KERNEL);
+		err = xa_insert_irq(&dev->srqs, hw->srqn, srq, GFP_KERNEL);
 	if (err)
-		goto err_srq;
-	return 0;
-
-err_srq:
-	vcx_hw_srq_destroy(dev, hw);
-err_ring:
-	vcx_srq_free_ring(dev, srq);
+		vcx_srq_take_down(dev, srq);
 	return err;
 }
 
@@ -180,30 +223,30 @@ int vcx_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 		   enum ib_srq_attr_mask mask, struct ib_udata *udata)
 {
 	struct vcx_srq *srq = to_vcx_srq(ibsrq);
+	struct ib_device *ibdev = ibsrq->device;
 	int err;
 
-	err = vcx_check_no_request(udata);
+	err = vcx_check_no_request(ibdev, udata);
 	if (err || !mask)
 		return err;
 
-	/* The card cannot resize an SRQ. */
-	if (mask != IB_SRQ_LIMIT || attr->srq_limit >= srq->hw.depth)
-		return -EINVAL;
-	return vcx_hw_srq_arm(to_vcx_dev(ibsrq->device), &srq->hw, attr->srq_limit);
+	return vcx_require(ibdev, mask == IB_SRQ_LIMIT, "the card cannot resize an SRQ") ?:
+	       vcx_check_range(ibdev, "srq_limit", attr->srq_limit, 0, srq->hw.depth - 1) ?:
+	       vcx_hw_srq_arm(to_vcx_dev(ibdev), &srq->hw, attr->srq_limit);
 }
 
 int vcx_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 {
-	u32 out[MLX5_ST_SZ_DW(query_rmp_out)] = {};
 	struct vcx_srq *srq = to_vcx_srq(ibsrq);
+	struct vcx_srq_report report;
 	int err;
 
-	err = vcx_hw_srq_query(to_vcx_dev(ibsrq->device), &srq->hw, out);
+	err = vcx_hw_srq_query(to_vcx_dev(ibsrq->device), &srq->hw, &report);
 	if (err)
 		return err;
 
 	vcx_srq_report_size(srq, attr);
-	attr->srq_limit = MLX5_GET(query_rmp_out, out, rmp_context.wq.lwm);
+	attr->srq_limit = report.limit;
 	return 0;
 }
 
@@ -213,8 +256,7 @@ int vcx_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 	struct vcx_srq *srq = to_vcx_srq(ibsrq);
 
 	/* This also waits for an event handler, which runs under the table's lock. */
-	xa_erase_irq(&dev->srqs, srq->hw.rmpn);
-	vcx_hw_srq_destroy(dev, &srq->hw);
-	vcx_srq_free_ring(dev, srq);
+	xa_erase_irq(&dev->srqs, srq->hw.srqn);
+	vcx_srq_take_down(dev, srq);
 	return 0;
 }

@@ -79,6 +79,18 @@ TRACE_EVENT(vcx_page_fault,
 	    TP_printk("type=%u number=%#x err=%d",
 		      __entry->type, __entry->number, __entry->err));
 
+TRACE_EVENT(vcx_memory_fault,
+	    TP_PROTO(u32 key, u64 address, int err),
+	    TP_ARGS(key, address, err),
+	    TP_STRUCT__entry(__field(u64, address)
+			     __field(u32, key)
+			     __field(int, err)),
+	    TP_fast_assign(__entry->key = key;
+			   __entry->address = address;
+			   __entry->err = err;),
+	    TP_printk("key=%#x address=%#llx err=%d",
+		      __entry->key, __entry->address, __entry->err));
+
 #endif
 
 #undef TRACE_INCLUDE_PATH

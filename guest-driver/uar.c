@@ -22,17 +22,7 @@ static u32 vcx_uar_page(struct ib_ucontext *ibcontext, u32 index)
 	return MLX5_CAP_GEN(mdev, uar_4k) ? index / MLX5_UARS_IN_PAGE : index;
 }
 
-/**
- * vcx_uar_get - look up a UAR that user space named, and hold on to it
- * @context: who must own it
- * @index: the hardware index
- *
- * A UAR is all that keeps a process from ringing another's queues, so it
- * must not pass to a new owner while a queue of the old one names it.
- *
- * Return: the UAR, or NULL if @context has no such UAR.
- */
-struct vcx_uar *vcx_uar_get(struct vcx_context *context, u32 index)
+static struct vcx_uar *vcx_uar_find(struct vcx_context *context, u32 index)
 {
 	struct ib_ucontext *ibcontext = &context->ibcontext;
 	u32 page = vcx_uar_page(ibcontext, index);
@@ -55,6 +45,23 @@ struct vcx_uar *vcx_uar_get(struct vcx_context *context, u32 index)
 	return to_vcx_uar(entry);
 }
 
+/**
+ * vcx_uar_get - look up a UAR that user space named, and hold on to it
+ * @context: who must own it
+ * @index: the hardware index
+ *
+ * A UAR is all that keeps a process from ringing another's queues, so it
+ * must not pass to a new owner while a queue of the old one names it.
+ *
+ * Return: the UAR, or an error pointer if @context has no such UAR.
+ */
+struct vcx_uar *vcx_uar_get(struct vcx_context *context, u32 index)
+{
+	return vcx_uar_find(context, index) ?:
+	       ERR_PTR(vcx_refuse(context->ibcontext.device, -EINVAL,
+				  "UAR %#x does not belong to the context", index));
+}
+
 void vcx_uar_put(struct vcx_uar *uar)
 {
 	rdma_user_mmap_entry_put(&uar->entry);
@@ -72,7 +79,8 @@ int vcx_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma)
 
 	entry = rdma_user_mmap_entry_get(ibcontext, vma);
 	if (!entry)
-		return -EINVAL;
+		return vcx_refuse(ibcontext->device, -EINVAL,
+				  "the mapping is not one shared page at the offset of a UAR");
 
 	uar = to_vcx_uar(entry);
 	err = rdma_user_mmap_io(ibcontext, vma,
@@ -129,8 +137,11 @@ static struct vcx_uar *vcx_uar_create(struct ib_ucontext *ibcontext, bool write_
 	struct vcx_uar *uar;
 	int err;
 
-	if (write_combining && !mlx5_wc_support_get(mdev))
+	/* This is how the library finds out, so it is no refusal to report. */
+	if (write_combining && !mlx5_wc_support_get(mdev)) {
+		ibdev_dbg(ibcontext->device, "no UAR can have write combining\n");
 		return ERR_PTR(-EOPNOTSUPP);
+	}
 
 	uar = vcx_uar_alloc(mdev);
 	if (IS_ERR(uar))
@@ -179,7 +190,7 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_UAR_OBJ_ALLOC)(struct uverbs_attr_bundl
 	if (err)
 		return err;
 	if (type != MLX5_IB_UAPI_UAR_ALLOC_TYPE_BF && type != MLX5_IB_UAPI_UAR_ALLOC_TYPE_NC)
-		return -EOPNOTSUPP;
+		return vcx_refuse(ibcontext->device, -EOPNOTSUPP, "UARs have no type %llu", type);
 
 	uar = vcx_uar_create(ibcontext, type == MLX5_IB_UAPI_UAR_ALLOC_TYPE_BF);
 	if (IS_ERR(uar))
@@ -200,8 +211,6 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_UAR_OBJ_ALLOC)(struct uverbs_attr_bundl
 
 #define VCX_UAR_HANDLE(id, access) \
 	UVERBS_ATTR_IDR(id, MLX5_IB_OBJECT_UAR, access, UA_MANDATORY)
-#define VCX_RESULT(id, type) \
-	UVERBS_ATTR_PTR_OUT(id, UVERBS_ATTR_TYPE(type), UA_MANDATORY)
 
 DECLARE_UVERBS_NAMED_METHOD(MLX5_IB_METHOD_UAR_OBJ_ALLOC,
 			    VCX_UAR_HANDLE(MLX5_IB_ATTR_UAR_OBJ_ALLOC_HANDLE, UVERBS_ACCESS_NEW),
@@ -219,13 +228,7 @@ DECLARE_UVERBS_NAMED_OBJECT(MLX5_IB_OBJECT_UAR, UVERBS_TYPE_ALLOC_IDR(vcx_uar_de
 			    &UVERBS_METHOD(MLX5_IB_METHOD_UAR_OBJ_DESTROY),
 			    &UVERBS_METHOD(MLX5_IB_METHOD_UAR_OBJ_ALLOC));
 
-/* Carries a CQ's UAR index when it does not fit the request's 16 bits. */
-ADD_UVERBS_ATTRIBUTES_SIMPLE(vcx_cq_uar, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE,
-			     UVERBS_ATTR_PTR_IN(MLX5_IB_ATTR_CREATE_CQ_UAR_INDEX,
-						UVERBS_ATTR_TYPE(u32), UA_OPTIONAL));
-
-const struct uapi_definition vcx_uapi[] = {
+const struct uapi_definition vcx_uar_uapi[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE_NAMED(MLX5_IB_OBJECT_UAR),
-	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_CQ, &vcx_cq_uar),
 	{}
 };

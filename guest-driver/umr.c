@@ -442,25 +442,11 @@ int vcx_umr_revoke(struct vcx_dev *dev, u32 mkey)
 static int vcx_umr_create_cq(struct vcx_dev *dev)
 {
 	struct vcx_hw_cq *cq = &dev->umr->cq;
-	int err;
 
 	/* A CQE's slot is released only after its caller may have posted again. */
 	cq->depth = 2 * VCX_UMR_REQUESTS;
 	cq->mcq.comp = vcx_umr_interrupt;
-	err = vcx_hw_cq_alloc_ring(dev, cq);
-	if (err)
-		return err;
-
-	err = vcx_hw_cq_create(dev, cq);
-	if (err)
-		vcx_queue_mem_free(dev, &cq->mem);
-	return err;
-}
-
-static void vcx_umr_destroy_cq(struct vcx_dev *dev)
-{
-	vcx_hw_cq_destroy(dev, &dev->umr->cq);
-	vcx_queue_mem_free(dev, &dev->umr->cq.mem);
+	return vcx_hw_cq_open(dev, cq);
 }
 
 static int vcx_umr_create_qp(struct vcx_dev *dev)
@@ -468,8 +454,7 @@ static int vcx_umr_create_qp(struct vcx_dev *dev)
 	struct vcx_hw_qp *qp = &dev->umr->qp;
 	int err;
 
-	qp->service = MLX5_QP_ST_REG_UMR;
-	qp->pdn = dev->pdn;
+	vcx_hw_qp_init(dev, qp, MLX5_QP_ST_REG_UMR, dev->pdn);
 	qp->send_cqn = dev->umr->cq.mcq.cqn;
 	qp->recv_cqn = dev->umr->cq.mcq.cqn;
 	qp->sq_depth = roundup_pow_of_two(VCX_UMR_REQUESTS * VCX_UMR_WQEBBS);
@@ -524,7 +509,7 @@ int vcx_umr_init(struct vcx_dev *dev, u32 list_key)
 	return 0;
 
 err_cq:
-	vcx_umr_destroy_cq(dev);
+	vcx_hw_cq_close(dev, &dev->umr->cq);
 err_zeros:
 	kfree(umr->zeros);
 err_umr:
@@ -539,7 +524,7 @@ void vcx_umr_cleanup(struct vcx_dev *dev)
 	vcx_hw_qp_to_reset(dev, &umr->qp);
 	vcx_hw_qp_destroy(dev, &umr->qp);
 	vcx_queue_mem_free(dev, &umr->qp.mem);
-	vcx_umr_destroy_cq(dev);
+	vcx_hw_cq_close(dev, &dev->umr->cq);
 	kfree(umr->zeros);
 	mutex_destroy(&umr->recovery_lock);
 	kfree(umr);

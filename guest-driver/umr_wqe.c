@@ -8,6 +8,9 @@
 #define VCX_UMR_MUST_BE_FREE	MLX5_UMR_CHECK_NOT_FREE
 #define VCX_UMR_MUST_BE_LIVE	MLX5_UMR_CHECK_FREE
 
+/* Not every kernel has MLX5_MKEY_MASK_PAGE_SIZE_5. */
+#define VCX_MKEY_MASK_WIDE_PAGE_SIZE	BIT_ULL(42)
+
 static u32 vcx_umr_list_bytes(const struct vcx_umr_wqe *wqe)
 {
 	return be16_to_cpu(wqe->umr.xlt_octowords) * VCX_OCTOWORD;
@@ -56,11 +59,14 @@ void vcx_umr_build_invalidate(struct vcx_umr_wqe *wqe, u32 mkey)
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_umr_build_invalidate);
 
-/* The key also leaves its user's PD, where a user's own UMR could revive it. */
+/*
+ * The key also leaves its user's PD, where a user's own UMR could revive it.
+ * After a failure or such a UMR its low byte is unknown, so that is set too.
+ */
 void vcx_umr_build_revoke(struct vcx_umr_wqe *wqe, u32 mkey, u32 kernel_pdn)
 {
 	vcx_umr_build_invalidate(wqe, mkey);
-	wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_PD);
+	wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_PD | MLX5_MKEY_MASK_KEY);
 	MLX5_SET(mkc, wqe->mkc, pd, kernel_pdn);
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_umr_build_revoke);
@@ -75,13 +81,18 @@ void vcx_umr_build_reprotect(struct vcx_umr_wqe *wqe, u32 mkey,
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_umr_build_reprotect);
 
-/* Writes @count MTTs of a disabled key; @first is a multiple of the padding. */
+/*
+ * Writes @count MTTs of a disabled key; @first is a multiple of the padding.
+ * The card may still have the key's last low byte, and may check the one that a
+ * request names unless the request also sets it.
+ */
 void vcx_umr_build_load(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count)
 {
 	u32 offset = first / VCX_MTTS_PER_OCTOWORD;
 	u32 padded = ALIGN(count, VCX_UMR_MTT_ALIGN);
 
 	vcx_umr_start(wqe, mkey, VCX_UMR_MUST_BE_FREE);
+	wqe->umr.mkey_mask = cpu_to_be64(MLX5_MKEY_MASK_KEY);
 	if (offset)
 		wqe->umr.flags |= MLX5_UMR_TRANSLATION_OFFSET_EN;
 	wqe->umr.xlt_octowords = cpu_to_be16(padded / VCX_MTTS_PER_OCTOWORD);
@@ -94,6 +105,7 @@ EXPORT_SYMBOL_IF_KUNIT(vcx_umr_build_load);
 void vcx_umr_build_update(struct vcx_umr_wqe *wqe, u32 mkey, u32 first, u32 count)
 {
 	vcx_umr_build_load(wqe, mkey, first, count);
+	wqe->umr.mkey_mask = 0;
 	wqe->umr.flags &= ~VCX_UMR_MUST_BE_FREE;
 	wqe->umr.flags |= VCX_UMR_MUST_BE_LIVE | MLX5_UMR_TRANSLATION_OFFSET_EN;
 }
@@ -114,6 +126,8 @@ void vcx_umr_add_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *cap
 					 MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_KEY |
 					 MLX5_MKEY_MASK_START_ADDR | MLX5_MKEY_MASK_LEN |
 					 (caps->umr_page_size ? MLX5_MKEY_MASK_PAGE_SIZE : 0));
+	if (caps->umr_page_size && caps->umr_wide_page_size)
+		wqe->umr.mkey_mask |= cpu_to_be64(VCX_MKEY_MASK_WIDE_PAGE_SIZE);
 	vcx_mkc_set_mapping(wqe->mkc, caps, mapping);
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_umr_add_enable);
@@ -123,7 +137,7 @@ void vcx_umr_add_fast_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps
 			     const struct vcx_mapping *mapping)
 {
 	vcx_umr_add_enable(wqe, caps, mapping);
-	wqe->umr.mkey_mask &= ~cpu_to_be64(MLX5_MKEY_MASK_PD |
+	wqe->umr.mkey_mask &= ~cpu_to_be64(MLX5_MKEY_MASK_PD | VCX_MKEY_MASK_WIDE_PAGE_SIZE |
 					   MLX5_MKEY_MASK_RELAXED_ORDERING_READ |
 					   MLX5_MKEY_MASK_RELAXED_ORDERING_WRITE);
 	wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_EN_RINVAL | MLX5_MKEY_MASK_SMALL_FENCE);
@@ -133,12 +147,13 @@ EXPORT_SYMBOL_IF_KUNIT(vcx_umr_add_fast_enable);
 
 /*
  * A process's QPs may send UMRs to an indirect key of its PD. So the request
- * must not depend on the key's being live, and enabling must undo whatever an
- * earlier owner has set.
+ * must depend neither on the key's being live nor on its low byte, and enabling
+ * must undo whatever an earlier owner has set.
  */
 void vcx_umr_overrule_owner(struct vcx_umr_wqe *wqe)
 {
 	wqe->umr.flags &= ~VCX_UMR_MUST_BE_LIVE;
+	wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_KEY);
 	if (wqe->umr.mkey_mask & cpu_to_be64(MLX5_MKEY_MASK_FREE))
 		wqe->umr.mkey_mask |= cpu_to_be64(MLX5_MKEY_MASK_QPN | MLX5_MKEY_MASK_EN_RINVAL |
 						  MLX5_MKEY_MASK_SMALL_FENCE);

@@ -10,8 +10,9 @@
 #include "compat.h"
 #include "mkc.h"
 #include "mkey_cache.h"
+#include "refusal.h"
 
-struct vcx_hw_srq;
+struct vcx_placeholders;
 struct vcx_umr;
 
 /* A function has one port, and on RoCE a port has one P_Key. */
@@ -20,16 +21,12 @@ struct vcx_umr;
 
 #define VCX_HW_COUNTERS		31
 
-/* A QP names an XRC domain and an SRQ even if it uses neither. */
-struct vcx_placeholder {
-	u32 xrcdn;
-	struct vcx_hw_srq *srq;
-};
-
 struct vcx_paging {
 	struct ib_odp_caps caps;
+	/* Faults name the key that lacks a page, and not the request that needs it. */
+	bool by_memory;
 	u32 null_key;
-	/* The paged MRs by key index. */
+	/* The paged MRs by the index of each key that a fault may name. */
 	struct xarray mrs;
 
 	struct mlx5_eq *eq;
@@ -50,7 +47,7 @@ struct vcx_dev {
 	u32 pdn;
 	/* The doorbell of all kernel queues. */
 	struct mlx5_sq_bfreg bfreg;
-	struct vcx_placeholder placeholder;
+	struct vcx_placeholders *placeholders;
 	u8 counter_set;
 	/* Those that this card has. */
 	struct rdma_stat_desc hw_counters[VCX_HW_COUNTERS];
@@ -79,6 +76,12 @@ struct vcx_dev {
 	struct notifier_block netdev_nb;
 	/* The state last announced; an int, so that it can be exchanged. */
 	int port_active;
+	/* Set by events, which cannot take the lock below. */
+	int speed_is_stale;
+	/* Guards @speed and @width. */
+	struct mutex speed_lock;
+	u16 speed;
+	u8 width;
 
 	struct dentry *caps_file;
 };
@@ -88,6 +91,11 @@ struct vcx_dev {
 static inline struct device *vcx_dma_device(struct vcx_dev *dev)
 {
 	return &dev->mdev->pdev->dev;
+}
+
+static inline bool vcx_has_xrc(struct vcx_dev *dev)
+{
+	return MLX5_CAP_GEN(dev->mdev, xrc);
 }
 
 /* A dead card answers nothing, and comes back only as a new device. */

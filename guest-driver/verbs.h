@@ -23,6 +23,9 @@ struct vcx_umr_wqe;
 #define VCX_MAX_SEND_WQE	ALIGN(sizeof(struct mlx5_wqe_ctrl_seg) + sizeof(struct mlx5_av) + \
 				      VCX_MAX_SEND_SGE * VCX_DATA_SEG_SIZE, MLX5_SEND_WQE_BB)
 
+/* An output of a uverbs method. */
+#define VCX_RESULT(id, type)	UVERBS_ATTR_PTR_OUT(id, UVERBS_ATTR_TYPE(type), UA_MANDATORY)
+
 struct vcx_context {
 	struct ib_ucontext ibcontext;
 	bool cqe_has_user_index;
@@ -42,6 +45,11 @@ struct vcx_uar {
 struct vcx_pd {
 	struct ib_pd ibpd;
 	u32 pdn;
+};
+
+struct vcx_xrcd {
+	struct ib_xrcd ibxrcd;
+	u32 xrcdn;
 };
 
 struct vcx_ah {
@@ -126,11 +134,12 @@ struct vcx_qp {
 	refcount_t refs;
 	struct completion released;
 
-	/* Serialises transitions, and guards the four fields below. */
+	/* Serialises transitions, and guards the five fields below and @hw.counter_set. */
 	struct mutex state_lock;
 	enum ib_qp_state state;
 	u32 access;
 	u8 responder_depth;
+	bool counter_is_pending;
 	struct list_head groups;
 
 	/* Only kernel QPs have these. The send counters are in WQEBBs. */
@@ -144,6 +153,7 @@ struct vcx_qp {
 
 #define to_vcx_context(p)	container_of(p, struct vcx_context, ibcontext)
 #define to_vcx_pd(p)		container_of(p, struct vcx_pd, ibpd)
+#define to_vcx_xrcd(p)		container_of(p, struct vcx_xrcd, ibxrcd)
 #define to_vcx_ah(p)		container_of(p, struct vcx_ah, ibah)
 #define to_vcx_mr(p)		container_of(p, struct vcx_mr, ibmr)
 #define to_vcx_mw(p)		container_of(p, struct vcx_mw, ibmw)
@@ -178,7 +188,7 @@ static inline u8 vcx_ah_priority(const struct rdma_ah_attr *attr)
 }
 
 /* ah.c */
-int vcx_check_ah_attr(const struct rdma_ah_attr *attr);
+int vcx_check_ah_attr(struct ib_device *ibdev, const struct rdma_ah_attr *attr);
 int vcx_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init_attr,
 		  struct ib_udata *udata);
 int vcx_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr);
@@ -189,19 +199,24 @@ int vcx_caps_debugfs_init(struct vcx_dev *dev);
 void vcx_caps_debugfs_cleanup(struct vcx_dev *dev);
 
 /* context.c */
-int vcx_read_request(struct ib_udata *udata, void *request, size_t size, size_t least);
-int vcx_check_no_request(struct ib_udata *udata);
+int vcx_read_request(struct ib_device *ibdev, struct ib_udata *udata, void *request, size_t size,
+		     size_t least);
+int vcx_check_no_request(struct ib_device *ibdev, struct ib_udata *udata);
 int vcx_respond(struct ib_udata *udata, void *response, size_t size);
 int vcx_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata);
+int vcx_query_ucontext(struct ib_ucontext *ibcontext, struct uverbs_attr_bundle *attrs);
 void vcx_dealloc_ucontext(struct ib_ucontext *ibcontext);
 void vcx_disassociate_ucontext(struct ib_ucontext *ibcontext);
 
 /* counters.c */
+int vcx_counter_set_alloc(struct vcx_dev *dev, u8 *set);
+void vcx_counter_set_free(struct vcx_dev *dev, u8 set);
 void vcx_set_counter_ops(struct vcx_dev *dev);
 
 /* cq.c */
 int vcx_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		  struct uverbs_attr_bundle *attrs);
+int vcx_modify_cq(struct ib_cq *ibcq, u16 count, u16 period);
 int vcx_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata);
 void vcx_cq_abandon_ring(struct vcx_cq *cq);
 int vcx_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
@@ -231,6 +246,9 @@ int vcx_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 int vcx_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 void vcx_leave_groups(struct vcx_qp *qp);
 
+/* mlx5_only.c */
+extern const struct ib_device_ops vcx_mlx5_only_ops;
+
 /* mr.c */
 struct ib_mr *vcx_get_dma_mr(struct ib_pd *pd, int access);
 struct ib_mr *vcx_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
@@ -242,7 +260,8 @@ struct ib_mr *vcx_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 le
 				struct ib_udata *udata);
 int vcx_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 #if IS_ENABLED(CONFIG_KUNIT)
-struct ib_umem *vcx_measure(struct ib_umem *umem, struct vcx_mapping *mapping);
+struct ib_umem *vcx_measure(struct ib_umem *umem, unsigned long page_sizes,
+			    struct vcx_mapping *mapping);
 #endif
 
 /* mw.c */
@@ -261,6 +280,12 @@ int vcx_qp_reset(struct vcx_qp *qp);
 struct vcx_qp *vcx_qp_get(struct vcx_dev *dev, u32 qpn);
 void vcx_qp_put(struct vcx_qp *qp);
 
+/* qp_counter.c */
+int vcx_counter_bind_qp(struct rdma_counter *counter, struct ib_qp *ibqp);
+int vcx_counter_unbind_qp(struct ib_qp *ibqp);
+int vcx_counter_dealloc(struct rdma_counter *counter);
+int vcx_qp_update_counter(struct vcx_qp *qp);
+
 /* qp_modify.c */
 int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		  struct ib_udata *udata);
@@ -274,6 +299,10 @@ int vcx_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		  const struct ib_send_wr **bad_wr);
 int vcx_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		  const struct ib_recv_wr **bad_wr);
+
+/* qp_rings.c */
+int vcx_qp_get_rings(struct vcx_qp *qp, const struct ib_qp_init_attr *attr, struct ib_udata *udata);
+void vcx_qp_free_rings(struct vcx_qp *qp);
 
 /* restrack.c */
 extern const struct ib_device_ops vcx_restrack_ops;
@@ -291,11 +320,21 @@ int vcx_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 		      const struct ib_recv_wr **bad_wr);
 u64 vcx_srq_retire(struct vcx_srq *srq, const struct mlx5_cqe64 *cqe);
 
-/* uar.c */
+/* sysfs.c */
+extern const struct attribute_group vcx_attribute_group;
+
+/* uapi.c */
 extern const struct uapi_definition vcx_uapi[];
+
+/* uar.c */
+extern const struct uapi_definition vcx_uar_uapi[];
 struct vcx_uar *vcx_uar_get(struct vcx_context *context, u32 index);
 void vcx_uar_put(struct vcx_uar *uar);
 int vcx_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
 void vcx_mmap_free(struct rdma_user_mmap_entry *entry);
+
+/* xrcd.c */
+int vcx_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
+int vcx_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 
 #endif

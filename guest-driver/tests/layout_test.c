@@ -242,7 +242,7 @@ static void huge_page_size(struct kunit *test)
 		struct mlx5_mtt *mtts;
 		u64 page;
 
-		KUNIT_ASSERT_PTR_EQ(test, vcx_measure(umem, &mapping), umem);
+		KUNIT_ASSERT_PTR_EQ(test, vcx_measure(umem, VCX_PAGE_SIZES, &mapping), umem);
 		KUNIT_ASSERT_EQ(test, mapping.page_shift, rows[i].shift);
 		KUNIT_ASSERT_EQ(test, mapping.npages, SZ_8G >> rows[i].shift);
 

@@ -44,7 +44,8 @@ static void revoke_frees_the_key_into_the_kernel_pd(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, be32_to_cpu(wqe->ctrl.umr_mkey), VCX_KEY);
 	KUNIT_EXPECT_TRUE(test, wqe->ctrl.fm_ce_se & MLX5_WQE_CTRL_CQ_UPDATE);
 	KUNIT_EXPECT_EQ(test, wqe->umr.flags, MLX5_UMR_INLINE);
-	KUNIT_EXPECT_EQ(test, vcx_mask_of(wqe), MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_PD);
+	KUNIT_EXPECT_EQ(test, vcx_mask_of(wqe),
+			MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_PD | MLX5_MKEY_MASK_KEY);
 	KUNIT_EXPECT_EQ(test, MLX5_GET(mkc, wqe->mkc, free), 1);
 	KUNIT_EXPECT_EQ(test, MLX5_GET(mkc, wqe->mkc, pd), VCX_PDN);
 	KUNIT_EXPECT_EQ(test, vcx_umr_wqe_size(wqe), VCX_HEAD_SIZE);
@@ -120,7 +121,7 @@ static void short_list_is_inline_and_padded(struct kunit *test)
 	for (count = 1; count <= 8; count++) {
 		vcx_umr_build_load(wqe, VCX_KEY, 0, count);
 		KUNIT_EXPECT_EQ(test, wqe->umr.flags, MLX5_UMR_INLINE | MLX5_UMR_CHECK_NOT_FREE);
-		KUNIT_EXPECT_EQ(test, vcx_mask_of(wqe), 0);
+		KUNIT_EXPECT_EQ(test, vcx_mask_of(wqe), MLX5_MKEY_MASK_KEY);
 		KUNIT_EXPECT_EQ(test, be16_to_cpu(wqe->umr.xlt_octowords), 4);
 		KUNIT_EXPECT_EQ(test, vcx_umr_wqe_size(wqe), VCX_HEAD_SIZE + 64);
 		KUNIT_EXPECT_NULL(test, memchr_inv(wqe->mtts, 0, sizeof(wqe->mtts)));

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from support import mkeys
+from support.harness import PAGES_BY_MEMORY
 from support.mkeys import MIB, Access, counting
 
 REMOTE_ACCESS_ERROR = 10
@@ -193,10 +194,45 @@ def test_pages_of_an_unstoppable_key_are_kept(guest_with_audit):
 def test_busy_firmware_fails_the_access(shared_guest):
     guest = shared_guest(driver="vcx", mkey_cache="off")
     guest.expect_kernel("CREATE_MKEY.*failed", required=False)
-    guest.expect_qemu("has the null key")
+    guest.expect_qemu("has no writable page" if PAGES_BY_MEMORY
+                      else "has the null key")
     guest.add_fault("cmd=CREATE_MKEY,free=1,mode=mtt,status=resource-busy")
     assert f"is {REMOTE_ACCESS_ERROR}, not 0" in guest.run(
         "verbs-test paged_far_apart", check=False).stderr
+
+
+def test_no_answer_for_a_qp_that_is_gone(shared_guest):
+    guest = shared_guest(driver="vcx", mkey_cache="off")
+    guest.expect_kernel("CREATE_MKEY.*failed")
+    steps = Steps(guest, "vcx_paged_fault_outlives_its_qp")
+    steps.run_to("ready")
+    guest.add_fault("cmd=CREATE_MKEY,drop")
+    with counting(guest) as spent:
+        steps.run_to("posted")
+        guest.wait_until(guest.fired)
+        steps.run_to("destroyed")
+        guest.clear_faults()
+        steps.finish()
+    # A fault of the memory scheme does not say whose it is.
+    assert spent["PAGE_FAULT_RESUME"] == PAGES_BY_MEMORY
+
+
+def test_answer_is_repeated_only_if_that_may_help(shared_guest):
+    guest = shared_guest(driver="vcx", mkey_cache="off")
+    guest.expect_kernel("PAGE_FAULT_RESUME.*failed")
+    guest.add_fault("cmd=PAGE_FAULT_RESUME,status=resource-busy,count=2")
+    guest.run("verbs-test paged_behind_a_window")
+    assert guest.fired() == 2
+
+    guest.clear_faults()
+    guest.add_fault("cmd=PAGE_FAULT_RESUME,status=bad-resource")
+    job = guest.start("verbs-test paged_behind_a_window")
+    guest.wait_until(guest.fired)
+    job.kill()
+    # Unloading waits for the fault's worker.
+    guest.run("rmmod vcx_ib")
+    assert guest.fired() == 1
+    guest.load_driver()
 
 
 def test_zap_after_revoke(guest_with_audit):

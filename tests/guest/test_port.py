@@ -55,6 +55,18 @@ def test_gids_follow_addresses(guest, address):
     guest.wait_until(lambda: find_gid(guest, guest.dev, address) is None)
 
 
+def test_no_gid_behind_macsec(vcx_guest):
+    """The core takes addresses in order, so the last shows that it is done."""
+    guest = vcx_guest
+    guest.expect_kernel("unable to add gid|GID add failed")
+    guest.run("ip link add link $VCX_NETDEV sealed type macsec; "
+              "ip address add 192.0.2.8/32 dev sealed; "
+              "ip address add 192.0.2.9/32 dev $VCX_NETDEV")
+    guest.wait_until(lambda: find_gid(guest, guest.dev, "192.0.2.9"))
+    assert find_gid(guest, guest.dev, "192.0.2.8") is None
+    guest.run("ip link del sealed; ip address del 192.0.2.9/32 dev $VCX_NETDEV")
+
+
 def test_port_follows_the_link(guest):
     guest.qmp("set_link", name="net0", up=False)
     wait_for_state(guest, guest.dev, "DOWN")

@@ -35,3 +35,12 @@ def test_an_ordinary_user_can_move_data(guest):
     guest.run("chmod 666 /dev/infiniband/uverbs*")
     assert "verified 3" in guest.run("loopback-write -n 3",
                                      user="nobody").stdout
+
+
+def test_card_is_named_in_sysfs(guest):
+    board, kind, revision, device = guest.run(
+        "cd /sys/class/infiniband/$VCX_DEV; "
+        "cat board_id hca_type hw_rev device/device").stdout.split()
+    assert (kind, revision) == (f"MT{int(device, 0)}", "0")
+    assert board.startswith("VCX")
+    assert re.search(f"board_id:\\s+{board}", guest.run("ibv_devinfo").stdout)

@@ -36,7 +36,8 @@ DEVICE_COMMON = {"trace.h", "config-vcx.h"}
 DRIVER_LOWER_LEVEL = {
     "compat", "compat_ifc", "hw_cq", "hw_qp", "hw_srq", "mkc", "mkey",
     "mkey_cache", "mkey_cache_debugfs", "mkey_class", "odp_pages", "odp_range",
-    "probes", "queue_mem", "trace", "umr", "umr_wqe", "vcx_dev",
+    "placeholder", "probes", "queue_mem", "refusal", "trace", "umr", "umr_wqe",
+    "vcx_dev",
 }
 DRIVER_GENERATED = {"vcx_features.h"}
 

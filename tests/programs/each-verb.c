@@ -133,6 +133,10 @@ static void queues(void)
 
     CHECK_EQ(ibv_resize_cq(recv_cq, 31), 0);
     done("CQ", "resize");
+    CHECK_EQ(ibv_modify_cq(recv_cq, &(struct ibv_modify_cq_attr) {
+        IBV_CQ_ATTR_MODERATE, { 3, 20 }
+    }), 0);
+    done("CQ", "moderate");
 
     life_of_qp("RC", IBV_QPT_RC, NULL);
     life_of_qp("UC", IBV_QPT_UC, NULL);
@@ -150,6 +154,22 @@ static void queues(void)
     done("SRQ", "arm");
     CHECK_EQ(ibv_destroy_srq(srq), 0);
     done("SRQ", "destroy");
+}
+
+static void xrc_queues(void)
+{
+    struct ibv_srq_attr limit = { .srq_limit = 1 };
+    Xrc xrc = xrc_open();
+
+    done("XRC", "create");
+    connect_to_itself("XRC initiator", xrc.initiator);
+    connect_to_itself("XRC target", xrc.target);
+    post_srq_recv(xrc.srq, 0, NULL, 0);
+    CHECK_EQ(ibv_modify_srq(xrc.srq, &limit, IBV_SRQ_LIMIT), 0);
+    CHECK_EQ(ibv_query_srq(xrc.srq, &limit), 0);
+    done("XRC", "arm");
+    xrc_close(xrc);
+    done("XRC", "destroy");
 }
 
 static struct ibv_mr *create_region(const char *name, void *bytes, size_t size,
@@ -307,7 +327,10 @@ int main(int argc, char **argv)
     regions();
     if (all) {
         open_cqs();
+        CHECK(!ibv_close_device(open_device()));
+        done("second context", "come and go");
         queues();
+        xrc_queues();
         windows();
         paging();
         close_cqs();

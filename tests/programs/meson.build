@@ -3,7 +3,7 @@
 rig = files('rig.c', 'memory.c')
 guest_programs += {
   'crowd': rig + files('crowd.c'),
-  'each-verb': rig + files('each-verb.c'),
+  'each-verb': rig + files('each-verb.c', 'xrc.c'),
   'longest-message': rig + files('longest-message.c'),
   'misuse-test': rig + files('verbs-test.c', 'misuse/pinning.c', 'misuse/raw.c',
                              'misuse/requests.c', 'misuse/tampering.c'),
@@ -14,7 +14,7 @@ guest_programs += {
   'reach-limits': rig + files('reach-limits.c'),
   'verbs-bench': rig + files('verbs-bench.c'),
   'verbs-test': rig + files('verbs-test.c', 'access.c', 'objects.c', 'paging.c',
-                            'queues.c', 'registration.c', 'srq.c', 'transfer.c',
-                            'windows.c'),
+                            'queues.c', 'registration.c', 'sharing.c', 'srq.c',
+                            'transfer.c', 'windows.c', 'xrc.c'),
   'witness': rig + files('witness.c'),
 }

@@ -55,6 +55,16 @@ CASE(vcx_missing_features_are_refused)
     CHECK(cq);
     CHECK(!ibv_create_qp(pd, &raw));
     CHECK_EQ(errno, EOPNOTSUPP);
+    CHECK(!ibv_create_wq(context, &(struct ibv_wq_init_attr) {
+        .wq_type = IBV_WQT_RQ, .max_wr = 4, .max_sge = 1, .pd = pd, .cq = cq,
+    }));
+    CHECK_EQ(errno, EOPNOTSUPP);
+    CHECK(!ibv_create_flow(
+        link_open((LinkOptions) { .type = IBV_QPT_UD }).responder,
+        &(struct ibv_flow_attr) {
+            .size = sizeof(struct ibv_flow_attr), .port = PORT,
+        }));
+    CHECK_EQ(errno, EOPNOTSUPP);
 }
 
 /* Its WQEs are full, and libmlx5 then claims less than no inline data. */
@@ -69,4 +79,21 @@ CASE(datagram_qp_without_send_entries)
     };
 
     CHECK(cq && ibv_create_qp(pd, &attr));
+}
+
+CASE(qp_is_connected_step_by_step)
+{
+    struct ibv_sge any = slice(region_new(PAGE, ALL_ACCESS), 0, PAGE);
+    struct ibv_qp *qp = link_open((LinkOptions) {}).requester;
+    struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RESET, .port_num = PORT };
+
+    CHECK_EQ(ibv_modify_qp(qp, &attr, IBV_QP_STATE), 0);
+    attr.qp_state = IBV_QPS_INIT;
+    CHECK_EQ(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX |
+                           IBV_QP_PORT | IBV_QP_ACCESS_FLAGS), 0);
+    checkpoint("INIT");
+    CHECK_EQ(qp_try_connect(qp, qp, own_address(), (LinkOptions) {}), 0);
+    post_send(qp, request(IBV_WR_RDMA_WRITE, &any, 1, &any));
+    EXPECT(qp, IBV_WC_SUCCESS);
+    checkpoint("written");
 }

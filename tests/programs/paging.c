@@ -355,3 +355,19 @@ CASE(vcx_paged_implicit_loses_pages)
 {
     lose_pages(true);
 }
+
+/* The test holds up the child's key, and so the fault, until the QP is gone. */
+CASE(vcx_paged_fault_outlives_its_qp)
+{
+    struct ibv_sge pinned = slice(region_new(PAGE, ALL_ACCESS), 0, PAGE);
+    Paged paged = paged_new(ALL_ACCESS, true);
+    struct ibv_sge source = part(paged, 0, PAGE);
+    Link link = link_open((LinkOptions) {});
+
+    checkpoint("ready");
+    post_send(link.requester, request(IBV_WR_RDMA_WRITE, &source, 1, &pinned));
+    checkpoint("posted");
+    CHECK_EQ(ibv_destroy_qp(link.requester), 0);
+    checkpoint("destroyed");
+    CHECK_EQ(ibv_dereg_mr(paged.mr), 0);
+}

@@ -100,13 +100,24 @@ int qp_try_connect(struct ibv_qp *qp, struct ibv_qp *peer,
 {
     enum { PATH = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
                   IBV_QP_RQ_PSN };
+    enum { RESPONDS = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER };
+    enum { REQUESTS = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                      IBV_QP_MAX_QP_RD_ATOMIC };
     static const int masks[][IBV_QPS_RTS + 1] = {
         [IBV_QPT_RC] = {
             [IBV_QPS_INIT] = IBV_QP_ACCESS_FLAGS,
-            [IBV_QPS_RTR] = PATH | IBV_QP_MAX_DEST_RD_ATOMIC |
-                            IBV_QP_MIN_RNR_TIMER,
-            [IBV_QPS_RTS] = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-                            IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
+            [IBV_QPS_RTR] = PATH | RESPONDS,
+            [IBV_QPS_RTS] = REQUESTS,
+        },
+        [IBV_QPT_XRC_SEND] = {
+            [IBV_QPS_INIT] = IBV_QP_ACCESS_FLAGS,
+            [IBV_QPS_RTR] = PATH,
+            [IBV_QPS_RTS] = REQUESTS,
+        },
+        [IBV_QPT_XRC_RECV] = {
+            [IBV_QPS_INIT] = IBV_QP_ACCESS_FLAGS,
+            [IBV_QPS_RTR] = PATH | RESPONDS,
+            [IBV_QPS_RTS] = IBV_QP_TIMEOUT,
         },
         [IBV_QPT_UC] = {
             [IBV_QPS_INIT] = IBV_QP_ACCESS_FLAGS,

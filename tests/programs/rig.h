@@ -58,6 +58,14 @@ typedef struct Link {
     struct ibv_qp *requester, *responder;
 } Link;
 
+typedef struct Xrc {
+    struct ibv_xrcd *domain;
+    struct ibv_qp *initiator, *target;
+    struct ibv_srq *srq;
+    struct ibv_cq *recv_cq;
+    uint32_t srq_number;
+} Xrc;
+
 extern struct ibv_context *context;
 extern struct ibv_pd *pd;
 
@@ -76,6 +84,9 @@ Link link_open(LinkOptions options);
 Link link_connect(struct ibv_qp *requester, struct ibv_qp *responder,
                   LinkOptions options);
 void link_close(Link link);
+/* Leaves the QPs in RESET. */
+Xrc xrc_open(void);
+void xrc_close(Xrc xrc);
 enum ibv_qp_state qp_state(struct ibv_qp *qp);
 /* If VERBS_TEST_STEP is set, prints "at LABEL" and waits for a line. */
 void checkpoint(const char *label);

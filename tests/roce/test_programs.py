@@ -25,8 +25,8 @@ def test_polled_pingpong(nodes, driver):
         f"ibv_rc_pingpong {DEVICE} -g $VCX_GID -c -s 10000 -n 600")
 
 
-def test_xrc_pingpong(nodes):
-    assert "success" in Ends(nodes["mlx5"], nodes["mlx5"]).over_tcp(
+def test_xrc_pingpong(apart):
+    assert "success" in apart.over_tcp(
         f"ibv_xsrq_pingpong {DEVICE} -g $VCX_GID -n 20")
 
 

@@ -4,10 +4,14 @@
 import re
 
 from support.complaints import expect_refusal
+from support.harness import PAGES_BY_MEMORY
 from vcxlib.build.paths import SOURCE
 
 CASES = [name for source in sorted((SOURCE / "tests/programs").glob("*.c"))
          for name in re.findall(r"^CASE\((\w+)\)", source.read_text(), re.M)]
+if PAGES_BY_MEMORY:
+    # Its faults do not say whether the card wants to write.
+    CASES.remove("vcx_paged_source_may_be_read_only")
 SHARED = [name for name in CASES if not name.startswith("vcx_")]
 OWN = [name for name in CASES if name.startswith("vcx_")]
 assert SHARED and OWN
@@ -60,6 +64,8 @@ VIOLATIONS = {
     "vcx_reregistration_keeps_the_key": [OUTSIDE],
     "window_of_type_1": [FREE, JUST_PAST, STALE, UNKNOWN],
     "window_of_type_2": [rf"{KEY} is bound to QP 0x\w+", FREE],
+    "xrc_srq_of_another_domain": [
+        r"SRQ 0x\w+ is not one that this message may use"],
 }
 # These make it refuse a command.
 REFUSALS = {"cq_does_not_shrink_below_its_contents": "MODIFY_CQ"}

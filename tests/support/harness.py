@@ -28,6 +28,9 @@ if "profile" in ALWAYS_DEVICE:
 # The debug kernel lacks too much to stand in everywhere.
 USUAL_KERNEL = (os.environ["VCX_TEST_KERNEL"]
                 if os.environ.get("VCX_TEST_KERNEL") in ROOTS else "stock")
+# Linux 6.1 leaves such a card with the transport scheme.
+PAGES_BY_MEMORY = (ALWAYS_DEVICE.get("profile") == "cx7"
+                   and USUAL_KERNEL != "oldest")
 # Where nodes outnumber the host's cores, a second vCPU spins on locks that the
 # first holds while it is not running, and doubles the cost of a test.
 NODE_CPUS = int(os.environ.get("VCX_TEST_NODE_CPUS", "1"))

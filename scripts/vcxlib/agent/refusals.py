@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Why vcx_ib has refused a verb, from the kernel's log to `vcx show errors`.
 
-libmlx5 asks for DEVX whenever it opens a device, and usually tries again
-without.  So that refusal counts only if no second try follows.
+libmlx5 asks for DEVX whenever it opens a device, in up to three ways, and
+usually tries again without.  So those refusals count only if no such try
+follows.
 """
 
 import contextlib
@@ -20,7 +21,8 @@ from .rdma import DEVICES
 from .relay import relay
 
 # guest-driver/refusal.h has the other side of these.
-REFUSED = re.compile(r"(\S+): (vcx_ib refuses .*?\[(\d+)\] with .*)")
+REFUSED = re.compile(
+    r"(\S+): (?:vcx_ib: )?(vcx_ib refuses .*?\[(\d+)\] with .*)")
 OPENED = re.compile(r"vcx_ib opens a context for .*\[(\d+)\]")
 MLX5_ONLY = re.compile(r"only mlx5_ib has (.*)")
 SECOND_TRY_WITHIN = 10
@@ -62,17 +64,11 @@ class Reader:
                 found.append(Refusal(match[1], match[2], int(match[3]),
                                      time.monotonic()))
             elif match := OPENED.search(message.text):
-                forget_first_try(found, int(match[1]))
+                found = [each for each in found if (
+                    each.pid, each.missing_feature) != (int(match[1]), "DEVX")]
         if patiently:
             self.held = [each for each in found if each.may_be_tried_again]
         return [each for each in found if each not in self.held]
-
-
-def forget_first_try(found: list[Refusal], pid: int) -> None:
-    for refusal in reversed(found):
-        if refusal.pid == pid and refusal.missing_feature == "DEVX":
-            found.remove(refusal)
-            return
 
 
 def mac_of(device: str) -> str:

@@ -168,7 +168,7 @@ class OwnKernel:
                       ("CONFIG_LD_IS_LLD", "LLVM=1")] if name in options]
         try:
             call(["make", "-s", f"-j{os.cpu_count()}", "-C", self.tree,
-                  f"M={folder}", *toolchain, "modules"])
+                  f"M={folder}", *toolchain, "KCFLAGS=-DDEBUG", "modules"])
         except VcxError:
             raise VcxError(f"vcx_ib does not build for {self.tree}; --driver "
                            "mlx5 does without it") from None

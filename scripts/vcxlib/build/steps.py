@@ -14,7 +14,8 @@ from .kernel import debug_kernel
 from .paths import BUILD, DRIVER, GUEST_CODE, IMAGES, QEMU, SOURCE
 from .util import call, mirror, write_depfile, write_if_changed
 
-STRICT = ["W=1", "KCFLAGS=-Werror"]
+# With DEBUG, the driver logs the reasons for its refusals from the start.
+STRICT = ["W=1", "KCFLAGS=-Werror -DDEBUG"]
 
 
 def in_guest(*command: str | Path, sees: Sequence[Path] = (),

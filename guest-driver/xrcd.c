@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0
+/* XRC domains, which say what SRQs a peer may name through a QP. */
+#include "verbs.h"
+
+int vcx_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibxrcd->device);
+
+	return vcx_require_support(&dev->ibdev, vcx_has_xrc(dev), "the card has no XRC") ?:
+	       vcx_hw_xrcd_alloc(dev, &to_vcx_xrcd(ibxrcd)->xrcdn);
+}
+
+/* Like a PD, it holds no memory, so a refusal costs only its number. */
+int vcx_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
+{
+	vcx_hw_xrcd_free(to_vcx_dev(ibxrcd->device), to_vcx_xrcd(ibxrcd)->xrcdn);
+	return 0;
+}
