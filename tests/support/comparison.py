@@ -14,7 +14,8 @@ CONCURRENT = {"NVMe"}
 
 # Fields that differ between two runs of one driver, by step.  Of the first
 # group it still counts whether they are zero.
-UNPREDICTABLE = {"*": ["*.dbr_addr", "*.fault_token", "*.wq_number"],
+UNPREDICTABLE = {"*": ["*.dbr_addr", "*.db_record_addr_?", "*.fault_token*",
+                       "*.wq_number"],
                  "NVMe": ["mkc.start_addr", "*.udp_sport"]}
 RANDOM = {"*": ["mkc.mkey_7_0"], "NVMe": ["*_psn", "*.flow_label"]}
 
@@ -87,15 +88,19 @@ def differences(mlx5, vcx):
             if each.mlx5 != each.vcx]
 
 
-def judge(found, entries):
+def covered_by(entry, found):
+    return [each for each in found if all(
+        matches(getattr(each, part), entry[part])
+        for part in Difference._fields)]
+
+
+def judge(found, entries, optional=()):
     """Return a line for each difference that no entry covers, and for each
-    pattern of an entry that covers none."""
+    pattern that covers none, unless its entry is optional."""
     problems = []
-    covered = set()
+    covered = {each for entry in optional for each in covered_by(entry, found)}
     for entry in entries:
-        own = [each for each in found if all(
-            matches(getattr(each, part), entry[part])
-            for part in Difference._fields)]
+        own = covered_by(entry, found)
         covered.update(own)
         problems += [
             f"stale: {part} '{pattern}' of '{entry['name']}'"

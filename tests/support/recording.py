@@ -31,9 +31,8 @@ OBJECTS = {
     "CQ": ("CREATE_CQ", "cqn", ["cqn", "cqn_snd", "cqn_rcv"]),
     "QP": ("CREATE_QP", "qpn", ["qpn", "remote_qpn"]),
     "SRQ": ("CREATE_RMP", "rmpn", ["rmpn", "srqn_rmpn_xrqn"]),
+    "XRC SRQ": ("CREATE_XRC_SRQ", "xrc_srqn", ["xrc_srqn", "srqn_rmpn_xrqn"]),
 }
-KIND_OF_FIELD = {field: kind for kind, (_, _, fields) in OBJECTS.items()
-                 for field in fields}
 
 # struct mlx5_wqe_ctrl_seg and struct mlx5_wqe_umr_ctrl_seg of qp.h.
 UMR_HEAD = struct.Struct(">BHB3sBB2sBI" "B3sHHQI28s")
@@ -172,8 +171,10 @@ class Recording:
     def _with_names(self, fields):
         """Fields that are zero are left out, unless that names an object."""
         def name_of(field, value):
-            kind = KIND_OF_FIELD.get(field.rpartition(".")[2])
-            return self._names.get((kind, value), value)
+            return next((self._names[kind, value]
+                         for kind, (_, _, referring) in OBJECTS.items()
+                         if field.rpartition(".")[2] in referring
+                         and (kind, value) in self._names), value)
 
         named = {name: name_of(name, value) for name, value in fields.items()}
         return {name: value for name, value in named.items() if value}

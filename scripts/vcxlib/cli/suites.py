@@ -67,6 +67,7 @@ SUITES = {
     "sweep": Suite(project.DEBUG_BOOTABLE),
     "matrix": Suite([*ALL_KERNELS, *project.OLDEST_BOOTABLE]),
     "headers": Suite([]),
+    "comparison": Suite([*project.BOOTABLE, *project.NEWEST_BOOTABLE]),
     "real-host": Suite([*project.BOOTABLE, "dkms"]),
     "sanitize": Suite(WITH_QTESTS, SANITIZED, ["qtest"]),
     "fuzz": Suite(["fuzzer"], SANITIZED),

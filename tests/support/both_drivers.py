@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Each driver in turn does the same work, and what they send is compared."""
+
+import itertools
+import tomllib
+
+from support import comparison, nvme
+from support.profiles import CARDS
+from support.recording import EVENTS, Recording
+from vcxlib.build.paths import SOURCE
+
+ENTRIES = tomllib.loads(
+    (SOURCE / "tests/guest/differences.toml").read_text())["difference"]
+PROPERTIES = {"generic": "profile=generic",
+              **{name: card.properties for name, card in CARDS.items()}}
+# By name: the adapter's properties, and the kernel.
+SETUPS = {f"{card}-{kernel}": (PROPERTIES[card], kernel) for card, kernel in [
+    *((card, "stock") for card in PROPERTIES),
+    ("generic", "newest"), ("cx7", "newest")]}
+BUS = "/sys/bus/auxiliary"
+MODULES = ["mlx5_ib", "vcx_ib"]
+# Its UMR cannot set a page size, so both drivers make each key by command.
+SECOND_ADAPTER = "vcx,id=second,addr=1d.0,umr-page-size=off,{}"
+
+
+def record(guest, module, adapter, is_first):
+    """Bind the driver, run the workloads and unbind it."""
+    recording = Recording()
+    driver = f"{BUS}/drivers/{module}.rdma"
+    seen = len(guest.qemu_log.lines())
+
+    def end_step(step):
+        nonlocal seen
+        lines = guest.qemu_log.lines()
+        recording.add(step, lines[seen:])
+        seen = len(lines)
+
+    device = guest.run(f"echo {adapter} > {driver}/bind; "
+                       "ls /sys/class/infiniband").stdout.strip()
+    job = guest.start(["each-verb", *([] if is_first else ["--pinned"])],
+                      env={"VCX_DEV": device, "VERBS_TEST_STEP": "1"})
+    for done in itertools.count():
+        step = job.wait_for_output(rf"\A(?:.*\n){{{done}}}at (.*)\n")[1]
+        end_step(step)
+        job.write("\n")
+        if step == "context: close":
+            break
+    job.wait()
+
+    if is_first:
+        guest.run(nvme.START_TARGET + "nvme discover -t rdma -a $VCX_ADDR")
+        guest.run(nvme.STOP_TARGET)
+        end_step("NVMe")
+    guest.run(f"echo {adapter} > {driver}/unbind")
+    end_step("unload")
+    return recording
+
+
+def differences_in(boot, setup):
+    properties, kernel = SETUPS[setup]
+    device = dict(each.split("=") for each in properties.split(","))
+    # Neither cache is filled ahead: this profile has no limits for mlx5_ib's.
+    # An IOMMU would change the page sizes, and so the list.
+    guest = boot(driver="vcx", kernel=kernel, mkey_cache="cold", iommu=False,
+                 device={"virtual-function": "off"} | device,
+                 append=["mlx5_core.prof_sel=1"], fresh_boot=True,
+                 qemu_args=["-device", SECOND_ADAPTER.format(properties)])
+    guest.expect_qemu("nic second has no peer|^vcx_dump_")
+    first, second = guest.run(f"ls {BUS}/drivers/vcx_ib.rdma | grep mlx5_core"
+                              ).stdout.split()
+    guest.wait_until(f"grep -q {guest.netdev} /proc/net/if_inet6")
+    guest.run(f"cd {BUS}; echo 0 > drivers_autoprobe; modprobe mlx5_ib; "
+              f"for each in {first} {second}; do "
+              "echo $each > drivers/vcx_ib.rdma/unbind; done")
+    guest.qmp("trace-event-set-state", name=EVENTS, enable=True)
+
+    found = comparison.differences(
+        *(record(guest, module, first, True) for module in MODULES))
+    return found + [
+        each._replace(step=f"by command, {each.step}")
+        for each in comparison.differences(
+            *(record(guest, module, second, False) for module in MODULES))]
+
+
+def setups_of(entry):
+    return [name for name in SETUPS
+            if comparison.matches(name, entry.get("setup", "*"))]
+
+
+def judge(found, setup):
+    """An entry must cover something in the first of its setups."""
+    assert all(map(setups_of, ENTRIES))
+    return comparison.judge(
+        found, [each for each in ENTRIES if setups_of(each)[0] == setup],
+        [each for each in ENTRIES if setup in setups_of(each)[1:]])
+
+
+def compare(boot, setup):
+    found = differences_in(boot, setup)
+    problems = judge(found, setup)
+    assert not problems, "\n".join(problems)
