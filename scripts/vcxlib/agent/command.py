@@ -9,7 +9,7 @@ from ..common import control
 from ..common.channel import EXEC_VARIABLE
 from ..common.parser import Parser, dispatch
 from ..realhost import verbs as realhost
-from .relay import relay
+from .asking import relay
 
 
 def main(argv: Sequence[str]) -> int:

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 from ..common.errors import VcxError
 from ..realhost.kernel_log import KernelLog
+from .asking import relay
 from .rdma import DEVICES
-from .relay import relay
 
 # guest-driver/refusal.h has the other side of these.
 REFUSED = re.compile(
