@@ -75,6 +75,14 @@ static int vcx_destroy_key(struct vcx_dev *dev, u32 key)
 	return err;
 }
 
+/* Enabling sets the low byte, so it can go on from the index's last key. */
+static u32 vcx_next_key_at(struct vcx_dev *dev, u32 index)
+{
+	u32 key = mlx5_idx_to_mkey(index);
+
+	return ib_inc_rkey(key | READ_ONCE(*vcx_retired_variant(dev, key)));
+}
+
 static int vcx_create_for_cache(struct vcx_mkey_cache *cache,
 				const struct vcx_mkey_class *class, u32 *key)
 {
@@ -84,12 +92,46 @@ static int vcx_create_for_cache(struct vcx_mkey_cache *cache,
 
 	vcx_prepare_disabled(dev, in, class, dev->pdn);
 	err = mlx5_core_create_mkey(dev->mdev, key, in, sizeof(in));
-	if (err)
-		return err;
+	if (!err)
+		*key = vcx_next_key_at(dev, mlx5_mkey_to_idx(*key));
+	return err;
+}
 
-	/* Enabling sets the low byte, so it can go on from the index's last key. */
-	*key = ib_inc_rkey(mlx5_base_mkey(*key) | READ_ONCE(*vcx_retired_variant(dev, *key)));
-	return 0;
+struct vcx_key_order {
+	struct mlx5_async_work work;
+	struct vcx_cache_entry *entry;
+	u32 in[MLX5_ST_SZ_DW(create_mkey_in)];
+	u32 out[MLX5_ST_SZ_DW(create_mkey_out)];
+};
+
+static void vcx_order_answered(int status, struct mlx5_async_work *work)
+{
+	struct vcx_key_order *order = container_of(work, struct vcx_key_order, work);
+	struct vcx_dev *dev = container_of(order->entry->cache, struct vcx_dev, cache);
+	int err = mlx5_cmd_check(dev->mdev, status, order->in, order->out);
+	u32 index = MLX5_GET(create_mkey_out, order->out, mkey_index);
+
+	vcx_cache_deliver(order->entry, err ? 0 : vcx_next_key_at(dev, index), err);
+	kfree(order);
+}
+
+static int vcx_order_for_cache(struct vcx_cache_entry *entry)
+{
+	struct vcx_dev *dev = container_of(entry->cache, struct vcx_dev, cache);
+	struct vcx_key_order *order = kzalloc(sizeof(*order), GFP_KERNEL);
+	int err;
+
+	if (!order)
+		return -ENOMEM;
+
+	order->entry = entry;
+	vcx_prepare_disabled(dev, order->in, &entry->class, dev->pdn);
+	MLX5_SET(create_mkey_in, order->in, opcode, MLX5_CMD_OP_CREATE_MKEY);
+	err = mlx5_cmd_exec_cb(&dev->key_orders, order->in, sizeof(order->in), order->out,
+			       sizeof(order->out), vcx_order_answered, &order->work);
+	if (err)
+		kfree(order);
+	return err;
 }
 
 static int vcx_destroy_for_cache(struct vcx_mkey_cache *cache, u32 key)
@@ -99,6 +141,7 @@ static int vcx_destroy_for_cache(struct vcx_mkey_cache *cache, u32 key)
 
 static const struct vcx_mkey_cache_ops vcx_cache_ops = {
 	.create = vcx_create_for_cache,
+	.order = vcx_order_for_cache,
 	.destroy = vcx_destroy_for_cache,
 };
 
@@ -388,11 +431,15 @@ static void vcx_read_mkey_caps(struct mlx5_core_dev *mdev, struct vcx_mkey_caps 
 	caps->page_sizes = vcx_read_page_sizes(mdev);
 }
 
-static u32 vcx_initial_limit(enum vcx_cache_mode mode, unsigned int order)
+/* A card may have hundreds of other functions, of which few ever register memory. */
+static u32 vcx_initial_limit(struct vcx_dev *dev, unsigned int order)
 {
 	int i;
 
-	for (i = 0; mode == VCX_CACHE_WARM && i < ARRAY_SIZE(vcx_warm_limits); i++)
+	if (dev->cache_mode != VCX_CACHE_WARM || !mlx5_core_is_pf(dev->mdev))
+		return 0;
+
+	for (i = 0; i < ARRAY_SIZE(vcx_warm_limits); i++)
 		if (order <= vcx_warm_limits[i].max_order)
 			return vcx_warm_limits[i].limit;
 	return 0;
@@ -409,8 +456,7 @@ static int vcx_add_persistent_entries(struct vcx_dev *dev)
 		if (!vcx_can_cache(dev, class.ndescs))
 			break;
 
-		err = vcx_cache_add_persistent(&dev->cache, &class,
-					       vcx_initial_limit(dev->cache_mode, order));
+		err = vcx_cache_add_persistent(&dev->cache, &class, vcx_initial_limit(dev, order));
 		if (err)
 			return err;
 	}
@@ -423,13 +469,15 @@ int vcx_mkeys_init(struct vcx_dev *dev)
 
 	vcx_read_mkey_caps(dev->mdev, &dev->mkey_caps);
 
+	mlx5_cmd_init_async_ctx(dev->mdev, &dev->key_orders);
+	dev->cache.follows_demand = dev->cache_mode == VCX_CACHE_WARM;
 	err = vcx_cache_init(&dev->cache, &vcx_cache_ops, dev_name(dev->mdev->device));
 	if (err)
 		return err;
 
 	err = vcx_add_persistent_entries(dev);
 	if (err) {
-		vcx_cache_cleanup(&dev->cache);
+		vcx_mkeys_cleanup(dev);
 		return err;
 	}
 
@@ -441,6 +489,7 @@ void vcx_mkeys_cleanup(struct vcx_dev *dev)
 {
 	vcx_cache_debugfs_remove(&dev->cache);
 	vcx_cache_cleanup(&dev->cache);
+	mlx5_cmd_cleanup_async_ctx(&dev->key_orders);
 }
 
 int vcx_mkeys_start_umr(struct vcx_dev *dev)

@@ -17,11 +17,6 @@
 #include "mkey_cache.h"
 #include "trace.h"
 
-#define VCX_CACHE_AGE_PERIOD	(60 * HZ)
-#define VCX_CACHE_MIN_BACK_OFF	(HZ / 4)
-#define VCX_CACHE_MAX_BACK_OFF	(4 * HZ)
-#define VCX_CACHE_MIN_SLOTS	16U
-
 static int vcx_cmp_u32(u32 a, u32 b)
 {
 	return (a > b) - (a < b);
@@ -86,6 +81,8 @@ static struct vcx_cache_entry *vcx_entry_add(struct vcx_mkey_cache *cache,
 
 	entry->cache = cache;
 	entry->class = *class;
+	entry->follows_demand = cache->follows_demand;
+	INIT_LIST_HEAD(&entry->waiters);
 	if (rb_find_add(&entry->node, &cache->entries, vcx_entry_cmp)) {
 		kfree(entry);
 		return ERR_PTR(-EEXIST);
@@ -93,262 +90,28 @@ static struct vcx_cache_entry *vcx_entry_add(struct vcx_mkey_cache *cache,
 	return entry;
 }
 
-static void vcx_entry_remove(struct vcx_cache_entry *entry)
+/* The rkey of a key's last MR must not open its next one. */
+static u32 vcx_entry_lend(struct vcx_cache_entry *entry)
 {
-	rb_erase(&entry->node, &entry->cache->entries);
-	kvfree(entry->stack);
-	kfree(entry);
+	entry->in_use++;
+	return ib_inc_rkey(vcx_entry_pop(entry));
 }
 
-static u32 vcx_entry_keys(const struct vcx_cache_entry *entry)
+/* For a caller who has found no stock. Drops the lock. */
+static int vcx_entry_procure(struct vcx_cache_entry *entry, u32 *mkey)
 {
-	return entry->idle + entry->in_use + entry->arriving + entry->leaving;
-}
+	int err;
 
-static u32 vcx_entry_high_mark(const struct vcx_cache_entry *entry)
-{
-	return 2 * entry->limit;
-}
-
-static u32 vcx_entry_idle_above(const struct vcx_cache_entry *entry, u32 mark)
-{
-	return entry->idle - min(entry->idle, mark);
-}
-
-static void vcx_entry_push(struct vcx_cache_entry *entry, u32 mkey)
-{
-	entry->stack[entry->idle++] = mkey;
-	if (entry->idle >= vcx_entry_high_mark(entry))
-		entry->filling = false;
-}
-
-static u32 vcx_entry_pop(struct vcx_cache_entry *entry)
-{
-	entry->idle--;
-	entry->untouched = min(entry->untouched, entry->idle);
-	return entry->stack[entry->idle];
-}
-
-/* Makes sure that one more key would have a place to return to. */
-static int vcx_entry_reserve_slot(struct vcx_cache_entry *entry)
-{
-	u32 slots = max(2 * entry->slots, VCX_CACHE_MIN_SLOTS);
-	u32 *stack;
-
-	if (vcx_entry_keys(entry) < entry->slots)
+	if (vcx_entry_await_key(entry, mkey)) {
+		*mkey = ib_inc_rkey(*mkey);
 		return 0;
-
-	stack = kvmalloc_array(slots, sizeof(*stack), GFP_KERNEL);
-	if (!stack)
-		return -ENOMEM;
-
-	if (entry->idle)
-		memcpy(stack, entry->stack, entry->idle * sizeof(*stack));
-	kvfree(entry->stack);
-	entry->stack = stack;
-	entry->slots = slots;
-	return 0;
-}
-
-/* Drops the lock. The caller has counted the key already. */
-static int vcx_entry_create(struct vcx_cache_entry *entry, u32 *mkey)
-{
-	struct vcx_mkey_cache *cache = entry->cache;
-	int err;
-
-	mutex_unlock(&cache->lock);
-	err = cache->ops->create(cache, &entry->class, mkey);
-	trace_vcx_cache_create(&entry->class, err ? 0 : *mkey, err);
-	mutex_lock(&cache->lock);
-
-	if (err)
-		entry->failures++;
-	return err;
-}
-
-/* Adds one key to the stock. Drops the lock. */
-static int vcx_entry_restock(struct vcx_cache_entry *entry)
-{
-	u32 mkey;
-	int err;
+	}
+	if (entry->idle) {
+		*mkey = vcx_entry_lend(entry);
+		return 0;
+	}
 
 	err = vcx_entry_reserve_slot(entry);
-	if (err)
-		return err;
-
-	entry->arriving++;
-	err = vcx_entry_create(entry, &mkey);
-	entry->arriving--;
-	if (!err)
-		vcx_entry_push(entry, mkey);
-	wake_up(&entry->cache->arrivals);
-	return err;
-}
-
-/* Destroys one idle key, or keeps it if that fails. Drops the lock. */
-static int vcx_entry_shed(struct vcx_cache_entry *entry)
-{
-	struct vcx_mkey_cache *cache = entry->cache;
-	u32 mkey = vcx_entry_pop(entry);
-	int err;
-
-	entry->leaving++;
-	mutex_unlock(&cache->lock);
-	err = cache->ops->destroy(cache, mkey);
-	trace_vcx_cache_destroy(&entry->class, mkey, err);
-	mutex_lock(&cache->lock);
-	entry->leaving--;
-
-	if (err)
-		vcx_entry_push(entry, mkey);
-	return err;
-}
-
-static void vcx_cache_wake_fillers(struct vcx_mkey_cache *cache)
-{
-	int i;
-
-	if (cache->stopping || cache->backing_off)
-		return;
-	for (i = 0; i < VCX_CACHE_FILLERS; i++)
-		queue_work(cache->wq, &cache->fillers[i].work);
-}
-
-static bool vcx_entry_wants_key(const struct vcx_cache_entry *entry)
-{
-	return entry->filling &&
-	       entry->idle + entry->arriving < vcx_entry_high_mark(entry);
-}
-
-static void vcx_entry_check_stock(struct vcx_cache_entry *entry)
-{
-	if (entry->idle < entry->limit)
-		entry->filling = true;
-
-	/* A filler with a key on its way looks at the entry again by itself. */
-	if (!entry->arriving && vcx_entry_wants_key(entry))
-		vcx_cache_wake_fillers(entry->cache);
-}
-
-/* Pauses filling, for twice as long as last time unless that ended well. */
-static void vcx_cache_back_off(struct vcx_mkey_cache *cache)
-{
-	if (cache->stopping || cache->backing_off)
-		return;
-
-	cache->backing_off = true;
-	cache->back_off_jiffies = clamp_val(2 * cache->back_off_jiffies,
-					    VCX_CACHE_MIN_BACK_OFF,
-					    VCX_CACHE_MAX_BACK_OFF);
-	trace_vcx_cache_back_off(jiffies_to_msecs(cache->back_off_jiffies));
-	queue_delayed_work(cache->wq, &cache->resume_work, cache->back_off_jiffies);
-}
-
-static void vcx_cache_resume_work(struct work_struct *work)
-{
-	struct vcx_mkey_cache *cache =
-		container_of(work, struct vcx_mkey_cache, resume_work.work);
-	struct vcx_cache_entry *entry;
-
-	guard(mutex)(&cache->lock);
-
-	cache->backing_off = false;
-	for (entry = vcx_cache_first(cache); entry; entry = vcx_cache_next(entry))
-		vcx_entry_check_stock(entry);
-}
-
-/* The emptiest entry goes first, so that every size has some stock soon. */
-static struct vcx_cache_entry *vcx_cache_neediest(struct vcx_mkey_cache *cache)
-{
-	struct vcx_cache_entry *entry, *best = NULL;
-
-	for (entry = vcx_cache_first(cache); entry; entry = vcx_cache_next(entry))
-		if (vcx_entry_wants_key(entry) &&
-		    (!best || entry->idle + entry->arriving <
-			      best->idle + best->arriving))
-			best = entry;
-	return best;
-}
-
-static void vcx_cache_fill_work(struct work_struct *work)
-{
-	struct vcx_mkey_cache *cache =
-		container_of(work, struct vcx_cache_filler, work)->cache;
-
-	guard(mutex)(&cache->lock);
-
-	while (!cache->stopping && !cache->backing_off) {
-		struct vcx_cache_entry *entry = vcx_cache_neediest(cache);
-
-		if (!entry)
-			break;
-		if (vcx_entry_restock(entry))
-			vcx_cache_back_off(cache);
-		else
-			cache->back_off_jiffies = 0;
-	}
-}
-
-/*
- * Destroys up to @count idle keys, from the entries whose stock ties up the
- * most table space, and returns how many went. Drops the lock.
- */
-static unsigned long vcx_cache_release(struct vcx_mkey_cache *cache,
-				       unsigned long count, bool keep_limit)
-{
-	unsigned long released;
-
-	for (released = 0; released < count && !cache->stopping; released++) {
-		struct vcx_cache_entry *entry, *victim = NULL;
-		u64 most = 0;
-
-		for (entry = vcx_cache_first(cache); entry; entry = vcx_cache_next(entry)) {
-			u64 spare = vcx_entry_idle_above(entry, keep_limit ? entry->limit : 0);
-
-			if (spare * entry->class.ndescs > most) {
-				most = spare * entry->class.ndescs;
-				victim = entry;
-			}
-		}
-		if (!victim)
-			break;
-
-		victim->filling = false;
-		if (vcx_entry_shed(victim))
-			break;
-	}
-	return released;
-}
-
-static unsigned int vcx_cache_make_room(struct vcx_mkey_cache *cache)
-{
-	unsigned int released;
-
-	/* The fillers must not take the room, nor forget to refill later. */
-	vcx_cache_back_off(cache);
-	released = vcx_cache_release(cache, VCX_CACHE_GIVE_BACK, false);
-	vcx_cache_back_off(cache);
-	return released;
-}
-
-/**
- * vcx_cache_give_back - make room after a key could not be created
- * @cache: the cache
- *
- * Return: how many idle keys were destroyed. If any, try once more.
- */
-unsigned int vcx_cache_give_back(struct vcx_mkey_cache *cache)
-{
-	guard(mutex)(&cache->lock);
-
-	return vcx_cache_make_room(cache);
-}
-EXPORT_SYMBOL_IF_KUNIT(vcx_cache_give_back);
-
-static int vcx_entry_create_for_caller(struct vcx_cache_entry *entry, u32 *mkey)
-{
-	int err = vcx_entry_reserve_slot(entry);
-
 	if (err)
 		return err;
 
@@ -390,10 +153,12 @@ struct vcx_cache_entry *vcx_cache_get(struct vcx_mkey_cache *cache,
 			return entry;
 	}
 
+	if (!entry->idle)
+		vcx_cache_collect(cache);
+	vcx_entry_note_request(entry);
+
 	if (entry->idle) {
-		/* The rkey of the key's last MR must not open its next one. */
-		*mkey = ib_inc_rkey(vcx_entry_pop(entry));
-		entry->in_use++;
+		*mkey = vcx_entry_lend(entry);
 		entry->hits++;
 		trace_vcx_cache_hit(&entry->class, *mkey, 0);
 		vcx_entry_check_stock(entry);
@@ -402,7 +167,7 @@ struct vcx_cache_entry *vcx_cache_get(struct vcx_mkey_cache *cache,
 
 	entry->misses++;
 	vcx_entry_check_stock(entry);
-	err = vcx_entry_create_for_caller(entry, mkey);
+	err = vcx_entry_procure(entry, mkey);
 	trace_vcx_cache_miss(&entry->class, err ? 0 : *mkey, err);
 	return err ? ERR_PTR(err) : entry;
 }
@@ -428,82 +193,6 @@ void vcx_cache_forget(struct vcx_cache_entry *entry)
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_cache_forget);
 
-/**
- * vcx_cache_age - run one ageing pass
- * @cache: the cache
- *
- * Above the high mark, as many keys go as nobody has needed since the last
- * pass. An entry that was made on demand goes with its last key. The next
- * pass follows a whole period later.
- */
-void vcx_cache_age(struct vcx_mkey_cache *cache)
-{
-	struct vcx_cache_entry *entry, *next;
-
-	guard(mutex)(&cache->lock);
-
-	for (entry = vcx_cache_first(cache); entry; entry = next) {
-		while (entry->untouched && !cache->stopping &&
-		       entry->idle > vcx_entry_high_mark(entry)) {
-			entry->untouched--;
-			if (vcx_entry_shed(entry))
-				break;
-		}
-		entry->untouched = entry->idle;
-
-		next = vcx_cache_next(entry);
-		if (!entry->persistent && !vcx_entry_keys(entry))
-			vcx_entry_remove(entry);
-	}
-
-	if (!cache->stopping)
-		mod_delayed_work(cache->wq, &cache->age_work, VCX_CACHE_AGE_PERIOD);
-}
-EXPORT_SYMBOL_IF_KUNIT(vcx_cache_age);
-
-static void vcx_cache_age_work(struct work_struct *work)
-{
-	vcx_cache_age(container_of(work, struct vcx_mkey_cache, age_work.work));
-}
-
-/* Keys below the low mark would only be created again, so they do not count. */
-static unsigned long vcx_cache_shrink_count(struct shrinker *shrinker,
-					    struct shrink_control *control)
-{
-	struct vcx_mkey_cache *cache = vcx_shrinker_data(shrinker);
-	struct vcx_cache_entry *entry;
-	unsigned long count = 0;
-
-	/* The holder may be the very allocation that needs the memory. */
-	if (!mutex_trylock(&cache->lock))
-		return 0;
-	for (entry = vcx_cache_first(cache); entry; entry = vcx_cache_next(entry))
-		count += vcx_entry_idle_above(entry, entry->limit);
-	mutex_unlock(&cache->lock);
-	return count;
-}
-
-/* A command allocates memory, so reclaim must not wait for one. */
-static unsigned long vcx_cache_shrink_scan(struct shrinker *shrinker,
-					   struct shrink_control *control)
-{
-	struct vcx_mkey_cache *cache = vcx_shrinker_data(shrinker);
-
-	atomic_long_add(control->nr_to_scan, &cache->reclaim_debt);
-	queue_work(cache->wq, &cache->reclaim_work);
-	return 0;
-}
-
-static void vcx_cache_reclaim_work(struct work_struct *work)
-{
-	struct vcx_mkey_cache *cache =
-		container_of(work, struct vcx_mkey_cache, reclaim_work);
-
-	guard(mutex)(&cache->lock);
-
-	vcx_cache_release(cache, atomic_long_xchg(&cache->reclaim_debt, 0), true);
-}
-
 /* Brings a persistent entry's stock to @idle before returning. Drops the lock. */
 static int vcx_entry_resize(struct vcx_cache_entry *entry, u32 idle)
 {
@@ -511,6 +200,7 @@ static int vcx_entry_resize(struct vcx_cache_entry *entry, u32 idle)
 	int err;
 
 	entry->filling = false;
+	entry->shortfalls = 0;
 	mutex_unlock(&cache->lock);
 	err = wait_event_killable(cache->arrivals, !READ_ONCE(entry->arriving));
 	mutex_lock(&cache->lock);
@@ -524,7 +214,7 @@ static int vcx_entry_resize(struct vcx_cache_entry *entry, u32 idle)
 	return err;
 }
 
-/* Sets the low mark, and the stock to the high mark. */
+/* Fixes the low mark, whatever the demand, and sets the stock to the high mark. */
 int vcx_cache_set_limit(struct vcx_cache_entry *entry, u64 limit)
 {
 	if (limit > VCX_CACHE_MAX_LIMIT)
@@ -533,17 +223,17 @@ int vcx_cache_set_limit(struct vcx_cache_entry *entry, u64 limit)
 	guard(mutex)(&entry->cache->lock);
 
 	entry->limit = limit;
-	return vcx_entry_resize(entry, vcx_entry_high_mark(entry));
+	entry->follows_demand = false;
+	return vcx_entry_resize(entry, 2 * limit);
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_cache_set_limit);
 
-/* Sets the number of keys, lent ones included; the stock must end between the marks. */
+/* Sets the number of keys, lent ones included; the stock must end within 1..2 limits. */
 int vcx_cache_set_size(struct vcx_cache_entry *entry, u64 size)
 {
 	guard(mutex)(&entry->cache->lock);
 
-	if (size < entry->in_use + entry->limit ||
-	    size > entry->in_use + vcx_entry_high_mark(entry))
+	if (size < entry->in_use + entry->limit || size > entry->in_use + 2 * entry->limit)
 		return -EINVAL;
 	return vcx_entry_resize(entry, size - entry->in_use);
 }
@@ -567,37 +257,25 @@ int vcx_cache_add_persistent(struct vcx_mkey_cache *cache,
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_cache_add_persistent);
 
-/* @cache must be zeroed. */
+/* @cache must be zeroed, but for @follows_demand. */
 int vcx_cache_init(struct vcx_mkey_cache *cache,
 		   const struct vcx_mkey_cache_ops *ops, const char *name)
 {
-	int i;
+	int err;
 
 	cache->ops = ops;
 	cache->entries = RB_ROOT;
 	mutex_init(&cache->lock);
-	init_waitqueue_head(&cache->arrivals);
-	INIT_DELAYED_WORK(&cache->resume_work, vcx_cache_resume_work);
-	INIT_DEFERRABLE_WORK(&cache->age_work, vcx_cache_age_work);
-	INIT_WORK(&cache->reclaim_work, vcx_cache_reclaim_work);
-	for (i = 0; i < VCX_CACHE_FILLERS; i++) {
-		cache->fillers[i].cache = cache;
-		INIT_WORK(&cache->fillers[i].work, vcx_cache_fill_work);
-	}
+	vcx_fill_init(cache);
 
 	cache->wq = alloc_workqueue("vcx_mkey_cache", WQ_UNBOUND, 0);
 	if (!cache->wq)
 		return -ENOMEM;
 
-	cache->shrinker = vcx_shrinker_create(vcx_cache_shrink_count, vcx_cache_shrink_scan,
-					      cache, name);
-	if (!cache->shrinker) {
+	err = vcx_trim_init(cache, name);
+	if (err)
 		destroy_workqueue(cache->wq);
-		return -ENOMEM;
-	}
-
-	queue_delayed_work(cache->wq, &cache->age_work, VCX_CACHE_AGE_PERIOD);
-	return 0;
+	return err;
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_cache_init);
 
@@ -609,9 +287,8 @@ void vcx_cache_cleanup(struct vcx_mkey_cache *cache)
 	scoped_guard(mutex, &cache->lock)
 		cache->stopping = true;
 
-	vcx_shrinker_destroy(cache->shrinker);
-	cancel_delayed_work_sync(&cache->age_work);
-	cancel_delayed_work_sync(&cache->resume_work);
+	vcx_trim_cleanup(cache);
+	vcx_fill_cleanup(cache);
 	destroy_workqueue(cache->wq);
 
 	while ((entry = vcx_cache_first(cache))) {

@@ -58,6 +58,7 @@ struct vcx_dev {
 	struct vcx_mkey_caps mkey_caps;
 	enum vcx_cache_mode cache_mode;
 	struct vcx_mkey_cache cache;
+	struct mlx5_async_ctx key_orders;
 	atomic_t mkey_serial;
 	/* The low bytes of destroyed keys, by index; a clash only overwrites one. */
 	u8 retired_variants[1024];

@@ -16,7 +16,7 @@ static int vcx_try_to_borrow(struct vcx_fake_card *card, const struct vcx_mkey_c
 static void partial_fill(struct kunit *test)
 {
 	struct vcx_fake_card *card = test->priv;
-	const u32 batch = VCX_CACHE_FILLERS;
+	const u32 batch = VCX_CACHE_ORDERS;
 	u32 nth;
 
 	for (nth = 1; nth <= batch; nth++) {
@@ -40,6 +40,17 @@ static void filling_resumes_by_itself(struct kunit *test)
 	card->capacity = 3;
 	KUNIT_EXPECT_EQ(test, vcx_fake_add(card, VCX_CLASS(4), 10)->idle, 3);
 	WRITE_ONCE(card->capacity, U32_MAX);
+	VCX_AWAIT(card, READ_ONCE(card->live) == 20);
+}
+
+static void order_that_cannot_be_sent(struct kunit *test)
+{
+	struct vcx_fake_card *card = test->priv;
+
+	card->order_error = -ENOMEM;
+	KUNIT_EXPECT_GE(test, vcx_fake_add(card, VCX_CLASS(4), 10)->failures, 1);
+	KUNIT_EXPECT_EQ(test, card->creates, 0);
+	WRITE_ONCE(card->order_error, 0);
 	VCX_AWAIT(card, READ_ONCE(card->live) == 20);
 }
 
@@ -169,13 +180,13 @@ static void late_reply(struct kunit *test)
 
 	card->stalled = true;
 	vcx_fake_add(card, VCX_CLASS(4), 100);
-	VCX_AWAIT(card, atomic_read(&card->waiting) == VCX_CACHE_FILLERS);
+	VCX_AWAIT(card, atomic_read(&card->waiting) == VCX_CACHE_ORDERS);
 
 	INIT_WORK_ONSTACK(&answer.work, vcx_answer_once_stopping);
 	queue_work(system_unbound_wq, &answer.work);
 	vcx_fake_stop(card);
-	KUNIT_EXPECT_EQ(test, card->creates, VCX_CACHE_FILLERS);
-	KUNIT_EXPECT_EQ(test, card->destroys, VCX_CACHE_FILLERS);
+	KUNIT_EXPECT_EQ(test, card->creates, VCX_CACHE_ORDERS);
+	KUNIT_EXPECT_EQ(test, card->destroys, VCX_CACHE_ORDERS);
 	flush_work(&answer.work);
 	destroy_work_on_stack(&answer.work);
 }
@@ -194,6 +205,7 @@ static void teardown_leaves_no_timer(struct kunit *test)
 static struct kunit_case vcx_failure_cases[] = {
 	KUNIT_CASE(partial_fill),
 	KUNIT_CASE(filling_resumes_by_itself),
+	KUNIT_CASE(order_that_cannot_be_sent),
 	KUNIT_CASE(pauses_grow_and_start_over),
 	KUNIT_CASE(no_retry_without_idle_keys),
 	KUNIT_CASE(keys_exhausted),

@@ -39,16 +39,16 @@ static void commands_in_flight_are_bounded_and_shared(struct kunit *test)
 	struct vcx_fake_card *card = test->priv;
 	struct vcx_cache_entry *first, *second;
 
-	/* Hold the fillers back until both entries want them. */
+	/* Hold filling back until both entries want keys. */
 	card->stalled = true;
 	card->cache.backing_off = true;
 	first = vcx_fake_add(card, VCX_CLASS(4), 20);
 	second = vcx_fake_add(card, VCX_CLASS(8), 20);
 	queue_delayed_work(card->cache.wq, &card->cache.resume_work, 0);
 
-	VCX_AWAIT(card, atomic_read(&card->waiting) >= VCX_CACHE_FILLERS);
-	KUNIT_EXPECT_EQ(test, first->arriving, VCX_CACHE_FILLERS / 2);
-	KUNIT_EXPECT_EQ(test, second->arriving, VCX_CACHE_FILLERS / 2);
+	VCX_AWAIT(card, atomic_read(&card->waiting) >= VCX_CACHE_ORDERS);
+	KUNIT_EXPECT_EQ(test, first->arriving, VCX_CACHE_ORDERS / 2);
+	KUNIT_EXPECT_EQ(test, second->arriving, VCX_CACHE_ORDERS / 2);
 
 	vcx_fake_lift_stall(card);
 	vcx_fake_settle(card);

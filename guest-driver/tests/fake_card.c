@@ -39,6 +39,40 @@ static int vcx_fake_create(struct vcx_mkey_cache *cache, const struct vcx_mkey_c
 	return err;
 }
 
+struct vcx_fake_order {
+	struct work_struct work;
+	struct vcx_cache_entry *entry;
+};
+
+static void vcx_fake_answer(struct work_struct *work)
+{
+	struct vcx_fake_order *order = container_of(work, struct vcx_fake_order, work);
+	struct vcx_cache_entry *entry = order->entry;
+	u32 mkey = 0;
+	int err = vcx_fake_create(entry->cache, &entry->class, &mkey);
+
+	kfree(order);
+	vcx_cache_deliver(entry, mkey, err);
+}
+
+static int vcx_fake_order(struct vcx_cache_entry *entry)
+{
+	struct vcx_fake_card *card = container_of(entry->cache, struct vcx_fake_card, cache);
+	struct vcx_fake_order *order;
+
+	if (READ_ONCE(card->order_error))
+		return card->order_error;
+
+	order = kmalloc(sizeof(*order), GFP_KERNEL);
+	if (!order)
+		return -ENOMEM;
+
+	order->entry = entry;
+	INIT_WORK(&order->work, vcx_fake_answer);
+	queue_work(card->cache.wq, &order->work);
+	return 0;
+}
+
 static int vcx_fake_destroy(struct vcx_mkey_cache *cache, u32 mkey)
 {
 	struct vcx_fake_card *card = container_of(cache, struct vcx_fake_card, cache);
@@ -64,6 +98,7 @@ static int vcx_fake_destroy(struct vcx_mkey_cache *cache, u32 mkey)
 
 static const struct vcx_mkey_cache_ops vcx_fake_ops = {
 	.create = vcx_fake_create,
+	.order = vcx_fake_order,
 	.destroy = vcx_fake_destroy,
 };
 
@@ -123,13 +158,22 @@ void vcx_fake_lift_stall(struct vcx_fake_card *card)
 	wake_up_all(&card->changed);
 }
 
-/* Waits for the background work that has been queued, but not for timers. */
-void vcx_fake_settle(struct vcx_fake_card *card)
+static bool vcx_fake_is_busy(struct vcx_fake_card *card)
 {
-	flush_workqueue(card->cache.wq);
+	guard(mutex)(&card->cache.lock);
+
+	return card->cache.orders || work_busy(&card->cache.fill_work);
 }
 
-/* Cuts a back-off short, and lets the fillers do what they can. */
+/* Waits for the background work that has been queued and all that follows, but not for timers. */
+void vcx_fake_settle(struct vcx_fake_card *card)
+{
+	do
+		flush_workqueue(card->cache.wq);
+	while (vcx_fake_is_busy(card));
+}
+
+/* Cuts a back-off short, and lets filling do what it can. */
 void vcx_fake_end_pause(struct vcx_fake_card *card)
 {
 	flush_delayed_work(&card->cache.resume_work);

@@ -14,7 +14,7 @@
 	.access_mode = MLX5_MKC_ACCESS_MODE_MTT, .ndescs = (n), __VA_ARGS__ })
 
 /**
- * struct vcx_fake_card - a test may change the last four fields between steps
+ * struct vcx_fake_card - a test may change the last five fields between steps
  * @cache: under test
  * @test: the owner
  * @stopped: @cache has been cleaned up
@@ -28,6 +28,7 @@
  * @stalled: creations get no answer for now
  * @capacity: creations fail with -EAGAIN while this many keys exist
  * @failing_create: so does the one that brings @creates to this
+ * @order_error: what orders fail with before they start
  * @destroy_error: what destructions fail with
  */
 struct vcx_fake_card {
@@ -45,6 +46,7 @@ struct vcx_fake_card {
 	bool stalled;
 	u32 capacity;
 	u32 failing_create;
+	int order_error;
 	int destroy_error;
 };
 

@@ -77,6 +77,22 @@ def try_card(guest, number, card):
     holder.kill()
 
 
+def check_stock_of_a_virtual_function(guest):
+    """It starts empty, but is filled ahead once there is demand."""
+    function = f"0000:00:{SLOT}.{list(CARDS).index('vf')}"
+    cache = f"/sys/kernel/debug/mlx5/{function}/mr_cache"
+    guest.run(f"rmmod vcx_ib; modprobe vcx_ib devices={function} "
+              "mkey_cache=warm")
+    assert set(guest.run(f"cat {cache}/*/{{limit,cur}}").stdout.split()) == {
+        "0"}
+
+    holder = guest.start("verbs-bench mrs 1 200",
+                         env={"VCX_DEV": rdma_device(guest, function)})
+    holder.wait_for_output(r"\d \d")
+    guest.wait_until(f"grep -qvx 0 {cache}/2/cur")
+    holder.wait()
+
+
 def test_every_card(boot, driver):
     cards = list(enumerate(CARDS.values()))
     guest = boot(driver=driver, mkey_cache="cold", fresh_boot=True, qemu_args=[
@@ -87,6 +103,8 @@ def test_every_card(boot, driver):
     for number, card in cards:
         try_card(guest, number, card)
     check_pages_follow_objects(guest, f"0000:00:{SLOT}.0")
+    if driver == "vcx":
+        check_stock_of_a_virtual_function(guest)
 
     # mlx5_core warns unless it gets all of its pages back.
     guest.run(f"rmmod {driver}_ib mlx5_core")

@@ -145,7 +145,7 @@ def settle_cache() -> None:
     while pending:
         entry = pending[-1]
         keys = int((entry / "cur").read_text())
-        if keys == 2 * int((entry / "limit").read_text()):
+        if keys >= 2 * int((entry / "limit").read_text()):
             pending.pop()
             continue
         counts = [(entry / "cur").read_text() for entry in pending]
