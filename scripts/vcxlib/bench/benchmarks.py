@@ -18,7 +18,8 @@ BENCHMARKS: dict[str, Group] = {
     **dict.fromkeys([*traffic.WIRE, "all-to-all", "ethernet"], traffic.wire),
     **dict.fromkeys(checking.LOOPBACK, checking.loopback),
     **dict.fromkeys(checking.WIRE, checking.wire),
-    "reg-rate": registration.rate, "reg-burst": registration.burst,
+    "reg-rate": registration.rate,
+    **dict.fromkeys(["reg-burst", "reg-stock"], registration.burst),
     "scale": footprint.scale, "idle": footprint.idle, "boot": footprint.boot,
 }
 

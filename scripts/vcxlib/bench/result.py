@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 RUNS = 5
 # In these units, less is better.
-COSTS = {"us", "s", "bytes", "% of a core"}
+COSTS = {"us", "s", "bytes", "KiB", "keys", "% of a core"}
 
 
 def in_turn(*measures: Callable[[], T]) -> list[list[T]]:
