@@ -81,7 +81,8 @@ int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 	attr->active_mtu = IB_MTU_256;
 	attr->state = IB_PORT_DOWN;
 	attr->phys_state = IB_PORT_PHYS_STATE_DISABLED;
-	vcx_query_speed(to_vcx_dev(ibdev), attr);
+	attr->active_speed = IB_SPEED_SDR;
+	attr->active_width = IB_WIDTH_1X;
 
 	netdev = ib_device_get_netdev(ibdev, port);
 	if (!netdev)
@@ -93,6 +94,10 @@ int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 		attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
 	}
 	dev_put(netdev);
+
+	/* A link that is down has no speed, and some kernels warn each time they find that. */
+	if (attr->state == IB_PORT_ACTIVE)
+		vcx_query_speed(to_vcx_dev(ibdev), attr);
 	return 0;
 }
 
