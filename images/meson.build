@@ -13,7 +13,6 @@ libraries = ['-Wl,--as-needed', '-libverbs', '-lmlx5', '-lrdmacm', '-lm']
 # Programs share sources, which are compiled once.
 objects = {}
 programs = []
-real_host_programs = []
 foreach name, sources : guest_programs
   inputs = []
   foreach source : sources
@@ -30,9 +29,6 @@ foreach name, sources : guest_programs
   programs += custom_target(input: inputs, output: name,
                             command: [cc, cflags, '@INPUT@', libraries,
                                       '-o', '@OUTPUT@'])
-  if name in ['vcx-selftest', 'vcx-survey']
-    real_host_programs += programs[-1]
-  endif
 endforeach
 alias_target('build-programs', guest_root, programs)
 

@@ -47,7 +47,7 @@ alias_target('build-deb', custom_target(
   command: [step, 'deb', '@OUTPUT@', version, get_option('prefix'), '@INPUT@'],
   build_always_stale: true, build_by_default: false))
 
-deb = 'vcx-ib-dkms_@0@_amd64.deb'.format(version)
+deb = 'vcx-ib-dkms_@0@_all.deb'.format(version)
 alias_target('build-dkms', custom_target(
-  input: real_host_programs, output: deb, depfile: deb + '.d',
-  command: [step, 'dkms', '@OUTPUT@', version, '@INPUT@']))
+  output: deb, depfile: deb + '.d',
+  command: [step, 'dkms', '@OUTPUT@', version]))

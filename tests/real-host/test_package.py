@@ -9,9 +9,8 @@ import subprocess
 from support.cards import (FIRST, OURS, SECOND, STOCK, assert_untouched,
                            drivers, rdma_device, refusal, unbroken_stream,
                            wait_for_first, write_on_first)
-from support.real_host import RealHost
+from support.real_host import RealHost, dkms_package
 from vcxlib.build.ingredients import guest_root
-from vcxlib.build.paths import BUILD
 
 # Not the guest's own command, which comes first on PATH.
 VCX = "/usr/bin/vcx"
@@ -38,8 +37,7 @@ def compile_outside(deb, folder):
 
 
 def install(host, guest):
-    deb = max(BUILD.glob(f"packaging/{PACKAGE}_*.deb"),
-              key=lambda path: path.stat().st_mtime)
+    deb = dkms_package()
     if not COMPILE_IN_GUEST:
         module = compile_outside(deb, host.shared / "unpacked")
         guest.run(["tee", OVERRIDE], stdin=f'MAKE[0]="cp {module} ."\n')

@@ -11,7 +11,7 @@ import urllib.parse
 
 from support.cards import plug_in, two_cards
 from vcxlib.build import ingredients
-from vcxlib.build.paths import INITRAMFS, SOURCE
+from vcxlib.build.paths import BUILD, INITRAMFS, SOURCE
 from vcxlib.vm.machine import Share
 
 # What systemd would do at boot to find drivers.
@@ -24,6 +24,11 @@ udevadm settle
 ls /sys/module > /run/modules-at-boot
 touch /run/booted
 """
+
+
+def dkms_package():
+    return max(BUILD.glob("packaging/vcx-ib-dkms_*.deb"),
+               key=lambda path: path.stat().st_mtime)
 
 
 def dpkg_status(*roots):

@@ -15,6 +15,7 @@ from .util import output, walk, write_depfile
 PACKAGING = SOURCE / "packaging"
 DKMS_RECIPE = PACKAGING / "vcx-ib-dkms"
 COPYRIGHT = PACKAGING / "copyright"
+SURVEY = SOURCE / "survey"
 MANUAL = SOURCE / "docs/real-hosts.md"
 # What a build by hand leaves in guest-driver/.
 KBUILD_PRODUCTS = re.compile(
@@ -28,7 +29,7 @@ def control_files(recipe: Path) -> dict[str, Path]:
             f"usr/share/doc/{recipe.name}/copyright": COPYRIGHT}
 
 
-def dkms_contents(version: str, programs: list[Path]) -> dict[str, Path]:
+def dkms_contents(version: str) -> dict[str, Path]:
     source, home = f"usr/src/vcx-ib-{version}", "usr/lib/vcx-ib"
     modules = [LIBRARY / "__init__.py",
                *(path for folder in REAL_HOST_CODE for path in walk(folder))]
@@ -41,7 +42,10 @@ def dkms_contents(version: str, programs: list[Path]) -> dict[str, Path]:
         **{f"{home}/vcxlib/{path.relative_to(LIBRARY)}": path
            for path in modules},
         f"{home}/vcx": DKMS_RECIPE / "vcx",
-        **{f"{home}/{path.name}": path for path in programs},
+        **{f"{home}/survey/{path.relative_to(SURVEY)}": path
+           for path in walk(SURVEY) if path.suffix in (".c", ".h")},
+        **{f"etc/kernel/{event}.d/vcx-ib": DKMS_RECIPE / "kernel-hook"
+           for event in ("postinst", "header_postinst")},
         f"usr/share/doc/vcx-ib-dkms/{MANUAL.name}": MANUAL,
         "usr/share/doc/vcx-ib-dkms/survey.md": MANUAL.with_name("survey.md"),
     }
@@ -67,11 +71,11 @@ def pack(target: str, stage: Path, contents: Mapping[str, Path],
     note(f"built {Path(target).absolute()}")
 
 
-def build_dkms(target: str, version: str, *programs: str) -> None:
+def build_dkms(target: str, version: str) -> None:
     with tempfile.TemporaryDirectory() as stage:
-        contents = dkms_contents(version, list(map(Path, programs)))
-        pack(target, Path(stage), contents, VERSION=version)
-    write_depfile(Path(target), PACKAGING, DRIVER, LIBRARY, MANUAL.parent)
+        pack(target, Path(stage), dkms_contents(version), VERSION=version)
+    write_depfile(Path(target), PACKAGING, DRIVER, LIBRARY, SURVEY,
+                  MANUAL.parent)
 
 
 def libraries_of(program: Path, scratch: Path) -> str:

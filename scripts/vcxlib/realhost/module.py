@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Loading vcx_ib, and the list of functions that it may take."""
 
+import os
 import re
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from .kernel_log import kernel_log
 MODULES = Path("/sys/module")
 DEVICES = MODULES / OURS / "parameters/devices"
 OUT_OF_TREE = "O"
+# The package's hook for new kernels, and where that says why it gave up.
+HOOK = Path("/etc/kernel/postinst.d/vcx-ib")
+NOTES = Path("/var/lib/vcx-ib")
 
 # EKEYREJECTED and ENOKEY.  Lockdown gives a bare EPERM, but logs why.
 SIGNATURE_REFUSALS = re.compile(
@@ -36,6 +40,17 @@ def is_loaded(name: str = OURS) -> bool:
     return (MODULES / name).exists()
 
 
+def why_missing(release: str) -> str:
+    """Say why a kernel has no vcx_ib, and what to do."""
+    if not HOOK.exists():
+        return "install vcx-ib-dkms and this kernel's headers"
+    if not Path("/lib/modules", release, "build/include").exists():
+        return f"install linux-headers-{release}, which DKMS builds against"
+    if why := tools.read(NOTES / release).partition("\n")[0]:
+        return f"{why} (see {NOTES / release}); boot another kernel"
+    return f"run '{HOOK} {release}' to build it"
+
+
 def require_loadable(file: Path | None) -> None:
     if file:
         if tools.run("modinfo", "-F", "name", file).strip() != OURS:
@@ -47,9 +62,8 @@ def require_loadable(file: Path | None) -> None:
         try:
             tools.run("modprobe", "--dry-run", OURS)
         except tools.ToolError as error:
-            raise VcxError(
-                f"{error}; install vcx-ib-dkms and this kernel's headers, or "
-                "name a build of your own with --module") from None
+            raise VcxError(f"{error}; {why_missing(os.uname().release)}, or "
+                           "name a build of your own with --module") from None
 
 
 def checksums(listing: str, module: Path | str) -> dict[str, int]:
