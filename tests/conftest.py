@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support.harness import start_guests
+from support.harness import DEBUG_KERNEL, start_guests
 from support.mkeys import scenario_guest
 
 GUESTS = pytest.StashKey[list]()
@@ -116,7 +116,7 @@ def frail_guest(shared_guest, driver):
 @pytest.fixture
 def debug_guest(shared_guest):
     """vcx_ib with a cold cache, on the debug kernel."""
-    return scenario_guest(shared_guest, kernel="debug")
+    return scenario_guest(shared_guest, kernel=DEBUG_KERNEL)
 
 
 @pytest.fixture

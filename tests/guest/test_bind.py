@@ -32,7 +32,7 @@ def test_user_stops_a_bind(shared_guest):
 def test_failed_probe_is_rolled_back(shared_guest):
     guest = unbound_guest(shared_guest)
     guest.expect_kernel("cannot set up the shared resources")
-    guest.expect_kernel("ALLOC_PD|probe with driver vcx_ib.rdma failed")
+    guest.expect_kernel("ALLOC_PD|probe .* failed with error")
     guest.add_fault("cmd=ALLOC_PD,count=1")
 
     said = refusal(guest, f"vcx bind --module {MODULE} {FIRST}")

@@ -142,6 +142,8 @@ def test_failed_umr(guest):
         # Known of mlx5_ib: it warns.
         guest.expect_kernel("WARNING: .* mlx5r_umr_post_send_wait")
         guest.expect_kernel("reg umr failed|WC error: 6|cqe_dump")
+        if guest.has_oldest_mlx5_ib:
+            guest.expect_kernel(r"dump error cqe|\] 000000\d0:( \w\w){16}$")
     assert complaint(guest, "umr,count=1").startswith("ibv_reg_mr: ")
     if guest.driver == "mlx5":
         guest.kernel_log.excuse_splat("mlx5r_umr_post_send_wait")

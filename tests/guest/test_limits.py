@@ -30,8 +30,13 @@ def test_every_limit(guest):
                 if name not in NO_LIMITS and int(value, 0)}
     fill_gid_table(guest, info, reported["gid_tbl_len"])
 
+    chosen = []
+    if guest.has_oldest_mlx5_ib:
+        # Known of it: it counts a queue's blocks, of which a request takes 4.
+        del reported["max_qp_wr"]
+        chosen = sorted(reported.keys() - set(COUNTS))
     reached = {name: int(value) for name, value in re.findall(
-        REACHED, guest.run("reach-limits").stdout, re.M)}
+        REACHED, guest.run(["reach-limits", *chosen]).stdout, re.M)}
     # It is an enum, whose bytes ibv_devinfo prints.
     reached["max_mtu"] = 128 << reached["max_mtu"]
     assert reached == {name: value for name, value in reported.items()

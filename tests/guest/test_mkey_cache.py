@@ -68,6 +68,10 @@ def test_cold_cache_keeps_returned_keys(cold_guest):
     misses = has_files and read(cold_guest, "miss")
 
     created, _ = cost(cold_guest, f"{WRITE} -n 25")
+    if cold_guest.has_oldest_mlx5_ib:
+        # Known of it: with a limit of 0 it does not use its cache at all.
+        assert created == 50
+        return
     assert created == 2 == sum(key["free"] for key in cold_guest.mkeys())
     if has_files:
         assert read(cold_guest, "miss") == misses + 2

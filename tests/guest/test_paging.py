@@ -54,10 +54,17 @@ def lent_keys(guest):
     return sum(row["in_use"] for row in mkeys.table(guest))
 
 
+def statistics(guest):
+    """Linux 6.1 refuses an attribute that a newer rdma always sends."""
+    tool = "rdma-6.1" if guest.vm.machine.kernel == "oldest" else "rdma"
+    counts, = json.loads(guest.run(f"{tool} -j statistic show mr").stdout)
+    return counts
+
+
 def test_statistics(guest):
     steps = Steps(guest, "paged_on_advice")
     steps.run_to("counted")
-    counts, = json.loads(guest.run("rdma -j statistic show mr").stdout)
+    counts = statistics(guest)
     assert counts["page_prefetch"] == 16
     # mlx5_ib maps what is present as it registers, and counts in its own way.
     if guest.driver == "vcx":
@@ -68,7 +75,7 @@ def test_statistics(guest):
 def test_advice_without_faults_maps_what_is_present(vcx_guest):
     steps = Steps(vcx_guest, "vcx_paged_advice_fills_gaps")
     steps.run_to("counted")
-    counts, = json.loads(vcx_guest.run("rdma -j statistic show mr").stdout)
+    counts = statistics(vcx_guest)
     assert (counts["page_faults"], counts["page_invalidations"]) == (0, 39)
     steps.finish()
 
@@ -226,6 +233,8 @@ def test_answer_is_repeated_only_if_that_may_help(shared_guest):
 
     guest.clear_faults()
     guest.add_fault("cmd=PAGE_FAULT_RESUME,status=bad-resource")
+    # The kill can take the key from under the request that still waits.
+    guest.expect_qemu("WRITE: key .* does not exist", required=False)
     job = guest.start("verbs-test paged_behind_a_window")
     guest.wait_until(guest.fired)
     job.kill()

@@ -119,7 +119,10 @@ def test_counters_count(guest):
 
 def test_counters_have_the_names_that_a_card_has(guest):
     folder = f"/sys/class/infiniband/{guest.dev}/ports/1/hw_counters"
-    assert guest.run(["ls", folder]).stdout.split() == HW_COUNTERS
+    unknown = ["req_rnr_retries_exceeded", "req_transport_retries_exceeded",
+               "rx_dct_connect"] if guest.has_oldest_mlx5_ib else []
+    assert guest.run(["ls", folder]).stdout.split() == [
+        name for name in HW_COUNTERS if name not in unknown]
     assert re.search(r"BAD_PKEY_CNTR\s+BAD_QKEY_CNTR",
                      guest.run("ibv_devinfo -v").stdout)
 
@@ -137,7 +140,9 @@ def test_adapter_without_a_netdev_or_paging(boot, driver):
               f"ip address add 192.0.2.1/24 dev {netdev}")
     wait_for_state(guest, device, "ACTIVE")
     write_from(guest, device, "192.0.2.1")
-    assert "Operation not supported" in guest.run(
+    # It is the RDMA core that refuses.
+    assert ("Invalid argument" if guest.vm.machine.kernel == "oldest"
+            else "Operation not supported") in guest.run(
         "verbs-test paged_on_advice", env={"VCX_DEV": device},
         check=False).stderr
 

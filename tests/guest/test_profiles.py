@@ -53,6 +53,12 @@ def check_pages_follow_objects(guest, function):
     guest.wait_until(lambda: pages_lent(guest, function) == PAGES_TO_RUN + 16)
 
 
+def has_blueflame(guest, card):
+    """On Linux 6.1 each driver judges write combining for itself."""
+    return guest.vm.machine.kernel != "oldest" or (
+        guest.driver == "vcx" and card != CARDS["vf"])
+
+
 def try_card(guest, number, card):
     function = f"0000:00:{SLOT}.{number}"
     address = f"c000:021{number}"
@@ -73,7 +79,8 @@ def try_card(guest, number, card):
     holder = guest.start("loopback-write -w",
                          env={"VCX_DEV": device, "VCX_GID": gids["v1"]})
     holder.wait_for_output("holding")
-    assert write_combining_maps(guest) > without_blueflame
+    assert ((write_combining_maps(guest) > without_blueflame)
+            == has_blueflame(guest, card))
     holder.kill()
 
 

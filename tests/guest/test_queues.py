@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from support.harness import ALWAYS_IOMMU
+from support.harness import ALWAYS_IOMMU, USUAL_KERNEL
 
 # For a ring of 64 KiB at this many KiB into a huge page: log2 of the page
 # size and the offset in 64ths, of a QP, an SRQ and a CQ.
@@ -24,6 +24,8 @@ LAYOUTS = {
 if ALWAYS_IOMMU:
     # Wherever a ring lies, its bus address is a multiple of its size.
     LAYOUTS = dict.fromkeys(LAYOUTS, LAYOUTS[1024])
+# Linux 6.1 asks no driver about its SRQs.
+SHOWS_SRQS = USUAL_KERNEL != "oldest"
 
 # Where the adapter's contexts have these fields: first bit and width.
 FIELDS = {
@@ -69,6 +71,8 @@ def test_page_size_and_offset(vcx_guest):
     for label in checkpoints(vcx_guest, "rings_in_huge_pages",
                              *(f"{offset} KiB" for offset in LAYOUTS)):
         for kind, layout in LAYOUTS[int(label.split()[0])].items():
+            if kind == "srq" and not SHOWS_SRQS:
+                continue
             for each in resources(vcx_guest, kind):
                 raw = each["raw"]
                 assert (each["drv_page_shift"], each["drv_page_offset"]) \
@@ -90,10 +94,11 @@ def test_cq_attributes_follow_a_resize(vcx_guest, size):
 
 def test_attributes_of_qps_srqs_and_mrs(vcx_guest):
     for _ in checkpoints(vcx_guest, "srq_follows_its_links", "three links"):
-        srq, = resources(vcx_guest, "srq")
-        assert (srq["drv_wqe_cnt"], srq["drv_max_gs"], srq["drv_xrcdn"]) \
-            == (16, 3, 0)
-        assert srq["drv_srqn"]
+        if SHOWS_SRQS:
+            srq, = resources(vcx_guest, "srq")
+            assert (srq["drv_wqe_cnt"], srq["drv_max_gs"], srq["drv_xrcdn"]) \
+                == (16, 3, 0)
+            assert srq["drv_srqn"]
 
         qps = resources(vcx_guest, "qp")
         assert sorted((qp["drv_rq_wqe_cnt"], qp["drv_rq_max_gs"])

@@ -1,14 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Whole suites on each card, behind an IOMMU, on other Linux and checked."""
 
-import os
-import subprocess
-import sys
-
 import pytest
 
+from support.nested import expect_all_to_pass
 from support.profiles import CARDS
-from vcxlib.build.paths import SOURCE
 
 TESTS = ["tests/guest", *(f"tests/roce/test_programs.py::test_{name}"
                           for name in ("pingpong", "rping", "perftest"))]
@@ -27,19 +23,6 @@ CORRECT = [
         "verbs", "queues", "paging", "nvme", "mkey_cache", "stock_tools")),
     # It discards the pages of outstanding WRITEs on purpose.
     "--deselect=tests/guest/test_paging.py::test_zap_after_revoke"]
-
-
-def expect_all_to_pass(tests, variables, capsys):
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", "no:cacheprovider",
-         *tests], cwd=SOURCE, text=True, stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-        env=os.environ | {"VCX_TEST_NODE_CPUS": "2"} | variables)
-    verdict = done.stdout.splitlines()[-1]
-    with capsys.disabled():
-        print(f"{verdict} ", end="")
-    if done.returncode or not verdict.endswith("0 failed, 0 skipped"):
-        pytest.fail(done.stdout, pytrace=False)
 
 
 @pytest.mark.parametrize("name", ROWS)

@@ -2,10 +2,12 @@
 /* Memory of unusual kinds for the test programs. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <drm/drm.h>
 #include <linux/udmabuf.h>
 
 #include "rig.h"
@@ -52,7 +54,27 @@ struct ibv_mr *paged_region_new(void *addr, size_t size, int access,
     return mr;
 }
 
-int dmabuf_new(size_t size, uint8_t **view)
+/* A virtual GPU's buffer: one row of pixels for each page. */
+static int dmabuf_from_vgem(size_t size, uint8_t **view)
+{
+    struct drm_mode_create_dumb create = {
+        .width = PAGE, .height = size / PAGE, .bpp = 8,
+    };
+    struct drm_prime_handle share = { .flags = DRM_RDWR };
+    int gpu;
+
+    CHECK(!system("modprobe vgem"));
+    gpu = open("/dev/dri/card0", O_RDWR);
+    CHECK(gpu >= 0 && !ioctl(gpu, DRM_IOCTL_MODE_CREATE_DUMB, &create));
+    share.handle = create.handle;
+    CHECK(!ioctl(gpu, DRM_IOCTL_PRIME_HANDLE_TO_FD, &share));
+
+    *view = map_repeatedly(share.fd, size, size);
+    close(gpu);
+    return share.fd;
+}
+
+static int dmabuf_from_memory(size_t size, uint8_t **view)
 {
     int memory = memfd_create("dmabuf", MFD_ALLOW_SEALING);
     int exporter = open("/dev/udmabuf", O_RDWR);
@@ -68,4 +90,11 @@ int dmabuf_new(size_t size, uint8_t **view)
     close(exporter);
     close(memory);
     return fd;
+}
+
+/* Debian 12's kernel has no udmabuf. */
+int dmabuf_new(size_t size, uint8_t **view)
+{
+    return access("/dev/udmabuf", F_OK) ? dmabuf_from_vgem(size, view) :
+                                          dmabuf_from_memory(size, view);
 }

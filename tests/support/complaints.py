@@ -35,3 +35,6 @@ def expect_refusal(guest, command):
                         required=False)
     if (guest.driver, command) == ("mlx5", "CREATE_QP"):
         guest.expect_kernel(said_by("create_qp", r"Create QP type \d failed"))
+    if guest.has_oldest_mlx5_ib and command == "CREATE_MKEY":
+        guest.expect_kernel(said_by("reg_create", "create mkey failed"),
+                            required=False)

@@ -3,6 +3,7 @@
 
 import contextlib
 
+from support.harness import DEBUG_KERNEL
 from vcxlib.build.kernel import debug_kernel
 
 DEBUGFS = "/sys/kernel/debug"
@@ -45,8 +46,8 @@ def called_by(guest, module):
 
 def not_within(function):
     """Return the knobs that spare what a function of vmlinux allocates."""
-    symbols = [line.split() for line in
-               (debug_kernel().tree / "System.map").read_text().splitlines()]
+    table = debug_kernel(DEBUG_KERNEL).tree / "System.map"
+    symbols = [line.split() for line in table.read_text().splitlines()]
     at = [name for _, _, name in symbols].index(function)
     return {"reject_start": int(symbols[at][0], 16),
             "reject_end": int(symbols[at + 1][0], 16)}

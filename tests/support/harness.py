@@ -12,7 +12,7 @@ import pytest
 
 from vcxlib.build.paths import SOURCE
 from vcxlib.common.errors import VcxError
-from vcxlib.build.ingredients import ROOTS
+from vcxlib.build.kernel import DEBUG_KERNELS
 from vcxlib.vm import launch
 from vcxlib.vm.machine import Machine, Share, node_file
 
@@ -25,9 +25,11 @@ ALWAYS_DEVICE = dict(re.findall(r"([^,=]+)=([^,]*)",
 # No card pages for atomics, and the tests of paging need that.
 if "profile" in ALWAYS_DEVICE:
     ALWAYS_DEVICE.setdefault("odp-atomics", "on")
-# The debug kernel lacks too much to stand in everywhere.
-USUAL_KERNEL = (os.environ["VCX_TEST_KERNEL"]
-                if os.environ.get("VCX_TEST_KERNEL") in ROOTS else "stock")
+CHOSEN_KERNEL = os.environ.get("VCX_TEST_KERNEL") or "stock"
+# A debug kernel lacks too much to stand in everywhere.  The newest does all
+# the same, as it is only ever given a choice of tests.
+USUAL_KERNEL = "stock" if CHOSEN_KERNEL == "debug" else CHOSEN_KERNEL
+DEBUG_KERNEL = CHOSEN_KERNEL if CHOSEN_KERNEL in DEBUG_KERNELS else "debug"
 # Linux 6.1 leaves such a card with the transport scheme.
 PAGES_BY_MEMORY = (ALWAYS_DEVICE.get("profile") == "cx7"
                    and USUAL_KERNEL != "oldest")
@@ -236,6 +238,10 @@ class Guest:
 
     def clear_faults(self):
         self.vm.adapter.clear_faults()
+
+    @property
+    def has_oldest_mlx5_ib(self):
+        return (self.driver, self.vm.machine.kernel) == ("mlx5", "oldest")
 
     def expect_kernel(self, pattern, required=True):
         """Let this test cause kernel warnings that match."""

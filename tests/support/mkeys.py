@@ -13,7 +13,8 @@ PAGE = 4096
 MIB = 1 << 20
 NO_KEYS = "cmd=CREATE_MKEY,status=no-resources,syndrome=0x2aac7c"
 # mlx5_core limits the rate of these, so a test cannot count on seeing one.
-REFUSAL = r"CREATE_MKEY.*failed.*0x2aac7c"
+# The second is from the mlx5_ib of Linux 6.1.
+REFUSAL = r"CREATE_MKEY.*failed.*0x2aac7c|reg_create:.* create mkey failed"
 
 
 class Access(enum.IntFlag):

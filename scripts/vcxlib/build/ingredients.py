@@ -3,6 +3,7 @@
 
 import dataclasses
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from . import debian
@@ -85,16 +86,15 @@ class GuestRoot(Root):
         return next(self.tree.glob("usr/src/linux-headers-*-common"))
 
 
-def make_guest_root(name: str, what: str, *recipes: Path) -> GuestRoot:
+def make_guest_root(
+        name: str, what: str, *recipes: Path,
+        adapt: Callable[[GuestRoot], None] = lambda root: None) -> GuestRoot:
     finish = IMAGES / "finish-root"
 
     def make(folder: Path) -> None:
         root = GuestRoot(folder)
         root.populate(*recipes)
-        # finish-root expects them compressed, as they are after Debian 12.
-        if plain := list(root.tree.glob("usr/lib/modules/*/kernel/**/*.ko")):
-            output(["xz", "-0", "--check=crc32",
-                    *(path.relative_to(folder) for path in plain)], cwd=folder)
+        adapt(root)
         output(root.command(["sh", finish, root.tree, root.image],
                             folder, IMAGES))
 
@@ -111,10 +111,34 @@ def newest_root() -> GuestRoot:
                            GUEST_RECIPE, IMAGES / "newest-kernel.packages")
 
 
+def adapt_old_modules(root: GuestRoot) -> None:
+    """Ready Debian 12's modules for finish-root."""
+    modules = root.tree / "usr/lib/modules" / root.release
+    # It drops the GPU drivers, but vgem is this kernel's source of dma-bufs.
+    for name in "drm.ko", "drm_shmem_helper.ko", "vgem/vgem.ko":
+        module = modules / "kernel/drivers/gpu/drm" / name
+        module.rename(modules / "kernel/drivers" / module.name)
+    # It expects them compressed.
+    output(["xz", "-0", "--check=crc32", *(
+        path.relative_to(modules) for path in modules.glob("kernel/**/*.ko"))],
+        cwd=modules)
+
+
+def adapt_to_old_kernel(root: GuestRoot) -> None:
+    adapt_old_modules(root)
+    # That kernel refuses some requests of Debian 13's rdma.
+    with tempfile.TemporaryDirectory(dir=root.folder) as name:
+        debian.unpack(debian.fetch_matching(
+            "iproute2_", ["iproute2"], debian.Index(debian.OLD_SUITE)),
+            Path(name))
+        Path(name, "usr/bin/rdma").rename(root.tree / "usr/bin/rdma-6.1")
+
+
 def oldest_root() -> GuestRoot:
     return make_guest_root("oldest-guest",
                            "the guest system with the oldest kernel",
-                           GUEST_RECIPE, IMAGES / "oldest-kernel.packages")
+                           GUEST_RECIPE, IMAGES / "oldest-kernel.packages",
+                           adapt=adapt_to_old_kernel)
 
 
 # The guest systems, by the kernel that Debian has put in each.
@@ -139,6 +163,7 @@ def cross_root() -> Root:
 
     def make(folder: Path) -> None:
         Root(folder).populate(recipe)
+        (Root(folder).tree / "usr/bin/awk").symlink_to("mawk")
         for suite in ARM64_HEADERS:
             debian.unpack(fetch_arm64_headers(suite), Root(folder).tree)
 
