@@ -101,7 +101,7 @@ def test_debian_12_binds_and_passes(installed, boot):
 
 @pytest.mark.parametrize("name", NATIVE)
 @pytest.mark.parametrize("release, change, why", [
-    ("99.1", "sed -i /CONFIG_MLX5_INFINIBAND/d .config",
+    ("99.1", "sed -i /MLX5_INFINIBAND/d .config include/config/auto.conf",
      "configured without CONFIG_MLX5_INFINIBAND"),
     ("99.2", "echo '#error changed' >> include/generated/autoconf.h",
      "does not compile")], ids=["no-mlx5", "no-compile"])

@@ -9,6 +9,8 @@ from vcxlib.build.layers import LINKS_INTO_USR
 
 # Compiling under qemu-user.
 DEADLINE = 3600
+# The package itself, and what some headers bring along to boot with.
+LEFT_OUT = ("vcx-ib-dkms", "linux-image-", "initramfs-tools")
 ARM64_ELF = (r"\x7fELF\x02\x01\x01" + 9 * r"\x00" + r"\x02\x00\xb7\x00:"
              + 7 * r"\xff" + r"\x00" + 8 * r"\xff" + r"\xfe\xff\xff\xff")
 # From Linux 6.7 on, a user namespace can have formats of its own.
@@ -29,9 +31,9 @@ SET_UP = """
 
 class DebianHost(ingredients.Root):
     def install_needs(self, deb, index, *more):
-        debs = [each for each in debian.fetch_closure(
-                    ["?essential", "mawk", "openssl", *more, str(deb)], index)
-                if not each.name.startswith(("vcx-ib-dkms", "linux-image-"))]
+        wanted = ["?essential", "mawk", "openssl", *more, str(deb)]
+        debs = [each for each in debian.fetch_closure(wanted, index)
+                if not each.name.startswith(LEFT_OUT)]
         for name in LINKS_INTO_USR:
             (self.tree / "usr" / name).mkdir(parents=True)
             (self.tree / name).symlink_to(f"usr/{name}")
