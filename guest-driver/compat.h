@@ -81,7 +81,7 @@ struct net_device *vcx_device_get_netdev(struct ib_device *ibdev, u32 port);
 #endif
 
 #ifndef ib_alloc_device_with_net
-#define ib_alloc_device_with_net(type, member, net) ib_alloc_device(type, member)
+#define ib_alloc_device_with_net(type, member, ...) ib_alloc_device(type, member)
 #endif
 
 #ifndef HAVE_CQ_UAR_INDEX_ATTR

@@ -90,7 +90,7 @@ def test_debian_12_binds_and_passes(installed, boot):
                          timeout=2 * DEADLINE).stdout
 
     vcx("bind $(basename /sys/bus/pci/drivers/mlx5_core/*:*)")
-    guest.wait_for_rdma()
+    guest.wait_until("ibv_devinfo -v -d vcx_0 | grep $VCX_ADDR")
     checks = vcx("selftest --report /tmp/report.md")
     assert {line.split()[0] for line in checks.splitlines()} == {"ok"}, checks
     record = json.loads(vcx("survey --json --only limits,write-correct"))

@@ -64,7 +64,8 @@ def test_no_gid_behind_macsec(vcx_guest):
               "ip address add 192.0.2.9/32 dev $VCX_NETDEV")
     guest.wait_until(lambda: find_gid(guest, guest.dev, "192.0.2.9"))
     assert find_gid(guest, guest.dev, "192.0.2.8") is None
-    guest.run("ip link del sealed; ip address del 192.0.2.9/32 dev $VCX_NETDEV")
+    guest.run("ip link del sealed; "
+              "ip address del 192.0.2.9/32 dev $VCX_NETDEV")
 
 
 def test_port_follows_the_link(guest):
