@@ -8,9 +8,9 @@ from vcxlib.build.paths import DRIVER
 ERRNO = re.compile(r"(?<!== )-E(INVAL|OPNOTSUPP|PERM|NOENT)\b")
 COMMENT = re.compile(r"/\*.*?\*/", re.S)
 # Files in which no verb ends, or whose callers give the reason.
-EXEMPT = {"mkey_cache", "mkey_cache_debugfs", "params", "refusal",
-          "transport_fault"}
-EXPLAINED_BY_CALLERS = {"mr": 1, "odp": 2, "queue_mem": 2,
+EXEMPT = {"mkey_cache", "mkey_cache_debugfs", "mkey_stock", "params",
+          "refusal", "transport_fault"}
+EXPLAINED_BY_CALLERS = {"mr": 1, "odp": 1, "queue_mem": 2,
                         # The library's way to learn of write combining.
                         "uar": 1}
 
