@@ -70,8 +70,12 @@ def check_short_offset(shell):
 
 def test_fixed_rights_and_short_offset(boot):
     guest = boot(driver="vcx", mkey_cache="cold",
-                 device=without("atomic", "relaxed-read", "extended-offset"))
+                 device=without("atomic", "relaxed-read", "extended-offset")
+                 | {"max-page-shift": "16"})
     shell = Shell(guest)
+
+    huge = shell.register(2 * MIB, memory="huge")
+    assert huge.in_device()["buf-pg-shift"] == 16 and huge.is_writable()
 
     check_fixed_right(shell, Access.ATOMIC,
                       lambda key: "atomic" in key["access"])

@@ -15,6 +15,16 @@ DIFFERING = ["table_sizes", "vcx_dmabuf", "cq_of_64_byte_entries_is_resized",
              *(name for name in CASES if "paged" in name)]
 
 
+def check_device_follows_its_function(guest):
+    reload = "devlink {} dev reload pci/$(ls /sys/kernel/debug/mlx5) netns {}"
+    guest.run("rdma system set netns exclusive; ip netns add away; "
+              + reload.format("", "away"))
+    guest.wait_until("ip netns exec away rdma dev | grep -q vcx_")
+    assert not guest.run("rdma dev").stdout
+    guest.run(reload.format("-N away", 1))
+    guest.wait_for_rdma()
+
+
 def test_both_drivers_work(boot):
     """The IOMMU shows up a page that is used after its unmapping."""
     guest = boot(driver="vcx", kernel="newest", mkey_cache="cold", iommu=True)
@@ -27,6 +37,7 @@ def test_both_drivers_work(boot):
                       required=False)
     assert "verified 2" in guest.run("paging-race 2 1").stdout
     assert_stock_agrees(guest)
+    check_device_follows_its_function(guest)
 
     guest.run("rmmod vcx_ib; modprobe mlx5_ib")
     guest.wait_until("grep -q ffff /sys/class/infiniband/mlx5_0/ports/1/gids/"

@@ -89,7 +89,8 @@ def test_implicit_mr_is_sparse_and_has_two_hops(guest):
     assert sum(key["memory"] for key in children) < MIB // 16
     if not any(map(is_placeholder, guest.mkeys())):
         assert root["memory"] < MIB // 16
-    assert [root[name] for name in LEVELS] == [2, 21, 12]
+        assert [root[name] for name in LEVELS] == [2, 21, 12]
+    assert root["pbl-hop-num"] == 2
 
     mr, = (each for each in json.loads(guest.run(
         "rdma -j resource show mr -dd").stdout) if "drv_odp" in each)

@@ -122,6 +122,14 @@ def test_alias_in_every_kind_of_place(vcx_guest):
         assert vcx_guest.run(["ls", f"{top}/{name}/"]).stdout == "file\n"
 
 
+def test_feature_of_mlx5_ib_is_pointed_out():
+    done = vcx("run", "--", "sh", "-c",
+               "verbs-test vcx_missing_features_are_refused; exit 3")
+    assert done.returncode == 3
+    assert re.search(rb"^vcx: .* raw packet QPs, .*; try --driver mlx5$",
+                     done.stderr, re.M)
+
+
 def test_missing_command_gives_127():
     assert "no-such-program" in complaint(vcx(*RUN, "--", "no-such-program"),
                                           status=127)
