@@ -104,6 +104,12 @@ extern const struct ib_device_ops vcx_compat_ops;
 #define mlx5_comp_eqn_get mlx5_vector2eqn
 #endif
 
+/*
+ * When a command with a callback fails, 6.1's mlx5_core enables interrupts inside
+ * its handler. No header shows the fix, so go by an interface that came later.
+ */
+#define VCX_CALLBACKS_ARE_SAFE IS_ENABLED(HAVE_COMP_EQN_GET)
+
 #ifndef HAVE_COMP_VECTORS_MAX
 #define mlx5_comp_vectors_max mlx5_comp_vectors_count
 #endif

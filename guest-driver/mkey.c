@@ -99,6 +99,7 @@ static int vcx_create_for_cache(struct vcx_mkey_cache *cache,
 
 struct vcx_key_order {
 	struct mlx5_async_work work;
+	struct work_struct waiting_work;
 	struct vcx_cache_entry *entry;
 	u32 in[MLX5_ST_SZ_DW(create_mkey_in)];
 	u32 out[MLX5_ST_SZ_DW(create_mkey_out)];
@@ -115,6 +116,15 @@ static void vcx_order_answered(int status, struct mlx5_async_work *work)
 	kfree(order);
 }
 
+static void vcx_order_and_wait(struct work_struct *work)
+{
+	struct vcx_key_order *order = container_of(work, struct vcx_key_order, waiting_work);
+	struct vcx_dev *dev = container_of(order->entry->cache, struct vcx_dev, cache);
+
+	vcx_order_answered(mlx5_cmd_do(dev->mdev, order->in, sizeof(order->in), order->out,
+				       sizeof(order->out)), &order->work);
+}
+
 static int vcx_order_for_cache(struct vcx_cache_entry *entry)
 {
 	struct vcx_dev *dev = container_of(entry->cache, struct vcx_dev, cache);
@@ -127,6 +137,12 @@ static int vcx_order_for_cache(struct vcx_cache_entry *entry)
 	order->entry = entry;
 	vcx_prepare_disabled(dev, order->in, &entry->class, dev->pdn);
 	MLX5_SET(create_mkey_in, order->in, opcode, MLX5_CMD_OP_CREATE_MKEY);
+	if (!VCX_CALLBACKS_ARE_SAFE) {
+		INIT_WORK(&order->waiting_work, vcx_order_and_wait);
+		queue_work(dev->cache.wq, &order->waiting_work);
+		return 0;
+	}
+
 	err = mlx5_cmd_exec_cb(&dev->key_orders, order->in, sizeof(order->in), order->out,
 			       sizeof(order->out), vcx_order_answered, &order->work);
 	if (err)
