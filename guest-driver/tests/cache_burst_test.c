@@ -115,7 +115,7 @@ static struct vcx_caller *vcx_start_caller(struct vcx_fake_card *card,
 	KUNIT_ASSERT_NOT_NULL(card->test, caller);
 	caller->card = card;
 	INIT_WORK(&caller->work, vcx_call);
-	queue_work(system_unbound_wq, &caller->work);
+	queue_work(card->cache.wq, &caller->work);
 	KUNIT_EXPECT_EQ(card->test, read_poll_timeout(READ_ONCE, now, now > before, USEC_PER_MSEC,
 						      VCX_PATIENCE_US, false, entry->in_use), 0);
 	return caller;

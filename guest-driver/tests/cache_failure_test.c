@@ -183,7 +183,7 @@ static void late_reply(struct kunit *test)
 	VCX_AWAIT(card, atomic_read(&card->waiting) == VCX_CACHE_ORDERS);
 
 	INIT_WORK_ONSTACK(&answer.work, vcx_answer_once_stopping);
-	queue_work(system_unbound_wq, &answer.work);
+	queue_work(system_long_wq, &answer.work);
 	vcx_fake_stop(card);
 	KUNIT_EXPECT_EQ(test, card->creates, VCX_CACHE_ORDERS);
 	KUNIT_EXPECT_EQ(test, card->destroys, VCX_CACHE_ORDERS);

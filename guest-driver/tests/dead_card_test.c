@@ -87,7 +87,8 @@ static void cqs_are_freed_while_another_consumer_posts(struct kunit *test)
 {
 	init_completion(&vcx_rig.done);
 	INIT_WORK(&vcx_rig.work, vcx_free_work);
-	queue_work(system_unbound_wq, &vcx_rig.work);
+	queue_work_on(cpumask_any_but(cpu_online_mask, raw_smp_processor_id()), system_long_wq,
+		      &vcx_rig.work);
 	do {
 		KUNIT_ASSERT_EQ(test, vcx_post(&vcx_plain_cqe), 0);
 		KUNIT_ASSERT_TRUE(test, wait_for_completion_timeout(&vcx_rig.done, VCX_PATIENCE));
@@ -108,7 +109,7 @@ static void vcx_drain_meanwhile(struct ib_cq *cq, struct ib_wc *wc)
 	unsigned long deadline = jiffies + VCX_SPIN_LIMIT;
 	int signals = atomic_read(&vcx_rig.signals);
 
-	queue_work_on(cpumask_any_but(cpu_online_mask, smp_processor_id()), system_wq,
+	queue_work_on(cpumask_any_but(cpu_online_mask, smp_processor_id()), system_long_wq,
 		      &vcx_rig.work);
 	while (atomic_read(&vcx_rig.signals) == signals && time_before(jiffies, deadline))
 		cpu_relax();
