@@ -108,7 +108,11 @@ extern const struct ib_device_ops vcx_compat_ops;
  * When a command with a callback fails, 6.1's mlx5_core enables interrupts inside
  * its handler. No header shows the fix, so go by an interface that came later.
  */
-#define VCX_CALLBACKS_ARE_SAFE IS_ENABLED(HAVE_COMP_EQN_GET)
+#ifdef HAVE_COMP_EQN_GET
+#define VCX_CALLBACKS_ARE_SAFE true
+#else
+#define VCX_CALLBACKS_ARE_SAFE false
+#endif
 
 #ifndef HAVE_COMP_VECTORS_MAX
 #define mlx5_comp_vectors_max mlx5_comp_vectors_count
