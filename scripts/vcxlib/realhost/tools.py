@@ -4,7 +4,6 @@
 import json
 import os
 import subprocess
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +20,11 @@ class ToolError(VcxError):
     returned: int | None = None
 
 
-def run(*command: str | Path, env: Mapping[str, str] = {},
-        timeout: float | None = None) -> str:
+def run(*command: str | Path, timeout: float | None = None) -> str:
     name = Path(command[0]).name
     try:
         done = subprocess.run(
-            command, env={**os.environ, "PATH": SYSTEM_PATH, "LC_ALL": "C",
-                          **env},
+            command, env={**os.environ, "PATH": SYSTEM_PATH, "LC_ALL": "C"},
             stdin=subprocess.DEVNULL, capture_output=True, text=True,
             errors="replace", timeout=timeout, check=False)
     except FileNotFoundError:
