@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../transitions.h"
 #include "selftest.h"
 
 #define QUEUE_DEPTH 4
@@ -73,19 +74,6 @@ struct ibv_ah_attr own_address(struct ibv_context *context)
 
 void connect_qp(struct ibv_qp *qp, uint32_t peer)
 {
-    static const int rc[] = {
-        [IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-        [IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-                        IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-                        IBV_QP_MIN_RNR_TIMER,
-        [IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-                        IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
-    };
-    static const int ud[] = {
-        [IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY,
-        [IBV_QPS_RTS] = IBV_QP_SQ_PSN,
-    };
-    const int *masks = qp->qp_type == IBV_QPT_RC ? rc : ud;
     struct ibv_port_attr port;
     struct ibv_qp_attr attr = {
         .port_num = PORT,
@@ -106,7 +94,7 @@ void connect_qp(struct ibv_qp *qp, uint32_t peer)
     for (int state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
         attr.qp_state = state;
         check("ibv_modify_qp",
-              ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[state]));
+              ibv_modify_qp(qp, &attr, attributes_for(qp->qp_type, state)));
     }
 }
 

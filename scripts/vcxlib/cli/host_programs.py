@@ -27,12 +27,13 @@ def host_program(name: str) -> Path:
         raise VcxError(f"{name} cannot be compiled; as root, run: apt-get "
                        f"install {' '.join(wanted)}")
     folders, libraries = PROGRAMS[name]
-    files = sorted(path for folder in folders
-                   for path in (SOURCE / folder).glob("*.[ch]"))
+    sources = sorted(path for folder in folders
+                     for path in (SOURCE / folder).glob("*.c"))
+    headers = sorted(SOURCE.glob("survey/**/*.h"))
 
     def make(folder: Path) -> None:
         output(["gcc", "-O2", "-D_GNU_SOURCE", "-o", folder / name,
-                *(path for path in files if path.suffix == ".c"), *libraries])
+                *sources, *libraries])
 
-    return cached(name, [*platform.libc_ver(), *files], name, make,
+    return cached(name, [*platform.libc_ver(), *sources, *headers], name, make,
                   downloads=False) / name
