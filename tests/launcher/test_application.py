@@ -7,8 +7,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from support.command import (DEADLINE, VCX, complaint, copy_of_source, shell,
-                             vcx)
+from support.command import (DEADLINE, VCX, complaint, copy_of_source,
+                             need_namespaces, shell, vcx)
 from vcxlib.build.paths import PREPARED, SOURCE
 
 EXAMPLE = SOURCE / "examples/cmake-app"
@@ -21,6 +21,7 @@ def step(name):
 
 
 def test_workflow_on_a_cache_restored_elsewhere(tmp_path, outside):
+    need_namespaces()
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
     cache = outside / "restored/vcx"
     (cache / "prepared").mkdir(parents=True)

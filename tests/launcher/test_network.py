@@ -9,7 +9,8 @@ import subprocess
 
 import pytest
 
-from support.command import DEADLINE, VCX, complaint, shell, spawned, vcx
+from support.command import (DEADLINE, VCX, complaint, need_namespaces, shell,
+                             spawned, vcx)
 from support.harness import wait_until
 from vcxlib.cli.main import make_parser
 from vcxlib.cli.options import machines_from
@@ -126,6 +127,7 @@ def hosts(outside, monkeypatch):
     """Two, each with the bridge "lab", which VXLAN joins over a veth pair."""
     if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
         pytest.skip("this user may not open /dev/net/tun")
+    need_namespaces()
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(outside))
     with contextlib.ExitStack() as stack:
         left = Host(stack, "unshare", "--map-root-user", "--net")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.command import VCX, complaint, shell
+from support.command import VCX, complaint, need_namespaces, shell
 from support.fuse_client import FuseClient
 from vcxlib.build import own_kernel
 from vcxlib.build.kernel import GUEST_FRAGMENT
@@ -90,6 +90,7 @@ def test_own_memory_means_9p(fake_run, words, device):
 @pytest.mark.parametrize("lacking, kind", [
     ("-mknod,-setfcap", "virtiofs"), ("-fowner", "9p")])
 def test_root_of_a_container(lacking, kind):
+    need_namespaces()
     as_root = "unshare --map-root-user" if os.geteuid() else ""
     assert f"{kind}\n" in shell(
         f"{as_root} setpriv --bounding-set={lacking} {VCX} run --driver rxe "

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.command import VCX, children, shell, vcx
+from support.command import VCX, children, need_namespaces, shell, vcx
 from support.harness import machine, wait_until
 from support.rigged import in_shell
 from vcxlib.vm import launch, network
@@ -186,6 +186,7 @@ def test_remounting_does_not_unlock_a_share(nodes, folders):
 
 
 def test_ordinary_user_without_namespaces():
+    need_namespaces()
     assert shell(f"""
         chmod 777 .
         bwrap --dev-bind / / --unshare-user --disable-userns --uid 1234 \

@@ -35,7 +35,8 @@ def imports(path, top):
 
 
 def modules(folder):
-    return [path for path in folder.rglob("*.py") if path.stem != "__init__"]
+    return [path for path in folder.rglob("*.py")
+            if path.stem not in ("__init__", "__main__")]
 
 
 def test_every_module_is_in_a_known_folder():

@@ -82,7 +82,7 @@ def test_shellcheck():
 
 def test_flake8():
     check("flake8", *relative(files(*FOLDERS, suffixes=[".py"])),
-          *relative(scripts("python3")))
+          "scripts/vcx", *relative(scripts("python3")))
 
 
 def test_mypy():

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.command import shell, vcx
+from support.command import LAST_SCENE, shell, vcx
 from vcxlib.build.paths import BUILD, SOURCE
-
-LAST_SCENE = "Resource temporarily unavailable"
 
 
 def test_demo_from_the_package(installed, user):

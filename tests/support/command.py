@@ -2,15 +2,20 @@
 """Run the vcx command as a user would."""
 
 import contextlib
+import functools
 import shutil
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from vcxlib.build.paths import BUILD, SOURCE
 
 VCX = SOURCE / "scripts/vcx"
 # A run may boot the debug kernel, which takes minutes on a busy host.
 DEADLINE = 600
+# What `vcx demo` prints last.
+LAST_SCENE = "== Now try your own program"
 
 
 def vcx(*arguments, stdin=b"", timeout=DEADLINE, **settings):
@@ -68,6 +73,18 @@ def shell(script, timeout=DEADLINE, **settings):
                           text=True, timeout=timeout, **settings)
     assert done.returncode == 0, done.stdout
     return done.stdout
+
+
+@functools.cache
+def has_namespaces():
+    probe = ["unshare", "--map-root-user", "--mount", "true"]
+    return not subprocess.run(probe, capture_output=True).returncode
+
+
+def need_namespaces():
+    """Ubuntu denies them, as many containers do."""
+    if not has_namespaces():
+        pytest.skip("the host denies user namespaces")
 
 
 def copy_of_source(folder):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.command import DEADLINE
+from support.command import DEADLINE, need_namespaces
 from vcxlib.build import system
 from vcxlib.build.paths import SOURCE
 
@@ -49,6 +49,7 @@ def in_shell(script, words, tmpfs=None, **settings):
     """Run a script with words as "$@", and a disk of 1 MiB on tmpfs."""
     shell = ["bash", "-o", "pipefail", "-c"]
     if tmpfs:
+        need_namespaces()
         tmpfs.mkdir(exist_ok=True)
         shell = ["unshare", "--map-root-user", "--mount", *shell]
         script = (f"mount -t tmpfs -o size=1m small {shlex.quote(str(tmpfs))}"

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Debian's packages, fetched without root and without the host's apt
-state.  The host's apt settings, such as proxies, still apply."""
+state.  The host's apt settings, such as proxies, still apply, except for
+those that would accept a package without Debian's signature."""
 
 import contextlib
 import dataclasses
 import os
-import platform
 import re
 import subprocess
 import tempfile
@@ -16,30 +16,16 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ..common.errors import VcxError, note
+from . import host
+from .mirrors import KEYRING, find_mirror
 from .paths import CACHE
 from .util import locked, output
 
 SUITE = "trixie"
 OLD_SUITE = "bookworm"
 BACKPORTS = f"{SUITE}-backports"
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 INDEX_LIFETIME = 3600
 STATE = CACHE / "apt"
-
-
-def find_mirror() -> str:
-    """Return the Debian mirror that the host itself uses."""
-    if mirror := os.environ.get("VCX_MIRROR"):
-        return mirror
-    codename = platform.freedesktop_os_release().get("VERSION_CODENAME")
-    for line in output(["apt-get", "indextargets", "--no-release-info",
-                        "--format", "$(RELEASE) $(COMPONENT) $(REPO_URI)"]
-                       ).splitlines():
-        release, component, uri = line.split(maxsplit=2)
-        if release == codename and component == "main" and "debian" in uri:
-            return uri
-    raise VcxError("apt's sources name no Debian mirror; "
-                   "put the URL of one in VCX_MIRROR")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,6 +66,7 @@ class Index:
             yield
 
     def update(self, backports: bool) -> None:
+        host.install([], for_downloads=True)
         state = self.state
         for folder in state / "lists", self.archives:
             (folder / "partial").mkdir(parents=True, exist_ok=True)
@@ -97,9 +84,13 @@ class Index:
             #clear DPkg;
             APT::Architecture "{self.architecture}";
             APT::Architectures {{ "{self.architecture}"; }};
+            APT::Get::AllowUnauthenticated "false";
             APT::Install-Recommends "false";
             APT::Sandbox::User "root";
             APT::Update::Error-Mode "any";
+            Acquire::AllowDowngradeToInsecureRepositories "false";
+            Acquire::AllowInsecureRepositories "false";
+            Acquire::AllowWeakRepositories "false";
             Acquire::Languages "none";
             Acquire::Retries "3";
             Dir::Cache "{state}";

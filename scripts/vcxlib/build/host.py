@@ -2,15 +2,21 @@
 """The packages that vcx needs on the host."""
 
 import os
+import platform
 import shutil
 import subprocess
 from collections.abc import Sequence
+from pathlib import Path
 
 from ..common.errors import VcxError, note
+from . import mirrors
 from .util import call, output, require_network
 
-GUEST_PACKAGES = ["bubblewrap", "debian-archive-keyring", "meson",
-                  "ninja-build", "xz-utils"]
+# scripts/with-python says the same where Python cannot start.
+UNFIT = ("a checkout builds only on an x86-64 host with apt and Python 3.11 "
+         "or later; use the bundle or a container (see docs/install.md)")
+
+GUEST_PACKAGES = ["bubblewrap", "meson", "ninja-build", "xz-utils"]
 QEMU_LIBRARIES = ["libdeflate-dev", "libglib2.0-dev", "libslirp-dev",
                   "zlib1g-dev"]
 QEMU_PACKAGES = [*QEMU_LIBRARIES, "bzip2", "gcc", "libattr1-dev", "libc6-dev",
@@ -29,9 +35,21 @@ TEST_PACKAGES = ["cmake", "gdb", "ibverbs-providers", "iproute2",
                  "tshark"]
 
 
-def missing(packages: Sequence[str]) -> list[str]:
-    if not shutil.which("dpkg-query"):
-        raise VcxError("the host must run Debian 12 or 13")
+def has_apt() -> bool:
+    """Not by the command's name, which other systems give to wrappers."""
+    return Path("/etc/debian_version").exists()
+
+
+def can_build() -> bool:
+    return has_apt() and platform.machine() == "x86_64"
+
+
+def missing(packages: Sequence[str], for_downloads: bool = False) -> list[str]:
+    """With for_downloads, count what it takes to reach Debian's archive."""
+    if not has_apt():
+        raise VcxError(UNFIT)
+    if for_downloads:
+        packages = [*packages, *mirrors.needs()]
     listing = subprocess.run(
         ["dpkg-query", "-W", "-f", "${Package} ${db:Status-Status}\n",
          *packages], capture_output=True, text=True, check=False).stdout
@@ -39,9 +57,9 @@ def missing(packages: Sequence[str]) -> list[str]:
             if f"{name} installed" not in listing.splitlines()]
 
 
-def install(packages: Sequence[str]) -> None:
+def install(packages: Sequence[str], for_downloads: bool = False) -> None:
     """Install whichever of packages the host lacks, saying so first."""
-    wanted = missing(packages)
+    wanted = missing(packages, for_downloads)
     if not wanted:
         return
     names = " ".join(wanted)

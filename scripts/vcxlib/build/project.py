@@ -68,10 +68,13 @@ def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
     for part in parts:
         if part not in PARTS:
             raise unknown("part", part, PARTS)
+    if set(parts) != {"dkms"} and not host.can_build():
+        raise VcxError(host.UNFIT)
     is_other = any(option.startswith("qemu_source=") for option in options)
     host.install([*host.GUEST_PACKAGES,
                   *(host.OTHER_QEMU_PACKAGES if is_other else []),
-                  *(name for part in parts for name in PARTS[part])])
+                  *(name for part in parts for name in PARTS[part])],
+                 for_downloads=True)
     for part in SLOW_INGREDIENTS.keys() & parts:
         SLOW_INGREDIENTS[part]()
 

@@ -78,6 +78,9 @@ SUITES = {
     "own-kernel": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "package": Suite([*project.BOOTABLE, "deb"], packages=[
         "git", "libvirt-clients", "libvirt-daemon", "man-db"]),
+    "manual": Suite(project.BOOTABLE),
+    "bundle": Suite(project.BOOTABLE, packages=["python3-yaml"]),
+    "hosts": Suite([], packages=["apt-utils", "debootstrap"]),
     "backport": Suite(WITH_QTESTS, BACKPORTED, ["qtest"]),
 }
 DEFAULT = ["lint", "qtest", "kunit", "guest", "roce", "launcher"]
@@ -91,7 +94,8 @@ def run_here(names: Sequence[str], variant: Variant | None,
              pytest_arguments: Sequence[str]) -> NoReturn:
     host.install([*host.BUILD_PACKAGES, *host.TEST_PACKAGES,
                   *(each for name in names for each in SUITES[name].packages),
-                  *(variant.packages if variant else [])])
+                  *(variant.packages if variant else [])],
+                 for_downloads=True)
     parts = {part for name in names for part in SUITES[name].parts}
     if "guest" in parts and (kernel := os.environ.get("VCX_TEST_KERNEL")):
         if kernel not in KERNELS:
