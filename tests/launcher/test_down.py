@@ -142,7 +142,7 @@ def test_down_during_an_exec_and_of_a_stopped_launcher():
 
 @pytest.mark.parametrize("code, reason", [
     ("os.kill(os.getpid(), 9)", "node 1 stopped unexpectedly"),
-    ("while True: send(STDOUT, me, bytes(1 << 16))", "sent nonsense")],
+    ("while True: send(STDOUT, me, bytes(1 << 16))", "invalid message")],
     ids=["death", "flood"])
 def test_guest_that_fails_says_why_until_it_is_cleared(code, reason):
     up("--nodes", "2")

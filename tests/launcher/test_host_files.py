@@ -54,7 +54,7 @@ def test_replaced_console_is_not_read(fake_run):
 ])
 def test_link_from_an_earlier_run(fake_run, precious, link, options):
     os.symlink(precious.parent if link == "folder" else precious, link)
-    assert f"{link} is a link out of a shared folder" in complaint(
+    assert f"{link} is a link out of a shared directory" in complaint(
         fake_run(SUCCEED, *options.split()))
 
 

@@ -30,7 +30,7 @@ NONSENSE = {
 @pytest.mark.parametrize("name", NONSENSE)
 def test_nonsense_ends_the_run(fake_run, name):
     line = complaint(fake_run(NONSENSE[name]))
-    assert "the guest sent nonsense" in line and len(line) < 500
+    assert "sent an invalid message" in line and len(line) < 500
 
 
 def test_half_a_message(fake_run):
@@ -52,7 +52,7 @@ hang()""", "--nodes", "2", "--driver", "vcx"))
     ("add_user", '{"return": []}'), ("time", '{"return": "noon"}'),
 ], ids=lambda value: value[:24])
 def test_malformed_answer(fake_run, call, answer):
-    assert "the guest sent nonsense" in complaint(fake_run(
+    assert "sent an invalid message" in complaint(fake_run(
         SUCCEED, "--user", "nobody", answers={call: answer}))
 
 
@@ -146,7 +146,7 @@ def test_real_guest_that_takes_over_the_port():
         while True:
             os.write(port, b"\\1\\1\\0\\0\\0\\1\\0\\0\\0?" * 1000)
     """))
-    assert "the guest sent nonsense" in line
+    assert "sent an invalid message" in line
 
 
 def test_honest_guest_may_ask_for_much_at_once(vcx_guest):

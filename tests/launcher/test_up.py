@@ -77,7 +77,7 @@ def test_folder(folder, outside):
     (folder / "below").mkdir()
     assert sh("pwd", cwd="below").stdout.decode() == f"{folder}/below\n"
     assert outcome(sh("pwd", cwd=outside)) == (0, b"/\n", b"")
-    assert b"does not share this folder" in sh("false", cwd=outside).stderr
+    assert b"does not share this directory" in sh("false", cwd=outside).stderr
 
 
 def test_all_nodes_with_labels():

@@ -172,7 +172,7 @@ def test_command_says_whether_anything_differs():
 
 
 @pytest.mark.parametrize("words, said", [
-    (["--compare", "/dev/zero"], "no survey is over"),
+    (["--compare", "/dev/zero"], "larger than any survey"),
     (["--compare", SAMPLE, "--profile", "cx9"], "choose from generic"),
     (["--compare", SAMPLE, "--output", SAMPLE], "File exists"),
     (["--compare", SAMPLE, "mlx5_0"], "DEVICE does not go with"),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Asking the launcher, by way of the agent."""
+"""Send a request to the launcher through the agent."""
 
 import json
 import socket

@@ -15,7 +15,7 @@ MISCALIBRATED = b"tsc: PIT calibration deviates from HPET"
 # The low bits of a clock's ID, if the rest stands for a descriptor.
 CLOCKFD = 3
 LONGEST_RECORD = 8192
-# A greater difference is meant, as with QEMU's -rtc base=.
+# A larger difference is deliberate, as with QEMU's -rtc base=.
 LONGEST_STEP = 60
 
 

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the guest's RDMA devices have counted."""
+"""Read the packet counters of the guest's RDMA devices."""
 
 from .rdma import DEVICES
 
-# That of an adapter, and that of Soft-RoCE.
+# The counter's name on the adapter, and on Soft-RoCE.
 SENT = ["counters/port_xmit_packets", "hw_counters/sent_pkts"]
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Write out what the guest still holds, before it is switched off."""
+"""Flush the guest's unwritten data before it powers off."""
 
 import contextlib
 import mmap

@@ -14,7 +14,7 @@ IPV6_SETTINGS = Path("/proc/sys/net/ipv6/conf")
 
 
 class Interface:
-    """Each successor is set up once.  After that it is the user's."""
+    """Configures each new interface once, and then leaves it to the user."""
 
     def __init__(self, name: str, address: str, mtu: int,
                  gateway: str | None) -> None:
@@ -26,7 +26,7 @@ class Interface:
         netlink.set_up(socket.if_nametoindex("lo"))
 
     def _is_successor(self, path: Path) -> bool:
-        """Any adapter in the same slot, or the same adapter in any."""
+        """Match an adapter by its PCI slot or by its MAC address."""
         # A VLAN has the same MAC, but no device.
         return (path / "device").exists() and (
             (path / "device").resolve() == self._device

@@ -21,7 +21,7 @@ EXIT_NOT_EXECUTABLE = 126
 EXIT_NOT_FOUND = 127
 # Above what a pipe or terminal holds when its writer exits.
 LEFTOVER_CHUNKS = 32
-# When memory runs out, commands go and the agent stays to say so.
+# Out of memory, the kernel must kill commands and spare the agent.
 FIRST_TO_DIE = 500
 LAST_TO_DIE = -1000
 
@@ -65,7 +65,7 @@ class Process:
             os.fchown(fd, uid, gid)
 
         threading.Thread(target=self._feed, args=[stdin], daemon=True).start()
-        # Inherited, so that no child of the command is born without it.
+        # Set before the fork, so that every child of the command inherits it.
         set_oom_score(FIRST_TO_DIE)
         try:
             self._child = subprocess.Popen(
@@ -86,7 +86,7 @@ class Process:
                 os.close(fd)
 
     def write(self, data: bytes) -> None:
-        """Queue standard input; nothing means its end."""
+        """Queue standard input; empty data means end of file."""
         self._input.put(data)
 
     def resize(self, rows: int, columns: int) -> None:
@@ -154,7 +154,7 @@ class Process:
 
 
 class Lodger(Process):
-    """A command in a guest that has others too, and outlasts them."""
+    """A command of `vcx exec`, whose guest goes on after it ends."""
 
     def __init__(self, channel: Channel, number: int) -> None:
         super().__init__(channel, number)

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Who made each QP.
+"""Record which process or module created each QP.
 
-The kernel forgets a QP's owner with the QP, and a program has mostly ended
-by the time that anyone asks.  So probes note each QP as it is made.
+The kernel forgets a QP's owner when the QP is destroyed, which has usually
+happened by the time a hazard is reported.  So kprobes record each creation.
 """
 
 import contextlib

@@ -19,9 +19,9 @@ DEVICES = Path("/sys/class/infiniband")
 PCI_DRIVERS = Path("/sys/bus/pci/drivers")
 DEADLINE = 120
 POLL_INTERVAL = 0.05
-# A cache that has not grown for this long is being refused its keys.
+# If the cache has not grown for this long, the device is refusing keys.
 CACHE_STALL = 10
-# After either, an interface may be there that was not, or under a new name.
+# After these events there may be a new or renamed interface.
 PROBED, RENAMED = b"ACTION=bind", b"ACTION=move"
 
 

@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Why vcx_ib has refused a verb, from the kernel's log to `vcx show errors`.
+"""Copy vcx_ib's reasons for refusing verbs into `vcx show errors`.
 
 libmlx5 asks for DEVX whenever it opens a device, in up to three ways, and
-usually tries again without.  So those refusals count only if no such try
-follows.
+usually tries again without.  So those refusals count only if no retry follows.
 """
 
 import contextlib
@@ -107,6 +106,6 @@ class Reporter:
                 pass_on(refusals[-MOST_AT_ONCE:])
 
     def missing_features(self) -> list[str]:
-        """What only mlx5_ib has, and was asked for since the last call."""
+        """Return the mlx5_ib-only features refused since the last call."""
         return list(dict.fromkeys(filter(None, (
             each.missing_feature for each in self._for_advice.take()))))

@@ -131,8 +131,8 @@ def find_port() -> Path | None:
 
 
 def run_shell(command_line: str) -> None:
-    """Do what the launcher would, as standalone.py has written it down."""
-    # Here, since it would slow every boot.
+    """Set up without a launcher, from the kernel's command line."""
+    # Imported here, since it would slow every boot.
     from urllib.parse import unquote
 
     words = dict(re.findall(r"\bvcx\.(\w+)=(\S+)", command_line))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What commands find around them: shares, accounts, limits and the root."""
+"""A command's environment: shares, accounts, limits and the root."""
 
 import functools
 import os
@@ -75,7 +75,7 @@ def set_memlock(size: int) -> None:
 
 def limit_memlock(size: int) -> None:
     """Set a limit that holds for the commands of root too."""
-    # Here, since it would slow every boot.
+    # Imported here, since it would slow every boot.
     import ctypes
 
     set_memlock(size)

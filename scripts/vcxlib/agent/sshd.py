@@ -83,7 +83,7 @@ def start(key: list[str], hosts: list[str], env: dict[str, str]) -> None:
     settings.write_text(f"{SERVER}SetEnv {variables}\n",
                         errors="surrogateescape")
     os.makedirs("/run/sshd", exist_ok=True)
-    # Its sessions get the score with which it has started.
+    # Sessions inherit the OOM score that sshd starts with.
     set_oom_score(FIRST_TO_DIE)
     try:
         with log.open("a") as early_errors:

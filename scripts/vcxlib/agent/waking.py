@@ -9,14 +9,14 @@ RNDRESEEDCRNG = 0x5207
 
 
 def prepare(file_systems: list[str]) -> bool:
-    """Do now what each run would, and say whether the guest is fit to keep."""
+    """Do shared set-up now, and return whether the guest can be saved."""
     for name in file_systems:
         setting.load(name)
     return not (clock.is_miscalibrated() or rdma.cache_has_stalled.is_set())
 
 
 def wake(seed: str, now: float) -> None:
-    """The kernel draws boot_id when it is first read, which is after this."""
+    """Reseed before boot_id is first read, which is when it is drawn."""
     clock.set_all(now)
     with open("/dev/urandom", "wb", buffering=0) as pool:
         pool.write(bytes.fromhex(seed))

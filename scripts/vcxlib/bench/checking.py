@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What --check costs: bulk bandwidth with it, against that without."""
+"""The cost of --check: bulk bandwidth with and without it."""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence

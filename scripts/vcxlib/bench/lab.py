@@ -96,7 +96,7 @@ def client_and_server(guests: Sequence[Vm], server: str, client: str,
 
 @contextlib.contextmanager
 def booted(driver: str, nodes: int = 1, **settings: Any) -> Iterator[list[Vm]]:
-    """Afresh, so that no figure rests on the luck of one saved boot."""
+    """Boot afresh, so that no figure depends on one saved boot."""
     with session([Machine(driver=driver, node=node, nodes=nodes,
                           fresh_boot=True, **settings)
                   for node in range(nodes)]) as guests:

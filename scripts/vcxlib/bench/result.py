@@ -14,7 +14,7 @@ COSTS = {"us", "s", "bytes", "KiB", "keys", "% of a core"}
 
 
 def in_turn(*measures: Callable[[], T]) -> list[list[T]]:
-    """Alternate, so that a change in the host's speed hits all alike."""
+    """Alternate the runs, so that the host's speed affects all equally."""
     rounds = [[measure() for measure in measures] for _ in range(RUNS)]
     return [list(samples) for samples in zip(*rounds)]
 

@@ -26,7 +26,7 @@ def node_number(word: str) -> int:
 
 def add_label_option(parser: Parser) -> None:
     parser.add_argument("--label", action="store_true",
-                        help="put the node's name before each line of output")
+                        help="start each line of output with the node's name")
 
 
 def add_cluster_options(parser: Parser) -> None:
@@ -39,19 +39,20 @@ def add_cluster_options(parser: Parser) -> None:
 
 def add_exec_options(parser: Parser) -> None:
     add = parser.add_argument
-    add("--name", type=guest_name, help="the guest, if several are up")
+    add("--name", type=guest_name, help="which guests, if several are up")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--node", "--on", metavar="N", type=node_number,
                        help="run the command on this node; default: 0")
-    where.add_argument("--all", action="store_true", help="on every node")
+    where.add_argument("--all", action="store_true",
+                       help="run the command on every node")
     add_label_option(parser)
     add("--timeout", metavar="TIME", type=seconds,
-        help="such as 90 or 5m; 0 for none; default: 600, but none on a "
-             "terminal")
+        help="time limit, such as 90 or 5m; 0 for none; default: 600, or none "
+             "on a terminal")
     add("--env", metavar="KEY=VALUE", type=assignment, action="append",
-        default=[], help="set a variable for the command")
+        default=[], help="set an environment variable for the command")
     add("--user", metavar="USER[:GROUP]", type=values.account,
-        help="run as this user of the host, or this ID, not as root")
+        help="run as this host user or numeric ID instead of root")
 
 
 def machines_for(options: Namespace) -> list[Machine]:

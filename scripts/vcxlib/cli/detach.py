@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A child that reports to its caller until it is ready, and then leaves it."""
+"""Fork a child that keeps the caller's streams until it is ready."""
 
 import contextlib
 import os
@@ -24,7 +24,7 @@ def inherited() -> list[int]:
 
 
 class Caller:
-    """The child's view of it.  If it goes first, the child gets SIGTERM."""
+    """The caller, as the child sees it.  Its death sends the child SIGTERM."""
 
     def __init__(self, line: socket.socket) -> None:
         self._line = line
@@ -42,7 +42,7 @@ class Caller:
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
     def leave(self, stderr: int) -> None:
-        """Let go of all that the caller's own caller may wait to see close."""
+        """Close inherited descriptors, so that no pipeline waits for us."""
         with open(os.devnull, "r+b") as null:
             os.dup2(null.fileno(), STDIN)
             os.dup2(null.fileno(), STDOUT)
@@ -67,7 +67,7 @@ def in_background(work: Callable[[Caller], int]) -> int:
                 ours.send(b".")
                 return 0
     except BaseException:
-        # So that the name is free again when we have gone.
+        # Wait for the child, so that its name is free when we exit.
         os.waitpid(child, 0)
         raise
     if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) < 0:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`vcx ps` and `vcx down`, which need nothing of a keeper but its record."""
+"""`vcx ps` and `vcx down`, which work from the keepers' record files alone."""
 
 import contextlib
 import datetime
@@ -15,7 +15,7 @@ from ..common.tables import Row, table
 from ..vm import records, registry
 
 HEADING = ["NAME", "STATE", "NODES", "PID", "AGE", "FOLDER"]
-# The first lets the guests write out their data, and the second does not.
+# The first signal lets the guests flush their data; the second does not.
 SIGNALS = [signal.SIGTERM, signal.SIGTERM, signal.SIGKILL]
 PATIENCE = 30
 POLL_INTERVAL = 0.02
@@ -55,10 +55,10 @@ def stop(record: records.Record) -> None:
         return
     if record.pid <= 0:
         raise VcxError(f"'{record.name}' was started in another PID "
-                       "namespace; take it down there")
+                       "namespace; run 'vcx down' there")
     with contextlib.suppress(ProcessLookupError), \
             open(os.pidfd_open(record.pid), "rb", buffering=0) as keeper:
-        # The number may have passed to another process before we opened it.
+        # The PID may have been reused before we opened it.
         if not (now := records.read(record.name)) or now.pid != record.pid:
             return
         for number in SIGNALS:
@@ -66,12 +66,12 @@ def stop(record: records.Record) -> None:
             signal.pidfd_send_signal(keeper.fileno(), signal.SIGCONT)
             if select.select([keeper], [], [], PATIENCE)[0]:
                 return
-        raise VcxError(f"process {record.pid}, which keeps '{record.name}', "
-                       "does not end")
+        raise VcxError(f"process {record.pid}, the launcher of "
+                       f"'{record.name}', does not exit")
 
 
 def await_orphans(name: str) -> None:
-    """The QEMUs of a keeper that was killed take a moment to follow it."""
+    """The QEMUs of a killed keeper take a moment to exit too."""
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
         with registry.names_locked():
@@ -86,7 +86,7 @@ def take_down(record: records.Record) -> None:
     stop(record)
     await_orphans(record.name)
     with registry.names_locked():
-        # Another `vcx down` may have been quicker, and then a `vcx up`.
+        # Another `vcx down`, and then a `vcx up`, may have run meanwhile.
         if not (now := records.read(record.name)) or now.state != "dead":
             return
         lines = records.notes(now.name)
@@ -96,7 +96,7 @@ def take_down(record: records.Record) -> None:
 
 
 def down(options: Namespace) -> None:
-    """Succeed if the guests are gone, even if they were so before."""
+    """Succeed if the guests are gone, even if they already were."""
     chosen = (records.read_all() if options.all
               else list(filter(None, [records.choose(options.name)])))
     if not chosen:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`vcx exec`: a command in guests that `vcx up` has left."""
+"""`vcx exec`: run a command in guests that `vcx up` started."""
 
 import contextlib
 import functools
@@ -21,12 +21,12 @@ from .signals import Forwarder
 
 # The keeper has deadlines of its own, and we hear when it ends.
 FOR_EVER = threading.TIMEOUT_MAX / 2
-# For each node.  The answer is behind the output, whose reader may be stuck.
+# Per node.  The answer queues behind output, whose reader may be stuck.
 TIME_OUT_DEADLINE = 2 * state.TASKS_DEADLINE
 
 
 class Remarks:
-    """The keeper's only calls are lines for the user."""
+    """Print the keeper's messages, which are the only calls it makes."""
 
     def submit(self, request: bytes, reply: Sink) -> None:
         interject(json.loads(request))
@@ -54,7 +54,7 @@ def connect(name: str | None) -> Link:
 
 
 def has_terminal() -> bool:
-    """Not in a pipeline, with a stream redirected, or as a background job."""
+    """False in a pipeline, with a redirected stream or in the background."""
     if not all(map(os.isatty, (STDIN, STDOUT, STDERR))):
         return False
     with contextlib.suppress(OSError):
@@ -63,7 +63,7 @@ def has_terminal() -> bool:
 
 
 def shared_folder(shares: Sequence[str]) -> Path | None:
-    """Return our folder as the guest has it, if it does."""
+    """Return the guest's path for our directory, if it is shared."""
     with contextlib.suppress(VcxError):
         named, real = current_folder(), Path.cwd()
         ways = [Path(share, real.relative_to(target))
@@ -124,5 +124,5 @@ def execute(options: Namespace) -> int:
     forwarder.conclude(status)
     if status and not folder:
         note("the command ran in /, since the guest does not share this "
-             "folder")
+             "directory")
     return verdict

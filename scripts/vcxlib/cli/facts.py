@@ -103,7 +103,7 @@ def matches(observed: Any, expected: Any) -> bool:
     if is_condition(expected):
         return meets(observed, expected)
     if isinstance(expected, dict):
-        # Counters: those that a table leaves out have not moved.
+        # A counter that is missing from a table has not changed.
         return isinstance(observed, dict) and all(
             matches(observed.get(name, 0), expected.get(name, 0))
             for name in observed.keys() | expected.keys())

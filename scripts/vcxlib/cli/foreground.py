@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A command on one node or several, with our own streams and signals."""
+"""Run a command on one or more nodes, wired to our streams and signals."""
 
 import contextlib
 import dataclasses
@@ -49,7 +49,7 @@ def forward_input(process: Process) -> None:
 
 @contextlib.contextmanager
 def raw_terminal(process: Process) -> Iterator[None]:
-    """Leave keys to the guest's terminal, and keep that at our size."""
+    """Pass raw keys to the guest's terminal, and track our window size."""
     def resize() -> None:
         with contextlib.suppress(VcxError):
             process.resize(*termios.tcgetwinsize(STDIN))
@@ -70,7 +70,7 @@ def raw_terminal(process: Process) -> Iterator[None]:
 def await_end(place: Place, process: Process, timeout: float,
               forwarder: Forwarder) -> int:
     status = process.wait(timeout or None)
-    # After a failure the run ends, and the others need not hear of it.
+    # The first failure ends the run, so later ones are not reported.
     if not status or forwarder.received:
         place.leave_barriers()
     return status
@@ -79,7 +79,7 @@ def await_end(place: Place, process: Process, timeout: float,
 def first_failure(statuses: Iterator[int], forwarder: Forwarder) -> int:
     status = next(filter(None, statuses), 0)
     if forwarder.received:
-        # Every node's traps get their time.
+        # After a signal, wait for the signal handlers on every node.
         list(statuses)
     return status
 

@@ -87,7 +87,7 @@ def kernel(word: str) -> str:
     if word not in KERNELS and os.path.isdir(word):
         return os.path.realpath(word)
     if plain(word) not in KERNELS:
-        raise unknown("kernel", word, [*KERNELS, "a kernel's build folder"])
+        raise unknown("kernel", word, [*KERNELS, "a kernel build directory"])
     return plain(word)
 
 
@@ -107,7 +107,7 @@ def assignment(word: str) -> tuple[str, str]:
 
 
 def property_value(key: str, value: str) -> str:
-    """Put sizes and times as QEMU wants them, and let it judge the rest."""
+    """Convert sizes and times for QEMU, which checks all other values."""
     if value[-1:].isalpha():
         size, length = values.size(value, "B"), values.duration(value)
         if key.endswith("-memory") and size is not None:
@@ -124,14 +124,14 @@ def properties(words: str) -> list[tuple[str, str]]:
 
 def share(word: str) -> Share:
     name, colon, mode = word.rpartition(":")
-    # A folder's own name may end in anything but ":ro".
+    # A directory's name may end in anything but ":ro".
     if not (colon and mode.lower() in ("ro", "rw")) \
             or mode != "ro" and os.path.isdir(word):
         name, mode = word, "rw"
     path = Path(os.path.abspath(name))
     if not path.is_dir():
-        raise ArgumentTypeError(f"'{word}' is not FOLDER, FOLDER:ro or "
-                                "FOLDER:rw")
+        raise ArgumentTypeError(f"'{word}' is not a directory, with an "
+                                "optional :ro or :rw")
     return Share(path, mode.lower() == "ro")
 
 
@@ -143,13 +143,14 @@ def guest_name(word: str) -> str:
 
 
 def add_system_options(parser: Parser, own_kernels: bool) -> None:
-    """Add those that decide what has to be built."""
-    summary = ("Debian 13's (default), that with KASAN, lockdep and KUnit, "
-               "Debian 12's, Debian's newest backport, that with the checkers")
+    """Add the options that decide what has to be built."""
+    summary = ("stock is Debian 13's (default), oldest Debian 12's and newest "
+               "Debian's newest backport; debug and newest-debug add KASAN, "
+               "lockdep and KUnit")
     if own_kernels:
         parser.add_argument("--kernel", metavar="|".join([*KERNELS, "DIR"]),
                             type=kernel, default="stock",
-                            help=f"{summary}, or your own build")
+                            help=f"{summary}; DIR is your own build")
     else:
         parser.add_argument("--kernel", choices=KERNELS, default="stock",
                             help=summary)
@@ -166,58 +167,65 @@ def add_options(parser: Parser, timeout: float) -> None:
         help="vcx_ib (default), stock mlx5_ib, or Soft-RoCE on virtio-net; "
              "a comma list gives one for each node")
     add("--nodes", metavar="N", type=between(1, MOST_NODES),
-        help="guests on one Ethernet segment, each running the command")
+        help="start N networked guests, each running the command")
     add("--adapters", metavar="N", type=between(1, MOST_ADAPTERS), default=1,
-        help="in each node, each on a segment of its own")
+        help="adapters per node, each on its own network; default: 1")
     add("--bridge", metavar="NAME", type=wiring.listed, action="extend",
         default=[], help="join the nodes to this bridge of the host; a comma "
                          "list gives one for each adapter")
     add("--address", metavar="ADDRESS/PREFIX", type=wiring.addresses,
         action="extend", default=[],
-        help="the first node's, or a comma list of every node's; default: "
-             f"{default.address_on(0)}")
+        help="the first node's IPv4 address, or a comma list of every "
+             f"node's; default: {default.address_on(0)}")
     add_system_options(parser, own_kernels=True)
     add("--root", choices=ROOTS, default=default.root,
-        help="Debian 13 (default), or the host's own files, read-only")
+        help="the guest's root file system: Debian 13 (default), or the "
+             "host's own files, read-only")
     add("--memlock", metavar="SIZE", type=memlock,
-        help="what the command may pin, even as root; default: unlimited")
+        help="limit on pinned memory, even for root; default: unlimited")
     add("--mkey-cache", choices=MKEY_CACHE_MODES, default=default.mkey_cache,
-        help="prefilled (default), empty at the start, or bypassed")
+        help="the driver's cache of memory keys: prefilled (default), empty "
+             "at the start, or bypassed")
     add("--check", action="store_true",
-        help="run the adapter at its least forgiving, and report hazards")
+        help="use worst-case timing, and report misuse of RDMA (hazards) "
+             "that a card would usually hide")
     add("--allow-hazard", metavar="ID", type=hazard_ids, action="extend",
-        default=[], help="neither report nor count: " + ", ".join(HAZARDS))
+        default=[], help="ignore this hazard: " + ", ".join(HAZARDS))
     add("--check-seed", metavar="N", type=between(0, 2**32 - 1),
-        help="for the choices that --check makes; default: 0")
+        help="seed for the delays that --check chooses; default: 0")
     add("--fault", metavar="RULE", action="append", default=[],
         help="arm a fault rule just before the command starts")
     add("--device", metavar="KEY=VALUE,...", type=properties,
         action="extend", default=[], help="set properties of the adapter")
     add("--mtu", metavar="N", type=between(wiring.LEAST_MTU, wiring.MOST_MTU),
-        help=f"default: {default.mtu}, or less if the bridge has less")
+        help=f"Ethernet MTU; default: {default.mtu}, or a bridge's if less")
     add("--cpus", metavar="N", type=between(1, 255), default=default.cpus,
-        help="default: %(default)s")
+        help="virtual CPUs per node; default: %(default)s")
     add("--memory", metavar="SIZE", type=memory_size, default=default.memory,
-        help="default: %(default)s")
+        help="RAM per node; default: %(default)s")
     add("--accel", choices=ACCELERATORS, default=default.accel,
-        help="default: KVM if it works")
+        help="default: auto, which is KVM if usable and otherwise TCG")
     add("--timeout", metavar="TIME", type=seconds, default=timeout,
-        help="for the command, such as 90 or 5m; 0 for none; "
+        help="time limit for the command, such as 90 or 5m; 0 for none; "
              f"default: {timeout}")
     add("--env", metavar="KEY=VALUE", type=assignment, action="append",
-        default=[], help="set a variable for the command")
+        default=[], help="set an environment variable for the command")
     add("--user", metavar="USER[:GROUP]", type=values.account,
-        help="run as this user of the host, or this ID, not as root")
+        help="run as this host user or numeric ID instead of root")
     add("--share", metavar="PATH[:ro|:rw]", type=share, action="append",
-        default=[], help="show another folder at the same path")
-    add("--name", type=guest_name, help="by which other verbs find it")
-    add("--console", metavar="FILE", type=Path, help="save the console here")
-    add("--pcap", metavar="FILE", type=Path, help="capture the frames here")
+        default=[], help="share another host directory, at the same path")
+    add("--name", type=guest_name,
+        help="the name by which exec, down, fault and show find the guest")
+    add("--console", metavar="FILE", type=Path,
+        help="save the guest kernel's messages in FILE")
+    add("--pcap", metavar="FILE", type=Path,
+        help="capture the guest's network traffic in FILE")
     add("--append", metavar="ARGS", action="append", default=[],
         help="add to the kernel's command line")
     add("--qemu-arg", metavar="ARG", action="append", default=[],
         help="add one word to QEMU's command line")
-    add("--internet", action="store_true", help="let the guest reach out")
+    add("--internet", action="store_true",
+        help="let the guest reach the host and the internet")
     add("--allow-splat", action="store_true",
         help="do not fail on a kernel oops or warning")
     add("--fresh-boot", action="store_true",
@@ -229,11 +237,11 @@ def add_options(parser: Parser, timeout: float) -> None:
 
 
 def current_folder() -> Path:
-    """Return it as the shell names it, which may be through links."""
+    """Return the current directory as $PWD has it, links included."""
     try:
         real = Path.cwd()
     except FileNotFoundError:
-        raise VcxError("the current folder has been removed") from None
+        raise VcxError("the current directory has been removed") from None
     named = Path(os.path.abspath(os.environ.get("PWD", real)))
     with contextlib.suppress(OSError):
         if named.samefile(real) and named not in SYSTEM_FOLDERS \
@@ -251,14 +259,14 @@ def shares_from(options: Namespace) -> list[Share]:
                 if each.path.is_relative_to(named) else each.path)
         read_only[path] = each.read_only
     for path in read_only.keys() & SYSTEM_FOLDERS:
-        raise VcxError(f"sharing {path} would hide the guest's own; work in "
-                       "or share another folder")
+        raise VcxError(f"sharing {path} would hide the guest's own files; "
+                       "work in or share another directory")
     return [Share(path, mode, alias=named if path == real != named else None)
             for path, mode in read_only.items()]
 
 
 def device_from(options: Namespace) -> dict[str, str]:
-    """The options of checking stand for properties."""
+    """Turn --check and its options into device properties."""
     device = dict(options.device)
     if options.check:
         if device.setdefault("check", "on") not in WORDS_FOR_ON:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a sweep has found: as a table, as JSON and as JUnit XML."""
+"""A sweep's results: as a table, as JSON and as JUnit XML."""
 
 import dataclasses
 import json
@@ -10,7 +10,7 @@ from ..common.errors import printable
 from ..common.tables import Row, table, yes_or_no
 
 HEADING = ["RULE", "FIRED", "STATUS", "HANG", "SPLAT", "LEFT_BEHIND"]
-# Raise it when a member goes, or changes its meaning.
+# Increment it when a member is removed or changes its meaning.
 JSON_VERSION = 1
 
 
@@ -26,7 +26,7 @@ class Pass:
     left: dict[str, int] | None = None
     matches: list[Row] = dataclasses.field(default_factory=list)
     seconds: float = 0
-    # What vcx has said of a hang or splat.
+    # vcx's message about a hang or splat.
     message: str | None = None
 
     def left_in_words(self) -> str:
@@ -46,7 +46,7 @@ class Outcome:
     allow_splat: bool
     passes: list[Pass] = dataclasses.field(default_factory=list)
     hazards: bool = False
-    # Why it has not come to its end.
+    # Why the sweep stopped early.
     error: str | None = "the sweep was interrupted"
 
     def failure_of(self, attempt: Pass) -> str | None:

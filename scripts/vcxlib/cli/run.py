@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`vcx run`, `shell` and `demo`: a guest command on our own streams."""
+"""`vcx run`, `shell` and `demo`: run a guest command on our own streams."""
 
 import functools
 import os
@@ -37,14 +37,14 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
             for node, guest in enumerate(guests)]
         if interactive or options.on is not None:
             chosen = places.pop(options.on or 0)
-            # Through ssh, the others may yet come to a barrier.
+            # With ssh, a remote command may still reach a barrier there.
             for idle in [] if logins else places:
                 idle.leave_barriers()
             places = [chosen]
         status = foreground.attend(
             places, forwarder, timeout=options.timeout,
             interactive=interactive, label=options.label,
-            # Not the shell that stands in for COMMAND, which ignores them.
+            # The default shell ignores signals, so it is not sent any.
             wants_signals=bool(options.command))
         if not (status or interactive or forwarder.received):
             idleness.report(guests, interject)
@@ -54,8 +54,8 @@ def execute(options: Namespace, argv: Sequence[str], interactive: bool) -> int:
 
 
 def demo(_options: Namespace) -> int:
-    # Checking would slow the first guest's traffic.  As nodes, both boot at
-    # once, but each plays its part alone.
+    # Checking would slow the traffic of the first part, so a second guest does
+    # it.  They are nodes only so that they boot in parallel.
     machines = [Machine(nodes=2),
                 Machine(nodes=2, node=1, device={"check": "on"},
                         mkey_cache="cold")]
@@ -78,7 +78,8 @@ def print_command(options: Namespace) -> int:
     print(*standalone.command_lines(machines), sep="\n")
     if unused := [f"--{name}" for name in LAUNCHER_OPTIONS
                   if getattr(options, name, None)]:
-        note(f"left out, since only vcx can do it: {', '.join(unused)}")
+        note("these options need the launcher, and are left out: "
+             f"{', '.join(unused)}")
     if options.command:
         note("COMMAND is left out; the guest starts a shell")
     return 0
@@ -91,7 +92,8 @@ def run(options: Namespace) -> int:
         raise VcxError("name a command: vcx run [OPTIONS] -- COMMAND [ARG...]")
     if options.sweep is not None:
         if options.ssh or options.label or options.on:
-            raise VcxError("--sweep goes with none of --ssh, --label and --on")
+            raise VcxError("--sweep cannot be combined with --ssh, --label or "
+                           "--on")
         return sweep.run(options)
     if options.sweep_json or options.sweep_junit:
         raise VcxError("--sweep-json and --sweep-junit need --sweep RULE")

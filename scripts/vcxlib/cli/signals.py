@@ -13,7 +13,7 @@ from ..vm.agent_link import Process
 
 ENDING = [signal.SIGHUP, signal.SIGINT, signal.SIGTERM]
 FORWARDED = [signal.SIGINT, signal.SIGTERM]
-# timeout(1) signals its child and then its group, and means it only once.
+# timeout(1) signals its child and then its group; count those as one.
 ECHO_SECONDS = 0.1
 
 
@@ -29,7 +29,7 @@ def unwind(number: int, _frame: FrameType | None) -> None:
 def handling(numbers: Sequence[int],
              handler: Callable[[int, FrameType | None], None]
              ) -> Iterator[None]:
-    """What our parent has us ignore, as nohup does, stays ignored."""
+    """Signals that our parent ignores, as under nohup, stay ignored."""
     saved = {number: signal.signal(number, handler) for number in numbers
              if signal.getsignal(number) != signal.SIG_IGN}
     try:
@@ -49,7 +49,7 @@ class Forwarder:
         self._started = threading.Event()
 
     def listening(self) -> contextlib.AbstractContextManager[None]:
-        """Enter this first: a command can be heard before spawn() returns."""
+        """Enter this first: output can arrive before spawn() returns."""
         return handling(FORWARDED, self._handle)
 
     def forward_to(self, processes: Sequence[Process]) -> None:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`vcx survey --compare`: a card's survey, set against the emulator's."""
+"""`vcx survey --compare`: compare a card's survey with the emulator's."""
 
 import json
 from argparse import Namespace
@@ -60,7 +60,7 @@ def as_text(card: Survey, model: Survey, name: str,
     yield f"card:  {describe(card)}"
     yield f"model: {describe(model)} ({name})"
     yield from table("Differences:", result.differences)
-    # Every probe takes another time.  --json has them all.
+    # Durations differ for every probe, so only --json lists them.
     yield from table("Matters of timing, which do not count:", [
         row for row in result.timing
         if row.field != "ms" or row.known or row.contradicts])

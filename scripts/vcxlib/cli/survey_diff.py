@@ -18,7 +18,7 @@ DWORD_BITS = 32
 TIMINGS = "registration-times"
 COUNTER_NAMES = "counter-names"
 TABLES_OF_COUNTERS = ("counters.", "peer_counters.")
-# How far a transfer had come when it was stopped.
+# These fields say how far a transfer got before it was stopped.
 RACES = {("move-to-err-during-write", "status"),
          ("move-to-err-during-write", "vendor_err"),
          ("move-to-err-during-write", "placed")}
@@ -42,7 +42,7 @@ class Comparison:
     differences: list[Row] = dataclasses.field(default_factory=list)
     # Two surveys of one adapter can differ in these.
     timing: list[Row] = dataclasses.field(default_factory=list)
-    # Why, by probe.
+    # The reason why a probe was not compared, by probe.
     not_compared: dict[str, str] = dataclasses.field(default_factory=dict)
     compared: int = 0
 
@@ -66,7 +66,7 @@ def probe_rows(probe: str, card: Survey, model: Survey) -> Iterator[Row]:
         if card.loopback != model.loopback and (
                 field.partition(".")[0] in facts.ONLY_BETWEEN_NODES):
             continue
-        # A table leaves out the counters that have not moved.
+        # A table omits the counters that have not changed.
         absent = (False if probe == COUNTER_NAMES else
                   0 if field.startswith(TABLES_OF_COUNTERS) else None)
         yield Row(probe, field, ours.get(field, absent),
@@ -74,7 +74,7 @@ def probe_rows(probe: str, card: Survey, model: Survey) -> Iterator[Row]:
 
 
 class Judge:
-    """Says what facts.toml knows of a row."""
+    """Matches a row with the facts and known differences in facts.toml."""
 
     def __init__(self, card: Survey, profile: str) -> None:
         self._catalogue = facts.read_catalogue()
@@ -118,7 +118,7 @@ class Judge:
 
 
 def find_layouts() -> Layouts | None:
-    """Of this host's headers and the guests', the longest names the most."""
+    """Use the longest mlx5_ifc.h at hand, which names the most fields."""
     headers = [*Path("/").glob(HEADER), *CACHE.glob(f"*guest-*/tree/{HEADER}")]
     if not headers:
         return None
@@ -127,7 +127,7 @@ def find_layouts() -> Layouts | None:
 
 
 def fields_of(page: str, layouts: Layouts | None) -> Iterator[Field]:
-    """Bits without a name go by their offset, a dword at most at a time."""
+    """Report unnamed bits by their offset, at most a dword at a time."""
     end, named = 8 * KEPT_BYTES, []
     if layouts and PAGES[page].layout in layouts:
         named = [field for field in layouts.fields(PAGES[page].layout)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Reading a survey, which has come from a stranger by mail or clipboard.
+"""Read a survey file, which is untrusted and may be mangled by mail.
 
 Every release must read every earlier version.  docs/survey.md has the format.
 """
@@ -17,9 +17,9 @@ from ..realhost.capabilities import KEPT_BYTES, PAGES
 
 FORMAT = "vcx-survey"
 VERSION = 1
-# A hundred times the usual.
+# A hundred times the size of a usual survey.
 LARGEST_FILE = 4 << 20
-# A probe's fields, and a table of counters among those.
+# Nesting: a probe's fields, and a table of counters among them.
 DEEPEST_PROBE = 2
 
 # A probe's fields and their values; or a fact's, and what they must be.
@@ -61,10 +61,10 @@ def make_object(pairs: list[tuple[str, Any]]) -> Fields:
 
 
 def find_json(data: bytes) -> Any:
-    """Pass over what surrounds it, such as a greeting or a code fence."""
+    """Skip text around the JSON, such as a greeting or a code fence."""
     decoder = json.JSONDecoder(strict=False, object_pairs_hook=make_object)
     text = data.decode(json.detect_encoding(data), errors="replace")
-    # Web pages keep indentation as spaces that do not break.
+    # Web pages turn indentation into non-breaking spaces.
     text = text.replace("\N{NO-BREAK SPACE}", " ")
     if FORMAT not in text or "{" not in text:
         raise VcxError(f"this is not a report of {FORMAT}" if text.strip()
@@ -151,7 +151,8 @@ def read(path: Path) -> Survey:
         data = file.read(LARGEST_FILE + 1)
     try:
         if len(data) > LARGEST_FILE:
-            raise VcxError(f"no survey is over {LARGEST_FILE >> 20} MiB")
+            raise VcxError("larger than any survey (over "
+                           f"{LARGEST_FILE >> 20} MiB)")
         return parse(data)
     except VcxError as error:
         raise VcxError(f"{'standard input' if is_input else path}: {error}"

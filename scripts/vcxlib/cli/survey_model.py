@@ -21,9 +21,10 @@ NO_CARD = "generic"
 # As in the PCI table of Linux's mlx5_core.
 VIRTUAL_FUNCTIONS = {0x1012, 0x1014, 0x1016, 0x1018, 0x101a, 0x101c, 0x101e,
                      0xa2d3}
-# A profile reports no more objects than fit in this, and takes none unasked.
+# max-memory caps the limits that a profile reports.  It is allocated only as
+# it is used, so a large value is free.
 AMPLE_MEMORY = 64 << 30
-# An interface's MTU for each of a port's.
+# The Ethernet MTU that gives each RDMA port MTU.
 INTERFACE_MTUS = {256: 500, 512: 1000, 1024: 1500, 2048: 3000, 4096: 9000}
 DEADLINE = 3600
 LIST_PROBES = ["vcx-survey", "--list"]
@@ -32,16 +33,16 @@ BIND = ["sh", "-c", "vcx bind "
 
 
 def profiles() -> dict[str, int]:
-    """Each one's major version of firmware, from the device's own table."""
+    """Return each profile's major firmware version, from profile.c."""
     return {name: int(major)
             for name, major in PROFILE.findall(PROFILES.read_text("utf-8"))}
 
 
 def nearest_profile(card: Survey) -> str:
-    """Take the latest that is not after the card.
+    """Pick the newest profile that is not newer than the card.
 
-    Each kind of card has a major version of firmware to itself, whereas
-    the virtual functions of all the later ones share one device ID.
+    The major firmware version identifies a kind of card.  The device ID does
+    not, because the virtual functions of all later cards share one.
     """
     if not (match := re.match(r"([0-9]{1,5})\.", card.firmware)):
         raise VcxError(f"'{printable(card.firmware)}' is no version of a "

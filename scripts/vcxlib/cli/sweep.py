@@ -29,7 +29,8 @@ from .signals import Forwarder, Signalled
 TARGETS = ["cmd", "umr", "wqe", "packet", "cq", "page"]
 SCHEDULE_WORDS = ["after", "count", "every", "probability"]
 NEVER = 2**64 - 1
-# Of a longer run, only the first, second and last are tried.
+# If a command repeats more often in a row, only its first, second and last
+# occurrences are made to fail.
 LONGEST_FULL_RUN = 16
 UNLOAD_DEADLINE = 120
 UNLOAD = """
@@ -43,8 +44,9 @@ test -d "$1" -a $# -ge $VCX_ADAPTERS || modprobe -r mlx5_core
 
 def add_options(parser: Parser) -> None:
     add = parser.add_argument
-    add("--sweep", metavar="RULE", help="run the command again for each event "
-        "that matches, failing that one")
+    add("--sweep", metavar="RULE",
+        help="rerun the command once for each event that RULE matches, "
+             "failing only that event")
     add("--sweep-json", metavar="FILE", type=Path,
         help="write the sweep's results here, as JSON")
     add("--sweep-junit", metavar="FILE", type=Path,
@@ -54,7 +56,7 @@ def add_options(parser: Parser) -> None:
 def plan(rule: str, runs: Sequence[Row], names: Mapping[int, str]
          ) -> Iterator[str]:
     """Yield a rule for each match that is worth failing."""
-    # Counting each opcode apart keeps other commands from shifting the aim.
+    # Count per opcode, so that unrelated commands cannot shift the target.
     earlier: collections.Counter[str] = collections.Counter()
     for run in runs:
         own, count = rule, run["count"]
@@ -125,7 +127,7 @@ class Bench:
         options, forwarder = self._options, Forwarder()
         try:
             with forwarder.listening():
-                # Standard output is the table's.
+                # Standard output is reserved for the table of results.
                 process = self._guest.spawn(
                     options.command, streams.to_stderr, streams.to_stderr,
                     cwd=current_folder(), env=dict(options.env),
@@ -172,7 +174,7 @@ def check(machines: Sequence[Machine], options: Namespace) -> None:
     if len(machines) > 1:
         raise VcxError("--sweep is for a single node")
     if options.gdb or options.root == "host":
-        raise VcxError("--sweep goes with neither --gdb nor --root host")
+        raise VcxError("--sweep cannot be combined with --gdb or --root host")
     build_for(machines)
     assign_rules(machines, options.fault)
     rule, = qemu.check(machines[0], [options.sweep], "--sweep")
@@ -180,7 +182,8 @@ def check(machines: Sequence[Machine], options: Namespace) -> None:
         raise unknown("target for --sweep", rule["target"], TARGETS)
     for word in SCHEDULE_WORDS:
         if word in rule:
-            raise VcxError(f"--sweep: '{word}' is for the sweep to choose")
+            raise VcxError(f"--sweep: leave '{word}' out of the rule; the "
+                           "sweep sets that itself")
 
 
 def count_events(bench: Bench, guest: Vm, rule: str) -> list[str]:
@@ -209,7 +212,7 @@ def count_events(bench: Bench, guest: Vm, rule: str) -> list[str]:
 
 def passes(machines: Sequence[Machine], options: Namespace,
            report: hazards.Report) -> Iterator[Pass]:
-    """Yield each pass when it is over, booting anew only when it must."""
+    """Yield each finished pass.  Reboot only after a hang or splat."""
     check(machines, options)
     pending: collections.deque[str] | None = None
     for boot in itertools.count():
@@ -250,7 +253,7 @@ def write_files(outcome: Outcome, options: Namespace, machine: Machine,
                 is_final: bool) -> None:
     for path, text in ((options.sweep_json, outcome.as_json()),
                        (options.sweep_junit, outcome.as_junit())):
-        # A pipe or a terminal cannot take back what it was given.
+        # A pipe or a terminal cannot be rewritten, so write it only once.
         if path and (is_final or path.is_file() or not path.exists()):
             write(text, path, machine)
 
@@ -258,7 +261,7 @@ def write_files(outcome: Outcome, options: Namespace, machine: Machine,
 def run(options: Namespace) -> int:
     machines, report = machines_from(options), hazards.Report()
     outcome = Outcome(options.sweep, options.command, options.allow_splat)
-    # A bad path fails now, and a killed sweep leaves no earlier one's files.
+    # Write now: a bad path fails early, and stale results are replaced.
     write_files(outcome, options, machines[0], is_final=False)
     try:
         # One by one, so that an interruption does not cost the results.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`vcx up`: guests that stay, and wait for `vcx exec`."""
+"""`vcx up`: start guests that stay up for `vcx exec`."""
 
 import contextlib
 import functools
@@ -71,9 +71,9 @@ def up(options: Namespace) -> int:
         raise VcxError("'vcx up' takes no command; run it afterwards with "
                        "'vcx exec -- COMMAND'")
     options.name = options.name or USUAL_NAME
-    # Messages name it to callers in other folders.
+    # Absolute, because messages show it to callers in other directories.
     options.console = options.console and options.console.absolute()
     machines = cluster.machines_for(options)
-    # Here, where sudo can still ask for a password.
+    # Build before detaching, while sudo can still ask for a password.
     build_for(machines)
     return in_background(functools.partial(keep, options, machines))

@@ -18,7 +18,7 @@ SECONDS = {word: length for words, length in (
     ("ms msec", 0.001), ("s sec secs second seconds", 1),
     ("m min mins minute minutes", 60), ("h hr hrs hour hours", 3600),
     ("d day days", 86400)) for word in words.split()}
-# The one above means "no change" to the kernel.
+# The next higher ID is -1, which means "no change" to the kernel.
 HIGHEST_ID = 2**32 - 2
 
 

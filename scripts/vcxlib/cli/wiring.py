@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`--adapters`, `--bridge` and `--address`: what the nodes are joined to."""
+"""`--adapters`, `--bridge` and `--address`: how the nodes are networked."""
 
 import re
 from argparse import ArgumentTypeError, Namespace
@@ -10,7 +10,7 @@ from ..vm import bridge
 from ..vm.machine import FIRST_ADDRESS, Machine, shifted
 
 LEAST_MTU, MOST_MTU = 1280, 9978
-# No two adapters of a node can agree in these.
+# Properties that must differ between the adapters of a node.
 OWN_PROPERTIES = ["addr", "bus", "id", "mac"]
 NOT_FOR_HOSTS = [IPv4Network(each) for each in
                  ("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3")]
@@ -50,7 +50,7 @@ def check_addresses(machine: Machine) -> None:
 
 
 def addresses_from(options: Namespace, nodes: int) -> list[IPv4Interface]:
-    """Return every node's, or none if the user has left them to us."""
+    """Return every node's address, or none if --address was not given."""
     chosen: list[IPv4Interface] = options.address
     if len(chosen) not in (0, 1, nodes) or len(set(chosen)) < len(chosen):
         raise VcxError("--address needs the first node's address, or a "
@@ -67,7 +67,7 @@ def addresses_from(options: Namespace, nodes: int) -> list[IPv4Interface]:
 
 
 def mtu_from(options: Namespace) -> int:
-    """Unless given, it is the usual one or what the bridges can carry."""
+    """Default to the usual MTU, or less if a bridge carries less."""
     mtu: int = options.mtu or max(LEAST_MTU, min([Machine().mtu, *(
         bridge.narrowest(name)["mtu"] for name in options.bridge)]))
     for name in options.bridge:
@@ -77,10 +77,11 @@ def mtu_from(options: Namespace) -> int:
 
 def check(options: Namespace) -> None:
     if options.internet and (options.bridge or options.address):
-        raise VcxError("--internet goes with neither --bridge nor --address")
+        raise VcxError("--internet cannot be combined with --bridge or "
+                       "--address")
     if options.print_command and options.bridge:
-        raise VcxError("--print-command does not go with --bridge, whose "
-                       "ports only vcx can make")
+        raise VcxError("--print-command cannot be combined with --bridge, "
+                       "whose tap devices the launcher has to create")
     if len(options.bridge) > options.adapters:
         raise VcxError(f"--bridge names {len(options.bridge)} bridges, which "
                        f"takes --adapters {len(options.bridge)}")

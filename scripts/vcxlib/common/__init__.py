@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What every form of vcx shares.
+"""Code that every form of the vcx command shares.
 
-Runs on the host, in guests and on real hosts.  Imports no other folder.
+Runs on the host, in guests and on real hosts.  Imports no other subpackage.
 """

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 PORT_NAME = "vcx.agent"
 CHUNK = 64 * 1024
-# The agent begins by answering this call, which nobody makes.
+# The agent announces itself by answering this call, which is never sent.
 GREETING = 0
 HEADER = struct.Struct("<BII")
-# The agent keeps to these, and the launcher holds it to them.
+# The agent stays within these limits, and the launcher enforces them.
 LONGEST_REQUEST = 4096
 RELAYS_AT_ONCE = 64
 # In a guest that stays up: how many pieces of a command's output may be on

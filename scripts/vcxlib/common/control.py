@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 Execute = Callable[..., Any]
 
-# All that these verbs and the agent ask of QEMU, and so all that a guest may
-# ask.  None takes long, as the queries that list a topic whole can.
+# The only QMP commands that a guest may send: those that these verbs and the
+# agent need.  The unpaged queries are left out, as they can stall QEMU.
 QMP_COMMANDS: dict[str, dict[str, type]] = {
     "query-vcx": {},
     "vcx-error-add": {"id": str, "reason": str},
@@ -30,7 +30,7 @@ QMP_COMMANDS: dict[str, dict[str, type]] = {
 
 
 def split_adapter(rule: str) -> tuple[str | None, str]:
-    """Return the ID that a word adapter=N names, and the device's words."""
+    """Split a rule into the ID that adapter=N names and the other words."""
     wanted, rest = None, []
     for word in re.split("[,:]", rule):
         if match := re.fullmatch(r"\s*adapter=(?:vcx)?(\S*)\s*", word, re.I):
@@ -137,28 +137,28 @@ def add_verbs(verbs: "Verbs", add_target_options: Callable[[Parser], None],
     def leaf(parent: "Verbs", name: str, summary: str,
              action: Callable[[Adapter, Namespace], None]) -> Parser:
         parser = parent.add_parser(name, help=summary, description=summary)
-        parser.add_argument("--id", help="the adapter, if there are several")
+        parser.add_argument("--id", help="which adapter, if there are several")
         add_target_options(parser)
         parser.set_defaults(handler=lambda options: action(
             Adapter(connect(options), chosen_id(options)), options))
         if action is show:
             parser.add_argument("--json", action="store_true",
-                                help="print the rows as QEMU gives them")
+                                help="print the rows as JSON")
             parser.add_argument(
                 "--filter", action="append", default=[], dest="conditions",
                 metavar="NAME=VALUE",
-                help="only such rows, as in state=error; repeatable")
+                help="show only matching rows, as in state=error; repeatable")
             parser.add_argument("--limit", type=row_count, metavar="N",
-                                help="only the first N rows")
+                                help="show only the first N rows")
         return parser
 
     fault = verbs.add_parser(
-        "fault", help="change faults while a guest runs").add_verbs()
+        "fault", help="add, list or clear fault rules in a guest").add_verbs()
     leaf(fault, "add", "arm a fault rule", add_fault).add_argument(
         "rule", help="such as cmd=CREATE_MKEY,count=2")
     leaf(fault, "list", "list the armed rules", show).set_defaults(
         topic="faults")
     leaf(fault, "clear", "remove rules", clear_faults).add_argument(
-        "number", nargs="?", type=int, help="only this one")
-    leaf(verbs, "show", "print the device's own view", show).add_argument(
-        "topic", choices=list(TABLES))
+        "number", nargs="?", type=int, help="only this rule; default: all")
+    leaf(verbs, "show", "list the adapter's state and errors",
+         show).add_argument("topic", choices=list(TABLES))

@@ -29,13 +29,13 @@ def unknown(kind: str, word: str, choices: Iterable[str]) -> VcxError:
 
 
 def printable(text: str) -> str:
-    """Make what a guest has said fit for one line of a terminal."""
+    """Escape and shorten text from a guest for one line of a terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1]
                    for each in text[:LONGEST_QUOTE].expandtabs())
 
 
 def note(message: str) -> None:
-    """Speak on standard error; standard output belongs to the command."""
+    """Print to standard error; standard output belongs to the command."""
     # Unbuffered and never failing: the exit status must survive a full disk.
     with contextlib.suppress(OSError):
         os.write(2, f"vcx: {message}\n".encode(errors="backslashreplace"))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The device's answers as tables."""
+"""Format the device's QMP answers as tables."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -106,12 +106,12 @@ class Table(NamedTuple):
     members: Mapping[str, str] = {}
 
     def lines(self, rows: Iterable[Row], limit: int | None) -> Iterator[str]:
-        """Rows that count nothing are left out."""
+        """Omit rows whose counts are zero."""
         cells = (self.cells(row) for row in rows if row.get("count", 1))
         return lines(self.heading.split(), itertools.islice(cells, limit))
 
     def condition(self, text: str) -> str:
-        """Put NAME=VALUE, as the table has it, in the device's words."""
+        """Translate a filter from column names to QMP member names."""
         name, equals, value = map(str.strip, text.partition("="))
         name = name.lower().replace("-", "_")
         return (self.members.get(f"{name}={value.lower()}")

@@ -35,7 +35,7 @@ def sole_mover(dry_run: bool) -> Iterator[None]:
 
 
 def require_ethernet(function: Function) -> None:
-    """An InfiniBand port would lose its link, only to be declined."""
+    """Refuse early: vcx_ib would decline it after its link was lost."""
     for layer in function.path.glob("infiniband/*/ports/*/link_layer"):
         if (kind := tools.read(layer)) != "Ethernet":
             raise VcxError(f"{function.describe()} has an {kind} port, and "
@@ -60,7 +60,7 @@ def moving_steps(function: Function, target: str) -> list[Step]:
     name, source = function.require_auxiliary().name, function.driver
 
     def detach() -> None:
-        # Somebody may have come while a module was loading.
+        # A program may have opened the device while a module was loading.
         require_idle(function)
         function.detach()
 

@@ -16,7 +16,7 @@ CURRENT_VALUES = 1
 # The opcode and the modifier.
 QUERY = struct.Struct(">H4xH8x")
 ANSWER_HEADER, ANSWER_PAGE = 16, 4096
-# All that Linux has names for.  Nobody could vouch for the rest.
+# Linux names only these bytes; the rest might identify the card.
 KEPT_BYTES = 256
 DWORD, ROW = 4, 16
 
@@ -71,7 +71,7 @@ def anonymous(page: Page, data: bytes) -> bytes:
 
 
 def as_rows(found: Mapping[int, bytes]) -> dict[str, list[str]]:
-    """Spell each page in lines that are too short for a mailer to fold."""
+    """Format each page in lines that are too short for a mailer to wrap."""
     kept = {name: anonymous(page, found.get(page.type, b""))
             for name, page in PAGES.items()}
     return {name: [data[start:start + ROW].hex(" ", DWORD)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Asking the firmware a question through DEVX, mlx5_ib's way to it."""
+"""Query the firmware through DEVX, mlx5_ib's channel for raw commands."""
 
 import contextlib
 import ctypes

@@ -56,7 +56,7 @@ class Function(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """All by which the kernel's messages call it."""
+        """Every name that the kernel's messages use for it."""
         paths = [self.path, self.auxiliary, *self.netdevs, *self.rdma_devices]
         return [path.name for path in paths if path]
 

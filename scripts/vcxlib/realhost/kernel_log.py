@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The kernel's messages, a stretch at a time."""
+"""Read the kernel's log incrementally."""
 
 import contextlib
 import os
@@ -56,7 +56,7 @@ class KernelLog:
             except BlockingIOError:
                 break
             except BrokenPipeError:
-                # The ring has overtaken us; the next read catches up.
+                # Unread messages were overwritten; the next read catches up.
                 continue
             fields, _, text = record.decode(errors="replace").partition(";")
             messages.append(Message(int(fields.split(",")[0]) & LEVEL_MASK,

@@ -77,7 +77,7 @@ def checksums(listing: str, module: Path | str) -> dict[str, int]:
 
 
 def require_matching_core(file: Path | None) -> None:
-    """A vendor's mlx5_core lays out differently what the two share."""
+    """Refuse a vendor's mlx5_core, whose structures differ from ours."""
     if OUT_OF_TREE not in tools.read(MODULES / CORE / "taint"):
         return
     needed = {(name, crc) for name, crc

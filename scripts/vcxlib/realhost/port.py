@@ -66,7 +66,7 @@ class Port(NamedTuple):
 
 
 def all_ports() -> list[Port]:
-    """The first of each device."""
+    """Return the first port of each device."""
     return [Port(device) for device in sorted(DEVICES.glob("*"))
             if (driver_of(device / "device") or "").startswith(CORE)]
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""vcx selftest: run the checks, and write down all that bears on them."""
+"""vcx selftest: run the checks, and write a report with their context."""
 
 import itertools
 import time
@@ -53,7 +53,7 @@ def run(function: Function, program: Path, path: Path | None) -> int:
     port = Port(function.rdma_devices[0])
     path = path or Path(time.strftime("vcx-selftest-%Y%m%d-%H%M%S.md"))
 
-    # Root must not write through a link that waits in a shared folder.
+    # Root must not write through a link that another user has planted.
     with path.open("x") as file, kernel_log() as log:
         text = report.Report(file)
         text.add("System", report.system_facts())

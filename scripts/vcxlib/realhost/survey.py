@@ -61,7 +61,7 @@ class Prober:
 
 
 def find_gid(prober: Prober, port: Port) -> int:
-    """Without one that works, a hundred probes would each wait in vain."""
+    """Find a GID that works; without one every probe would time out."""
     if not port.is_active:
         raise VcxError(f"the port is {port.state}, not ACTIVE; " + (
             "bring its link up" if port.link_layer == "Ethernet" else
@@ -79,7 +79,7 @@ def find_gid(prober: Prober, port: Port) -> int:
 
 
 def raise_memlock() -> int:
-    """Only for this process, and only as far as any user may."""
+    """Raise this process's memlock limit as far as its hard limit."""
     _, most = resource.getrlimit(resource.RLIMIT_MEMLOCK)
     resource.setrlimit(resource.RLIMIT_MEMLOCK, (most, most))
     if os.geteuid() and 0 <= most < AMPLE_MEMLOCK:
@@ -161,7 +161,7 @@ def save(text: str, path: Path) -> None:
     if path == STANDARD_OUTPUT:
         sys.stdout.write(text)
         return
-    # Root must not write through a link that waits in a shared folder.
+    # Root must not write through a link that another user has planted.
     file = path.open("x")
     try:
         with file:

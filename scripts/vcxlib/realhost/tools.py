@@ -9,7 +9,7 @@ from typing import Any
 
 from ..common.errors import VcxError
 
-# Root's PATH lacks the sbin folders after a plain su.
+# Root's PATH lacks the sbin directories after a plain su.
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 

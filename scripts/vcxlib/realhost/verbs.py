@@ -91,12 +91,13 @@ def add_survey_options(parser: Parser) -> None:
     add("device", metavar="DEVICE", nargs="?",
         help="an RDMA device, network interface or PCI address; needed if "
              "several are active")
-    add("--port", metavar="N", type=int, help="of that device; default: 1")
+    add("--port", metavar="N", type=int, help="the device's port; default: 1")
     add("--only", metavar="PROBE,...", type=probe_names, action="extend",
-        default=[], help="run these probes alone")
+        default=[], help="run only these probes")
     add("-o", "--output", metavar="FILE", type=Path,
-        help="a new file; default: vcx-survey-TIME.json.  With --compare, "
-             "for the model's survey")
+        help="write the survey to this new file; default: "
+             "vcx-survey-TIME.json.  With --compare, save the emulator's "
+             "survey here")
     add("--json", action="store_true",
         help="print the survey, or the comparison, as JSON")
     add("--compare", metavar="FILE", type=Path,
@@ -105,7 +106,8 @@ def add_survey_options(parser: Parser) -> None:
     add("--profile", metavar="NAME", type=plain,
         help="with --compare: boot this profile")
     add("--against", metavar="FILE", type=Path,
-        help="with --compare: boot nothing, and take this as the model's")
+        help="with --compare: boot nothing, and use this file as the "
+             "emulator's survey")
 
 
 def add_verbs(verbs: "Verbs", programs: Programs,
@@ -113,20 +115,20 @@ def add_verbs(verbs: "Verbs", programs: Programs,
     def add_verb(name: str, summary: str) -> Parser:
         return verbs.add_parser(name, help=summary, description=summary)
 
-    binder = add_verb("bind", f"move a function of this machine to {OURS}")
+    binder = add_verb("bind", f"switch a real card's PCI function to {OURS}")
     binder.add_argument("address", metavar="PCI-ADDRESS",
                         help="such as 0000:01:00.0")
     binder.add_argument("--module", metavar="FILE", type=Path,
                         help=f"load this {OURS}.ko, not the installed one")
     binder.set_defaults(handler=bind)
 
-    unbinder = add_verb("unbind", f"return a function to {STOCK}")
+    unbinder = add_verb("unbind", f"switch a PCI function back to {STOCK}")
     target = unbinder.add_mutually_exclusive_group()
     target.add_argument("--all", action="store_true",
                         help="every function, if there are any")
     unbinder.set_defaults(handler=unbind)
 
-    tester = add_verb("selftest", f"try {OURS} on a function, and report")
+    tester = add_verb("selftest", f"test {OURS} on a bound card, and report")
     tester.add_argument("--report", metavar="FILE", type=Path,
                         help="a new file; default: vcx-selftest-TIME.md")
     tester.set_defaults(handler=selftest, programs=programs)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Starting guests, talking to them, and judging what they log.
+"""Start guests, talk to them, and check their logs for trouble.
 
 Runs on the host, and trusts no guest.  May import common and build.
 """

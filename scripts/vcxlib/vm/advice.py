@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Pointing a program that needs mlx5_ib to that driver."""
+"""Suggest --driver mlx5 when a program needs a feature that vcx_ib lacks."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from ..common.errors import VcxError, printable
 from .guest import Vm
 
-# The guest may well be past answering.
+# Short, because the guest may be hung.
 DEADLINE = 30
 
 
 def report(guests: Sequence[Vm], status: int,
            say: Callable[[str], None]) -> None:
-    """A program that succeeds has done without, as UCX does."""
+    """Only for failed commands: some programs, like UCX, fall back."""
     for guest in guests:
         if guest.machine.driver != "vcx":
             continue

@@ -28,7 +28,8 @@ class Silence(VcxError):
 
 
 def nonsense(what: object) -> VcxError:
-    return VcxError(f"the guest sent nonsense: {printable(str(what))}")
+    return VcxError("the guest sent an invalid message: "
+                    f"{printable(str(what))}")
 
 
 def parse_answer(data: bytes) -> dict[str, Any]:
@@ -157,12 +158,13 @@ class Link:
                 data, functools.partial(self.send, Kind.ANSWER, number))
         elif kind == Kind.ANSWER:
             if self._answers.get(number, "unasked"):
-                raise ValueError("an answer that nobody asked for")
+                raise ValueError("an answer to a call that was never made")
             self._answers[number] = parse_answer(data)
         elif number in self._processes:
             self._processes[number].handle(kind, data)
         else:
-            raise ValueError("news of a command that nobody started")
+            raise ValueError("a message about a command that was never "
+                             "started")
 
 
 class Process:
@@ -180,7 +182,7 @@ class Process:
         if kind == Kind.STDIN_TAKEN:
             self._input_pending = False
         elif self.status is not None:
-            raise ValueError("news of a command that has ended")
+            raise ValueError("a message about a command that has ended")
         elif kind in self._sinks:
             self._sinks[kind](data)
         elif kind != Kind.EXIT:

@@ -25,7 +25,7 @@ class Barriers:
         self._apart.add(party)
 
     def wait(self, node: int, name: str, party: str = "") -> None:
-        """Return once every node has come here as often as this one."""
+        """Return once every node has reached it as often as this one."""
         key = (party if party in self._apart else "", name)
         with self._changed:
             if key not in self._arrivals and len(self._arrivals) == MOST_NAMES:
@@ -36,7 +36,7 @@ class Barriers:
             try:
                 self._await_others(arrivals, node, name, party)
             finally:
-                # With nobody waiting, it is as good as new.
+                # With nobody waiting, its state can be dropped.
                 if len(set(arrivals)) == 1 \
                         and self._arrivals.get(key) is arrivals:
                     del self._arrivals[key]
@@ -54,7 +54,7 @@ class Barriers:
             self._changed.wait()
 
     def end(self, node: int, party: str = "") -> None:
-        """Say that this node will come to no more of a party's barriers."""
+        """Record that this node will reach no more of a party's barriers."""
         with self._changed:
             self._ended.setdefault(party, set()).add(node)
             self._changed.notify_all()

@@ -91,7 +91,7 @@ def tap(machine: Machine, segment: int) -> Iterator[int]:
     mark = digest_of([bridge, str(address)])
     with new_tap(f"vcx{mark}", f"another guest on the bridge '{bridge}' has "
                  f"the address {address}; choose with --address") as fd:
-        # A bridge takes the lowest MAC address of its ports for its own.
+        # Keep it high: a bridge adopts the lowest MAC address of its ports.
         mac = "fe:" + bytes.fromhex(mark)[1:].hex(":")
         ip("link", "set", f"vcx{mark}", "address", mac, "mtu", str(mtu),
            "txqueuelen", str(QUEUE_LENGTH), "master", bridge, "up")

@@ -22,7 +22,7 @@ SEED_BYTES = 32
 
 
 def host_variables() -> dict[str, str]:
-    """What finds the host's programs, though the guest's vcx comes first."""
+    """Variables that find the host's programs, after the guest's vcx."""
     found = {name: portable(os.environ[name]) for name in
              ("HOME", "LD_LIBRARY_PATH", "PATH") if os.environ.get(name)}
     found["PATH"] = ":".join(filter(None, ["/opt/vcx/bin", found.get("PATH"),
@@ -58,7 +58,7 @@ class Vm:
                 for each in self.machine.adapter_ids]
 
     def adapters_for(self, rule: str) -> list[Adapter]:
-        """The one that a rule names, or else all."""
+        """Return the adapter that a rule names, or else all adapters."""
         wanted, _ = split_adapter(rule)
         return [Adapter(self.qmp.execute, wanted)] if wanted else self.adapters
 
@@ -77,18 +77,18 @@ class Vm:
         self.bring_up()
 
     def prepare_for_saving(self) -> bool:
-        """Return whether the guest is fit for that."""
+        """Return whether the guest is fit to be saved."""
         return self.link.call("prepare_for_saving", file_systems=[
             *([self.file_system] if self.machine.shares else []),
             *(["9p"] if self.machine.root == "host" else [])]) is True
 
     def wake(self) -> None:
-        """Set it apart from all others that were saved with it."""
+        """Make it differ from other guests resumed from the same file."""
         self.link.call("wake", seed=os.urandom(SEED_BYTES).hex(),
                        now=time.time())
 
     def move_in(self) -> None:
-        """Give it all that belongs to this run, and so is never saved."""
+        """Apply the settings of this run, which are never saved."""
         self._prepare_checking()
         self.link.call("name_hosts", own=self.machine.host, addresses=dict(
             zip(self.machine.hosts, self.machine.peers)))
@@ -114,14 +114,14 @@ class Vm:
         adapters = self.qmp.execute("query-vcx")
         self.checked = [each["id"] for each in adapters if each.get("check")]
         ours = self.machine.adapter_ids
-        # With those of --qemu-arg, we could not tell which is which.
+        # If --qemu-arg adds adapters, we cannot tell which is which.
         if self.checked and len(adapters) == len(ours):
             self.owners.watch(self.link, {
                 adapter: self.found.get(f"VCX_DEV_{segment}", "")
                 for segment, adapter in enumerate(ours)})
 
     def set_clock(self) -> None:
-        """The host dates the files of shares, and make minds future dates."""
+        """Run ahead of the host, or make sees shared files in the future."""
         theirs = self.link.call("time")
         if not isinstance(theirs, float):
             raise nonsense("a malformed time")

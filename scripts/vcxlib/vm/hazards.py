@@ -18,7 +18,7 @@ from .machine import Machine
 from .streams import interject
 
 LOOK_INTERVAL = 1
-# So much of a hazard's words tells it from others, and survives in the log.
+# This much of a hazard's text identifies it, and survives in QEMU's log.
 TELLING_LENGTH = 512
 
 Identity = tuple[int, str, int, int]
@@ -51,7 +51,7 @@ class Report:
                          for identity, row in findings(guest)}
 
     def status(self, commands: int) -> int:
-        """The command's own failure comes first."""
+        """A failure of the command takes precedence over a hazard."""
         return commands or (EXIT_HAZARD if self._found else 0)
 
     @contextlib.contextmanager
@@ -82,7 +82,7 @@ class Report:
             ended.set()
 
     def add_logged(self, machine: Machine, log: QemuLog) -> None:
-        """Report those that came too late to be asked for."""
+        """Report hazards that reached QEMU's log after our last query."""
         for name, explanation in log.hazards:
             self._add(machine, name, explanation, [])
 

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Paths on the host that may lead through a folder that guests can write.
+"""Safely open host paths that lead through a guest-writable directory.
 
-A guest, of this run or an earlier one, may have left a link or a device
-where we are about to write.
+A guest, of this run or an earlier one, may have left a link or a device where
+we are about to write.
 """
 
 import contextlib
@@ -20,10 +20,10 @@ WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOCTTY
 
 
 def resolve(path: Path, exposed: Sequence[Path]) -> Path:
-    """Follow links, but none that leads out of an exposed folder."""
+    """Follow links, but none that leads out of a writable share."""
     here, rest = Path("/"), list(path.absolute().parts)
     links: list[Path] = []
-    # The links in /proc, as behind /dev/stdout, are no ordinary ones.
+    # Links in /proc, as behind /dev/stdout, are magic links, not paths.
     while rest and here != Path("/proc"):
         step = Path(os.path.normpath(here / rest.pop(0).replace("//", "/")))
         if not step.is_symlink():
@@ -35,14 +35,14 @@ def resolve(path: Path, exposed: Sequence[Path]) -> Path:
         rest[:0] = step.readlink().parts
     for link, folder in itertools.product(links, exposed):
         if link.is_relative_to(folder) and not here.is_relative_to(folder):
-            raise VcxError(f"{link} is a link out of a shared folder, which a "
-                           "guest may have made; remove it, or name its "
-                           "target")
+            raise VcxError(f"{link} is a link out of a shared directory, "
+                           "which a guest may have made; remove it, or name "
+                           "its target")
     return here.joinpath(*rest)
 
 
 def create(path: Path, exposed: Sequence[Path]) -> int:
-    """Return a descriptor for writing path afresh."""
+    """Create or truncate path, and return a descriptor for writing."""
     try:
         real = resolve(path, exposed)
         if any(real.is_relative_to(folder) for folder in exposed):
@@ -68,8 +68,8 @@ def create_exposed(path: Path) -> int:
         found = hold(path.name, folder)
         if stat.S_IFMT(os.fstat(found).st_mode) not in (stat.S_IFREG,
                                                         stat.S_IFIFO):
-            raise VcxError(f"{path} is in a shared folder, and is neither a "
-                           "file nor a pipe")
+            raise VcxError(f"{path} is in a shared directory, and is neither "
+                           "a file nor a pipe")
         # A pipe that nobody reads must fail, not keep us waiting.
         fd = os.open(f"/proc/self/fd/{found}", WRITE | os.O_NONBLOCK)
         os.set_blocking(fd, True)

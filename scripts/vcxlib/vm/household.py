@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Guests that stay up, and what all their commands have in common."""
+"""State that all `vcx exec` commands in the same guests share."""
 
 import contextlib
 import dataclasses
@@ -20,11 +20,11 @@ from .verdict import Period
 class Household:
     guests: Sequence[Vm]
     logs: Logs
-    # How the paths of its own files begin.
+    # The common prefix of the paths of its files.
     stem: Path
     logins: Logins | None
     allow_splat: bool
-    # What `vcx up` was given, for each `vcx exec` that does not say.
+    # Options of `vcx up` that are defaults for each `vcx exec`.
     env: dict[str, str]
     user: pwd.struct_passwd | None
     timeout: float | None
@@ -47,7 +47,7 @@ class Household:
 
     @contextlib.contextmanager
     def visited(self, say: Callable[[str], None]) -> Iterator[None]:
-        """Tell a visitor of a splat that no command has answered for."""
+        """Report a splat that happened while no command was running."""
         with self._counting:
             if not (self._visits or self.allow_splat) \
                     and (splat := self._idle.splat()):

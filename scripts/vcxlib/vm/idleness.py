@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Notices a cluster whose programs have passed without using RDMA."""
+"""Warn when a command succeeds on a cluster without any RDMA traffic."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ from .guest import Vm
 NOTE = ("no RDMA traffic moved on any node; if some was meant to, the "
         "program may have fallen back to TCP, as Debian's Open MPI does "
         "without '--mca pml ucx'")
-# The guest may well be past answering.
+# Short, because the guest may be hung.
 DEADLINE = 30
 
 
@@ -24,7 +24,7 @@ def has_rules(guest: Vm) -> bool:
 def packets_sent(guests: Sequence[Vm]) -> int | None:
     """Return None for a single guest, or if that cannot be told."""
     with contextlib.suppress(VcxError):
-        # To count takes a firmware command, which a rule could hit.
+        # Reading counters takes a firmware command, which a rule could hit.
         if len(guests) > 1 and not any(map(has_rules, guests)):
             counts = [guest.link.call("packets_sent", DEADLINE)
                       for guest in guests]

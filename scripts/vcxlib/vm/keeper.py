@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The process that `vcx up` leaves behind, which lets commands in."""
+"""The background process of `vcx up`, which accepts `vcx exec` commands."""
 
 import contextlib
 import itertools

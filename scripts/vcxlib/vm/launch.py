@@ -78,7 +78,7 @@ def serving(machine: Machine, name: str
         try:
             yield servers
         except VcxError:
-            # A server's death explains whatever has followed from it.
+            # Report a dead server first: it is the cause of any later error.
             for server in servers.values():
                 if failure := server.failure():
                     raise VcxError(failure) from None
@@ -130,7 +130,7 @@ def paused(machine: Machine, name: str, logs: Logs,
         owners = Owners()
         relay = Relay(functools.partial(execute_for_guest, qmp, owners),
                       functools.partial(barriers.wait, node))
-        # Whoever hears of an event finds in the logs what came before it.
+        # Flush the logs before each event, so that they are up to date.
         qmp.catch_up = logs.catch_up
         link = Link(ours, relay, logs.catch_up,
                     functools.partial(obituary, machine, qmp, console),

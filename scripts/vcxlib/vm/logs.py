@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A guest's console and QEMU's messages, on their way into files.
+"""Copy a guest's console and QEMU's messages into log files.
 
 A guest can make both as long as it likes, and may be able to replace the
-files.  So they pass through us, and are judged as they pass.
+files.  So they pass through the launcher, which limits them and scans them for
+trouble on the way.
 """
 
 import collections
@@ -23,7 +24,7 @@ from ..common.errors import VcxError, printable
 from . import hostfiles
 from .machine import Machine, node_file
 
-# As a kernel warning, so that whoever looks for those finds it.
+# Formatted as a kernel warning, so that a search for warnings finds it.
 CUT_MARK = b"\n<4>vcx: the rest of this log was dropped\n"
 LONGEST_LINE = 1024
 LONGEST_BOOT = 1 << 20
@@ -41,7 +42,7 @@ SPLAT = re.compile(
     rb"|general protection fault|watchdog: BUG: ).*)")
 OUT_OF_MEMORY = re.compile(
     PREFIX + rb"Out of memory: Killed process \d+ \((.*?)\) ")
-# What a kernel says as it ends the machine.
+# The kernel's last message before a panic, reboot or power-off.
 FAREWELL = re.compile(PREFIX + rb"((?:reboot: (?:Restarting|Power|System)"
                       rb"|sysrq: (?:Resetting|Power)|Kernel panic).*)")
 HAZARD = re.compile(rb"vcx: hazard ([a-z-]+): (.*)")
@@ -166,7 +167,7 @@ class Console(Log):
         self.starved: str | None = None
         self.splats, self.victims = Recent(), Recent()
         self.farewell: str | None = None
-        # The log's beginning, which a saved guest takes along.
+        # The start of the log, which is stored with a saved guest.
         self._beginning = b""
         super()._forget()
 
@@ -176,7 +177,7 @@ class Console(Log):
         return self._beginning if self.size <= LONGEST_BOOT else None
 
     def replay(self, data: bytes) -> None:
-        """Log and judge what the guest said before it was saved."""
+        """Log and scan the console output of the saved boot."""
         with self._reading:
             self._take(data)
 

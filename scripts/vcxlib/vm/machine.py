@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a guest is made of, and the QEMU arguments that say so."""
+"""The settings of a guest, and the QEMU arguments for them."""
 
 import dataclasses
 import os
@@ -54,7 +54,7 @@ FAST_STRING_FEATURES = ["erms", "fsrm", "fsrs", "fsrc", "fzrm"]
 
 @dataclasses.dataclass(frozen=True)
 class Share:
-    """A folder of the host that the guest sees at the same path."""
+    """A directory of the host that the guest sees at the same path."""
 
     path: Path
     read_only: bool = False
@@ -65,7 +65,7 @@ class Share:
 @dataclasses.dataclass(frozen=True)
 class Machine:
     driver: str = "vcx"
-    # A name, or the absolute path of a build folder.
+    # A name, or the absolute path of a build directory.
     kernel: str = "stock"
     root: str = "guest"
     packages: list[str] = dataclasses.field(default_factory=list)
@@ -78,7 +78,7 @@ class Machine:
     node: int = 0
     nodes: int = 1
     adapters: int = 1
-    # Every node's on the first segment, if the user has chosen them.
+    # Every node's address on the first segment, if --address was given.
     addresses: list[IPv4Interface] = dataclasses.field(default_factory=list)
     # The host's bridge for each of the first segments.
     bridges: list[str] = dataclasses.field(default_factory=list)
@@ -135,7 +135,7 @@ class Machine:
 
     @property
     def variables(self) -> dict[str, str]:
-        """What a command is told, besides what the agent finds."""
+        """The command's variables, besides those that the agent finds."""
         peers = {f"VCX_PEERS_{segment}":
                  " ".join(str(each.ip) for each in self.peers_on(segment))
                  for segment in self.segments}
@@ -159,16 +159,16 @@ class Machine:
 
     @property
     def title(self) -> str:
-        """What messages call it."""
+        """The guest's name in messages."""
         return f"node {self.node}" if self.nodes > 1 else "the guest"
 
     @property
     def label(self) -> str:
-        """What messages about it begin with."""
+        """The prefix of messages about this guest."""
         return f"node {self.node}: " if self.nodes > 1 else ""
 
     def label_of(self, adapter: str) -> str:
-        """The same for one of its adapters, by its ID."""
+        """The prefix of messages about one of its adapters."""
         return self.label + (f"{adapter}: " if self.adapters > 1 else "")
 
     @property
@@ -177,13 +177,13 @@ class Machine:
 
     @property
     def mounts(self) -> dict[str, Share]:
-        """The shares by tag, outer folders first."""
+        """The shares by tag, outer directories first."""
         ordered = sorted(self.shares, key=lambda share: share.path)
         return {f"share{i}": share for i, share in enumerate(ordered)}
 
     @property
     def exposed(self) -> list[Path]:
-        """The folders of the host that the guest can write."""
+        """The host directories that the guest can write."""
         return [Path(os.path.realpath(share.path)) for share in self.shares
                 if not share.read_only]
 
@@ -249,7 +249,7 @@ def clock_arguments(choice: str) -> list[str]:
 
 
 def boot_arguments(machine: Machine, virtiofs: bool = False) -> list[str]:
-    """The computer and its system, with no way in or out."""
+    """Arguments for the VM and its system, without network or console."""
     files = system.find(machine.kernel, machine.driver)
     cold_stock = machine.driver == "mlx5" and machine.mkey_cache != "warm"
     append = [*KERNEL_ARGUMENTS, *clock_arguments(machine.accel),

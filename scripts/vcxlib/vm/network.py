@@ -30,7 +30,7 @@ def slirp(machine: Machine, segment: int) -> Plug:
 
 
 def fabric(stack: contextlib.ExitStack) -> Plug:
-    """Join all nodes that get this plug.  The first QEMU lays the file out."""
+    """Create a fabric for the nodes.  The first QEMU initialises its file."""
     file = os.memfd_create("fabric", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
     stack.callback(os.close, file)
     return Plug(f"fabric,path=/proc/self/fd/{file}", files=[file])

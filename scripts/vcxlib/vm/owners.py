@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Whose QP a hazard is on, which only the guest can tell."""
+"""Ask the guest which process owns the QP that a hazard is reported for."""
 
 import contextlib
 import threading
@@ -9,9 +9,9 @@ from ..common.errors import VcxError, printable
 from ..common.tables import Row
 from .agent_link import Link
 
-# The guest may well be past answering.
+# Short, because the guest may be hung.
 DEADLINE = 30
-# The launcher takes no long answer.
+# Ask in batches, since the size of an answer is limited.
 QPS_AT_ONCE = 128
 
 

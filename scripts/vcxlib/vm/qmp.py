@@ -51,7 +51,7 @@ class Qmp:
             raise VcxError(f"QEMU did not answer {command}: {error}") from None
         finally:
             self.catch_up()
-        raise VcxError(f"QEMU left without answering {command}")
+        raise VcxError(f"QEMU exited without answering {command}")
 
     def close(self) -> None:
         # Or closing would wait for a thread that is waiting for QEMU.

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What `vcx up` leaves in the registry's folder for exec, ps and down.
+"""The files by which exec, ps and down find the guests of `vcx up`.
 
-NAME.up has lines of JSON, of which later ones add to earlier ones.  The
-keeper holds a lock on it, so the kernel knows whether it lives, and its ID.
+NAME.up has lines of JSON, each of which adds to the earlier ones.  The keeper
+holds a lock on it, which tells others that it is alive and what its PID is.
 NAME.exec is the keeper's socket, and NAME.notes its standard error.
 """
 
@@ -35,15 +35,15 @@ CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND
 @dataclasses.dataclass
 class Record:
     name: str
-    # The keeper's, while it lives.  0 if it is in another PID namespace.
+    # The keeper's PID while it lives; 0 if it is in another PID namespace.
     pid: int | None = None
     nodes: int = 0
     started: int = 0
     folder: str = ""
-    # How the names of its logs begin.
+    # The common prefix of the paths of its logs.
     stem: str = ""
     ready: bool = False
-    # Why the guests have ended, if their keeper got to say so.
+    # Why the guests ended, if their keeper was able to record it.
     ending: str = ""
 
     @property
@@ -68,7 +68,7 @@ def holder(fd: int) -> int | None:
 
 
 def read(name: str) -> Record | None:
-    """Not for the keeper itself, which would lose its lock."""
+    """The keeper must not call this: closing the file drops its lock."""
     try:
         fd = os.open(path_of(name, "up"), os.O_RDONLY | WARILY)
     except OSError:
@@ -93,7 +93,7 @@ def read_all() -> list[Record]:
 
 
 def choose(name: str | None) -> Record | None:
-    """Return the one that is meant, or None if there is none at all."""
+    """Return the named or only record, or None if there are none."""
     records = {record.name: record for record in read_all()}
     if name is None:
         names = [each.name for each in records.values()
@@ -112,7 +112,7 @@ def choose(name: str | None) -> Record | None:
 
 
 def notes(name: str) -> list[str]:
-    """Return what the keeper has said since its caller left."""
+    """Return the keeper's standard error since it detached."""
     with contextlib.suppress(OSError), open(
             os.open(path_of(name, "notes"), os.O_RDONLY | WARILY), "rb",
             buffering=0) as file:

@@ -18,7 +18,7 @@ LONGEST_RUNTIME_FOLDER = 55
 
 
 def folder() -> Path:
-    """Return a private folder with a path short enough for sockets."""
+    """Return a private directory with a path short enough for sockets."""
     path = Path(f"/tmp/vcx-{os.getuid()}")
     if runtime := os.environ.get("XDG_RUNTIME_DIR"):
         if len(os.fsencode(runtime)) <= LONGEST_RUNTIME_FOLDER \
@@ -27,12 +27,12 @@ def folder() -> Path:
     path.mkdir(mode=0o700, exist_ok=True)
     status = path.lstat()
     if status.st_uid != os.getuid() or status.st_mode != stat.S_IFDIR | 0o700:
-        raise VcxError(f"{path} must be a folder that only you can enter")
+        raise VcxError(f"{path} must be a directory that only you can enter")
     return path
 
 
 def names_locked() -> contextlib.AbstractContextManager[None]:
-    """While names are being taken, looked up or given back."""
+    """Hold this lock to take, look up or release a name."""
     return locked(folder() / "names")
 
 

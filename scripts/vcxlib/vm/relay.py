@@ -15,7 +15,7 @@ LONGEST_NAME = 256
 
 
 def plain(value: object, wanted: type | None) -> bool:
-    """Anything fancier could upset QEMU's parser, and our monitor with it."""
+    """Allow only simple values: others could break QEMU's JSON parser."""
     if type(value) is not wanted:
         return False
     if isinstance(value, int):
@@ -50,7 +50,7 @@ class Relay:
         self._execute = execute
         self._barrier = barrier
         self._room = threading.Semaphore(RELAYS_AT_ONCE)
-        # Answers can be long, so a guest that does not read gets to hold one.
+        # Answers can be long, so keep at most one pending for the guest.
         self._answering = threading.RLock()
 
     def submit(self, request: bytes, reply: Callable[[bytes], None]) -> None:
@@ -73,6 +73,7 @@ class Relay:
             except VcxError as error:
                 answer = {"error": str(error)}
             turn.enter_context(self._answering)
-            # First, or a guest that keeps to the limit could seem not to.
+            # Free the slot before answering, or the guest's next request could
+            # seem to exceed the limit.
             self._room.release()
             reply(encode(answer))

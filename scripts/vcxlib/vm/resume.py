@@ -25,7 +25,7 @@ from .snapshot import Damaged, Snapshot
 
 POLL_INTERVAL = 0.002
 ENDS = ("completed", "failed", "cancelled")
-# Or the other nodes would get frames that no boot sends.
+# Turn off QEMU's announcements, which a fresh boot would not send.
 QUIET_ARRIVAL = {"announce-rounds": 0}
 UNLIMITED = {"max-bandwidth": 1 << 40}
 
@@ -43,7 +43,7 @@ def memory_file(name: str) -> BinaryIO:
 
 @contextlib.contextmanager
 def without_ram(qmp: Qmp, parameters: dict[str, int]) -> Iterator[None]:
-    """Afterwards, a migration of the user's own finds QEMU as usual."""
+    """Restore QEMU's settings afterwards, for the user's own migrations."""
     def configure(ignore: bool, values: dict[str, int]) -> None:
         qmp.execute("migrate-set-capabilities", capabilities=[
             {"capability": "x-ignore-shared", "state": ignore}])
@@ -80,10 +80,11 @@ def migrate(qmp: Qmp, command: str, stream: BinaryIO) -> None:
 
 
 class Start:
-    """How one guest starts: from a saved one, or by a boot that is saved.
+    """Start one guest: resume a saved one, or boot and save it.
 
-    Its QEMU is to get `ram` and `stream`.  `doorkeeper` is to occupy the
-    monitor of others, whose rules would be saved, or lost in resuming.
+    Pass `ram` and `stream` to its QEMU.  `doorkeeper` occupies the public
+    monitor meanwhile, because a fault rule that someone added through it would
+    be saved with the guest, or lost when it resumes.
     """
 
     def __init__(self, machine: Machine, file_system: str,
@@ -116,10 +117,10 @@ class Start:
 
     def _boot(self, guest: Vm, qemu_log: QemuLog) -> None:
         def is_flawless() -> bool:
-            """A mishap is for this run to report, not for every later one."""
+            """Never save a troubled boot: every later run would inherit it."""
             return not guest.console.splat and qemu_log.size == said
 
-        # What QEMU says as it starts, it says to a resumed guest too.
+        # QEMU's start-up messages are repeated on resuming, so ignore them.
         said = qemu_log.size
         guest.boot()
         if guest.prepare_for_saving() and self._is_wanted(guest):

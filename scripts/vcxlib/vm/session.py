@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Guests as a user meets them: built, checked, booted, and accounted for."""
+"""A whole run: build, check the options, boot, and report on the logs."""
 
 import contextlib
 import os
@@ -42,7 +42,7 @@ def build_for(machines: Sequence[Machine]) -> None:
 
 
 def log_folder() -> Path:
-    """The cache, unless that is full or read-only."""
+    """Return the cache directory, unless it is full or read-only."""
     try:
         LOGS.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=LOGS) as probe:
@@ -53,7 +53,7 @@ def log_folder() -> Path:
 
 
 def new_stem() -> str:
-    """Return how the names of a session's logs begin."""
+    """Return the common prefix of the paths of a session's logs."""
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
 
 

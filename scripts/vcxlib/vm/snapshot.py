@@ -37,7 +37,7 @@ class Snapshot:
 
 
 def extents(ram: int) -> Iterator[range]:
-    """What the guest has touched.  To read the rest would take long."""
+    """Find the RAM that the guest has touched; reading it all is slow."""
     end = 0
     while True:
         try:

@@ -19,7 +19,7 @@ LOOPBACK = ["localhost", "127.0.0.1", "::1"]
 
 
 def session_variables(guest: Vm, env: Mapping[str, str]) -> dict[str, str]:
-    """Those of a command, as far as sshd's settings can hold them."""
+    """The command's variables, as far as sshd's settings can hold them."""
     variables = {"PATH": PATH, "LANG": "C.UTF-8", **guest.env}
     # It depends on who logs in.
     variables.pop("HOME", None)

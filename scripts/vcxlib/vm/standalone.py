@@ -22,7 +22,7 @@ CABLE = "stream,addr.type=unix,addr.path=vcx-cable"
 
 
 def standalone_arguments(machine: Machine = Machine()) -> list[str]:
-    """The computer and its system, without a network or a console."""
+    """Arguments for the VM and its system, without network or console."""
     settings = {"driver": machine.driver, "mkey_cache": machine.mkey_cache,
                 "addresses": ",".join(machine.own_addresses),
                 "mtu": machine.mtu,
@@ -47,7 +47,8 @@ def netdev(machine: Machine, segment: int) -> str:
     if machine.nodes == 1:
         return network.slirp(machine, segment).netdev
     if machine.nodes > 2:
-        # Not in the folder itself, where guests could write or shorten it.
+        # Not in the current directory, where guests could write or truncate
+        # it.
         name = f"{digest_of([os.getcwd(), str(segment)])}.fabric"
         return f"fabric,path={escape(registry.folder() / name)}"
     # Scripts that migrate one of two nodes rely on the cable.
@@ -55,7 +56,7 @@ def netdev(machine: Machine, segment: int) -> str:
 
 
 def command_lines(machines: Sequence[Machine]) -> list[str]:
-    """A line for each node, to be run in this order and in one folder."""
+    """A line for each node, to be run in this order in one directory."""
     lines = []
     for machine in machines:
         wiring = netdev_arguments([netdev(machine, segment)

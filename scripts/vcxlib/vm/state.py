@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What a guest was doing when its time ran out."""
+"""Save what a guest was doing when its command timed out."""
 
 import contextlib
 import itertools
@@ -14,7 +14,7 @@ from . import hostfiles
 from .guest import Vm
 from .streams import interject
 
-# The guest may well be past answering.
+# Short, because the guest may be hung.
 TASKS_DEADLINE = 30
 # A million keys would put off the end of the run for a minute.
 MOST_ROWS = 20000

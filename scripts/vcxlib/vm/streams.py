@@ -27,7 +27,7 @@ def write(fd: int, name: str, data: bytes) -> None:
     try:
         write_all(fd, data)
     except OSError as error:
-        # Not a VcxError: a sweep would take that for the guest's doing.
+        # Not a VcxError: a sweep would blame that on the guest.
         raise OSError(error.errno, error.strerror, name) from None
 
 
@@ -52,7 +52,7 @@ def interject(message: str) -> None:
 
 
 class WholeLines:
-    """Keeps one node's lines from being cut into by another's."""
+    """Buffers whole lines, so that the output of nodes does not mix."""
 
     writing = threading.Lock()
 

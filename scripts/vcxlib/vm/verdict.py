@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What happens in guests that stay up, during one of their commands."""
+"""Attribute splats and hazards to the `vcx exec` that was running."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,7 @@ from .session import describe_splat, describe_starvation
 
 
 class Period:
-    """The time from now on, as the logs of all nodes have it."""
+    """Follows the logs of all nodes from now on."""
 
     def __init__(self, guests: Sequence[Vm], logs: Logs) -> None:
         self._guests, self._logs = guests, logs
@@ -46,7 +46,7 @@ class Period:
 
 
 class Verdict(contextlib.ExitStack):
-    """Says what a run would, but only of the time since it was made."""
+    """Reports what `vcx run` would, but only for events from now on."""
 
     def __init__(self, guests: Sequence[Vm], logs: Logs,
                  say: Callable[[str], None], allow_splat: bool) -> None:
@@ -58,7 +58,7 @@ class Verdict(contextlib.ExitStack):
         self.enter_context(self._hazards.watching(guests, logs.qemus))
 
     def status(self, commands: int, late: VcxTimeout | None = None) -> int:
-        """Raise a splat, which is worse than anything else."""
+        """Raise on a splat, which takes precedence over any other result."""
         self.close()
         for remark in self._period.remarks():
             self._say(remark)

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One `vcx exec`, as the keeper of the guests serves it.
+"""The keeper's side of one `vcx exec`.
 
-The caller uses a Link, as if we were an agent.  It may stall or die at any
-moment, so nothing that other visits need ever waits for it.
+The caller talks to us through a Link, as it would to an agent.  It may stall
+or die at any moment, so nothing that other commands need ever waits for it.
 """
 
 import contextlib
@@ -151,7 +151,7 @@ class Visit:
             answer = {"return":
                       self._methods[call["method"]](**call["arguments"])}
         except VcxError as error:
-            # The caller will learn the cause, of which this is an effect.
+            # A side effect of another error, which the caller gets.
             if self._household.is_ending.is_set():
                 return
             answer = {"error": str(error)}
@@ -189,7 +189,7 @@ class Visit:
             env={EXEC_VARIABLE: self._party, **household.env, **variables})
 
     def _leave_barriers(self, node: int, status: int) -> None:
-        # After a failure the visit ends, and the others need not hear of it.
+        # The first failure ends the exec, so later ones are not reported.
         if self._on_all_nodes and (not status or self._is_signalled):
             self._barriers.end(node, self._party)
 
