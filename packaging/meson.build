@@ -18,6 +18,15 @@ endforeach
 install_subdir(top / 'tests/programs', install_dir: home / 'tests')
 install_data(top / 'COPYING', top / 'README.md', top / 'meson.build',
              top / 'meson_options.txt', install_dir: home)
+# By name, since debhelper fills debian/ while this is being installed.
+foreach name : ['changelog', 'control', 'copyright', 'rules',
+                'vcx-ib-dkms.alternatives', 'vcx-ib-dkms.dkms',
+                'vcx-ib-dkms.docs', 'vcx-ib-dkms.install',
+                'vcx-ib-dkms.postinst', 'vcx-ib-dkms.preinst',
+                'vcx-ib-dkms.prerm', 'vcx.alternatives']
+  install_data(top / 'debian' / name, install_dir: home / 'debian')
+endforeach
+install_data(top / 'debian/source/format', install_dir: home / 'debian/source')
 
 qemu_name = 'qemu-system-x86_64-vcx'
 packaged_qemu = custom_target(output: qemu_name,
@@ -37,17 +46,15 @@ foreach name : ['README.md', 'docs']
   install_symlink(name, install_dir: datadir / 'doc/vcx',
                   pointing_to: '../../..' / home / name)
 endforeach
-install_man('vcx.1')
+install_man('vcx.1', qemu_name + '.1')
 install_data('vcx.bash', rename: 'vcx',
              install_dir: datadir / 'bash-completion/completions')
 
 version = meson.project_version()
-alias_target('build-deb', custom_target(
-  input: packaged_qemu, output: 'vcx_@0@_amd64.deb'.format(version),
-  command: [step, 'deb', '@OUTPUT@', version, get_option('prefix'), '@INPUT@'],
-  build_always_stale: true, build_by_default: false))
-
-deb = 'vcx-ib-dkms_@0@_all.deb'.format(version)
-alias_target('build-dkms', custom_target(
-  output: deb, depfile: deb + '.d',
-  command: [step, 'dkms', '@OUTPUT@', version]))
+packages = {'deb': ['vcx_@0@_amd64.deb'.format(version), 'any'],
+            'dkms': ['vcx-ib-dkms_@0@_all.deb'.format(version), 'all']}
+foreach part, package : packages
+  alias_target('build-' + part, custom_target(
+    output: package[0], depfile: package[0] + '.d',
+    command: [step, 'deb', '@OUTPUT@', package[1]], console: true))
+endforeach

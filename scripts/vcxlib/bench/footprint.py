@@ -3,7 +3,6 @@
 
 import functools
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -61,8 +60,8 @@ def time_to_run(*options: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         # Several nodes would note each time that they moved no RDMA traffic.
-        done = subprocess.run([sys.executable, SOURCE / "scripts/vcx", "run",
-                               *options, "--", "true"], cwd=folder, input="",
+        done = subprocess.run([SOURCE / "scripts/vcx", "run", *options,
+                               "--", "true"], cwd=folder, input="",
                               stderr=subprocess.PIPE, text=True, check=False)
         if done.returncode:
             raise VcxError(f"`vcx run -- true` failed: {done.stderr.strip()}")

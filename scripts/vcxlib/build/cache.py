@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ..common.errors import VcxError, note
-from .paths import CACHE
+from .paths import BUNDLED, CACHE
+from .usage import hold
 from .util import locked, require_network
 
 Input = Path | str
@@ -59,7 +60,9 @@ def cached(name: str, inputs: Iterable[Input], what: str,
     With resume, make() finds what an interrupted call left.
     """
     folder = place_of(name, inputs)
-    if folder.exists():
+    if (BUNDLED / folder.name).exists():
+        return BUNDLED / folder.name
+    if hold(folder, what):
         return folder
     if downloads:
         require_network(what)
@@ -71,6 +74,7 @@ def cached(name: str, inputs: Iterable[Input], what: str,
                 with workplace(name, resume) as partial:
                     make(partial)
                     partial.rename(folder)
+            hold(folder, what)
     except OSError as error:
         raise VcxError(f"cannot prepare {what} in {CACHE}: {error}") from None
     return folder

@@ -19,6 +19,7 @@ from ..common.errors import VcxError, note
 from . import host
 from .mirrors import KEYRING, find_mirror
 from .paths import CACHE
+from .usage import hold
 from .util import locked, output
 
 SUITE = "trixie"
@@ -26,6 +27,9 @@ OLD_SUITE = "bookworm"
 BACKPORTS = f"{SUITE}-backports"
 INDEX_LIFETIME = 3600
 STATE = CACHE / "apt"
+# In a folder of the cache, this file lists the source packages of what the
+# folder holds, each as NAME=VERSION.
+SOURCES = "debian-sources"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +67,8 @@ class Index:
                 stamp.unlink(missing_ok=True)
                 self.update(backports)
                 stamp.touch()
+            hold(self.state,
+                 f"downloads from Debian {self.suite} for {self.architecture}")
             yield
 
     def update(self, backports: bool) -> None:
@@ -191,6 +197,18 @@ def fetch_tarballs(source_package: str, folder: Path) -> None:
         for part in "--tar-only", "--diff-only":
             USUAL.apt_get("source", "--download-only", part, source_package,
                           cwd=folder)
+
+
+def record_sources(debs: Sequence[Path], folder: Path) -> None:
+    """With those of what is linked statically.  A bundle must name them."""
+    fields = ("${source:Package} (= ${source:Version}), ${Built-Using}, "
+              "${Static-Built-Using}")
+    with (folder / SOURCES).open("a") as record:
+        for deb in debs:
+            listing = output(["dpkg-deb", "--show", "--showformat", fields,
+                              deb])
+            record.writelines(f"{name}={version}\n" for name, version
+                              in re.findall(r"(\S+) \(= (\S+)\)", listing))
 
 
 def unpack(debs: Sequence[Path], root: Path) -> None:

@@ -16,7 +16,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..common.errors import VcxError, note
-from . import ingredients
+from . import debian, ingredients
 from .paths import BUILD, IMAGES, SOURCE
 from .util import holds, link, mirror, output, write_if_changed
 
@@ -149,8 +149,10 @@ def prepare(flavour: Flavour, chosen: str, extra_options: Sequence[str],
     options = [*CONFIGURE, *flavour.options, *extra_options]
 
     stamp = flavour.objects / "vcx-configured"
-    inputs = "\n".join([str(source), env["PYTHONPATH"], str(INSERTIONS),
-                        *options])
+    # A tree that was pruned from the cache may come back in a newer version.
+    version = "" if is_own else (source / debian.SOURCES).read_text()
+    inputs = "\n".join([str(source), version, env["PYTHONPATH"],
+                        str(INSERTIONS), *options])
     configured = holds(stamp, inputs)
     if not configured:
         for folder in flavour.objects, flavour.tree:

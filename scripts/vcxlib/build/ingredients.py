@@ -2,6 +2,7 @@
 """What vcx takes from Debian 13, made from the recipes in images/."""
 
 import dataclasses
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -59,6 +60,7 @@ class Root:
             debs += debian.fetch_matching(KERNEL_PACKAGES, old,
                                           debian.Index(debian.OLD_SUITE))
         debian.unpack(debs, self.tree)
+        debian.record_sources(debs, self.folder)
         (self.folder / "packages").write_text(
             "".join(sorted(f"{deb.stem}\n" for deb in debs)))
 
@@ -128,9 +130,10 @@ def adapt_to_old_kernel(root: GuestRoot) -> None:
     adapt_old_modules(root)
     # That kernel refuses some requests of Debian 13's rdma.
     with tempfile.TemporaryDirectory(dir=root.folder) as name:
-        debian.unpack(debian.fetch_matching(
-            "iproute2_", ["iproute2"], debian.Index(debian.OLD_SUITE)),
-            Path(name))
+        debs = debian.fetch_matching("iproute2_", ["iproute2"],
+                                     debian.Index(debian.OLD_SUITE))
+        debian.unpack(debs, Path(name))
+        debian.record_sources(debs, root.folder)
         Path(name, "usr/bin/rdma").rename(root.tree / "usr/bin/rdma-6.1")
 
 
@@ -171,10 +174,19 @@ def cross_root() -> Root:
                        "the compilers and headers for arm64", make))
 
 
+def plain_root(name: str, what: str, *recipes: Path) -> Root:
+    return Root(cached(name, [FORMAT, *recipes], what,
+                       lambda folder: Root(folder).populate(*recipes)))
+
+
 def lint_root() -> Root:
-    recipe = IMAGES / "lint.packages"
-    return Root(cached("lint", [FORMAT, recipe], "the linters",
-                       lambda folder: Root(folder).populate(recipe)))
+    return plain_root("lint", "the linters", IMAGES / "lint.packages")
+
+
+def runtime_root() -> Root:
+    return plain_root("runtime", "the Python and libraries of a bundle",
+                      IMAGES / "runtime.packages",
+                      IMAGES / "virtiofsd.packages")
 
 
 def real_host_additions() -> Root:
@@ -215,7 +227,9 @@ def kernel_checkpatch() -> Path:
 def unpack_alone(recipe: Path, folder: Path) -> None:
     """Unpack the packages of a recipe, without what they depend on."""
     with tempfile.TemporaryDirectory(dir=folder) as downloads:
-        debian.unpack(debian.fetch(read_list(recipe), Path(downloads)), folder)
+        debs = debian.fetch(read_list(recipe), Path(downloads))
+        debian.unpack(debs, folder)
+        debian.record_sources(debs, folder)
 
 
 def unpacked_alone(name: str, what: str) -> Path:
@@ -264,6 +278,9 @@ def qemu_source(backport: bool = False) -> Path:
             output(["patch", "-p1", "-i", downloads
                     / "debian/patches/skip-unpack-edk2-blobs.patch"],
                    cwd=folder)
+            changelog = (downloads / "debian/changelog").read_text()
+            version = re.split("[()]", changelog, maxsplit=2)[1]
+            (folder / debian.SOURCES).write_text(f"qemu={version}\n")
 
     return cached("qemu-backport" if backport else "qemu-source", [FORMAT],
                   f"QEMU's source from {suite}", make)

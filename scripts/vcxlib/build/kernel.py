@@ -66,8 +66,9 @@ def unpack_source(package: str, tree: Path) -> None:
     """The package may be one that only names the source of some series."""
     with tempfile.TemporaryDirectory(dir=tree.parent) as name:
         downloads = Path(name)
-        debian.unpack(debian.fetch_matching("linux-source-", [package]),
-                      downloads)
+        debs = debian.fetch_matching("linux-source-", [package])
+        debian.unpack(debs, downloads)
+        debian.record_sources(debs, tree.parent)
         output(["tar", "-x", "--no-same-owner", "-f",
                 next(downloads.glob("usr/src/linux-source-*.tar.xz"))],
                cwd=downloads)

@@ -8,7 +8,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from .cache import Input, digest_of, place_of
-from .paths import BUILD, IS_INSTALLED, PREPARED, SOURCE
+from .paths import BUILD, BUNDLED, IS_BUNDLE, IS_INSTALLED, PREPARED, SOURCE
+from .usage import hold
 from .util import walk
 
 SOURCE_FOLDERS = ["examples/hazards", "guest-driver", "hw-rdma", "images",
@@ -33,9 +34,11 @@ def source_key() -> str:
     files = [*(path for name in SOURCE_FOLDERS
                for path in walk(SOURCE / name)),
              *(path for name in SOURCE_FILES for path in SOURCE.glob(name))]
-    # QEMU is linked to the host's libraries.
-    release = platform.freedesktop_os_release()
-    inputs: list[Input] = [release["ID"], release.get("VERSION_CODENAME", "")]
+    inputs: list[Input] = []
+    if not IS_BUNDLE:
+        # QEMU is linked to the host's libraries.
+        release = platform.freedesktop_os_release()
+        inputs += [release["ID"], release.get("VERSION_CODENAME", "")]
     for path in sorted(filter(Path.is_file, files)):
         inputs += [str(path.relative_to(SOURCE)), path]
     return digest_of(inputs)
@@ -52,7 +55,10 @@ def cache_key(kernel: str, packages: Collection[str]) -> str:
 
 @functools.cache
 def prepared(name: str) -> Path | None:
+    """The ready-made copy of a kernel's system or of a program, if any."""
+    if IS_BUNDLE:
+        return BUNDLED / name if (BUNDLED / name).exists() else None
     if not PREPARED.exists() or has_own_qemu():
         return None
     folder = place_of(f"{PREPARED.name}/{name}", [first_source_key()])
-    return folder if folder.exists() else None
+    return folder if hold(folder, f"a copy of {name}") else None

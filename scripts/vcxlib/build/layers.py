@@ -10,11 +10,11 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ..common.errors import VcxError, note, printable
-from . import debian
+from . import debian, host
 from .cache import cached
 from .ingredients import FORMAT, GUEST_RECIPE, fakeroot, guest_root, read_list
-from .paths import IMAGES, PREPARED, SOURCE
-from .util import output
+from .paths import IMAGES, IS_BUNDLE, PREPARED, SOURCE
+from .util import not_bundled, output
 
 AS_ROOT = SOURCE / "scripts/as-root"
 INSTALLER = IMAGES / "install-packages"
@@ -105,7 +105,14 @@ def install(debs: Sequence[Path], root: Path, folder: Path) -> None:
 def of_packages(names: Collection[str], root: Path, present: Path) -> Path:
     """The layer for the image root, whose packages present lists."""
     wanted = sorted(set(names))
+
+    def make(folder: Path) -> None:
+        if IS_BUNDLE and not host.has_apt():
+            raise not_bundled(f"--package {','.join(wanted)}")
+        debs = debs_for(wanted, present)
+        install(debs, root, folder)
+        debian.record_sources(debs, folder)
+
     return cached(f"{PREPARED.name}/packages",
                   [FORMAT, INSTALLER, present, *wanted], " and ".join(wanted),
-                  lambda folder: install(debs_for(wanted, present), root,
-                                         folder)) / LAYER
+                  make) / LAYER

@@ -12,14 +12,19 @@ LIBRARY = SOURCE / "scripts/vcxlib"
 # The folders of it that vcx-ib-dkms ships, and those that a guest gets.
 REAL_HOST_CODE = [LIBRARY / "common", LIBRARY / "realhost"]
 GUEST_CODE = [*REAL_HOST_CODE, LIBRARY / "agent"]
+# A container's user may have no home, and then the ~ stays unexpanded.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME")
-             or Path.home() / ".cache").absolute() / "vcx"
+             or os.path.expanduser("~/.cache").removeprefix("~")
+             ).absolute() / "vcx"
 LOGS = CACHE / "logs"
 SAVED = CACHE / "saved"
 PREPARED = CACHE / "prepared"
 # `meson install` makes this link.
 INSTALLED_QEMU = SOURCE / "installed-qemu"
 IS_INSTALLED = INSTALLED_QEMU.exists()
+# A bundle is an installed vcx that holds, here, what others have to build.
+BUNDLED = SOURCE / "bundled"
+IS_BUNDLE = BUNDLED.exists()
 
 
 def build_folder() -> Path:

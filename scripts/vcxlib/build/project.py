@@ -13,7 +13,8 @@ from ..common.errors import VcxError, unknown
 from . import host, ingredients, stamps
 from .kernel import debug_kernel
 from .keys import source_key
-from .paths import BUILD, SOURCE
+from .paths import BUILD, CACHE, IS_BUNDLE, SOURCE
+from .usage import hold
 from .util import acquire, open_lock, output
 
 # What each part needs on the host, beyond what all do.
@@ -23,7 +24,8 @@ PARTS: dict[str, Sequence[str]] = {
     "module": [], "programs": [], "guest": [], "newest-guest": [],
     "oldest-guest": [], "debug-guest": host.KERNEL_PACKAGES,
     "newest-debug-guest": host.KERNEL_PACKAGES,
-    "dkms": [], "deb": [*host.PACKAGED_QEMU_PACKAGES, "dpkg-dev"]}
+    "dkms": host.PACKAGING_PACKAGES,
+    "deb": [*host.PACKAGED_QEMU_PACKAGES, *host.PACKAGING_PACKAGES]}
 # These take minutes and go to the cache, so the build folder stays unlocked.
 SLOW_INGREDIENTS: dict[str, Callable[[], object]] = {
     "debug-guest": debug_kernel, "newest-guest": ingredients.newest_root,
@@ -63,11 +65,18 @@ def update(parts: Sequence[str], options: Sequence[str], lock: int) -> None:
     ninja([f"build-{part}" for part in parts], env, lock)
 
 
+def hold_build_folder() -> None:
+    if BUILD.parent == CACHE:
+        hold(BUILD, f"the build of {SOURCE}")
+
+
 def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
     """Build parts, having set the meson options given as NAME=VALUE."""
     for part in parts:
         if part not in PARTS:
             raise unknown("part", part, PARTS)
+    if IS_BUNDLE:
+        raise VcxError("a bundle builds nothing; use a checkout")
     if set(parts) != {"dkms"} and not host.can_build():
         raise VcxError(host.UNFIT)
     is_other = any(option.startswith("qemu_source=") for option in options)
@@ -80,6 +89,7 @@ def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
 
     key = functools.cache(source_key)
     with open_lock(BUILD / "build") as lock:
+        hold_build_folder()
         if acquire(lock.fileno(), f"building {' and '.join(parts)}",
                    lambda: not options and stamps.are_built(parts, key())):
             with stamps.stamping(parts, has_new_options=bool(options)):

@@ -101,10 +101,9 @@ def build_debug_initramfs(target: str, name: str, *programs: str) -> None:
 
 
 STEPS: dict[str, Callable[..., None]] = {
-    "deb": debs.build_vcx,
+    "deb": debs.build,
     "debug-initramfs": build_debug_initramfs,
     "debug-kernel": record_debug_kernel,
-    "dkms": debs.build_dkms,
     "in-guest": in_guest,
     "initramfs": build_initramfs,
     "module": build_module,

@@ -9,12 +9,14 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
+from ..common.errors import VcxError
 from . import host, ingredients, layers, own_kernel, project, stamps
+from .ingredients import LIBRARIES
 from .kernel import DEBUG_KERNELS, debug_kernel, has_debug_kernel
 from .keys import has_own_qemu, prepared
-from .paths import (BUILD, INSTALLED_QEMU, IS_INSTALLED, KERNELS, QEMU,
-                    initramfs_of)
-from .util import is_offline, output
+from .paths import (BUILD, INSTALLED_QEMU, IS_BUNDLE, IS_INSTALLED, KERNELS,
+                    QEMU, initramfs_of)
+from .util import is_offline, not_bundled, output
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +39,14 @@ def virtiofsd_folder() -> Path:
     return prepared("virtiofsd") or ingredients.virtiofsd()
 
 
+def debian_program(name: str, *loader_options: str) -> list[str]:
+    """The words that run virtiofsd or setpriv on Debian 13's libraries."""
+    folder = virtiofsd_folder()
+    # The folder's own name could have a colon.
+    return [str(folder / LIBRARIES / "ld-linux-x86-64.so.2"), "--library-path",
+            f"$ORIGIN/../../{LIBRARIES}", *loader_options, str(folder / name)]
+
+
 def lack_of_virtiofs(kernel: str) -> str | None:
     """Say why a kernel cannot mount what virtiofsd serves, if it cannot."""
     return (None if kernel in KERNELS
@@ -52,6 +62,10 @@ def find(kernel: str, driver: str = "vcx") -> System:
     """The kernel is one of KERNELS, or the path of a build folder."""
     if kernel in KERNELS and (folder := prepared(kernel)):
         return copies_in(folder)
+    return as_built(kernel, driver)
+
+
+def as_built(kernel: str, driver: str = "vcx") -> System:
     root = ingredients.ROOTS.get(kernel, ingredients.guest_root)()
     if kernel in DEBUG_KERNELS:
         image, initramfs = debug_kernel(kernel).image, initramfs_of(kernel)
@@ -83,9 +97,7 @@ def symbols(kernel: str) -> Path | None:
             if kernel in DEBUG_KERNELS and has_debug_kernel(kernel) else None)
 
 
-def provide(kernel: str, packages: Collection[str] = (),
-            drivers: Collection[str] = ()) -> None:
-    """Build whatever is missing or stale."""
+def update(kernel: str, drivers: Collection[str]) -> None:
     own = None if kernel in KERNELS else own_kernel.OwnKernel(Path(kernel))
     if own:
         own.check(drivers)
@@ -104,10 +116,27 @@ def provide(kernel: str, packages: Collection[str] = (),
             if "qemu" in parts and not has_own_qemu():
                 ingredients.qemu_source()
         project.build(parts)
+    if parts:
+        project.hold_build_folder()
+    if program == QEMU:
+        # Its firmware is a set of links into this.
+        ingredients.qemu_tools()
     virtiofsd_folder()
     if own:
         own.update(drivers, [path for path in (BUILD / "images").iterdir()
                              if path.is_file() and os.access(path, os.X_OK)])
+
+
+def provide(kernel: str, packages: Collection[str] = (),
+            drivers: Collection[str] = ()) -> None:
+    """Build whatever is missing or stale."""
+    if not IS_BUNDLE:
+        update(kernel, drivers)
+    elif kernel not in KERNELS:
+        raise VcxError("a bundle cannot build modules for a kernel of your "
+                       "own; use a checkout")
+    elif not prepared(kernel):
+        raise not_bundled(f"--kernel {kernel}")
     if packages:
         files = find(kernel)
         layers.of_packages(packages, files.root, files.packages)

@@ -30,6 +30,11 @@ def require_network(what: str) -> None:
                        "'vcx prepare', or this command, without it")
 
 
+def not_bundled(option: str) -> VcxError:
+    return VcxError(f"this bundle was made without {option}; make one with "
+                    f"'vcx prepare --bundle FILE {option}' in a checkout")
+
+
 def call(command: Command, *, cwd: Path | None = None,
          env: Mapping[str, str] | None = None) -> None:
     """Run a command with its output on standard error."""
@@ -145,7 +150,10 @@ def mirror(source: Path, copy: Path) -> None:
 
 def write_depfile(target: Path, *tops: Path) -> None:
     """Tell ninja that target depends on all that is, or will be, in tops."""
-    files = [path for top in tops for path in walk(top)]
+    write_inputs(target, [path for top in tops for path in walk(top)])
+
+
+def write_inputs(target: Path, files: Sequence[Path]) -> None:
     inputs = sorted({*files, *(path.parent for path in files)})
     words = (str(path).replace("$", "$$").replace(" ", "\\ ")
              .replace("#", "\\#") for path in inputs)

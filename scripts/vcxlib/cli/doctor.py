@@ -8,9 +8,9 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from ..build import debian, host, system
+from ..build import host, mirrors, system
 from ..build.keys import prepared
-from ..build.paths import CACHE, IS_INSTALLED, QEMU
+from ..build.paths import CACHE, IS_BUNDLE, IS_INSTALLED, QEMU
 from ..common.errors import VcxError
 from ..common.parser import describe
 from ..vm import virtiofs
@@ -20,7 +20,6 @@ OK, NOTE, LACKS = "ok", "note", "lacks"
 Verdict = tuple[str, str]
 
 HOST_PROVIDER = Path("/etc/libibverbs.d/mlx5.driver")
-RELEASES = ["bookworm", "trixie"]
 GIB = 1 << 30
 # For a first build, and for a guest of the default size.
 LEAST_DISK = 4 * GIB
@@ -38,22 +37,24 @@ def is_prepared() -> bool:
 
 
 def check_system() -> Verdict:
+    if IS_BUNDLE:
+        return OK, f"Linux {platform.release()}, with a bundle"
+    if not host.can_build():
+        return LACKS, host.UNFIT
     release = platform.freedesktop_os_release()
-    name = f"{release['PRETTY_NAME']} on {platform.machine()}"
-    if platform.machine() != "x86_64" or not shutil.which("apt-get"):
-        return LACKS, f"{name}; vcx needs Debian 12 or 13 on x86_64"
-    if release.get("VERSION_CODENAME") not in RELEASES:
-        return NOTE, f"{name}; vcx is made for Debian 12 and 13"
-    return OK, name
+    return OK, f"{release['PRETTY_NAME']} on {platform.machine()}"
 
 
 def check_packages() -> Verdict:
+    if IS_BUNDLE:
+        return OK, "a bundle needs none"
     if is_prepared():
         has_libraries = succeeds(str(system.qemu_program()), "--version")
         needed = [] if has_libraries else host.QEMU_LIBRARIES
     else:
         needed = host.GUEST_PACKAGES if IS_INSTALLED else host.BUILD_PACKAGES
-    if not (needed and (names := " ".join(host.missing(needed)))):
+    if not (needed and (names := " ".join(
+            host.missing(needed, for_downloads=not is_prepared())))):
         return OK, "all are installed"
     if not os.geteuid() or shutil.which("sudo"):
         return NOTE, f"vcx will install {names}"
@@ -62,17 +63,21 @@ def check_packages() -> Verdict:
 
 def check_mirror() -> Verdict:
     if is_prepared():
-        return OK, "not needed, since the cache is prepared"
-    # Its address may hold a password.
-    debian.find_mirror()
-    return OK, ("from VCX_MIRROR" if os.environ.get("VCX_MIRROR")
-                else "from apt's sources")
+        return OK, "not needed, since the guest is prepared"
+    # Its address may hold a password, so that is not shown.
+    if os.environ.get("VCX_MIRROR"):
+        return OK, "from VCX_MIRROR"
+    if not host.has_apt():
+        return LACKS, "the host has no apt"
+    return OK, ("from apt's sources" if mirrors.host_mirror() else
+                "debootstrap's default, as apt's sources name none of Debian")
 
 
 def check_cache() -> Verdict:
     nearest = next(path for path in (CACHE, *CACHE.parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        return LACKS, f"{nearest} cannot be written; set XDG_CACHE_HOME"
+        return (NOTE if IS_BUNDLE else LACKS,
+                f"{nearest} cannot be written; set XDG_CACHE_HOME")
     free = shutil.disk_usage(nearest).free
     room = f"{CACHE} has {free / GIB:.1f} GiB free"
     if free >= LEAST_DISK or is_prepared():
@@ -89,6 +94,8 @@ def check_memory() -> Verdict:
 
 
 def check_namespaces() -> Verdict:
+    if IS_BUNDLE:
+        return OK, "not needed"
     # What scripts/in-root will try, unless it has yet to be installed.
     probe = (["bwrap", "--ro-bind", "/", "/", "--dev", "/dev"]
              if shutil.which("bwrap") else ["unshare", "-r", "--mount"])

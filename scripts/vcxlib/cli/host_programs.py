@@ -23,7 +23,7 @@ def host_program(name: str) -> Path:
     if IS_INSTALLED and (DKMS_HOME / name).exists():
         return DKMS_HOME / name
     # These verbs promise to change nothing, so they install nothing.
-    if wanted := host.missing(PACKAGES):
+    if host.has_apt() and (wanted := host.missing(PACKAGES)):
         raise VcxError(f"{name} cannot be compiled; as root, run: apt-get "
                        f"install {' '.join(wanted)}")
     folders, libraries = PROGRAMS[name]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..bench.benchmarks import BENCHMARKS, bench
-from ..build import project
+from ..build import bundle, project
 from ..build.keys import cache_key
 from ..build.util import OFFLINE
 from ..common import control
@@ -20,7 +20,7 @@ from ..common.parser import Parser, dispatch
 from ..realhost import verbs as realhost
 from ..vm import libvirt, registry
 from ..vm.qmp import Qmp
-from . import cluster, run, suites, survey_compare, sweep
+from . import cluster, pruning, run, suites, survey_compare, sweep
 from .doctor import doctor
 from .down import down, ps
 from .execute import execute
@@ -106,6 +106,31 @@ def add_lasting_verbs(verbs: "Verbs", command: Sequence[str]) -> None:
     verb.set_defaults(handler=down)
 
 
+def prepare_or_bundle(options: Namespace) -> None:
+    if options.bundle:
+        bundle.make(options.bundle, options.kernel, options.package)
+    else:
+        prepare(options.kernel, options.package)
+
+
+def add_cache_verbs(verbs: "Verbs") -> None:
+    verb = verbs.add_parser(
+        "prepare", help="build ahead of time, for a CI cache or as a bundle")
+    add_system_options(verb, own_kernels=False)
+    verb.add_argument("--bundle", metavar="FILE",
+                      type=lambda word: Path(os.path.expanduser(word)),
+                      help="write a tar archive that runs on any x86-64 Linux")
+    verb.set_defaults(handler=prepare_or_bundle)
+
+    verb = verbs.add_parser("cache-key",
+                            help="print a CI cache key for what prepare makes")
+    add_system_options(verb, own_kernels=False)
+    verb.set_defaults(handler=lambda options: print(
+        cache_key(options.kernel, options.package)))
+
+    pruning.add_verbs(verbs)
+
+
 def make_parser(command: Sequence[str]) -> Parser:
     parser = Parser(prog="vcx", description="RDMA in a virtual machine, on "
                     "an emulated ConnectX adapter.")
@@ -129,15 +154,7 @@ def make_parser(command: Sequence[str]) -> Parser:
 
     add_lasting_verbs(verbs, command)
 
-    verb = verbs.add_parser("prepare", help="fill a cache that can be moved")
-    add_system_options(verb, own_kernels=False)
-    verb.set_defaults(handler=lambda options: prepare(options.kernel,
-                                                      options.package))
-
-    verb = verbs.add_parser("cache-key", help="name what prepare would make")
-    add_system_options(verb, own_kernels=False)
-    verb.set_defaults(handler=lambda options: print(
-        cache_key(options.kernel, options.package)))
+    add_cache_verbs(verbs)
 
     verbs.add_parser("doctor", help="say what this host lacks").set_defaults(
         handler=lambda options: doctor())

@@ -26,11 +26,11 @@ class Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **settings)
         self.set_defaults(parser=self)
 
-    def add_verbs(self) -> "Verbs":
+    def add_verbs(self, required: bool = True) -> "Verbs":
         if " " not in self.prog:
             self.add_argument("--version", action="version",
                               version=f"vcx {VERSION}")
-        return self.add_subparsers(required=True, parser_class=Parser)
+        return self.add_subparsers(required=required, parser_class=Parser)
 
     def error(self, message: str) -> NoReturn:
         raise VcxError(message)

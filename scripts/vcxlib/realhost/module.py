@@ -15,6 +15,8 @@ DEVICES = MODULES / OURS / "parameters/devices"
 OUT_OF_TREE = "O"
 # The package's hook for new kernels, and where that says why it gave up.
 HOOK = Path("/etc/kernel/postinst.d/vcx-ib")
+# The hook calls this, which unlike the hook goes when the package is removed.
+BUILDER = Path("/usr/lib/vcx-ib/build-module")
 NOTES = Path("/var/lib/vcx-ib")
 
 # EKEYREJECTED and ENOKEY.  Lockdown gives a bare EPERM, but logs why.
@@ -42,7 +44,7 @@ def is_loaded(name: str = OURS) -> bool:
 
 def why_missing(release: str) -> str:
     """Say why a kernel has no vcx_ib, and what to do."""
-    if not HOOK.exists():
+    if not BUILDER.exists():
         return "install vcx-ib-dkms and this kernel's headers"
     if not Path("/lib/modules", release, "build/include").exists():
         return f"install linux-headers-{release}, which DKMS builds against"

@@ -9,7 +9,7 @@ import socket
 import subprocess
 from collections.abc import Iterator, Sequence
 
-from ..build.system import qemu_program
+from ..build.system import debian_program, qemu_program
 from ..common.channel import CHUNK
 from ..common.control import split_adapter
 from ..common.errors import VcxError, unknown
@@ -65,8 +65,8 @@ def monitor_arguments(name: str, connection: socket.socket,
 def tied_to_us() -> list[str]:
     """The words before a command that is to be killed when we end."""
     # No signal comes if we have ended before setpriv asks for one.
-    return ["setpriv", "--pdeathsig", "KILL", "sh", "-c",
-            f'test $PPID = {os.getpid()} && exec "$@"', "sh"]
+    return [*debian_program("usr/bin/setpriv"), "--pdeathsig", "KILL",
+            "sh", "-c", f'test $PPID = {os.getpid()} && exec "$@"', "sh"]
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from ..build import system
-from ..build.ingredients import KEEP_PATH, LIBRARIES
+from ..build.ingredients import KEEP_PATH
 from . import hostfiles, registry
 from .logs import Log
 from .machine import Machine, Share
@@ -71,19 +71,11 @@ def obstacle(machine: Machine) -> str | None:
     return system.lack_of_virtiofs(machine.kernel)
 
 
-def program(name: str, *loader_options: str) -> list[str]:
-    """The words that run one of Debian 13's programs on its own libraries."""
-    folder = system.virtiofsd_folder()
-    # The folder's own name could have a colon.
-    return [str(folder / LIBRARIES / "ld-linux-x86-64.so.2"), "--library-path",
-            f"$ORIGIN/../../{LIBRARIES}", *loader_options, str(folder / name)]
-
-
 def confinement(folder: str, read_only: bool) -> list[str]:
     """The words before a command that is to reach only this folder."""
     rules = {system.virtiofsd_folder(): f"{READ},execute", "/proc": READ,
              folder: READ if read_only else f"{READ},{WRITE}"}
-    return [*program("usr/bin/setpriv"), "--no-new-privs",
+    return [*system.debian_program("usr/bin/setpriv"), "--no-new-privs",
             f"--landlock-access=fs:{READ},{WRITE},execute",
             *(f"--landlock-rule=path-beneath:{rights}:{path}"
               for path, rights in rules.items())]
@@ -141,7 +133,8 @@ def serve(share: Share, machine: Machine, name: str) -> Iterator[Server]:
             connection = stack.enter_context(registry.connect(address))
             process = subprocess.Popen(
                 [*tied_to_us(), *confinement(folder, share.read_only),
-                 *program("usr/libexec/virtiofsd", "--preload", KEEP_PATH),
+                 *system.debian_program("usr/libexec/virtiofsd", "--preload",
+                                        KEEP_PATH),
                  *OPTIONS, *ownership(),
                  *(["--readonly"] if share.read_only else []),
                  f"--shared-dir={folder}", f"--fd={listener.fileno()}"],
