@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Which functions the driver takes, and how it keeps them. */
+/* Choosing which PCI functions the driver binds, and keeping them after a reset. */
 #ifndef VCX_BINDING_H
 #define VCX_BINDING_H
 

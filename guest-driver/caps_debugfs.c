@@ -5,7 +5,7 @@
 
 #include "verbs.h"
 
-/* A line for each page that says anything: its type, and then its dwords. */
+/* One line for each page that is not all zeros: its type, then its dwords. */
 static int vcx_caps_show(struct seq_file *file, void *unused)
 {
 	struct mlx5_core_dev *mdev = file->private;
@@ -27,7 +27,7 @@ DEFINE_SHOW_ATTRIBUTE(vcx_caps);
 
 int vcx_caps_debugfs_init(struct vcx_dev *dev)
 {
-	/* Lockdown lets no other mode be opened. */
+	/* Under kernel lockdown, only debugfs files of mode 0444 can be opened. */
 	dev->caps_file = debugfs_create_file("capabilities", 0444,
 					     mlx5_debugfs_get_dev_root(dev->mdev),
 					     dev->mdev, &vcx_caps_fops);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The clock that stamps CQEs: two read-only pages let user space make sense of it. */
+/* The clock for completion timestamps. User space maps two read-only pages to convert them. */
 #include <rdma/mlx5-abi.h>
 
 #include "clock.h"
@@ -43,7 +43,7 @@ int vcx_mmap_clock(struct ib_ucontext *ibcontext, struct vm_area_struct *vma)
 	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_SHARED))
 		return vcx_refuse(ibdev, -EINVAL, "a mapping must be one shared page");
 	if (vma->vm_flags & (VM_WRITE | VM_EXEC))
-		return vcx_refuse(ibdev, -EPERM, "the clock's pages are only for reading");
+		return vcx_refuse(ibdev, -EPERM, "the clock's pages are read-only");
 	vm_flags_clear(vma, VM_MAYWRITE | VM_MAYEXEC);
 
 	if (vma->vm_pgoff == VCX_CLOCK_INFO_PAGE && mdev->clock_info)

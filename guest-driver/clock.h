@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The clock that stamps CQEs. */
+/* The clock for completion timestamps. */
 #ifndef VCX_CLOCK_H
 #define VCX_CLOCK_H
 

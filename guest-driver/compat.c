@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What takes more than a new name to do on every kernel. */
+/* Wrappers for kernel differences that need more than a renamed function. */
 #include <linux/netdevice.h>
 #include <linux/slab.h>
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * One spelling for what kernels spell differently, and the newer one if it can
- * be had. probes.c finds out which.
+ * Wrappers for kernel interfaces that differ between versions. Where possible the
+ * driver uses the newest name, and this file supplies it for older kernels. probes.c
+ * detects what the kernel has.
  */
 #ifndef VCX_COMPAT_H
 #define VCX_COMPAT_H
@@ -69,12 +70,12 @@ void vcx_shrinker_destroy(struct shrinker *shrinker);
 #endif
 
 #ifndef HAVE_IB_DEVICE_GET_NETDEV
-/* The core has one by this name, but keeps it to itself. */
+/* The RDMA core has this function, but does not export it. */
 #define ib_device_get_netdev vcx_device_get_netdev
 struct net_device *vcx_device_get_netdev(struct ib_device *ibdev, u32 port);
 #endif
 
-/* Unlike dev_dbg(), it would ignore DEBUG. */
+/* Unlike dev_dbg(), ibdev_dbg() ignores DEBUG without dynamic debug. */
 #if defined(DEBUG) && !defined(CONFIG_DYNAMIC_DEBUG)
 #undef ibdev_dbg
 #define ibdev_dbg(ibdev, ...) dev_dbg(&(ibdev)->dev, __VA_ARGS__)
@@ -97,7 +98,7 @@ extern const struct ib_device_ops vcx_compat_ops;
 #define MLX5_UMR_MTT_NUM_ENTRIES_ALIGNMENT (MLX5_UMR_MTT_ALIGNMENT / sizeof(struct mlx5_mtt))
 #endif
 
-/* It only reads, but has not always said so. */
+/* It only reads, but older kernels lack the const. */
 #define cqe_has_vlan(cqe) cqe_has_vlan((struct mlx5_cqe64 *)(cqe))
 
 #ifndef HAVE_COMP_EQN_GET

@@ -37,7 +37,7 @@
 #define VCX_CAP_GEN_2(mdev, cap) VCX_GET(cmd_hca_cap_2, VCX_CAPS(mdev, GENERAL_2), cap)
 #define VCX_CAP_ODP(mdev, cap)	VCX_GET(odp_cap, VCX_CAPS(mdev, ODP), cap)
 
-/* Older kernels give the second name to the first bit. */
+/* Older kernels call the first of these bits by the second one's name. */
 VCX_FIELD(cmd_hca_cap, relaxed_ordering_read_pci_enabled, 0xe9, 1);
 VCX_FIELD(cmd_hca_cap, relaxed_ordering_read, 0x32a, 1);
 VCX_FIELD(cmd_hca_cap, qp_latency_sensitive_disable, 0x3b2, 1);

@@ -71,7 +71,7 @@ static int vcx_counter_unbind_on_port(struct ib_qp *ibqp, u32 port)
 #endif
 
 #ifdef HAVE_COUNTER_INIT
-/* The core calls this without looking. */
+/* The core calls this without checking for NULL. */
 static void vcx_counter_init(struct rdma_counter *counter)
 {
 }

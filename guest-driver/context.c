@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* User contexts, and their requests' framing. */
+/* User contexts, and copying requests and responses between libmlx5 and the driver. */
 #include <rdma/mlx5-abi.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
 
@@ -7,7 +7,7 @@
 #include "verbs.h"
 
 /**
- * vcx_read_request - copy a request from a library of any age
+ * vcx_read_request - copy a request from any version of libmlx5
  * @ibdev: the device
  * @udata: the request
  * @request: where to, zero-extended
@@ -27,7 +27,8 @@ int vcx_read_request(struct ib_device *ibdev, struct ib_udata *udata, void *requ
 
 	err = copy_struct_from_user(request, size, udata->inbuf, udata->inlen);
 	if (err == -E2BIG)
-		return vcx_refuse(ibdev, -EOPNOTSUPP, "the request goes on after %zu bytes", size);
+		return vcx_refuse(ibdev, -EOPNOTSUPP,
+				  "the request has unknown data after its first %zu bytes", size);
 	return err ? vcx_refuse(ibdev, err, "the request cannot be read") : 0;
 }
 
@@ -35,7 +36,7 @@ int vcx_check_no_request(struct ib_device *ibdev, struct ib_udata *udata)
 {
 	return vcx_leave_to_mlx5(ibdev, udata && udata->inlen &&
 				 !ib_is_udata_cleared(udata, 0, udata->inlen),
-				 "options of its own for this verb");
+				 "mlx5-specific options for this verb");
 }
 
 /* Copies as much of a response as the library has room for. */

@@ -173,7 +173,7 @@ static u64 vcx_counter_value(const struct vcx_hw_counter *counter,
 	return value;
 }
 
-/* Unless it is the port's @set, those counters stay 0 that are not about QPs. */
+/* For any @set but the port's, the counters that are not about QPs stay 0. */
 static int vcx_read_stats(struct vcx_dev *dev, u8 set, struct rdma_hw_stats *stats)
 {
 	struct vcx_readings *readings __free(kfree) = kzalloc(sizeof(*readings), GFP_KERNEL);

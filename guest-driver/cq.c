@@ -199,7 +199,7 @@ int vcx_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
 	return err;
 }
 
-/* A resize passes the mark on to the new ring. */
+/* Makes sure that the ring is never freed. A resize passes this on to the new ring. */
 void vcx_cq_abandon_ring(struct vcx_cq *cq)
 {
 	guard(mutex)(&cq->resize_lock);

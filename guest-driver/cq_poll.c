@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Polling and arming for kernel consumers. User space does both by itself. */
+/* Polling and arming completion queues for kernel consumers. User space does both by itself. */
 #include <linux/bitfield.h>
 
 #include "verbs.h"
@@ -210,7 +210,7 @@ int vcx_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 	return polled;
 }
 
-/* Arming below a waiting CQE raises the event at once, so none is missed. */
+/* If a CQE is already waiting, arming raises the event at once, so none is missed. */
 int vcx_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	struct vcx_dev *dev = to_vcx_dev(ibcq->device);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Asynchronous events: those of QPs and SRQs, and the death of the card. */
+/* Asynchronous events of QPs and SRQs, and the handling of a fatal device error. */
 #include "event.h"
 #include "umr.h"
 #include "verbs.h"
@@ -92,10 +92,9 @@ static void vcx_signal_if_waiting(struct ib_cq *ibcq, const struct vcx_work_queu
 }
 
 /*
- * Has kernel consumers poll, which on a dead card flushes their requests.
- *
- * Only a QP keeps a CQ from being freed: the core stops its poller before it
- * tells the driver, and an event in between would start that again.
+ * Makes kernel consumers poll, which on a dead card flushes their requests. We reach
+ * each CQ through a QP, since only a QP keeps it from being freed: the core stops a
+ * CQ's poller before it tells the driver, and an event in between would restart it.
  */
 static void vcx_flush_work(struct work_struct *work)
 {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* MRs that a kernel consumer enables and disables from its own send queue. */
+/* Fast registration: MRs that a kernel consumer enables and disables from its send queue. */
 #include "mkey.h"
 #include "umr_wqe.h"
 #include "verbs.h"
 
-/* A list is one allocation, which this keeps to an order that is not costly. */
+/* A page list is one allocation; this keeps it within PAGE_ALLOC_COSTLY_ORDER. */
 #define VCX_FAST_REG_MAX_PAGES	4096
 
 /* Returns 0 if the card cannot do fast registration. */
@@ -20,7 +20,7 @@ static int vcx_page_list_alloc(struct vcx_dev *dev, struct vcx_page_list *list, 
 {
 	size_t size = ALIGN(capacity, VCX_UMR_MTT_ALIGN) * sizeof(*list->mtts);
 
-	/* A power of two is aligned to itself, and so as the card needs it. */
+	/* kmalloc() aligns a power of two to its size, which gives the card its alignment. */
 	if (capacity > VCX_UMR_MTT_ALIGN)
 		size = max_t(size_t, roundup_pow_of_two(size), VCX_UMR_LIST_ALIGN);
 

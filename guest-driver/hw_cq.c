@@ -16,7 +16,7 @@ static struct mlx5_cqe64 *vcx_cqe_at(const struct vcx_hw_cq *cq, u32 index)
 					  sizeof(struct mlx5_cqe64));
 }
 
-/* Gives a kernel CQ of the depth that is set its memory and UAR. */
+/* Allocates the ring and sets the UAR of a kernel CQ. The caller has set its depth. */
 int vcx_hw_cq_alloc_ring(struct vcx_dev *dev, struct vcx_hw_cq *cq)
 {
 	int err;
@@ -98,8 +98,9 @@ int vcx_hw_cq_resize(struct vcx_dev *dev, struct vcx_hw_cq *cq,
 }
 
 /*
- * A refusal is not passed on: mlx5_core has already cut the CQ off from its
- * events, and only a QP makes the card write to the ring.
+ * If the card refuses the command, we carry on: mlx5_core has already cut the CQ off
+ * from its events, and the card writes to the ring only for a QP, of which none is
+ * left.
  */
 void vcx_hw_cq_destroy(struct vcx_dev *dev, struct vcx_hw_cq *cq)
 {

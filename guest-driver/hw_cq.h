@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A completion queue as the card sees it, under the verbs CQ and the UMR queue. */
+/* The hardware side of a completion queue (CQ), shared by verbs CQs and the UMR queue. */
 #ifndef VCX_HW_CQ_H
 #define VCX_HW_CQ_H
 

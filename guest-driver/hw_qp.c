@@ -11,7 +11,7 @@
 #define VCX_LOG_UD_MESSAGE_SIZE		12
 #define VCX_LOG_MAD_SIZE		8
 
-/* Sets what most QPs leave as it is, and gives @qp no rings. */
+/* Sets the defaults that most QPs keep. @qp has no rings yet. */
 void vcx_hw_qp_init(struct vcx_dev *dev, struct vcx_hw_qp *qp, u8 service, u32 pdn)
 {
 	qp->service = service;
@@ -22,7 +22,7 @@ void vcx_hw_qp_init(struct vcx_dev *dev, struct vcx_hw_qp *qp, u8 service, u32 p
 	qp->mem.layout.page_shift = MLX5_ADAPTER_PAGE_SHIFT;
 }
 
-/* Gives a kernel QP of the geometry that is set its memory and UAR. */
+/* Allocates the rings and sets the UAR of a kernel QP. The caller has set their sizes. */
 int vcx_hw_qp_alloc_rings(struct vcx_dev *dev, struct vcx_hw_qp *qp)
 {
 	qp->is_kernel = true;
@@ -30,7 +30,7 @@ int vcx_hw_qp_alloc_rings(struct vcx_dev *dev, struct vcx_hw_qp *qp)
 	return vcx_queue_mem_alloc(dev, &qp->mem, vcx_hw_qp_size(qp));
 }
 
-/* What creation and every transition say about the QP alike. */
+/* Sets the fields that CREATE_QP and every transition have in common. */
 static void vcx_set_identity(const struct vcx_hw_qp *qp, void *qpc)
 {
 	MLX5_SET(qpc, qpc, st, qp->service);

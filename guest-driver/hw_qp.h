@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A queue pair as the card sees it, under the verbs QP and the UMR queue. */
+/* The hardware side of a queue pair (QP), shared by verbs QPs and the UMR queue. */
 #ifndef VCX_HW_QP_H
 #define VCX_HW_QP_H
 
@@ -8,10 +8,10 @@
 #include "hw_srq.h"
 
 /**
- * struct vcx_hw_qp - the owner fills in all from @service on before creation
+ * struct vcx_hw_qp - a QP in the card; set @service and later fields before creation
  * @mem: the receive ring, and the send ring directly behind it
  * @qpn: the card's number, which for QP1 is not the verbs number
- * @sq_head: WQEBBs posted to a kernel QP since its last reset
+ * @sq_head: 64-byte blocks (WQEBBs) posted to a kernel QP since its last reset
  * @last_ctrl: the control segment that the next doorbell announces
  * @is_kernel: the kernel posts to it, so it may use bus addresses and register memory
  * @service: MLX5_QP_ST_*
@@ -19,7 +19,7 @@
  * @scatter_sends: MLX5_QPC_CS_REQ_*, how much of a result may come in its CQE
  * @scatter_receives: MLX5_QPC_CS_RES_*, the same for a message
  * @wants_ticks: its timestamps must come from the free-running clock
- * @counter_set: where the card counts for it
+ * @counter_set: the counter set in which the card counts its events
  * @pdn: protection domain
  * @xrcdn: where a peer may name SRQs; for all but XRC targets, the placeholder
  * @send_cqn: CQ for the send queue

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A shared receive queue as the card sees it: a receive memory pool (RMP), or an XRC SRQ. */
+/*
+ * The hardware side of a shared receive queue (SRQ): either a receive memory pool
+ * (RMP), which is the firmware's name for a plain SRQ, or an XRC SRQ.
+ */
 #ifndef VCX_HW_SRQ_H
 #define VCX_HW_SRQ_H
 

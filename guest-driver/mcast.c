@@ -10,7 +10,7 @@
 struct vcx_group {
 	struct list_head link;
 	union ib_gid gid;
-	/* Zero if the card has refused to let the QP leave. */
+	/* Zero if the card refused to detach the QP. */
 	unsigned int attachments;
 };
 
@@ -72,7 +72,7 @@ int vcx_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	return 0;
 }
 
-/* The core lets no process try again, so after a refusal destruction does. */
+/* The core does not let a process retry a failed detach, so QP destruction retries it. */
 int vcx_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	struct vcx_qp *qp = to_vcx_qp(ibqp);

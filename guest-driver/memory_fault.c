@@ -39,7 +39,7 @@ static int vcx_map_within(struct vcx_odp *odp, u64 first, u64 last)
 			   &odp->faults);
 }
 
-/* The pages before and after are advice, and need not exist. */
+/* The pages before and after are only prefetch hints, and need not exist. */
 static int vcx_map_fault(struct vcx_odp *odp, const struct vcx_memory_fault *fault)
 {
 	u64 before = be16_to_cpu(fault->pages_before) * MLX5_ADAPTER_PAGE_SIZE;
@@ -74,7 +74,7 @@ static int vcx_resolve_memory(struct vcx_dev *dev, const struct vcx_memory_fault
 	if (odp)
 		return vcx_map_fault(odp, fault);
 
-	/* An empty child may have gone since. The card's next try then goes another way. */
+	/* An empty child may have been freed since. The card's retry then faults on another key. */
 	return vcx_key_is_live(dev, key) ? -EFAULT : 0;
 }
 

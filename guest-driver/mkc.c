@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Fills in a key's context and table, alike for a command and for a UMR. */
+/* Fills in a memory key's context (mkc) and page table, for both commands and UMRs. */
 #include <kunit/visibility.h>
 
 #include "compat.h"

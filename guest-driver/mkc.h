@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What a memory key is made of: its context, or mkc, and its table. */
+/*
+ * The parts of a memory key: its context (mkc), and its memory translation table
+ * (MTT), which lists the bus address of each page.
+ */
 #ifndef VCX_MKC_H
 #define VCX_MKC_H
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Memory keys: from the cache and by UMR where possible, else by command. */
+/*
+ * Creating and freeing memory keys (mkeys). Where possible a key comes from the cache
+ * and is set up by a work request (a UMR); otherwise a firmware command creates it.
+ */
 #define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/pci.h>
@@ -15,7 +18,7 @@
 /* The largest persistent entry, and the reach of a 16-bit UMR offset. */
 #define VCX_MAX_PERSISTENT_ORDER	22
 #define VCX_SHORT_OFFSET_ORDER		16
-/* The shortest table, for a key that divides all addresses among its pages. */
+/* The size of the smallest table, for a key whose few huge pages cover all addresses. */
 #define VCX_VAST_PAGES			8
 
 /* The low marks of a warm cache: big keys are rarer, and cost the card more. */
@@ -68,14 +71,14 @@ static int vcx_destroy_key(struct vcx_dev *dev, u32 key)
 	WRITE_ONCE(*vcx_retired_variant(dev, key), mlx5_mkey_variant(key));
 	err = mlx5_core_destroy_mkey(dev->mdev, key);
 
-	/* This is the one command whose failure mlx5_core keeps to itself. */
+	/* mlx5_core logs the failure of every command but this one. */
 	if (err)
 		dev_warn_ratelimited(dev->mdev->device, "cannot destroy key %#x: %pe\n",
 				     key, ERR_PTR(err));
 	return err;
 }
 
-/* Enabling sets the low byte, so it can go on from the index's last key. */
+/* Continues the low byte from the last key with this index. Enabling the key sets it. */
 static u32 vcx_next_key_at(struct vcx_dev *dev, u32 index)
 {
 	u32 key = mlx5_idx_to_mkey(index);
@@ -313,7 +316,7 @@ static bool vcx_uses_ats(const struct vcx_mkey_caps *caps, u32 access, const str
 }
 
 /**
- * vcx_mkey_map_umem - get a key that opens pinned pages
+ * vcx_mkey_map_umem - get a key that gives access to pinned pages
  * @dev: the device
  * @mkey: returns the key
  * @mapping: what it is to grant
@@ -420,7 +423,7 @@ void vcx_mkey_give_up(struct vcx_dev *dev, const struct vcx_mkey *mkey, enum vcx
 		vcx_destroy_key(dev, mkey->key);
 }
 
-/* A card that has no word on this has the usual sizes. */
+/* A card that reports no limits has the usual page sizes. */
 static unsigned long vcx_read_page_sizes(struct mlx5_core_dev *mdev)
 {
 	unsigned int most = VCX_CAP_GEN_2(mdev, max_mkey_log_entity_size_mtt) ?: VCX_MAX_PAGE_SHIFT;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The life cycle of memory keys. */
+/* Creating and freeing memory keys (mkeys). */
 #ifndef VCX_MKEY_H
 #define VCX_MKEY_H
 
@@ -27,7 +27,7 @@ bool vcx_mkey_can_remap(struct vcx_dev *dev, const struct vcx_mkey *mkey,
 			const struct vcx_mapping *mapping, const struct ib_umem *umem);
 int vcx_mkey_unmap(struct vcx_dev *dev, struct vcx_mkey *mkey);
 
-/* What became of a key that was to be stopped. */
+/* The outcome of vcx_mkey_stop(). A key that is still live could not be stopped. */
 enum vcx_mkey_fate {
 	VCX_MKEY_LIVE,
 	VCX_MKEY_DISABLED,

@@ -90,7 +90,7 @@ static struct vcx_cache_entry *vcx_entry_add(struct vcx_mkey_cache *cache,
 	return entry;
 }
 
-/* The rkey of a key's last MR must not open its next one. */
+/* Changes the low byte, so the rkey of the key's last MR is invalid for the next. */
 static u32 vcx_entry_lend(struct vcx_cache_entry *entry)
 {
 	entry->in_use++;
@@ -184,7 +184,7 @@ void vcx_cache_put(struct vcx_cache_entry *entry, u32 mkey)
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_cache_put);
 
-/* Writes off a borrowed key that will not come back. */
+/* Stops counting a borrowed key that will not be returned. */
 void vcx_cache_forget(struct vcx_cache_entry *entry)
 {
 	guard(mutex)(&entry->cache->lock);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A stock of disabled memory keys. It knows the device only through its ops. */
+/* A cache of disabled memory keys. It reaches the device only through its ops. */
 #ifndef VCX_MKEY_CACHE_H
 #define VCX_MKEY_CACHE_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The classes into which keys fall. */
+/* The class of a memory key: the attributes by which the cache sorts keys. */
 #ifndef VCX_MKEY_CLASS_H
 #define VCX_MKEY_CLASS_H
 

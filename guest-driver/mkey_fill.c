@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Making the cache's keys ahead of need.
+ * Filling the mkey cache in the background.
  *
- * One work item orders keys and never waits for the card. An interrupt leaves
- * each answer in a queue, and whoever next holds the lock and cares takes it
- * from there: that work item, or a caller who has found an entry empty.
+ * One work item sends asynchronous CREATE_MKEY commands, called orders, and never
+ * waits for the card. The interrupt handler queues each result. The work item collects
+ * the results under the cache's lock, and so does a caller who finds an entry empty.
  */
 #include <kunit/visibility.h>
 
@@ -15,7 +15,7 @@
 #define VCX_CACHE_MIN_BACK_OFF	(HZ / 4)
 #define VCX_CACHE_MAX_BACK_OFF	(4 * HZ)
 
-/* Pauses filling, for twice as long as last time unless that ended well. */
+/* Pauses filling. The pause doubles each time, until a key is created again. */
 void vcx_cache_back_off(struct vcx_mkey_cache *cache)
 {
 	if (cache->stopping || cache->backing_off)
@@ -29,7 +29,10 @@ void vcx_cache_back_off(struct vcx_mkey_cache *cache)
 	queue_delayed_work(cache->wq, &cache->resume_work, cache->back_off_jiffies);
 }
 
-/* Ends an order, in any context. Once that is collected, this call has let go of the cache. */
+/*
+ * Reports the result of an order, from any context. Once the result has been
+ * collected, this call no longer touches the cache.
+ */
 void vcx_cache_deliver(struct vcx_cache_entry *entry, u32 mkey, int err)
 {
 	struct vcx_cache_delivery delivery = { entry, mkey, err };
@@ -65,7 +68,7 @@ void vcx_cache_collect(struct vcx_mkey_cache *cache)
 	}
 }
 
-/* The keys that nobody has a claim on, now or once they have arrived. */
+/* Counts the idle and arriving keys that no caller is waiting for. */
 static u32 vcx_entry_prospects(const struct vcx_cache_entry *entry)
 {
 	return entry->idle + entry->arriving - entry->waiting;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Making the cache's keys ahead of need. */
+/* Filling the mkey cache in the background. */
 #ifndef VCX_MKEY_FILL_H
 #define VCX_MKEY_FILL_H
 

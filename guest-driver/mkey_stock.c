@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One entry of the mkey cache: its marks, and keys coming and going. */
+/* One entry of the mkey cache: its watermarks, and adding and removing its keys. */
 #include <kunit/visibility.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -9,7 +9,7 @@
 #include "trace.h"
 
 #define VCX_CACHE_MIN_SLOTS	16U
-/* So an entry makes ahead at most a quarter as many keys as it has just lent. */
+/* With this, an entry creates ahead at most a quarter of the keys it has just lent. */
 #define VCX_SHORTFALLS_PER_KEY	8
 /* How far demand may raise a low mark, in keys and in their descriptors. */
 #define VCX_MAX_LEAD		128U
@@ -53,7 +53,7 @@ static void vcx_entry_end_wait(struct vcx_cache_entry *entry, struct vcx_cache_w
 	wake_up(&entry->cache->arrivals);
 }
 
-/* Whoever has waited longest gets the key, or else the stack does. */
+/* Gives the key to the longest waiting caller, or else pushes it on the stack. */
 void vcx_entry_push(struct vcx_cache_entry *entry, u32 mkey)
 {
 	struct vcx_cache_waiter *waiter =

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The mkey cache's structures, and the books of one entry. Callers hold the cache's lock. */
+/* The mkey cache's structures, and one entry's accounting. Callers hold the cache's lock. */
 #ifndef VCX_MKEY_STOCK_H
 #define VCX_MKEY_STOCK_H
 
@@ -16,7 +16,7 @@ struct shrinker;
 struct vcx_cache_entry;
 struct vcx_mkey_cache;
 
-/* Keys on order at once: half of the commands that a card takes. */
+/* The most asynchronous CREATE_MKEYs in flight: half of a card's command slots. */
 #define VCX_CACHE_ORDERS	16
 
 /**

@@ -49,7 +49,7 @@ unsigned int vcx_cache_make_room(struct vcx_mkey_cache *cache)
 {
 	unsigned int released;
 
-	/* Filling must not take the room, nor forget to resume later. */
+	/* Pause filling, so that it does not use up the room just made. */
 	vcx_cache_back_off(cache);
 	released = vcx_cache_release(cache, VCX_CACHE_GIVE_BACK, false);
 	vcx_cache_back_off(cache);
@@ -117,7 +117,7 @@ static unsigned long vcx_cache_shrink_count(struct shrinker *shrinker,
 	struct vcx_cache_entry *entry;
 	unsigned long count = 0;
 
-	/* The holder may be the very allocation that needs the memory. */
+	/* The lock's holder may be the task whose allocation started this reclaim. */
 	if (!mutex_trylock(&cache->lock))
 		return 0;
 	for (entry = vcx_cache_first(cache); entry; entry = vcx_cache_next(entry))

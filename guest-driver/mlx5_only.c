@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Verbs that this driver leaves to mlx5_ib. Without an operation the core would
- * refuse them too, but could not say where to turn.
+ * Stubs for the verbs that only mlx5_ib has. The RDMA core would refuse them anyway,
+ * but the stubs log a reason that points to mlx5_ib.
  */
 #include "verbs.h"
 

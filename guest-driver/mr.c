@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Memory regions: pages, pinned unless odp.c has them, and the key that opens them. */
+/*
+ * Memory regions (MRs): registration, re-registration and deregistration. An MR is a
+ * set of pages and a memory key for them. The pages are pinned, unless odp.c manages
+ * them.
+ */
 #include <kunit/visibility.h>
 #include <rdma/ib_umem.h>
 
@@ -53,10 +57,10 @@ EXPORT_SYMBOL_IF_KUNIT(vcx_measure);
 static int vcx_check_extent(struct ib_device *ibdev, u64 iova, u64 length)
 {
 	return vcx_require(ibdev, length && length <= U64_MAX - iova,
-			   "an MR of %llu bytes at %#llx is empty or wraps round", length, iova);
+			   "an MR of %llu bytes at %#llx is empty or wraps around", length, iova);
 }
 
-/* Takes the outcome of pinning the memory at @start. */
+/* Checks the result of pinning the memory at @start, and logs why it failed. */
 static struct ib_umem *vcx_accept(struct ib_device *ibdev, struct ib_umem *umem, u64 start,
 				  struct vcx_mapping *mapping)
 {
@@ -201,7 +205,7 @@ static int vcx_mr_remap(struct vcx_dev *dev, struct vcx_mr *mr,
 		return err;
 	}
 
-	/* Even a failed UMR may have opened the new pages, so they stay pinned. */
+	/* Even a failed UMR may have given access to the new pages, so they stay pinned. */
 	vcx_mr_unpin(mr, mr->umem);
 	mr->umem = umem;
 	mr->mapping = *mapping;
@@ -250,7 +254,7 @@ static int vcx_check_owner(struct ib_umem *umem)
 	if (umem->owning_mm == current->mm)
 		return 0;
 	return vcx_refuse(umem->ibdev, -EPERM,
-			  "only the process that registered the MR can have it pinned or paged anew");
+			  "this change maps the MR's pages again, so only the process that registered it may ask");
 }
 
 static int vcx_mr_change_rights(struct vcx_dev *dev, struct vcx_mr *mr,
@@ -259,7 +263,7 @@ static int vcx_mr_change_rights(struct vcx_dev *dev, struct vcx_mr *mr,
 	struct ib_umem *umem = mr->umem;
 	int err;
 
-	/* Pages that were pinned for reading must be pinned anew, in the same process. */
+	/* Pages that were pinned for reading must be pinned again, in the same process. */
 	if (ib_access_writable(mapping->access) && !umem->writable && !umem->is_dmabuf)
 		return vcx_check_owner(umem) ?: vcx_mr_change_pages(dev, mr, umem->address, mapping);
 

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * MRs that are paged on demand.
+ * Memory regions with on-demand paging (ODP).
  *
- * An explicit one is a single range. An implicit one covers every address with
- * a KSM key, each slot of which has the null key or a child range's. Children
- * appear at faults. Only one work item and deregistration take them away, so an
- * invalidation never has to.
+ * An explicit MR is a single range. An implicit MR covers every address with an
+ * indirect (KSM) root key, each slot of which holds either the null key or the key of
+ * a child range. Page faults create children. Only one work item and deregistration
+ * remove them, so an invalidation never has to.
  *
- * Under the memory scheme a fault names the last key on its way. So the MR has a
- * null key of its own, and that and the children are listed as leading to it.
+ * Under the memory scheme, a fault names the innermost key. So each MR has a null key
+ * of its own, and we list that key and the children's keys to find the MR from them.
  */
 #include "mkey.h"
 #include "odp.h"
@@ -272,7 +272,7 @@ static int vcx_open_explicit(struct vcx_dev *dev, struct vcx_odp *odp, u64 start
 	return 0;
 }
 
-/* The key has no length to protect the slots of its last user, so all are written. */
+/* No length limits this key, so every slot that its last user left must be overwritten. */
 static int vcx_enable_root(struct vcx_dev *dev, struct vcx_odp *odp)
 {
 	struct vcx_table_write write = {
@@ -298,7 +298,7 @@ static int vcx_open_null_key(struct vcx_dev *dev, struct vcx_odp *odp)
 	       vcx_mkey_map_nothing(dev, &odp->absent, mapping->pdn, mapping->access) : 0;
 }
 
-/* It leads to no memory, so a refusal costs only its number. */
+/* It maps no memory, so if the card refuses to destroy it, only its index is leaked. */
 static void vcx_close_null_key(struct vcx_dev *dev, struct vcx_odp *odp)
 {
 	if (!dev->paging.by_memory)
@@ -395,7 +395,7 @@ static int vcx_reprotect_children(struct vcx_odp *odp, const struct vcx_mapping 
 	return err;
 }
 
-/* Gives all of the MR's keys the PD and the rights of @mapping; the one that users know last. */
+/* Gives all the MR's keys the PD and rights of @mapping. The root key is changed last. */
 int vcx_odp_reprotect(struct vcx_odp *odp, const struct vcx_mapping *mapping)
 {
 	int err;

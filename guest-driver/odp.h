@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* On-demand paging, as the rest of the driver sees it. */
+/* The interface between on-demand paging (ODP) and the rest of the driver. */
 #ifndef VCX_ODP_H
 #define VCX_ODP_H
 
@@ -23,9 +23,9 @@ struct vcx_mr;
  * @faults: pages mapped for faults
  * @prefetches: pages mapped on advice
  * @range: all of an explicit MR; NULL for an implicit one, which has the rest
- * @root: names the process
+ * @root: the implicit umem, which identifies the process
  * @absent: under the memory scheme, the key of each slot that has no child
- * @lock: guards @children, what they keep for us, and the root key's table
+ * @lock: guards @children, their users and unlisted fields, and the root key's table
  * @children: ranges by address, in units of a child
  * @reap_work: closes the children that are empty
  */

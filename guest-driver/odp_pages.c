@@ -24,7 +24,7 @@ static unsigned long vcx_hmm_pfn(struct ib_umem_odp *umem, size_t index)
 	return READ_ONCE(list[index << (umem->page_shift - PAGE_SHIFT)]);
 }
 
-/* The card may reach the pages for ever, so neither they nor their bus addresses go back. */
+/* The card may still access the pages, so leak them and their DMA mappings. */
 void vcx_odp_pages_abandon(struct ib_umem_odp *umem, dma_addr_t *mtts)
 {
 	size_t i;

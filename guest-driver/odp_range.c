@@ -53,11 +53,11 @@ static void vcx_zap(struct vcx_odp_range *range, u32 first, u32 end)
 		if (!vcx_umr_write(range->dev, &write))
 			return;
 
-	/* The kernel cannot be refused its pages, so the key has to go. */
+	/* The kernel takes these pages regardless, so disable or destroy the whole key. */
 	vcx_stop(range);
 }
 
-/* Zaps the mapped pages, with one UMR for all that are less than a block apart. */
+/* Clears ("zaps") the MTTs of the mapped pages, with one UMR for each run of nearby ones. */
 static void vcx_zap_mapped(struct vcx_odp_range *range, u32 first, u32 end)
 {
 	u32 i, run_first = 0, run_end = 0, pages = 0;
@@ -314,7 +314,10 @@ void vcx_odp_range_close(struct vcx_odp_range *range)
 {
 	struct ib_umem_odp *umem = range->umem;
 
-	/* In one step, so that a page goes neither unzapped before nor zapped after. */
+	/*
+	 * Do both under one lock, so that an invalidation neither skips a live key nor
+	 * sends a UMR to a stopped one.
+	 */
 	scoped_guard(mutex, &umem->umem_mutex) {
 		vcx_stop(range);
 		umem->private = NULL;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A range of a process's addresses behind one key, whose pages come and go. */
+/* An on-demand paging range: part of a process's address space, mapped by one key. */
 #ifndef VCX_ODP_RANGE_H
 #define VCX_ODP_RANGE_H
 
@@ -21,13 +21,13 @@ struct vcx_odp_watcher {
  * @dev: the device
  * @umem: the pages
  * @mtts: those of them that are mapped for DMA
- * @watcher: the owner's
- * @walk_lock: written by walks that take only present pages, read by others
+ * @watcher: where it reports to its MR
+ * @walk_lock: held for writing by walks that take only present pages, for reading by others
  * @mkey: the key
- * @stopped: it has no pages and gets none
- * @fate: what has become of the key; it outlives the range only if the card defies us
+ * @stopped: the key has been stopped, so no page is or will be mapped
+ * @fate: the key's state; it stays live only if the card can neither disable nor destroy it
  * @users: for an implicit MR, the faults that are using this child
- * @unlisted: for an implicit MR, the root key may not lead here
+ * @unlisted: for an implicit MR, the root key's slot may not point to this child yet
  */
 struct vcx_odp_range {
 	struct vcx_dev *dev;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The card's page faults: its queue of them, and the answers. */
+/* The event queue (EQ) for page faults, and the commands that resume a faulted QP. */
 #include <linux/delay.h>
 #include <linux/mlx5/driver.h>
 #include <linux/mlx5/eq.h>
@@ -36,8 +36,8 @@ static int vcx_try_answer(struct vcx_dev *dev, u32 *in, u32 qpn)
 }
 
 /*
- * @in is a page_fault_resume_in. Without it the QP waits until it is reset, so
- * keep trying for a while, unless the card finds fault with the answer itself.
+ * @in is a page_fault_resume_in. Without this command the QP waits until it is reset,
+ * so retry for a while, unless the card rejects the command as invalid.
  */
 void vcx_answer_fault(struct vcx_dev *dev, u32 *in, u32 qpn)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Protection domains. */
+/* Protection domains (PDs). */
 #include <rdma/mlx5-abi.h>
 
 #include "verbs.h"
@@ -22,7 +22,7 @@ int vcx_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	return err;
 }
 
-/* A PD holds no memory, so a refusal, which the core logs, costs only its number. */
+/* If the card refuses, mlx5_core logs it. A PD holds no memory, so only its number leaks. */
 int vcx_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
 	mlx5_core_dealloc_pd(to_vcx_dev(ibpd->device)->mdev, to_vcx_pd(ibpd)->pdn);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The objects that QPs name without using them. */
+/* Placeholder objects, for the fields of a QP's context that the QP does not use. */
 #include "placeholder.h"
 #include "vcx_dev.h"
 

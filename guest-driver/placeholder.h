@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A QP names two CQs, an XRC domain and an SRQ even if it uses none of them. */
+/* Placeholders: a QP's context names two CQs, an XRC domain and an SRQ, even if unused. */
 #ifndef VCX_PLACEHOLDER_H
 #define VCX_PLACEHOLDER_H
 

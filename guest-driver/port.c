@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The port: its state, which is the netdev's, and its GID table. */
+/* The port: its link state, which follows the netdev, and its table of GIDs (addresses). */
 #define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/if_vlan.h>
@@ -166,7 +166,7 @@ int vcx_add_gid(const struct ib_gid_attr *attr, void **context)
 	int err;
 
 	err = vcx_require_support(attr->device, !vcx_is_behind_macsec(attr),
-				  "RoCE from %pI6c would go round MACsec", &attr->gid) ?:
+				  "RoCE from %pI6c would bypass MACsec", &attr->gid) ?:
 	      rdma_read_gid_l2_fields(attr, &vlan_id, mac);
 	if (err)
 		return err;
@@ -192,7 +192,7 @@ static void vcx_uplink_changed(struct vcx_uplink_watch *watch, struct net_device
 		dev_warn(dev->mdev->device, "cannot follow the netdev\n");
 	WRITE_ONCE(dev->speed_is_stale, true);
 
-	/* Its going down will no longer be recognised as ours. */
+	/* We would not recognise this netdev's later events, so report the link down now. */
 	if (!netdev && xchg(&dev->port_active, false))
 		vcx_dispatch_event(dev, IB_EVENT_PORT_ERR);
 }

@@ -5,7 +5,7 @@
 #include "odp.h"
 #include "verbs.h"
 
-/* Beyond so many in the background, a caller does the work itself. */
+/* With this many prefetches in the background, a caller does the work itself. */
 #define VCX_MAX_PREFETCHES	64
 
 /* It names MRs by key, so that it keeps none from being deregistered while it waits. */
@@ -34,7 +34,8 @@ static int vcx_prefetch_one(const struct vcx_prefetch *prefetch, const struct ib
 			  &odp->prefetches);
 	if (!err)
 		return 0;
-	return vcx_refuse(ibdev, err, "%u bytes at %#llx are not all in the MR, mapped, and writable if so advised",
+	return vcx_refuse(ibdev, err,
+			  "%u bytes at %#llx are outside the MR, unmapped, or read-only for write advice",
 			  sge->length, sge->addr);
 }
 

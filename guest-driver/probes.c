@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What the kernel at hand offers. Versions would not tell, as stable and vendor
- * kernels take changes from later ones.
+ * Feature probes, which detect the interfaces of the kernel being built for. A version
+ * number would not do, as stable and vendor kernels backport changes.
  *
  * This is no part of the module. Kbuild compiles each PROBE_X section alone,
  * and defines HAVE_X in vcx_features.h if that succeeds.

@@ -204,7 +204,7 @@ int vcx_qp_reset(struct vcx_qp *qp)
 	return 0;
 }
 
-/* The QP runs on, so all that it can reach or be rung by must outlive its owner. */
+/* The QP may still be running, so leak its rings, those of its CQs and SRQ, and its UAR. */
 static void vcx_qp_abandon(struct vcx_qp *qp)
 {
 	struct ib_qp *ibqp = &qp->ibqp;
@@ -230,7 +230,7 @@ int vcx_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	vcx_leave_groups(qp);
 	stopped = qp->state == IB_QPS_RESET || !vcx_hw_qp_to_reset(dev, &qp->hw);
 
-	/* Leave no trace of the number before the card can hand it out again. */
+	/* Remove every use of the number before the card can give it to a new QP. */
 	xa_erase_irq(&dev->qps, qp->hw.qpn);
 	vcx_qp_put(qp);
 	wait_for_completion(&qp->released);

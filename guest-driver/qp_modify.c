@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Queue pair attributes: to the card's context and back. */
+/* Modifying and querying QPs: converting verbs attributes to the card's context and back. */
 #include <linux/etherdevice.h>
 
 #include "event.h"
@@ -215,7 +215,7 @@ static int vcx_qp_advance(struct vcx_qp *qp, const struct vcx_edge *edge,
 	void *qpc = vcx_transition_qpc(&transition);
 	int err;
 
-	/* The card has no way into SQD that mlx5 software uses. */
+	/* mlx5 software uses no command that enters the SQD state. */
 	if (!edge)
 		return vcx_refuse(&dev->ibdev, -EOPNOTSUPP, "a QP cannot enter or leave SQD");
 
@@ -269,7 +269,7 @@ int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		qp->counter_is_pending = false;
 	}
 
-	/* The transition stands. If this fails, the QP counts where it did. */
+	/* The transition has succeeded. If this fails, the QP keeps its old counters. */
 	vcx_qp_update_counter(qp);
 
 	/* Draining waits for this event, which a dead card does not send. */

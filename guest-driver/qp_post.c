@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Posting for kernel consumers. User space writes its rings by itself. */
+/* Posting work requests for kernel consumers. User space writes its rings by itself. */
 #include "umr_wqe.h"
 #include "verbs.h"
 
@@ -64,7 +64,7 @@ static void *vcx_add_segment(struct vcx_wqe *wqe, size_t size)
 	return memset(segment, 0, size);
 }
 
-/* How long a registration must wait for the sends before it is the card's choice. */
+/* The card's capabilities say which fence a registration needs. */
 static u8 vcx_registration_fence(struct vcx_dev *dev)
 {
 	switch (MLX5_CAP_GEN(dev->mdev, umr_fence)) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The rings of a queue pair: those that a library brings, or the kernel's own. */
+/* The rings of a queue pair: pinning those of libmlx5, or allocating the kernel's own. */
 #include <rdma/mlx5-abi.h>
 
 #include "clock.h"

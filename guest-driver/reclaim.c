@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Keeps a chosen function through devlink reload and health recovery.
+ * Rebinds a chosen function to this driver after devlink reload or health recovery.
  *
  * Both make a new auxiliary device, which goes to the driver that was
  * registered first, usually mlx5_ib. The bus has no way to override that, so
@@ -17,13 +17,13 @@
 #include "binding.h"
 
 #define VCX_RDMA_DEVICE_PREFIX MLX5_ADEV_NAME ".rdma."
-/* For a probe to end. The device may also be gone again, and never be found. */
+/* How long to wait for a probe to end. The device may also have been removed again. */
 #define VCX_CLAIM_PATIENCE	(120 * HZ)
 #define VCX_CLAIM_PAUSE_MS	100
 
 /*
- * Holds the function, not its auxiliary device: releasing that late would
- * make mlx5_core forget the device's successor.
+ * Holds a reference to the PCI function, not to its auxiliary device: releasing that
+ * late would make mlx5_core forget the auxiliary device that replaced it.
  */
 struct vcx_claim {
 	struct work_struct work;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * An errno says little, so each refusal logs its reason as a debug message.
- * All of these macros evaluate to 0 or a negative errno, for chains with "?:".
+ * Checks that log why a verb is refused, as a debug message, since an errno says
+ * little. All these macros evaluate to 0 or a negative errno, so they can be chained
+ * with "?:".
  */
 #ifndef VCX_REFUSAL_H
 #define VCX_REFUSAL_H

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Shared receive queues.
+ * Shared receive queues (SRQs).
  *
  * WQEs complete in any order, so the ring is a linked list, which the card
  * follows from index 0. A WQE that has completed joins the list at its end.
@@ -154,8 +154,9 @@ static int vcx_check_srq(struct ib_device *ibdev, const struct ib_srq_init_attr 
 }
 
 /*
- * Only a QP makes the card use the ring, and an RMP has none left. But any QP of
- * its domain can reach an XRC SRQ that the card refuses to destroy, and so its CQ.
+ * The card uses the ring only for a QP, and a plain SRQ has none left by now. But if
+ * the card refuses to destroy an XRC SRQ, any QP of its domain can still reach it and
+ * its CQ.
  */
 static void vcx_srq_take_down(struct vcx_dev *dev, struct vcx_srq *srq)
 {

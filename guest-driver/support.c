@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which functions the driver can serve. */
+/* Checks whether the driver can serve a PCI function, and logs why not. */
 #include <kunit/visibility.h>
 #include <linux/mlx5/driver.h>
 
@@ -7,7 +7,7 @@
 #include "compat.h"
 #include "port.h"
 
-/* mlx5_core keeps this state to itself, so a test can only replace the question. */
+/* This state is private to mlx5_core, so a test has to stub this function. */
 VISIBLE_IF_KUNIT bool vcx_is_in_lag(struct mlx5_core_dev *mdev)
 {
 	KUNIT_STATIC_STUB_REDIRECT(vcx_is_in_lag, mdev);

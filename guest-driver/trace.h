@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The driver's tracepoints. docs/mkey-cache.md lists them. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM vcx_ib
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Page faults of the transport scheme, which name a WQE, or what a peer has asked for. */
+/* Page faults of the transport scheme, which name a local WQE or a peer's request. */
 #include <linux/bitfield.h>
 #include <rdma/ib_umem.h>
 
@@ -10,7 +10,7 @@
 #define VCX_FAULT_TYPE		GENMASK(26, 24)
 /* The size field of a send WQE can count this many bytes. */
 #define VCX_LONGEST_WQE		(MLX5_WQE_CTRL_DS_MASK * MLX5_WQE_DS_UNITS)
-/* A byte count has no other way to say this. */
+/* A byte count of 0 means 2 GiB. */
 #define VCX_ZERO_COUNT_LENGTH	SZ_2G
 
 /* Our copy of a WQE, which its process can change at any time. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the mlx5 ABI adds to the core's methods, but for the UAR object of uar.c. */
+/* The mlx5 ABI's additions to the RDMA core's ioctl methods. uar.c has the UAR object. */
 #include <rdma/mlx5-abi.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
 

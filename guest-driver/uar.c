@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The UAR pages through which processes ring doorbells. */
+/*
+ * User access regions (UARs): the pages of the card's BAR through which a process
+ * rings doorbells.
+ */
 #include <rdma/mlx5_user_ioctl_cmds.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>
 
@@ -137,7 +140,7 @@ static struct vcx_uar *vcx_uar_create(struct ib_ucontext *ibcontext, bool write_
 	struct vcx_uar *uar;
 	int err;
 
-	/* This is how the library finds out, so it is no refusal to report. */
+	/* libmlx5 probes for write combining this way, so do not log it as a refusal. */
 	if (write_combining && !mlx5_wc_support_get(mdev)) {
 		ibdev_dbg(ibcontext->device, "no UAR can have write combining\n");
 		return ERR_PTR(-EOPNOTSUPP);

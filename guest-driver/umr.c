@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The UMR queue.
+ * The UMR queue: a kernel QP for user-mode memory registration (UMR) work requests,
+ * which change a memory key without a firmware command.
  *
  * A request that fails takes the QP to the error state, and with it the
  * requests of other callers. Each request therefore stays on a list until its
@@ -95,7 +96,7 @@ static void vcx_umr_handle_cqe(struct vcx_dev *dev, struct mlx5_cqe64 *cqe)
 	int status = 0;
 
 	if (get_cqe_opcode(cqe) != MLX5_CQE_REQ) {
-		/* A bystander: it has not run, and will be posted again. */
+		/* This request was only flushed. It has not run, and will be posted again. */
 		if (umr->halted && vcx_cqe_syndrome(cqe) == MLX5_CQE_SYNDROME_WR_FLUSH_ERR)
 			return;
 
@@ -105,7 +106,7 @@ static void vcx_umr_handle_cqe(struct vcx_dev *dev, struct mlx5_cqe64 *cqe)
 		status = -EIO;
 	}
 
-	/* The queue runs in order, so a CQE also speaks for any that were lost. */
+	/* The queue runs in order, so a CQE also completes earlier requests whose CQE was lost. */
 	list_for_each_entry_safe(request, next, &umr->requests, link) {
 		if (!request->posted || (s16)(request->index - index) > 0)
 			break;
@@ -184,7 +185,7 @@ static void vcx_umr_recover(struct vcx_dev *dev)
 	if (!READ_ONCE(umr->halted))
 		return;
 
-	/* Commands allocate, and reclaim may be among those who wait for us. */
+	/* Commands allocate memory, and reclaim may be waiting for this queue. */
 	flags = memalloc_noreclaim_save();
 	err = vcx_is_dead(dev) ? -EIO : vcx_umr_restart_qp(dev);
 	memalloc_noreclaim_restore(flags);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The queue through which the driver rewrites memory keys. */
+/* The queue for user-mode memory registration (UMR), through which the driver changes keys. */
 #ifndef VCX_UMR_H
 #define VCX_UMR_H
 
@@ -8,7 +8,7 @@
 struct ib_umem;
 struct vcx_dev;
 
-/* Where the pieces of a long list wait for the card. */
+/* The buffer from which the card reads a long page list, piece by piece. */
 struct vcx_umr_buffer {
 	struct mlx5_mtt *mtts;
 	u32 capacity;

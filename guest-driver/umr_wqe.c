@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Builders of UMR work requests. */
+/*
+ * Builders of the work queue entries (WQEs) for user-mode memory registration (UMR).
+ * They touch nothing but their arguments.
+ */
 #include <kunit/visibility.h>
 
 #include "umr_wqe.h"
 
-/* The kernel's names for these say when the request fails. */
+/* The kernel names these flags after the case in which the request fails. */
 #define VCX_UMR_MUST_BE_FREE	MLX5_UMR_CHECK_NOT_FREE
 #define VCX_UMR_MUST_BE_LIVE	MLX5_UMR_CHECK_FREE
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Builders of UMR work requests. They touch nothing but their arguments. */
+/*
+ * Builders of the work queue entries (WQEs) for user-mode memory registration (UMR).
+ * They touch nothing but their arguments.
+ */
 #ifndef VCX_UMR_WQE_H
 #define VCX_UMR_WQE_H
 
@@ -39,7 +42,7 @@ void vcx_umr_add_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *cap
 void vcx_umr_add_fast_enable(struct vcx_umr_wqe *wqe, const struct vcx_mkey_caps *caps,
 			     const struct vcx_mapping *mapping);
 
-/* This amends any WQE, last, if its key is one that a process can change too. */
+/* Call this last on any WQE for a key that a process's own UMRs can also change. */
 void vcx_umr_overrule_owner(struct vcx_umr_wqe *wqe);
 
 #endif

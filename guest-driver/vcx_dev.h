@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The device. Its queues include this header, so it only points to them. */
+/*
+ * struct vcx_dev, the state of one device. The queues' headers include this one, so it
+ * holds only pointers to them.
+ */
 #ifndef VCX_DEV_H
 #define VCX_DEV_H
 
@@ -43,13 +46,13 @@ struct vcx_dev {
 	u64 sys_image_guid;
 	u32 vendor_id;
 
-	/* Holds the UMR queue, the placeholders and every disabled key. */
+	/* The driver's PD, for the UMR queue, the placeholders and every disabled key. */
 	u32 pdn;
 	/* The doorbell of all kernel queues. */
 	struct mlx5_sq_bfreg bfreg;
 	struct vcx_placeholders *placeholders;
 	u8 counter_set;
-	/* Those that this card has. */
+	/* The hardware counters that this card has. */
 	struct rdma_stat_desc hw_counters[VCX_HW_COUNTERS];
 	unsigned int hw_counter_count;
 	/* Ends a receive WQE that does not fill its slot. */
@@ -66,7 +69,7 @@ struct vcx_dev {
 	struct vcx_umr *umr;
 	struct vcx_paging paging;
 
-	/* The verbs QPs and SRQs by hardware number; taken from interrupts. */
+	/* The verbs QPs and SRQs by hardware number. Interrupt handlers take their locks. */
 	struct xarray qps;
 	struct xarray srqs;
 	struct notifier_block event_nb;
@@ -105,7 +108,7 @@ static inline bool vcx_is_dead(struct vcx_dev *dev)
 	return READ_ONCE(dev->mdev->state) == MLX5_DEVICE_STATE_INTERNAL_ERROR;
 }
 
-/* A dead card raises no event, so this stands in wherever it would have. */
+/* A dead card raises no completion events, so call this wherever one would be due. */
 static inline void vcx_flush_if_dead(struct vcx_dev *dev)
 {
 	if (unlikely(vcx_is_dead(dev)))

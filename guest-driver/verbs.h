@@ -70,7 +70,7 @@ struct vcx_mr {
 	struct vcx_mkey mkey;
 	struct vcx_mapping mapping;
 	struct ib_umem *umem;
-	/* A lost key may lead to @umem too. */
+	/* A key that could not be destroyed may still map @umem, so never unpin it. */
 	bool stays_pinned;
 	struct vcx_odp *odp;
 	struct vcx_page_list list;
@@ -99,7 +99,7 @@ struct vcx_srq {
 	struct vcx_hw_srq hw;
 	u32 max_sge;
 
-	/* Guards the rest, which only kernel SRQs use. Nests in a CQ's lock. */
+	/* Guards the fields below, which only kernel SRQs use. Nests inside a CQ's lock. */
 	spinlock_t lock;
 	u16 first_free;
 	u16 last_free;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* XRC domains, which say what SRQs a peer may name through a QP. */
+/* Extended reliable connection (XRC) domains, which limit the SRQs that a peer may name. */
 #include "verbs.h"
 
 int vcx_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
@@ -10,7 +10,7 @@ int vcx_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 	       vcx_hw_xrcd_alloc(dev, &to_vcx_xrcd(ibxrcd)->xrcdn);
 }
 
-/* Like a PD, it holds no memory, so a refusal costs only its number. */
+/* It holds no memory, so if the card refuses, only its number leaks. */
 int vcx_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 {
 	vcx_hw_xrcd_free(to_vcx_dev(ibxrcd->device), to_vcx_xrcd(ibxrcd)->xrcdn);

@@ -1,5 +1,5 @@
 /*
- * vcx: what differs between the versions of QEMU, 10.0 and 11.1
+ * vcx: wrappers for the differences between QEMU 10.0 and 11.1
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

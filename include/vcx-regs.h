@@ -58,7 +58,7 @@ enum {
     VCX_INTERFACE_SW_RESET = 7,
 };
 
-/* A UAR is a page of BAR 0 with these doorbells. */
+/* A user access region (UAR) is a page of BAR 0 with these doorbells. */
 REG32(VCX_UAR_CQ_ARM, 0x20)
     FIELD(VCX_UAR_CQ_ARM, CONSUMER, 0, 24)
     FIELD(VCX_UAR_CQ_ARM, SOLICITED, 24, 1)
@@ -125,7 +125,7 @@ typedef enum VcxDelivery {
     VCX_DELIVERY_BAD_TYPE = 0x10,
 } VcxDelivery;
 
-/* What the firmware made of it. */
+/* The status with which the firmware answers a command. */
 typedef enum VcxStatus {
     VCX_STATUS_OK = 0x00,
     VCX_STATUS_INTERNAL_ERROR = 0x01,
@@ -288,7 +288,7 @@ QEMU_BUILD_BUG_ON(sizeof(VcxEqe) != 64);
 
 #define VCX_EVENT_PAGE_FAULT    0x0c
 
-/* A page fault's subtype says who can name the memory. */
+/* A page fault's subtype says what its event names. */
 enum {
     VCX_PAGE_FAULT_WQE = 0,
     VCX_PAGE_FAULT_RDMA = 1,

@@ -1,5 +1,8 @@
 /*
- * RoCE on the wire
+ * The wire format of RDMA over Converged Ethernet (RoCE)
+ *
+ * A packet has a base transport header (BTH), extension headers that depend on
+ * its opcode, a payload and an invariant CRC (ICRC).
  *
  * Everything here is big-endian, except for the ICRC.
  *

@@ -1,5 +1,6 @@
 /*
- * ConnectX work requests, completions and translation entries
+ * ConnectX work queue entries (WQEs), completion queue entries (CQEs) and the
+ * entries of a memory key's translation table
  *
  * Everything here is big-endian.
  *
@@ -170,7 +171,9 @@ FIELD(VCX_KEY, INDEX, 8, 24)
 /* In a KSM table, this key stands for a piece that is yet to be paged in. */
 #define VCX_KEY_NULL            0x200
 
-/* An MTT entry is a page's address with these bits. */
+/*
+ * A memory translation table (MTT) entry is a page's address with these bits.
+ */
 #define VCX_MTT_READ            1
 #define VCX_MTT_WRITE           2
 
@@ -299,7 +302,7 @@ enum {
     VCX_VENDOR_BAD_RKEY_WITH_IMMEDIATE = 0xc2,
     VCX_VENDOR_MISALIGNED_ATOMIC = 0xd1,
     VCX_VENDOR_SHORT_RECEIVE = 0xd7,
-    /* A queue's first error, if that is a flush: who failed the QP? */
+    /* If a queue's first error is a flush, these say what failed the QP. */
     VCX_VENDOR_FLUSHED_BY_FAILURE = 0xf4,
     VCX_VENDOR_FLUSHED_BY_SOFTWARE = 0xf5,
     VCX_VENDOR_FLUSHED = 0xf9,

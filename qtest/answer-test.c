@@ -1,5 +1,5 @@
 /*
- * vcx: mistakes get the answers that they get from a card
+ * vcx: mistakes get the same error codes as on a real card
  *
  * The numbers are spelled out, as reports from cards have them.
  *
@@ -518,7 +518,7 @@ static void test_drops_leave_reasons(Adapter *a)
     stranger = qp_new(&f.v, (QpOptions) { });
     qp_connect(&stranger, peer_gids[GID_IPV4], 0);
     send_datagram(&f, stranger.number, QKEY, 1);
-    expect_last_error(a, "*another service*");
+    expect_last_error(a, "*a different transport type*");
 
     f.near = qp_new(&f.v, (QpOptions) { });
     qp_connect(&f.near, own_gids[GID_IPV4], stranger.number);

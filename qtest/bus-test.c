@@ -1,5 +1,5 @@
 /*
- * vcx: DMA to places that are no memory, or are so no longer
+ * vcx: DMA to addresses that are not RAM, or are no longer RAM
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: the hazards that check=on reports, and their harmless neighbours
+ * vcx: the hazards that check=on reports, and similar harmless cases
  *
  * A hazard that a test does not expect fails it, as any line in the log does.
  *

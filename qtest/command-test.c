@@ -187,7 +187,7 @@ static void test_bad_delivery(Adapter *a)
     descriptor = long_alloc_pd(a);
     set_next(a, false, 1, cmd_mailbox(a, false, 0));
     expect_delivery(a, descriptor, VCX_DELIVERY_BAD_BLOCK_NUMBER,
-                    "mailbox 2 calls itself 0");
+                    "mailbox 2 has the block number 0");
     descriptor = long_alloc_pd(a);
     set_next(a, false, 1, NO_MEMORY);
     expect_delivery(a, descriptor, VCX_DELIVERY_BAD_IN_POINTER, "cannot read");
@@ -318,9 +318,9 @@ static void test_system_reset(Adapter *a)
 static void test_bad_register_access(Adapter *a)
 {
     reg_write(a, A_VCX_FW_REV, 1);
-    expect_log(a, "no register takes 4 bytes at 0x0");
+    expect_log(a, "no register accepts a write of 4 bytes at 0x0");
     qpci_io_writeb(a->pci, a->bar, A_VCX_CMD_DOORBELL, 1);
-    expect_log(a, "no register takes 1 bytes");
+    expect_log(a, "no register accepts a write of 1 bytes");
     g_assert_cmpuint(reg_read(a, a->uar * VCX_PAGE_SIZE), ==, 0);
     expect_log(a, "nothing to read");
 }

@@ -1,5 +1,5 @@
 /*
- * vcx: a loopback WRITE without packets ends as one with them does
+ * vcx: the fast path for loopback WRITEs gives the same results as packets
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

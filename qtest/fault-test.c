@@ -145,7 +145,7 @@ static void test_function(Adapter *a)
     v = verbs_open(a);
     qp = umr_qp_new(&v);
 
-    /* Its being added, a command and a WQE pass; the next WQE does not. */
+    /* Adding the rule, a command and a WQE match; the next WQE fires it. */
     add_fault(a->qts, "function,after=3,count=1");
     alloc_pd(a);
     sq_post(&qp.sq, wqe_new(VCX_WQE_NOP, 0));
@@ -311,7 +311,7 @@ static void test_link(Adapter *a)
     clear_faults(a->qts);
     expect_link(&v, true);
 
-    /* Its being added and one frame pass. */
+    /* Adding the rule and one frame match without firing it. */
     add_fault(a->qts, "link,after=2,count=1,delay=1s");
     post_datagram(&qp);
     wire_receive(a);

@@ -1,5 +1,5 @@
 /*
- * vcx: work without end, and what may happen in the middle of it
+ * vcx: endless work, interrupted by a pause, a reset or an unplug
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

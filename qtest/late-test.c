@@ -1,5 +1,5 @@
 /*
- * vcx: the unforgiving course that the adapter takes with check=on
+ * vcx: how check=on delays work and the placement of data
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -60,7 +60,7 @@ static void test_patience(Adapter *a)
     step_clock(a, 10 * LONGEST_WAIT_NS);
     g_assert_cmpint(time_write(&c), >=, LONG_WAIT_NS);
 
-    /* Another program is not the worse off for it. */
+    /* Another program's budget for delays is not affected. */
     a->pd = alloc_pd(a);
     checked_renew(&c, (QpOptions) { });
     for (int i = 0; i < 3; i++) {

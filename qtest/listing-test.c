@@ -194,8 +194,8 @@ static void test_bad_arguments(Adapter *a)
         { "{ 'topic': 'qps', 'filter': 'pd=1,pd=1,pd=1,pd=1,pd=1,pd=1,pd=1,"
           "pd=1,pd=1,pd=1,pd=1,pd=1,pd=1,pd=1,pd=1,pd=1,pd=1' }", "*at most*" },
         { "{ 'topic': 'qps', 'limit': 0 }", "'limit' must be*" },
-        { "{ 'topic': 'qps', 'number': 1 }", "'number' goes with*" },
-        { "{ 'topic': 'fault-matches' }", "'number' goes with*" },
+        { "{ 'topic': 'qps', 'number': 1 }", "'number' is required*" },
+        { "{ 'topic': 'fault-matches' }", "'number' is required*" },
         { "{ 'topic': 'fault-matches', 'number': 9 }", "*no fault rule*" },
     };
 

@@ -1,5 +1,5 @@
 /*
- * vcx: load makes the adapter slow, but loses nothing and fails nobody
+ * vcx: heavy load slows the adapter, but causes no loss and no error
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -379,7 +379,7 @@ static void test_drops_have_causes(Adapter *a)
     expect_drop(a, packet_frame(&send), "not-ready");
     send.operation = ROCE_SEND_FIRST;
     expect_drop(a, packet_frame(&send), "refused");
-    expect_log(a, "do not suit");
+    expect_log(a, "is invalid for opcode");
     send.outgoing = true;
     expect_drop(a, packet_frame(&send), "other-address");
     frame.bytes[frame.size - 1] ^= 1;

@@ -511,7 +511,7 @@ static void test_umr_checks(Adapter *a)
     post_send(&f.umr, &live, 1);
     cq_expect_error(&f.umr.send_cq, VCX_CQE_SEND_ERROR,
                     VCX_SYNDROME_LOCAL_OPERATION);
-    expect_log(a, "not for this QP");
+    expect_log(a, "not valid on this QP");
 }
 
 static void test_umr_locked_fields(Adapter *a)
@@ -559,7 +559,7 @@ static void test_local_invalidation(Adapter *a)
     set_up(&f, a);
     qp = pair_new(&f.v, (QpOptions) { }).near;
     key = region_new(a, SIZE, ALL_RIGHTS).key;
-    refuse_umr(&qp, revoking(key ^ 1), "another low byte");
+    refuse_umr(&qp, revoking(key ^ 1), "different low byte");
     run_umr(&qp, revoking(key));
     run_umr(&qp, revoking(key));
 

@@ -1,5 +1,5 @@
 /*
- * vcx: what the profile cx7 adds, but for its paging
+ * vcx: the features that the profile cx7 adds, except for its paging
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -164,7 +164,7 @@ static void test_low_byte(Adapter *a)
     cq_expect(&umr.send_cq, VCX_CQE_SENT);
     post_umr(&umr, old, 0, mkc);
     cq_expect_error(&umr.send_cq, VCX_CQE_SEND_ERROR, VCX_SYNDROME_BIND);
-    expect_log(a, "has another low byte than the UMR names");
+    expect_log(a, "has a different low byte from the UMR's key");
 }
 
 static void expect_page_shift(Adapter *a, uint32_t key, unsigned shift)

@@ -174,7 +174,7 @@ static void test_resolved(Adapter *a)
                   f.pinned.start, 1);
         cq_expect(&other.near.send_cq, VCX_CQE_SENT);
 
-        /* An answer is no promise. */
+        /* The page may still be absent after the driver's answer. */
         resume(&f, token, false);
         token = expect_fault(&f, kinds[i].type,
                              kinds[i].type == VCX_PAGE_FAULT_RECEIVE ?

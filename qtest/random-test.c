@@ -1,5 +1,5 @@
 /*
- * vcx: seeded nonsense, which may be refused but must do no harm
+ * vcx: seeded random input, which may be refused but must do no harm
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -406,7 +406,7 @@ static void test_malformed_wqes(Adapter *a)
     wqe.control.qpn_size = cpu_to_be32(f.near.number << 8 | 63);
     refuse_wqe(&f, wqe, VCX_SYNDROME_LOCAL_OPERATION, "16 blocks, with 1");
     wqe.control.qpn_size = cpu_to_be32(f.far.number << 8 | 1);
-    refuse_wqe(&f, wqe, VCX_SYNDROME_LOCAL_OPERATION, "calls itself");
+    refuse_wqe(&f, wqe, VCX_SYNDROME_LOCAL_OPERATION, "wrong index");
 
     wqe = wqe_new(VCX_WQE_SEND, 0);
     wqe_add_data(&wqe, 0, 0, VCX_DATA_INLINE | 13);
@@ -617,7 +617,7 @@ static void test_unreliable_connected(Adapter *a)
     post_rdma(&f.near, VCX_WQE_READ, &f.local, f.remote.key, f.remote.start, 1);
     cq_expect_error(&f.near.send_cq, VCX_CQE_SEND_ERROR,
                     VCX_SYNDROME_LOCAL_OPERATION);
-    expect_log(a, "not for this QP");
+    expect_log(a, "not valid on this QP");
 }
 
 int main(int argc, char **argv)

@@ -403,11 +403,11 @@ static void test_invalid_requests(Adapter *a)
     expect_invalid(&f, with_data(from_peer(&f, ROCE_WRITE_MIDDLE, 0), f.data,
                                  0), "out of sequence");
     expect_invalid(&f, with_data(write_of(&f, ROCE_WRITE_FIRST, SIZE), f.data,
-                                 3), "5 bytes do not suit");
+                                 3), "5 bytes is invalid");
     expect_invalid(&f, with_data(write_of(&f, ROCE_WRITE_ONLY, 4), f.data, 3),
                    "do not add up");
     expect_invalid(&f, with_data(write_of(&f, ROCE_READ_REQUEST, 5), f.data, 3),
-                   "do not suit");
+                   "is invalid for opcode");
     expect_invalid(&f, write_of(&f, ROCE_READ_REQUEST, GiB + 1), "too many");
     expect_invalid(&f, from_peer(&f, 0x1f, 0), "opcode is unknown");
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The operations of an end that is in this process. */
+/* The operations on a connection's end, when that end is in this process. */
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * One end of a connection: a QP, its CQ and some memory.  Probes work it by
+ * One end of a connection: a QP, its CQ and some memory.  Probes drive it by
  * calls that hold no pointers, so the responder can be in another process.
  */
 #ifndef END_H
@@ -101,7 +101,7 @@ typedef struct Reply {
 } Reply;
 
 typedef struct End {
-    /* If this is not -1, the end is across it and the rest is unused. */
+    /* The socket to a remote end, or -1.  If remote, the rest is unused. */
     int socket;
 
     struct ibv_context *context;
@@ -128,14 +128,14 @@ typedef struct End {
 void end_open(End *end, const char *device, int port, int gid_index,
               uint8_t fill);
 struct ibv_qp *end_qp(const End *end);
-/* Words to follow "cannot". */
+/* Describes the operation, for a message that begins with "cannot". */
 const char *operation_purpose(Operation operation);
 /* Trusts nothing in @call. */
 Reply end_execute(End *end, const Call *call);
 
 /* tcp.c */
 
-/* Lets one client work @end, until it hangs up. */
+/* Serves one client's calls on @end, until it disconnects. */
 void tcp_serve(End *end, const char *host, const char *port);
 int tcp_connect(const char *host, const char *port);
 Reply tcp_call(int socket, const Call *call);

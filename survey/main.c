@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The command line, and the run through the probes. */
+/* The command line of vcx-survey, and the loop that runs the probes. */
 #include <getopt.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -207,7 +207,7 @@ static Options parse_options(int argc, char **argv)
         choose_probe(argv[i]);
     }
     if (options.listen && (options.connect || optind < argc)) {
-        die("--listen goes with neither --connect nor a probe");
+        die("--listen cannot be used with --connect or a probe name");
     }
     return options;
 }

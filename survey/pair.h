@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What probes are written with.  Whatever cannot be set up skips the probe. */
+/* Helpers for writing probes.  A failure during set-up skips the probe. */
 #ifndef PAIR_H
 #define PAIR_H
 
@@ -50,7 +50,7 @@ unsigned mtu_bytes(enum ibv_mtu mtu);
 void pair_plan(void);
 /* Makes the requester time out. */
 void plan_timeout(unsigned timeout, unsigned retries);
-/* The same, as soon as a card will. */
+/* The same, with the shortest time-out that a card honours. */
 void plan_short_timeout(void);
 void pair_open(void);
 /* Gives each side a new QP, and connects those. */
@@ -79,7 +79,7 @@ void require_success(Side *side);
 
 /* observe.c.  docs/fidelity.md explains the fields of the report. */
 
-/* The patience, and all the time-outs that the requester is allowed. */
+/* --patience, plus all the time-outs that the requester may go through. */
 uint32_t longest_wait_ms(void);
 void put_completion(const char *prefix, Completion completion);
 /* Waits for @count, and takes any more that follow at once. */

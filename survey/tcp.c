@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Carries calls to an end in another process. */
+/* Carries calls over TCP to a connection's end in another process. */
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -32,10 +32,10 @@ static bool take(int fd, void *data, size_t size)
     ssize_t got = recv(fd, data, size, MSG_WAITALL);
 
     if (got < 0) {
-        die("cannot hear the other end: %m");
+        die("cannot read from the other end: %m");
     }
     if (got && got != (ssize_t)size) {
-        die("the other end broke off in mid-message");
+        die("the other end disconnected in the middle of a message");
     }
     return got;
 }

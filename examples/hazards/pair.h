@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * What the programs of this folder share.  Each NAME.c makes one mistake that
- * a card seldom punishes, and NAME-mended.c differs only in the cure:
+ * Code shared by this directory's programs.  Each NAME.c makes one mistake that
+ * a card usually tolerates, and NAME-mended.c differs only in the fix:
  *
  *   vcx run --check -- source-changed 1M
  *   vcx run --check --nodes 2 -- source-changed-mended

@@ -130,7 +130,7 @@ static u32 vcx_end_caller(struct vcx_caller *caller)
 	return caller->mkey;
 }
 
-/* An empty entry, all of whose orders the card sits on. */
+/* An empty entry, whose CREATE_MKEY commands the card leaves unanswered. */
 static struct vcx_cache_entry *vcx_add_stalled(struct vcx_fake_card *card)
 {
 	struct vcx_cache_entry *entry;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The first RDMA device, for a module of one suite. It must stay while that runs. */
+/* Finds the first RDMA device for a test module. It must not be removed meanwhile. */
 #ifndef VCX_TESTS_DEVICE_H
 #define VCX_TESTS_DEVICE_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A cache on top of a card that only keeps the books. */
+/* A fake card for the cache's tests, which only records the keys that exist. */
 #include "fake_card.h"
 
 static int vcx_fake_make_key(struct vcx_fake_card *card, const struct vcx_mkey_class *class,

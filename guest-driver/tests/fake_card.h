@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A cache on top of a card that only keeps the books. */
+/* A fake card for the cache's tests, which only records the keys that exist. */
 #ifndef VCX_TESTS_FAKE_CARD_H
 #define VCX_TESTS_FAKE_CARD_H
 

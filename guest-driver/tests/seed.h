@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Random input that can be had again. */
+/* Seeded random input, so that a failure can be reproduced. */
 #ifndef VCX_TESTS_SEED_H
 #define VCX_TESTS_SEED_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The functions that the driver declines, made of capabilities alone. */
+/* Tests of which functions the driver declines, on fake capabilities. */
 #include <kunit/static_stub.h>
 #include <kunit/test.h>
 #include <linux/mlx5/driver.h>

@@ -1,5 +1,5 @@
 /*
- * vcx: the checker as an observer: which event concerns which check
+ * vcx: the checker's observer, which hands each event to the checks
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -7,7 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/check/watch.h"
 
-/* Lets 16 long READs be in flight, and is far from half of all PSNs. */
+/* Large enough for 16 long READs, and far below half the PSN space. */
 #define READ_WINDOW (1 << 20)
 
 bool vcx_checker_has_time(const VcxChecker *checker)
@@ -116,7 +116,7 @@ static void on_srq_destroying(VcxSrq *srq)
 static void on_key_changing(const VcxMkey *mkey, const uint8_t *mkc,
                             uint32_t qpn)
 {
-    /* Stages hold bus addresses, which are good only as long as the keys. */
+    /* Staged data has bus addresses, which a change to a key may invalidate. */
     for (VcxArrivalKind kind = 0; kind < VCX_ARRIVAL__MAX; kind++) {
         vcx_stages_commit(vcx_checker_of(mkey->obj.fn), kind);
     }
@@ -221,7 +221,7 @@ static bool releases(VcxQp *qp, VcxHold what)
         return false;
     }
     if (what == VCX_HOLD_FETCH) {
-        /* If a key has gone, they would only fail. */
+        /* If a key has been freed, the requests would only fail. */
         watch->is_hurried = !watch->suspicion.text;
         return watch->is_hurried;
     }

@@ -1,5 +1,8 @@
 /*
- * vcx: the checker, which provokes and reports mistakes that cards let slip
+ * vcx: the checker, which implements the property check=on
+ *
+ * A hazard is a program bug that a real card usually tolerates.  The checker
+ * reports hazards, and provokes them by delaying work and data.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -17,7 +20,7 @@ typedef struct VcxHazards {
     VcxHazardInfo *found[VCX_HAZARD_ID__MAX * VCX_MAX_QPS_PER_HAZARD];
 } VcxHazards;
 
-/* How long one PD's work may still be kept waiting at length. */
+/* One PD's budget for long delays; see pace.c. */
 typedef struct VcxPatience {
     bool in_use;
     uint32_t pd;
@@ -40,11 +43,11 @@ typedef struct VcxChecker {
 
     QLIST_HEAD(, VcxWatch) watches;
     QLIST_HEAD(, VcxReceiveWatch) srqs;
-    /* Those whose suspicion stands or falls with a CQ's consumer index. */
+    /* QPs whose suspected hazard counts once a CQE has been polled. */
     QLIST_HEAD(, VcxWatch) suspects;
-    /* Those that hold data, by what it is for. */
+    /* Stages that hold data, by the kind of arrival. */
     QLIST_HEAD(, VcxStage) stages[VCX_ARRIVAL__MAX];
-    /* Bytes, which are not taken from what the guest may use. */
+    /* In bytes.  These do not count against max-memory. */
     uint64_t posting_memory;
     uint64_t stage_memory;
 } VcxChecker;
@@ -58,7 +61,7 @@ void vcx_checker_destroy(VcxChecker *checker);
 
 void vcx_checker_save(VcxChecker *checker, VcxStream *s);
 void vcx_checker_load(VcxChecker *checker, VcxStream *s);
-/* Forgets the data that it keeps back, which a reset would write out. */
+/* Drops the staged data, which a reset would write to guest memory. */
 void vcx_checker_discard_stages(VcxChecker *checker);
 
 #endif

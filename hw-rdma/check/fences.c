@@ -1,6 +1,9 @@
 /*
  * vcx: the hazards unfenced-read and unfenced-umr
  *
+ * A request has one of these if it depends on an earlier READ or change to a
+ * key, and has no fence that makes it wait for that.
+ *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 

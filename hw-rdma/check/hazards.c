@@ -1,5 +1,5 @@
 /*
- * vcx: the list of hazards that were found, and the words for a request
+ * vcx: the list of hazards found, and descriptions of requests for it
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -9,7 +9,7 @@
 #include "qemu/log.h"
 #include "hw/rdma/check/watch.h"
 
-/* Returns NULL if this occurrence deserves an element of its own. */
+/* Returns NULL if this occurrence needs a new entry in the list. */
 static VcxHazardInfo *find_element(const VcxHazards *hazards, VcxHazardId id,
                                    uint32_t qpn)
 {

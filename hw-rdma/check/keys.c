@@ -2,9 +2,10 @@
  * vcx: the hazard key-in-use
  *
  * Programs often free their keys just before they destroy their QPs, and so
- * does the kernel for a process that exits.  That is harmless.  So a key that
- * goes while it is named is only a suspicion, until the program shows that it
- * still uses the QP: by a doorbell, or by polling a later completion.
+ * does the kernel for a process that exits.  That is harmless.  So freeing a
+ * key that an outstanding WQE uses only raises a suspicion.  It is reported
+ * once the program shows that it still uses the QP, by ringing a doorbell or
+ * polling a later completion.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -23,7 +24,7 @@ typedef struct Change {
     uint32_t key;
     uint32_t pd;
     const char *verb;
-    /* The QP whose UMR it is.  Its requests come behind, and mean the new. */
+    /* The QP that posted the UMR.  Its later requests use the new key. */
     uint32_t qpn;
 } Change;
 
@@ -34,9 +35,10 @@ static char *explain(const Change *change, const VcxPosting *posting,
     g_autofree char *where = srq ? g_strdup_printf(" of SRQ 0x%x",
                                                    srq->obj.number) : NULL;
 
-    return g_strdup_printf("key 0x%x was %s while %s%s was outstanding; keep "
-                           "an MR as it is until all that names it has "
-                           "completed or been flushed", change->key,
+    return g_strdup_printf("key 0x%x was %s while %s%s was outstanding; do "
+                           "not deregister or change an MR until every "
+                           "request that uses it has completed or been "
+                           "flushed", change->key,
                            change->verb, what, where ?: "");
 }
 
@@ -208,7 +210,7 @@ static bool has_number(const VcxCq *cq, uint32_t number)
     return cq && cq->obj.number == number;
 }
 
-/* Drivers now take the QP's entries out of its CQs, which looks like a poll. */
+/* On reset, drivers remove the QP's CQEs, which looks like polling. */
 void vcx_keys_resetting(VcxWatch *watch)
 {
     const VcxQp *qp = watch->qp;

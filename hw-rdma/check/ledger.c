@@ -1,5 +1,5 @@
 /*
- * vcx: a queue's outstanding WQEs, and the keys that they name
+ * vcx: the checker's list of a queue's outstanding WQEs and their keys
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

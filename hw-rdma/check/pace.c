@@ -1,12 +1,12 @@
 /*
- * vcx: how long the checker keeps work waiting
+ * vcx: how long the checker delays work
  *
- * A mistake shows only if the guest makes it while its request waits, and a
- * slow guest may need milliseconds for the next line of its program.  To wait
- * that long every time would make checking useless for real programs.  So each
- * PD, which is about each process, has a store of patience.  It pays for long
- * waits at the start, when most lines run for the first time, and for a share
- * of the time from then on.
+ * A bug shows only if the guest acts while its request is delayed, and a slow
+ * guest may need milliseconds for the next line of its program.  A delay that
+ * long for every request would make real programs too slow.  So each PD, which
+ * roughly means each process, has a budget for long delays, called its
+ * patience.  The budget starts full, since most code runs for the first time
+ * at the start, and refills at a fraction of the elapsed time.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -17,14 +17,14 @@
 
 #define MIN_SHORT_NS    (100 * SCALE_US)
 #define MAX_SHORT_NS    (400 * SCALE_US)
-/* A held reply must reach the peer before that sends again. */
+/* A delayed reply must reach the peer before the peer retransmits. */
 #define MIN_LONG_NS     (25 * SCALE_MS)
 #define MAX_LONG_NS     (50 * SCALE_MS)
 
 #define FULL_PATIENCE_NS (400 * SCALE_MS)
-/* So many nanoseconds restore one of patience. */
+/* The budget regains 1 ns for every so many that pass. */
 #define PATIENCE_PRICE  10
-/* Without patience, one costly measure in so many is taken. */
+/* With the budget used up, only one costly check in this many is done. */
 #define TROUBLE_ODDS    16
 
 /* One QP's choices do not depend on when the others make theirs. */
@@ -125,7 +125,7 @@ static void wake(VcxWatch *watch)
 
     vcx_pace_forget(watch);
     vcx_schedule(&watch->work);
-    /* Work that is queued may be keeping its place in line for the wire. */
+    /* Queued work is left alone, as it may hold a place in a wire lane. */
     if (!qp->requester.work.queue) {
         vcx_schedule(&qp->requester.work);
     }

@@ -1,5 +1,7 @@
 /*
- * vcx: hazards in how a connection's two ends are set up
+ * vcx: the hazards mtu-too-large, mtu-mismatch and too-many-reads
+ *
+ * All three are mistakes in how the two ends of a connection are set up.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

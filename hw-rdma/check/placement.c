@@ -1,9 +1,10 @@
 /*
- * vcx: placing data as late as the rules allow
+ * vcx: writing incoming data to memory as late as the verbs rules allow
  *
- * The data of a READ or a receive is kept back until its completion.  Of a
- * WRITE under relaxed ordering, the last bytes go first and the rest later.
- * No byte is written twice, since the guest may have changed it meanwhile.
+ * The data of a READ or a receive is staged here until its completion.  For a
+ * WRITE under relaxed ordering, the last bytes are written first and the rest
+ * later.  No byte is written twice, since the guest may have changed it
+ * meanwhile.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -14,12 +15,12 @@
 #include "hw/rdma/check/watch.h"
 #include "hw/rdma/core/dma.h"
 
-/* What programs poll for, and would never see torn. */
+/* The flag at a message's end that programs poll; it is written whole. */
 #define TAIL_BYTES sizeof(uint64_t)
 
 #define MAX_PIECES 4096
 
-/* The rest of a WRITE may never come, and its buffer be used for other ends. */
+/* The rest of a WRITE may never come, and its buffer may be reused. */
 #define UNFINISHED_WRITE_NS (50 * SCALE_MS)
 
 struct VcxPiece {

@@ -1,5 +1,7 @@
 /*
- * vcx: reading a QP's send WQEs at the doorbell, long before the engine does
+ * vcx: reading send WQEs ahead of the RDMA engine
+ *
+ * The checker copies each WQE at its doorbell, while the engine is delayed.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -12,7 +14,7 @@ static bool is_being_summed(const VcxPosting *posting)
     return posting && posting->sums && posting->summed < posting->sum_count;
 }
 
-/* The guest can take back what it has posted, so the engine is the measure. */
+/* The guest can withdraw WQEs, so follow the engine's view of the queue. */
 static bool may_read_ahead(const VcxWatch *watch)
 {
     const VcxSendQueue *sq = &watch->qp->sq;

@@ -1,9 +1,10 @@
 /*
- * vcx: the hazard source-changed
+ * vcx: the hazard source-changed: a send buffer was modified too early
  *
- * Data is compared whenever it is read for a packet, and not at completion.
- * A report thus means that other bytes were sent than were posted, and a
- * program that learns from its peer that they have arrived gets none.
+ * The data is checksummed at the doorbell, and compared whenever it is read
+ * for a packet, not at completion.  So a report means that the bytes sent
+ * differ from the bytes posted.  A program that reuses its buffer once the
+ * peer has confirmed the data gets no report.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: saving what the checker keeps about each queue
+ * vcx: saving and loading the checker's state for each queue
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: what the checker keeps about each queue
+ * vcx: the checker's state for each queue, and its internal functions
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -10,8 +10,8 @@
 #include "hw/rdma/check/check.h"
 
 /*
- * The guest goes on as soon as its doorbell or command is answered, so what
- * has to be seen before then may take longer than a slice.
+ * The guest resumes as soon as its doorbell or command returns.  The checker
+ * must take its copies before then, so it may work for longer than a slice.
  */
 #define VCX_CHECK_BURST_BYTES   (8 * VCX_SLICE_BYTES)
 
@@ -56,9 +56,9 @@ typedef struct VcxReceiveWatch {
     QLIST_ENTRY(VcxReceiveWatch) link;
     const VcxSrq *srq;          /* NULL for a QP's own queue */
     VcxLedger ledger;
-    /* A copy of the queue that stands behind the ledger's last WQE. */
+    /* A copy of the queue's position, just past the ledger's last WQE. */
     VcxRecvQueue ahead;
-    /* An SRQ's, until a QP takes it over with a receive. */
+    /* An SRQ's suspected hazard, until a QP that receives inherits it. */
     char *suspicion;
 } VcxReceiveWatch;
 
@@ -90,14 +90,14 @@ typedef struct VcxStage {
     bool has_ended;
 } VcxStage;
 
-/* A QP from INIT until it is reset or destroyed. */
+/* The checker's state for a QP, from INIT until reset or destruction. */
 typedef struct VcxWatch {
     QLIST_ENTRY(VcxWatch) link;
     VcxChecker *checker;
     VcxQp *qp;
     VcxWork work;
 
-    /* The seeded choices that have been made for it. */
+    /* How many seeded random choices have been made for this QP. */
     uint64_t choices;
     GSequenceIter *sleep;
     int64_t wake_time;
@@ -108,7 +108,7 @@ typedef struct VcxWatch {
     bool is_hurried;
 
     VcxLedger sends;
-    /* A copy of the send queue that stands behind the ledger's last WQE. */
+    /* A copy of the send queue's position, just past the ledger's last WQE. */
     VcxSendQueue ahead;
     /* The first that the engine has yet to fetch. */
     VcxPosting *unfetched;
@@ -119,7 +119,7 @@ typedef struct VcxWatch {
     uint64_t umr_fence;
 
     VcxReceiveWatch receives;
-    /* Of the receive that it took last, from its own queue or an SRQ. */
+    /* The ordinal of the last receive it took, from its queue or an SRQ. */
     uint64_t receive_ordinal;
     VcxSuspicion suspicion;
     VcxStage stages[VCX_ARRIVAL__MAX];
@@ -152,21 +152,21 @@ void vcx_hazards_clear(VcxHazards *hazards);
 void vcx_hazards_save(const VcxHazards *hazards, VcxStream *s);
 void vcx_hazards_load(VcxHazards *hazards, VcxStream *s);
 
-/* Returns words by which a programmer can tell which request it is. */
+/* Returns a description by which a programmer can identify the request. */
 char *vcx_posting_describe(const VcxPosting *posting);
 
 /* pace.c */
 void vcx_pace_init(VcxPace *pace);
 void vcx_pace_destroy(VcxPace *pace);
 
-/* These two choose a time to come; the first may choose a distant one. */
+/* Both choose a random future time.  Only the first may be far off. */
 int64_t vcx_pace_later(VcxWatch *watch);
 int64_t vcx_pace_soon(VcxWatch *watch);
 
 /* Whether to do something that costs bandwidth this time. */
 bool vcx_pace_takes_trouble(VcxWatch *watch);
 
-/* If @time has yet to come, has all the QP's work run then and returns true. */
+/* If @time is in the future, wakes the QP's work then and returns true. */
 bool vcx_pace_wait(VcxWatch *watch, int64_t time);
 void vcx_pace_sleep(VcxWatch *watch, int64_t time);
 void vcx_pace_forget(VcxWatch *watch);
@@ -176,10 +176,12 @@ void vcx_ledger_init(VcxLedger *ledger, VcxChecker *checker);
 void vcx_ledger_destroy(VcxLedger *ledger);
 bool vcx_ledger_has_room(const VcxLedger *ledger);
 
-/* The first takes @request over, and the second copies @sgl. */
+/* The first takes ownership of @request; the second copies @sgl. */
 VcxPosting *vcx_posting_of_send(VcxRequest *request);
 VcxPosting *vcx_posting_of_receive(const VcxSgl *sgl);
-/* Takes @posting over.  Its memory is to count only what it points at. */
+/*
+ * Takes ownership of @posting, whose memory must count only what it points to.
+ */
 void vcx_ledger_add(VcxLedger *ledger, VcxPosting *posting);
 void vcx_ledger_remove(VcxLedger *ledger, VcxPosting *posting);
 
@@ -190,7 +192,7 @@ bool vcx_sgl_names(const VcxSgl *sgl, uint32_t key);
 /* sends.c */
 void vcx_sends_posted(VcxWatch *watch);
 
-/* Reads on in the send queue.  Returns false if there is nothing to do. */
+/* Reads further in the send queue.  Returns false if nothing is left. */
 bool vcx_sends_step(VcxWatch *watch);
 bool vcx_sends_hold_fetch(VcxWatch *watch);
 void vcx_sends_fetched(VcxWatch *watch, VcxRequest *request);
@@ -200,7 +202,7 @@ void vcx_sends_remove(VcxWatch *watch, VcxPosting *posting);
 /* Makes room for the checksums of a request that has data in memory. */
 void vcx_source_watch(VcxWatch *watch, VcxPosting *posting);
 
-/* Takes the next few of them. */
+/* Computes the next few checksums. */
 void vcx_source_sum(VcxWatch *watch, VcxPosting *posting);
 void vcx_source_compare(VcxWatch *watch, VcxPosting *posting, uint64_t index,
                         const VcxPacket *packet);

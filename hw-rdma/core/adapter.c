@@ -1,5 +1,5 @@
 /*
- * vcx: the adapter, which has what all its PCI functions share
+ * vcx: the adapter: the state that all its PCI functions share
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

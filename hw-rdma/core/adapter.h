@@ -1,5 +1,5 @@
 /*
- * vcx: the adapter, which has what all its PCI functions share
+ * vcx: the adapter: the state that all its PCI functions share
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -47,10 +47,13 @@ struct VcxAdapter {
 
 void vcx_adapter_init(VcxAdapter *adapter, DeviceState *dev,
                       const VcxSettings *settings);
-/* For when its functions are gone. */
+/* Call after its functions have been destroyed. */
 void vcx_adapter_destroy(VcxAdapter *adapter);
 
-/* Counts work against the slice.  Any loop that the guest can lengthen must. */
+/*
+ * Charges work to the current slice.  Every loop whose length the guest
+ * controls must call this.
+ */
 static inline void vcx_charge(VcxAdapter *adapter, uint64_t bytes)
 {
     adapter->scheduler.slice_bytes += bytes;

@@ -1,5 +1,5 @@
 /*
- * vcx: the account of memory whose size the guest chooses
+ * vcx: accounting of guest-controlled allocations against max-memory
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

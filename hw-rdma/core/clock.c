@@ -1,5 +1,7 @@
 /*
- * vcx: the adapter's two clocks
+ * vcx: the adapter's free-running and real-time clocks
+ *
+ * Both follow QEMU's virtual clock.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

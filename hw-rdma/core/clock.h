@@ -1,5 +1,7 @@
 /*
- * vcx: the adapter's two clocks, which both follow QEMU's virtual one
+ * vcx: the adapter's free-running and real-time clocks
+ *
+ * Both follow QEMU's virtual clock.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -27,7 +29,7 @@ int64_t vcx_now(void);
 uint64_t vcx_ticks(const VcxSettings *settings);
 
 uint64_t vcx_real_time_ns(const VcxRealTime *clock);
-/* As registers and CQEs have it: seconds, and nanoseconds in the low word. */
+/* In the format of registers and CQEs: seconds << 32 | nanoseconds. */
 uint64_t vcx_real_time_stamp(const VcxRealTime *clock);
 void vcx_real_time_set(VcxRealTime *clock, uint64_t nanoseconds, int32_t drift);
 

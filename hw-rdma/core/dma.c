@@ -1,5 +1,5 @@
 /*
- * vcx: access to guest RAM by bus address
+ * vcx: DMA: access to guest RAM by bus address
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -70,7 +70,7 @@ bool vcx_dma_publish(VcxFunction *fn, dma_addr_t addr, const void *buf,
     return vcx_dma_write(fn, addr + last, buf + last, 1, errp);
 }
 
-/* Flattened, which makes a load of the copy. */
+/* Flattened, so that the compiler turns the copy into one load. */
 bool QEMU_FLATTEN vcx_dma_read_counter(VcxFunction *fn, dma_addr_t addr,
                                        uint32_t *value, Error **errp)
 {

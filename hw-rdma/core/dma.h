@@ -1,5 +1,5 @@
 /*
- * vcx: access to guest RAM by bus address
+ * vcx: DMA: access to guest RAM by bus address
  *
  * Anything but RAM is refused, so that DMA cannot re-enter a device.
  *
@@ -20,7 +20,7 @@ bool vcx_dma_write(VcxFunction *fn, dma_addr_t addr, const void *buf,
 bool vcx_dma_publish(VcxFunction *fn, dma_addr_t addr, const void *buf,
                      size_t len, Error **errp);
 
-/* Reads a big-endian counter before whatever it announces. */
+/* Reads a big-endian counter, ordered before reads of the entries. */
 bool vcx_dma_read_counter(VcxFunction *fn, dma_addr_t addr, uint32_t *value,
                           Error **errp);
 
@@ -32,8 +32,8 @@ const void *vcx_dma_map(VcxFunction *fn, dma_addr_t addr, size_t len);
 void vcx_dma_unmap(void);
 
 /*
- * The same where that takes no lookup, for a copy that is charged as a write.
- * There is nothing to unmap.
+ * Like vcx_dma_map(), but only for RAM in a cached window.  The caller charges
+ * the copy as a write.  There is nothing to unmap.
  */
 const void *vcx_dma_peek(VcxFunction *fn, dma_addr_t addr, size_t len);
 

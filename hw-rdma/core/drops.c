@@ -1,5 +1,5 @@
 /*
- * vcx: the count of frames that went no further, by reason
+ * vcx: counters of dropped frames, by cause
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -10,10 +10,10 @@
 
 static const struct {
     const char *reason;
-    /* The emulation has reached a limit, which belongs among the errors. */
+    /* The emulation hit one of its limits, so list the drop as an error too. */
     bool is_overload;
 } causes[VCX_DROP_CAUSE__MAX] = {
-    [VCX_DROP_CAUSE_FAULT_RULE] = { "a fault rule said so" },
+    [VCX_DROP_CAUSE_FAULT_RULE] = { "a fault rule dropped the frame" },
     [VCX_DROP_CAUSE_LINK_DOWN] = { "the link was down" },
     [VCX_DROP_CAUSE_BAD_LENGTH] = {
         "the frame was longer than the port's MTU, or had no whole header"
@@ -50,7 +50,7 @@ static const struct {
         "an earlier packet of the QP was lost or refused"
     },
     [VCX_DROP_CAUSE_DUPLICATE] = {
-        "the QP had had the packet already, or no longer waited for it"
+        "the packet was a duplicate, or the QP no longer waited for it"
     },
     [VCX_DROP_CAUSE_NOT_READY] = {
         "no receive was posted, or a page had to be fetched first"
@@ -59,7 +59,7 @@ static const struct {
         "an unreliable QP refused the packet; the list of errors says why"
     },
     [VCX_DROP_CAUSE_NO_QUEUE] = {
-        "the flow tables led the Ethernet frame to no queue that was ready"
+        "the flow tables did not steer the Ethernet frame to a ready queue"
     },
     [VCX_DROP_CAUSE_SHORT_BUFFER] = {
         "the Ethernet frame was longer than its receive buffer"

@@ -1,5 +1,5 @@
 /*
- * vcx: the count of frames that went no further, by reason
+ * vcx: counters of dropped frames, by cause
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

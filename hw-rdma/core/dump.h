@@ -1,5 +1,5 @@
 /*
- * vcx: a driver's bytes as text, for trace events
+ * vcx: hex dumps of commands and WQEs, for trace events
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: why recent operations failed
+ * vcx: the list of reasons for recent failures (query-vcx-errors)
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: the three numbers by which a card says what went wrong
+ * vcx: the three codes with which a card reports a failed work request
  *
  * docs/emulation.md says which of them are only assumed.
  *
@@ -9,7 +9,10 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/core/failure.h"
 
-/* An access's vendor syndrome is the sum of a place and a step. */
+/*
+ * The vendor syndrome of a denied access is a base for the kind of access,
+ * plus an offset for the check that failed.
+ */
 enum {
     PLACE_REMOTE_READ = 0x20,
     PLACE_SCATTER = 0x30,

@@ -1,5 +1,5 @@
 /*
- * vcx: the three numbers by which a card says what went wrong
+ * vcx: the three codes with which a card reports a failed work request
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -26,7 +26,7 @@ typedef enum VcxDenial {
     VCX_DENIAL_DOMAIN,
     VCX_DENIAL_RIGHTS,
     VCX_DENIAL_RANGE,
-    /* All is in order, except that the page is not there. */
+    /* The key allows the access, but the page is not present. */
     VCX_DENIAL_ABSENT,
     VCX_DENIAL_BUS,
 } VcxDenial;

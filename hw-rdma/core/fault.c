@@ -1,5 +1,7 @@
 /*
- * vcx: fault rules and the points at which they act
+ * vcx: matching events against fault rules
+ *
+ * The device calls vcx_fault_point() wherever a rule can make something fail.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -242,7 +244,10 @@ VcxFate vcx_faults_offer(VcxFaults *faults, const VcxFaultEvent *event)
     return fate;
 }
 
-/* For commands and WQEs.  The rest is for frames, which meet it at once. */
+/*
+ * Saves what commands and WQEs need.  The other fields are for frames, to
+ * which a rule is applied at once.
+ */
 const VMStateDescription vmstate_vcx_fate = {
     .name = "vcx/fate",
     .fields = (const VMStateField[]) {

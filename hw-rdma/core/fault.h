@@ -1,5 +1,7 @@
 /*
- * vcx: fault rules and the points at which they act
+ * vcx: matching events against fault rules
+ *
+ * The device calls vcx_fault_point() wherever a rule can make something fail.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -13,7 +15,7 @@
 #define VCX_MAX_FAULTS 256
 #define VCX_MAX_FAULT_RUNS 65536
 
-/* What a rule for the function, the link or pages came upon. */
+/* The kind of event that a function, link or page rule has matched. */
 typedef enum VcxOccasion {
     VCX_OCCASION_NONE,
     VCX_OCCASION_BEING_ADDED,
@@ -24,7 +26,7 @@ typedef enum VcxOccasion {
     VCX_OCCASION__MAX,
 } VcxOccasion;
 
-/* Something that is about to happen, as filters see it. */
+/* An event that is about to happen, with the fields that rules filter by. */
 typedef struct VcxFaultEvent {
     VcxFaultTarget target;
     uint16_t opcode;
@@ -57,7 +59,7 @@ typedef struct VcxFaults {
     uint32_t node;
 } VcxFaults;
 
-/* What becomes of an event.  All zeros if no rule fires. */
+/* What the rules do to an event.  All zeros if no rule fires. */
 typedef struct VcxFate {
     uint32_t rule;
     int64_t delay;
@@ -86,7 +88,7 @@ bool vcx_faults_target(const VcxFaults *faults, VcxFaultTarget target);
 bool vcx_faults_may_hold(const VcxFaults *faults, VcxDirection direction,
                          uint32_t qpn);
 
-/* Puts the generator of a new rule where it is after so many @draws. */
+/* Advances a new rule's random generator by @draws values. */
 void vcx_fault_wind_on(VcxFault *fault, uint64_t draws);
 
 /* Like vcx_fault_point(), for @fault alone. */

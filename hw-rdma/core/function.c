@@ -1,5 +1,5 @@
 /*
- * vcx: a PCI function, with the objects that its driver has made
+ * vcx: a PCI function, which owns the objects that its driver creates
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: a PCI function, with the objects that its driver has made
+ * vcx: a PCI function, which owns the objects that its driver creates
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -38,7 +38,9 @@ void vcx_function_destroy(VcxFunction *fn);
 void vcx_raise_interrupt(VcxFunction *fn, unsigned vector);
 void vcx_send_interrupts(VcxFunction *fn);
 
-/* Logs and keeps why the guest is about to get an error from the hardware. */
+/*
+ * Logs why the guest is about to get an error, and adds it to the error list.
+ */
 void vcx_guest_error(VcxFunction *fn, const char *fmt, ...) G_GNUC_PRINTF(2, 3);
 
 static inline void *vcx_find(VcxFunction *fn, VcxKind kind, uint32_t number)

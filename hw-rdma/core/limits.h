@@ -1,5 +1,7 @@
 /*
- * vcx: how much a guest may ask for
+ * vcx: limits on what a guest can make the device allocate or do
+ *
+ * docs/security.md lists them, and a test checks that page against this file.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -28,11 +30,12 @@
 #define VCX_LOG_MAX_FLOW_TABLE      6
 #define VCX_LOG_MAX_GROUPS          7
 #define VCX_LOG_MAX_CARD_QP         18
-/* The most that a number can have, in a command or on the wire. */
+/* The width of an object's number, in a command or on the wire. */
 #define VCX_NUMBER_BITS             24
 /*
- * Drivers promise programs all that a capability says, so their own objects,
- * a cache's idle keys and the reserved numbers come on top.
+ * Drivers offer programs as many objects as a capability says.  These extra
+ * numbers are for the drivers' own objects, a cache's idle keys and the
+ * reserved numbers.
  */
 #define VCX_SPARE_NUMBERS           16384
 
@@ -56,7 +59,10 @@
 #define VCX_MAX_SEGMENTS            8192
 /* Contiguous pieces of one frame, packet or UMR list. */
 #define VCX_MAX_PIECES              16384
-/* By all QPs together, beyond one each; the rest wait in their rings. */
+/*
+ * WQEs that all QPs together may have fetched.  Each QP can always fetch one;
+ * the rest wait in their rings.
+ */
 #define VCX_MAX_FETCHED_WQES        65536
 
 /* Bytes. */
@@ -74,10 +80,13 @@
 #define VCX_DEFAULT_MAX_MEMORY      (2 * GiB)
 /* Frames that wait in the port, each way.  Senders stop long before. */
 #define VCX_MAX_QUEUED_BYTES        (16 * MiB)
-/* Frames that rules delay, each way.  Our own senders stop at the first. */
+/*
+ * Frames that fault rules delay, each way.  Local QPs pause at the first
+ * limit, and frames beyond the second are dropped.
+ */
 #define VCX_DELAYED_BYTES           (64 * MiB)
 #define VCX_MAX_DELAYED_BYTES       (256 * MiB)
-/* What the heap and a container add to each thing that we keep. */
+/* The estimated heap and container overhead of each allocation. */
 #define VCX_ALLOCATION_OVERHEAD     96
 
 #endif

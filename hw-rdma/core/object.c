@@ -1,5 +1,7 @@
 /*
- * vcx: the numbered objects that firmware commands create
+ * vcx: the numbered objects (QPs, CQs, keys, ...) that commands create
+ *
+ * docs/device-internals.md describes their lifetimes.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -157,7 +159,7 @@ bool vcx_object_add(VcxObjects *objects, VcxObject *obj)
         return false;
     }
 
-    /* Numbers go round, so that a stale one seldom names a new object. */
+    /* Allocate round-robin, so a stale number seldom names a new object. */
     obj->number = find_next_zero_bit(taken, end, *next);
     if (obj->number == end) {
         obj->number = find_next_zero_bit(taken, end, first);

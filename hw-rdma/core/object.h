@@ -1,5 +1,7 @@
 /*
- * vcx: the numbered objects that firmware commands create
+ * vcx: the numbered objects (QPs, CQs, keys, ...) that commands create
+ *
+ * docs/device-internals.md describes their lifetimes.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -45,7 +47,10 @@ typedef struct VcxObjectClass {
     /* Returns the QAPI struct that lists it. */
     void *(*describe)(const VcxObject *obj);
 
-    /* Its plain fields.  These two then deal with the rest, and check all. */
+    /*
+     * vmsd has the plain fields. save and load handle the rest, and load
+     * validates all fields.
+     */
     const VMStateDescription *vmsd;
     void (*save)(VcxObject *obj, VcxStream *s);
     void (*load)(VcxObject *obj, VcxStream *s);
@@ -54,14 +59,14 @@ typedef struct VcxObjectClass {
 /* The first member of every object. */
 struct VcxObject {
     const VcxObjectClass *class;
-    /* Its owner: a function, and a user context of that, or 0 for none. */
+    /* Its owner: a function, and one of its user contexts or 0. */
     VcxFunction *fn;
     uint16_t uid;
 
-    /* The guest has tried to destroy it, so that it has not been forgotten. */
+    /* The guest tried and failed to destroy it, so it is no driver leak. */
     bool destroy_failed;
     uint32_t number;
-    /* What it counts for in the device's memory, without its lists. */
+    /* Bytes that it counts against max-memory, without its lists. */
     uint32_t size;
     /* Objects that point at this one, which keep it from being destroyed. */
     uint32_t users;
@@ -72,12 +77,12 @@ struct VcxObject {
 
 typedef struct VcxObjects {
     GHashTable *table[VCX_KIND__MAX];
-    /* By number.  Each packet looks up the same few objects several times. */
+    /* A lookup cache: each packet needs the same few objects repeatedly. */
     VcxObject *recent[VCX_KIND__MAX][VCX_RECENT_OBJECTS];
     /* A bit for each number, so that a nearly full table is quick to search. */
     unsigned long *taken[VCX_KIND__MAX];
     uint32_t next[VCX_KIND__MAX];
-    /* Of the numbers.  Clearing leaves it as it is. */
+    /* The end of the range of numbers.  vcx_objects_clear() keeps it. */
     uint32_t end[VCX_KIND__MAX];
     uint32_t count[VCX_KIND__MAX];
     uint32_t undestroyed[VCX_KIND__MAX];
@@ -93,10 +98,10 @@ void vcx_objects_init(VcxObjects *objects);
 void vcx_objects_clear(VcxObjects *objects);
 void vcx_objects_destroy(VcxObjects *objects);
 
-/* Makes room for 2^@log_max and the spares, while there are none of @kind. */
+/* Allows 2^@log_max objects plus spares.  None of @kind may exist yet. */
 void vcx_objects_set_limit(VcxObjects *objects, VcxKind kind, unsigned log_max);
 
-/* Numbers @obj and takes it over; fails if the numbers have run out. */
+/* Gives @obj a number and takes ownership; fails if no number is free. */
 bool vcx_object_add(VcxObjects *objects, VcxObject *obj);
 void vcx_object_remove(VcxObjects *objects, VcxObject *obj);
 
@@ -133,7 +138,10 @@ void vcx_object_mark_undestroyed(VcxObjects *objects, VcxObject *obj);
 /* Keeps @target alive for as long as @obj lives. */
 void vcx_object_hold(VcxObject *obj, VcxObject *target);
 
-/* The same on loading.  Returns NULL, failing that, if there is no target. */
+/*
+ * Like vcx_object_hold(), while loading.  If there is no such object, fails
+ * the load and returns NULL.
+ */
 void *vcx_object_load_hold(VcxObject *obj, VcxStream *s, VcxKind kind,
                            uint32_t number);
 
@@ -143,7 +151,7 @@ void *vcx_object_load_reference(VcxFunction *fn, VcxStream *s, VcxKind kind);
 /* Frees an object that was never added. */
 void vcx_object_free(VcxObject *obj);
 
-/* All of one kind.  Those that they hold must be loaded before. */
+/* These handle all objects of one kind.  Load the kinds they hold first. */
 void vcx_objects_save(VcxFunction *fn, VcxKind kind, VcxStream *s);
 void vcx_objects_load(VcxFunction *fn, const VcxObjectClass *class,
                       VcxStream *s);

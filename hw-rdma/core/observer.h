@@ -1,12 +1,12 @@
 /*
- * vcx: what the RDMA engine tells an observer, and asks of it
+ * vcx: the hooks through which the checker observes the RDMA engine
  *
  * The engine knows nothing of hazards.  It announces events, and where the
- * rules leave an adapter free, it lets the observer choose.  Without one it
- * takes the fastest course.
+ * specification allows several behaviours, it lets the observer choose.
+ * Without an observer it chooses the fastest.
  *
- * An observer may read and write guest memory and schedule work.  It must
- * not change a QP, key or queue.
+ * An observer may read and write guest memory and schedule work.  It must not
+ * change a QP, key or queue.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -24,7 +24,7 @@ typedef struct VcxQp VcxQp;
 typedef struct VcxRequest VcxRequest;
 typedef struct VcxSrq VcxSrq;
 
-/* What a QP may be made to put off. */
+/* What the observer can make a QP postpone. */
 typedef enum VcxHold {
     VCX_HOLD_FETCH,             /* of its next send WQE */
     VCX_HOLD_REPLY,             /* acknowledgements and responses */
@@ -40,9 +40,9 @@ typedef enum VcxArrivalKind {
 } VcxArrivalKind;
 
 struct VcxObserver {
-    /* The QP has taken up a state, and done nothing in it yet. */
+    /* The QP has entered a new state, and done nothing in it yet. */
     void (*state_changed)(VcxQp *qp);
-    /* The QP forgets its work, on its way to RESET or to its end. */
+    /* The QP is discarding its work, because of a reset or its destruction. */
     void (*stopping)(VcxQp *qp);
     void (*srq_created)(VcxSrq *srq);
     void (*srq_destroying)(VcxSrq *srq);
@@ -71,13 +71,13 @@ struct VcxObserver {
     void (*completing)(VcxQp *qp, const VcxCq *cq,
                        const VcxCompletion *completion);
 
-    /* Having said yes, the observer schedules the QP's work again later. */
+    /* If it returns true, the observer must reschedule the QP's work later. */
     bool (*holds)(VcxQp *qp, VcxHold what);
     /* Software is stopping the QP.  Returns whether a hold ends for that. */
     bool (*releases)(VcxQp *qp, VcxHold what);
     /* Whether the next WQE starts before the UMR that was fetched last acts. */
     bool (*overtakes_umr)(VcxQp *qp);
-    /* Returns what stores the payload of @packet in the engine's place. */
+    /* Returns a placer that stores @packet's payload instead of the engine. */
     VcxPlacer *(*placer)(VcxQp *qp, VcxArrivalKind kind,
                          const VcxPacket *packet);
     /* READs are sent while fewer packets than this are owed to the QP. */

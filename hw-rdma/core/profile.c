@@ -1,5 +1,5 @@
 /*
- * vcx: the cards that the device can resemble
+ * vcx: profiles, which describe the card models that the device can imitate
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: the ways in which cards differ
+ * vcx: profiles, which describe the card models that the device can imitate
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -32,7 +32,7 @@ typedef struct VcxVersion {
     uint16_t subminor;
 } VcxVersion;
 
-/* How many there can be of the things in which cards differ. */
+/* The object counts that differ between card models. */
 typedef struct VcxCapacity {
     uint8_t log_pds;
     uint8_t log_mkeys;

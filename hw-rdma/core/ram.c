@@ -1,5 +1,5 @@
 /*
- * vcx: the large pieces of RAM on a function's bus
+ * vcx: a cache of where guest RAM lies in a function's address space
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,9 +1,9 @@
 /*
- * vcx: the large pieces of RAM on a function's bus
+ * vcx: a cache of where guest RAM lies in a function's address space
  *
- * They spare DMA the lookup in the address space.  QEMU tells us of each
- * change to that before the guest can learn of it.  What an IOMMU translates
- * is no RAM in this sense, and is looked up each time.
+ * A few large windows save DMA the lookup in the address space.  QEMU tells us
+ * of each change to the memory map before the guest can see it.  Addresses
+ * behind an IOMMU are never cached, and are looked up at each access.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

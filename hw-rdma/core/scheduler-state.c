@@ -1,5 +1,5 @@
 /*
- * vcx: saving which work waits in which lane
+ * vcx: saving and loading the scheduler's queues of work
  *
  * The order within a lane is kept, since a peer's time-outs rely on it.
  *
@@ -11,7 +11,7 @@
 #include "hw/rdma/core/adapter.h"
 
 typedef struct Place {
-    /* Counts the work of all lanes from 1. */
+    /* Numbers the work items of all lanes, starting at 1. */
     uint32_t rank;
     VcxLane lane;
     VcxWork *work;
@@ -29,7 +29,7 @@ static const VMStateDescription vmstate_scheduler = {
     .name = "vcx/scheduler",
     .fields = (const VMStateField[]) {
         VMSTATE_UINT64(fewest_steps, VcxScheduler),
-        /* The other lanes are closed only by a netdev, which stays behind. */
+        /* Only a netdev closes the other lanes, and it is not migrated. */
         VMSTATE_BOOL(lanes[VCX_LANE_DELAYED].closed, VcxScheduler),
         VMSTATE_END_OF_LIST()
     },

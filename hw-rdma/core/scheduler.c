@@ -1,5 +1,7 @@
 /*
- * vcx: work that proceeds in small steps, and its scheduler
+ * vcx: the scheduler, which runs the device's work in short slices
+ *
+ * docs/device-internals.md explains steps, turns, lanes and slices.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -20,7 +22,7 @@ bool vcx_slice_is_below(const VcxAdapter *adapter, uint64_t bytes)
     return adapter->scheduler.slice_bytes < bytes && runstate_is_running();
 }
 
-/* To ask again could cost a system call, for each frame that arrives. */
+/* Scheduling it again could cost a system call for each frame received. */
 static void schedule_bh(VcxScheduler *scheduler)
 {
     if (!scheduler->bh_is_due) {
@@ -110,8 +112,8 @@ void vcx_leave(VcxAdapter *adapter)
     scheduler->busy = false;
 
     /*
-     * The guest chooses where a message goes, so sending one can even
-     * reset this device.  By now nothing points at an object.
+     * The guest chooses the address of an MSI-X message, so sending one can
+     * even reset this device.  That is safe here: no object is in use.
      */
     QLIST_FOREACH(fn, &adapter->functions, link) {
         if (fn->pending_vectors) {

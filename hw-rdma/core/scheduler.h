@@ -1,5 +1,7 @@
 /*
- * vcx: work that proceeds in small steps, and its scheduler
+ * vcx: the scheduler, which runs the device's work in short slices
+ *
+ * docs/device-internals.md explains steps, turns, lanes and slices.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -12,8 +14,8 @@
 #include "hw/rdma/core/stream.h"
 
 /*
- * How much the device does before it lets go of the main loop.  Work is
- * measured in bytes, and whatever else takes time counts as so many.
+ * How much work the device does before it returns to the main loop.  Work is
+ * measured in bytes copied, and other costs are converted to bytes.
  */
 #define VCX_SLICE_BYTES     (2 * MiB)
 #define VCX_LOOKUP_COST     256
@@ -31,7 +33,7 @@ typedef enum VcxLane {
     VCX_LANE_CONTROL,
     VCX_LANE_REQUESTS,
     VCX_LANE_REPLIES,
-    /* The same three, closed while the netdev is behind. */
+    /* The same three for the wire, closed while the netdev is backed up. */
     VCX_LANE_WIRE_CONTROL,
     VCX_LANE_WIRE_REQUESTS,
     VCX_LANE_WIRE_REPLIES,
@@ -58,7 +60,7 @@ struct VcxWork {
 typedef struct VcxLaneState {
     VcxWorkQueue queue;
     bool closed;
-    /* The open lane that has had the fewest goes next. */
+    /* Steps run so far.  The open lane with the fewest goes next. */
     uint64_t steps;
 } VcxLaneState;
 
@@ -66,7 +68,7 @@ typedef struct VcxScheduler {
     VcxLaneState lanes[VCX_LANE__MAX];
     /* A bit for each lane that may have work. */
     unsigned used_lanes;
-    /* What a lane that was idle counts on from, so that it saves none up. */
+    /* A floor for the lanes' counts, so that an idle lane earns no credit. */
     uint64_t fewest_steps;
     QEMUBH *bh;
     bool bh_is_due;
@@ -96,7 +98,7 @@ void vcx_leave_lazily(VcxAdapter *adapter);
 /* False too while the VM is paused. */
 bool vcx_slice_is_below(const VcxAdapter *adapter, uint64_t bytes);
 
-/* If not, work that comes from outside is to be scheduled instead of done. */
+/* If this is false, callers must schedule their work, not do it. */
 static inline bool vcx_slice_has_room(const VcxAdapter *adapter)
 {
     return vcx_slice_is_below(adapter, VCX_SLICE_BYTES);
@@ -108,9 +110,9 @@ static inline void vcx_work_init(VcxWork *work, VcxAdapter *adapter,
     *work = (VcxWork) { .adapter = adapter, .step = step };
 }
 
-/* Has @work run soon, but never from within this call. */
+/* Schedules @work to run soon, but never from within this call. */
 void vcx_schedule(VcxWork *work);
-/* The same in another lane than its own, for one turn. */
+/* The same, but in @lane instead of its own lane, for one turn. */
 void vcx_schedule_in(VcxWork *work, VcxLane lane);
 
 static inline void vcx_work_cancel(VcxWork *work)
@@ -125,8 +127,8 @@ static inline void vcx_work_cancel(VcxWork *work)
 void vcx_lane_set_closed(VcxAdapter *adapter, VcxLane lane, bool closed);
 
 /*
- * Whoever owns a work saves it, after the scheduler itself.  When all is
- * loaded, vcx_scheduler_resume() puts each back in its place.
+ * The owner of a work item saves it, after the scheduler has been saved.  Once
+ * all is loaded, vcx_scheduler_resume() requeues the items in their order.
  */
 void vcx_scheduler_save(VcxScheduler *scheduler, VcxStream *s);
 void vcx_scheduler_load(VcxScheduler *scheduler, VcxStream *s);

@@ -1,5 +1,5 @@
 /*
- * vcx: what the properties say, which stays the same while the adapter exists
+ * vcx: the values of the properties, constant for the adapter's lifetime
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -12,7 +12,7 @@
 /* For the property min-ack-timeout-ms: time out as a card does. */
 #define VCX_CARD_TIMEOUTS UINT64_MAX
 
-/* What the user lets the guest have; core/limits.h holds in any case. */
+/* Limits set by properties.  Those of core/limits.h apply as well. */
 typedef struct VcxQuotas {
     uint32_t mkeys;
     uint32_t qps;
@@ -29,9 +29,9 @@ typedef struct VcxSettings {
     /* Fault rules for another node do not fire. */
     uint32_t node;
 
-    /* Of the largest page that an MTT key can have. */
+    /* log2 of the largest page size that an MTT key can have. */
     uint32_t max_page_shift;
-    /* How many INIT_HCA needs.  With 0, none are ever asked for. */
+    /* Pages that the driver must lend before INIT_HCA; 0 for none at all. */
     uint32_t firmware_pages;
     /* Nanoseconds for each known opcode, and then for all others. */
     uint64_t *command_costs;

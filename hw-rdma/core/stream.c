@@ -10,7 +10,7 @@
 #include "hw/rdma/vcx-compat.h"
 #include "hw/rdma/core/stream.h"
 
-/* Bytes of the guest's choosing could otherwise pass for a subsection. */
+/* Without this, guest-controlled bytes could be mistaken for a subsection. */
 #define END_OF_FIELDS 0
 
 void vcx_save_fields(VcxStream *s, const VMStateDescription *vmsd,

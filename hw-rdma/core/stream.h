@@ -1,10 +1,10 @@
 /*
  * vcx: writing saved state, and reading it without trusting it
  *
- * Plain fields go by VMStateDescription, and these functions serve for lists
- * and references.  The first error sticks: from then on, loading yields the
- * least value that is allowed, so that loops end and callers need few tests.
- * Whatever a failed load leaves behind must still be fit to be finalized.
+ * Plain fields use a VMStateDescription; these functions are for lists and
+ * references.  The first error is kept.  From then on every load returns the
+ * smallest allowed value, so loops end and callers need few checks.  Whatever
+ * a failed load leaves behind must still be safe to finalize.
  *
  * docs/migration.md says how to extend the format.
  *
@@ -17,12 +17,12 @@
 #include "migration/vmstate.h"
 
 #define VCX_STREAM_VERSION  1
-/* Of reasons and explanations.  Longer ones are cut when they are saved. */
+/* The longest saved reason or explanation.  Longer ones are truncated. */
 #define VCX_MAX_SAVED_TEXT  1024
 
 typedef struct VcxStream {
     QEMUFile *file;
-    /* Of the format that is being loaded. */
+    /* The format version of the state being loaded. */
     uint32_t version;
     Error *err;
     /* The scheduler's notes on where work stands in its lanes. */
@@ -50,14 +50,14 @@ static inline bool vcx_load_flag(VcxStream *s)
     return vcx_load_number(s, "a flag", false, true);
 }
 
-/* These return whether the load is still in order. */
+/* These return false once the load has failed. */
 bool vcx_load_ok(VcxStream *s);
 bool vcx_require(VcxStream *s, bool condition, const char *fmt, ...)
     G_GNUC_PRINTF(3, 4);
 bool vcx_require_range(VcxStream *s, const char *what, uint64_t value,
                        uint64_t min, uint64_t max);
 
-/* For a function that is to fail the load if it fails. */
+/* Pass this as errp to a function whose failure must fail the load. */
 static inline Error **vcx_load_errp(VcxStream *s)
 {
     return s->err ? NULL : &s->err;

@@ -1,5 +1,8 @@
 /*
- * vcx: the Ethernet engine
+ * vcx: the Ethernet engine, which serves the guest's network interface
+ *
+ * It has send queues (SQ), each attached to a transport interface send object
+ * (TIS), and receive queues (RQ).
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

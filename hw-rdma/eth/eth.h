@@ -1,5 +1,8 @@
 /*
- * vcx: the Ethernet engine
+ * vcx: the Ethernet engine, which serves the guest's network interface
+ *
+ * It has send queues (SQ), each attached to a transport interface send object
+ * (TIS), and receive queues (RQ).
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -82,7 +85,7 @@ void vcx_eth_require_posted(VcxStream *s, const VcxRing *ring, uint16_t posted,
                             uint16_t used);
 
 extern const VcxObjectClass vcx_eth_sq_class;
-/* Takes from the context all but the ring and the objects that it names. */
+/* Decodes the context, except for the ring and the objects that it names. */
 void vcx_eth_sq_decode(VcxEthSq *sq);
 void vcx_eth_sq_set_state(VcxEthSq *sq, VcxEthState state);
 void vcx_eth_sq_doorbell(VcxEthSq *sq);

@@ -1,5 +1,5 @@
 /*
- * vcx: keeping and saving a flow table, its groups and its entries
+ * vcx: storing and saving flow tables, with their groups and entries
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: the headers of an Ethernet frame, and the offloads that rewrite them
+ * vcx: parsing Ethernet frames, and checksum and segmentation offloads
  *
  * net_tx_pkt would cut UDP into IP fragments, where a ConnectX makes
  * whole datagrams.

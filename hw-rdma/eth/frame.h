@@ -1,5 +1,5 @@
 /*
- * vcx: the headers of an Ethernet frame, and the offloads that rewrite them
+ * vcx: parsing Ethernet frames, and checksum and segmentation offloads
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -18,7 +18,10 @@ static void complete(VcxEthRq *rq, const VcxRecvWqe *wqe, VcxFailure failure,
     vcx_cq_post(rq->queue.cq, &(VcxCompletion) {
         .opcode = VCX_CQE_RECEIVED,
         .failure = failure,
-        /* On success the field is a flow tag, which Linux makes a mark. */
+        /*
+         * On success this field is a flow tag, which Linux copies to
+         * skb->mark.
+         */
         .queue = failure.syndrome ? rq->queue.obj.number : 0,
         .user_index = rq->queue.user_index,
         .byte_count = len,
@@ -116,7 +119,7 @@ static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
                   VCX_COUNTER(out_of_buffer));
         vcx_drop(eth->fn->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NOT_READY);
     } else if (len > wqe.sgl.length) {
-        /* The sender's doing, so the queue carries on. */
+        /* The sender is at fault, so the queue stays usable. */
         vcx_vport_drop(eth->fn->vport, VCX_DIRECTION_RX,
                        VCX_DROP_CAUSE_SHORT_BUFFER, len);
     } else if (vcx_buffer_write(eth->fn, &buffer, 0, frame, len, &err)) {

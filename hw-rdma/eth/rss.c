@@ -1,5 +1,8 @@
 /*
- * vcx: keeping and saving TIRs, and their tables of receive queues
+ * vcx: storing and saving the objects for receive-side scaling (RSS)
+ *
+ * A transport interface receive object (TIR) names either one receive queue or
+ * a receive queue table (RQT), which it indexes by a hash of the frame.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -95,7 +95,7 @@ static VcxSyndrome execute(VcxEthSq *sq, const VcxSendWqe *wqe, Error **errp)
         return VCX_SYNDROME_NONE;
     }
     if (!sq->has_tis || (opcode != VCX_WQE_SEND && opcode != VCX_WQE_LSO)) {
-        error_setg(errp, "opcode 0x%x is not for this queue", opcode);
+        error_setg(errp, "opcode 0x%x is not valid on this queue", opcode);
         return VCX_SYNDROME_LOCAL_OPERATION;
     }
     syndrome = gather(sq, wqe, seg, &len, errp);

@@ -1,5 +1,7 @@
 /*
- * vcx: flow tables and RSS, which choose a frame's receive queue
+ * vcx: flow tables and receive-side scaling (RSS)
+ *
+ * Together they choose the receive queue for an Ethernet frame.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * The netdev "fabric": what a NIC may ask of it
+ * The netdev "fabric": optional functions for a NIC that is attached to it
  *
  * A NIC needs none of this to work on it.  A frame that is dropped because its
  * peer has stalled ends with -ETIMEDOUT.
@@ -17,7 +17,7 @@
 /* Whether frames wait for a QEMU that the host has not run lately. */
 bool net_fabric_is_held_up(NetClientState *nc);
 
-/* For how many nanoseconds such a QEMU may hold up the others. */
+/* Sets how many nanoseconds such a QEMU may hold up the others. */
 void net_fabric_set_patience(NetClientState *nc, int64_t patience);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * The netdev "fabric": the contents of its file
+ * The netdev "fabric": the layout of its shared-memory file
  *
  * A new file is all zeros.  Any member can write any of it at any time, so
  * each reads a value once and trusts none.
@@ -34,11 +34,11 @@ typedef struct FabricRing {
 } FabricRing;
 
 typedef struct FabricPort {
-    /* A bit for each port that has new frames or new room for this one. */
+    /* A bit for each port that has sent frames to this one, or freed room. */
     uint32_t news QEMU_ALIGNED(FABRIC_CACHE_LINE);
-    /* It will not look at its news until its bell rings. */
+    /* The member sleeps, and must be woken through its socket (its bell). */
     uint32_t is_asleep;
-    /* Counts its looks, which shows that the host runs it. */
+    /* Counts how often it has read @news, which shows that it is running. */
     uint32_t passes;
 } FabricPort;
 

@@ -1,5 +1,5 @@
 /*
- * The netdev "fabric": having a port of it, and waking the other members
+ * The netdev "fabric": joining the fabric, and waking its other members
  *
  * A member holds a lock on the byte of the file that has its port's number,
  * and its bell is a socket with an abstract name.  The kernel frees both when
@@ -164,7 +164,7 @@ void fabric_ring_bell(FabricMember *self, unsigned port)
     struct sockaddr_un address;
     socklen_t size = name_bell(self, port, &address);
 
-    /* It fails if the member has gone, or has bells enough. */
+    /* This fails if the member has gone, or has wake-ups pending already. */
     sendto(self->bell, "", 0, 0, (struct sockaddr *)&address, size);
 }
 

@@ -1,5 +1,5 @@
 /*
- * The netdev "fabric": having a port of it, and waking the other members
+ * The netdev "fabric": joining the fabric, and waking its other members
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -16,7 +16,7 @@ typedef struct FabricMember {
     unsigned port;
     /* Readable when another member has woken us. */
     int bell;
-    /* The tenancies whose QEMU has ended without leaving. */
+    /* For each port, the tenancy of a QEMU that died without leaving. */
     uint32_t abandoned[FABRIC_PORTS];
 } FabricMember;
 
@@ -41,7 +41,7 @@ bool fabric_member_open(FabricMember *self, const char *path, Error **errp);
 void fabric_member_appear(FabricMember *self);
 void fabric_member_close(FabricMember *self);
 
-/* Tells the members of @port apart.  It is 0 while there is none. */
+/* Returns a number that differs for each member of @port; 0 if it has none. */
 uint32_t fabric_tenancy(const FabricMember *self, unsigned port);
 
 /* Returns a bit for each port that has another member. */
@@ -58,7 +58,7 @@ void fabric_ring_bell(FabricMember *self, unsigned port);
 /* Returns a bit for each port that has notified us since the last call. */
 uint32_t fabric_take_news(FabricMember *self);
 
-/* Asks for the bell, unless there is news already. */
+/* Asks to be woken through the bell.  Fails if there is news already. */
 bool fabric_try_to_sleep(FabricMember *self);
 void fabric_silence_bell(FabricMember *self);
 

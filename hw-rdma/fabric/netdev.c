@@ -24,7 +24,7 @@
 /* Frames for each pass of the main loop, and for one ring's turn in that. */
 #define PASS_FRAMES         128
 #define TURN_FRAMES         32
-/* We look awake until the NIC has had a pass in which to answer. */
+/* Appear awake until the NIC has had a main-loop pass in which to answer. */
 #define IDLE_PASSES         2
 /* A long burst is announced early, so that both ends work at once. */
 #define BURST_BYTES         (FABRIC_RING_BYTES / 4)
@@ -162,7 +162,7 @@ static ssize_t transmit(NetClientState *nc, const uint8_t *frame, size_t len)
     return len;
 }
 
-/* There may be room by now, or another way, or no more reason to wait. */
+/* The ring may have room by now, or the route or its member has changed. */
 static void retry_transmit(Fabric *s)
 {
     if (s->nc.receive_disabled) {

@@ -1,5 +1,5 @@
 /*
- * The netdev "fabric": the two ends of a ring
+ * The netdev "fabric": the sending and receiving ends of a ring of frames
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -113,7 +113,9 @@ bool fabric_receiver_release(FabricRingEnd *end)
     qatomic_store_release(&end->ring->tail, end->position);
     /* Pairs with fabric_sender_has_room(). */
     smp_mb();
-    /* A sender that woke for each frame would send one for each waking. */
+    /*
+     * Wait until half the ring is free, or each wake-up would send one frame.
+     */
     return qatomic_read(&end->ring->wants_room) &&
            load_count(&end->ring->head) - end->position <=
            FABRIC_RING_BYTES / 2 &&

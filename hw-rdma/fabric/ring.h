@@ -1,5 +1,5 @@
 /*
- * The netdev "fabric": the two ends of a ring
+ * The netdev "fabric": the sending and receiving ends of a ring of frames
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -12,7 +12,7 @@
 
 #define FABRIC_MAX_FRAME NET_BUFSIZE
 
-/* Each end goes by its own copy of the count that it moves. */
+/* Each end keeps a private copy of the index that it advances. */
 typedef struct FabricRingEnd {
     FabricRing *ring;
     uint32_t position;
@@ -21,7 +21,7 @@ typedef struct FabricRingEnd {
 } FabricRingEnd;
 
 void fabric_sender_open(FabricRingEnd *end, FabricRing *ring);
-/* If there is none, the receiver will say when there is. */
+/* If there is no room, the receiver will notify the sender when there is. */
 bool fabric_sender_has_room(FabricRingEnd *end, size_t len);
 void fabric_sender_put(FabricRingEnd *end, const uint8_t *frame, size_t len);
 
@@ -35,7 +35,7 @@ void fabric_receiver_open(FabricRingEnd *end, FabricRing *ring);
  */
 ssize_t fabric_receiver_take(FabricRingEnd *end, uint8_t *frame);
 
-/* Gives back the room of what was taken.  Returns whether to say so. */
+/* Frees the room of the frames taken.  Returns whether to notify the sender. */
 bool fabric_receiver_release(FabricRingEnd *end);
 
 #endif

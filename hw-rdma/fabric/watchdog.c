@@ -1,5 +1,5 @@
 /*
- * The netdev "fabric": telling a slow member from one that has stopped
+ * The netdev "fabric": detecting whether a member is slow or has stopped
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -8,7 +8,7 @@
 #include "hw/rdma/fabric/watchdog.h"
 
 #define TICK_NS             (10 * SCALE_MS)
-/* A tick counts no more: a host that stopped us may have the others too. */
+/* A late tick counts only this much: the host may have paused everyone. */
 #define LONGEST_TICK_NS     (50 * SCALE_MS)
 #define DEFAULT_PATIENCE_NS (1500 * SCALE_MS)
 
@@ -82,8 +82,9 @@ static void note_backlog(FabricWatchdog *dog)
 }
 
 /*
- * A request or its answer may be queued behind megabytes.  One tick is free
- * each time that the rings turn over, so steady traffic only slows time-outs.
+ * A request or its response may be queued behind megabytes of frames.  We
+ * leave one tick uncounted each time the rings turn over, so steady traffic
+ * slows time-outs but does not stop them.
  */
 static void look_at_backlog(FabricWatchdog *dog, int64_t elapsed)
 {

@@ -1,5 +1,5 @@
 /*
- * The netdev "fabric": telling a slow member from one that has stopped
+ * The netdev "fabric": detecting whether a member is slow or has stopped
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -44,7 +44,7 @@ void fabric_watchdog_init(FabricWatchdog *dog, FabricMember *member,
                           void (*ticked)(FabricWatchdog *dog));
 void fabric_watchdog_destroy(FabricWatchdog *dog);
 
-/* It then ticks for as long as it has a member or a backlog to wait for. */
+/* Starts the timer, which runs while a member or a backlog is overdue. */
 void fabric_watchdog_rouse(FabricWatchdog *dog);
 
 bool fabric_has_stalled(const FabricWatchdog *dog, unsigned port);

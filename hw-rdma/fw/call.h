@@ -1,5 +1,5 @@
 /*
- * vcx: a command between its doorbell and its answer
+ * vcx: a firmware command in flight, from its doorbell to its response
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -26,14 +26,14 @@ struct VcxCall {
     int64_t start;
 
     VcxFate fate;
-    /* It is done with, and a rule keeps its slot from being handed back. */
+    /* It has finished, but a fault rule keeps its slot from the driver. */
     bool is_withheld;
     QEMUTimer timer;
     VcxWork work;
 };
 
 VcxCall *vcx_call_new(VcxFirmware *fw, unsigned slot);
-/* A long input that we cannot afford to keep is to be dealt with at once. */
+/* Returns false if max-memory cannot hold its input, so it must run now. */
 bool vcx_call_may_wait(VcxCall *call);
 
 #endif

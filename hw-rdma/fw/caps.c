@@ -1,5 +1,7 @@
 /*
- * vcx: capabilities, each of which is a promise
+ * vcx: the capability pages that QUERY_HCA_CAP reports
+ *
+ * Drivers rely on each bit, so a feature is advertised only if it works.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -113,7 +115,7 @@ static void fill_clocks(uint8_t *page, const VcxFunction *fn)
     GENERAL(mcam_reg, VCX_HAS(fn, REAL_TIME));
 }
 
-/* All that we say there is which pages a key can have. */
+/* That page of capabilities only reports the page sizes of keys. */
 static bool has_second_page(const VcxFunction *fn)
 {
     return fn->settings->max_page_shift != VCX_MAX_PAGE_SHIFT;

@@ -1,5 +1,5 @@
 /*
- * vcx: the class of each kind of object
+ * vcx: the list of object classes, in the order of saving
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: what the handlers of firmware commands share
+ * vcx: the state of one firmware command, and helpers for its handler
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -102,8 +102,9 @@ bool vcx_check_range(VcxCommand *cmd, const char *name, uint64_t value,
 bool vcx_check_mask(VcxCommand *cmd, uint64_t mask, uint64_t allowed)
 {
     return !(mask & ~allowed) ||
-           vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER, "bit %d of the mask is "
-                      "for something that may not be changed",
+           vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+                      "bit %d of the mask selects a field that may not be "
+                      "changed",
                       ctz64(mask & ~allowed));
 }
 

@@ -1,5 +1,5 @@
 /*
- * vcx: one firmware command, and what its handlers share
+ * vcx: the state of one firmware command, and helpers for its handler
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -10,8 +10,8 @@
 #include "hw/rdma/fw/firmware.h"
 
 /*
- * The input is our own copy, at least as long as the opcode's layout.  The
- * output is zeroed and just as sure to be long enough.
+ * The input is a private copy, at least as long as the opcode's layout.  The
+ * output is zeroed, and also at least as long as its layout.
  */
 typedef struct VcxCommand {
     VcxFirmware *fw;
@@ -54,7 +54,7 @@ bool vcx_refuse(VcxCommand *cmd, VcxStatus status, const char *fmt, ...)
     G_GNUC_PRINTF(3, 4);
 bool vcx_refuse_with(VcxCommand *cmd, VcxStatus status, Error *err);
 
-/* Refuses what a card would do and we cannot. */
+/* Refuses a request that a card supports and this device does not. */
 bool vcx_unimplemented(VcxCommand *cmd, VcxStatus status, const char *what,
                        unsigned value);
 
@@ -104,7 +104,7 @@ void vcx_fw_balance_pages(VcxFirmware *fw);
 /* caps.c */
 VcxHandler vcx_cmd_query_hca_cap, vcx_cmd_set_hca_cap;
 
-/* Settles on as much of the profile's capacity as the memory can hold. */
+/* Chooses the largest part of the profile's capacity that max-memory holds. */
 void vcx_fw_choose_capacity(VcxFirmware *fw);
 /* Makes room for that many objects, while there are none. */
 void vcx_fw_apply_capacity(VcxFirmware *fw);

@@ -1,5 +1,5 @@
 /*
- * vcx: the table of firmware commands
+ * vcx: the table of firmware commands, and dispatching a command by it
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -313,7 +313,7 @@ static void run(VcxCommand *cmd, const Opcode *row, const VcxFate *fate)
     } else if (!row) {
         vcx_unimplemented(cmd, VCX_STATUS_BAD_OPCODE, "command", cmd->opcode);
     } else if (!dispatch(cmd, row)) {
-        /* What we lack has been logged as that. */
+        /* An unimplemented feature has no reason, and is logged already. */
         if (cmd->reason) {
             vcx_guest_error(cmd->fn, "%s: %s", row->name, cmd->reason);
         }

@@ -1,5 +1,5 @@
 /*
- * vcx: the firmware, as the PCI function sees it
+ * vcx: the emulated firmware's state, and its interface to the PCI code
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -21,7 +21,7 @@ typedef enum VcxFunctionState {
 
 /* The pages that the driver has lent to the firmware. */
 typedef struct VcxHostPages {
-    /* How many events have asked for since INIT_HCA, and not given back. */
+    /* Pages requested by events since INIT_HCA, and not yet returned. */
     uint32_t for_objects;
     uint32_t count;
     dma_addr_t addresses[VCX_MAX_HOST_PAGES];
@@ -68,7 +68,7 @@ void vcx_fw_halt(VcxFirmware *fw);
 /* Halts for a fault rule, if @fate says that one has fired. */
 void vcx_fw_break(VcxFirmware *fw, const VcxFate *fate);
 
-/* Offers the fault rules a doorbell to halt at, and says whether we live. */
+/* Lets a function rule fire at this doorbell.  Returns false if halted. */
 bool vcx_fw_survives(VcxFirmware *fw, VcxOccasion doorbell);
 
 /* Fails the commands that were dropped by rules which are now gone. */
@@ -85,7 +85,7 @@ size_t vcx_opcode_index(uint16_t opcode);
 const char *vcx_opcode_name(uint16_t opcode);
 bool vcx_opcode_names_qp(uint16_t opcode);
 
-/* With the function's objects, and all else that its driver has set up. */
+/* These include the function's objects, and all that its driver has set up. */
 void vcx_fw_save(VcxFirmware *fw, VcxStream *s);
 void vcx_fw_load(VcxFirmware *fw, VcxStream *s);
 

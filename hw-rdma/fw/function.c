@@ -1,5 +1,5 @@
 /*
- * vcx: bringing the PCI function up and down
+ * vcx: firmware commands that start and stop the PCI function
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

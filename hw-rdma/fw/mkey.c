@@ -8,7 +8,7 @@
 #include "hw/rdma/fw/command.h"
 #include "hw/rdma/roce/paging.h"
 
-/* What people have reported from cards that ran out of keys. */
+/* Syndromes reported from real cards that ran out of keys. */
 #define SYNDROME_NO_KEYS 0x2aac7c
 
 /* The new key's table is counted already, and the key itself is not. */

@@ -20,7 +20,7 @@ bool vcx_cmd_attach_to_mcg(VcxCommand *cmd)
     if (!qp->transport->joins_groups ||
         !vcx_gid_is_multicast(gid_of(cmd))) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
-                          "it takes a UD QP and a multicast GID");
+                          "the command needs a UD QP and a multicast GID");
     }
     return vcx_multicast_join(qp, gid_of(cmd), &cmd->fw->capacity) ||
            vcx_refuse(cmd, VCX_STATUS_LIMIT_EXCEEDED,

@@ -1,8 +1,9 @@
 /*
- * vcx: the pages that the firmware borrows from the driver
+ * vcx: the host pages that the firmware borrows from the driver
  *
- * A card keeps its objects in them.  Ours live in QEMU, so each page only gets
- * a stamp, which shows whether the driver has left it alone.
+ * A card keeps its objects in these pages.  Ours live in QEMU, so we only
+ * write a stamp to each page, and check on its return that the driver left it
+ * alone.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -43,7 +44,7 @@ void vcx_fw_balance_pages(VcxFirmware *fw)
     }
     change = pages_for_objects(fw) - fw->pages.for_objects;
 
-    /* One lot stays, or a single object could make it go to and fro. */
+    /* Keep one spare batch, or one object could move pages back and forth. */
     if (change < 0) {
         change = MIN(change + PAGES_PER_EVENT, 0);
     }

@@ -1,5 +1,8 @@
 /*
- * vcx: the command queue and its mailbox chains
+ * vcx: the firmware command queue
+ *
+ * The driver posts a descriptor in one of its slots.  Input and output that do
+ * not fit the descriptor continue in chains of blocks called mailboxes.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -38,7 +41,7 @@ static VcxDelivery walk_chain(VcxCall *call, dma_addr_t addr, size_t size,
             return bad_pointer;
         }
         if (be32_to_cpu(mailbox.block_number) != number) {
-            error_setg(errp, "mailbox %u calls itself %u", number,
+            error_setg(errp, "mailbox %u has the block number %u", number,
                        be32_to_cpu(mailbox.block_number));
             return VCX_DELIVERY_BAD_BLOCK_NUMBER;
         }

@@ -1,5 +1,5 @@
 /*
- * vcx: the registers behind ACCESS_REG
+ * vcx: the port and management registers of the command ACCESS_REG
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -72,8 +72,8 @@ static bool access_status(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 }
 
 /*
- * For pause frames, which we never send, the cause of a dead link, and the
- * time-outs that we leave to the driver.
+ * For registers with nothing to report: pause frames, which we never send, the
+ * cause of a dead link, and the time-outs that we leave to the driver.
  */
 static bool access_zeros(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 {

@@ -54,7 +54,7 @@ static const VMStateDescription vmstate_call = {
     },
 };
 
-/* It is what the driver was told, even if this release would offer another. */
+/* Keep the capacity that the driver was told, even if this release differs. */
 static void load_capacity(VcxFirmware *fw, VcxStream *s)
 {
     const VcxCapacity *most = &fw->fn->settings->profile->capacity;
@@ -181,7 +181,7 @@ static void check_quota(VcxFirmware *fw, VcxKind kind, uint32_t quota,
                         VcxStream *s)
 {
     vcx_require(s, fw->fn->objects.count[kind] <= quota,
-                "it has more of the kind %s than the %u allowed",
+                "it has more objects of the kind %s than the %u allowed",
                 vcx_kind_name(kind), quota);
 }
 

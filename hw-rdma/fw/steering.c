@@ -1,5 +1,5 @@
 /*
- * vcx: firmware commands for flow tables and RSS
+ * vcx: firmware commands for flow tables and receive-side scaling (RSS)
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -97,7 +97,7 @@ bool vcx_cmd_modify_tir(VcxCommand *cmd)
     VcxTir *tir = container_of(cmd->object, VcxTir, obj);
     const uint8_t *tirc = IFC_ADDR(modify_tir_in, cmd->in, ctx);
 
-    /* Merging can be chosen, but check_tir() lets it only be off. */
+    /* The mask may select packet merging, but check_tir() needs it off. */
     if (!vcx_check_mask(cmd, IFC_GET(modify_tir_in, cmd->in, bitmask),
                         VCX_MASK_BIT(modify_tir_bitmask, self_lb_en) |
                         VCX_MASK_BIT(modify_tir_bitmask, hash) |

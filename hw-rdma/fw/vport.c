@@ -1,5 +1,7 @@
 /*
- * vcx: firmware commands for the vport's identity, addresses and counters
+ * vcx: firmware commands for the virtual port (vport)
+ *
+ * They read and set its identity, addresses and counters.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -24,7 +26,7 @@ static uint64_t guid_of(const MACAddr *mac)
     return ldq_be_p(guid);
 }
 
-/* There is only one vport.  All commands for it say so in the same place. */
+/* There is one vport.  All its commands have its number at the same offset. */
 static bool check_own_vport(VcxCommand *cmd)
 {
     return VCX_CHECK_FIELD(cmd, query_vport_state_in, cmd->in, vport_number, 0,

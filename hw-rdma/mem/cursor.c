@@ -1,5 +1,5 @@
 /*
- * vcx: reading, writing and mapping the bytes of a key
+ * vcx: reading, writing and mapping guest memory through a memory key
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -42,7 +42,7 @@ bool vcx_cursor_open(VcxCursor *cursor, VcxFunction *fn, const VcxDomain *who,
 void vcx_cursor_seek(VcxCursor *cursor, uint64_t offset)
 {
     assert(offset <= cursor->length);
-    /* The levels say nothing of what lies before their piece. */
+    /* The cached levels are valid only from their piece onwards. */
     if (offset < cursor->piece_offset) {
         forget_place(cursor);
     }

@@ -1,10 +1,10 @@
 /*
- * vcx: a cursor, the one way from a key to guest memory
+ * vcx: cursors, through which every access by memory key goes
  *
- * A cursor remembers the keys that have agreed to its access, and so checks
- * each only once.  It points at them, and must not be used after the step of
- * work that opened it, or after a key has changed.  The next access opens its
- * own, so a change to a key takes effect at once.
+ * A cursor remembers the keys that have allowed its access, and so checks each
+ * only once.  It points at them, and must not be used after the step of work
+ * that opened it, or after a key has changed.  The next access opens a new
+ * cursor, so a change to a key takes effect at once.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -22,7 +22,7 @@ typedef struct VcxExtent {
     bool relaxed;
 } VcxExtent;
 
-/* Writes to memory on another's behalf, perhaps later. */
+/* A hook that performs the engine's writes to memory, possibly later. */
 struct VcxPlacer {
     bool (*place)(VcxPlacer *placer, const VcxExtent *extent,
                   const uint8_t *data, Error **errp);
@@ -31,23 +31,26 @@ struct VcxPlacer {
 /* Writes nothing, for an access that is only to be checked. */
 extern VcxPlacer vcx_no_placer;
 
-/* A key that has agreed to the cursor's bytes, up to offset @end. */
+/* A key that has allowed the cursor's access, up to offset @end. */
 typedef struct VcxLevel {
     VcxMkey *mkey;
     uint64_t base;              /* plus an offset gives an address in it */
     uint64_t end;
 } VcxLevel;
 
-/* Where an access has found no page, in terms of the key that lacks it. */
+/* A missing page, as an address within the key that lacks it. */
 typedef struct VcxHole {
     uint32_t key;
     uint64_t addr;
-    /* What the access needs from there on, and what its message may. */
+    /*
+     * Bytes that the access needs from there on, and that its message may
+     * need.
+     */
     uint32_t length;
     uint32_t ahead;
 } VcxHole;
 
-/* Only the first two are for callers.  Offsets count from the first byte. */
+/* Callers read only the first two fields.  Offsets are from the first byte. */
 typedef struct VcxCursor {
     VcxDenial denial;           /* after a failure */
     VcxHole hole;               /* after VCX_DENIAL_ABSENT */
@@ -111,7 +114,7 @@ bool vcx_cursor_copy(VcxCursor *to, VcxCursor *from, size_t len, void *bounce);
 const void *vcx_cursor_map(const VcxCursor *cursor);
 void vcx_cursor_unmap(void);
 
-/* Of a cursor that has just been opened; for telling memory from memory. */
+/* For a newly opened cursor; shows whether two keys map the same memory. */
 static inline dma_addr_t vcx_cursor_bus_address(const VcxCursor *cursor)
 {
     return cursor->piece.addr;

@@ -1,5 +1,8 @@
 /*
- * vcx: memory keys: their contexts and tables
+ * vcx: memory keys (mkeys), the objects behind lkeys and rkeys
+ *
+ * A key has a context (mkc), which holds its range, rights and protection
+ * domain, and a table, which translates its addresses.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -78,7 +81,7 @@ bool vcx_mkey_check_context(VcxFunction *fn, const uint8_t *mkc, Error **errp)
         return false;
     }
     if (!IFC_GET(mkc, mkc, length64) && length && start + length - 1 < start) {
-        error_setg(errp, "the range wraps round the address space");
+        error_setg(errp, "the range wraps around the address space");
         return false;
     }
     return true;
@@ -88,7 +91,7 @@ static void mkey_finalize(VcxObject *obj)
 {
     VcxMkey *mkey = container_of(obj, VcxMkey, obj);
 
-    /* A key that was refused has had no users. */
+    /* A key whose creation failed has no number, and never had users. */
     if (obj->number) {
         VCX_OBSERVE(mkey->obj.fn, key_changing, mkey, NULL, 0);
     }
@@ -272,7 +275,7 @@ static void mkey_save(VcxObject *obj, VcxStream *s)
     vcx_save_number(s, mkey->piece_memory);
 }
 
-/* Blank and refused writes take it too, so the table gives only a minimum. */
+/* Blank and failed writes reserve memory too, so the table gives a minimum. */
 static void load_piece_memory(VcxMkey *mkey, VcxStream *s)
 {
     uint64_t extent = vcx_table_extent(&mkey->table);

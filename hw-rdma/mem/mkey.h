@@ -1,5 +1,8 @@
 /*
- * vcx: memory keys
+ * vcx: memory keys (mkeys), the objects behind lkeys and rkeys
+ *
+ * A key has a context (mkc), which holds its range, rights and protection
+ * domain, and a table, which translates its addresses.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -15,7 +18,7 @@
 /* A key with this QP number serves any QP. */
 #define VCX_ANY_QPN 0xffffff
 
-/* What each access needs of a key's context. */
+/* The fields of a key's context that every access checks, decoded. */
 typedef struct VcxMkeyTerms {
     uint64_t start;
     uint64_t length;
@@ -45,7 +48,7 @@ extern const VcxObjectClass vcx_mkey_class;
 
 #define MKC_GET(mkey, field) IFC_GET(mkc, (mkey)->context, field)
 
-/* Who is asking. */
+/* The PD and QP on whose behalf memory is accessed. */
 typedef struct VcxDomain {
     uint32_t pd;
     uint32_t qpn;

@@ -1,5 +1,5 @@
 /*
- * vcx: gather and scatter lists, and copying through them
+ * vcx: scatter/gather lists (SGLs) of work requests, and copying by them
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -128,7 +128,9 @@ static inline bool open_segment(VcxCursor *cursor, VcxFunction *fn,
                                   segment->key, segment->addr + offset, len,
                                   errp);
 
-    /* Once the key has agreed, any other failure is put down to the bus. */
+    /*
+     * Once the key has allowed the access, any failure counts as a bus error.
+     */
     buffer->denial = VCX_DENIAL_BUS;
     return opened || take_denial(buffer, segment, cursor);
 }

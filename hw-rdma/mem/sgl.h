@@ -1,5 +1,5 @@
 /*
- * vcx: gather and scatter lists, and copying through them
+ * vcx: scatter/gather lists (SGLs) of work requests, and copying by them
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: a key's translation table
+ * vcx: the sparse storage of a memory key's translation table
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: a key's translation table
+ * vcx: the sparse storage of a memory key's translation table
  *
  * Drivers create thousands of keys with large tables and fill few of them,
  * so a chunk has memory only while it holds more than blank entries.
@@ -18,7 +18,7 @@
 
 typedef struct VcxTable {
     uint64_t size;              /* in bytes */
-    /* What an octoword holds until it is written. */
+    /* The value of each 16 bytes (octoword) that were never written. */
     uint8_t blank[VCX_OCTOWORD];
     uint8_t **chunks;
     size_t chunk_count;

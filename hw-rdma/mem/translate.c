@@ -1,5 +1,5 @@
 /*
- * vcx: memory keys: checking an access and finding its memory
+ * vcx: checking an access against a memory key, and translating it
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -72,7 +72,7 @@ static bool check_range(const VcxMkey *mkey, const Access *access, Error **errp)
     const char *name = is_remote(access->right) ? "rkey" : "lkey";
 
     if (access->addr + (access->length - 1) < access->addr) {
-        error_setg(errp, "the access wraps round the address space");
+        error_setg(errp, "the access wraps around the address space");
     } else if (mkey->terms.is_boundless) {
         return true;
     } else if (access->addr < start) {
@@ -210,7 +210,7 @@ static bool follow_indirect(VcxMkey *mkey, Access *access, Error **errp)
                    addr);
         return false;
     }
-    /* Remote rights are the outer key's to grant, as a window's are. */
+    /* Only the outermost key must grant remote rights, as with a window. */
     access->right = is_write(access->right) ? VCX_MKEY_ACCESS_LOCAL_WRITE
                                             : VCX_MKEY_ACCESS_LOCAL_READ;
     access->key = be32_to_cpu(entry->key);
@@ -218,7 +218,9 @@ static bool follow_indirect(VcxMkey *mkey, Access *access, Error **errp)
     return true;
 }
 
-/* Has the access's key agree to it, and makes that the cursor's last level. */
+/*
+ * Checks the access against its key, and adds that as the cursor's last level.
+ */
 static VcxMkey *enter_level(VcxCursor *cursor, const Access *access,
                             Error **errp)
 {
@@ -252,7 +254,7 @@ static VcxMkey *enter_level(VcxCursor *cursor, const Access *access,
     return mkey;
 }
 
-/* Takes the access to the last level that has agreed to it, if any has. */
+/* Resumes from the deepest level that has already allowed the access. */
 static VcxMkey *resume_level(VcxCursor *cursor, Access *access)
 {
     for (; cursor->depth; cursor->depth--) {
@@ -288,7 +290,7 @@ bool QEMU_FLATTEN vcx_translate(VcxCursor *cursor, Error **errp)
     assert(access.length);
     cursor->piece_offset = cursor->offset;
     cursor->piece.length = 0;
-    /* Unless the check that fails knows better. */
+    /* A default, which the failing check may replace. */
     cursor->denial = VCX_DENIAL_RANGE;
     if (!mkey) {
         mkey = enter_level(cursor, &access, errp);

@@ -1,5 +1,5 @@
 /*
- * vcx: the way of a cursor down through keys, which is private to mem/
+ * vcx: address translation through nested memory keys, private to mem/
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

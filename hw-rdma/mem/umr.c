@@ -1,5 +1,8 @@
 /*
- * vcx: UMR, the work request that changes a memory key
+ * vcx: user-mode memory registration (UMR)
+ *
+ * A UMR is a work request that changes a memory key's context or table,
+ * without a firmware command.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -18,7 +21,7 @@ typedef struct QEMU_PACKED UmrWqe {
     uint8_t list[];
 } UmrWqe;
 
-/* Nothing has a bit for the mode, the capacity, ATS or umr_en. */
+/* No mask bit exists for the access mode, the capacity, ATS or umr_en. */
 static const struct {
     uint64_t bit;
     IfcField field;
@@ -91,10 +94,11 @@ static bool check_target(const VcxUmrIssuer *issuer, const VcxMkey *mkey,
         problem = "is bound to another QP";
     } else if (!issuer->is_privileged && is_invalidation(wqe) &&
                !MKC_GET(mkey, free) && !is_named) {
-        problem = "has another low byte than the key to invalidate";
+        problem = "has a different low byte from the key to invalidate";
     } else if (VCX_HAS(issuer->fn, UMR_KEY_CHECK) && !is_named &&
                !(be64_to_cpu(wqe->umr.mask) & VCX_UMR_MASK_KEY)) {
-        problem = "has another low byte than the UMR names, which leaves it";
+        problem = "has a different low byte from the UMR's key, and the UMR "
+                  "does not set it";
     } else {
         return true;
     }
@@ -120,8 +124,9 @@ static bool merge_context(const VcxUmrIssuer *issuer, const UmrWqe *wqe,
     }
     refused = mask & (~known | locked_bits(issuer));
     if (refused) {
-        error_setg(errp, "bit %d of the mask is for something that may not "
-                   "be changed", ctz64(refused));
+        error_setg(errp,
+                   "bit %d of the mask selects a field that may not be "
+                   "changed", ctz64(refused));
         return false;
     }
     return vcx_mkey_check_context(issuer->fn, mkc, errp);

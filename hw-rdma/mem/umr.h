@@ -1,5 +1,8 @@
 /*
- * vcx: UMR, the work request that changes a memory key
+ * vcx: user-mode memory registration (UMR)
+ *
+ * A UMR is a work request that changes a memory key's context or table,
+ * without a firmware command.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: choosing rows of a listing by the values of their members
+ * vcx: the filters of query-vcx-page, which select rows by their members
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -18,7 +18,7 @@
 
 /* The value is read in each way that a member's type may call for. */
 typedef struct Condition {
-    /* A member's name, and then those within it. */
+    /* The path to a member: its name, then the names of nested members. */
     GStrv path;
     char *pattern;
     bool is_number;

@@ -219,7 +219,10 @@ VcxFaultRunList *qmp_query_vcx_fault_matches(const char *id, uint32_t number,
 
 static const struct {
     bool (*visit_next)(Cursor *at, Visitor *v);
-    /* All that rdma.json gives a row, so that a misspelt one is an error. */
+    /*
+     * Every member that rdma.json gives a row, so a misspelt filter is an
+     * error.
+     */
     const char *members;
 } topics[VCX_TOPIC__MAX] = {
     [VCX_TOPIC_MKEYS] = {
@@ -309,8 +312,9 @@ VcxPage *qmp_query_vcx_page(const char *id, VcxTopic topic, bool has_number,
         return NULL;
     }
     if (has_number != (topic == VCX_TOPIC_FAULT_MATCHES)) {
-        error_setg(errp, "'number' goes with 'fault-matches', and only with "
-                   "that");
+        error_setg(errp,
+                   "'number' is required with 'fault-matches', and not "
+                   "allowed otherwise");
         return NULL;
     }
     if (has_limit && !limit) {

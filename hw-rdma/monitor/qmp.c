@@ -141,7 +141,9 @@ void qmp_vcx_error_add(const char *id, const char *reason, Error **errp)
         len++;
     }
     if (reason[len] || !len || len > VCX_MAX_SAVED_TEXT) {
-        error_setg(errp, "a reason has from 1 to %d printable ASCII characters",
+        error_setg(errp,
+                   "a reason must have from 1 to %d printable ASCII "
+                   "characters",
                    VCX_MAX_SAVED_TEXT);
         return;
     }

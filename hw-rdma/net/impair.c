@@ -1,5 +1,7 @@
 /*
- * vcx: what fault rules do to the frames that go one way
+ * vcx: packet fault rules: dropping, delaying and damaging frames
+ *
+ * Each direction has its own VcxImpairment.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -20,7 +22,7 @@ typedef struct Held {
     uint8_t bytes[];
 } Held;
 
-/* With a round figure for the Held, and for what keeps it. */
+/* Adds an estimate for the Held and its node in the sequence. */
 #define HELD_BYTES(len) ((len) + 128)
 
 static gint compare_due(gconstpointer a, gconstpointer b, gpointer unused)
@@ -121,7 +123,10 @@ static void hold(VcxImpairment *impairment, const VcxFate *fate,
     vcx_charge(impairment->port->adapter, frame->len);
     timer_mod_anticipate(&impairment->timer, due);
 
-    /* Two out for one in, or a flood would make frames later and later. */
+    /*
+     * Release two frames for each new one, or a flood would add ever more
+     * delay.
+     */
     if (release_step(&impairment->work)) {
         release_step(&impairment->work);
     }

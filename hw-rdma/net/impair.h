@@ -1,5 +1,7 @@
 /*
- * vcx: what fault rules do to the frames that go one way
+ * vcx: packet fault rules: dropping, delaying and damaging frames
+ *
+ * Each direction has its own VcxImpairment.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -33,8 +35,8 @@ void vcx_impairment_reset(VcxImpairment *impairment);
 void vcx_impairment_destroy(VcxImpairment *impairment);
 
 /*
- * If rules hold back too much and could add a frame of our QP @qpn to that,
- * has @work run once there is room and returns false.
+ * If too many frames are delayed and a rule could delay one of QP @qpn,
+ * schedules @work for when there is room and returns false.
  */
 bool vcx_impairment_admits(VcxImpairment *impairment, uint32_t qpn,
                            VcxWork *work);

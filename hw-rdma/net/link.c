@@ -1,5 +1,5 @@
 /*
- * vcx: the link, which carries the port's frames by a QEMU netdev
+ * vcx: the link, which connects the port to a QEMU netdev
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -152,7 +152,7 @@ void vcx_link_close(VcxLink *link)
     qemu_del_nic(link->nic);
 }
 
-/* The queue is empty, as QEMU sees to when the VM stops. */
+/* QEMU empties the netdev's queue when the VM stops, so none is saved. */
 void vcx_link_save(const VcxLink *link, VcxStream *s)
 {
     vcx_save_number(s, vcx_link_has_carrier(link));

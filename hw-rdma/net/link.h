@@ -1,5 +1,5 @@
 /*
- * vcx: the link, which carries the port's frames by a QEMU netdev
+ * vcx: the link, which connects the port to a QEMU netdev
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -14,7 +14,7 @@ typedef struct VcxLink VcxLink;
 
 typedef enum VcxLinkResult {
     VCX_LINK_SENT,
-    /* The other end is behind.  The link has kept a copy. */
+    /* The netdev is backed up, and has queued a copy. */
     VCX_LINK_QUEUED,
     VCX_LINK_DISCARDED,
     /* Discarded, since its peer has stopped taking frames. */
@@ -47,7 +47,7 @@ bool vcx_link_has_carrier(const VcxLink *link);
 /* Whether a peer has yet to see our frames, as far as the netdev can tell. */
 bool vcx_link_is_held_up(const VcxLink *link);
 
-/* Has a netdev with several peers give up one that stalls for so long. */
+/* Tells a fabric netdev to give up on a peer that stalls for this long. */
 void vcx_link_set_patience(VcxLink *link, int64_t nanoseconds);
 
 VcxLinkResult vcx_link_send(VcxLink *link, const uint8_t *frame, size_t len);

@@ -1,5 +1,5 @@
 /*
- * vcx: the adapter's port, which lies between its switch and the link
+ * vcx: the adapter's physical port, between its switch and the link
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -215,7 +215,7 @@ int64_t vcx_port_blocked_since(const VcxPort *port)
 void vcx_port_set_stall_limit(VcxPort *port, int64_t limit)
 {
     port->stall_limit = limit;
-    /* Sooner than we do, since our stall costs every peer its requests. */
+    /* The netdev gives up first, since our stall would affect every peer. */
     vcx_link_set_patience(&port->link, limit - limit / 4);
 }
 
@@ -234,7 +234,7 @@ static void update_lanes(VcxPort *port)
     }
 }
 
-/* A late tick counts as one: a host that stopped us may have the peer too. */
+/* A late tick counts as one: a host that paused us may have paused the peer. */
 static void stall_tick(void *opaque)
 {
     VcxPort *port = opaque;

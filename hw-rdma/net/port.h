@@ -1,5 +1,5 @@
 /*
- * vcx: the adapter's port, which lies between its switch and the link
+ * vcx: the adapter's physical port, between its switch and the link
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -50,7 +50,7 @@ struct VcxPort {
     unsigned unsent;
     size_t unsent_bytes;
     int64_t blocked_since;
-    /* For how much of that time we have run, and when it is a stall. */
+    /* How much of that time QEMU has run, and how much counts as a stall. */
     int64_t waited;
     int64_t stall_limit;
     QEMUTimer stall_timer;
@@ -67,7 +67,7 @@ void vcx_port_unplug(VcxPort *port);
 
 void vcx_port_init(VcxPort *port, VcxAdapter *adapter);
 void vcx_port_reset(VcxPort *port);
-/* For when it has been reset, and its vports are gone. */
+/* Call after resetting it and destroying its vports. */
 void vcx_port_destroy(VcxPort *port);
 
 bool vcx_port_is_up(VcxPort *port);
@@ -78,7 +78,7 @@ static inline bool vcx_port_has_room_for(const VcxPort *port, size_t len)
     return len + ETH_FCS_LEN <= port->mtu;
 }
 
-/* Drops a frame for which there is none, and says so among the errors. */
+/* Drops a frame that exceeds the MTU, and adds that to the error list. */
 void vcx_port_drop_long(VcxPort *port, VcxDirection direction, size_t len);
 
 /* The largest path MTU that drivers offer on this port. */
@@ -93,7 +93,7 @@ void vcx_port_break(VcxPort *port, const VcxFate *fate);
  */
 void vcx_port_rules_removed(VcxPort *port);
 
-/* If the netdev is behind, has @work run once it is not and returns false. */
+/* If the netdev is backed up, schedules @work for later and returns false. */
 bool vcx_port_may_send(VcxPort *port, VcxWork *work);
 
 /*
@@ -103,8 +103,8 @@ bool vcx_port_may_send(VcxPort *port, VcxWork *work);
 bool vcx_port_may_send_timed(VcxPort *port, VcxWork *work);
 
 /*
- * Since when such requests have had to wait, here or for a peer to run, or
- * INT64_MAX if they need not.
+ * Returns since when such requests have been blocked, by the netdev or by a
+ * peer that is not running, or INT64_MAX if they are not.
  */
 int64_t vcx_port_blocked_since(const VcxPort *port);
 
@@ -121,7 +121,7 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len);
 /* Puts a frame in the backlog, if there is room.  Schedules nothing. */
 bool vcx_port_queue_arrival(VcxPort *port, const uint8_t *frame, size_t len);
 
-/* With the link and the switch.  The vports must be attached already. */
+/* These include the link and the switch.  Attach the vports first. */
 void vcx_port_save(VcxPort *port, VcxStream *s);
 void vcx_port_load(VcxPort *port, VcxStream *s);
 

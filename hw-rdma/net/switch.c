@@ -1,5 +1,5 @@
 /*
- * vcx: the switch between a port and its functions' vports
+ * vcx: the adapter's internal switch, between its port and its vports
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: the switch between a port and its functions' vports
+ * vcx: the adapter's internal switch, between its port and its vports
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -26,7 +26,7 @@ void vcx_switch_destroy(VcxSwitch *sw);
 void vcx_switch_attach(VcxSwitch *sw, VcxVport *vport);
 void vcx_switch_detach(VcxSwitch *sw, VcxVport *vport);
 
-/* The physical function's vport, which answers for the wire. */
+/* The physical function's vport, which gets the frames from the wire. */
 static inline VcxVport *vcx_switch_manager(const VcxSwitch *sw)
 {
     return sw->vports->data;

@@ -37,7 +37,7 @@ static inline void vcx_traffic_merge(VcxTraffic *traffic, VcxTraffic more)
     traffic->octets += more.octets;
 }
 
-/* Of an array of @count, which may have been shorter when it was saved. */
+/* For an array of @count, which may have been shorter when it was saved. */
 void vcx_traffic_save(const VcxTraffic *traffic, unsigned count, VcxStream *s);
 void vcx_traffic_load(VcxTraffic *traffic, unsigned count, VcxStream *s);
 

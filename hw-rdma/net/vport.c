@@ -1,5 +1,5 @@
 /*
- * vcx: a vport, which is one function's place on the switch
+ * vcx: a virtual port (vport): one function's port on the internal switch
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -67,7 +67,7 @@ void vcx_vport_drop(VcxVport *vport, VcxDirection direction, VcxDropCause cause,
     vcx_drop(vport->fn->adapter, direction, cause);
 }
 
-/* Transmit tables belong here, and must then rule out the short cut below. */
+/* Transmit flow tables would go here, and must disable the short cut below. */
 void vcx_vport_transmit(const VcxFrame *frame, VcxTrafficClass class,
                         uint32_t qpn)
 {

@@ -1,5 +1,5 @@
 /*
- * vcx: a vport, which is one function's place on the switch
+ * vcx: a virtual port (vport): one function's port on the internal switch
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -108,7 +108,10 @@ static inline const VcxGid *vcx_vport_gid(const VcxVport *vport, unsigned index)
            &vport->gids[index] : NULL;
 }
 
-/* Looks for @address among the GIDs, on the network of any @neighbour. */
+/*
+ * Finds the GID @address.  With @neighbour, its VLAN and RoCE version must
+ * match.
+ */
 const VcxGid *vcx_vport_find_gid(const VcxVport *vport, const uint8_t *address,
                                  const VcxGid *neighbour);
 

@@ -1,5 +1,9 @@
 /*
- * vcx: BAR 0, with the initialization segment and the doorbells
+ * vcx: the registers of PCI BAR 0
+ *
+ * The BAR starts with the initialization segment, through which the driver
+ * reaches the command queue.  The other pages are user access regions (UARs),
+ * which hold the doorbells.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -10,7 +14,7 @@
 
 #define WORD_SIZE 4
 
-/* Linux's own choice, which we must repeat if it is to read the other. */
+/* Linux's default.  It reads the command time-out only if this is set too. */
 #define QUEUE_INIT_TIMEOUT_MS 2000
 
 static uint32_t read_queue_low(VcxState *s)
@@ -124,7 +128,9 @@ static bool write_init_segment(VcxState *s, hwaddr addr, uint32_t value)
     return false;
 }
 
-/* Which page was written is all that keeps processes apart. */
+/*
+ * Only the UAR page that was written keeps processes from each other's queues.
+ */
 static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
 {
     VcxQp *qp = vcx_find(&s->fn, VCX_KIND_QP, number);
@@ -143,9 +149,10 @@ static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
 }
 
 /*
- * A BlueFlame copy comes word by word and begins like a plain doorbell, so
- * the WQE is taken from memory.  Of the copy only a request for a completion
- * counts, by which mlx5_core learns whether copies arrive at all.
+ * With BlueFlame the driver writes a whole WQE here, word by word.  That
+ * begins like a plain doorbell, so we take the WQE from memory.  From the copy
+ * we use only the request for a completion, by which mlx5_core tests write
+ * combining.
  */
 static void write_send_register(VcxState *s, uint32_t uar, hwaddr offset,
                                 uint32_t value)
@@ -196,7 +203,10 @@ static bool write_word(VcxState *s, hwaddr addr, uint32_t value)
     if (addr < VCX_INIT_SEGMENT_SIZE) {
         return write_init_segment(s, addr, value);
     }
-    /* The driver rings on until it notices that the function has gone. */
+    /*
+     * A driver keeps ringing doorbells until it notices that the function
+     * died.
+     */
     return s->fw.state != VCX_FUNCTION_RUNNING ||
            write_uar(s, addr / VCX_PAGE_SIZE, addr % VCX_PAGE_SIZE, value);
 }
@@ -216,7 +226,8 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
         known = write_word(s, addr + at, value >> 8 * (size - WORD_SIZE - at));
     }
     if (!known) {
-        vcx_guest_error(&s->fn, "no register takes %u bytes at 0x%"
+        vcx_guest_error(&s->fn,
+                        "no register accepts a write of %u bytes at 0x%"
                         HWADDR_PRIx, size, addr);
     }
     vcx_leave(&s->adapter);

@@ -1,5 +1,5 @@
 /*
- * vcx: the wrapping of our sections in a migration stream
+ * vcx: the checksummed envelope around each of our migration sections
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -12,7 +12,7 @@
 #include "hw/rdma/pci/envelope.h"
 
 #define END_MARK    0x656e642e
-/* Memory is taken as the bytes arrive, and not on the word of the length. */
+/* Allocate as the bytes arrive, since the length field is not trusted. */
 #define READ_STEP   (1 * MiB)
 /* How far QEMU may look ahead for the name of a subsection. */
 #define LOOK_AHEAD  (2 + UINT8_MAX)

@@ -1,5 +1,5 @@
 /*
- * vcx: the wrapping of our sections in a migration stream
+ * vcx: the checksummed envelope around each of our migration sections
  *
  * A section is a length, a checksum and that many bytes, of which the first
  * four are the format's version.  So damage is noticed before anything is

@@ -1,5 +1,5 @@
 /*
- * vcx: making sure that a saved state meets the adapter that it was saved from
+ * vcx: checking that a saved state comes from an identically set up adapter
  *
  * This section goes ahead of the guest's memory.  A destination with other
  * properties thus refuses a live migration while the source is still running.
@@ -15,7 +15,7 @@
 
 #define MAX_SECTION_SIZE (1 * MiB)
 
-/* A netdev is the host's affair, and the MAC address has rules of its own. */
+/* The netdev may differ between hosts, and the MAC is checked separately. */
 static bool is_compared(const char *name)
 {
     return !g_str_equal(name, "netdev") && !g_str_equal(name, "mac");
@@ -96,7 +96,8 @@ bool vcx_load_mac(VcxState *vcx, MACAddr *mac, VcxStream *s)
 
         compare(s, "mac", saved, own);
     }
-    return vcx_require(s, !buffer_is_zero(mac, ETH_ALEN), "it has no address");
+    return vcx_require(s, !buffer_is_zero(mac, ETH_ALEN),
+                       "it has no MAC address");
 }
 
 static void load_identity(VcxState *vcx, VcxStream *s)

@@ -24,7 +24,9 @@ static void get_feature(Object *obj, Visitor *v, const char *name, void *opaque,
     visit_type_bool(v, name, &on, errp);
 }
 
-/* Properties come in any order, so the profile must learn what to leave. */
+/*
+ * Properties come in any order, so record what the profile must not override.
+ */
 static void set_feature(Object *obj, Visitor *v, const char *name, void *opaque,
                         Error **errp)
 {
@@ -136,7 +138,7 @@ static bool allow_hazards(VcxState *s, Error **errp)
     return true;
 }
 
-/* The memory scheme has drivers make a key of a few pages for all memory. */
+/* Under the memory scheme, drivers cover all addresses with a few pages. */
 static bool choose_page_sizes(VcxSettings *settings, Error **errp)
 {
     if (settings->max_page_shift == BY_PROFILE) {

@@ -43,13 +43,13 @@ struct VcxState {
     NICConf conf;
     char *profile;
     bool is_virtual;
-    /* Those that a property has set, one way or the other. */
+    /* The features that a property has explicitly turned on or off. */
     uint32_t chosen_features;
     char *faults;
     char *firmware_timing;
     bool check;
     char *allow_hazards;
-    /* Otherwise it is random, and gives way to that of a saved state. */
+    /* If false, the MAC is random, and a loaded state replaces it. */
     bool has_own_mac;
 };
 
@@ -63,7 +63,7 @@ static inline const char *vcx_name(VcxState *s)
     return DEVICE(s)->id ?: DEVICE(s)->canonical_path;
 }
 
-/* Leaves all but the PCI function and the netdev as they are at power-on. */
+/* Puts all but the PCI function and the netdev in the power-on state. */
 void vcx_start_engines(VcxState *s);
 void vcx_stop_engines(VcxState *s);
 /* Reads a saved MAC address, and checks that the adapter may take it. */

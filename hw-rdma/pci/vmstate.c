@@ -134,7 +134,7 @@ static void load_adapter(VcxState *vcx, VcxStream *s)
     if (vcx_envelope_is_empty(s)) {
         vcx_scheduler_resume(&vcx->adapter.scheduler, s);
     } else {
-        /* A guest that is run on all the same finds a fatal error. */
+        /* If the guest is resumed anyway, it sees a fatal device error. */
         start_afresh(vcx);
         vcx_fw_halt(&vcx->fw);
     }
@@ -189,7 +189,8 @@ bool vcx_reload(VcxState *s, Error **errp)
     qemu_fclose(in);
     qemu_fclose(out);
     if (!is_loaded) {
-        error_setg(errp, "the adapter refuses what it has saved");
+        error_setg(errp,
+                   "the adapter cannot load the state that it has just saved");
     }
     return is_loaded;
 }

@@ -1,5 +1,5 @@
 /*
- * vcx: the counter sets that queues report to
+ * vcx: counter sets (Q counters), in which QPs count their events
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

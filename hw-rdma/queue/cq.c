@@ -1,5 +1,5 @@
 /*
- * vcx: completion queues
+ * vcx: completion queues (CQs): writing entries (CQEs) and raising events
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -261,7 +261,9 @@ bool vcx_cq_resize(VcxCq *cq, VcxRing *ring, Error **errp)
      */
     unread = written_since(cq, cq->consumer);
     if (unread >= MIN(vcx_ring_size(ring), vcx_ring_size(&cq->ring))) {
-        error_setg(errp, "no room beside %u unread completions", unread);
+        error_setg(errp,
+                   "the ring is too small for %u unread completions and the "
+                   "resize marker", unread);
         return false;
     }
     if (!produce(cq, &marker, NULL, 0)) {

@@ -1,5 +1,5 @@
 /*
- * vcx: completion queues
+ * vcx: completion queues (CQs): writing entries (CQEs) and raising events
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -23,7 +23,7 @@ typedef struct VcxCq {
 
     uint8_t status;             /* MLX5_CQC_STATUS_* */
     uint8_t arm_state;          /* MLX5_CQC_ST_* */
-    /* Software numbers its requests by the events that it has read. */
+    /* Software numbers its arm requests by how many events it has read. */
     uint8_t arm_sequence;
     uint8_t answered_sequence;
     uint32_t producer;
@@ -69,7 +69,7 @@ static inline size_t vcx_cq_room(const VcxCq *cq)
 bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
                  const VcxCqe *details);
 
-/* Has the CQ overrun at the wish of fault rule number @rule. */
+/* Makes the CQ overrun, because fault rule number @rule has fired. */
 void vcx_cq_overrun(VcxCq *cq, uint32_t rule);
 
 void vcx_cq_arm(VcxFunction *fn, uint32_t uar, uint32_t number, uint32_t value);

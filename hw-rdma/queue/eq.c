@@ -1,5 +1,5 @@
 /*
- * vcx: event queues
+ * vcx: event queues (EQs), through which the adapter interrupts the driver
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -53,7 +53,7 @@ void vcx_ring_destroy(VcxRing *ring)
     }
 }
 
-/* Returns the bus address of a byte, and how many follow it in one piece. */
+/* Returns the bus address of a byte, and how many contiguous bytes follow. */
 static dma_addr_t locate(const VcxRing *ring, uint64_t position, size_t *run)
 {
     uint64_t page_size = BIT_ULL(ring->page_shift);

@@ -1,5 +1,5 @@
 /*
- * vcx: shared receive queues
+ * vcx: shared receive queues (SRQs)
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: shared receive queues
+ * vcx: shared receive queues (SRQs)
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -10,7 +10,10 @@
 #include "hw/rdma/queue/cq.h"
 #include "hw/rdma/queue/wq.h"
 
-/* An RMP, or an XRC SRQ, which has a CQ and a domain of its own. */
+/*
+ * A receive memory pool (RMP), which is the firmware's name for a plain SRQ,
+ * or an XRC SRQ, which has a CQ and a domain of its own.
+ */
 typedef struct VcxSrq {
     VcxObject obj;
     VcxRecvQueue wq;

@@ -1,5 +1,5 @@
 /*
- * vcx: taking WQEs from send and receive queues
+ * vcx: fetching work queue entries (WQEs) from send and receive queues
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -73,7 +73,9 @@ bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
     }
     if (FIELD_EX32(qpn_size, VCX_QPN_SIZE, QPN) != number ||
         be16_to_cpu(wqe->control.counter) != wqe->counter) {
-        error_setg(errp, "WQE 0x%x calls itself 0x%x of queue 0x%x",
+        error_setg(errp,
+                   "WQE 0x%x has the wrong index or queue number: 0x%x of "
+                   "queue 0x%x",
                    wqe->counter, be16_to_cpu(wqe->control.counter),
                    FIELD_EX32(qpn_size, VCX_QPN_SIZE, QPN));
         return false;

@@ -1,5 +1,5 @@
 /*
- * vcx: taking WQEs from send and receive queues
+ * vcx: fetching work queue entries (WQEs) from send and receive queues
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -80,10 +80,10 @@ int vcx_rq_peek(VcxFunction *fn, VcxRecvQueue *rq, VcxRecvWqe *wqe,
 void vcx_rq_pop(VcxRecvQueue *rq, const VcxRecvWqe *wqe);
 void vcx_rq_reset(VcxRecvQueue *rq);
 
-/* These have how far the driver and the device have come, and no more. */
+/* These hold only the driver's and the device's positions in the queue. */
 extern const VMStateDescription vmstate_vcx_sq, vmstate_vcx_rq;
 
-/* What the queue's context says is left to the caller. */
+/* The caller restores whatever comes from the queue's context. */
 void vcx_sq_save(const VcxSendQueue *sq, VcxStream *s);
 void vcx_sq_load(VcxFunction *fn, VcxSendQueue *sq, VcxStream *s);
 void vcx_rq_save(const VcxRecvQueue *rq, VcxStream *s);

@@ -1,7 +1,8 @@
 /*
- * vcx: which packets a QP takes, and why it did not take one
+ * vcx: deciding whether a QP accepts a packet
  *
- * A card drops them without a word, and the sender only times out.
+ * A card drops an unacceptable packet silently, and the sender only times out.
+ * We drop it too, but record the reason.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -17,7 +18,7 @@ static VcxConnection *find_connection(VcxQp *qp, const VcxPacket *packet,
         error_setg(errp, "the QP does not exist");
     } else if (!qp->transport->admit ||
                qp->transport->service != packet->service) {
-        error_setg(errp, "the QP is of another service");
+        error_setg(errp, "the QP has a different transport type");
     } else if (qp->state == MLX5_QPC_STATE_ERR) {
         error_setg(errp, "the QP is in the error state");
     } else if (qp->state < MLX5_QPC_STATE_RTR) {
@@ -28,7 +29,7 @@ static VcxConnection *find_connection(VcxQp *qp, const VcxPacket *packet,
     return NULL;
 }
 
-/* What was on its way when a QP failed would only bury the cause. */
+/* Reporting packets in flight when a QP failed would bury the real cause. */
 static bool is_aftermath(const VcxQp *qp, const VcxPacket *packet)
 {
     return qp && qp->state == MLX5_QPC_STATE_ERR &&

@@ -1,9 +1,9 @@
 /*
- * vcx: how long a QP waits for a silent peer, and how often
+ * vcx: the retransmission time-outs of a QP whose peer does not answer
  *
- * A card first sends again quickly, with waits that grow as far as the QP's
- * time-out, and takes one retry for all of that.  Each further wait is twice
- * the time-out.  The figures were measured on a ConnectX-6.
+ * A card first retransmits quickly, with waits that grow up to the QP's
+ * time-out, and counts all of that as one retry.  Each further wait is twice
+ * the time-out.  The figures come from published measurements of a ConnectX-6.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -19,7 +19,7 @@
 #define RETRIES_FOR_ZERO    4
 
 #define QUICK_UNIT_NS       (TIMEOUT_UNIT_NS << 13)
-/* A card starts anywhere from 12 ms to this, which suits a slow peer best. */
+/* A card's first wait is from 12 ms to this.  The longest suits slow peers. */
 #define FIRST_WAIT_NS       (71400 * SCALE_US)
 
 static int64_t quick_wait(unsigned index)

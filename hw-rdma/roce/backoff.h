@@ -1,5 +1,5 @@
 /*
- * vcx: how long a QP waits for a silent peer, and how often
+ * vcx: the retransmission time-outs of a QP whose peer does not answer
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -16,7 +16,7 @@ typedef struct VcxRetryPolicy {
     uint64_t min_timeout_ms;
 } VcxRetryPolicy;
 
-/* One wait in a row of them, and what its end means. */
+/* One wait in a series of time-outs, and what its expiry means. */
 typedef struct VcxBackoff {
     int64_t nanoseconds;
     /* It belongs to the quick phase, which has a counter of its own. */

@@ -1,5 +1,7 @@
 /*
- * vcx: the completer, which takes responses, retries and writes send CQEs
+ * vcx: the completer, which handles responses and completes send requests
+ *
+ * It also decides when to retransmit.  See docs/transport.md.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -49,7 +51,7 @@ bool vcx_completer_retire(VcxQp *qp)
     if (is_unfinished(qp, request)) {
         completion.failure.syndrome = VCX_SYNDROME_FLUSHED;
     }
-    /* Only a rule's flush can be a cause. */
+    /* A flush is the cause of a failure only if a fault rule injected it. */
     is_cause = request->failure.syndrome &&
                (request->failure.syndrome != VCX_SYNDROME_FLUSHED ||
                 request->fate.status == VCX_SYNDROME_FLUSHED);
@@ -401,7 +403,7 @@ static void receive_nak(VcxQp *qp, uint8_t syndrome)
     }
 }
 
-/* The library copies such a result when it polls. */
+/* A short result can go in the CQE; libmlx5 copies it when it polls. */
 static bool goes_to_cqe(VcxQp *qp, const VcxRequest *request)
 {
     unsigned asked = QPC_GET(qp, cs_req);

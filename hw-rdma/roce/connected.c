@@ -1,5 +1,8 @@
 /*
- * vcx: the transports RC, UC and XRC, whose QPs have one peer
+ * vcx: the connected transports, whose QPs have one peer
+ *
+ * They are reliable connection (RC), unreliable connection (UC) and extended
+ * reliable connection (XRC).
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

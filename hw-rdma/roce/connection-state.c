@@ -1,5 +1,5 @@
 /*
- * vcx: saving how far a peer's requests have been served
+ * vcx: saving and loading a QP's responder state
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -89,7 +89,7 @@ static void load_receive(VcxConnection *conn, VcxStream *s)
         conn->xrc_srq->obj.users++;
     }
     vcx_require(s, conn->xrc_srq || qp->recv_cq,
-                "it has a receive that comes from no queue");
+                "it holds a receive WQE, but has no receive queue");
 }
 
 static bool is_within_message(const VcxConnection *conn)

@@ -1,7 +1,8 @@
 /*
- * vcx: a connection: one peer, and how far its requests have been served
+ * vcx: a connection: a peer's address and the responder's state for it
  *
- * A QP has one.  That of a datagram QP has no peer, and serves whoever sends.
+ * Each QP has one connection.  That of a datagram QP has no fixed peer, and
+ * serves any sender.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -44,7 +45,7 @@ struct VcxConnection {
     VcxSegment target;
 
     bool has_wqe;
-    /* The peer has been told to try again for want of one. */
+    /* The peer got an RNR NAK because no receive was posted. */
     bool lacks_receive;
     VcxRecvWqe wqe;
     /* Where an XRC message's WQE came from; held meanwhile. */
@@ -57,7 +58,7 @@ struct VcxConnection {
     bool ack_due;
     uint8_t ack_syndrome;
     uint64_t ack_psn;
-    /* A NAK is out; later packets are dropped until the peer goes back. */
+    /* A NAK was sent; later packets are dropped until the peer resends. */
     bool awaiting_resend;
 
     VcxPageFault page_fault;

@@ -1,5 +1,8 @@
 /*
- * vcx: the transports whose QPs have no peer: UD, QP 1 and the driver's UMR QP
+ * vcx: the transports whose QPs have no fixed peer
+ *
+ * They are unreliable datagram (UD), QP 1 for management datagrams, and the
+ * driver's QP for UMRs.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -44,8 +47,8 @@ static VcxConnection *admit_datagram(VcxQp *qp, const VcxPacket *packet,
         return &qp->connection;
     }
     qp->obj.fn->vport->roce.bad_qkeys++;
-    error_setg(errp, "it has Q_Key 0x%x, and the QP 0x%" PRIx64, packet->qkey,
-               QPC_GET(qp, q_key));
+    error_setg(errp, "it has Q_Key 0x%x, but the QP expects 0x%" PRIx64,
+               packet->qkey, QPC_GET(qp, q_key));
     return NULL;
 }
 

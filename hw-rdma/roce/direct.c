@@ -1,11 +1,11 @@
 /*
- * vcx: a WRITE between two QPs of one function, without packets
+ * vcx: a fast path for RDMA WRITEs between two QPs of one function
  *
- * This serves only the case in which each packet would be accepted and
- * acknowledged at once, and leaves both QPs and the counters as those packets
- * would, but for the number of ACKs.  Anything else is for the requester and
- * the responder, which can take over at any packet.  So nothing here reports
- * an error.
+ * It copies the data without building packets, and applies only if each packet
+ * would be accepted and acknowledged at once.  It leaves both QPs and the
+ * counters as those packets would, except for the number of ACKs.  In any
+ * other case the requester and the responder take over, which they can at any
+ * packet.  So nothing here reports an error.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -101,7 +101,7 @@ static bool is_expected(const Burst *burst)
            conn->target.length == burst->target.length;
 }
 
-/* Returns whether the frames would pass unseen. */
+/* Returns false if a rule, a capture or the MTU needs real frames. */
 static bool measure_frames(Burst *burst)
 {
     VcxQp *qp = burst->qp;
@@ -232,7 +232,7 @@ typedef struct QEMU_PACKED PlainWrite {
     VcxDataSeg data;
 } PlainWrite;
 
-/* A count of 0, and that of inline data, are too long for this. */
+/* A count of 0 (2 GiB) and the inline bit both fail the length test. */
 static bool decode_short_write(const VcxSendWqe *wqe, Burst *burst)
 {
     const PlainWrite *write = (const PlainWrite *)wqe->bytes;

@@ -1,5 +1,5 @@
 /*
- * vcx: getting packets from one QP to another, by loopback or by wire
+ * vcx: delivering packets from one QP to another, by loopback or wire
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -99,7 +99,7 @@ static bool is_for_us(VcxRoce *roce, const VcxPacket *packet)
     return gid && !memcmp(&gid->mac, &packet->path->mac, ETH_ALEN);
 }
 
-/* A switch also brings us what is for others, which is nobody's mistake. */
+/* A switch may flood other hosts' frames to us, which is no error. */
 static void drop_for_address(VcxRoce *roce, const VcxPacket *packet,
                              size_t size)
 {
@@ -258,8 +258,8 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
         vcx_vport_drop(vport, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_SOURCE,
                        packet->length);
         vcx_errors_add(&roce->fn->adapter->errors, 0,
-                       "a packet from QP 0x%x was dropped: its GID at index %u "
-                       "is gone, or is of another IP version than the "
+                       "a packet from QP 0x%x was dropped: its GID at index "
+                       "%u is gone, or has a different IP version from the "
                        "destination",
                        qp->obj.number, packet->path->gid_index);
         return;

@@ -1,5 +1,5 @@
 /*
- * vcx: getting packets from one QP to another, by loopback or by wire
+ * vcx: delivering packets from one QP to another, by loopback or wire
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -10,7 +10,7 @@
 #include "hw/rdma/roce/qp.h"
 void vcx_network_init(VcxRoce *roce);
 
-/* If such a packet has to wait, has @work run later and returns false. */
+/* If the packet has to wait, schedules @work for later and returns false. */
 bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work);
 
 bool vcx_qp_is_loopback(VcxQp *qp);

@@ -1,5 +1,5 @@
 /*
- * vcx: RoCE packets, decoded and as frames
+ * vcx: building and parsing RDMA over Converged Ethernet (RoCE) packets
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -221,7 +221,7 @@ static size_t ethernet_header_size(const VcxPacket *packet)
                                                 : 0);
 }
 
-/* Flattened, which leaves of the codec only a sum. */
+/* Flattened, so that the compiler reduces the codec to a sum of sizes. */
 size_t QEMU_FLATTEN vcx_packet_frame_size(const VcxPacket *packet)
 {
     return ethernet_header_size(packet) + ip_header_size(ethertype_of(packet)) +

@@ -1,5 +1,5 @@
 /*
- * vcx: RoCE packets, decoded and as frames
+ * vcx: building and parsing RDMA over Converged Ethernet (RoCE) packets
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -27,7 +27,7 @@ enum {
     VCX_PKT_LAST = 1 << 9,
     VCX_PKT_IMMEDIATE = 1 << 10,
     VCX_PKT_INVALIDATE = 1 << 11,
-    /* An opcode of a reliable service that means nothing to us. */
+    /* An opcode of a reliable transport that we do not know. */
     VCX_PKT_UNKNOWN = 1 << 12,
 
     VCX_PKT_ONLY = VCX_PKT_FIRST | VCX_PKT_LAST,
@@ -57,7 +57,7 @@ typedef struct VcxPacket {
     bool ack_request;
     uint32_t qpn;
     uint32_t psn;
-    /* A note from a checking adapter: its QP's MLX5_QPC_MTU_*, or else 0. */
+    /* With check=on, the sending QP's MLX5_QPC_MTU_*; otherwise 0. */
     uint8_t mtu_note;
 
     uint32_t qkey;

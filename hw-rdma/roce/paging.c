@@ -1,5 +1,5 @@
 /*
- * vcx: page faults, which the driver resolves
+ * vcx: on-demand paging: reporting page faults and waiting for the driver
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -79,7 +79,7 @@ static VcxEqe memory_event(const VcxPageFault *fault, const VcxHole *hole)
     };
 }
 
-/* @by_transport is how the other scheme would say it. */
+/* @by_transport is the event in the transport scheme's format. */
 static void report(const VcxPageFault *fault, const VcxHole *hole,
                    VcxEqe by_transport)
 {

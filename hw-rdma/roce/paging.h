@@ -1,5 +1,5 @@
 /*
- * vcx: page faults, which the driver resolves
+ * vcx: on-demand paging: reporting page faults and waiting for the driver
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -28,7 +28,7 @@ typedef enum VcxPageFaultState {
 typedef struct VcxPageFault VcxPageFault;
 struct VcxPageFault {
     VcxQp *qp;
-    /* Tells the requester of the outcome.  A peer comes back by itself. */
+    /* Tells the requester the outcome.  A remote peer retries by itself. */
     void (*closed)(VcxPageFault *fault);
     VcxPageFaultState state;
     VcxPageFaultType type;
@@ -74,8 +74,8 @@ bool vcx_paging_remote(VcxConnection *conn, VcxPageFaultType type, uint64_t psn,
                        const VcxHole *hole, const Error *cause);
 
 /*
- * Says whether the responder's fault keeps it from the packet @psn: for now,
- * or, if @errp is set, for good.
+ * Returns whether the responder's page fault blocks the packet @psn.  It does
+ * so temporarily, or for good if @errp has been set.
  */
 bool vcx_paging_holds_up(VcxConnection *conn, uint64_t psn, Error **errp);
 

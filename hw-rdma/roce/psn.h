@@ -1,5 +1,5 @@
 /*
- * vcx: packet sequence numbers
+ * vcx: packet sequence numbers (PSNs)
  *
  * They have 24 bits on the wire, and 64 in the engine, where they never wrap.
  *

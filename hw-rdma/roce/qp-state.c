@@ -153,7 +153,7 @@ void vcx_qp_load(VcxObject *obj, VcxStream *s)
     vcx_load_fields(s, &vmstate_qp, qp);
     qp->error = vcx_load_text(s);
     vcx_require(s, qp->error || !qp->refused_peer,
-                "it has refused its peer for no reason");
+                "it has refused its peer, but has no reason recorded");
     vcx_load_fields(s, &vmstate_requester, &qp->requester);
     vcx_work_load(&qp->requester.work, s);
     vcx_page_fault_load(&qp->requester.page_fault, s);

@@ -1,5 +1,5 @@
 /*
- * vcx: the life of a queue pair
+ * vcx: queue pairs (QPs): state changes, doorbells and completions
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -231,9 +231,10 @@ static void catch_up(VcxQp *qp, VcxHold what, VcxWork *work)
 }
 
 /*
- * A command takes a card far longer than a short request or answer does,
- * and programs that leave right after their last message rely on that.  The
- * error state spares no request, since flushes tell the program of them.
+ * On a card, a command takes far longer than a short request or reply, and
+ * programs that exit right after their last message rely on that.  So finish
+ * delayed work first.  A move to the error state finishes no requests, because
+ * their flushes tell the program.
  */
 void vcx_qp_shut_down(VcxQp *qp, uint8_t state)
 {
@@ -341,7 +342,7 @@ static void count_error(VcxQp *qp, const VcxCompletion *completion)
     }
 }
 
-/* Returns false if a fault rule has the completion lost. */
+/* Returns false if a fault rule drops the completion. */
 static bool passes_fault_point(VcxQp *qp, VcxCq *cq)
 {
     VcxFaultEvent event = {

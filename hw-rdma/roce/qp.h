@@ -1,5 +1,5 @@
 /*
- * vcx: queue pairs
+ * vcx: queue pairs (QPs)
  *
  * A QP has three roles.  The requester turns send WQEs into packets, the
  * completer retires them as responses come in, and the responder serves a
@@ -42,7 +42,7 @@ struct VcxQp {
     /* The receive queue has had a completion with an error. */
     bool rq_has_failed;
     QLIST_ENTRY(VcxQp) failed_link;
-    /* Why it last failed something, and whether that was a peer's request. */
+    /* The reason for its last error, and whether a peer's request caused it. */
     char *error;
     bool refused_peer;
     VcxFailure first_failure;
@@ -69,7 +69,7 @@ static inline uint32_t vcx_mtu_bytes(unsigned code)
     return ROCE_MIN_MTU << code >> MLX5_QPC_MTU_256_BYTES;
 }
 
-/* Whether @len bytes go to @cq and not to their buffer, if so @asked. */
+/* Whether @len bytes go in the CQE instead of their buffer, if @asked. */
 static inline bool vcx_fits_in_cqe(const VcxCq *cq, uint64_t len, bool asked,
                                    bool asked_for_more)
 {
@@ -77,7 +77,7 @@ static inline bool vcx_fits_in_cqe(const VcxCq *cq, uint64_t len, bool asked,
            len <= (asked_for_more ? vcx_cq_room(cq) : VCX_CQE_ROOM_WITHIN);
 }
 
-/* Of a connected QP. */
+/* For connected QPs only. */
 static inline uint64_t vcx_qp_longest_message(const VcxQp *qp)
 {
     return MIN(BIT_ULL(QPC_GET(qp, log_msg_max)),
@@ -105,7 +105,7 @@ extern const VcxObjectClass vcx_qp_class;
 bool vcx_qp_set_up(VcxQp *qp, const uint8_t *qpc);
 
 void vcx_qp_decode_context(VcxQp *qp);
-/* Takes up a changed context, and the state that goes with it. */
+/* Applies a changed context, and moves the QP to @state. */
 void vcx_qp_set_state(VcxQp *qp, uint8_t state);
 /* Fills in a context as QUERY_QP gives it. */
 void vcx_qp_query(const VcxQp *qp, uint8_t *qpc);

@@ -1,5 +1,7 @@
 /*
- * vcx: what the responder sends back, in PSN order
+ * vcx: the responder's ACKs, NAKs and READ and atomic responses
+ *
+ * They are queued here, and sent in order of their packet sequence numbers.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -166,7 +168,7 @@ static void break_off_read(VcxConnection *conn, VcxReply *reply,
                        qp->obj.number, error_get_pretty(err));
         reply->next_psn = reply->end_psn;
     } else if ((absent || !err) && qp->state == MLX5_QPC_STATE_ERR) {
-        /* A later request has failed the QP, and keeps the blame. */
+        /* A later request has failed the QP, and stays the recorded cause. */
         vcx_reply_ack(conn, ROCE_AETH_NAK_OPERATION, psn);
         cancel_replies(conn);
     } else if (!err ||
@@ -239,7 +241,7 @@ bool vcx_reply_step(VcxWork *work)
     bool failed = qp->state == MLX5_QPC_STATE_ERR;
     VcxReply *reply;
 
-    /* A failed QP reads on only so that its NAK can come in its turn. */
+    /* A failed QP finishes earlier responses only if a NAK must follow them. */
     if (failed && !owes_nak(conn)) {
         cancel_replies(conn);
     }

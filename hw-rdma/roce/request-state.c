@@ -15,7 +15,7 @@ static const VMStateDescription vmstate_request = {
         VMSTATE_UINT16(counter, VcxRequest),
         VMSTATE_UINT64(psn, VcxRequest),
         VMSTATE_BOOL(executed, VcxRequest),
-        /* It may be the one that the QP had at the time. */
+        /* It may have come from the QP, whose Q_Key can have changed since. */
         VMSTATE_UINT32(message.qkey, VcxRequest),
         VMSTATE_STRUCT(failure, VcxRequest, 0, vmstate_vcx_failure, VcxFailure),
         VMSTATE_STRUCT(fate, VcxRequest, 0, vmstate_vcx_fate, VcxFate),

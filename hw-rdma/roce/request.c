@@ -1,5 +1,5 @@
 /*
- * vcx: decoding a QP's send WQEs
+ * vcx: requests: the decoded copies of a QP's send work queue entries
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -134,7 +134,8 @@ static VcxSyndrome parse(VcxQp *qp, VcxRequest *request, Error **errp)
     size_t data_start;
 
     if (info->traits & ~qp->transport->requests) {
-        error_setg(errp, "opcode 0x%x is not for this QP", request->opcode);
+        error_setg(errp, "opcode 0x%x is not valid on this QP",
+                   request->opcode);
         return VCX_SYNDROME_LOCAL_OPERATION;
     }
     request->message.traits = info->traits;

@@ -1,5 +1,5 @@
 /*
- * vcx: a QP's send WQEs, decoded
+ * vcx: requests: the decoded copies of a QP's send work queue entries
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -17,7 +17,7 @@ typedef struct VcxRequest {
     uint16_t counter;
     uint8_t opcode;
     uint8_t flags;
-    /* The whole message as if it were one packet; no traits if it is local. */
+    /* The whole message as one packet.  A UMR or NOP has no traits. */
     VcxPacket message;
     VcxPath path;
     VcxSgl sgl;
@@ -64,7 +64,7 @@ void vcx_request_free(VcxQp *qp, VcxRequest *request);
 void vcx_request_fail(VcxQp *qp, VcxRequest *request, VcxFailure failure,
                       const Error *reason);
 
-/* Fails the request because its fate says so. */
+/* Fails the request as the fault rule that matched it says. */
 void vcx_request_fail_on_purpose(VcxQp *qp, VcxRequest *request);
 
 static inline bool vcx_request_reads(const VcxRequest *request)

@@ -1,5 +1,7 @@
 /*
- * vcx: the requester, which carries out a QP's send WQEs in order
+ * vcx: the requester, which executes a QP's send requests in order
+ *
+ * See docs/transport.md.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -9,7 +11,9 @@
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/roce/network.h"
 
-/* Unacknowledged packets.  We ask for an ACK at least four times in them. */
+/*
+ * The most unacknowledged packets.  We ask for at least four ACKs per window.
+ */
 #define WINDOW                  128
 #define LOG_MAX_ACK_INTERVAL    5
 
@@ -237,7 +241,7 @@ static bool is_overtaken(VcxQp *qp, const VcxRequest *request)
            VCX_ASK(qp->obj.fn, overtakes_umr, qp) && may_fetch(qp);
 }
 
-/* Has the next request send its first packet before @umr acts. */
+/* Lets the next request send its first packet before @umr takes effect. */
 static void overtake(VcxQp *qp, VcxRequest *umr)
 {
     VcxRequest *next = vcx_request_fetch(qp);

@@ -13,7 +13,7 @@
 #include "hw/rdma/roce/timeout.h"
 
 #define VCX_RNR_RETRY_FOREVER 7
-/* Fetched WQEs: twice the window, of which local ones take up none. */
+/* The most fetched WQEs: twice the window, as UMRs and NOPs use no packets. */
 #define VCX_MAX_REQUESTS 256
 
 typedef struct VcxRequester {
@@ -26,7 +26,7 @@ typedef struct VcxRequester {
     uint64_t unacked_psn;
     uint64_t next_psn;          /* goes back for a retransmission */
     uint64_t unsent_psn;        /* does not */
-    /* The peer owes us an answer for all before it.  It goes back too. */
+    /* We have asked for an ACK of all PSNs below this.  A retry rewinds it. */
     uint64_t asked_psn;
     /* Reads and atomics that have been sent and are not complete. */
     unsigned reads;
@@ -37,14 +37,14 @@ typedef struct VcxRequester {
     /* Waits that have run out in a row, and their sum. */
     uint8_t timeouts;
     int64_t silence;
-    /* Since the last packet that the peer accepted. */
+    /* RNR NAKs since the peer last accepted a packet. */
     uint64_t rnr_naks;
-    /* Nothing has been acknowledged since we last went back. */
+    /* A retransmission has started, and nothing was acknowledged since. */
     bool recovering;
     /* The queue has had a completion with an error. */
     bool has_failed;
     VcxAckWait ack_wait;
-    /* Nothing is sent until the timer ends, after an RNR NAK for one. */
+    /* Nothing is sent until the timer fires, for example after an RNR NAK. */
     bool paused;
     QEMUTimer pause_timer;
 
@@ -57,14 +57,14 @@ bool vcx_requester_step(VcxWork *work);
 /* direct.c */
 
 /*
- * Places the next packets of a WRITE to a QP of this function, and has them
- * acknowledged, without making them.  Returns false if it cannot.
+ * Copies the next part of a WRITE to a QP of this function and marks it
+ * acknowledged, without building packets.  Returns false if it cannot.
  */
 bool vcx_direct_write(VcxQp *qp, const VcxRequest *request);
 
 /*
- * Carries out and completes the one WQE that an idle QP has been given, if it
- * is such a WRITE of one packet.  That takes neither a request nor a turn.
+ * If an idle QP has one new WQE, and that is a local WRITE of one packet,
+ * executes and completes it at once, without a VcxRequest or the scheduler.
  */
 bool vcx_direct_doorbell(VcxQp *qp);
 

@@ -1,5 +1,7 @@
 /*
- * vcx: the responder, which checks and carries out a peer's requests
+ * vcx: the responder, which checks and executes a peer's requests
+ *
+ * See docs/transport.md.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -9,7 +11,7 @@
 #include "hw/rdma/roce/qp.h"
 #include "hw/rdma/trace.h"
 
-/* How a request fared, in terms of the AETH that says so. */
+/* The outcome of a request, as the syndrome of its ACK or NAK. */
 typedef uint8_t Outcome;
 
 #define ACCEPTED    ROCE_AETH_ACK
@@ -190,7 +192,7 @@ static VcxCqe describe_source(const Incoming *in)
     return cqe;
 }
 
-/* The library copies such a message when it polls. */
+/* A short message can go in the CQE; libmlx5 copies it when it polls. */
 static bool goes_to_cqe(const Incoming *in)
 {
     unsigned asked = QPC_GET(in->qp, cs_res);
@@ -497,7 +499,9 @@ static Outcome check_packet(Incoming *in)
                        vcx_packet_opcode(in->packet));
     }
     if (length < min_length || length > max_length) {
-        return invalid(in, "%u bytes do not suit opcode 0x%x at an MTU of %u",
+        return invalid(in,
+                       "a payload of %u bytes is invalid for opcode 0x%x at "
+                       "an MTU of %u",
                        length, vcx_packet_opcode(in->packet), qp->mtu);
     }
     if (!has_payload && !vcx_reply_has_room(in->conn)) {
@@ -517,7 +521,7 @@ static Outcome choose_srq(Incoming *in)
     return ACCEPTED;
 }
 
-/* A request counts at its end, even if it is its key that ends it. */
+/* Count a request at its last packet, or when its key is refused. */
 static Outcome counted(Incoming *in, IfcField counter, Outcome outcome)
 {
     if (outcome == ACCEPTED ? has(in, VCX_PKT_LAST)

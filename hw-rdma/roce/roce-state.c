@@ -1,5 +1,5 @@
 /*
- * vcx: saving what a function's QPs share
+ * vcx: saving and loading the state that a function's QPs share
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -63,7 +63,7 @@ void vcx_roce_load(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s)
     if (vcx_load_flag(s)) {
         roce->gsi = vcx_object_load_reference(roce->fn, s, VCX_KIND_QP);
         vcx_require(s, roce->gsi && roce->gsi->transport->is_gsi,
-                    "QP 1 is of the wrong service");
+                    "QP 1 has the wrong transport type");
     }
     vcx_ack_clock_load(&roce->ack_clock, s);
     load_line(roce, s);

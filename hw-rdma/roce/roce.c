@@ -1,5 +1,5 @@
 /*
- * vcx: the RDMA engine, and what a function's QPs share
+ * vcx: the RDMA engine's state that all QPs of a function share
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

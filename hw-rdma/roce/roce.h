@@ -1,5 +1,5 @@
 /*
- * vcx: the RDMA engine, and what a function's QPs share
+ * vcx: the RDMA engine's state that all QPs of a function share
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -32,10 +32,10 @@ struct VcxRoce {
 
 void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port);
 
-/* For when all QPs are gone. */
+/* Call after all QPs have been destroyed. */
 void vcx_roce_reset(VcxRoce *roce);
 
-/* Has the QP's receive queue flushed now and then, until it is stopped. */
+/* Flushes the QP's receive queue periodically, until the QP is reset. */
 void vcx_roce_poll_failed(VcxRoce *roce, VcxQp *qp);
 
 /* roce-state.c; these come after the QPs */

@@ -1,5 +1,5 @@
 /*
- * vcx: telling a peer's next packet from one that is early or repeated
+ * vcx: checking a packet's sequence number: expected, early or duplicate
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

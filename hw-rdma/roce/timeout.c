@@ -1,17 +1,18 @@
 /*
- * vcx: telling a lost packet from one that waits its turn
+ * vcx: the clock for acknowledgement time-outs
  *
- * A card serves thousands of QPs well within a time-out, and we may need
- * seconds.  So a QP's time does not run while its answer cannot be due:
+ * A card serves thousands of QPs well within a time-out, but we may need
+ * seconds.  To avoid false time-outs, a QP's timer does not run while its
+ * response cannot be due yet:
  *
- * - QPs wait in one line, and responders answer in turn.  Each answer to a
- *   QP restarts the time of all behind it.  The QP then goes to the back, so
- *   a busy neighbour cannot put off a real time-out.
- * - The clock stands while the host does not run QEMU's main loop, which is
- *   where answers are read, while the netdev has us wait, and while it knows
- *   that the host does not run a peer, or that frames are queued in it.
+ * - Waiting QPs form one queue, and responders answer in that order.  A
+ *   response to one QP restarts the timers of all QPs behind it.  That QP then
+ *   goes to the back, so a busy neighbour cannot postpone a real time-out.
+ * - The clock stops while the host does not run QEMU's main loop, which reads
+ *   the responses.  It also stops while the netdev is backed up, or reports
+ *   that a peer is not running or that frames are still queued.
  *
- * One timer serves all, since QEMU keeps its timers in a sorted list.
+ * One QEMUTimer serves all QPs, since QEMU keeps its timers in a sorted list.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

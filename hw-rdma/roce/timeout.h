@@ -1,5 +1,5 @@
 /*
- * vcx: telling a lost packet from one that waits its turn
+ * vcx: the clock for acknowledgement time-outs; timeout.c explains it
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -14,7 +14,7 @@
 /* A QP's wait for an acknowledgement or a response. */
 typedef struct VcxAckWait {
     QTAILQ_ENTRY(VcxAckWait) link;
-    /* On the ACK clock.  It counts for all behind it in the line too. */
+    /* When it began, on the ACK clock.  Later waits begin no earlier. */
     int64_t since;
     int64_t timeout;
     /* Is scheduled when the time is up. */
@@ -39,7 +39,7 @@ typedef struct VcxAckClock {
 
 void vcx_ack_clock_init(VcxAckClock *clock, VcxPort *port);
 
-/* For when nothing waits any more. */
+/* Call only when no QP is waiting. */
 void vcx_ack_clock_reset(VcxAckClock *clock);
 
 /* Joins the line, unless @wait is in it.  @timeout may be VCX_NEVER. */

@@ -1,5 +1,5 @@
 /*
- * vcx: the transports that the adapter has
+ * vcx: the list of transports
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: the ways in which the transports differ
+ * vcx: VcxTransport, the table of all that differs between transports
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -13,7 +13,7 @@ typedef struct VcxTransport {
     uint8_t type;               /* MLX5_QPC_ST_* */
     VcxQpService name;
     RoceService service;
-    /* The VCX_PKT_* that its requests may have. */
+    /* The VCX_PKT_* bits that its requests may have. */
     unsigned requests;
 
     bool is_connected;
@@ -30,7 +30,7 @@ typedef struct VcxTransport {
     /* See VcxUmrIssuer. */
     bool is_privileged;
 
-    /* Addresses a request's message, from any segments at *@at. */
+    /* Sets a request's destination, consuming any WQE segments at *@at. */
     void (*address)(VcxQp *qp, VcxRequest *request, size_t *at);
     uint64_t (*longest_message)(const VcxQp *qp);
 
@@ -40,8 +40,8 @@ typedef struct VcxTransport {
     void (*receive)(VcxConnection *conn, const VcxPacket *packet);
     bool (*sequence)(VcxConnection *conn, const VcxPacket *packet);
     /*
-     * If there is this, each request chooses an SRQ, which supplies its PD
-     * and its CQ too, and the QP has no receive side of its own.
+     * Optional.  If set, each request chooses an SRQ, which also supplies the
+     * PD and the CQ, and the QP has no receive side of its own.
      */
     VcxSrq *(*choose_srq)(VcxConnection *conn, const VcxPacket *packet,
                           Error **errp);

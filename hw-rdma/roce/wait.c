@@ -1,5 +1,5 @@
 /*
- * vcx: what a queue pair is waiting for, in words
+ * vcx: describing what a QP is waiting for, for query-vcx-qps
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx: the language of fault rules
+ * vcx: parsing, validating and printing fault rules
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -223,7 +223,9 @@ static bool check_target(const VcxFaultRule *rule, Error **errp)
         return misfit("wqe", rule, errp);
     }
     if (rule->has_direction != (rule->target == VCX_FAULT_TARGET_PACKET)) {
-        error_setg(errp, "'direction' goes with 'packet', and only with that");
+        error_setg(errp,
+                   "'direction' is required with 'packet', and not allowed "
+                   "otherwise");
         return false;
     }
     for (const Word *word = words; word < words + ARRAY_SIZE(words); word++) {

@@ -1,5 +1,5 @@
 /*
- * vcx: the language of fault rules
+ * vcx: parsing, validating and printing fault rules
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -9,7 +9,7 @@
 
 #include "hw/rdma/core/fault.h"
 
-/* Returns a valid rule, or an error that names the word at fault. */
+/* Returns a valid rule, or an error that names the offending word. */
 VcxFaultRule *vcx_rule_parse(const char *text, Error **errp);
 bool vcx_rule_check(const VcxFaultRule *rule, Error **errp);
 char *vcx_rule_format(const VcxFaultRule *rule);

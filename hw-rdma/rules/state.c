@@ -1,5 +1,5 @@
 /*
- * vcx: saving the fault rules, with all that they have counted
+ * vcx: saving and loading fault rules, with their counters
  *
  * A rule is saved as QMP gives it, a form that every release accepts.
  *

@@ -1,5 +1,5 @@
 /*
- * vcx: how long the firmware takes over its commands
+ * vcx: the property firmware-timing: how long each command takes
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

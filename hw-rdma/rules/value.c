@@ -1,5 +1,5 @@
 /*
- * vcx: the values that words of a rule take
+ * vcx: parsing and printing the values in a fault rule
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -54,7 +54,10 @@ static const struct {
     const char *name;
     int64_t scale;
 } time_units[] = {
-    /* The first are only read, so that a rule's text stays in seconds. */
+    /*
+     * The first units are accepted but never printed, so text stays in
+     * seconds.
+     */
     { "h", 60 * 60 * NANOSECONDS_PER_SECOND },
     { "min", 60 * NANOSECONDS_PER_SECOND },
     { "m", 60 * NANOSECONDS_PER_SECOND },
@@ -253,7 +256,7 @@ static void format_opcode(const void *value, GString *text)
     }
 }
 
-/* Offers the statuses that have the outcome @text, and counts them. */
+/* Lists the statuses that give the outcome @text, and counts them. */
 static unsigned offer_causes(const Status *status, const char *text,
                              uint8_t *value, GString *choices)
 {

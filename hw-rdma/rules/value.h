@@ -1,5 +1,5 @@
 /*
- * vcx: the values that words of a rule take
+ * vcx: parsing and printing the values in a fault rule
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -27,10 +27,10 @@ extern const VcxValueType vcx_bare_value, vcx_flag_value, vcx_count_value,
 /* Returns @text in lower case, and with '-' for each '_'. */
 char *vcx_plain_spelling(const char *text);
 
-/* Offers @name as a choice, and says whether @text takes it. */
+/* Adds @name to @choices, and returns whether @text matches it. */
 bool vcx_offer(const char *text, const char *name, GString *choices);
 
-/* Offers each of @names.  Returns the one that @text takes, or -1. */
+/* Adds @names to @choices.  Returns the one that @text matches, or -1. */
 int vcx_offer_names(const char *text, const QEnumLookup *names,
                     GString *choices);
 

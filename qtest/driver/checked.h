@@ -1,5 +1,5 @@
 /*
- * A libqos driver for vcx: a connection on an adapter that checks
+ * A libqos driver for vcx: a connection on an adapter with check=on
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * A libqos driver for vcx: an adapter that is worth saving
+ * A libqos driver for vcx: an adapter with rich state, for migration tests
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /*
- * vcx fuzzing: any bytes, read as a series of choices
+ * vcx fuzzing: reading the fuzzer's input as a series of choices
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

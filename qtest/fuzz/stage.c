@@ -1,5 +1,8 @@
 /*
- * vcx fuzzing: setting the stage and playing a script
+ * vcx fuzzing: the adapter under test, and running a script on it
+ *
+ * The stage is an adapter with objects of every kind.  A script is a fuzzer's
+ * input, read as a series of moves.  A move is one action, such as a command.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -206,7 +209,7 @@ static void outwait_checker(Stage *stage)
     step_clock(stage->a, LONGEST_WAIT_NS);
 }
 
-/* The checksum is made to fit, as somebody who means harm would have it. */
+/* Fix up the checksum, as a forged state would. */
 static void load_damaged_state(Script *script, const InProcess *qemu)
 {
     g_autoptr(GByteArray) state = qemu->save();

@@ -1,5 +1,8 @@
 /*
- * vcx fuzzing: an adapter with objects of every kind, and moves on it
+ * vcx fuzzing: the adapter under test, and running a script on it
+ *
+ * The stage is an adapter with objects of every kind.  A script is a fuzzer's
+ * input, read as a series of moves.  A move is one action, such as a command.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* WRITEs, READs and atomics that the responder must judge. */
+/* Probes of WRITEs, READs and atomics that the responder must check. */
 #include "../pair.h"
 
 static Request aimed(enum ibv_wr_opcode opcode, uint32_t length, Region target)

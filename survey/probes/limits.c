@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the adapter says of itself.  These need no link. */
+/*
+ * Probes of the limits and capabilities that the adapter reports.  They need
+ * no link.
+ */
 #include "../pair.h"
 
 #define PUT(from, field) put_number(#field, (from).field)

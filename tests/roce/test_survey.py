@@ -199,7 +199,7 @@ def test_program_needs_only_libibverbs(nodes):
     ("-d none", "no RDMA device called none"),
     ("-i 9", "no port 9"),
     ("-g x", "'x' is not a number"),
-    ("--listen 127.0.0.1 limits", "--listen goes with neither"),
+    ("--listen 127.0.0.1 limits", "--listen cannot be used with"),
 ])
 def test_bad_arguments(nodes, words, complaint):
     done = nodes["vcx"].run(f"vcx-survey {words}", check=False)
