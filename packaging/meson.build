@@ -22,8 +22,9 @@ install_data(top / 'COPYING', top / 'README.md', top / 'meson.build',
 foreach name : ['changelog', 'control', 'copyright', 'rules',
                 'vcx-ib-dkms.alternatives', 'vcx-ib-dkms.dkms',
                 'vcx-ib-dkms.docs', 'vcx-ib-dkms.install',
-                'vcx-ib-dkms.postinst', 'vcx-ib-dkms.preinst',
-                'vcx-ib-dkms.prerm', 'vcx.alternatives']
+                'vcx-ib-dkms.lintian-overrides', 'vcx-ib-dkms.postinst',
+                'vcx-ib-dkms.preinst', 'vcx-ib-dkms.prerm', 'vcx.alternatives',
+                'vcx.lintian-overrides']
   install_data(top / 'debian' / name, install_dir: home / 'debian')
 endforeach
 install_data(top / 'debian/source/format', install_dir: home / 'debian/source')

@@ -10,7 +10,7 @@ _vcx() {
         [[ $word == -- ]] && return
     done
     ((COMP_CWORD > 1)) && verbs=("${COMP_WORDS[1]}")
-    if ((COMP_CWORD > 2)) && [[ ${verbs[0]} == fault ]]; then
+    if ((COMP_CWORD > 2)) && [[ ${verbs[0]} =~ ^(cache|fault)$ ]]; then
         verbs+=("${COMP_WORDS[2]}")
     fi
     help=$("$1" "${verbs[@]}" --help 2>/dev/null)

@@ -10,7 +10,7 @@ VERSION = "0.1.0"
 def end_quietly_on_interrupt() -> None:
     """Have Ctrl-C end a command as it does others, with no traceback.
 
-    Each command's first line blocks the signal until it has called this.
+    Python is started with the signal blocked, and this unblocks it.
     """
     if signal.getsignal(signal.SIGINT) == signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)

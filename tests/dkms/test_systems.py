@@ -21,6 +21,8 @@ SYSTEMS = {
 }
 NATIVE = ["debian-12", "debian-13"]
 OUR_FILES = "find /etc /usr /var/lib -name vcx -o -name 'vcx[-_]ib*'"
+HOOKS = [f"/etc/kernel/{event}.d/vcx-ib"
+         for event in ("header_postinst", "postinst")]
 # Asks what "vcx bind" would say if this were the running kernel.
 WHY_MISSING = ("cd /usr/lib/vcx-ib; python3 -Bc 'from vcxlib.realhost import "
                "module; print(module.why_missing(\"{}\"))'")
@@ -123,8 +125,28 @@ def test_version_decides_nothing(installed, name):
     assert ": installed" in host.run("dkms status -k 99.3")
 
 
+def test_upgrade_from_hooks_that_were_no_conffiles(installed):
+    """The first packages were so.  dpkg must not stop to ask about them."""
+    host = installed("debian-13")
+    host.run(f"""
+        cd /tmp; dpkg --purge vcx-ib-dkms
+        rm -r /lib/modules/99.*; mv /lib/modules /lib/set-aside
+        dpkg-deb --raw-extract package.deb old
+        rm old/DEBIAN/conffiles old/DEBIAN/md5sums
+        for hook in {" ".join(HOOKS)}; do echo '# old' >>old$hook; done
+        dpkg-deb --build old; dpkg --install old.deb
+        dpkg --install package.deb
+        mv /lib/set-aside /lib/modules""")
+    assert "# old" not in host.run(f"cat {' '.join(HOOKS)}")
+
+
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_removal_leaves_nothing(installed, name):
     host = installed(name)
     host.run("dpkg --remove vcx-ib-dkms")
+    # The hooks are conffiles, which stay until a purge and must do nothing.
+    hooks = host.run(OUR_FILES).split()
+    assert sorted(hooks) == HOOKS
+    assert not host.run("\n".join(f"{hook} 99.3" for hook in hooks))
+    host.run("dpkg --purge vcx-ib-dkms")
     assert not host.run(OUR_FILES)

@@ -8,16 +8,14 @@ import subprocess
 from pathlib import Path
 
 from support.command import (DEADLINE, VCX, complaint, copy_of_source,
-                             need_namespaces, shell, vcx)
+                             need_namespaces, shell, vcx, workflow_step)
 from vcxlib.build.paths import PREPARED, SOURCE
 
 EXAMPLE = SOURCE / "examples/cmake-app"
 
 
 def step(name):
-    """The script of a step of the workflow."""
-    return re.search(rf"name: {name}\n +run: \|?((?:.*\n)(?: {{10}}.*\n)*)",
-                     (EXAMPLE / "workflow.yml").read_text())[1]
+    return workflow_step(EXAMPLE / "workflow.yml", name)
 
 
 def test_workflow_on_a_cache_restored_elsewhere(tmp_path, outside):

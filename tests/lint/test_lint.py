@@ -6,12 +6,14 @@ import subprocess
 
 import pytest
 
-from vcxlib.build import ingredients, steps
+from vcxlib.build import ingredients, source, steps
 from vcxlib.build.paths import BUILD, SOURCE
 from vcxlib.build.util import locked, walk
 
-FOLDERS = [".ci", "examples", "guest-driver", "hw-rdma", "images", "include",
-           "packaging", "qtest", "scripts", "survey", "tests"]
+FOLDERS = [name for name in source.FOLDERS if name != "docs"]
+# Their formats have no comments.
+UNMARKED = {SOURCE / "debian" / name
+            for name in ("changelog", "copyright", "source/format")}
 
 
 def files(*folders, suffixes=None):
@@ -101,4 +103,4 @@ def test_every_file_names_its_licence():
         return "GPL-2.0" if in_module else "GPL-2.0-or-later"
 
     assert not [path for path in files(*FOLDERS)
-                if licence(path) != expected(path)]
+                if licence(path) != expected(path) and path not in UNMARKED]

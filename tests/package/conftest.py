@@ -10,12 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from support.command import shell
+from support.command import COLD_DEADLINE, shell
 from vcxlib.build import host
 from vcxlib.build.paths import BUILD
 
 SUDO = "sudo " if os.geteuid() else ""
-COLD_DEADLINE = 3600
 
 
 class User:

@@ -7,11 +7,31 @@ from pathlib import Path
 import pytest
 
 from support.command import LAST_SCENE, shell, vcx
-from vcxlib.build.paths import BUILD, SOURCE
+from vcxlib.build import debs
+from vcxlib.build.paths import SOURCE
+from vcxlib.build.source import copy_source
 
 
 def test_demo_from_the_package(installed, user):
     assert LAST_SCENE in user.run("cd work; vcx demo")
+
+
+@pytest.mark.parametrize("architecture", ["any", "all"])
+def test_lintian_finds_nothing(architecture):
+    shell("lintian --fail-on error,warning *.changes",
+          cwd=debs.workshop(architecture))
+
+
+def test_source_package(tmp_path):
+    copy_source(tmp_path / "vcx")
+    shell("dpkg-source --build vcx; lintian --fail-on error,warning vcx_*.dsc",
+          cwd=tmp_path)
+
+
+def test_installed_vcx_builds_the_drivers_package(installed, user):
+    assert "./usr/lib/vcx-ib/build-module" in user.run("""
+        VCX_BUILD_DIR=$HOME/dkms vcx build dkms
+        dpkg-deb --contents dkms/packaging/vcx-ib-dkms_*.deb""")
 
 
 def test_demo_from_a_clone_without_namespaces(user):
@@ -28,7 +48,8 @@ def test_demo_from_a_clone_without_namespaces(user):
 
 
 def test_meson_install_can_be_moved(tmp_path):
-    shell(f"meson install -C {BUILD} --no-rebuild --destdir {tmp_path}")
+    shell(f"meson install --no-rebuild --destdir {tmp_path}",
+          cwd=debs.workshop("any") / "build")
     program, = filter(Path.is_symlink, tmp_path.glob("**/bin/vcx"))
     assert "cache" in shell(f"{program} doctor")
     assert "netdev" in shell(
@@ -52,6 +73,8 @@ def test_man_page_has_every_verb(installed):
     ("shell --driver m", "mlx5"),
     ("fault a", "add"),
     ("fault add --do", "--domain"),
+    ("cache p", "prune"),
+    ("cache prune --d", "--dry-run"),
     ("show mk", "mkeys"),
     ("run -- ls --m", ""),
 ])

@@ -121,4 +121,5 @@ def test_from_installation_to_removal(boot, tmp_path):
     assert_untouched(guest)
     guest.run("udevadm settle")
     write_on_first(guest)
+    guest.run(["dpkg", "--purge", PACKAGE], timeout=REMOVAL_DEADLINE)
     assert not guest.run(OUR_FILES).stdout

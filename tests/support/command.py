@@ -3,6 +3,7 @@
 
 import contextlib
 import functools
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,6 +15,8 @@ from vcxlib.build.paths import BUILD, SOURCE
 VCX = SOURCE / "scripts/vcx"
 # A run may boot the debug kernel, which takes minutes on a busy host.
 DEADLINE = 600
+# For a command that starts from an empty cache.
+COLD_DEADLINE = 3600
 # What `vcx demo` prints last.
 LAST_SCENE = "== Now try your own program"
 
@@ -85,6 +88,13 @@ def need_namespaces():
     """Ubuntu denies them, as many containers do."""
     if not has_namespaces():
         pytest.skip("the host denies user namespaces")
+
+
+def workflow_step(path, name):
+    """The script of a step of a GitHub workflow or action."""
+    return re.search(
+        rf"- name: {name}\n(?:.*\n)*?( +)run: \|?(.*\n(?:\1  .*\n)*)",
+        path.read_text())[2]
 
 
 def copy_of_source(folder):

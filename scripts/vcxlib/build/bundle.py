@@ -140,7 +140,7 @@ def check_target(archive: Path) -> None:
     """Before the build, which may take minutes."""
     if archive.exists() and not archive.is_file():
         raise VcxError(f"--bundle needs the name of a file, and {archive} is "
-                       "something else")
+                       "a directory or a device")
     if not (archive.parent.is_dir() and os.access(archive.parent, os.W_OK)):
         raise VcxError(f"cannot write {archive}: {archive.parent} is not a "
                        "directory that you can write to")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Folders that all checkouts share, named after their inputs."""
+"""The cache: directories that all checkouts share, named by their inputs."""
 
 import contextlib
 import hashlib
@@ -47,7 +47,7 @@ def workplace(name: str, resume: bool) -> Iterator[Path]:
     try:
         yield partial
     finally:
-        # It may be what has filled the disk.
+        # The build may have failed by filling the disk, so free the space.
         shutil.rmtree(partial, ignore_errors=True)
 
 

@@ -111,7 +111,7 @@ class Index:
         self.apt_get("update")
 
     def closure(self, packages: Sequence[str]) -> list[Path]:
-        """Where packages and all that they depend on go, in apt's order."""
+        """The archive's paths for packages and their dependencies."""
         with tempfile.TemporaryDirectory() as nothing:
             # apt lists only what it lacks, so show it an empty archive.
             listing = self.apt_get("install", "--print-uris", "-o",
@@ -140,13 +140,16 @@ def fetch_closure(packages: Sequence[str], index: Index = USUAL) -> list[Path]:
 
 def fetch_matching(pattern: str, packages: Sequence[str],
                    index: Index = USUAL) -> list[Path]:
-    """Download a part of the closure, as the kernel's names keep changing."""
+    """Download those dependencies whose file names match pattern.
+
+    The names of a kernel's packages change with each of its versions.
+    """
     with index.fresh(packages):
         debs = [deb for deb in index.closure(packages)
                 if re.match(pattern, deb.name)]
         if missing := [deb for deb in debs if not deb.exists()]:
             note(f"downloading {len(missing)} Debian packages")
-            # So that no half of a file lies in the archive.
+            # Elsewhere first, so that the archive has only complete files.
             with tempfile.TemporaryDirectory(dir=index.state) as downloads:
                 index.apt_get("download", *(
                     "=".join(unquote(deb.name).split("_")[:2])
@@ -157,7 +160,7 @@ def fetch_matching(pattern: str, packages: Sequence[str],
 
 
 def lacking(packages: Sequence[str], present: Sequence[str]) -> set[str]:
-    """What packages add to a system whose files had the stems in present."""
+    """What apt would add to a system that has each NAME_VERSION_ARCH."""
     with USUAL.fresh(packages), tempfile.NamedTemporaryFile("w") as status:
         for stem in present:
             name, version, architecture = unquote(stem).split("_")
@@ -179,7 +182,7 @@ def fetch(packages: Sequence[str], folder: Path) -> list[Path]:
 
 
 def unknown_among(packages: Sequence[str]) -> list[str]:
-    """Return the names that no package has, or alone provides."""
+    """Return the names that apt cannot resolve to a single package."""
     def are_known(*names: str) -> bool:
         return not subprocess.call(
             ["apt-get", "-c", STATE / "apt.conf", "install", "--print-uris",

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..common.errors import note
 from .paths import BUILD, CACHE
 from .source import copy_source, source_files
-from .util import output, write_inputs
+from .util import call, write_inputs
 
 
 def workshop(architecture: str) -> Path:
@@ -21,11 +21,11 @@ def build(target: str, architecture: str) -> None:
     copy = workshop(architecture) / "vcx"
     shutil.rmtree(copy, ignore_errors=True)
     copy_source(copy)
-    note(f"building {Path(target).name}")
-    output(["dpkg-buildpackage", f"--build={architecture}", "--no-sign"],
-           cwd=copy,
-           env=os.environ | {"XDG_CACHE_HOME": str(CACHE.parent),
-                             "VCX_BUILD_DIR": str(copy.with_name("build"))})
+    call(["dpkg-buildpackage", f"--build={architecture}", "--no-sign"],
+         cwd=copy,
+         env=os.environ | {"DH_QUIET": "1",
+                           "XDG_CACHE_HOME": str(CACHE.parent),
+                           "VCX_BUILD_DIR": str(copy.with_name("build"))})
     shutil.copyfile(copy.with_name(Path(target).name), target)
     write_inputs(Path(target), source_files())
     note(f"built {Path(target).absolute()}")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Graft the device onto a QEMU tree and build it.
+"""Add the device to a QEMU source tree, and build that.
 
 The tree that gets built is made of links, so the original stays as it is.
 """
@@ -29,7 +29,7 @@ LINKS = {
     "configs/devices/x86_64-softmmu/vcx.mak": IMAGES / "qemu-devices.mak",
 }
 
-# The whole patch: a file, the line before which ours goes, and ours.
+# All changes to QEMU: a file, a line in it, and our line to put before that.
 INSERTIONS = [
     ("hw/Kconfig", r"source rtc/Kconfig", "source rdma/Kconfig"),
     ("hw/meson.build", r"subdir\('rtc'\)", "subdir('rdma')"),

@@ -116,11 +116,11 @@ def newest_root() -> GuestRoot:
 def adapt_old_modules(root: GuestRoot) -> None:
     """Ready Debian 12's modules for finish-root."""
     modules = root.tree / "usr/lib/modules" / root.release
-    # It drops the GPU drivers, but vgem is this kernel's source of dma-bufs.
+    # finish-root drops the GPU drivers, but tests get dma-bufs from vgem.
     for name in "drm.ko", "drm_shmem_helper.ko", "vgem/vgem.ko":
         module = modules / "kernel/drivers/gpu/drm" / name
         module.rename(modules / "kernel/drivers" / module.name)
-    # It expects them compressed.
+    # finish-root expects the modules to be compressed.
     output(["xz", "-0", "--check=crc32", *(
         path.relative_to(modules) for path in modules.glob("kernel/**/*.ko"))],
         cwd=modules)
@@ -149,7 +149,7 @@ ROOTS = {"stock": guest_root, "oldest": oldest_root, "newest": newest_root}
 
 
 def fetch_arm64_headers(suite: str) -> list[Path]:
-    """With the build's own programs for amd64."""
+    """Download arm64 headers, and the Kbuild tools that run on amd64."""
     def fetch(pattern: str, architecture: str,
               flavours: list[str]) -> list[Path]:
         return debian.fetch_matching(

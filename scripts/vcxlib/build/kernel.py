@@ -63,7 +63,7 @@ def lost_options(fragment: str, config: str) -> list[str]:
 
 
 def unpack_source(package: str, tree: Path) -> None:
-    """The package may be one that only names the source of some series."""
+    """The package may be a metapackage that depends on the real source."""
     with tempfile.TemporaryDirectory(dir=tree.parent) as name:
         downloads = Path(name)
         debs = debian.fetch_matching("linux-source-", [package])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Names for what a build makes, as `vcx prepare` gives to its copies."""
+"""Hashes of the source, which name builds and the copies of `vcx prepare`."""
 
 import functools
 import json
@@ -30,7 +30,7 @@ def has_own_qemu() -> bool:
 
 
 def source_key() -> str:
-    """A hash of all that decides what a build makes, but Debian's archive."""
+    """Hash every input of a build, except for Debian's packages."""
     files = [*(path for name in SOURCE_FOLDERS
                for path in walk(SOURCE / name)),
              *(path for name in SOURCE_FILES for path in SOURCE.glob(name))]
@@ -44,7 +44,8 @@ def source_key() -> str:
     return digest_of(inputs)
 
 
-# For those who ask before anything has been built, or waited for.
+# Computed once.  After waiting for a build, use source_key(): the source may
+# have changed meanwhile.
 first_source_key = functools.cache(source_key)
 
 

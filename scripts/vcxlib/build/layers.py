@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Disks whose files lie over those of the guest system."""
+"""Layers: disks that add the files of --package on top of the guest system."""
 
 import re
 import shutil
@@ -18,7 +18,8 @@ from .util import not_bundled, output
 
 AS_ROOT = SOURCE / "scripts/as-root"
 INSTALLER = IMAGES / "install-packages"
-# Scripts take these for granted; and without less, more would be the pager.
+# Maintainer scripts assume the essential packages.  Without "less", the pager
+# would become "more".
 BASE = ["?essential", "less"]
 LAYER = "layer.erofs"
 CULPRIT = re.compile(r"^dpkg: error processing \w+ (?:\S*/)?([^\s_:]+)", re.M)
@@ -36,9 +37,11 @@ def pack(tree: Path, image: Path) -> None:
 
 
 def debs_for(wanted: Sequence[str], present: Path) -> list[Path]:
-    """With those of the guest system that they need, whose scripts never ran.
+    """Download the packages and their dependencies.
 
-    What that system does without stays out, unless a new package needs it.
+    That includes dependencies which the guest system has, as their maintainer
+    scripts never ran there.  Packages that guest.packages leaves out stay out,
+    unless a new package needs them.
     """
     if unknown := debian.unknown_among(wanted):
         raise VcxError("Debian 13 has no package to install for "
@@ -53,7 +56,7 @@ def copy_system(root: Path, tree: Path) -> None:
     output(guest_root().command(
         ["fsck.erofs", f"--extract={tree}", "--no-preserve-owner",
          "--preserve-perms", root], root.parent, tree.parent))
-    # The layer must fit other kernels, so no script may index these.
+    # The layer must work with any kernel, so no script may run depmod here.
     shutil.rmtree(tree / "usr/lib/modules")
     shutil.copytree(fakeroot(), tree / "tmp/fakeroot", symlinks=True)
     shutil.copy(INSTALLER, tree / "tmp")
@@ -103,7 +106,10 @@ def install(debs: Sequence[Path], root: Path, folder: Path) -> None:
 
 
 def of_packages(names: Collection[str], root: Path, present: Path) -> Path:
-    """The layer for the image root, whose packages present lists."""
+    """Return the layer that adds packages to the image root.
+
+    The file "present" lists the packages that the image already has.
+    """
     wanted = sorted(set(names))
 
     def make(folder: Path) -> None:

@@ -17,7 +17,7 @@ from .paths import BUILD, CACHE, IS_BUNDLE, SOURCE
 from .usage import hold
 from .util import acquire, open_lock, output
 
-# What each part needs on the host, beyond what all do.
+# The host packages that each part needs, besides GUEST_PACKAGES.
 PARTS: dict[str, Sequence[str]] = {
     "qemu": host.QEMU_PACKAGES, "qtests": host.QEMU_PACKAGES,
     "fuzzer": host.QEMU_PACKAGES, "packaged-qemu": host.PACKAGED_QEMU_PACKAGES,
@@ -38,7 +38,7 @@ OLDEST_BOOTABLE = ["qemu", "oldest-guest"]
 
 
 def ninja(targets: Sequence[str], env: Mapping[str, str], lock: int) -> None:
-    """Run ninja so that it ends with us, or else keeps the folder locked."""
+    """Run ninja.  If it outlives a killed vcx, it keeps holding the lock."""
     with subprocess.Popen(["ninja", "--quiet", *targets], cwd=BUILD, env=env,
                           stdin=subprocess.DEVNULL, stdout=sys.stderr,
                           pass_fds=[lock], start_new_session=True) as process:

@@ -11,8 +11,9 @@ from .util import walk
 FOLDERS = [".ci", ".github", "debian", "docs", "examples", "guest-driver",
            "hw-rdma", "images", "include", "packaging", "qtest", "scripts",
            "survey", "tests"]
-FILES = ["COPYING", "Containerfile", "README.md", "action.yml", "meson.build",
-         "meson_options.txt", "pytest.ini"]
+FILES = [".dockerignore", ".gitignore", "COPYING", "Containerfile",
+         "README.md", "action.yml", "meson.build", "meson_options.txt",
+         "pytest.ini"]
 # What a build by hand leaves in guest-driver/, and in debian/.
 LEFT_BY_BUILDS = {
     DRIVER.name: re.compile(

@@ -30,14 +30,14 @@ def are_built(parts: Sequence[str], key: str) -> bool:
 
 
 def ingredients_of(part: str) -> list[Path]:
-    """What is removed from the cache is made anew, of newer packages."""
+    """The entries of the cache from which a part was built."""
     records = ["guest-root", *OTHER_RECORDS.get(part, [])]
     return [Path((BUILD / name).read_text().partition("\n")[0])
             for name in records]
 
 
 def are_current(parts: Sequence[str]) -> bool:
-    """Whether ninja, which takes a second to say so, would do nothing."""
+    """Whether ninja would do nothing.  Asking it takes a second."""
     def is_newest(part: str) -> bool:
         ingredients = ingredients_of(part)
         files = [PRODUCTS[part], BUILD / "build.ninja", *ingredients]

@@ -68,7 +68,8 @@ def acquire(lock: int, job: str,
             is_needless: Callable[[], bool] = lambda: False) -> bool:
     """Take a lock for a job, unless that becomes needless during the wait.
 
-    The holder signs the file, so that a wait can say for whom and for what.
+    The holder describes itself in the file, so that others can say whom they
+    are waiting for.
     """
     announced = None
     while True:
@@ -81,10 +82,10 @@ def acquire(lock: int, job: str,
         if holder != announced:
             announced = holder
             note(f"waiting for another vcx before {job}: "
-                 + (printable(os.fsdecode(holder)) or "it gives no name"))
+                 + (printable(os.fsdecode(holder)) or "its job is unknown"))
         time.sleep(LOCK_POLL_INTERVAL)
     command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
-    # Not for a full disk to refuse: the job may need no room.
+    # Ignore a full disk, since the job itself may need no space.
     with contextlib.suppress(OSError):
         os.pwrite(lock, os.fsencode(
             f"process {os.getpid()} is {job}, as '{command[:80]}'\n"), 0)
@@ -93,7 +94,7 @@ def acquire(lock: int, job: str,
 
 @contextlib.contextmanager
 def locked(path: Path, job: str | None = None) -> Iterator[None]:
-    """Keep other vcx processes away from path.  A brief job needs no name."""
+    """Lock path against other vcx processes.  Name a job if it is long."""
     with open_lock(path) as lock:
         if job:
             acquire(lock.fileno(), job)

@@ -76,10 +76,10 @@ SUITES = {
     "coverage": Suite([*WITH_QTESTS, *ALL_KERNELS], COUNTING,
                       ["qtest", "guest", "roce"]),
     "own-kernel": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
-    "package": Suite([*project.BOOTABLE, "deb"], packages=[
-        "git", "libvirt-clients", "libvirt-daemon", "man-db"]),
+    "package": Suite([*project.BOOTABLE, "deb", "dkms"], packages=[
+        "git", "libvirt-clients", "libvirt-daemon", "lintian", "man-db"]),
     "manual": Suite(project.BOOTABLE),
-    "bundle": Suite(project.BOOTABLE, packages=["python3-yaml"]),
+    "bundle": Suite(project.BOOTABLE, packages=["git"]),
     "hosts": Suite([], packages=["apt-utils", "debootstrap"]),
     "backport": Suite(WITH_QTESTS, BACKPORTED, ["qtest"]),
 }

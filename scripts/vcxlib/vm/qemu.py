@@ -64,7 +64,7 @@ def monitor_arguments(name: str, connection: socket.socket,
 
 def tied_to_us() -> list[str]:
     """The words before a command that is to be killed when we end."""
-    # No signal comes if we have ended before setpriv asks for one.
+    # If we end before setpriv asks for the signal, none comes; sh checks that.
     return [*debian_program("usr/bin/setpriv"), "--pdeathsig", "KILL",
             "sh", "-c", f'test $PPID = {os.getpid()} && exec "$@"', "sh"]
 
@@ -112,7 +112,7 @@ def first_complaint(log: Log) -> str:
 
 def check(machine: Machine, rules: Sequence[str],
           option: str = "--fault") -> list[Row]:
-    """Have the device judge properties and parse rules, with no guest."""
+    """Have a QEMU with no guest check the properties and parse the rules."""
     if not (machine.device or rules):
         return []
     if not machine.has_adapter:

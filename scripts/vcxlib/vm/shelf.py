@@ -33,7 +33,7 @@ HOST_CPU = re.compile(r"^(?:model name|flags)\s*:.*", re.MULTILINE)
 
 
 def can_resume(machine: Machine) -> bool:
-    """Not if the boot is to be watched, or rests on what we cannot see."""
+    """Not if the user watches the boot, or adds state that vcx cannot see."""
     options, values = machine.qemu_args[::2], machine.qemu_args[1::2]
     return (len(options) == len(values)
             and all(SELF_CONTAINED.match(f"{option} {value}")
@@ -44,7 +44,7 @@ def can_resume(machine: Machine) -> bool:
 
 
 def settings_of(machine: Machine, file_system: str) -> list[str]:
-    """Every field counts, but for those that take effect after the save."""
+    """All settings, except those that only take effect after the save."""
     shape = dataclasses.replace(
         machine, memlock=None, nodes=min(machine.nodes, 2),
         addresses=machine.addresses[machine.node:machine.node + 1],
@@ -122,11 +122,11 @@ def make_room(place: Path, size: int) -> bool:
 
 
 def nameless_file() -> BinaryIO:
-    """One that goes with us if we are killed, where the disk can do that."""
+    """A file that vanishes if vcx is killed, on most file systems."""
     try:
         return open(os.open(SAVED, os.O_WRONLY | os.O_TMPFILE, 0o600), "wb")
     except OSError:
-        # What is left of such a one ages out like a saved guest.
+        # If this one is left behind, it ages out like a saved guest.
         return tempfile.NamedTemporaryFile(dir=SAVED)  # type: ignore
 
 

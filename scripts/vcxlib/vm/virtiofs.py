@@ -35,7 +35,7 @@ OPTIONS = [
     # Every access goes to the host.  So nodes see each other's writes at once,
     # an append is never split, and only files in use cost a descriptor.
     "--cache=never", "--allow-mmap",
-    # Without the latter, each write would first ask for an attribute.
+    # Without killpriv-v2, each write would first ask for an attribute.
     "--xattr", "--killpriv-v2"]
 # virtiofsd needs all of the guest's RAM in files, which these would undo.
 OWN_MEMORY = re.compile(r"--?(m|mem-path|numa)$|.*\bmemory(-backend|\.\w+)=")
@@ -82,7 +82,7 @@ def confinement(folder: str, read_only: bool) -> list[str]:
 
 
 def ownership() -> list[str]:
-    """Only root can make files for others, so all else make their own."""
+    """Unless the user is root, the user owns all that the guest creates."""
     if not os.geteuid():
         spare = ":".join(f"-{name}" for name in root_lacks(SPARE_CAPABILITIES))
         return [f"--modcaps={spare}"] if spare else []
