@@ -24,8 +24,8 @@ LINK = re.compile(r"\]\(([^)\s]+)\)")
 MAN_PAGE = re.sub(r"\\f[BIR]", "", (SOURCE / "packaging/vcx.1").read_text()
                   ).replace("\\-", "-")
 # Capitals that need no entry in the glossary.
-EVERYDAY = set("""API CI CPU EPYC GB GPL GPU ID IP JSON MB PCI RAM SCSI TCP UDP
-                  USB UTF VM XML""".split())
+EVERYDAY = set("""API CI CPU EPYC GB GPL GPU ID IP JSON MB NVIDIA PCI RAM SCSI
+                  TCP UDP USB UTF VM XML""".split())
 PLACEHOLDERS = {"COMMAND", "COPYING", "DIR", "NAME", "README", "RULE", "SIZE",
                 "TIME"}
 
