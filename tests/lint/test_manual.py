@@ -25,7 +25,7 @@ MAN_PAGE = re.sub(r"\\f[BIR]", "", (SOURCE / "packaging/vcx.1").read_text()
                   ).replace("\\-", "-")
 # Capitals that need no entry in the glossary.
 EVERYDAY = set("""API CI CPU EPYC GB GPL GPU ID IP JSON MB NVIDIA PCI RAM SCSI
-                  TCP UDP USB UTF VM XML""".split())
+                  TCP UDP URL USB UTF VM XML""".split())
 PLACEHOLDERS = {"COMMAND", "COPYING", "DIR", "NAME", "README", "RULE", "SIZE",
                 "TIME"}
 
@@ -103,7 +103,7 @@ def test_man_page_has_the_verbs_and_options():
     usages = re.findall(r"^\.TP\n(.*)", re.search(
         r"\.SH VERBS(.*?)\.SH", MAN_PAGE, re.S)[1], re.M)
     assert {word for usage in usages
-            for word in re.findall(r"(?<!\S)[a-z][a-z-]*", usage)} \
+            for word in re.findall(r"(?<![\w-])[a-z][a-z-]*", usage)} \
         == {word for verb in VERBS for word in verb.split()}
 
 

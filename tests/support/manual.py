@@ -25,6 +25,7 @@ PAGES = {path.name: path for path in [SOURCE / "README.md",
                                       *sorted(SOURCE.glob("docs/*.md"))]}
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
 PROMPTED = re.compile(r"^(?:guest)?\$ ((?:.*\\\n)*.*)\n", re.M)
+HAZARD = re.compile(r"vcx: hazard .*? \(process [^)]*\)")
 
 
 class Block(NamedTuple):
@@ -56,11 +57,17 @@ class Block(NamedTuple):
         if self.language == "sh":
             assert status == 0, f"{self.text}\n{output}"
             return
-        expected = " ".join(PROMPTED.sub("", self.text).split())
+        expected = normalised(PROMPTED.sub("", self.text))
         pattern = ".*".join(re.escape(part.strip())
                             for part in expected.split("…"))
-        assert re.fullmatch(pattern, " ".join(output.split())), \
+        assert re.fullmatch(pattern, normalised(output)), \
             f"{self.text}\n{output}"
+
+
+def normalised(output):
+    """Put hazards last: vcx prints one during the command or after it."""
+    line = " ".join(output.split())
+    return " ".join([*HAZARD.sub("", line).split(), *HAZARD.findall(line)])
 
 
 def text_of(page):
