@@ -82,9 +82,17 @@ def test_odd_path_and_the_hosts_python_settings(bundled, tmp_path):
     ("run --device nope=1 -- true", "unknown device property"),
     ("run --qemu-arg=-nope -- true", "QEMU: -nope"),
     ("prepare --bundle again.tar", "use a checkout"),
+    ("bench", "made without --kernel newest"),
     ("build", "use a checkout"), ("test", "in a checkout")])
 def test_refusal(bundled, words, said):
     assert said in complaint(bundled(*words.split()))
+
+
+def test_host_with_apt_fetches_other_packages(unpacked, tmp_path):
+    done = subprocess.run(
+        [unpacked / "bin/vcx", "run", "--package", "hello", "--", "hello"],
+        input=b"", capture_output=True, cwd=tmp_path, timeout=COLD_DEADLINE)
+    assert done.stdout == b"Hello, world!\n", done.stderr
 
 
 def test_packages_go_into_a_bundle(busybox, tmp_path):

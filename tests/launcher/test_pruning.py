@@ -84,12 +84,13 @@ def test_prune_keeps_the_version_that_was_used_last():
                                          "thing.lock"]
 
 
-def test_layers_of_other_packages_are_no_older_versions():
-    layers = [use("prepared/packages", version, what, days_ago)
-              for version, what, days_ago
-              in [("1", "jq", 3), ("2", "sl", 2), ("3", "jq", 1)]]
+@pytest.mark.parametrize("name, superseded", [("prepared/packages", 0),
+                                              ("build", 1)])
+def test_entries_that_only_share_a_name(name, superseded):
+    entries = [use(name, version, what, days_ago) for version, what, days_ago
+               in [("1", "this", 3), ("2", "that", 2), ("3", "this", 1)]]
     prune()
-    assert set(listed()) == set(layers[1:])
+    assert set(listed()) == set(entries[superseded:])
 
 
 def test_prune_by_age():
@@ -115,21 +116,25 @@ def test_what_a_running_vcx_needs_stays(more):
 
 def test_downloads_logs_and_saved_guests():
     ours = f"20260101-000000-{os.getpid()}.console"
+    new, old = (f"{digit * 12}-{digit * 12}" for digit in "01")
     shell(f"""mkdir -p {CACHE}/apt/archives; cd {CACHE}; mkdir saved logs
-        touch saved/new saved/old logs/{ours} logs/20260101-000000-0.qemu""")
-    age(CACHE / "saved/old", time.clock_gettime(time.CLOCK_BOOTTIME) / DAY + 1)
+        touch saved/{new} saved/{old}
+        touch logs/{ours} logs/20260101-000000-0.qemu""")
+    age(CACHE / "saved" / old,
+        time.clock_gettime(time.CLOCK_BOOTTIME) / DAY + 1)
     assert b"saved guests: 2" in vcx("cache", "list").stdout
     prune()
-    assert set(listed()) == {"new", ours, "20260101-000000-0.qemu"}
+    assert set(listed()) == {new, ours, "20260101-000000-0.qemu"}
     prune("--all")
     assert set(listed()) == {ours}
 
 
 def test_other_files_and_what_links_lead_to_stay():
-    shell(f"""mkdir -p {CACHE}/mine precious; touch precious/file
+    shell(f"""mkdir -p {CACHE}/mine precious; touch {CACHE}/a.partial.txt
+        touch precious/0123456789ab-0123456789ab
         ln -s $PWD/precious {CACHE}/saved
         ln -s $PWD/precious {CACHE}/guest-0123456789ab
         mkfifo {CACHE}/guest-0123456789ab.use.lock""")
     prune("--all")
-    assert sorted(os.listdir(CACHE)) == ["mine", "saved"]
-    assert os.listdir("precious") == ["file"]
+    assert sorted(os.listdir(CACHE)) == ["a.partial.txt", "mine", "saved"]
+    assert len(os.listdir("precious")) == 1

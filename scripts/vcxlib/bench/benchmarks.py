@@ -5,6 +5,7 @@ import json
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 
+from ..build.system import provide
 from ..common.errors import note, unknown
 from ..common.tables import table
 from . import chart, checking, footprint, registration, traffic
@@ -46,7 +47,12 @@ def bench(options: Namespace) -> None:
         # Better to fail now than after the measuring.
         options.chart.open("a").close()
 
-    results = list(measure(list(dict.fromkeys(options.names or BENCHMARKS))))
+    names = list(dict.fromkeys(options.names or BENCHMARKS))
+    if any(name.startswith("reg-") for name in names):
+        # A bundle may lack it.
+        provide(registration.POOLS.kernel)
+
+    results = list(measure(names))
     print(json.dumps([result.as_json() for result in results])
           if options.json else report(results))
     if options.chart:

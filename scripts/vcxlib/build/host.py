@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ..common.errors import VcxError, note
 from . import mirrors
-from .util import call, output, require_network
+from .paths import CACHE
+from .util import call, is_offline, output, require_network
 
 # scripts/with-python says the same where Python cannot start.
 UNFIT = ("a checkout builds only on an x86-64 host with apt and Python 3.11 "
@@ -44,6 +45,14 @@ def has_apt() -> bool:
 
 def can_build() -> bool:
     return has_apt() and platform.machine() == "x86_64"
+
+
+def will_download() -> bool:
+    """Whether to ask for those packages along with the others, at the start.
+
+    A later download still asks for them when it comes.
+    """
+    return not (is_offline() or any(CACHE.glob("guest-*")))
 
 
 def missing(packages: Sequence[str], for_downloads: bool = False) -> list[str]:

@@ -16,8 +16,9 @@ from .util import open_lock
 DAY = 24 * 3600
 # A file whose name is none of these is not ours, and is left alone.
 FINISHED = re.compile(r"(.+)-[0-9a-f]{12}")
-UNFINISHED = re.compile(r"(.+?)\.partial.*")
+UNFINISHED = re.compile(r"[\w-]+\.partial(-[0-9a-f]+|\.partial)*")
 DOWNLOADS = re.compile(r"apt(-\w+-\w+)?")
+SAVED_GUEST = re.compile(r"[0-9a-f]{12}-[0-9a-f]{12}|tmp\w{8}")
 LOG = re.compile(r"\d{8}-\d{6}-(\d+)\..*")
 
 
@@ -45,6 +46,8 @@ def children(folder: Path) -> list[Path]:
 def classify(path: Path) -> Entry | None:
     used, what = usage.last_use(path)
     if path.parent == SAVED:
+        if not SAVED_GUEST.fullmatch(path.name):
+            return None
         booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
         return Entry(path, "saved", "a saved guest", used,
                      "from before a reboot" if used < booted else None)
@@ -64,13 +67,13 @@ def classify(path: Path) -> Entry | None:
 
 
 def supersedes(newer: Entry, older: Entry) -> bool:
-    """Layers and builds share a name, so their descriptions tell them apart.
-
-    An entry has no description if only an older vcx has used it.
-    """
-    is_shared = older.recipe[1] in ("build", "packages")
-    return (newer.recipe == older.recipe and newer.used > older.used
-            and (not is_shared or older.what == newer.what != ""))
+    if newer.recipe != older.recipe or newer.used <= older.used:
+        return False
+    # Only its description says which source a build is of.
+    if older.recipe[1] == "build":
+        return older.what == newer.what != ""
+    # Each kernel's system needs its own layer for the same packages.
+    return older.recipe[1] != "packages"
 
 
 def entries(days: float) -> list[Entry]:

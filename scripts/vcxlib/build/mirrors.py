@@ -13,6 +13,8 @@ from .util import output
 KEYRING_PACKAGE = "debian-archive-keyring"
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 DEBOOTSTRAP = Path("/usr/sbin/debootstrap")
+# These have one release only, and no source packages.
+INSTALLATION_MEDIA = ("cdrom:", "file:/run/live/")
 
 
 def sources(*conditions: str) -> list[str]:
@@ -23,13 +25,15 @@ def sources(*conditions: str) -> list[str]:
 
 def host_mirror() -> str | None:
     """The mirror from which this host gets Debian, if it does."""
-    found = sources("Origin: Debian", "Label: Debian")
     release = platform.freedesktop_os_release()
+    codename = release.get("VERSION_CODENAME")
+    found = [uri for uri in sources("Origin: Debian", f"Codename: {codename}")
+             if not uri.startswith(INSTALLATION_MEDIA)]
     # Until apt has fetched its lists, it knows no source's origin.
     if not found and release["ID"] == "debian":
-        found = [uri for uri in sources(
-            "--no-release-info", f"Release: {release.get('VERSION_CODENAME')}")
-            if "debian" in uri]
+        found = [uri for uri in sources("--no-release-info",
+                                        f"Release: {codename}")
+                 if "debian" in uri]
     return found[0] if found else None
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from ..common.errors import VcxError, unknown
 from . import host, ingredients, stamps
 from .kernel import debug_kernel
-from .keys import source_key
+from .keys import has_own_qemu, source_key
 from .paths import BUILD, CACHE, IS_BUNDLE, SOURCE
 from .usage import hold
 from .util import acquire, open_lock, output
@@ -26,6 +26,7 @@ PARTS: dict[str, Sequence[str]] = {
     "newest-debug-guest": host.KERNEL_PACKAGES,
     "dkms": host.PACKAGING_PACKAGES,
     "deb": [*host.PACKAGED_QEMU_PACKAGES, *host.PACKAGING_PACKAGES]}
+QEMU_PARTS = {"qemu", "qtests", "fuzzer", "packaged-qemu"}
 # These take minutes and go to the cache, so the build folder stays unlocked.
 SLOW_INGREDIENTS: dict[str, Callable[[], object]] = {
     "debug-guest": debug_kernel, "newest-guest": ingredients.newest_root,
@@ -77,13 +78,21 @@ def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
             raise unknown("part", part, PARTS)
     if IS_BUNDLE:
         raise VcxError("a bundle builds nothing; use a checkout")
-    if set(parts) != {"dkms"} and not host.can_build():
+    needs_guest = set(parts) != {"dkms"}
+    if needs_guest and not host.can_build():
         raise VcxError(host.UNFIT)
     is_other = any(option.startswith("qemu_source=") for option in options)
     host.install([*host.GUEST_PACKAGES,
                   *(host.OTHER_QEMU_PACKAGES if is_other else []),
                   *(name for part in parts for name in PARTS[part])],
-                 for_downloads=True)
+                 for_downloads=needs_guest and host.will_download())
+    # Taken here, these are safe from pruning between ninja's steps too.
+    if needs_guest:
+        ingredients.guest_root()
+    if QEMU_PARTS.intersection(parts):
+        ingredients.qemu_tools()
+        if not (options or has_own_qemu()):
+            ingredients.qemu_source()
     for part in SLOW_INGREDIENTS.keys() & parts:
         SLOW_INGREDIENTS[part]()
 

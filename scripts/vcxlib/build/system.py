@@ -113,8 +113,6 @@ def update(kernel: str, drivers: Collection[str]) -> None:
         if is_offline():
             # Here their absence is one line, and not ninja's report.
             find(kernel)
-            if "qemu" in parts and not has_own_qemu():
-                ingredients.qemu_source()
         project.build(parts)
     if parts:
         project.hold_build_folder()

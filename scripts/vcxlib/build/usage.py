@@ -39,9 +39,14 @@ def hold(entry: Path, what: str) -> bool:
     return entry.exists()
 
 
+def hold_across_exec() -> None:
+    for mark in _held.values():
+        os.set_inheritable(mark.fileno(), True)
+
+
 def last_use(entry: Path) -> tuple[float, str]:
     """Return the time, and what the entry is if that is on record."""
-    try:
+    with contextlib.suppress(OSError):
         fd = os.open(mark_of(entry),
                      os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         with open(fd, "rb", 0) as mark:
@@ -49,8 +54,6 @@ def last_use(entry: Path) -> tuple[float, str]:
             if what:
                 return (os.fstat(mark.fileno()).st_mtime,
                         printable(os.fsdecode(what)))
-    except OSError:
-        pass
     return entry.lstat().st_mtime, ""
 
 

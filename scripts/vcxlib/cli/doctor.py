@@ -54,7 +54,7 @@ def check_packages() -> Verdict:
     else:
         needed = host.GUEST_PACKAGES if IS_INSTALLED else host.BUILD_PACKAGES
     if not (needed and (names := " ".join(
-            host.missing(needed, for_downloads=not is_prepared())))):
+            host.missing(needed, host.will_download() and not is_prepared())))):
         return OK, "all are installed"
     if not os.geteuid() or shutil.which("sudo"):
         return NOTE, f"vcx will install {names}"

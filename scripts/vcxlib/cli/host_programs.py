@@ -2,6 +2,7 @@
 """The C programs of survey and selftest, for a card in this very host."""
 
 import platform
+import shutil
 from pathlib import Path
 
 from ..build import host
@@ -26,6 +27,9 @@ def host_program(name: str) -> Path:
     if host.has_apt() and (wanted := host.missing(PACKAGES)):
         raise VcxError(f"{name} cannot be compiled; as root, run: apt-get "
                        f"install {' '.join(wanted)}")
+    if not shutil.which("gcc"):
+        raise VcxError(f"{name} cannot be compiled; install gcc, and the "
+                       "headers of libibverbs and librdmacm")
     folders, libraries = PROGRAMS[name]
     sources = sorted(path for folder in folders
                      for path in (SOURCE / folder).glob("*.c"))

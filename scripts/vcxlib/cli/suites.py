@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from ..build import graft, host, project
+from ..build import graft, host, project, usage
 from ..build.paths import BUILD, IS_INSTALLED, KERNELS, SOURCE
 from ..common.errors import VcxError, unknown
 
@@ -95,7 +95,7 @@ def run_here(names: Sequence[str], variant: Variant | None,
     host.install([*host.BUILD_PACKAGES, *host.TEST_PACKAGES,
                   *(each for name in names for each in SUITES[name].packages),
                   *(variant.packages if variant else [])],
-                 for_downloads=True)
+                 for_downloads=host.will_download())
     parts = {part for name in names for part in SUITES[name].parts}
     if "guest" in parts and (kernel := os.environ.get("VCX_TEST_KERNEL")):
         if kernel not in KERNELS:
@@ -111,6 +111,7 @@ def run_here(names: Sequence[str], variant: Variant | None,
                             for folder in [*SUITES[name].includes, name])
     if names == DEFAULT and len(os.sched_getaffinity(0)) > 1:
         pytest_arguments = [*IN_LANES, *pytest_arguments]
+    usage.hold_across_exec()
     os.chdir(SOURCE)
     os.execve(sys.executable,
               [sys.executable, "-m", "pytest", "-o",
