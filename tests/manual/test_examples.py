@@ -26,7 +26,8 @@ NOT_RUN = {
         "qemu-img ", "docker ", "podman "],
     "is interactive": ["vcx shell"],
     "changes the build or the cache": [
-        "vcx build", "vcx prepare", "vcx cache prune --all"],
+        "vcx build", "vcx prepare", "cache prune\n", "cache prune --all",
+        "cache prune --older"],
     "needs a bundle; the suite bundle does the same": ["vcx/bin/vcx"],
     "takes long": ["vcx test", "vcx bench"],
     "takes long, and the suite roce does the same": [
