@@ -13,10 +13,11 @@ from vcxlib.build.paths import SOURCE
 PROGRAM = """
 import atexit, os, pathlib, sys
 sys.path.insert(0, {scripts!r})
-from vcxlib.build import project, system
+from vcxlib.build import ingredients, project, system
 from vcxlib.cli.main import main
 from vcxlib.vm import logs, machine, qemu, shelf, state
 project.build = lambda parts: None
+ingredients.qemu_tools = lambda: None
 {changes}
 sys.exit(main(sys.argv[1:]))
 """

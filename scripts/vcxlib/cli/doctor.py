@@ -53,8 +53,8 @@ def check_packages() -> Verdict:
         needed = [] if has_libraries else host.QEMU_LIBRARIES
     else:
         needed = host.GUEST_PACKAGES if IS_INSTALLED else host.BUILD_PACKAGES
-    if not (needed and (names := " ".join(
-            host.missing(needed, host.will_download() and not is_prepared())))):
+    downloads = host.will_download() and not is_prepared()
+    if not (needed and (names := " ".join(host.missing(needed, downloads)))):
         return OK, "all are installed"
     if not os.geteuid() or shutil.which("sudo"):
         return NOTE, f"vcx will install {names}"
