@@ -131,8 +131,9 @@ def test_every_package_has_its_licence(unpacked):
 
 def test_debian_offers_every_source(unpacked):
     wanted = (unpacked / "share/debian-sources").read_text().split()
-    assert {"busybox", "glibc", "linux", "python3.13", "qemu", "seabios",
-            "virtiofsd"} <= {word.partition("=")[0] for word in wanted}
+    assert {"busybox", "glibc", "linux", "python3.13", "qemu", "rust-libc",
+            "rust-virtiofsd", "seabios"} <= {word.partition("=")[0]
+                                             for word in wanted}
     with debian.USUAL.fresh([]):
         debian.USUAL.apt_get("source", "--print-uris", *wanted)
 

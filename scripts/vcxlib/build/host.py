@@ -30,7 +30,7 @@ FIRMWARE_PACKAGES = ["ipxe-qemu", "qemu-system-data", "seabios"]
 PACKAGED_QEMU_PACKAGES = [*QEMU_PACKAGES, *FIRMWARE_PACKAGES, "libaio-dev",
                           "libfdt-dev", "libpixman-1-dev", "libseccomp-dev"]
 KERNEL_PACKAGES = ["bc", "bison", "ccache", "flex", "gcc", "kmod", "libc6-dev",
-                   "libelf-dev", "libssl-dev", "make"]
+                   "libelf-dev", "libssl-dev", "make", "perl"]
 # debian/control names these too.
 PACKAGING_PACKAGES = ["build-essential", "debhelper", "dh-dkms", "dh-python"]
 TEST_PACKAGES = ["cmake", "gdb", "ibverbs-providers", "iproute2",
