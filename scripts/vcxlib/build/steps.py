@@ -55,6 +55,9 @@ def kbuild_in(root: ingredients.Root, release: str, folder: Path,
     call(root.command(
         ["make", "-s", f"-j{os.cpu_count()}", "-C",
          f"/lib/modules/{release}/build", f"M={folder}", *STRICT,
+         # Under fakechroot, Linux 7.3 does not recognise its own directory,
+         # and would put the output there.
+         f"MO={folder}",
          "CONFIG_DEBUG_INFO_BTF_MODULES=", *options, target],
         SOURCE, BUILD), cwd=BUILD)
 
