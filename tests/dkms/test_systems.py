@@ -145,8 +145,8 @@ def test_removal_leaves_nothing(installed, name):
     host = installed(name)
     host.run("dpkg --remove vcx-ib-dkms")
     # The hooks are conffiles, which stay until a purge and must do nothing.
-    hooks = host.run(OUR_FILES).split()
-    assert sorted(hooks) == HOOKS
-    assert not host.run("\n".join(f"{hook} 99.3" for hook in hooks))
+    assert sorted(host.run(OUR_FILES).split()) == [
+        *HOOKS, "/var/lib/dpkg/info/vcx-ib-dkms.list"]
+    assert not host.run("\n".join(f"{hook} 99.3" for hook in HOOKS))
     host.run("dpkg --purge vcx-ib-dkms")
     assert not host.run(OUR_FILES)

@@ -4,10 +4,11 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from support.command import DEADLINE, VCX, vcx
+from support.command import DEADLINE, VCX, shell, vcx
 from support.harness import wait_until
 from vcxlib.build import cache, project, stamps, util
 from vcxlib.build.paths import BUILD, INITRAMFS, QEMU
@@ -136,6 +137,21 @@ def test_cache_holds_only_finished_work_for_these_inputs(tmp_path,
     assert get(interrupted) == ["first"]
     recipe.write_text("two")
     assert get(lambda folder: (folder / "second").touch()) == ["second"]
+
+
+def test_bytecode_is_no_reason_to_rebuild(tmp_path):
+    def is_stale():
+        return "no work" not in shell("ninja -n")
+
+    shell("""mkdir c python; touch c/a.c python/a.py
+        printf '%s\\n' 'rule touch' ' command = touch $out' \
+            ' depfile = $out.d' 'build product: touch' >build.ninja""")
+    util.write_depfile(Path("product"), tmp_path / "c", tmp_path / "python")
+    shell("touch -d yesterday c python */a.*; ninja")
+    shell("mkdir python/__pycache__; touch -d tomorrow python")
+    assert not is_stale()
+    shell("touch c/new.c; touch -d tomorrow c")
+    assert is_stale()
 
 
 def test_mirror_follows_its_source_and_never_writes_to_it(tmp_path):

@@ -155,7 +155,10 @@ def write_depfile(target: Path, *tops: Path) -> None:
 
 
 def write_inputs(target: Path, files: Sequence[Path]) -> None:
-    inputs = sorted({*files, *(path.parent for path in files)})
+    # A folder's time stamp shows a new file.  Python's would show __pycache__
+    # too, and a new module comes with an edit to one that imports it.
+    inputs = sorted({*files, *(path.parent for path in files
+                               if path.suffix != ".py")})
     words = (str(path).replace("$", "$$").replace(" ", "\\ ")
              .replace("#", "\\#") for path in inputs)
     Path(f"{target}.d").write_text(f"{target}: {' '.join(words)}\n")
