@@ -9,9 +9,10 @@ import subprocess
 
 import pytest
 
-from support.command import (DEADLINE, VCX, children, complaint, vcx,
+from support.command import (DEADLINE, children, complaint, vcx,
                              waiting_guest)
 from support.harness import wait_until
+from support.rigged import without_build
 from vcxlib.vm import registry
 
 
@@ -49,10 +50,9 @@ def test_sigkill_just_as_qemu_starts(tmp_path):
         """virtiofsd and QEMU, once both wait to read from the pipe."""
         return len(list(tmp_path.glob("held.*"))) == 2
 
+    words = without_build(f"qemu.debian_program = lambda _: [{str(slow)!r}]")
     with subprocess.Popen(
-            [VCX, "run", "--console", "console", "--", "true"],
-            env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    ) as launcher:
+            [*words, "run", "--console", "console", "--", "true"]) as launcher:
         try:
             wait_until(held_back)
             held = list(map(os.pidfd_open, children(launcher.pid)))
