@@ -26,7 +26,10 @@ def test_demo(root):
 
 
 def test_default_suite(root):
-    last_line = root.run("cd vcx; scripts/vcx test").splitlines()[-1]
-    print(last_line)
-    skipped = re.fullmatch(r"\d+ passed, 0 failed, (\d+) skipped", last_line)
-    assert not (int(skipped[1]) and root.has_namespaces)
+    output = root.run("cd vcx; scripts/vcx test")
+    assert re.fullmatch(r"\d+ passed, 0 failed, \d+ skipped",
+                        output.splitlines()[-1])
+    # This host's /dev is there, and may be closed to the user.
+    allowed = "/dev/net/tun" + ("" if root.has_namespaces else "|namespaces")
+    assert not [line for line in re.findall("^SKIPPED .*", output, re.M)
+                if not re.search(allowed, line)]
