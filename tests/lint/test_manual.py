@@ -267,6 +267,7 @@ def test_readme_names_the_default_suites():
 
 def command_lines(text):
     """Yield the arguments of each vcx command, up to its own COMMAND."""
+    text = text.replace("$(id -u)", "0")
     for line in re.findall(r"(?:^|[;&|] |sudo |=\S* )\s*(?:\S*/)?vcx (.*)",
                            text.replace("\\\n", " "), re.M):
         lexer = shlex.shlex(re.split(r" --(?: |$)", line)[0], posix=True,
