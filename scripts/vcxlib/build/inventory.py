@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import usage
 from .paths import CACHE, LOGS, PREPARED, SAVED
-from .util import open_lock
+from .util import open_lock, try_lock
 
 DAY = 24 * 3600
 # A file whose name is none of these is not ours, and is left alone.
@@ -131,4 +131,4 @@ def claiming(entry: Entry) -> Iterator[bool]:
                 stack.enter_context(usage.open_mark(path))]
             if entry.kind in ("unfinished", "downloads"):
                 locks.append(stack.enter_context(open_lock(maker)))
-            yield all(map(usage.is_free, locks))
+            yield all(map(try_lock, locks))

@@ -57,15 +57,6 @@ def last_use(entry: Path) -> tuple[float, str]:
     return entry.lstat().st_mtime, ""
 
 
-def is_free(lock: BinaryIO) -> bool:
-    """If it is, the caller has it until it closes the file."""
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def remove(entry: Path) -> None:
     """An interrupted removal must not leave a part under the entry's name."""
     if entry.is_symlink() or not entry.is_dir():

@@ -64,6 +64,15 @@ def open_lock(path: Path) -> BinaryIO:
     return open(os.open(f"{path}.lock", flags, 0o666), "rb", 0)
 
 
+def try_lock(lock: BinaryIO | int) -> bool:
+    """Take a lock if it is free, and say whether it was."""
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def acquire(lock: int, job: str,
             is_needless: Callable[[], bool] = lambda: False) -> bool:
     """Take a lock for a job, unless that becomes needless during the wait.
@@ -72,10 +81,7 @@ def acquire(lock: int, job: str,
     are waiting for.
     """
     announced = None
-    while True:
-        with contextlib.suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            break
+    while not try_lock(lock):
         if is_needless():
             return False
         holder = os.pread(lock, LONGEST_QUOTE, 0).partition(b"\n")[0]
