@@ -10,11 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from support.command import COLD_DEADLINE, shell
+from support.command import COLD_DEADLINE, SUDO, network_settings, shell
 from vcxlib.build import host
 from vcxlib.build.paths import BUILD
-
-SUDO = "sudo " if os.geteuid() else ""
 
 
 class User:
@@ -23,9 +21,9 @@ class User:
         self.account = pwd.getpwnam("nobody")
 
     def command(self, script):
-        kept = [f"{name}={value}" for name, value in os.environ.items()
-                if name == "VCX_MIRROR" or name.lower().endswith("_proxy")]
-        return [*SUDO.split(), "setpriv", f"--reuid={self.account.pw_uid}",
+        kept = [*network_settings(),
+                f"VCX_MIRROR={os.environ.get('VCX_MIRROR', '')}"]
+        return [*SUDO, "setpriv", f"--reuid={self.account.pw_uid}",
                 f"--regid={self.account.pw_gid}", "--clear-groups", "env",
                 "-i", "-C", str(self.home), f"HOME={self.home}", *kept,
                 f"XDG_RUNTIME_DIR={self.home}/run", "PATH=/usr/bin:/usr/sbin",
@@ -51,8 +49,8 @@ def user():
 def installed():
     assert host.missing(["vcx"]), "remove the package vcx first"
     deb, = BUILD.glob("packaging/vcx_*.deb")
-    shell(f"{SUDO}dpkg --install {deb}")
+    shell(shlex.join([*SUDO, "dpkg", "--install", str(deb)]))
     yield
-    shell(f"{SUDO}dpkg --purge vcx")
+    shell(shlex.join([*SUDO, "dpkg", "--purge", "vcx"]))
     assert not os.path.lexists("/usr/bin/vcx")
     assert not os.path.exists("/usr/lib/vcx")

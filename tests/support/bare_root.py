@@ -5,17 +5,15 @@ Entering one takes root or sudo.  A user namespace would not do: the user
 must be able to use sudo there, and to make namespaces or be denied them.
 """
 
-import os
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
-from support.command import copy_of_source, shell
+from support.command import SUDO, copy_of_source, network_settings, shell
 from vcxlib.build import host, ingredients, mirrors
 from vcxlib.build.debian import OLD_SUITE, SUITE
 
-SUDO = ["sudo"] if os.geteuid() else []
 UID = 1234
 HOME = "/home/user"
 # A cold `vcx test`, on a busy host.
@@ -37,12 +35,10 @@ class BareRoot:
 
     def command(self, script, as_user=True, has_network=True):
         enter = PIVOT if self.has_namespaces else CHROOT
-        proxies = [f"{name}={value}" for name, value in os.environ.items()
-                   if name.lower().endswith("_proxy")]
         return [*SUDO, "unshare", "--mount", "--pid", "--fork", "--kill-child",
                 *([] if has_network else ["--net"]), "sh", "-ec",
                 MOUNT + enter % (f"{UID}:{UID}" if as_user else "0:0"),
-                self.tree, "env", "-i", f"HOME={HOME}", *proxies,
+                self.tree, "env", "-i", f"HOME={HOME}", *network_settings(),
                 "PATH=/usr/bin:/bin" + ("" if as_user else ":/usr/sbin"),
                 # With no exec at its end, sh reaps orphans, as init would.
                 "sh", "-ec", f"cd; {script}\nexit"]

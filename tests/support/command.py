@@ -3,6 +3,7 @@
 
 import contextlib
 import functools
+import os
 import re
 import shutil
 import subprocess
@@ -19,6 +20,7 @@ DEADLINE = 600
 COLD_DEADLINE = 3600
 # What `vcx demo` prints last.
 LAST_SCENE = "== Now try your own program"
+SUDO = ["sudo"] if os.geteuid() else []
 
 
 def vcx(*arguments, stdin=b"", timeout=DEADLINE, **settings):
@@ -88,6 +90,12 @@ def need_namespaces():
     """Ubuntu denies them, as many containers do."""
     if not has_namespaces():
         pytest.skip("the host denies user namespaces")
+
+
+def network_settings():
+    """What `env -i` must keep for a download to work, as NAME=VALUE."""
+    return [f"{name}={value}" for name, value in os.environ.items()
+            if name.lower().endswith("_proxy")]
 
 
 def workflow_step(path, name):
