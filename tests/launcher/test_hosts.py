@@ -14,6 +14,8 @@ import pytest
 from support.command import DEADLINE, VCX, complaint, need_namespaces
 from vcxlib.build import debian, host, mirrors
 from vcxlib.build.paths import SOURCE
+from vcxlib.cli import doctor
+from vcxlib.common.errors import VcxError
 
 PYTHON = Path("/usr/bin/python3")
 
@@ -69,6 +71,16 @@ def test_mirror_of_a_host(system, expected, apt_conf, tmp_path, monkeypatch):
         "ID": system, "VERSION_CODENAME": "codename"})
     assert mirrors.find_mirror() == expected
     assert ("debootstrap" in mirrors.needs()) == (system == "ubuntu")
+
+
+def test_doctor_notices_that_no_mirror_is_named(apt_conf, monkeypatch):
+    apt_conf.write_text('Dir::Etc::SourceList "none";'
+                        'Dir::Etc::SourceParts "none";')
+    Path("debootstrap").touch()
+    monkeypatch.setattr(mirrors, "DEBOOTSTRAP", Path("debootstrap"))
+    monkeypatch.setattr(doctor, "is_prepared", lambda: False)
+    with pytest.raises(VcxError, match="VCX_MIRROR"):
+        doctor.check_mirror()
 
 
 @pytest.mark.parametrize("is_signed", [True, False],

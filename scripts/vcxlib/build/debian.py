@@ -72,7 +72,7 @@ class Index:
             yield
 
     def update(self, backports: bool) -> None:
-        host.install([], for_downloads=True)
+        host.install(host.download_packages())
         state = self.state
         for folder in state / "lists", self.archives:
             (folder / "partial").mkdir(parents=True, exist_ok=True)

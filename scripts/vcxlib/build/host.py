@@ -47,20 +47,25 @@ def can_build() -> bool:
     return has_apt() and platform.machine() == "x86_64"
 
 
-def will_download() -> bool:
-    """Whether to ask for those packages along with the others, at the start.
-
-    A later download still asks for them when it comes.
-    """
-    return not (is_offline() or any(CACHE.glob("guest-*")))
-
-
-def missing(packages: Sequence[str], for_downloads: bool = False) -> list[str]:
-    """With for_downloads, count what it takes to reach Debian's archive."""
+def require_apt() -> None:
     if not has_apt():
         raise VcxError(UNFIT)
-    if for_downloads:
-        packages = [*packages, *mirrors.needs()]
+
+
+def download_packages() -> list[str]:
+    """What it takes to reach Debian's archive."""
+    require_apt()
+    return mirrors.needs()
+
+
+def first_download_packages() -> list[str]:
+    """The same on a new host only, so that it asks for sudo once."""
+    is_new = not (is_offline() or any(CACHE.glob("guest-*")))
+    return download_packages() if is_new else []
+
+
+def missing(packages: Sequence[str]) -> list[str]:
+    require_apt()
     listing = subprocess.run(
         ["dpkg-query", "-W", "-f", "${Package} ${db:Status-Status}\n",
          *packages], capture_output=True, text=True, check=False).stdout
@@ -68,9 +73,9 @@ def missing(packages: Sequence[str], for_downloads: bool = False) -> list[str]:
             if f"{name} installed" not in listing.splitlines()]
 
 
-def install(packages: Sequence[str], for_downloads: bool = False) -> None:
+def install(packages: Sequence[str]) -> None:
     """Install whichever of packages the host lacks, saying so first."""
-    wanted = missing(packages, for_downloads)
+    wanted = missing(packages)
     if not wanted:
         return
     names = " ".join(wanted)

@@ -84,8 +84,8 @@ def build(parts: Sequence[str], options: Sequence[str] = ()) -> None:
     is_other = any(option.startswith("qemu_source=") for option in options)
     host.install([*host.GUEST_PACKAGES,
                   *(host.OTHER_QEMU_PACKAGES if is_other else []),
-                  *(name for part in parts for name in PARTS[part])],
-                 for_downloads=needs_guest and host.will_download())
+                  *(name for part in parts for name in PARTS[part]),
+                  *(host.first_download_packages() if needs_guest else [])])
     # Taken here, these are safe from pruning between ninja's steps too.
     if needs_guest:
         ingredients.guest_root()

@@ -52,9 +52,9 @@ def check_packages() -> Verdict:
         has_libraries = succeeds(str(system.qemu_program()), "--version")
         needed = [] if has_libraries else host.QEMU_LIBRARIES
     else:
-        needed = host.GUEST_PACKAGES if IS_INSTALLED else host.BUILD_PACKAGES
-    downloads = host.will_download() and not is_prepared()
-    if not (needed and (names := " ".join(host.missing(needed, downloads)))):
+        needed = [*(host.GUEST_PACKAGES if IS_INSTALLED
+                    else host.BUILD_PACKAGES), *host.first_download_packages()]
+    if not (needed and (names := " ".join(host.missing(needed)))):
         return OK, "all are installed"
     if not os.geteuid() or shutil.which("sudo"):
         return NOTE, f"vcx will install {names}"
@@ -69,8 +69,12 @@ def check_mirror() -> Verdict:
         return OK, "from VCX_MIRROR"
     if not host.has_apt():
         return LACKS, "the host has no apt"
-    return OK, ("from apt's sources" if mirrors.host_mirror() else
-                "debootstrap's default, as apt's sources name none of Debian")
+    if mirrors.host_mirror():
+        return OK, "from apt's sources"
+    if mirrors.DEBOOTSTRAP.exists():
+        # It raises an error if debootstrap names none.
+        mirrors.default_mirror()
+    return OK, "debootstrap's default, as apt's sources name none of Debian"
 
 
 def check_cache() -> Verdict:

@@ -94,8 +94,8 @@ def run_here(names: Sequence[str], variant: Variant | None,
              pytest_arguments: Sequence[str]) -> NoReturn:
     host.install([*host.BUILD_PACKAGES, *host.TEST_PACKAGES,
                   *(each for name in names for each in SUITES[name].packages),
-                  *(variant.packages if variant else [])],
-                 for_downloads=host.will_download())
+                  *(variant.packages if variant else []),
+                  *host.first_download_packages()])
     parts = {part for name in names for part in SUITES[name].parts}
     if "guest" in parts and (kernel := os.environ.get("VCX_TEST_KERNEL")):
         if kernel not in KERNELS:
