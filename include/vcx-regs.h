@@ -69,6 +69,10 @@ REG32(VCX_UAR_EQ_ARM, 0x40)
 REG32(VCX_UAR_EQ_UPDATE, 0x48)
     FIELD(VCX_UAR_EQ, CONSUMER, 0, 24)
     FIELD(VCX_UAR_EQ, EQN, 24, 8)
+/* For a QP without a doorbell record: the first two words of its last WQE. */
+REG32(VCX_UAR_LAST_WQE, 0x600)
+    FIELD(VCX_UAR_LAST_WQE, COUNTER, 8, 16)
+REG32(VCX_UAR_LAST_WQE_QPN, 0x604)
 REG32(VCX_UAR_SEND, 0x800)
 
 /* Send doorbells repeat from VCX_UAR_SEND to the end of the page. */
@@ -165,6 +169,8 @@ enum {
     VCX_CAP_ATOMIC = 3,
     VCX_CAP_ROCE = 4,
     VCX_CAP_FLOW_TABLE = 7,
+    VCX_CAP_QOS = 0xc,
+    VCX_CAP_DEVICE_MEMORY = 0xf,
     VCX_CAP_GENERAL_2 = 0x20,
 };
 
@@ -214,9 +220,14 @@ enum {
     VCX_QP_OPT_Q_KEY = 1 << 5,
     VCX_QP_OPT_RNR_TIMEOUT = 1 << 6,
     VCX_QP_OPT_PM_STATE = 1 << 10,
+    VCX_QP_OPT_DRAIN_ON_MISMATCH = 1 << 11,
     VCX_QP_OPT_PORT = 1 << 16,
     VCX_QP_OPT_COUNTER_SET = 1 << 25,
 };
+
+/* Values of qpc.state and qpc.st that mlx5_ifc.h lacks. */
+#define VCX_QPC_STATE_DRAINED   5
+#define VCX_QPC_ST_DCT          6
 
 /* Values of qpc.rq_type. */
 enum {
@@ -247,7 +258,9 @@ typedef struct QEMU_PACKED VcxEqe {
             uint8_t syndrome;
         } cq_error;
         struct QEMU_PACKED {
-            uint8_t reserved[24];
+            uint8_t reserved0[20];
+            uint8_t type;       /* VCX_EVENT_QUEUE_* */
+            uint8_t reserved1[3];
             uint32_t number;    /* of a CQ, QP or SRQ */
         } queue;
         struct QEMU_PACKED {
@@ -285,6 +298,11 @@ typedef struct QEMU_PACKED VcxEqe {
     uint8_t owner;
 } VcxEqe;
 QEMU_BUILD_BUG_ON(sizeof(VcxEqe) != 64);
+
+enum {
+    VCX_EVENT_QUEUE_QP = 0,
+    VCX_EVENT_QUEUE_RECEIVE = 1,
+};
 
 #define VCX_EVENT_PAGE_FAULT    0x0c
 

@@ -41,6 +41,8 @@ typedef enum RoceService {
     ROCE_UC = 1,
     ROCE_UD = 3,
     ROCE_XRC = 5,
+    /* Our own format for DC, in the opcodes that are left to manufacturers. */
+    ROCE_DC = 6,
 } RoceService;
 
 typedef enum RoceOperation {
@@ -67,6 +69,9 @@ typedef enum RoceOperation {
     ROCE_FETCH_ADD,
     ROCE_SEND_LAST_INVALIDATE = 0x16,
     ROCE_SEND_ONLY_INVALIDATE,
+    /* Our own too, in opcodes that are reserved. */
+    ROCE_MASKED_COMPARE_SWAP = 0x1a,
+    ROCE_MASKED_FETCH_ADD,
 } RoceOperation;
 
 typedef struct QEMU_PACKED RoceBth {
@@ -83,6 +88,9 @@ FIELD(ROCE_BTH_FLAGS, MIGRATED, 6, 1)
 FIELD(ROCE_BTH_FLAGS, SOLICITED, 7, 1)
 FIELD(ROCE_BTH_PSN, PSN, 0, 24)
 FIELD(ROCE_BTH_PSN, ACK_REQUEST, 31, 1)
+
+/* The width of the number by which a DC packet names its connection. */
+#define ROCE_DC_CONNECTION_BITS 40
 
 /* An AETH is a syndrome byte and a 24-bit message sequence number. */
 FIELD(ROCE_AETH, VALUE, 0, 5)

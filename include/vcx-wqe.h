@@ -37,7 +37,18 @@ enum {
     VCX_WQE_READ = 0x10,
     VCX_WQE_COMPARE_SWAP = 0x11,
     VCX_WQE_FETCH_ADD = 0x12,
+    VCX_WQE_MASKED_COMPARE_SWAP = 0x14,
+    VCX_WQE_MASKED_FETCH_ADD = 0x15,
+    VCX_WQE_SET_PSV = 0x20,
     VCX_WQE_UMR = 0x25,
+    VCX_WQE_MEMCPY = 0x2f,
+};
+
+/* Values of op_mod. */
+enum {
+    VCX_OP_MOD_MEMCPY = 1,
+    VCX_OP_MOD_MASKED_4_BYTES = 8,
+    VCX_OP_MOD_MASKED_8_BYTES = 9,
 };
 
 typedef struct QEMU_PACKED VcxControlSeg {
@@ -46,7 +57,7 @@ typedef struct QEMU_PACKED VcxControlSeg {
     uint8_t opcode;
     uint32_t qpn_size;
     uint8_t signature;
-    uint8_t reserved[2];
+    uint16_t stream;            /* of a DC initiator */
     uint8_t flags;
     uint32_t immediate;         /* or the key to invalidate or to modify */
 } VcxControlSeg;
@@ -79,6 +90,7 @@ typedef struct QEMU_PACKED VcxRemoteSeg {
     uint32_t reserved;
 } VcxRemoteSeg;
 
+/* A masked atomic has operands of its own size, and perhaps two masks more. */
 typedef struct QEMU_PACKED VcxAtomicSeg {
     uint64_t swap_add;
     uint64_t compare;
@@ -89,9 +101,12 @@ typedef struct QEMU_PACKED VcxXrcSeg {
     uint8_t reserved[12];
 } VcxXrcSeg;
 
+/* The destination of a UD or DC request. */
 typedef struct QEMU_PACKED VcxDatagramSeg {
-    uint32_t qkey;
-    uint32_t reserved0;
+    union {
+        uint32_t qkey;
+        uint64_t access_key;    /* of a DC target */
+    };
     uint32_t qpn;
     uint8_t rate_priority;
     uint8_t reserved1;
@@ -108,6 +123,18 @@ QEMU_BUILD_BUG_ON(sizeof(VcxDatagramSeg) != 48);
 FIELD(VCX_DATAGRAM, PRIORITY, 1, 3)
 FIELD(VCX_DATAGRAM, FLOW_LABEL, 0, 20)
 FIELD(VCX_DATAGRAM, GID_INDEX, 20, 8)
+
+typedef struct QEMU_PACKED VcxPsvSeg {
+    uint32_t psv;
+    uint32_t reserved;
+    uint64_t initial_value;
+} VcxPsvSeg;
+
+typedef struct QEMU_PACKED VcxMemcpySeg {
+    VcxDataSeg scratch;
+    VcxDataSeg source;
+    VcxDataSeg target;
+} VcxMemcpySeg;
 
 typedef struct QEMU_PACKED VcxEthernetSeg {
     uint8_t reserved0[4];
@@ -129,12 +156,15 @@ typedef struct QEMU_PACKED VcxNextSeg {
     uint8_t reserved1[12];
 } VcxNextSeg;
 
-/* A UMR has this segment, then an image of an mkc, then the list. */
+/* A UMR has this segment, an image of an mkc, the list, and perhaps a BSF. */
 typedef struct QEMU_PACKED VcxUmrSeg {
     uint8_t flags;
     uint8_t reserved0[3];
     uint16_t octowords;
-    uint16_t offset;
+    union {
+        uint16_t offset;        /* with VCX_UMR_OFFSET */
+        uint16_t bsf_octowords;
+    };
     uint64_t mask;
     uint32_t offset_high;
     uint8_t reserved1[28];
@@ -152,6 +182,8 @@ QEMU_BUILD_BUG_ON(sizeof(VcxUmrSeg) != 48);
 #define VCX_UMR_MASK_START          (1ULL << 6)
 #define VCX_UMR_MASK_PD             (1ULL << 7)
 #define VCX_UMR_MASK_INVALIDATE     (1ULL << 8)
+#define VCX_UMR_MASK_MISMATCHES     (1ULL << 9)
+#define VCX_UMR_MASK_BSF            (1ULL << 12)
 #define VCX_UMR_MASK_KEY            (1ULL << 13)
 #define VCX_UMR_MASK_QPN            (1ULL << 14)
 #define VCX_UMR_MASK_LOCAL_READ     (1ULL << 17)
@@ -170,6 +202,8 @@ FIELD(VCX_KEY, INDEX, 8, 24)
 
 /* In a KSM table, this key stands for a piece that is yet to be paged in. */
 #define VCX_KEY_NULL            0x200
+/* The key of null MRs, which reads as zeros and discards what is written. */
+#define VCX_KEY_DUMP_FILL       0x700
 
 /*
  * A memory translation table (MTT) entry is a page's address with these bits.
@@ -179,6 +213,82 @@ FIELD(VCX_KEY, INDEX, 8, 24)
 
 /* KLM and KSM entries look like data segments; KSM has no byte_count. */
 typedef VcxDataSeg VcxKlm;
+
+/*
+ * An interleaved list is this header and its entries.  In each cycle, each
+ * entry supplies byte_count bytes, one stride further on than the last time.
+ */
+typedef struct QEMU_PACKED VcxCycleHeader {
+    uint32_t bytes_per_cycle;
+    uint32_t key;               /* VCX_KEY_INTERLEAVED */
+    uint32_t cycles;
+    uint16_t reserved;
+    uint16_t entries;
+} VcxCycleHeader;
+
+typedef struct QEMU_PACKED VcxCycleEntry {
+    uint16_t stride;
+    uint16_t byte_count;
+    uint32_t key;
+    uint64_t address;
+} VcxCycleEntry;
+
+#define VCX_KEY_INTERLEAVED     0x400
+
+/* The settings for T10-DIF in one domain of a BSF. */
+typedef struct QEMU_PACKED VcxDifFormat {
+    uint16_t validity;
+    uint16_t app_tag;
+    uint32_t ref_tag;
+    uint8_t guard;              /* VCX_DIF_GUARD_* */
+    uint8_t seed;
+    uint8_t reserved[3];
+    uint8_t options;
+    uint16_t app_mask;
+} VcxDifFormat;
+
+enum {
+    VCX_DIF_GUARD_CRC = 1,
+    VCX_DIF_GUARD_CHECKSUM = 2,
+};
+
+#define VCX_DIF_VALID           0x8000
+#define VCX_DIF_SEED_ONES       0x08
+#define VCX_DIF_APP_ESCAPE      0x01
+#define VCX_DIF_APP_REF_ESCAPE  0x02
+#define VCX_DIF_COUNT_REF_TAG   0x40
+
+/* A byte stream format (BSF) says how a signature key protects blocks. */
+typedef struct QEMU_PACKED VcxBsf {
+    uint8_t form;
+    uint8_t check_mask;
+    union {
+        uint8_t wire_block;
+        uint8_t copy_mask;      /* with VCX_BSF_FORM.SAME_BLOCKS */
+    };
+    uint8_t memory_block;
+    uint32_t data_size;
+    uint32_t wire_format;
+    uint32_t memory_format;
+    uint8_t reserved[16];
+    VcxDifFormat wire_dif;
+    VcxDifFormat memory_dif;
+} VcxBsf;
+QEMU_BUILD_BUG_ON(sizeof(VcxBsf) != 64);
+
+FIELD(VCX_BSF_FORM, SAME_BLOCKS, 4, 1)
+FIELD(VCX_BSF_FORM, SIZE, 6, 2)
+#define VCX_BSF_SIZE_64         2
+
+FIELD(VCX_BSF_FORMAT, PSV, 0, 24)
+FIELD(VCX_BSF_FORMAT, SEED_ZERO, 24, 1)
+FIELD(VCX_BSF_FORMAT, TYPE, 25, 7)
+
+enum {
+    VCX_BSF_TYPE_DIF = 0x00,
+    VCX_BSF_TYPE_CRC32 = 0x11,
+    VCX_BSF_TYPE_CRC32C = 0x21,
+};
 
 typedef struct QEMU_PACKED VcxCqe {
     uint8_t reserved0[12];
@@ -211,6 +321,31 @@ typedef struct QEMU_PACKED VcxCqe {
     uint8_t op_own;
 } VcxCqe;
 QEMU_BUILD_BUG_ON(sizeof(VcxCqe) != 64);
+
+/* The CQE that reports a block with a wrong signature.  It completes no WQE. */
+typedef struct QEMU_PACKED VcxMismatchCqe {
+    uint8_t reserved0[16];
+    uint32_t expected_guard_app;
+    uint32_t actual_guard_app;
+    uint32_t expected_ref_tag;
+    uint32_t actual_ref_tag;
+    uint16_t syndrome;          /* VCX_MISMATCH_* */
+    uint8_t type;
+    uint8_t in_memory;
+    uint32_t key;
+    uint64_t offset;
+    uint8_t reserved1[8];
+    uint32_t qpn;
+    uint8_t reserved2[3];
+    uint8_t op_own;
+} VcxMismatchCqe;
+QEMU_BUILD_BUG_ON(sizeof(VcxMismatchCqe) != sizeof(VcxCqe));
+
+enum {
+    VCX_MISMATCH_REF_TAG = 0x0800,
+    VCX_MISMATCH_APP_TAG = 0x1000,
+    VCX_MISMATCH_GUARD = 0x2000,
+};
 
 FIELD(VCX_CQE_RSS, IP, 2, 2)
 FIELD(VCX_CQE_RSS, L4, 6, 2)
@@ -268,6 +403,7 @@ typedef enum VcxCqeOpcode {
     VCX_CQE_RECEIVED_IMMEDIATE = 3,
     VCX_CQE_RECEIVED_INVALIDATE = 4,
     VCX_CQE_RESIZE = 5,
+    VCX_CQE_MISMATCH = 12,
     VCX_CQE_SEND_ERROR = 13,
     VCX_CQE_RECEIVE_ERROR = 14,
 } VcxCqeOpcode;
@@ -286,6 +422,7 @@ typedef enum VcxSyndrome {
     VCX_SYNDROME_REMOTE_OPERATION = 0x14,
     VCX_SYNDROME_RETRIES = 0x15,
     VCX_SYNDROME_RNR_RETRIES = 0x16,
+    VCX_SYNDROME_REMOTE_ABORTED = 0x22,
     /* For a QP's record, where cards have one that Linux has no name for. */
     VCX_SYNDROME_UNLISTED = 0xff,
 } VcxSyndrome;
@@ -299,6 +436,7 @@ enum {
     VCX_VENDOR_NAK_ACCESS = 0x88,
     VCX_VENDOR_NAK_OPERATION = 0x89,
     VCX_VENDOR_NAK_INVALID = 0x8a,
+    VCX_VENDOR_ABANDONED = 0x99,
     VCX_VENDOR_BAD_RKEY_WITH_IMMEDIATE = 0xc2,
     VCX_VENDOR_MISALIGNED_ATOMIC = 0xd1,
     VCX_VENDOR_SHORT_RECEIVE = 0xd7,

@@ -120,8 +120,8 @@ static void test_capabilities(Adapter *a)
 
 static void test_unknown_command(Adapter *a)
 {
-    CMD_BEGIN(a, CREATE_DCT, create_dct);
-    cmd_refused(a, VCX_STATUS_BAD_OPCODE, "command 0x710 is not implemented");
+    CMD_BEGIN(a, CREATE_XRQ, create_xrq);
+    cmd_refused(a, VCX_STATUS_BAD_OPCODE, "command 0x717 is not implemented");
     g_assert_cmpuint(command_count(a->qts, "UNKNOWN", "failed"), ==, 1);
 
     CMD_BEGIN(a, CREATE_CQ, create_cq);
@@ -248,14 +248,8 @@ static void test_objects(Adapter *a)
     cmd_run(a);
     g_assert_cmpuint(alloc_pd(a), !=, pd);
 
-    CMD_BEGIN(a, ALLOC_PD, alloc_pd);
-    CMD_SET(a, alloc_pd, uid, MLX5_SHARED_RESOURCE_UID);
-    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "uid is 65535");
-    CMD_BEGIN(a, ALLOC_Q_COUNTER, alloc_q_counter);
-    CMD_SET(a, alloc_q_counter, uid, 1);
-    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "uid is 1");
-
     /* Numbers run out, and come back. */
+    CMD_BEGIN(a, ALLOC_Q_COUNTER, alloc_q_counter);
     CMD_SET(a, alloc_q_counter, uid, MLX5_SHARED_RESOURCE_UID);
     for (int i = 1; i <= UINT8_MAX; i++) {
         g_assert_cmpuint(cmd_create(a), ==, i);

@@ -195,18 +195,18 @@ static void post_kind(Pair *pair, const Region *region, VcxWqeKind kind)
 
 static void test_wqe_kinds(Adapter *a)
 {
-    static const char *const rules[VCX_WQE_KIND__MAX] = {
+    static const char *const rules[] = {
         "wqe=send", "wqe=write", "wqe=read", "wqe=atomic",
     };
     Verbs v = verbs_open(a);
     Region region = region_new(a, 64, ALL_RIGHTS);
 
-    for (VcxWqeKind victim = 0; victim < VCX_WQE_KIND__MAX; victim++) {
+    for (VcxWqeKind victim = 0; victim < ARRAY_SIZE(rules); victim++) {
         Pair pair = pair_new(&v, (QpOptions) { });
 
         clear_faults(a->qts);
         add_fault(a->qts, rules[victim]);
-        for (VcxWqeKind kind = 0; kind < VCX_WQE_KIND__MAX; kind++) {
+        for (VcxWqeKind kind = 0; kind < ARRAY_SIZE(rules); kind++) {
             if (kind != victim) {
                 post_kind(&pair, &region, kind);
                 cq_expect(&pair.near.send_cq, VCX_CQE_SENT);

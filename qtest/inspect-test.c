@@ -166,7 +166,7 @@ static void test_refusal_syndromes(Adapter *a)
     Verbs v = verbs_open(a);
     Qp qp = qp_new(&v, (QpOptions) { });
 
-    CMD_SET(a, create_qp, qpc.st, MLX5_QPC_ST_DCI);
+    CMD_SET(a, create_qp, qpc.st, MLX5_QPC_ST_QP0);
     cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "service type");
     expect_syndrome(a, 0x48b5c0);
 

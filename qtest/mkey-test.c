@@ -266,7 +266,7 @@ static void test_bad_create(Adapter *a)
     uint8_t *mkc = CMD_ADDR(a, create_mkey, memory_key_mkey_entry);
 
     REFUSED_WITH(a, mkc, mkc, pd, 99, BAD_RESOURCE, "no PD");
-    REFUSED_WITH(a, mkc, mkc, access_mode_4_2, 1, BAD_PARAMETER, "mode");
+    REFUSED_WITH(a, mkc, mkc, access_mode_4_2, 2, BAD_PARAMETER, "mode");
     REFUSED_WITH(a, mkc, mkc, log_page_size, 11, BAD_PARAMETER, "page_size");
     REFUSED_WITH(a, mkc, mkc, log_page_size, 32, BAD_PARAMETER, "page_size");
     REFUSED_WITH(a, mkc, mkc, len, UINT64_MAX, BAD_PARAMETER, "wraps");
@@ -501,7 +501,7 @@ static void test_umr_checks(Adapter *a)
     refuse_umr(&f.umr, (Umr) { key, VCX_UMR_MUST_BE_LIVE }, "is free");
     refuse_umr(&f.umr, revoking(a->dma_key), "does not allow UMR");
     refuse_umr(&f.umr, revoking(0xffff00), "does not exist");
-    refuse_umr(&f.umr, (Umr) { key, 0, BIT(12) }, "bit 12 of the mask");
+    refuse_umr(&f.umr, (Umr) { key, 0, BIT(11) }, "bit 11 of the mask");
 
     umr = enabling(a, key, &region);
     IFC_SET(mkc, umr.mkc, log_page_size, 5);

@@ -222,8 +222,6 @@ static void test_older_card(Adapter *a)
     switch_unicast_loopback_on(a);
     g_assert_cmphex(cmd_try(a), ==, VCX_STATUS_BAD_PARAMETER);
     ignore_log(a);
-    g_assert_false(IFC_GET(cmd_hca_cap, query_caps(a, VCX_CAP_GENERAL),
-                           hca_cap_2));
     step_clock(a, 1);
     expect_time(a, 0, 0);
 }

@@ -233,7 +233,7 @@ static void test_bad_rules(Adapter *a)
         { "packet=rx,corrupt,drop", "'drop' does not go with 'corrupt'" },
         { "umr=1", "'umr' takes no value" },
         { "cq,status=1", "'status' does not go with 'cq'" },
-        { "wqe=recv", "'recv' is not*send, write, read, atomic, any" },
+        { "wqe=recv", "'recv' is not*send, write, read, atomic, memcpy, any" },
         { "wqe=any,status=no-resources", "'no-resources' is not*flushed*" },
         { "cmd=any,status=flushed", "'flushed' is not*no-resources*" },
         { "wqe=any,syndrome=256", "'syndrome' must be at most 0xff*" },
@@ -255,7 +255,7 @@ static void test_bad_rules(Adapter *a)
         { "umr,delay=0s", "'delay' must be above 0*" },
         { "umr,qp=0x1000000", "'qp' must be at most*" },
         { "cmd=NOP,free=1", "'free' goes only with cmd=CREATE_MKEY" },
-        { "cmd=CREATE_MKEY,mode=x", "'x' is not*pa, mtt, klm, ksm" },
+        { "cmd=CREATE_MKEY,mode=x", "'x' is not*pa, mtt, klm, ksm*" },
     };
     g_autoptr(QList) faults = NULL;
 

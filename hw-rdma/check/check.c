@@ -127,7 +127,7 @@ static void on_doorbell(VcxQp *qp)
 {
     VcxWatch *watch = qp->observer_data;
 
-    if (qp->state == MLX5_QPC_STATE_RTS) {
+    if (qp->state == MLX5_QPC_STATE_RTS || qp->state == VCX_QPC_STATE_DRAINED) {
         vcx_keys_confirm(watch);
         vcx_sends_posted(watch);
     } else if (watch->flush_due <= vcx_now()) {
@@ -143,7 +143,7 @@ static void on_fetched(VcxQp *qp, VcxRequest *request)
 static void on_sending(VcxQp *qp, const VcxRequest *request, uint64_t index,
                        VcxPacket *packet)
 {
-    if (qp->transport->is_connected) {
+    if (qp->transport->has_path_mtu) {
         packet->mtu_note = QPC_GET(qp, mtu);
     }
     if (request->observer_data) {
@@ -165,14 +165,14 @@ static void on_retiring(VcxQp *qp, const VcxRequest *request)
 }
 
 /* On the bus, only a relaxed write passes earlier writes; a read never does. */
-static void on_serving(VcxQp *qp, const VcxPacket *packet)
+static void on_serving(const VcxConnection *conn, const VcxPacket *packet)
 {
-    VcxWatch *watch = qp->observer_data;
+    VcxWatch *watch = conn->qp->observer_data;
 
     if (packet->traits & (VCX_PKT_READ | VCX_PKT_ATOMIC)) {
         vcx_stages_commit(watch->checker, VCX_ARRIVAL_WRITE);
     }
-    vcx_peers_serving(watch, packet);
+    vcx_peers_serving(watch, conn, packet);
 }
 
 static void on_receive_taken(VcxQp *qp, VcxSrq *srq)

@@ -21,6 +21,7 @@ static bool find_on_bus(VcxQp *qp, VcxMkeyAccess right, uint32_t key,
     bool found = vcx_cursor_open(&cursor, qp->obj.fn, &qp->domain, right, key,
                                  addr, 1, NULL);
 
+    found = found && cursor.space == VCX_SPACE_BUS;
     *bus_addr = found ? vcx_cursor_bus_address(&cursor) : 0;
     return found;
 }
@@ -32,7 +33,8 @@ static bool segments_meet(VcxQp *qp, const VcxSegment *source,
     dma_addr_t read, written;
 
     *addr = MAX(source->addr, target->addr);
-    if (source->data || *addr - source->addr >= source->length ||
+    if (source->data || source->key == VCX_KEY_DUMP_FILL ||
+        *addr - source->addr >= source->length ||
         *addr - target->addr >= target->length) {
         return false;
     }
@@ -104,7 +106,8 @@ static bool uses_key(VcxQp *qp, const VcxRequest *request, uint32_t key)
     return vcx_sgl_names(&request->sgl, key) ||
            (traits && !(traits & VCX_PKT_SEND) &&
             vcx_key_index(request->message.key) == vcx_key_index(key) &&
-            vcx_qp_is_loopback(qp));
+            request->message.path &&
+            vcx_path_is_loopback(qp->roce, request->message.path));
 }
 
 static void report_umr(VcxWatch *watch, const VcxPosting *posting,

@@ -74,20 +74,23 @@ static char *suspect_receives(const Change *change, VcxReceiveWatch *receives,
 static char *suspect_qp(const Change *change, VcxWatch *watch)
 {
     const VcxQp *qp = watch->qp;
-    const VcxConnection *conn = &qp->connection;
+    const VcxConnection *conn;
     const VcxPosting *posting = qp->obj.number == change->qpn ? NULL :
                                 vcx_ledger_find(&watch->sends, change->key);
 
     if (posting) {
         return explain(change, posting, NULL);
     }
-    if (conn->has_wqe && vcx_sgl_names(&conn->wqe.sgl, change->key)) {
-        VcxPosting begun = {
-            .ordinal = watch->receive_ordinal,
-            .sgl = conn->wqe.sgl,
-        };
+    QTAILQ_FOREACH(conn, &qp->connections, link) {
+        vcx_charge(qp->obj.fn->adapter, VCX_OCTOWORD);
+        if (conn->has_wqe && vcx_sgl_names(&conn->wqe.sgl, change->key)) {
+            VcxPosting begun = {
+                .ordinal = watch->receive_ordinal,
+                .sgl = conn->wqe.sgl,
+            };
 
-        return explain(change, &begun, conn->xrc_srq ?: qp->srq);
+            return explain(change, &begun, conn->xrc_srq ?: qp->srq);
+        }
     }
     return qp->has_rq ? suspect_receives(change, &watch->receives, &qp->rq)
                       : NULL;

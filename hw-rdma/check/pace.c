@@ -122,6 +122,7 @@ bool vcx_pace_wait(VcxWatch *watch, int64_t time)
 static void wake(VcxWatch *watch)
 {
     VcxQp *qp = watch->qp;
+    VcxConnection *conn;
 
     vcx_pace_forget(watch);
     vcx_schedule(&watch->work);
@@ -129,8 +130,11 @@ static void wake(VcxWatch *watch)
     if (!qp->requester.work.queue) {
         vcx_schedule(&qp->requester.work);
     }
-    if (!qp->connection.work.queue) {
-        vcx_schedule(&qp->connection.work);
+    QTAILQ_FOREACH(conn, &qp->connections, link) {
+        if (!conn->work.queue &&
+            (conn == &qp->connection || conn->ack_due || conn->may_owe_reply)) {
+            vcx_schedule(&conn->work);
+        }
     }
 }
 

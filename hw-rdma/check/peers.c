@@ -14,7 +14,7 @@ void vcx_peers_check_port(VcxWatch *watch)
     const VcxQp *qp = watch->qp;
     uint32_t active_mtu = vcx_port_active_mtu(qp->roce->port);
 
-    if (qp->transport->is_connected && qp->mtu > active_mtu) {
+    if (qp->transport->has_path_mtu && qp->mtu > active_mtu) {
         vcx_hazard_report(watch, VCX_HAZARD_ID_MTU_TOO_LARGE, "its path MTU is "
                           "%u and the port's is %u, so only short messages "
                           "will pass; take path_mtu from active_mtu of "
@@ -35,7 +35,8 @@ static unsigned peer_mtu(const VcxQp *qp, const VcxPacket *packet)
     return packet->length > qp->mtu ? pow2ceil(packet->length) : 0;
 }
 
-static void check_mtu(VcxWatch *watch, const VcxPacket *packet)
+static void check_mtu(VcxWatch *watch, const VcxConnection *conn,
+                      const VcxPacket *packet)
 {
     const VcxQp *qp = watch->qp;
     unsigned theirs = peer_mtu(qp, packet);
@@ -46,28 +47,31 @@ static void check_mtu(VcxWatch *watch, const VcxPacket *packet)
                           "%u and that of the peer's QP 0x%x is %u, "
                           "so messages of more than %u bytes fail; have both "
                           "ends agree on path_mtu", qp->mtu,
-                          qp->connection.remote_qpn, theirs,
+                          conn->remote_qpn, theirs,
                           MIN(qp->mtu, theirs));
     }
 }
 
-void vcx_peers_serving(VcxWatch *watch, const VcxPacket *packet)
+void vcx_peers_serving(VcxWatch *watch, const VcxConnection *conn,
+                       const VcxPacket *packet)
 {
     const VcxQp *qp = watch->qp;
 
-    if (qp->transport->is_connected) {
-        check_mtu(watch, packet);
+    if (qp->transport->has_path_mtu) {
+        check_mtu(watch, conn, packet);
     }
     /* A late answer lets the reads that follow pile up behind this one. */
     if ((packet->traits & (VCX_PKT_READ | VCX_PKT_ATOMIC)) &&
         QPC_GET(qp, log_rra_max) < VCX_LOG_MAX_READS &&
-        !qp->connection.may_owe_reply) {
+        !conn->may_owe_reply) {
         watch->reply_due = vcx_pace_later(watch);
     }
 }
 
-void vcx_peers_reads_exceeded(VcxQp *qp, const VcxPacket *packet)
+void vcx_peers_reads_exceeded(const VcxConnection *conn,
+                              const VcxPacket *packet)
 {
+    const VcxQp *qp = conn->qp;
     bool is_atomic = packet->traits & VCX_PKT_ATOMIC;
 
     vcx_hazard_report(qp->observer_data, VCX_HAZARD_ID_TOO_MANY_READS, "the "
@@ -75,7 +79,6 @@ void vcx_peers_reads_exceeded(VcxQp *qp, const VcxPacket *packet)
                       " with rkey 0x%x, one READ or atomic too many in "
                       "flight: this QP allows %lu; keep the peer's "
                       "max_rd_atomic within this QP's max_dest_rd_atomic",
-                      qp->connection.remote_qpn,
-                      is_atomic ? "atomic" : "READ", packet->address,
+                      conn->remote_qpn, is_atomic ? "atomic" : "READ", packet->address,
                       packet->key, BIT(QPC_GET(qp, log_rra_max)));
 }

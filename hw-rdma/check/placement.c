@@ -218,11 +218,18 @@ VcxPlacer *vcx_stage_open(VcxQp *qp, VcxArrivalKind kind,
     return &stage->placer;
 }
 
+static bool make_way(VcxPlacer *placer)
+{
+    vcx_stage_commit(container_of(placer, VcxStage, placer));
+    return true;
+}
+
 void vcx_stage_init(VcxStage *stage, VcxWatch *watch, VcxArrivalKind kind)
 {
     *stage = (VcxStage) {
         .placer.place = kind == VCX_ARRIVAL_WRITE ? place_write
                                                   : place_at_completion,
+        .placer.make_way = make_way,
         .watch = watch,
         .kind = kind,
     };

@@ -34,7 +34,8 @@ static bool is_all_inline(const VcxSgl *sgl)
 
 void vcx_source_watch(VcxWatch *watch, VcxPosting *posting)
 {
-    if (!vcx_request_reads(posting->request) && !is_all_inline(&posting->sgl) &&
+    if ((posting->request->message.traits & (VCX_PKT_SEND | VCX_PKT_WRITE)) &&
+        !is_all_inline(&posting->sgl) &&
         !vcx_hazard_is_allowed(watch, VCX_HAZARD_ID_SOURCE_CHANGED)) {
         posting->sum_count = vcx_qp_packets(watch->qp, posting->sgl.length);
         posting->sums = g_new(uint32_t, posting->sum_count);
@@ -44,7 +45,9 @@ void vcx_source_watch(VcxWatch *watch, VcxPosting *posting)
 
 static uint32_t sum_packet(VcxQp *qp, const VcxSgl *sgl, uint64_t index)
 {
-    VcxBuffer buffer = { sgl, &qp->domain, VCX_MKEY_ACCESS_LOCAL_READ };
+    /* Signatures are checked when the engine reads the data, not now. */
+    VcxDomain onlooker = { qp->domain.pd, qp->domain.qpn };
+    VcxBuffer buffer = { sgl, &onlooker, VCX_MKEY_ACCESS_LOCAL_READ };
     uint64_t offset = index * qp->mtu;
     size_t len = MIN(sgl->length - offset, qp->mtu);
     QEMU_UNINITIALIZED uint8_t bounce[ROCE_MAX_PAYLOAD];

@@ -226,8 +226,10 @@ void vcx_keys_resetting(VcxWatch *watch);
 
 /* peers.c */
 void vcx_peers_check_port(VcxWatch *watch);
-void vcx_peers_serving(VcxWatch *watch, const VcxPacket *packet);
-void vcx_peers_reads_exceeded(VcxQp *qp, const VcxPacket *packet);
+void vcx_peers_serving(VcxWatch *watch, const VcxConnection *conn,
+                       const VcxPacket *packet);
+void vcx_peers_reads_exceeded(const VcxConnection *conn,
+                              const VcxPacket *packet);
 
 /* placement.c */
 void vcx_stage_init(VcxStage *stage, VcxWatch *watch, VcxArrivalKind kind);

@@ -15,7 +15,7 @@
 #define VCX_MAX_FAULTS 256
 #define VCX_MAX_FAULT_RUNS 65536
 
-/* The kind of event that a function, link or page rule has matched. */
+/* The kind of event that a function, link, page or block rule has matched. */
 typedef enum VcxOccasion {
     VCX_OCCASION_NONE,
     VCX_OCCASION_BEING_ADDED,
@@ -23,6 +23,7 @@ typedef enum VcxOccasion {
     VCX_OCCASION_COMMAND_DOORBELL,
     VCX_OCCASION_QP_DOORBELL,
     VCX_OCCASION_PAGE_FAULT,
+    VCX_OCCASION_BLOCK,
     VCX_OCCASION__MAX,
 } VcxOccasion;
 

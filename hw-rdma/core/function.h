@@ -24,6 +24,8 @@ struct VcxFunction {
     VcxVport *vport;
     VcxEth *eth;
     VcxRoce *roce;
+    /* VCX_DEVICE_MEMORY bytes, or NULL if the adapter has none. */
+    uint8_t *device_memory;
 
     VcxObjects objects;
     /* The EQs that subscribe to asynchronous events. */

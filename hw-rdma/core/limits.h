@@ -12,7 +12,10 @@
 #include "qemu/units.h"
 
 #define VCX_VECTORS                 64
-#define VCX_UARS                    8192
+/* Pages of BAR 0.  The last hold the device memory and its two aliases. */
+#define VCX_BAR_PAGES               8192
+#define VCX_UARS                    8096
+#define VCX_DEVICE_MEMORY           (128 * KiB)
 #define VCX_GIDS                    64
 #define VCX_MAX_GIDS                255
 #define VCX_Q_COUNTERS              256
@@ -30,6 +33,11 @@
 #define VCX_LOG_MAX_FLOW_TABLE      6
 #define VCX_LOG_MAX_GROUPS          7
 #define VCX_LOG_MAX_CARD_QP         18
+#define VCX_LOG_MAX_USER            15
+#define VCX_LOG_MAX_UMEM            20
+#define VCX_LOG_MAX_PSV             20
+#define VCX_LOG_MAX_AH_MAPPING      16
+#define VCX_RATES                   128
 /* The width of an object's number, in a command or on the wire. */
 #define VCX_NUMBER_BITS             24
 /*
@@ -46,7 +54,11 @@
 #define VCX_LOG_MAX_FLOW_TABLE_SIZE 16
 #define VCX_LOG_MAX_KLM_LIST        16
 #define VCX_LOG_MAX_TABLE_OCTOWORDS 27
+#define VCX_MAX_UMEM_PAGES          4194304
 #define VCX_LOG_MAX_READS           4
+#define VCX_LOG_MAX_STREAMS         8
+#define VCX_LOG_MAX_FAILED_STREAMS  2
+#define VCX_MAX_DC_CONNECTIONS      16384
 #define VCX_LOG_MAX_UNICAST_LIST    7
 #define VCX_LOG_MAX_MULTICAST_LIST  10
 #define VCX_LOG_MAX_VLAN_LIST       12
@@ -70,12 +82,14 @@
 #define VCX_MAX_RECV_WQE            512
 #define VCX_DEFAULT_MAX_MESSAGE     (1 * GiB)
 #define VCX_MAX_MESSAGE             (2 * GiB)
+#define VCX_LOG_MAX_MEMCPY          20
 #define VCX_LOG_MAX_LSO             18
 #define VCX_MAX_LSO_HEADERS         512
 #define VCX_MAX_PORT_MTU            10000
 #define VCX_MAX_COMMAND_INPUT       (32 * MiB)
 #define VCX_MAX_COMMAND_OUTPUT      (1 * MiB)
 #define VCX_MAX_PAGE_SHIFT          31
+#define VCX_MAX_UMEM_PAGE_SHIFT     40
 #define VCX_MAX_WIDE_PAGE_SHIFT     63
 #define VCX_DEFAULT_MAX_MEMORY      (2 * GiB)
 /* Frames that wait in the port, each way.  Senders stop long before. */

@@ -12,6 +12,9 @@
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/trace.h"
 
+/* A user context, a PD, an XRC domain, and UMEMs for two rings and a record. */
+#define MAX_ISOLATION_HOLDS 6
+
 typedef struct KindInfo {
     const char *name;
     /* Kinds that doorbells or events cannot tell apart share numbers. */
@@ -28,7 +31,7 @@ typedef struct KindInfo {
 
 /*
  * No number is 0, which drivers use for "none".  The first UARs would
- * overlap the initialization segment, key 0x100 ends scatter lists, and
+ * overlap the initialization segment, the first keys have special meanings, and
  * QPs 0 and 1 are special on the wire.
  */
 static const KindInfo kinds[VCX_KIND__MAX] = {
@@ -49,7 +52,17 @@ static const KindInfo kinds[VCX_KIND__MAX] = {
     OWN(TIR, "TIR", 1, 1 << VCX_LOG_MAX_ETH_OBJECT),
     OWN(RQT, "RQT", 1, WITH_SPARES(VCX_LOG_MAX_ETH_OBJECT)),
     OWN(FLOW_TABLE, "flow table", 1, 1 << VCX_LOG_MAX_FLOW_TABLE),
+    OWN(USER, "user context", 1, WITH_SPARES(VCX_LOG_MAX_USER)),
+    OWN(UMEM, "UMEM", 1, WITH_SPARES(VCX_LOG_MAX_UMEM)),
+    OWN(PSV, "PSV", 1, 1 << VCX_LOG_MAX_PSV),
+    OWN(DEVICE_MEMORY, "device memory", 1, VCX_BAR_PAGES - VCX_UARS),
+    OWN(RATE, "rate limit", 1, VCX_RATES),
+    SHARED(RESERVED_QPN, "reserved QP number", QP),
+    OWN(AH_MAPPING, "AH mapping", 1, 1 << VCX_LOG_MAX_AH_MAPPING),
+    OWN(FLOW_COUNTER, "flow counter", 1, VCX_MAX_FLOW_RULES),
 };
+
+QEMU_BUILD_BUG_ON(WITH_SPARES(VCX_LOG_MAX_USER) > VCX_UID_SHARED);
 
 const char *vcx_kind_name(VcxKind kind)
 {
@@ -145,26 +158,40 @@ static void insert(VcxObjects *objects, VcxObject *obj)
                         obj);
 }
 
+static bool number_is_free(VcxObjects *objects, VcxKind kind, uint32_t number)
+{
+    VcxKind numbering = kinds[kind].numbering;
+
+    return number >= kinds[numbering].first &&
+           number < objects->end[numbering] &&
+           !test_bit(number, objects->taken[numbering]);
+}
+
+/* Allocates round-robin, so that a stale number seldom names a new object. */
+static uint32_t take_next_number(VcxObjects *objects, VcxKind numbering)
+{
+    uint32_t end = objects->end[numbering];
+    unsigned long *taken = objects->taken[numbering];
+    uint32_t number = find_next_zero_bit(taken, end, objects->next[numbering]);
+
+    if (number == end) {
+        number = find_next_zero_bit(taken, end, kinds[numbering].first);
+    }
+    objects->next[numbering] = number + 1;
+    return number;
+}
+
 bool vcx_object_add(VcxObjects *objects, VcxObject *obj)
 {
     VcxKind kind = obj->class->kind;
     VcxKind numbering = kinds[kind].numbering;
-    uint32_t first = kinds[numbering].first;
-    uint32_t end = objects->end[numbering];
-    GHashTable *table = objects->table[numbering];
-    unsigned long *taken = objects->taken[numbering];
-    uint32_t *next = &objects->next[numbering];
 
-    if (g_hash_table_size(table) == end - first) {
+    if (obj->number ? !number_is_free(objects, kind, obj->number) :
+        g_hash_table_size(objects->table[numbering]) ==
+        objects->end[numbering] - kinds[numbering].first) {
         return false;
     }
-
-    /* Allocate round-robin, so a stale number seldom names a new object. */
-    obj->number = find_next_zero_bit(taken, end, *next);
-    if (obj->number == end) {
-        obj->number = find_next_zero_bit(taken, end, first);
-    }
-    *next = obj->number + 1;
+    obj->number = obj->number ?: take_next_number(objects, numbering);
     insert(objects, obj);
     trace_vcx_object_add(kinds[kind].name, obj->number);
     return true;
@@ -225,6 +252,17 @@ void vcx_object_hold(VcxObject *obj, VcxObject *target)
     obj->held = g_slist_prepend(obj->held, target);
 }
 
+void vcx_object_release(VcxObject *obj, VcxKind kind, uint32_t number)
+{
+    VcxObject *target = vcx_find(obj->fn, kind, number);
+    GSList *link = g_slist_find(obj->held, target);
+
+    if (link) {
+        target->users--;
+        obj->held = g_slist_delete_link(obj->held, link);
+    }
+}
+
 static VcxObject *require_object(VcxFunction *fn, VcxStream *s, VcxKind kind,
                                  uint32_t number)
 {
@@ -261,6 +299,46 @@ static const VMStateDescription vmstate_object = {
     },
 };
 
+/* A class takes its other holds again by itself, from the context. */
+static bool is_for_isolation(const VcxObject *obj, const VcxObject *target)
+{
+    VcxKind kind = target->class->kind;
+
+    return kind == VCX_KIND_USER || kind == VCX_KIND_UMEM ||
+           (vcx_uid_is_user(obj->uid) && obj->class->kind != VCX_KIND_RMP &&
+            (kind == VCX_KIND_PD || kind == VCX_KIND_XRCD));
+}
+
+/* Oldest first, so that loading restores their order. */
+static void save_holds(const VcxObject *obj, const GSList *link, VcxStream *s)
+{
+    const VcxObject *target = link ? link->data : NULL;
+
+    if (link) {
+        save_holds(obj, link->next, s);
+    }
+    if (link && is_for_isolation(obj, target)) {
+        vcx_save_number(s, true);
+        vcx_save_number(s, target->class->kind);
+        vcx_save_number(s, target->number);
+    }
+}
+
+static void load_holds(VcxObject *obj, VcxStream *s)
+{
+    for (unsigned count = 0; vcx_load_flag(s); count++) {
+        VcxKind kind = vcx_load_number(s, "a kind of object", 0,
+                                       VCX_KIND__MAX - 1);
+        VcxObject *target = vcx_object_load_reference(obj->fn, s, kind);
+
+        if (vcx_require(s, count < MAX_ISOLATION_HOLDS && target &&
+                        is_for_isolation(obj, target),
+                        "it holds an object that it cannot")) {
+            vcx_object_hold(obj, target);
+        }
+    }
+}
+
 void vcx_objects_save(VcxFunction *fn, VcxKind kind, VcxStream *s)
 {
     VcxObjects *objects = &fn->objects;
@@ -269,6 +347,8 @@ void vcx_objects_save(VcxFunction *fn, VcxKind kind, VcxStream *s)
     vcx_save_number(s, objects->count[kind]);
     VCX_FOREACH_OBJECT(VcxObject, obj, objects, kind) {
         vcx_save_fields(s, &vmstate_object, obj);
+        save_holds(obj, obj->held, s);
+        vcx_save_number(s, false);
         if (obj->class->vmsd) {
             vcx_save_fields(s, obj->class->vmsd, obj);
         }
@@ -276,15 +356,6 @@ void vcx_objects_save(VcxFunction *fn, VcxKind kind, VcxStream *s)
             obj->class->save(obj, s);
         }
     }
-}
-
-static bool number_is_free(VcxObjects *objects, VcxKind kind, uint32_t number)
-{
-    VcxKind numbering = kinds[kind].numbering;
-
-    return number >= kinds[numbering].first &&
-           number < objects->end[numbering] &&
-           !test_bit(number, objects->taken[numbering]);
 }
 
 static void load_object(VcxFunction *fn, const VcxObjectClass *class,
@@ -295,6 +366,9 @@ static void load_object(VcxFunction *fn, const VcxObjectClass *class,
     vcx_load_fields(s, &vmstate_object, obj);
     vcx_require(s, number_is_free(&fn->objects, class->kind, obj->number),
                 "the number is taken or out of range");
+    if (s->version >= 2) {
+        load_holds(obj, s);
+    }
     if (class->vmsd) {
         vcx_load_fields(s, class->vmsd, obj);
     }

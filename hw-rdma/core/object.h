@@ -30,6 +30,14 @@ typedef enum VcxKind {
     VCX_KIND_TIR,
     VCX_KIND_RQT,
     VCX_KIND_FLOW_TABLE,
+    VCX_KIND_USER,
+    VCX_KIND_UMEM,
+    VCX_KIND_PSV,
+    VCX_KIND_DEVICE_MEMORY,
+    VCX_KIND_RATE,
+    VCX_KIND_RESERVED_QPN,
+    VCX_KIND_AH_MAPPING,
+    VCX_KIND_FLOW_COUNTER,
     VCX_KIND__MAX,
 } VcxKind;
 
@@ -59,7 +67,7 @@ typedef struct VcxObjectClass {
 /* The first member of every object. */
 struct VcxObject {
     const VcxObjectClass *class;
-    /* Its owner: a function, and one of its user contexts or 0. */
+    /* Its owner: a function, and a user context or one of the two below. */
     VcxFunction *fn;
     uint16_t uid;
 
@@ -72,6 +80,15 @@ struct VcxObject {
     uint32_t users;
     GSList *held;
 };
+
+#define VCX_UID_KERNEL 0
+/* The kernel has made the object for all user contexts to refer to. */
+#define VCX_UID_SHARED 0xffff
+
+static inline bool vcx_uid_is_user(uint16_t uid)
+{
+    return uid != VCX_UID_KERNEL && uid != VCX_UID_SHARED;
+}
 
 #define VCX_RECENT_OBJECTS 16
 
@@ -101,7 +118,10 @@ void vcx_objects_destroy(VcxObjects *objects);
 /* Allows 2^@log_max objects plus spares.  None of @kind may exist yet. */
 void vcx_objects_set_limit(VcxObjects *objects, VcxKind kind, unsigned log_max);
 
-/* Gives @obj a number and takes ownership; fails if no number is free. */
+/*
+ * Takes ownership of @obj, and gives it a number unless it has chosen one.
+ * Fails if no number is free, or not that one.
+ */
 bool vcx_object_add(VcxObjects *objects, VcxObject *obj);
 void vcx_object_remove(VcxObjects *objects, VcxObject *obj);
 
@@ -137,6 +157,8 @@ void vcx_object_mark_undestroyed(VcxObjects *objects, VcxObject *obj);
 
 /* Keeps @target alive for as long as @obj lives. */
 void vcx_object_hold(VcxObject *obj, VcxObject *target);
+/* Ends one such hold early, if @obj has it. */
+void vcx_object_release(VcxObject *obj, VcxKind kind, uint32_t number);
 
 /*
  * Like vcx_object_hold(), while loading.  If there is no such object, fails

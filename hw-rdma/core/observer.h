@@ -15,6 +15,7 @@
 #define VCX_CORE_OBSERVER_H
 
 typedef struct VcxCompletion VcxCompletion;
+typedef struct VcxConnection VcxConnection;
 typedef struct VcxCq VcxCq;
 typedef struct VcxMkey VcxMkey;
 typedef struct VcxObserver VcxObserver;
@@ -62,8 +63,8 @@ struct VcxObserver {
     void (*retiring)(VcxQp *qp, const VcxRequest *request);
 
     /* A peer's packet is in sequence, and is about to be checked. */
-    void (*serving)(VcxQp *qp, const VcxPacket *packet);
-    void (*reads_exceeded)(VcxQp *qp, const VcxPacket *packet);
+    void (*serving)(const VcxConnection *conn, const VcxPacket *packet);
+    void (*reads_exceeded)(const VcxConnection *conn, const VcxPacket *packet);
     /* @srq is NULL if the WQE came from the QP's own queue. */
     void (*receive_taken)(VcxQp *qp, VcxSrq *srq);
 

@@ -15,11 +15,19 @@
 #define WITH(feature) BIT(VCX_FEATURE_##feature)
 
 #define BASIC   (WITH(PAGING) | WITH(UMR_ATOMIC) | WITH(UMR_PAGE_SIZE) | \
-                 WITH(UMR_EXTENDED_OFFSET) | WITH(LATENCY_SENSITIVE))
+                 WITH(UMR_EXTENDED_OFFSET) | WITH(LATENCY_SENSITIVE) |  \
+                 WITH(DEVX) | WITH(MASKED_ATOMICS) | WITH(PACING))
 #define CARD    (BASIC | WITH(BLUEFLAME) | WITH(ROCE_V1) | WITH(UAR_4K))
 #define NEWER   (WITH(PAGING_BY_MEMORY) | WITH(REAL_TIME) |             \
                  WITH(LOOPBACK_SWITCH) | WITH(UMR_KEY_CHECK) |          \
                  WITH(UMR_RELAXED_READ) | WITH(UMR_RELAXED_WRITE))
+
+/* The mlx5-only interfaces, by the first model that has them. */
+#define FROM_CX5    (WITH(DC) | WITH(DEVICE_MEMORY) | WITH(SIGNATURES) | \
+                     WITH(PADDED_CQES))
+#define FROM_CX6DX  (FROM_CX5 | WITH(DC_STREAMS) | WITH(DEVICE_MEMORY_OPS) | \
+                     WITH(ECE) | WITH(RESERVED_QPNS) | WITH(AH_MAPPING))
+#define FROM_CX7    (FROM_CX6DX | WITH(MEMCPY) | WITH(NO_SEND_RECORD))
 
 #define CARD_PAGES 1024
 
@@ -54,8 +62,8 @@ static const VcxProfile profiles[] = {
             .group_members = VCX_MAX_GROUP_MEMBERS,
             .gids = VCX_GIDS,
         },
-        .features = BASIC | WITH(PAGING_ATOMICS) | WITH(UMR_RELAXED_READ) |
-                    WITH(UMR_RELAXED_WRITE),
+        .features = BASIC | FROM_CX7 | WITH(PAGING_ATOMICS) |
+                    WITH(UMR_RELAXED_READ) | WITH(UMR_RELAXED_WRITE),
     }, {
         .name = "cx4lx",
         .product = "ConnectX4LX",
@@ -76,7 +84,7 @@ static const VcxProfile profiles[] = {
         .umr_fence = MLX5_CAP_UMR_FENCE_SMALL,
         .clock_khz = SLOW_CLOCK_KHZ,
         .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 18, .log_rqts = 20),
-        .features = CARD,
+        .features = CARD | FROM_CX5,
         .firmware_pages = CARD_PAGES,
     }, {
         .name = "cx6",
@@ -87,7 +95,7 @@ static const VcxProfile profiles[] = {
         .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
         .clock_khz = SLOW_CLOCK_KHZ,
         .capacity = CARD_CAPACITY(.log_pds = 24, .log_qps = 18, .log_rqts = 16),
-        .features = CARD,
+        .features = CARD | FROM_CX5,
         .firmware_pages = CARD_PAGES,
     }, {
         .name = "cx6dx",
@@ -98,7 +106,7 @@ static const VcxProfile profiles[] = {
         .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
         .clock_khz = FAST_CLOCK_KHZ,
         .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 17, .log_rqts = 19),
-        .features = CARD | WITH(ATS),
+        .features = CARD | FROM_CX6DX | WITH(ATS),
         .firmware_pages = CARD_PAGES,
     }, {
         .name = "cx7",
@@ -109,7 +117,8 @@ static const VcxProfile profiles[] = {
         .umr_fence = MLX5_CAP_UMR_FENCE_NONE,
         .clock_khz = FAST_CLOCK_KHZ,
         .capacity = CARD_CAPACITY(.log_pds = 23, .log_qps = 17, .log_rqts = 19),
-        .features = (CARD | WITH(ATS) | NEWER) & ~WITH(LATENCY_SENSITIVE),
+        .features = (CARD | FROM_CX7 | WITH(ATS) | NEWER) &
+                    ~WITH(LATENCY_SENSITIVE),
         .firmware_pages = CARD_PAGES,
     },
 };

@@ -16,7 +16,7 @@
 
 #include "migration/vmstate.h"
 
-#define VCX_STREAM_VERSION  1
+#define VCX_STREAM_VERSION  2
 /* The longest saved reason or explanation.  Longer ones are truncated. */
 #define VCX_MAX_SAVED_TEXT  1024
 

@@ -10,6 +10,7 @@
 #ifndef VCX_ETH_ETH_H
 #define VCX_ETH_ETH_H
 
+#include "hw/rdma/eth/pacing.h"
 #include "hw/rdma/net/vport.h"
 #include "hw/rdma/queue/cq.h"
 #include "hw/rdma/queue/wq.h"
@@ -51,6 +52,7 @@ typedef struct VcxEthQueue {
 typedef struct VcxEthSq {
     VcxEthQueue queue;
     VcxSendQueue wq;
+    VcxPacer pacer;
     bool has_tis;
     /* The last WQE, and whether it has gone without a completion. */
     uint16_t last_counter;

@@ -70,12 +70,29 @@ static const VMStateDescription vmstate_flow_table = {
     },
 };
 
+static bool has_counter(void *opaque)
+{
+    return ((VcxFlowEntry *)opaque)->counter;
+}
+
+static const VMStateDescription vmstate_entry_counter = {
+    .name = "vcx/flow-entry/counter",
+    .needed = has_counter,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT32(counter, VcxFlowEntry),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_flow_entry = {
     .name = "vcx/flow-entry",
     .fields = (const VMStateField[]) {
         VMSTATE_UINT32(table, VcxFlowEntry),
         VMSTATE_UINT32(tir, VcxFlowEntry),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription *const[]) {
+        &vmstate_entry_counter, NULL
     },
 };
 
@@ -188,4 +205,19 @@ const VcxObjectClass vcx_flow_table_class = {
     .vmsd = &vmstate_flow_table,
     .save = flow_table_save,
     .load = flow_table_load,
+};
+
+static const VMStateDescription vmstate_flow_counter = {
+    .name = "vcx/flow-counter",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(traffic.packets, VcxFlowCounter),
+        VMSTATE_UINT64(traffic.octets, VcxFlowCounter),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const VcxObjectClass vcx_flow_counter_class = {
+    .kind = VCX_KIND_FLOW_COUNTER,
+    .size = sizeof(VcxFlowCounter),
+    .vmsd = &vmstate_flow_counter,
 };

@@ -145,7 +145,8 @@ void vcx_eth_receive(const VcxFrame *arrival)
     assert(len >= ETH_HLEN && len <= sizeof(copy));
     vcx_traffic_add(&vport->received[vcx_frame_class(frame)], len);
     vcx_frame_parse(frame, len, &headers);
-    if (vcx_steer(vport->fn, vport->root_table, frame, &headers, &verdict)) {
+    if (vcx_steer(vport->fn, vport->root_table, frame, len, &headers,
+                  &verdict)) {
         rq = vcx_find(vport->fn, VCX_KIND_RQ, verdict.rq);
     }
     if (!rq || rq->queue.state != VCX_ETH_READY) {
@@ -183,7 +184,7 @@ void vcx_eth_rq_decode(VcxEthRq *rq)
 
     vcx_eth_queue_decode(&rq->queue, wq, IFC_GET(rqc, rq->context, user_index));
     rq->wq.record = IFC_GET(wq, wq, dbr_addr);
-    rq->wq.signatures = IFC_GET(wq, wq, wq_signature);
+    rq->wq.has_header = IFC_GET(wq, wq, wq_signature);
 }
 
 static const VMStateDescription vmstate_rq = {

@@ -85,8 +85,10 @@ static void tir_load(VcxObject *obj, VcxStream *s)
     vcx_require_range(s, "a TIR's type", type, 0, MLX5_TIRC_DISP_TYPE_INDIRECT);
     vcx_require_range(s, "a TIR's hash", IFC_GET(tirc, tirc, rx_hash_fn), 0,
                       MLX5_RX_HASH_FN_TOEPLITZ);
-    vcx_object_load_hold(obj, s, VCX_KIND_TRANSPORT_DOMAIN,
-                         IFC_GET(tirc, tirc, transport_domain));
+    if (IFC_GET(tirc, tirc, transport_domain)) {
+        vcx_object_load_hold(obj, s, VCX_KIND_TRANSPORT_DOMAIN,
+                             IFC_GET(tirc, tirc, transport_domain));
+    }
     if (type == MLX5_TIRC_DISP_TYPE_INDIRECT) {
         tir->rqt = vcx_object_load_hold(obj, s, VCX_KIND_RQT,
                                         IFC_GET(tirc, tirc, indirect_table));

@@ -103,6 +103,9 @@ static VcxSyndrome execute(VcxEthSq *sq, const VcxSendWqe *wqe, Error **errp)
         return syndrome;
     }
 
+    vcx_pacer_charge(&sq->pacer, eth->fn,
+                     IFC_GET(sqc, sq->context, packet_pacing_rate_limit_index),
+                     len);
     vcx_frame_parse(eth->gathered, len, &headers);
     if (opcode == VCX_WQE_SEND) {
         vcx_frame_set_checksums(eth->gathered, &headers, seg->checksums);
@@ -146,7 +149,8 @@ static bool sq_step(VcxWork *work)
 
     if (vcx_sq_is_empty(&sq->wq) ||
         (!flushing && sq->has_tis &&
-         !vcx_port_may_send(queue->obj.fn->vport->port, work))) {
+         !(vcx_pacer_may_send(&sq->pacer) &&
+           vcx_port_may_send(queue->obj.fn->vport->port, work)))) {
         return false;
     }
 
@@ -201,10 +205,14 @@ void vcx_eth_sq_set_state(VcxEthSq *sq, VcxEthState state)
 {
     sq->queue.state = state;
     sq->last_is_unsignaled = false;
+    /* The rate may have changed too. */
+    vcx_pacer_reset(&sq->pacer);
     if (state == VCX_ETH_RESET) {
         vcx_sq_reset(&sq->wq);
     } else if (state == VCX_ETH_ERROR) {
         vcx_eth_sq_doorbell(sq);
+    } else if (!vcx_sq_is_empty(&sq->wq)) {
+        vcx_schedule(&sq->queue.work);
     }
 }
 
@@ -212,16 +220,18 @@ static void sq_finalize(VcxObject *obj)
 {
     VcxEthSq *sq = container_of(obj, VcxEthSq, queue.obj);
 
+    vcx_pacer_reset(&sq->pacer);
     vcx_work_cancel(&sq->queue.work);
     vcx_ring_destroy(&sq->wq.ring);
 }
 
 static void sq_init(VcxObject *obj)
 {
-    VcxEthQueue *queue = container_of(obj, VcxEthQueue, obj);
+    VcxEthSq *sq = container_of(obj, VcxEthSq, queue.obj);
 
-    queue->eth = obj->fn->eth;
-    vcx_work_init(&queue->work, obj->fn->adapter, sq_step);
+    sq->queue.eth = obj->fn->eth;
+    vcx_work_init(&sq->queue.work, obj->fn->adapter, sq_step);
+    vcx_pacer_init(&sq->pacer, &sq->queue.work);
 }
 
 void vcx_eth_sq_decode(VcxEthSq *sq)
@@ -251,6 +261,7 @@ static void sq_save(VcxObject *obj, VcxStream *s)
 
     vcx_eth_queue_save(&sq->queue, s);
     vcx_sq_save(&sq->wq, s);
+    vcx_save_fields(s, &vmstate_vcx_pacer, &sq->pacer);
 }
 
 static void sq_load(VcxObject *obj, VcxStream *s)
@@ -260,6 +271,9 @@ static void sq_load(VcxObject *obj, VcxStream *s)
     vcx_eth_sq_decode(sq);
     vcx_eth_queue_load(&sq->queue, IFC_GET(sqc, sq->context, cqn), s);
     vcx_sq_load(obj->fn, &sq->wq, s);
+    if (s->version >= 2) {
+        vcx_load_fields(s, &vmstate_vcx_pacer, &sq->pacer);
+    }
     vcx_eth_require_posted(s, &sq->wq.ring, sq->wq.posted, sq->wq.fetched);
     if (sq->has_tis) {
         vcx_object_load_hold(obj, s, VCX_KIND_TIS,

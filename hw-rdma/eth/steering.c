@@ -19,6 +19,7 @@
 
 typedef struct Search {
     uint8_t key[VCX_MATCH_SIZE];
+    size_t frame_len;
     const VcxFlowEntry *found;
 } Search;
 
@@ -78,6 +79,16 @@ static gboolean try_entry(gpointer index, gpointer value, gpointer opaque)
     return true;
 }
 
+static void count_match(VcxFunction *fn, const Search *search)
+{
+    VcxFlowCounter *counter = search->found && search->found->counter ?
+        vcx_find(fn, VCX_KIND_FLOW_COUNTER, search->found->counter) : NULL;
+
+    if (counter) {
+        vcx_traffic_add(&counter->traffic, search->frame_len);
+    }
+}
+
 static VcxTir *find_tir(VcxFunction *fn, uint32_t number, Search *search)
 {
     for (int hops = 0; hops <= VCX_MAX_FLOW_LEVEL; hops++) {
@@ -89,6 +100,7 @@ static VcxTir *find_tir(VcxFunction *fn, uint32_t number, Search *search)
         search->found = NULL;
         vcx_charge(fn->adapter, g_tree_nnodes(table->entries) * VCX_MATCH_SIZE);
         g_tree_foreach(table->entries, try_entry, search);
+        count_match(fn, search);
         if (search->found && search->found->tir) {
             return vcx_find(fn, VCX_KIND_TIR, search->found->tir);
         }
@@ -161,10 +173,10 @@ static void hash_frame(VcxTir *tir, const uint8_t *frame,
     verdict->hash = hash_bytes(tir, input, len);
 }
 
-bool vcx_steer(VcxFunction *fn, uint32_t root, const uint8_t *frame,
+bool vcx_steer(VcxFunction *fn, uint32_t root, const uint8_t *frame, size_t len,
                const VcxHeaders *headers, VcxVerdict *verdict)
 {
-    Search search = { };
+    Search search = { .frame_len = len };
     VcxTir *tir;
 
     build_key(search.key, frame, headers);

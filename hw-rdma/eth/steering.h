@@ -11,6 +11,7 @@
 
 #include "hw/rdma/vcx-ifc.h"
 #include "hw/rdma/eth/frame.h"
+#include "hw/rdma/net/traffic.h"
 
 /* Only a frame's outer headers can be matched. */
 #define VCX_MATCH_SIZE IFC_SIZE(fte_match_set_lyr_2_4)
@@ -28,7 +29,14 @@ typedef struct VcxFlowEntry {
     uint8_t value[VCX_MATCH_SIZE];
     uint32_t table;
     uint32_t tir;
+    uint32_t counter;
 } VcxFlowEntry;
+
+/* Counts the frames that match the entries which name it. */
+typedef struct VcxFlowCounter {
+    VcxObject obj;
+    VcxTraffic traffic;
+} VcxFlowCounter;
 
 typedef struct VcxFlowTable {
     VcxObject obj;
@@ -61,7 +69,8 @@ typedef struct VcxVerdict {
 /* The device's memory that a group or an entry takes. */
 #define VCX_FLOW_RULE_MEMORY (sizeof(VcxFlowEntry) + VCX_ALLOCATION_OVERHEAD)
 
-extern const VcxObjectClass vcx_flow_table_class, vcx_rqt_class, vcx_tir_class;
+extern const VcxObjectClass vcx_flow_table_class, vcx_flow_counter_class,
+    vcx_rqt_class, vcx_tir_class;
 
 /* These two keep a copy, and fail if the device is out of memory. */
 bool vcx_flow_group_add(VcxFlowTable *table, const VcxFlowGroup *group,
@@ -73,7 +82,7 @@ bool vcx_flow_entry_add(VcxFlowTable *table, uint32_t index,
 void vcx_rqt_set_up(VcxRqt *rqt, unsigned max_size);
 
 /* Returns false if the tables, starting at @root, drop the frame. */
-bool vcx_steer(VcxFunction *fn, uint32_t root, const uint8_t *frame,
+bool vcx_steer(VcxFunction *fn, uint32_t root, const uint8_t *frame, size_t len,
                const VcxHeaders *headers, VcxVerdict *verdict);
 
 #endif

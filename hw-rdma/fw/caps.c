@@ -14,6 +14,7 @@
 
 #define ATOMIC_COMPARE_SWAP     BIT(0)
 #define ATOMIC_FETCH_ADD        BIT(1)
+#define ATOMIC_MASKED           (BIT(2) | BIT(3))
 #define ROCE_L3_IPV4_AND_IPV6   (BIT(1) | BIT(2))
 
 /* In the units of a QP's time-out: the 4.096 us << 16 of a real card. */
@@ -115,10 +116,11 @@ static void fill_clocks(uint8_t *page, const VcxFunction *fn)
     GENERAL(mcam_reg, VCX_HAS(fn, REAL_TIME));
 }
 
-/* That page of capabilities only reports the page sizes of keys. */
+/* It has little to say, but DEVX programs read it without asking. */
 static bool has_second_page(const VcxFunction *fn)
 {
-    return fn->settings->max_page_shift != VCX_MAX_PAGE_SHIFT;
+    return VCX_HAS(fn, DEVX) ||
+           fn->settings->max_page_shift != VCX_MAX_PAGE_SHIFT;
 }
 
 static void fill_second_page(uint8_t *page, const VcxFunction *fn)
@@ -130,6 +132,7 @@ static void fill_second_page(uint8_t *page, const VcxFunction *fn)
             vcx_mkey_max_page_shift(fn, VCX_MKEY_MODE_MTT));
     ifc_set(page, (IfcField)IFC_MAX_KSM_PAGE_SHIFT,
             vcx_mkey_max_page_shift(fn, VCX_MKEY_MODE_KSM));
+    ifc_set(page, CAP_2_NO_SEND_RECORD, VCX_HAS(fn, NO_SEND_RECORD));
 }
 
 static void fill_function(uint8_t *page, const VcxFunction *fn)
@@ -143,7 +146,7 @@ static void fill_function(uint8_t *page, const VcxFunction *fn)
     GENERAL(num_of_uars_per_page, VCX_HAS(fn, UAR_4K));
     GENERAL(bf, VCX_HAS(fn, BLUEFLAME));
     GENERAL(log_bf_reg_size, VCX_LOG_BF_REG_SIZE);
-    GENERAL(uar_sz, ctz32(VCX_UARS * VCX_PAGE_SIZE / MiB));
+    GENERAL(uar_sz, ctz32(VCX_BAR_PAGES * VCX_PAGE_SIZE / MiB));
     GENERAL(disable_local_lb_uc, VCX_HAS(fn, LOOPBACK_SWITCH));
     GENERAL(disable_local_lb_mc, VCX_HAS(fn, LOOPBACK_SWITCH));
 
@@ -246,12 +249,18 @@ static void fill_offloads(uint8_t *page, const VcxCapacity *capacity)
             capacity->log_rqt_size);
 }
 
-static void fill_atomics(uint8_t *page, bool in_host_order)
+static void fill_atomics(uint8_t *page, const VcxFunction *fn,
+                         bool in_host_order)
 {
-    IFC_SET(atomic_caps, page, atomic_operations,
-            ATOMIC_COMPARE_SWAP | ATOMIC_FETCH_ADD);
-    IFC_SET(atomic_caps, page, atomic_size_qp,
-            MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_8_BYTES);
+    bool masked = VCX_HAS(fn, MASKED_ATOMICS);
+    unsigned sizes = MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_8_BYTES |
+                     (masked ? MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_4_BYTES : 0);
+
+    IFC_SET(atomic_caps, page, atomic_operations, ATOMIC_COMPARE_SWAP |
+            ATOMIC_FETCH_ADD | (masked ? ATOMIC_MASKED : 0));
+    IFC_SET(atomic_caps, page, atomic_size_qp, sizes);
+    /* UCX takes the sizes that both have, even on a card without DC. */
+    IFC_SET(atomic_caps, page, atomic_size_dc, sizes);
     IFC_SET(atomic_caps, page, supported_atomic_req_8B_endianness_mode_1, 1);
     IFC_SET(atomic_caps, page, atomic_req_8B_endianness_mode, in_host_order);
 }
@@ -262,9 +271,9 @@ static void fill_atomics(uint8_t *page, bool in_host_order)
 
 static void fill_scheme(uint8_t *scheme, const VcxFunction *fn)
 {
-    uint8_t *reliable[] = { SERVICE(rc), SERVICE(xrc) };
+    uint8_t *reliable[] = { SERVICE(rc), SERVICE(xrc), SERVICE(dc) };
 
-    for (size_t i = 0; i < ARRAY_SIZE(reliable); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(reliable) - !VCX_HAS(fn, DC); i++) {
         PAGES(reliable[i], send);
         PAGES(reliable[i], srq_receive);
         PAGES(reliable[i], write);
@@ -339,6 +348,7 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
         fill_transport(page, cmd->fn);
         fill_counts(page, fw, current);
         fill_counters(page);
+        vcx_fill_extensions(page, cmd->fn);
         return true;
     case VCX_CAP_GENERAL_2:
         if (!has_second_page(cmd->fn)) {
@@ -350,7 +360,8 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
         fill_offloads(page, &fw->capacity);
         return true;
     case VCX_CAP_ATOMIC:
-        fill_atomics(page, !current || fw->roce->atomics_in_host_order);
+        fill_atomics(page, cmd->fn,
+                     !current || fw->roce->atomics_in_host_order);
         return true;
     case VCX_CAP_PAGING:
         if (VCX_HAS(cmd->fn, PAGING)) {
@@ -362,6 +373,12 @@ bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
         return true;
     case VCX_CAP_FLOW_TABLE:
         fill_flow_tables(page);
+        return true;
+    case VCX_CAP_QOS:
+        vcx_fill_qos(page, cmd->fn);
+        return true;
+    case VCX_CAP_DEVICE_MEMORY:
+        vcx_fill_device_memory(page, cmd->fn);
         return true;
     }
     return vcx_unimplemented(cmd, VCX_STATUS_BAD_PARAMETER, "capability page",

@@ -7,6 +7,8 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/eth/steering.h"
 #include "hw/rdma/fw/command.h"
+#include "hw/rdma/mem/device-memory.h"
+#include "hw/rdma/mem/umem.h"
 #include "hw/rdma/roce/qp.h"
 
 /* Such an object is nothing but its number. */
@@ -15,10 +17,17 @@
 
 /* An object holds only kinds that come before its own. */
 static const VcxObjectClass *const classes[VCX_KIND__MAX] = {
+    &vcx_user_class,
+    &vcx_umem_class,
     BARE(PD),
     BARE(UAR),
     BARE(TRANSPORT_DOMAIN),
     BARE(XRCD),
+    BARE(RESERVED_QPN),
+    BARE(AH_MAPPING),
+    &vcx_allocation_class,
+    &vcx_psv_class,
+    &vcx_rate_class,
     &vcx_counter_set_class,
     &vcx_mkey_class,
     &vcx_eq_class,
@@ -31,6 +40,7 @@ static const VcxObjectClass *const classes[VCX_KIND__MAX] = {
     &vcx_eth_rq_class,
     &vcx_rqt_class,
     &vcx_tir_class,
+    &vcx_flow_counter_class,
     &vcx_flow_table_class,
 };
 

@@ -10,9 +10,6 @@
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/fw/command.h"
 
-/* A queue starts this fraction of a page, times page_offset, into it. */
-#define LOG_PAGE_QUANTA 6
-
 /* The syndromes of commands that have only one cause for a status. */
 static uint32_t usual_syndrome(uint16_t opcode, VcxStatus status)
 {
@@ -69,6 +66,19 @@ bool vcx_unimplemented(VcxCommand *cmd, VcxStatus status, const char *what,
     return false;
 }
 
+bool vcx_check_input(VcxCommand *cmd, size_t size)
+{
+    return cmd->in_size >= size ||
+           vcx_refuse(cmd, VCX_STATUS_BAD_INPUT_LENGTH, "the input has %zu of "
+                      "its %zu bytes", cmd->in_size, size);
+}
+
+bool vcx_check_feature(VcxCommand *cmd, bool is_present, const char *what)
+{
+    return is_present || vcx_refuse(cmd, VCX_STATUS_BAD_OPCODE,
+                                    "the adapter has no %s", what);
+}
+
 bool vcx_check_quota(VcxCommand *cmd, VcxKind kind, uint32_t quota,
                      VcxStatus status)
 {
@@ -108,15 +118,37 @@ bool vcx_check_mask(VcxCommand *cmd, uint64_t mask, uint64_t allowed)
                       ctz64(mask & ~allowed));
 }
 
-void *vcx_lookup(VcxCommand *cmd, VcxKind kind, uint32_t number)
+static void *look_up(VcxCommand *cmd, VcxKind kind, uint32_t number,
+                     bool may_be_shared)
 {
     VcxObject *obj = vcx_find(cmd->fn, kind, number);
 
     if (!obj) {
         vcx_refuse(cmd, VCX_STATUS_BAD_RESOURCE, "there is no %s 0x%x",
                    vcx_kind_name(kind), number);
+    } else if (vcx_may_change(cmd->uid, obj) ||
+               (may_be_shared && obj->uid == VCX_UID_SHARED)) {
+        return obj;
+    } else if (vcx_uid_is_user(obj->uid)) {
+        vcx_refuse(cmd, VCX_STATUS_BAD_RESOURCE, "%s 0x%x belongs to user "
+                   "context 0x%x, not to 0x%x", vcx_kind_name(kind), number,
+                   obj->uid, cmd->uid);
+    } else {
+        vcx_refuse(cmd, VCX_STATUS_BAD_RESOURCE, "%s 0x%x belongs to the "
+                   "kernel, not to user context 0x%x", vcx_kind_name(kind),
+                   number, cmd->uid);
     }
-    return obj;
+    return NULL;
+}
+
+void *vcx_lookup(VcxCommand *cmd, VcxKind kind, uint32_t number)
+{
+    return look_up(cmd, kind, number, true);
+}
+
+void *vcx_lookup_own(VcxCommand *cmd, VcxKind kind, uint32_t number)
+{
+    return look_up(cmd, kind, number, false);
 }
 
 void *vcx_acquire(VcxCommand *cmd, VcxKind kind, uint32_t number)
@@ -129,43 +161,29 @@ void *vcx_acquire(VcxCommand *cmd, VcxKind kind, uint32_t number)
     return obj;
 }
 
-VcxPageList vcx_page_list(VcxCommand *cmd, const uint8_t *pas,
-                          unsigned log_page_size, unsigned page_offset)
+bool vcx_claim(VcxCommand *cmd, VcxKind kind, uint32_t number)
 {
-    unsigned page_shift = VCX_PAGE_SHIFT + log_page_size;
-
-    return (VcxPageList) {
-        .addresses = pas,
-        .count = (cmd->in + cmd->in_size - pas) / sizeof(uint64_t),
-        .page_shift = page_shift,
-        .offset = (uint64_t)page_offset << (page_shift - LOG_PAGE_QUANTA),
-    };
+    return !cmd->user || vcx_acquire(cmd, kind, number);
 }
 
-bool vcx_make_ring(VcxCommand *cmd, VcxRing *ring, const VcxPageList *list,
-                   unsigned log_size, unsigned log_stride)
+bool vcx_check_optional(VcxCommand *cmd, VcxKind kind, uint32_t number)
 {
-    uint64_t needed = vcx_pages_needed(list, log_size + log_stride);
-    Error *err = NULL;
+    return !cmd->user || !number || vcx_lookup(cmd, kind, number);
+}
 
-    if (needed > list->count) {
-        return vcx_refuse(cmd, VCX_STATUS_BAD_INPUT_LENGTH, "the queue needs %"
-                          PRIu64 " pages but has %zu", needed, list->count);
+bool vcx_create(VcxCommand *cmd, VcxKind kind, VcxHandler *fill)
+{
+    cmd->object = vcx_object_new(vcx_class_of(kind), cmd->fn, cmd->uid);
+    /* Or else the next process to get this uid would inherit the object. */
+    if (cmd->user) {
+        vcx_object_hold(cmd->object, &cmd->user->obj);
     }
-    return vcx_ring_init(cmd->fn, ring, list, log_size, log_stride, &err) ||
-           vcx_refuse_with(cmd, VCX_STATUS_NO_RESOURCES, err);
-}
-
-bool vcx_make_wq_ring(VcxCommand *cmd, VcxRing *ring, const uint8_t *wq,
-                      unsigned min_log_stride, unsigned max_log_stride)
-{
-    VcxPageList list = vcx_page_list(cmd, IFC_ADDR(wq, wq, pas),
-                                     IFC_GET(wq, wq, log_wq_pg_sz),
-                                     IFC_GET(wq, wq, page_offset));
-
-    return VCX_CHECK_FIELD(cmd, wq, wq, log_wq_sz, 0, VCX_LOG_MAX_WQ_SIZE) &&
-           VCX_CHECK_FIELD(cmd, wq, wq, log_wq_stride, min_log_stride,
-                           max_log_stride) &&
-           vcx_make_ring(cmd, ring, &list, IFC_GET(wq, wq, log_wq_sz),
-                         IFC_GET(wq, wq, log_wq_stride));
+    if (fill(cmd) && vcx_check_memory(cmd, cmd->object->size) &&
+        (vcx_object_add(&cmd->fn->objects, cmd->object) ||
+         vcx_refuse(cmd, VCX_STATUS_LIMIT_EXCEEDED, "no %s is left",
+                    vcx_kind_name(kind)))) {
+        return true;
+    }
+    g_clear_pointer(&cmd->object, vcx_object_free);
+    return false;
 }

@@ -7,7 +7,14 @@
 #ifndef VCX_FW_COMMAND_H
 #define VCX_FW_COMMAND_H
 
+#include "hw/rdma/vcx-devx.h"
 #include "hw/rdma/fw/firmware.h"
+
+/* A process that has the device open.  Its number is the uid of a command. */
+typedef struct VcxUser {
+    VcxObject obj;
+    bool may_send_frames;
+} VcxUser;
 
 /*
  * The input is a private copy, at least as long as the opcode's layout.  The
@@ -22,6 +29,9 @@ typedef struct VcxCommand {
     size_t out_size;
     uint16_t opcode;
     uint16_t op_mod;
+    uint16_t uid;
+    /* NULL if the command is the kernel's. */
+    VcxUser *user;
 
     /* The object that the command creates or names, if any. */
     VcxObject *object;
@@ -59,6 +69,9 @@ bool vcx_unimplemented(VcxCommand *cmd, VcxStatus status, const char *what,
                        unsigned value);
 
 /* All of the following refuse the command when they fail. */
+bool vcx_check_input(VcxCommand *cmd, size_t size);
+/* @what ends the sentence "the adapter has no". */
+bool vcx_check_feature(VcxCommand *cmd, bool is_present, const char *what);
 bool vcx_check_quota(VcxCommand *cmd, VcxKind kind, uint32_t quota,
                      VcxStatus status);
 bool vcx_check_memory(VcxCommand *cmd, uint64_t bytes);
@@ -75,20 +88,40 @@ bool vcx_check_mask(VcxCommand *cmd, uint64_t mask, uint64_t allowed);
 #define VCX_MASK_BIT(layout, field) \
     BIT_ULL(IFC_SIZE(layout) * 8 - 1 - IFC_BIT_OFFSET(layout, field))
 
+static inline bool vcx_may_change(uint16_t uid, const VcxObject *obj)
+{
+    return !vcx_uid_is_user(uid) || obj->uid == uid;
+}
+
+/*
+ * The kernel finds any object, and a user context only its own and the shared
+ * ones.  The second is for an object to be changed, which must be its own.
+ */
 void *vcx_lookup(VcxCommand *cmd, VcxKind kind, uint32_t number);
+void *vcx_lookup_own(VcxCommand *cmd, VcxKind kind, uint32_t number);
 
 /* Looks an object up, and keeps it for as long as cmd->object lives. */
 void *vcx_acquire(VcxCommand *cmd, VcxKind kind, uint32_t number);
 
-/* Describes the addresses from @pas to the end of the input. */
-VcxPageList vcx_page_list(VcxCommand *cmd, const uint8_t *pas,
-                          unsigned log_page_size, unsigned page_offset);
-bool vcx_make_ring(VcxCommand *cmd, VcxRing *ring, const VcxPageList *list,
-                   unsigned log_size, unsigned log_stride);
+/*
+ * For an object that cmd->object keeps only the number of.  If a process could
+ * free its PD and keep using the number, that would come to name another's.
+ * So this acquires the object for a user context, and trusts the kernel.
+ */
+bool vcx_claim(VcxCommand *cmd, VcxKind kind, uint32_t number);
 
-/* Makes the ring of a "wq" layout, whose page list ends the input. */
-bool vcx_make_wq_ring(VcxCommand *cmd, VcxRing *ring, const uint8_t *wq,
-                      unsigned min_log_stride, unsigned max_log_stride);
+/* The same without a hold, for a number where 0 means none. */
+bool vcx_check_optional(VcxCommand *cmd, VcxKind kind, uint32_t number);
+
+/* Has @fill complete a new cmd->object, and adds that if it succeeds. */
+bool vcx_create(VcxCommand *cmd, VcxKind kind, VcxHandler *fill);
+
+/* user.c */
+extern const VcxObjectClass vcx_user_class;
+VcxHandler vcx_cmd_create_user, vcx_cmd_create_umem, vcx_cmd_create_general;
+
+/* Returns VCX_KIND__MAX if the adapter has no such general objects. */
+VcxKind vcx_general_kind(const VcxFunction *fn, unsigned type);
 
 /* function.c */
 VcxHandler vcx_cmd_nop, vcx_cmd_enable_hca, vcx_cmd_disable_hca,
@@ -109,9 +142,17 @@ void vcx_fw_choose_capacity(VcxFirmware *fw);
 /* Makes room for that many objects, while there are none. */
 void vcx_fw_apply_capacity(VcxFirmware *fw);
 
+/* extension-caps.c; each fills in its part of one page */
+void vcx_fill_extensions(uint8_t *page, const VcxFunction *fn);
+void vcx_fill_device_memory(uint8_t *page, const VcxFunction *fn);
+void vcx_fill_qos(uint8_t *page, const VcxFunction *fn);
+
 /* mkey.c */
 VcxHandler vcx_cmd_create_mkey, vcx_cmd_query_mkey, vcx_cmd_query_special_keys,
-    vcx_cmd_page_fault_resume;
+    vcx_cmd_page_fault_resume, vcx_cmd_create_psv;
+
+/* device-memory.c */
+VcxHandler vcx_cmd_alloc_memic, vcx_cmd_modify_memic, vcx_cmd_dealloc_memic;
 
 /* events.c */
 VcxHandler vcx_cmd_create_eq, vcx_cmd_query_eq, vcx_cmd_create_cq,
@@ -119,7 +160,24 @@ VcxHandler vcx_cmd_create_eq, vcx_cmd_query_eq, vcx_cmd_create_cq,
 
 /* qp.c */
 VcxHandler vcx_cmd_create_qp, vcx_cmd_destroy_qp, vcx_cmd_query_qp,
-    vcx_cmd_modify_qp, vcx_cmd_qp_to_error, vcx_cmd_qp_to_reset;
+    vcx_cmd_qp_to_error, vcx_cmd_qp_to_reset;
+
+/* Checks the quota, and acquires the QP's PD and its CQ and SRQ to receive. */
+bool vcx_equip_qp(VcxCommand *cmd, VcxQp *qp);
+
+/* transition.c */
+VcxHandler vcx_cmd_modify_qp;
+
+/* Checks what the context @qpc must have for @qp to enter @state. */
+bool vcx_check_qp_context(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc,
+                          uint8_t state);
+
+/* dct.c */
+VcxHandler vcx_cmd_create_dct, vcx_cmd_query_dct, vcx_cmd_drain_dct,
+    vcx_cmd_destroy_dct;
+
+/* A DCT is a QP to the engine, but each has commands of its own. */
+bool vcx_check_dct_or_qp(VcxCommand *cmd);
 
 /* multicast.c */
 VcxHandler vcx_cmd_attach_to_mcg, vcx_cmd_detach_from_mcg;
@@ -141,13 +199,14 @@ VcxHandler vcx_cmd_access_reg;
 /* ethernet.c */
 VcxHandler vcx_cmd_create_tis, vcx_cmd_modify_tis, vcx_cmd_query_tis,
     vcx_cmd_create_sq, vcx_cmd_modify_sq, vcx_cmd_query_sq, vcx_cmd_create_rq,
-    vcx_cmd_modify_rq, vcx_cmd_query_rq;
+    vcx_cmd_modify_rq, vcx_cmd_query_rq, vcx_cmd_set_rate;
 
 /* steering.c */
 VcxHandler vcx_cmd_create_rqt, vcx_cmd_modify_rqt, vcx_cmd_create_tir,
     vcx_cmd_modify_tir, vcx_cmd_set_flow_table_root, vcx_cmd_create_flow_table,
     vcx_cmd_modify_flow_table, vcx_cmd_destroy_flow_table,
     vcx_cmd_create_flow_group, vcx_cmd_destroy_flow_group,
-    vcx_cmd_set_flow_entry, vcx_cmd_delete_flow_entry;
+    vcx_cmd_set_flow_entry, vcx_cmd_delete_flow_entry,
+    vcx_cmd_alloc_flow_counter, vcx_cmd_query_flow_counter;
 
 #endif

@@ -5,7 +5,9 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/fw/command.h"
+#include "hw/rdma/fw/site.h"
+
+#define MODIFY_SQ_RATE BIT(0)
 
 bool vcx_cmd_create_tis(VcxCommand *cmd)
 {
@@ -41,12 +43,12 @@ bool vcx_cmd_query_tis(VcxCommand *cmd)
     return true;
 }
 
-/* The PD is not looked up: the driver's queue for dropping frames has none. */
+/* The kernel's queue for dropping frames has no PD. */
 static bool init_queue(VcxCommand *cmd, VcxEthQueue *queue, const uint8_t *wq,
                        uint32_t cqn, unsigned state)
 {
     queue->cq = vcx_acquire(cmd, VCX_KIND_CQ, cqn);
-    return queue->cq &&
+    return queue->cq && vcx_claim(cmd, VCX_KIND_PD, queue->domain.pd) &&
            vcx_check_range(cmd, "state", state, VCX_ETH_RESET, VCX_ETH_RESET) &&
            VCX_CHECK_FIELD(cmd, wq, wq, wq_type, MLX5_WQ_TYPE_CYCLIC,
                            MLX5_WQ_TYPE_CYCLIC);
@@ -71,6 +73,19 @@ static bool check_transition(VcxCommand *cmd, const VcxEthQueue *queue,
     return true;
 }
 
+static bool check_rate(VcxCommand *cmd, const uint8_t *sqc)
+{
+    uint32_t rate = IFC_GET(sqc, sqc, packet_pacing_rate_limit_index);
+
+    return !rate || vcx_lookup(cmd, VCX_KIND_RATE, rate);
+}
+
+static bool check_counter_set(VcxCommand *cmd, const uint8_t *rqc)
+{
+    return vcx_check_optional(cmd, VCX_KIND_Q_COUNTER,
+                              IFC_GET(rqc, rqc, counter_set_id));
+}
+
 bool vcx_cmd_create_sq(VcxCommand *cmd)
 {
     const uint8_t *sqc = IFC_ADDR(create_sq_in, cmd->in, ctx);
@@ -85,20 +100,26 @@ bool vcx_cmd_create_sq(VcxCommand *cmd)
            (!sq->has_tis ||
             vcx_acquire(cmd, VCX_KIND_TIS, IFC_GET(sqc, sqc, tis_num_0))) &&
            vcx_lookup(cmd, VCX_KIND_UAR, sq->wq.uar) &&
-           vcx_make_wq_ring(cmd, &sq->wq.ring, wq, VCX_LOG_WQE_BLOCK,
-                            VCX_LOG_WQE_BLOCK);
+           check_rate(cmd, sqc) &&
+           vcx_make_wq(cmd, &sq->wq.ring, &sq->wq.record, wq, VCX_LOG_WQE_BLOCK,
+                       VCX_LOG_WQE_BLOCK);
 }
 
 bool vcx_cmd_modify_sq(VcxCommand *cmd)
 {
     VcxEthSq *sq = container_of(cmd->object, VcxEthSq, queue.obj);
-    unsigned state = IFC_GET(modify_sq_in, cmd->in, ctx.state);
+    const uint8_t *sqc = IFC_ADDR(modify_sq_in, cmd->in, ctx);
+    uint64_t mask = IFC_GET(modify_sq_in, cmd->in, modify_bitmask);
+    unsigned state = IFC_GET(sqc, sqc, state);
 
-    if (!vcx_check_mask(cmd, IFC_GET(modify_sq_in, cmd->in, modify_bitmask),
-                        0) ||
+    if (!vcx_check_mask(cmd, mask, MODIFY_SQ_RATE) ||
+        (mask && !check_rate(cmd, sqc)) ||
         !check_transition(cmd, &sq->queue,
                           IFC_GET(modify_sq_in, cmd->in, sq_state), state)) {
         return false;
+    }
+    if (mask) {
+        IFC_COPY(sqc, sq->context, sqc, packet_pacing_rate_limit_index);
     }
     vcx_eth_sq_set_state(sq, state);
     return true;
@@ -129,8 +150,9 @@ bool vcx_cmd_create_rq(VcxCommand *cmd)
            VCX_CHECK_FIELD(cmd, rqc, rqc, mem_rq_type, 0,
                            MLX5_RQC_MEM_RQ_TYPE_MEMORY_RQ_INLINE) &&
            VCX_CHECK_FIELD(cmd, rqc, rqc, scatter_fcs, 0, 0) &&
-           vcx_make_wq_ring(cmd, &rq->wq.ring, wq, VCX_LOG_OCTOWORD,
-                            ctz32(VCX_MAX_RECV_WQE));
+           check_counter_set(cmd, rqc) &&
+           vcx_make_wq(cmd, &rq->wq.ring, &rq->wq.record, wq, VCX_LOG_OCTOWORD,
+                       ctz32(VCX_MAX_RECV_WQE));
 }
 
 bool vcx_cmd_modify_rq(VcxCommand *cmd)
@@ -142,6 +164,7 @@ bool vcx_cmd_modify_rq(VcxCommand *cmd)
 
     if (!vcx_check_mask(cmd, mask, MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD |
                         MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID) ||
+        !check_counter_set(cmd, rqc) ||
         !check_transition(cmd, &rq->queue,
                           IFC_GET(modify_rq_in, cmd->in, rq_state), state)) {
         return false;
@@ -166,4 +189,32 @@ bool vcx_cmd_query_rq(VcxCommand *cmd)
     IFC_SET(rqc, rqc, wq.hw_counter, rq->wq.taken);
     IFC_SET(rqc, rqc, wq.sw_counter, rq->wq.posted);
     return true;
+}
+
+static bool fill_rate(VcxCommand *cmd)
+{
+    VcxRate *rate = container_of(cmd->object, VcxRate, obj);
+
+    rate->obj.number = IFC_GET(set_pp_rate_limit_in, cmd->in, rate_limit_index);
+    rate->kbits_per_second = IFC_GET(set_pp_rate_limit_in, cmd->in,
+                                     ctx.rate_limit);
+    return true;
+}
+
+/* The driver chooses the entry's number, and frees it with a rate of 0. */
+bool vcx_cmd_set_rate(VcxCommand *cmd)
+{
+    uint32_t number = IFC_GET(set_pp_rate_limit_in, cmd->in, rate_limit_index);
+    uint32_t rate = IFC_GET(set_pp_rate_limit_in, cmd->in, ctx.rate_limit);
+
+    if (!vcx_check_feature(cmd, VCX_HAS(cmd->fn, PACING), "packet pacing") ||
+        !vcx_check_range(cmd, "rate_limit_index", number, 1, VCX_RATES - 1) ||
+        !vcx_check_range(cmd, "rate_limit", rate, 0, VCX_MAX_RATE)) {
+        return false;
+    }
+    if (rate && !vcx_find(cmd->fn, VCX_KIND_RATE, number)) {
+        return vcx_create(cmd, VCX_KIND_RATE, fill_rate);
+    }
+    cmd->object = vcx_lookup_own(cmd, VCX_KIND_RATE, number);
+    return cmd->object && (rate ? fill_rate(cmd) : vcx_cmd_destroy(cmd));
 }

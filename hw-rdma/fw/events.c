@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/fw/command.h"
+#include "hw/rdma/fw/site.h"
 
 #define LOG_ENTRY_SIZE 6
 
@@ -21,9 +21,11 @@ enum {
 bool vcx_cmd_create_eq(VcxCommand *cmd)
 {
     const uint8_t *eqc = IFC_ADDR(create_eq_in, cmd->in, eq_context_entry);
-    VcxPageList list = vcx_page_list(cmd, IFC_ADDR(create_eq_in, cmd->in, pas),
-                                     IFC_GET(eqc, eqc, log_page_size),
-                                     IFC_GET(eqc, eqc, page_offset));
+    VcxSite site = {
+        .pas = IFC_ADDR(create_eq_in, cmd->in, pas),
+        .log_page_size = IFC_GET(eqc, eqc, log_page_size),
+        .page_offset = IFC_GET(eqc, eqc, page_offset),
+    };
     VcxEq *eq = container_of(cmd->object, VcxEq, obj);
 
     vcx_eq_subscribe(eq, IFC_GET(create_eq_in, cmd->in, event_bitmask[0]));
@@ -34,7 +36,7 @@ bool vcx_cmd_create_eq(VcxCommand *cmd)
            VCX_CHECK_FIELD(cmd, eqc, eqc, log_eq_size, 0,
                            VCX_LOG_MAX_EQ_SIZE) &&
            vcx_lookup(cmd, VCX_KIND_UAR, eq->uar) &&
-           vcx_make_ring(cmd, &eq->ring, &list, IFC_GET(eqc, eqc, log_eq_size),
+           vcx_make_ring(cmd, &eq->ring, &site, IFC_GET(eqc, eqc, log_eq_size),
                          LOG_ENTRY_SIZE);
 }
 
@@ -57,26 +59,44 @@ bool vcx_cmd_query_eq(VcxCommand *cmd)
     return true;
 }
 
-static bool make_cq_ring(VcxCommand *cmd, VcxRing *ring, const uint8_t *cqc,
-                         const uint8_t *pas)
+/* MODIFY_CQ has these fields where CREATE_CQ has them. */
+static VcxSite cq_site(VcxCommand *cmd)
 {
-    VcxPageList list = vcx_page_list(cmd, pas, IFC_GET(cqc, cqc, log_page_size),
-                                     IFC_GET(cqc, cqc, page_offset));
+    const uint8_t *cqc = IFC_ADDR(create_cq_in, cmd->in, cq_context);
+    bool is_on_umem = IFC_GET(create_cq_in, cmd->in, cq_umem_valid);
+
+    return (VcxSite) {
+        .pas = IFC_ADDR(create_cq_in, cmd->in, pas),
+        .log_page_size = IFC_GET(cqc, cqc, log_page_size),
+        .page_offset = IFC_GET(cqc, cqc, page_offset),
+        .is_on_umem = is_on_umem,
+        .umem = is_on_umem ? ifc_get(cmd->in, CQ_IN_UMEM) : 0,
+        .umem_offset = ifc_get(cmd->in, CQ_IN_UMEM_OFFSET),
+        .is_written = true,
+    };
+}
+
+static bool make_cq_ring(VcxCommand *cmd, VcxRing *ring, const uint8_t *cqc,
+                         const VcxSite *site)
+{
     bool wide = IFC_GET(cqc, cqc, cqe_sz) != MLX5_CQC_CQE_SZ_64_BYTES;
 
     return VCX_CHECK_FIELD(cmd, cqc, cqc, cqe_sz, 0, CQE_SIZE_128_PADDED) &&
            VCX_CHECK_FIELD(cmd, cqc, cqc, log_cq_size, 0,
                            VCX_LOG_MAX_CQ_SIZE) &&
-           vcx_make_ring(cmd, ring, &list, IFC_GET(cqc, cqc, log_cq_size),
+           vcx_make_ring(cmd, ring, site, IFC_GET(cqc, cqc, log_cq_size),
                          LOG_ENTRY_SIZE + wide);
 }
 
+/* cqe_comp_en allows compression, and does not demand it. */
 bool vcx_cmd_create_cq(VcxCommand *cmd)
 {
     const uint8_t *cqc = IFC_ADDR(create_cq_in, cmd->in, cq_context);
     VcxCq *cq = container_of(cmd->object, VcxCq, obj);
+    VcxSite site = cq_site(cmd);
 
     memcpy(cq->context, cqc, sizeof(cq->context));
+    cq->ring_umem = site.umem;
     cq->record = IFC_GET(cqc, cqc, dbr_addr);
     cq->uar = IFC_GET(cqc, cqc, uar_page);
     cq->ignore_overrun = IFC_GET(cqc, cqc, oi);
@@ -86,11 +106,12 @@ bool vcx_cmd_create_cq(VcxCommand *cmd)
            vcx_check_quota(cmd, VCX_KIND_CQ, cmd->fn->settings->quotas.cqs,
                            VCX_STATUS_LIMIT_EXCEEDED) &&
            VCX_CHECK_FIELD(cmd, cqc, cqc, cc, 0, 0) &&
-           VCX_CHECK_FIELD(cmd, cqc, cqc, cqe_comp_en, 0, 0) &&
+           VCX_CHECK_FIELD(cmd, cqc, cqc, cqe_compression_layout, 0, 0) &&
            VCX_CHECK_FIELD(cmd, cqc, cqc, cq_period_mode, 0, 0) &&
            vcx_lookup(cmd, VCX_KIND_UAR, cq->uar) &&
-           make_cq_ring(cmd, &cq->ring, cqc,
-                        IFC_ADDR(create_cq_in, cmd->in, pas));
+           vcx_place_record(cmd, &cq->record, IFC_GET(cqc, cqc, dbr_umem_valid),
+                            ifc_get(cqc, CQC_RECORD_UMEM)) &&
+           make_cq_ring(cmd, &cq->ring, cqc, &site);
 }
 
 bool vcx_cmd_query_cq(VcxCommand *cmd)
@@ -109,16 +130,20 @@ bool vcx_cmd_query_cq(VcxCommand *cmd)
 
 static bool resize_cq(VcxCommand *cmd, VcxCq *cq, const uint8_t *from)
 {
+    VcxSite site = cq_site(cmd);
     Error *err = NULL;
     VcxRing ring;
 
-    if (!make_cq_ring(cmd, &ring, from, IFC_ADDR(modify_cq_in, cmd->in, pas))) {
+    if (!make_cq_ring(cmd, &ring, from, &site)) {
         return false;
     }
     if (!vcx_cq_resize(cq, &ring, &err)) {
         vcx_ring_destroy(&ring);
+        vcx_object_release(&cq->obj, VCX_KIND_UMEM, site.umem);
         return vcx_refuse_with(cmd, VCX_STATUS_BAD_CQ_SIZE, err);
     }
+    vcx_object_release(&cq->obj, VCX_KIND_UMEM, cq->ring_umem);
+    cq->ring_umem = site.umem;
     IFC_COPY(cqc, cq->context, from, log_cq_size);
     IFC_COPY(cqc, cq->context, from, cqe_sz);
     IFC_COPY(cqc, cq->context, from, log_page_size);

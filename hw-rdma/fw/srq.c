@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/fw/command.h"
+#include "hw/rdma/fw/site.h"
 #include "hw/rdma/queue/srq.h"
 
 /* A WQE has its link and at least one data segment. */
@@ -34,14 +34,15 @@ bool vcx_cmd_create_rmp(VcxCommand *cmd)
 
     memcpy(srq->context, rmpc, IFC_SIZE(rmpc));
     srq->pd = IFC_GET(wq, wq, pd);
-    srq->wq.record = IFC_GET(wq, wq, dbr_addr);
+    srq->wq.linked = vcx_rmp_is_linked(srq);
     return VCX_CHECK_FIELD(cmd, rmpc, rmpc, state, MLX5_RMPC_STATE_RDY,
                            MLX5_RMPC_STATE_RDY) &&
            VCX_CHECK_FIELD(cmd, wq, wq, wq_type, MLX5_WQ_TYPE_LINKED_LIST,
-                           MLX5_WQ_TYPE_LINKED_LIST) &&
+                           MLX5_WQ_TYPE_CYCLIC) &&
+           VCX_CHECK_FIELD(cmd, rmpc, rmpc, basic_cyclic_rcv_wqe, 0, 0) &&
            vcx_acquire(cmd, VCX_KIND_PD, srq->pd) &&
-           vcx_make_wq_ring(cmd, &srq->wq.ring, wq, MIN_LOG_STRIDE,
-                            MAX_LOG_STRIDE) &&
+           vcx_make_wq(cmd, &srq->wq.ring, &srq->wq.record, wq, MIN_LOG_STRIDE,
+                       MAX_LOG_STRIDE) &&
            set_limit(cmd, srq, IFC_GET(wq, wq, lwm));
 }
 
@@ -75,7 +76,11 @@ bool vcx_cmd_create_xrc_srq(VcxCommand *cmd)
     unsigned log_stride = IFC_GET(xrc_srqc, ctx, log_rq_stride) +
                           VCX_LOG_OCTOWORD;
     VcxSrq *srq = srq_of(cmd);
-    VcxPageList list;
+    VcxSite site = {
+        .pas = IFC_ADDR(create_xrc_srq_in, cmd->in, pas),
+        .log_page_size = IFC_GET(xrc_srqc, ctx, log_page_size),
+        .page_offset = IFC_GET(xrc_srqc, ctx, page_offset),
+    };
 
     memcpy(srq->context, ctx, IFC_SIZE(xrc_srqc));
     srq->pd = IFC_GET(xrc_srqc, ctx, pd);
@@ -91,11 +96,7 @@ bool vcx_cmd_create_xrc_srq(VcxCommand *cmd)
                          VCX_MAX_PAGE_SHIFT)) {
         return false;
     }
-
-    list = vcx_page_list(cmd, IFC_ADDR(create_xrc_srq_in, cmd->in, pas),
-                         IFC_GET(xrc_srqc, ctx, log_page_size),
-                         IFC_GET(xrc_srqc, ctx, page_offset));
-    return vcx_make_ring(cmd, &srq->wq.ring, &list,
+    return vcx_make_ring(cmd, &srq->wq.ring, &site,
                          IFC_GET(xrc_srqc, ctx, log_xrc_srq_size),
                          log_stride) &&
            set_limit(cmd, srq, IFC_GET(xrc_srqc, ctx, lwm));

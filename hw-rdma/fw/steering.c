@@ -75,13 +75,14 @@ bool vcx_cmd_create_tir(VcxCommand *cmd)
 {
     const uint8_t *tirc = IFC_ADDR(create_tir_in, cmd->in, ctx);
     VcxTir *tir = container_of(cmd->object, VcxTir, obj);
+    /* DEVX programs leave it out. */
+    uint32_t domain = IFC_GET(tirc, tirc, transport_domain);
 
     memcpy(tir->context, tirc, sizeof(tir->context));
     if (!check_tir(cmd, tirc) ||
         !VCX_CHECK_FIELD(cmd, tirc, tirc, disp_type, 0,
                          MLX5_TIRC_DISP_TYPE_INDIRECT) ||
-        !vcx_acquire(cmd, VCX_KIND_TRANSPORT_DOMAIN,
-                     IFC_GET(tirc, tirc, transport_domain))) {
+        (domain && !vcx_acquire(cmd, VCX_KIND_TRANSPORT_DOMAIN, domain))) {
         return false;
     }
     if (IFC_GET(tirc, tirc, disp_type) == MLX5_TIRC_DISP_TYPE_DIRECT) {
@@ -308,6 +309,24 @@ static bool set_destination(VcxCommand *cmd, const uint8_t *ctx,
                       "the destination is neither a table nor a TIR");
 }
 
+/* The list of counters follows that of the destinations. */
+static bool set_counter(VcxCommand *cmd, const uint8_t *ctx,
+                        VcxFlowEntry *entry)
+{
+    size_t skip = IFC_SIZE(dest_format_struct) * (entry->table || entry->tir);
+
+    if (!VCX_CHECK_FIELD(cmd, flow_context, ctx, flow_counter_list_size, 1,
+                         1) ||
+        !vcx_check_input(cmd, IFC_SIZE(set_fte_in) + skip +
+                              IFC_SIZE(flow_counter_list))) {
+        return false;
+    }
+    entry->counter = IFC_GET(flow_counter_list,
+                             IFC_ADDR(flow_context, ctx, destination) + skip,
+                             flow_counter_id);
+    return vcx_lookup(cmd, VCX_KIND_FLOW_COUNTER, entry->counter);
+}
+
 static bool remove_entry(VcxFlowTable *table, uint32_t index)
 {
     VcxFlowEntry *entry = g_tree_lookup(table->entries,
@@ -324,7 +343,8 @@ bool vcx_cmd_set_flow_entry(VcxCommand *cmd)
 {
     const uint8_t *ctx = IFC_ADDR(set_fte_in, cmd->in, flow_context);
     uint32_t index = IFC_GET(set_fte_in, cmd->in, flow_index);
-    unsigned action = IFC_GET(flow_context, ctx, action);
+    unsigned actions = IFC_GET(flow_context, ctx, action);
+    unsigned action = actions & ~MLX5_FLOW_CONTEXT_ACTION_COUNT;
     VcxFlowTable *table = table_of(cmd);
     VcxFlowEntry entry = {
         .group = lookup_group(cmd, IFC_GET(flow_context, ctx, group_id)),
@@ -343,8 +363,9 @@ bool vcx_cmd_set_flow_entry(VcxCommand *cmd)
         return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                           "action 0x%x is neither drop nor forward", action);
     }
-    if (action == MLX5_FLOW_CONTEXT_ACTION_FWD_DEST &&
-        !set_destination(cmd, ctx, &entry)) {
+    if ((action == MLX5_FLOW_CONTEXT_ACTION_FWD_DEST &&
+         !set_destination(cmd, ctx, &entry)) ||
+        (action != actions && !set_counter(cmd, ctx, &entry))) {
         return false;
     }
 
@@ -363,4 +384,33 @@ bool vcx_cmd_delete_flow_entry(VcxCommand *cmd)
             remove_entry(table_of(cmd), index)) ||
            vcx_refuse(cmd, VCX_STATUS_BAD_RESOURCE,
                       "there is no flow entry 0x%x", index);
+}
+
+bool vcx_cmd_alloc_flow_counter(VcxCommand *cmd)
+{
+    return VCX_CHECK_FIELD(cmd, alloc_flow_counter_in, cmd->in,
+                           flow_counter_bulk, 0, 0) &&
+           VCX_CHECK_FIELD(cmd, alloc_flow_counter_in, cmd->in,
+                           flow_counter_bulk_log_size, 0, 0);
+}
+
+bool vcx_cmd_query_flow_counter(VcxCommand *cmd)
+{
+    VcxFlowCounter *counter = container_of(cmd->object, VcxFlowCounter, obj);
+    uint8_t *out = IFC_ADDR(query_flow_counter_out, cmd->out, flow_statistics);
+
+    if (!VCX_CHECK_FIELD(cmd, query_flow_counter_in, cmd->in, num_of_counters,
+                         0, 1)) {
+        return false;
+    }
+    if (out + IFC_SIZE(traffic_counter) > cmd->out + cmd->out_size) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_OUTPUT_LENGTH,
+                          "the output has no room for a counter");
+    }
+    IFC_SET(traffic_counter, out, packets, counter->traffic.packets);
+    IFC_SET(traffic_counter, out, octets, counter->traffic.octets);
+    if (IFC_GET(query_flow_counter_in, cmd->in, clear)) {
+        counter->traffic = (VcxTraffic) { };
+    }
+    return true;
 }

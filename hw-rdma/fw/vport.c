@@ -271,6 +271,13 @@ static void put_traffic(uint8_t *out, const VcxTraffic *traffic)
       IFC_OFFSET(query_vport_counter_out, received_##name), \
       IFC_OFFSET(query_vport_counter_out, transmitted_##name) }
 
+static bool check_clear(VcxCommand *cmd, bool clears)
+{
+    return !clears || !cmd->user ||
+           vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+                      "only the kernel may clear the port's counters");
+}
+
 bool vcx_cmd_query_vport_counter(VcxCommand *cmd)
 {
     static const struct {
@@ -289,7 +296,8 @@ bool vcx_cmd_query_vport_counter(VcxCommand *cmd)
     };
     VcxVport *vport = cmd->fw->vport;
 
-    if (!check_own_vport(cmd)) {
+    if (!check_own_vport(cmd) ||
+        !check_clear(cmd, IFC_GET(query_vport_counter_in, cmd->in, clear))) {
         return false;
     }
     for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
@@ -309,6 +317,9 @@ bool vcx_cmd_query_cong_statistics(VcxCommand *cmd)
 {
     VcxRoceCounters *counters = &cmd->fw->vport->roce;
 
+    if (!check_clear(cmd, IFC_GET(query_cong_statistics_in, cmd->in, clear))) {
+        return false;
+    }
     stq_be_p(IFC_ADDR(query_cong_statistics_out, cmd->out, rp_cnp_handled_high),
              counters->slowdowns);
     stq_be_p(IFC_ADDR(query_cong_statistics_out, cmd->out,

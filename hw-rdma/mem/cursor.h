@@ -26,6 +26,11 @@ typedef struct VcxExtent {
 struct VcxPlacer {
     bool (*place)(VcxPlacer *placer, const VcxExtent *extent,
                   const uint8_t *data, Error **errp);
+    /*
+     * Comes in place of that for bytes which are not simply on the bus, and so
+     * cannot wait.  Returns whether the engine is to write them.
+     */
+    bool (*make_way)(VcxPlacer *placer);
 };
 
 /* Writes nothing, for an access that is only to be checked. */
@@ -66,8 +71,14 @@ typedef struct VcxCursor {
     /* The piece that was found last, and the keys that led to it. */
     VcxExtent piece;
     uint64_t piece_offset;
+    VcxSpace space;
     unsigned depth;
     VcxLevel levels[VCX_MAX_INDIRECTION + 1];
+
+    /* Its first level is a signature key, which it does not apply. */
+    bool is_beneath;
+    /* The pieces that such cursors have moved on behalf of this one. */
+    unsigned pieces_beneath;
 } VcxCursor;
 
 /*

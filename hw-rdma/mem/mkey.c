@@ -12,6 +12,7 @@
 #include "qemu/host-utils.h"
 #include "hw/rdma/vcx-regs.h"
 #include "hw/rdma/core/budget.h"
+#include "hw/rdma/mem/device-memory.h"
 #include "hw/rdma/mem/mkey.h"
 
 /* Lists are padded to this many octowords, even beyond the capacity. */
@@ -22,27 +23,73 @@ QEMU_BUILD_BUG_ON((int)VCX_MKEY_MODE_PA != MLX5_MKC_ACCESS_MODE_PA ||
                   (int)VCX_MKEY_MODE_KLM != MLX5_MKC_ACCESS_MODE_KLMS ||
                   (int)VCX_MKEY_MODE_KSM != MLX5_MKC_ACCESS_MODE_KSM);
 
+VcxMkeyMode vcx_mkc_mode(const uint8_t *mkc)
+{
+    unsigned mode = IFC_GET(mkc, mkc, access_mode_4_2) << 2 |
+                    IFC_GET(mkc, mkc, access_mode_1_0);
+
+    return mode <= MLX5_MKC_ACCESS_MODE_KSM ? mode :
+           mode == MLX5_MKC_ACCESS_MODE_MEMIC ? VCX_MKEY_MODE_DEVICE_MEMORY :
+           VCX_MKEY_MODE__MAX;
+}
+
+static bool has_table(VcxMkeyMode mode)
+{
+    return mode == VCX_MKEY_MODE_MTT || vcx_mode_is_indirect(mode);
+}
+
 static bool has_pages(VcxMkeyMode mode)
 {
     return mode == VCX_MKEY_MODE_MTT || mode == VCX_MKEY_MODE_KSM;
 }
 
+static bool check_signature(VcxFunction *fn, const uint8_t *mkc, Error **errp)
+{
+    uint64_t room = IFC_GET(mkc, mkc, bsf_octword_size) * VCX_OCTOWORD;
+
+    if (!IFC_GET(mkc, mkc, bsf_en)) {
+        return true;
+    }
+    if (!VCX_HAS(fn, SIGNATURES)) {
+        error_setg(errp, "the adapter has no signature offload");
+    } else if (room != sizeof(VcxBsf)) {
+        error_setg(errp, "a signature needs room of %zu bytes, and the key has "
+                   "%" PRIu64, sizeof(VcxBsf), room);
+    } else if (!vcx_mode_is_indirect(vcx_mkc_mode(mkc)) ||
+               IFC_GET(mkc, mkc, length64)) {
+        error_setg(errp, "a signature key must be indirect, and have a length");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+static bool lies_in_device_memory(VcxFunction *fn, const uint8_t *mkc)
+{
+    return !IFC_GET(mkc, mkc, length64) &&
+           vcx_is_device_memory(fn, IFC_GET(mkc, mkc, start_addr) -
+                                    VCX_DEVICE_MEMORY_START,
+                                IFC_GET(mkc, mkc, len));
+}
+
 static bool check_fixed_fields(VcxFunction *fn, const uint8_t *mkc,
                                Error **errp)
 {
-    VcxMkeyMode mode = IFC_GET(mkc, mkc, access_mode_1_0);
+    VcxMkeyMode mode = vcx_mkc_mode(mkc);
     uint64_t capacity = IFC_GET(mkc, mkc, translations_octword_size);
     uint64_t limit = BIT_ULL(mode == VCX_MKEY_MODE_KLM ?
                              VCX_LOG_MAX_KLM_LIST :
                              VCX_LOG_MAX_TABLE_OCTOWORDS);
 
-    if (IFC_GET(mkc, mkc, access_mode_4_2)) {
-        error_setg(errp, "the access mode is none of PA, MTT, KLM and KSM");
-    } else if (IFC_GET(mkc, mkc, bsf_en)) {
-        error_setg(errp, "signature offload is not supported");
+    if (mode == VCX_MKEY_MODE__MAX) {
+        error_setg(errp, "the access mode is none of PA, MTT, KLM, KSM and "
+                   "device memory");
+    } else if (mode == VCX_MKEY_MODE_DEVICE_MEMORY &&
+               !lies_in_device_memory(fn, mkc)) {
+        error_setg(errp, "the range is not in the device memory");
     } else if (IFC_GET(mkc, mkc, ma_translation_mode) > VCX_HAS(fn, ATS)) {
         error_setg(errp, "the translation mode is not supported");
-    } else if (mode != VCX_MKEY_MODE_PA && capacity > limit) {
+    } else if (has_table(mode) && capacity > limit) {
         error_setg(errp, "%" PRIu64 " octowords of translations exceed the "
                    "limit of %" PRIu64, capacity, limit);
     } else {
@@ -60,13 +107,13 @@ unsigned vcx_mkey_max_page_shift(const VcxFunction *fn, VcxMkeyMode mode)
 
 bool vcx_mkey_check_context(VcxFunction *fn, const uint8_t *mkc, Error **errp)
 {
-    VcxMkeyMode mode = IFC_GET(mkc, mkc, access_mode_1_0);
+    VcxMkeyMode mode = vcx_mkc_mode(mkc);
     unsigned max_shift = vcx_mkey_max_page_shift(fn, mode);
     unsigned page_shift = IFC_GET(mkc, mkc, log_page_size);
     uint64_t start = IFC_GET(mkc, mkc, start_addr);
     uint64_t length = IFC_GET(mkc, mkc, len);
 
-    if (!check_fixed_fields(fn, mkc, errp)) {
+    if (!check_fixed_fields(fn, mkc, errp) || !check_signature(fn, mkc, errp)) {
         return false;
     }
 
@@ -99,6 +146,7 @@ static void mkey_finalize(VcxObject *obj)
     vcx_table_destroy(mkey->obj.fn, &mkey->table);
     vcx_memory_give(mkey->obj.fn->adapter, mkey->piece_memory);
     g_clear_pointer(&mkey->piece_ends, g_array_unref);
+    g_free(mkey->signature);
 }
 
 static uint8_t decode_rights(const uint8_t *mkc)
@@ -108,6 +156,19 @@ static uint8_t decode_rights(const uint8_t *mkc)
            IFC_GET(mkc, mkc, rr) << VCX_MKEY_ACCESS_REMOTE_READ |
            IFC_GET(mkc, mkc, rw) << VCX_MKEY_ACCESS_REMOTE_WRITE |
            IFC_GET(mkc, mkc, a) << VCX_MKEY_ACCESS_ATOMIC;
+}
+
+/* Work requests count bytes of the wire, and the context those of memory. */
+static void decode_blocks(VcxMkey *mkey)
+{
+    const VcxBlockFormat *format = &mkey->signature->format;
+    uint64_t data = vcx_domain_data(&format->memory, mkey->terms.length);
+
+    if (format->wire.guard || format->memory.guard) {
+        mkey->terms.space = VCX_SPACE_BLOCKS;
+        mkey->terms.length = MAX(vcx_domain_position(&format->wire, data),
+                                 data);
+    }
 }
 
 static void store_context(VcxMkey *mkey, const uint8_t *mkc)
@@ -125,13 +186,25 @@ static void store_context(VcxMkey *mkey, const uint8_t *mkc)
         .is_boundless = MKC_GET(mkey, length64),
         .relaxed_write = MKC_GET(mkey, relaxed_ordering_write),
     };
+    if (mkey->mode == VCX_MKEY_MODE_DEVICE_MEMORY) {
+        /* start_addr says where the memory is, and its addresses start at 0. */
+        mkey->terms.space = VCX_SPACE_DEVICE_MEMORY;
+        mkey->terms.start = 0;
+    } else if (MKC_GET(mkey, bsf_en)) {
+        decode_blocks(mkey);
+    }
 }
 
 void vcx_mkey_set_up(VcxMkey *mkey, const uint8_t *mkc)
 {
+    mkey->mode = vcx_mkc_mode(mkc);
+    if (IFC_GET(mkc, mkc, bsf_octword_size) * VCX_OCTOWORD == sizeof(VcxBsf) &&
+        VCX_HAS(mkey->obj.fn, SIGNATURES)) {
+        mkey->signature = g_new0(VcxSignature, 1);
+        mkey->obj.size += sizeof(VcxSignature) + VCX_ALLOCATION_OVERHEAD;
+    }
     store_context(mkey, mkc);
-    mkey->mode = MKC_GET(mkey, access_mode_1_0);
-    if (mkey->mode != VCX_MKEY_MODE_PA) {
+    if (has_table(mkey->mode)) {
         mkey->table.size = VCX_OCTOWORD *
             ROUND_UP(MKC_GET(mkey, translations_octword_size), LIST_ALIGN);
     }
@@ -197,8 +270,10 @@ bool vcx_mkey_fill(VcxMkey *mkey, uint64_t offset, void *entries, size_t len,
 /* Returns the key that the first entry of an indirect key leads to. */
 static const VcxMkey *first_child(const VcxMkey *mkey)
 {
-    const VcxKlm *entry = mkey->mode == VCX_MKEY_MODE_MTT ?
-                          NULL : vcx_table_first(&mkey->table);
+    const VcxKlm *entry = mkey->mode == VCX_MKEY_MODE_MTT ? NULL :
+                          vcx_mkey_is_interleaved(mkey) ?
+                          vcx_table_entry(&mkey->table, sizeof(VcxKlm)) :
+                          vcx_table_first(&mkey->table);
 
     if (!entry) {
         return NULL;
@@ -210,7 +285,7 @@ static const VcxMkey *first_child(const VcxMkey *mkey)
 /* Counts the tables down to the data, and measures the last one. */
 static void describe_levels(const VcxMkey *mkey, VcxMkeyInfo *info)
 {
-    while (mkey && mkey->mode != VCX_MKEY_MODE_PA &&
+    while (mkey && has_table(mkey->mode) &&
            info->pbl_hop_num <= VCX_MAX_INDIRECTION) {
         uint64_t bytes = MKC_GET(mkey, translations_octword_size) *
                          VCX_OCTOWORD;
@@ -242,8 +317,14 @@ static void *mkey_describe(const VcxObject *obj)
         .has_length = !MKC_GET(mkey, length64),
         .length = MKC_GET(mkey, len),
         .memory = vcx_table_memory(&mkey->table),
+        .interleaved = vcx_mkey_is_interleaved(mkey),
+        .has_user = vcx_uid_is_user(obj->uid),
+        .user = obj->uid,
     };
-    if (mkey->mode != VCX_MKEY_MODE_PA) {
+    if (mkey->terms.space == VCX_SPACE_BLOCKS) {
+        info->signature = vcx_format_describe(&mkey->signature->format);
+    }
+    if (has_table(mkey->mode)) {
         info->capacity = MKC_GET(mkey, translations_octword_size) *
                          (mkey->mode == VCX_MKEY_MODE_MTT ? 2 : 1);
     }
@@ -273,6 +354,9 @@ static void mkey_save(VcxObject *obj, VcxStream *s)
 
     vcx_table_save(&mkey->table, s);
     vcx_save_number(s, mkey->piece_memory);
+    if (mkey->signature) {
+        vcx_signature_save(mkey->signature, s);
+    }
 }
 
 /* Blank and failed writes reserve memory too, so the table gives a minimum. */
@@ -291,7 +375,7 @@ static void load_piece_memory(VcxMkey *mkey, VcxStream *s)
     }
 }
 
-/* Its PD need not exist, since a key does not hold it. */
+/* Its PD need not exist, since the kernel's keys do not hold it. */
 static void mkey_load(VcxObject *obj, VcxStream *s)
 {
     VcxMkey *mkey = container_of(obj, VcxMkey, obj);
@@ -308,6 +392,12 @@ static void mkey_load(VcxObject *obj, VcxStream *s)
                     "the keys' tables exceed max-translation-memory") &&
         vcx_table_load(fn, &mkey->table, s)) {
         load_piece_memory(mkey, s);
+    }
+    if (mkey->signature && s->version >= 2) {
+        vcx_signature_load(mkey->signature, s);
+        if (vcx_load_ok(s)) {
+            store_context(mkey, mkc);
+        }
     }
 }
 

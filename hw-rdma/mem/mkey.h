@@ -13,10 +13,21 @@
 #include "hw/rdma/vcx-ifc.h"
 #include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/core/failure.h"
+#include "hw/rdma/mem/signature.h"
 #include "hw/rdma/mem/table.h"
 
 /* A key with this QP number serves any QP. */
 #define VCX_ANY_QPN 0xffffff
+
+/* Where the bytes behind a key are. */
+typedef enum VcxSpace {
+    VCX_SPACE_BUS,
+    VCX_SPACE_DEVICE_MEMORY,
+    /* Behind a signature key, which transforms them. */
+    VCX_SPACE_BLOCKS,
+    /* Behind a null MR. */
+    VCX_SPACE_NOWHERE,
+} VcxSpace;
 
 /* The fields of a key's context that every access checks, decoded. */
 typedef struct VcxMkeyTerms {
@@ -27,6 +38,7 @@ typedef struct VcxMkeyTerms {
     uint8_t low_byte;
     uint8_t rights;             /* a bit for each VcxMkeyAccess */
     uint8_t page_shift;
+    uint8_t space;              /* VcxSpace */
     bool is_free;
     bool is_boundless;
     bool relaxed_write;
@@ -42,17 +54,43 @@ typedef struct VcxMkey {
     /* Where each piece of a KLM list ends; built when first needed. */
     GArray *piece_ends;
     uint64_t piece_memory;      /* taken for that in advance */
+    /* NULL unless the key was created with room for one. */
+    VcxSignature *signature;
 } VcxMkey;
 
 extern const VcxObjectClass vcx_mkey_class;
 
 #define MKC_GET(mkey, field) IFC_GET(mkc, (mkey)->context, field)
 
+/* A block whose protection field is wrong. */
+typedef struct VcxMismatch {
+    uint32_t key;
+    uint16_t syndrome;          /* VCX_MISMATCH_* */
+    bool in_memory;
+    uint64_t block;
+    /* Of the field's last byte, in its domain. */
+    uint64_t offset;
+    uint64_t expected;
+    uint64_t actual;
+    /* The fault rule that has made it up, or 0. */
+    uint32_t rule;
+} VcxMismatch;
+
 /* The PD and QP on whose behalf memory is accessed. */
 typedef struct VcxDomain {
     uint32_t pd;
     uint32_t qpn;
+    /* Without this, blocks go unchecked.  It must not change any key or QP. */
+    void (*report)(VcxFunction *fn, uint32_t qpn, const VcxMismatch *mismatch);
 } VcxDomain;
+
+/* Returns VCX_MKEY_MODE__MAX for a mode that we lack. */
+VcxMkeyMode vcx_mkc_mode(const uint8_t *mkc);
+
+static inline bool vcx_mode_is_indirect(VcxMkeyMode mode)
+{
+    return mode == VCX_MKEY_MODE_KLM || mode == VCX_MKEY_MODE_KSM;
+}
 
 unsigned vcx_mkey_max_page_shift(const VcxFunction *fn, VcxMkeyMode mode);
 
@@ -79,6 +117,14 @@ static inline uint32_t vcx_mkey_value(const VcxMkey *mkey)
 static inline bool vcx_mkey_grants(const VcxMkey *mkey, VcxMkeyAccess right)
 {
     return mkey->terms.rights & BIT(right);
+}
+
+static inline bool vcx_mkey_is_interleaved(const VcxMkey *mkey)
+{
+    const VcxKlm *first = vcx_table_entry(&mkey->table, 0);
+
+    return mkey->mode == VCX_MKEY_MODE_KLM &&
+           be32_to_cpu(first->key) == VCX_KEY_INTERLEAVED;
 }
 
 /* Stores @len bytes of entries, which it may alter, at byte @offset. */

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "hw/rdma/mem/device-memory.h"
 #include "hw/rdma/mem/translate.h"
 
 /* An access on its way down through indirect keys. */
@@ -29,13 +30,27 @@ static bool is_remote(VcxMkeyAccess right)
            right != VCX_MKEY_ACCESS_LOCAL_WRITE;
 }
 
+/* It fits every PD, and nothing can change it. */
+static VcxMkey dump_fill_key = {
+    .obj.number = VCX_KEY_DUMP_FILL >> R_VCX_KEY_INDEX_SHIFT,
+    .mode = VCX_MKEY_MODE_PA,
+    .terms = {
+        .rights = BIT(VCX_MKEY_ACCESS_LOCAL_READ) |
+                  BIT(VCX_MKEY_ACCESS_LOCAL_WRITE),
+        .space = VCX_SPACE_NOWHERE,
+        .is_boundless = true,
+    },
+};
+
 static VcxMkey *open_key(VcxFunction *fn, const VcxDomain *who, uint32_t key,
                          VcxDenial *denial, Error **errp)
 {
     uint32_t index = FIELD_EX32(key, VCX_KEY, INDEX);
     VcxMkey *mkey = vcx_find(fn, VCX_KIND_MKEY, index);
 
-    if (!mkey) {
+    if (!mkey && key == VCX_KEY_DUMP_FILL) {
+        return &dump_fill_key;
+    } else if (!mkey) {
         *denial = index < fn->objects.next[VCX_KIND_MKEY] ?
                   VCX_DENIAL_DEAD_KEY : VCX_DENIAL_UNKNOWN_KEY;
         error_setg(errp, "key 0x%x does not exist", key);
@@ -91,19 +106,22 @@ static bool check_range(const VcxMkey *mkey, const Access *access, Error **errp)
     return false;
 }
 
-/* Finds the entry for the access's first page, and keeps it to that page. */
-static bool find_page(const VcxMkey *mkey, Access *access, size_t entry_size,
-                      uint64_t *offset, Error **errp)
+/*
+ * Finds the entry for the access's first page, and keeps it to that page.  The
+ * table's first page begins at the address @origin.
+ */
+static bool find_page(const VcxMkey *mkey, Access *access, uint64_t origin,
+                      size_t entry_size, uint64_t *offset, Error **errp)
 {
     unsigned shift = mkey->terms.page_shift;
-    uint64_t index = (access->addr >> shift) - (mkey->terms.start >> shift);
+    uint64_t index = (access->addr - origin) >> shift;
 
     if (index >= mkey->table.size / entry_size) {
         error_setg(errp, "the table of key 0x%x does not reach 0x%" PRIx64,
                    access->key, access->addr);
         return false;
     }
-    access->addr &= BIT_ULL(shift) - 1;
+    access->addr = (access->addr - origin) & (BIT_ULL(shift) - 1);
     access->length = MIN(access->length, BIT_ULL(shift) - access->addr);
     *offset = index * entry_size;
     return true;
@@ -121,9 +139,11 @@ static bool follow_mtt(VcxMkey *mkey, Access *access, Error **errp)
     uint64_t addr = access->addr;
     uint64_t length = access->length;
     bool write = is_write(access->right);
+    uint64_t page_mask = -BIT_ULL(mkey->terms.page_shift);
     uint64_t offset, entry;
 
-    if (!find_page(mkey, access, sizeof(entry), &offset, errp)) {
+    if (!find_page(mkey, access, mkey->terms.start & page_mask, sizeof(entry),
+                   &offset, errp)) {
         return false;
     }
     entry = vcx_table_word(&mkey->table, offset);
@@ -133,13 +153,28 @@ static bool follow_mtt(VcxMkey *mkey, Access *access, Error **errp)
                    write ? "writable" : "readable", addr);
         return false;
     }
-    access->addr += entry & -BIT_ULL(mkey->terms.page_shift);
+    access->addr += entry & page_mask;
     return true;
 }
 
-static const VcxKlm *klm_entry(const VcxMkey *mkey, uint64_t index)
+static const void *list_entry(const VcxMkey *mkey, uint64_t index)
 {
     return vcx_table_entry(&mkey->table, index * sizeof(VcxKlm));
+}
+
+/* An interleaved list's header counts as a piece of no bytes. */
+static uint32_t piece_length(const VcxMkey *mkey, bool is_interleaved,
+                             uint64_t index)
+{
+    const VcxCycleHeader *header = list_entry(mkey, 0);
+    const VcxCycleEntry *in_cycle = list_entry(mkey, index);
+    const VcxKlm *plain = list_entry(mkey, index);
+
+    if (!is_interleaved) {
+        return be32_to_cpu(plain->byte_count);
+    }
+    return index && index <= be16_to_cpu(header->entries) ?
+           be16_to_cpu(in_cycle->byte_count) : 0;
 }
 
 static GArray *piece_ends(VcxMkey *mkey)
@@ -148,9 +183,11 @@ static GArray *piece_ends(VcxMkey *mkey)
     uint64_t end = 0;
 
     if (!mkey->piece_ends) {
+        bool is_interleaved = vcx_mkey_is_interleaved(mkey);
+
         mkey->piece_ends = g_array_sized_new(false, false, sizeof(end), count);
         for (size_t i = 0; i < count; i++) {
-            end += be32_to_cpu(klm_entry(mkey, i)->byte_count);
+            end += piece_length(mkey, is_interleaved, i);
             g_array_append_val(mkey->piece_ends, end);
         }
         vcx_charge(mkey->obj.fn->adapter, count * sizeof(VcxKlm));
@@ -158,19 +195,20 @@ static GArray *piece_ends(VcxMkey *mkey)
     return mkey->piece_ends;
 }
 
+/* A KSM key's pieces count from its start, which need not be aligned. */
 static const VcxKlm *page_entry(VcxMkey *mkey, Access *access, Error **errp)
 {
     uint64_t offset;
 
-    return find_page(mkey, access, sizeof(VcxKlm), &offset, errp) ?
-           vcx_table_entry(&mkey->table, offset) : NULL;
+    return find_page(mkey, access, mkey->terms.start, sizeof(VcxKlm), &offset,
+                     errp) ? vcx_table_entry(&mkey->table, offset) : NULL;
 }
 
-/* Like page_entry(), for pieces of any size. */
-static const VcxKlm *piece_entry(VcxMkey *mkey, Access *access, Error **errp)
+/* Like page_entry(), for the piece of any size that has byte @offset. */
+static const void *piece_entry(VcxMkey *mkey, Access *access, uint64_t offset,
+                               Error **errp)
 {
     GArray *ends = piece_ends(mkey);
-    uint64_t offset = access->addr - mkey->terms.start;
     size_t low = 0;
     size_t high = ends->len;
 
@@ -191,15 +229,39 @@ static const VcxKlm *piece_entry(VcxMkey *mkey, Access *access, Error **errp)
     access->addr = offset - (low ? g_array_index(ends, uint64_t, low - 1) : 0);
     access->length = MIN(access->length,
                          g_array_index(ends, uint64_t, low) - offset);
-    return klm_entry(mkey, low);
+    return list_entry(mkey, low);
+}
+
+/* The entry has its key and its address where a KLM has them. */
+static const void *cycle_entry(VcxMkey *mkey, Access *access, uint64_t offset,
+                               Error **errp)
+{
+    const VcxCycleHeader *header = list_entry(mkey, 0);
+    uint32_t per_cycle = be32_to_cpu(header->bytes_per_cycle);
+    const VcxCycleEntry *entry;
+
+    if (!per_cycle || offset / per_cycle >= be32_to_cpu(header->cycles)) {
+        error_setg(errp, "the cycles of key 0x%x do not reach 0x%" PRIx64,
+                   access->key, access->addr);
+        return NULL;
+    }
+    entry = piece_entry(mkey, access, offset % per_cycle, errp);
+    if (entry) {
+        access->addr += offset / per_cycle * be16_to_cpu(entry->stride);
+        access->length = MIN(access->length, per_cycle - offset % per_cycle);
+    }
+    return entry;
 }
 
 static bool follow_indirect(VcxMkey *mkey, Access *access, Error **errp)
 {
     uint64_t addr = access->addr;
-    const VcxKlm *entry = mkey->mode == VCX_MKEY_MODE_KSM ?
-                          page_entry(mkey, access, errp) :
-                          piece_entry(mkey, access, errp);
+    uint64_t offset = addr - mkey->terms.start;
+    const VcxKlm *entry =
+        mkey->mode == VCX_MKEY_MODE_KSM ? page_entry(mkey, access, errp) :
+        vcx_mkey_is_interleaved(mkey) ?
+        cycle_entry(mkey, access, offset, errp) :
+        piece_entry(mkey, access, offset, errp);
 
     if (!entry) {
         return false;
@@ -270,9 +332,31 @@ static VcxMkey *resume_level(VcxCursor *cursor, Access *access)
     return NULL;
 }
 
-static bool is_indirect(const VcxMkey *mkey)
+/* Whether the cursor's last key, @mkey, only points at other keys. */
+static bool leads_on(const VcxCursor *cursor, const VcxMkey *mkey)
 {
-    return mkey->mode == VCX_MKEY_MODE_KLM || mkey->mode == VCX_MKEY_MODE_KSM;
+    return vcx_mode_is_indirect(mkey->mode) &&
+           (mkey->terms.space == VCX_SPACE_BUS ||
+            (cursor->is_beneath && cursor->depth == 1));
+}
+
+/* Turns an address in the last key into one in that key's space. */
+static bool follow_last(VcxMkey *mkey, Access *access, Error **errp)
+{
+    if (mkey->mode == VCX_MKEY_MODE_MTT) {
+        return follow_mtt(mkey, access, errp);
+    }
+    if (mkey->terms.space == VCX_SPACE_DEVICE_MEMORY) {
+        access->addr += MKC_GET(mkey, start_addr) - VCX_DEVICE_MEMORY_START;
+    } else if (mkey->terms.space == VCX_SPACE_BLOCKS) {
+        if (access->cursor->is_beneath) {
+            error_setg(errp, "signature key 0x%x leads to another, 0x%x",
+                       access->cursor->key, access->key);
+            return false;
+        }
+        access->addr -= mkey->terms.start;
+    }
+    return true;
 }
 
 /* Flattened, since the calls would cost a packet more than the checks do. */
@@ -294,18 +378,18 @@ bool QEMU_FLATTEN vcx_translate(VcxCursor *cursor, Error **errp)
     cursor->denial = VCX_DENIAL_RANGE;
     if (!mkey) {
         mkey = enter_level(cursor, &access, errp);
-    } else if (is_indirect(mkey)) {
+    } else if (vcx_mode_is_indirect(mkey->mode)) {
         /* Pieces may be single bytes, so each counts as a walk from the top. */
         vcx_charge(cursor->fn->adapter, cursor->depth * VCX_LOOKUP_COST);
     }
-    while (mkey && is_indirect(mkey)) {
+    while (mkey && leads_on(cursor, mkey)) {
         mkey = follow_indirect(mkey, &access, errp) ?
                enter_level(cursor, &access, errp) : NULL;
     }
-    if (!mkey ||
-        (mkey->mode == VCX_MKEY_MODE_MTT && !follow_mtt(mkey, &access, errp))) {
+    if (!mkey || !follow_last(mkey, &access, errp)) {
         return false;
     }
+    cursor->space = mkey->terms.space;
     cursor->piece = (VcxExtent) {
         .addr = access.addr,
         .length = access.length,

@@ -33,6 +33,8 @@ static const struct {
     { VCX_UMR_MASK_START, IFC_FIELD(mkc, start_addr) },
     { VCX_UMR_MASK_PD, IFC_FIELD(mkc, pd) },
     { VCX_UMR_MASK_INVALIDATE, IFC_FIELD(mkc, en_rinval) },
+    { VCX_UMR_MASK_MISMATCHES, IFC_FIELD(mkc, expected_sigerr_count) },
+    { VCX_UMR_MASK_BSF, IFC_FIELD(mkc, bsf_en) },
     { VCX_UMR_MASK_KEY, IFC_FIELD(mkc, mkey_7_0) },
     { VCX_UMR_MASK_QPN, IFC_FIELD(mkc, qpn) },
     { VCX_UMR_MASK_LOCAL_READ, IFC_FIELD(mkc, lr) },
@@ -78,8 +80,7 @@ static bool check_target(const VcxUmrIssuer *issuer, const VcxMkey *mkey,
     } else if (!issuer->is_privileged &&
                MKC_GET(mkey, pd) != issuer->domain.pd) {
         problem = "is in another PD";
-    } else if (mkey->mode != VCX_MKEY_MODE_KLM &&
-               mkey->mode != VCX_MKEY_MODE_KSM &&
+    } else if (!vcx_mode_is_indirect(mkey->mode) &&
                !issuer->may_set_bus_addresses) {
         /* Otherwise a process could point its own key at any memory. */
         problem = "holds bus addresses, which only the kernel's QPs may set";
@@ -132,6 +133,11 @@ static bool merge_context(const VcxUmrIssuer *issuer, const UmrWqe *wqe,
     return vcx_mkey_check_context(issuer->fn, mkc, errp);
 }
 
+static size_t list_size(const UmrWqe *wqe)
+{
+    return be16_to_cpu(wqe->umr.octowords) * VCX_OCTOWORD;
+}
+
 static VcxSyndrome fetch_list(const VcxUmrIssuer *issuer, const UmrWqe *wqe,
                               size_t size, uint8_t *list, size_t len,
                               Error **errp)
@@ -159,7 +165,7 @@ static VcxSyndrome fetch_list(const VcxUmrIssuer *issuer, const UmrWqe *wqe,
 static VcxSyndrome load_list(const VcxUmrIssuer *issuer, VcxMkey *mkey,
                              const UmrWqe *wqe, size_t size, Error **errp)
 {
-    size_t len = be16_to_cpu(wqe->umr.octowords) * VCX_OCTOWORD;
+    size_t len = list_size(wqe);
     g_autofree uint8_t *list = g_malloc(len);
     uint64_t offset = 0;
     VcxSyndrome syndrome;
@@ -186,6 +192,34 @@ static VcxSyndrome load_list(const VcxUmrIssuer *issuer, VcxMkey *mkey,
     return syndrome;
 }
 
+static bool has_bsf(const UmrWqe *wqe)
+{
+    return !(wqe->umr.flags & VCX_UMR_OFFSET) && wqe->umr.bsf_octowords;
+}
+
+static const VcxBsf *bsf_of(const UmrWqe *wqe)
+{
+    return (const VcxBsf *)(wqe->list + list_size(wqe));
+}
+
+static bool decode_bsf(const VcxMkey *mkey, const UmrWqe *wqe, size_t size,
+                       VcxBlockFormat *format, Error **errp)
+{
+    if (!mkey->signature) {
+        error_setg(errp, "key 0x%x was created without room for a signature",
+                   vcx_mkey_value(mkey));
+        return false;
+    }
+    if (!(wqe->umr.flags & VCX_UMR_INLINE) ||
+        be16_to_cpu(wqe->umr.bsf_octowords) * VCX_OCTOWORD != sizeof(VcxBsf) ||
+        sizeof(*wqe) + list_size(wqe) + sizeof(VcxBsf) > size) {
+        error_setg(errp, "the signature must be %zu inline bytes after the "
+                   "list", sizeof(VcxBsf));
+        return false;
+    }
+    return vcx_bsf_decode(bsf_of(wqe), format, errp);
+}
+
 uint32_t vcx_umr_key(VcxUmr umr)
 {
     return be32_to_cpu(((const VcxControlSeg *)umr.wqe)->immediate);
@@ -197,6 +231,7 @@ VcxSyndrome vcx_umr_execute(const VcxUmrIssuer *issuer, VcxUmr umr,
     const UmrWqe *wqe = (const UmrWqe *)umr.wqe;
     uint32_t key = vcx_umr_key(umr);
     uint8_t mkc[IFC_SIZE(mkc)];
+    VcxBlockFormat format;
     VcxMkey *mkey;
 
     if (trace_event_get_state_backends(TRACE_VCX_DUMP_UMR)) {
@@ -217,7 +252,8 @@ VcxSyndrome vcx_umr_execute(const VcxUmrIssuer *issuer, VcxUmr umr,
     }
     memcpy(mkc, mkey->context, sizeof(mkc));
     if (!check_target(issuer, mkey, wqe, errp) ||
-        !merge_context(issuer, wqe, mkc, errp)) {
+        !merge_context(issuer, wqe, mkc, errp) ||
+        (has_bsf(wqe) && !decode_bsf(mkey, wqe, umr.size, &format, errp))) {
         return VCX_SYNDROME_BIND;
     }
     if (wqe->umr.octowords) {
@@ -226,6 +262,10 @@ VcxSyndrome vcx_umr_execute(const VcxUmrIssuer *issuer, VcxUmr umr,
         if (syndrome) {
             return syndrome;
         }
+    }
+    if (has_bsf(wqe)) {
+        mkey->signature->bsf = *bsf_of(wqe);
+        mkey->signature->format = format;
     }
     vcx_mkey_set_context(mkey, mkc, issuer->domain.qpn);
     return VCX_SYNDROME_NONE;

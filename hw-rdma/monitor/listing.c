@@ -227,15 +227,18 @@ static const struct {
 } topics[VCX_TOPIC__MAX] = {
     [VCX_TOPIC_MKEYS] = {
         row_of_mkeys, "key free umr mode pd access relaxed-read relaxed-write "
-        "ats start length capacity memory pbl-hop-num ba-pg-shift buf-pg-shift"
+        "ats start length capacity memory pbl-hop-num ba-pg-shift buf-pg-shift "
+        "interleaved signature user"
     },
     [VCX_TOPIC_QPS] = {
         row_of_qps, "number service state pd send-cq receive-cq srq "
         "peer.address peer.qp peer.mtu peer.send-psn peer.receive-psn sends "
-        "receives paging wait.cause wait.reason error"
+        "receives paging wait.cause wait.reason error user connections "
+        "failed-streams"
     },
     [VCX_TOPIC_CQS] = {
-        row_of_cqs, "number state size entry-size eq armed produced unread"
+        row_of_cqs, "number state size entry-size eq armed produced unread "
+        "user"
     },
     [VCX_TOPIC_EQS] = {
         row_of_eqs, "number state size vector events armed produced unread"

@@ -2,8 +2,8 @@
  * vcx: the registers of PCI BAR 0
  *
  * The BAR starts with the initialization segment, through which the driver
- * reaches the command queue.  The other pages are user access regions (UARs),
- * which hold the doorbells.
+ * reaches the command queue.  Most other pages are user access regions (UARs),
+ * which hold the doorbells.  memory-window.c has the last ones.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -136,7 +136,7 @@ static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
     VcxQp *qp = vcx_find(&s->fn, VCX_KIND_QP, number);
     VcxEthSq *sq = qp ? NULL : vcx_find(&s->fn, VCX_KIND_SQ, number);
 
-    if (qp && qp->has_sq && qp->sq.uar == uar) {
+    if (qp && qp->has_sq && qp->sq.uar == uar && !qp->sq.ignores_record) {
         if (vcx_fw_survives(&s->fw, VCX_OCCASION_QP_DOORBELL)) {
             vcx_qp_doorbell(qp);
         }
@@ -145,6 +145,23 @@ static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
     } else {
         vcx_guest_error(&s->fn, "doorbell: UAR 0x%x has no send queue 0x%x",
                         uar, number);
+    }
+}
+
+/* The doorbell has the last WQE's counter and size, and so replaces a record. */
+static void ring_without_record(VcxState *s, uint32_t uar, uint32_t first,
+                                uint32_t second)
+{
+    uint32_t number = FIELD_EX32(second, VCX_QPN_SIZE, QPN);
+    size_t size = FIELD_EX32(second, VCX_QPN_SIZE, OCTOWORDS) * VCX_OCTOWORD;
+    VcxQp *qp = vcx_find(&s->fn, VCX_KIND_QP, number);
+
+    if (!qp || !qp->has_sq || qp->sq.uar != uar || !qp->sq.ignores_record) {
+        vcx_guest_error(&s->fn, "doorbell: UAR 0x%x has no QP 0x%x that does "
+                        "without a doorbell record", uar, number);
+    } else if (vcx_fw_survives(&s->fw, VCX_OCCASION_QP_DOORBELL)) {
+        vcx_qp_doorbell_at(qp, FIELD_EX32(first, VCX_UAR_LAST_WQE, COUNTER) +
+                               DIV_ROUND_UP(size, VCX_WQE_BLOCK));
     }
 }
 
@@ -184,7 +201,11 @@ static bool write_uar(VcxState *s, uint32_t uar, hwaddr offset, uint32_t value)
 
     switch (offset) {
     case A_VCX_UAR_CQ_ARM:
+    case A_VCX_UAR_LAST_WQE:
         s->regs.first_words[uar] = value;
+        return true;
+    case A_VCX_UAR_LAST_WQE_QPN:
+        ring_without_record(s, uar, s->regs.first_words[uar], value);
         return true;
     case A_VCX_UAR_CQ_NUMBER:
         vcx_cq_arm(&s->fn, uar, FIELD_EX32(value, VCX_UAR_CQ_NUMBER, CQN),

@@ -67,6 +67,9 @@ void vcx_start_engines(VcxState *s)
     s->regs = (VcxRegisters) { };
     vcx_adapter_init(&s->adapter, DEVICE(s), &s->settings);
     vcx_function_init(&s->fn, &s->adapter, PCI_DEVICE(s));
+    if (VCX_HAS(&s->fn, DEVICE_MEMORY)) {
+        s->fn.device_memory = memory_region_get_ram_ptr(&s->device_memory);
+    }
     vcx_port_init(&s->port, &s->adapter);
     vcx_vport_init(&s->vport, &s->fn, &s->port, &s->conf.macaddr);
     vcx_roce_init(&s->roce, &s->fn, &s->port);
@@ -115,6 +118,7 @@ static void vcx_exit(PCIDevice *pci)
 
     vcx_stop_engines(s);
     vcx_port_unplug(&s->port);
+    vcx_window_unmap(s);
     vmstate_unregister(VMSTATE_IF(s), &vmstate_vcx_identity, s);
     msix_unuse_all_vectors(pci);
     msix_uninit_exclusive_bar(pci);
@@ -129,6 +133,11 @@ static void vcx_realize(PCIDevice *pci, Error **errp)
         return;
     }
 
+    memory_region_init_io(&s->bar, OBJECT(s), &vcx_bar_ops, s, "vcx-bar",
+                          VCX_BAR_PAGES * VCX_PAGE_SIZE);
+    if (!vcx_window_init(s, errp)) {
+        return;
+    }
     pci_config_set_device_id(pci->config, s->is_virtual ?
                              s->settings.profile->vf_device_id :
                              s->settings.profile->device_id);
@@ -137,8 +146,7 @@ static void vcx_realize(PCIDevice *pci, Error **errp)
         return;
     }
 
-    memory_region_init_io(&s->bar, OBJECT(s), &vcx_bar_ops, s, "vcx-bar",
-                          VCX_UARS * VCX_PAGE_SIZE);
+    vcx_window_map(s);
     pci_register_bar(pci, REGISTER_BAR, PCI_BASE_ADDRESS_SPACE_MEMORY |
                      PCI_BASE_ADDRESS_MEM_TYPE_64 |
                      PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);

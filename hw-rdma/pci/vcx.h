@@ -18,7 +18,7 @@ typedef struct VcxRegisters {
     uint32_t queue_high;
     uint32_t health_count;
     /* The first half of a doorbell that is written in two. */
-    uint32_t first_words[VCX_UARS];
+    uint32_t first_words[VCX_BAR_PAGES];
     /* The last send doorbell, which may be the start of a BlueFlame copy. */
     hwaddr rung_at;
     uint32_t rung_queue;
@@ -28,6 +28,8 @@ struct VcxState {
     PCIDevice parent_obj;
 
     MemoryRegion bar;
+    MemoryRegion device_memory;
+    MemoryRegion memory_aliases;
     VcxRegisters regs;
 
     VcxAdapter adapter;
@@ -70,6 +72,11 @@ void vcx_stop_engines(VcxState *s);
 bool vcx_load_mac(VcxState *s, MACAddr *mac, VcxStream *stream);
 /* Saves the adapter and loads it again. */
 bool vcx_reload(VcxState *s, Error **errp);
+
+/* The window of BAR 0 on device memory, if the adapter has any. */
+bool vcx_window_init(VcxState *s, Error **errp);
+void vcx_window_map(VcxState *s);
+void vcx_window_unmap(VcxState *s);
 
 void vcx_add_properties(DeviceClass *dc);
 

@@ -37,7 +37,7 @@ static const VMStateDescription vmstate_function = {
 
 static void save_registers(const VcxRegisters *regs, VcxStream *s)
 {
-    unsigned count = VCX_UARS;
+    unsigned count = VCX_BAR_PAGES;
 
     while (count && !regs->first_words[count - 1]) {
         count--;
@@ -54,7 +54,7 @@ static void load_registers(VcxRegisters *regs, VcxStream *s)
     unsigned count;
 
     vcx_load_fields(s, &vmstate_registers, regs);
-    count = vcx_load_number(s, "the number of UARs", 0, VCX_UARS);
+    count = vcx_load_number(s, "the number of UARs", 0, VCX_BAR_PAGES);
     for (unsigned uar = 0; uar < count; uar++) {
         regs->first_words[uar] = vcx_load_number(s, "a word", 0, UINT32_MAX);
     }

@@ -128,7 +128,7 @@ static bool fail_on_dma(VcxCq *cq, Error *err)
 }
 
 /* The @len bytes of @before, if any, go in front of the CQE. */
-static bool produce(VcxCq *cq, VcxCqe *cqe, const void *before, size_t len)
+static bool produce(VcxCq *cq, void *cqe, const void *before, size_t len)
 {
     Error *err = NULL;
 
@@ -144,7 +144,7 @@ static bool produce(VcxCq *cq, VcxCqe *cqe, const void *before, size_t len)
     }
     if ((before &&
          !vcx_ring_write(&cq->ring, cq->producer, before, len, &err)) ||
-        !vcx_ring_produce(&cq->ring, cq->producer, cqe, sizeof(*cqe), &err)) {
+        !vcx_ring_produce(&cq->ring, cq->producer, cqe, sizeof(VcxCqe), &err)) {
         return fail_on_dma(cq, err);
     }
     cq->producer++;
@@ -165,6 +165,19 @@ static bool produce_with_data(VcxCq *cq, VcxCqe *cqe, const void *data,
         memcpy(cqe, data, len);
     }
     return produce(cq, cqe, fits_within ? NULL : data, len);
+}
+
+/* Raises an event for the newest CQE, if one is wanted. */
+static void announce(VcxCq *cq, bool solicited)
+{
+    if (solicited) {
+        cq->solicited = cq->producer;
+    }
+    if (cq->arm_state == MLX5_CQC_ST_NOTIFICATION_REQUEST_ARMED ||
+        (solicited && cq->arm_state != MLX5_CQC_ST_FIRED) ||
+        timer_pending(&cq->event_timer)) {
+        fire(cq);
+    }
 }
 
 bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
@@ -202,15 +215,30 @@ bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
                          : !produce(cq, &cqe, NULL, 0)) {
         return false;
     }
-    if (solicited) {
-        cq->solicited = cq->producer;
-    }
-    if (cq->arm_state == MLX5_CQC_ST_NOTIFICATION_REQUEST_ARMED ||
-        (solicited && cq->arm_state != MLX5_CQC_ST_FIRED) ||
-        timer_pending(&cq->event_timer)) {
-        fire(cq);
-    }
+    announce(cq, solicited);
     return true;
+}
+
+void vcx_cq_post_mismatch(VcxCq *cq, uint32_t qpn, const VcxMismatch *mismatch)
+{
+    VcxMismatchCqe cqe = {
+        .expected_guard_app = cpu_to_be32(mismatch->expected >> 32),
+        .actual_guard_app = cpu_to_be32(mismatch->actual >> 32),
+        .expected_ref_tag = cpu_to_be32(mismatch->expected),
+        .actual_ref_tag = cpu_to_be32(mismatch->actual),
+        .syndrome = cpu_to_be16(mismatch->syndrome),
+        .in_memory = mismatch->in_memory,
+        .key = cpu_to_be32(mismatch->key),
+        .offset = cpu_to_be64(mismatch->offset),
+        .qpn = cpu_to_be32(qpn),
+        .op_own = FIELD_DP8(0, VCX_CQE_OP_OWN, OPCODE, VCX_CQE_MISMATCH),
+    };
+
+    trace_vcx_cqe(cq->obj.number, cq->producer, VCX_CQE_MISMATCH, qpn, 0,
+                  mismatch->syndrome);
+    if (produce(cq, &cqe, NULL, 0)) {
+        announce(cq, true);
+    }
 }
 
 void vcx_cq_arm(VcxFunction *fn, uint32_t uar, uint32_t number, uint32_t value)
@@ -291,6 +319,8 @@ static void *cq_describe(const VcxObject *obj)
         .eq = cq->eq->obj.number,
         .armed = cq->arm_state != MLX5_CQC_ST_FIRED,
         .produced = cq->producer,
+        .has_user = vcx_uid_is_user(obj->uid),
+        .user = obj->uid,
     };
     if (runstate_is_running() &&
         vcx_dma_read_counter(cq->obj.fn, cq->record, &consumer, NULL)) {
@@ -325,6 +355,8 @@ static void cq_save(VcxObject *obj, VcxStream *s)
 
     vcx_ring_save(&cq->ring, s);
     vcx_work_save(&cq->event_work, s);
+    vcx_record_save(cq->record, s);
+    vcx_save_number(s, cq->ring_umem);
 }
 
 static void cq_load(VcxObject *obj, VcxStream *s)
@@ -338,6 +370,10 @@ static void cq_load(VcxObject *obj, VcxStream *s)
     vcx_ring_load(obj->fn, &cq->ring, s, VCX_LOG_MAX_CQ_SIZE,
                   ctz32(sizeof(VcxCqe)), ctz32(2 * sizeof(VcxCqe)));
     vcx_work_load(&cq->event_work, s);
+    vcx_record_load(&cq->record, s);
+    if (s->version >= 2) {
+        cq->ring_umem = vcx_load_number(s, "a UMEM's number", 0, UINT32_MAX);
+    }
 }
 
 const VcxObjectClass vcx_cq_class = {

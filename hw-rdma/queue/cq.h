@@ -10,12 +10,15 @@
 #include "qemu/timer.h"
 #include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/core/failure.h"
+#include "hw/rdma/mem/mkey.h"
 #include "hw/rdma/queue/eq.h"
 
 typedef struct VcxCq {
     VcxObject obj;
     VcxEq *eq;
     VcxRing ring;
+    /* The UMEM that the ring is on, or 0. */
+    uint32_t ring_umem;
     dma_addr_t record;
     uint32_t uar;
     bool ignore_overrun;
@@ -68,6 +71,9 @@ static inline size_t vcx_cq_room(const VcxCq *cq)
  */
 bool vcx_cq_post(VcxCq *cq, const VcxCompletion *completion,
                  const VcxCqe *details);
+
+/* Writes a CQE that completes nothing.  The CQ fails in the same way. */
+void vcx_cq_post_mismatch(VcxCq *cq, uint32_t qpn, const VcxMismatch *mismatch);
 
 /* Makes the CQ overrun, because fault rule number @rule has fired. */
 void vcx_cq_overrun(VcxCq *cq, uint32_t rule);

@@ -134,11 +134,13 @@ void vcx_event_post(VcxFunction *fn, VcxEqe eqe)
     }
 }
 
-void vcx_event_post_for_queue(VcxFunction *fn, uint8_t type, uint32_t number)
+void vcx_event_post_for_queue(const VcxObject *queue, uint8_t type)
 {
-    vcx_event_post(fn, (VcxEqe) {
+    vcx_event_post(queue->fn, (VcxEqe) {
         .type = type,
-        .queue.number = cpu_to_be32(number),
+        .queue.type = queue->class->kind == VCX_KIND_RMP ?
+                      VCX_EVENT_QUEUE_RECEIVE : VCX_EVENT_QUEUE_QP,
+        .queue.number = cpu_to_be32(queue->number),
     });
 }
 

@@ -36,6 +36,7 @@ void vcx_eq_doorbell(VcxFunction *fn, uint32_t uar, uint32_t value, bool arm);
 bool vcx_event_is_wanted(VcxFunction *fn, uint8_t type);
 bool vcx_event_has_room(VcxFunction *fn, uint8_t type);
 void vcx_event_post(VcxFunction *fn, VcxEqe eqe);
-void vcx_event_post_for_queue(VcxFunction *fn, uint8_t type, uint32_t number);
+/* @queue is a QP or an SRQ. */
+void vcx_event_post_for_queue(const VcxObject *queue, uint8_t type);
 
 #endif

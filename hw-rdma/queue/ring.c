@@ -158,3 +158,16 @@ bool vcx_ring_load(VcxFunction *fn, VcxRing *ring, VcxStream *s,
            vcx_ring_init(fn, ring, &list, shape.log_size, shape.log_stride,
                          vcx_load_errp(s));
 }
+
+void vcx_record_save(dma_addr_t record, VcxStream *s)
+{
+    cpu_to_be64s(&record);
+    vcx_save_bytes(s, &record, sizeof(record));
+}
+
+void vcx_record_load(dma_addr_t *record, VcxStream *s)
+{
+    if (s->version >= 2 && vcx_load_bytes(s, record, sizeof(*record))) {
+        be64_to_cpus(record);
+    }
+}

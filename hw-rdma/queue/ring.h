@@ -64,4 +64,11 @@ bool vcx_ring_load(VcxFunction *fn, VcxRing *ring, VcxStream *s,
                    unsigned max_log_size, unsigned min_log_stride,
                    unsigned max_log_stride);
 
+/*
+ * For the address of a ring's doorbell record.  The context of a queue on a
+ * UMEM has only an offset.  Loading version 1 leaves *@record alone.
+ */
+void vcx_record_save(dma_addr_t record, VcxStream *s);
+void vcx_record_load(dma_addr_t *record, VcxStream *s);
+
 #endif

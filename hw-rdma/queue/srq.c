@@ -20,13 +20,8 @@ static void srq_init(VcxObject *obj)
 {
     VcxSrq *srq = container_of(obj, VcxSrq, obj);
 
-    srq->wq.linked = true;
+    srq->wq.linked = srq->wq.has_header = true;
     VCX_OBSERVE(obj->fn, srq_created, srq);
-}
-
-static void report(VcxSrq *srq, uint8_t event)
-{
-    vcx_event_post_for_queue(srq->obj.fn, event, srq->obj.number);
 }
 
 int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp)
@@ -40,7 +35,8 @@ int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp)
     found = vcx_rq_peek(srq->obj.fn, &srq->wq, wqe, errp);
     if (found < 0) {
         srq->failed = true;
-        report(srq, MLX5_EVENT_TYPE_CODING_LOCAL_SRQ_CATASTROPHIC_ERROR);
+        vcx_event_post_for_queue(
+            &srq->obj, MLX5_EVENT_TYPE_CODING_LOCAL_SRQ_CATASTROPHIC_ERROR);
     }
     if (found <= 0) {
         return found;
@@ -50,7 +46,7 @@ int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp)
     if (srq->limit &&
         vcx_rq_refresh(srq->obj.fn, &srq->wq, NULL) < srq->limit) {
         srq->limit = 0;
-        report(srq, MLX5_EVENT_TYPE_CODING_SRQ_LIMIT);
+        vcx_event_post_for_queue(&srq->obj, MLX5_EVENT_TYPE_CODING_SRQ_LIMIT);
     }
     return found;
 }
@@ -79,11 +75,15 @@ static void srq_load(VcxObject *obj, VcxStream *s)
     VcxSrq *srq = container_of(obj, VcxSrq, obj);
 
     vcx_rq_load(obj->fn, &srq->wq, s);
+    vcx_require(s, srq->wq.ring.log_stride > VCX_LOG_OCTOWORD,
+                "its WQEs have no room for data segments");
     vcx_object_load_hold(obj, s, VCX_KIND_PD, srq->pd);
     if (obj->class->kind == VCX_KIND_XRC_SRQ) {
         vcx_object_load_hold(obj, s, VCX_KIND_XRCD, srq->xrcd);
         srq->cq = vcx_object_load_hold(obj, s, VCX_KIND_CQ,
                                        IFC_GET(xrc_srqc, srq->context, cqn));
+    } else {
+        srq->wq.linked = vcx_rmp_is_linked(srq);
     }
 }
 

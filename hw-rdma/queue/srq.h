@@ -32,6 +32,11 @@ typedef struct VcxSrq {
 
 extern const VcxObjectClass vcx_rmp_class, vcx_xrc_srq_class;
 
+static inline bool vcx_rmp_is_linked(const VcxSrq *srq)
+{
+    return IFC_GET(rmpc, srq->context, wq.wq_type) == MLX5_WQ_TYPE_LINKED_LIST;
+}
+
 /* Takes the next WQE.  Returns 1, 0 if there is none, or -1. */
 int vcx_srq_take(VcxSrq *srq, VcxRecvWqe *wqe, Error **errp);
 

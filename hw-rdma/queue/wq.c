@@ -10,17 +10,12 @@
 #include "hw/rdma/queue/wq.h"
 #include "hw/rdma/trace.h"
 
-/* Reads a posted counter, which may be at most one ring ahead of @used. */
-static bool read_posted(VcxFunction *fn, const VcxRing *ring, dma_addr_t addr,
-                        uint16_t used, uint16_t *posted, Error **errp)
+/* A posted counter may be at most one ring ahead of @used. */
+static bool set_posted(const VcxRing *ring, uint16_t value, uint16_t used,
+                       uint16_t *posted, Error **errp)
 {
-    uint32_t value;
-    uint16_t unused;
+    uint16_t unused = value - used;
 
-    if (!vcx_dma_read_counter(fn, addr, &value, errp)) {
-        return false;
-    }
-    unused = value - used;
     if (unused > vcx_ring_size(ring)) {
         error_setg(errp, "%u entries are posted to a ring of %u", unused,
                    vcx_ring_size(ring));
@@ -30,11 +25,27 @@ static bool read_posted(VcxFunction *fn, const VcxRing *ring, dma_addr_t addr,
     return true;
 }
 
+static bool read_posted(VcxFunction *fn, const VcxRing *ring, dma_addr_t addr,
+                        uint16_t used, uint16_t *posted, Error **errp)
+{
+    uint32_t value;
+
+    return vcx_dma_read_counter(fn, addr, &value, errp) &&
+           set_posted(ring, value, used, posted, errp);
+}
+
 bool vcx_sq_refresh(VcxFunction *fn, VcxSendQueue *sq, Error **errp)
 {
-    return read_posted(fn, &sq->ring,
+    return sq->ignores_record ||
+           read_posted(fn, &sq->ring,
                        sq->record + offsetof(VcxDoorbellRecord, send),
                        sq->fetched, &sq->posted, errp);
+}
+
+bool vcx_sq_advance(VcxSendQueue *sq, uint16_t posted, Error **errp)
+{
+    return (uint16_t)(sq->posted - posted) < vcx_ring_size(&sq->ring) ||
+           set_posted(&sq->ring, posted, sq->fetched, &sq->posted, errp);
 }
 
 bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
@@ -112,7 +123,7 @@ int vcx_rq_peek(VcxFunction *fn, VcxRecvQueue *rq, VcxRecvWqe *wqe,
 {
     uint8_t bytes[VCX_MAX_RECV_WQE];
     size_t stride = BIT(rq->ring.log_stride);
-    size_t header = rq->linked || rq->signatures ? sizeof(VcxNextSeg) : 0;
+    size_t header = rq->has_header ? sizeof(VcxNextSeg) : 0;
 
     if (rq->posted == rq->taken) {
         int unused = vcx_rq_refresh(fn, rq, errp);
@@ -171,6 +182,7 @@ void vcx_sq_save(const VcxSendQueue *sq, VcxStream *s)
 {
     vcx_save_fields(s, &vmstate_vcx_sq, sq);
     vcx_ring_save(&sq->ring, s);
+    vcx_record_save(sq->record, s);
 }
 
 void vcx_sq_load(VcxFunction *fn, VcxSendQueue *sq, VcxStream *s)
@@ -178,12 +190,14 @@ void vcx_sq_load(VcxFunction *fn, VcxSendQueue *sq, VcxStream *s)
     vcx_load_fields(s, &vmstate_vcx_sq, sq);
     vcx_ring_load(fn, &sq->ring, s, VCX_LOG_MAX_WQ_SIZE, VCX_LOG_WQE_BLOCK,
                   VCX_LOG_WQE_BLOCK);
+    vcx_record_load(&sq->record, s);
 }
 
 void vcx_rq_save(const VcxRecvQueue *rq, VcxStream *s)
 {
     vcx_save_fields(s, &vmstate_vcx_rq, rq);
     vcx_ring_save(&rq->ring, s);
+    vcx_record_save(rq->record, s);
 }
 
 void vcx_rq_load(VcxFunction *fn, VcxRecvQueue *rq, VcxStream *s)
@@ -191,6 +205,7 @@ void vcx_rq_load(VcxFunction *fn, VcxRecvQueue *rq, VcxStream *s)
     vcx_load_fields(s, &vmstate_vcx_rq, rq);
     vcx_ring_load(fn, &rq->ring, s, VCX_LOG_MAX_WQ_SIZE, VCX_LOG_OCTOWORD,
                   ctz32(VCX_MAX_RECV_WQE));
+    vcx_record_load(&rq->record, s);
 }
 
 const VMStateDescription vmstate_vcx_segment = {

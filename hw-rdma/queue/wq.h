@@ -14,6 +14,8 @@ typedef struct VcxSendQueue {
     VcxRing ring;
     dma_addr_t record;
     uint32_t uar;
+    /* Each doorbell says how much is posted, and the record is not read. */
+    bool ignores_record;
     /* Both count blocks. */
     uint16_t posted;
     uint16_t fetched;
@@ -32,9 +34,10 @@ typedef struct VcxSendWqe {
 typedef struct VcxRecvQueue {
     VcxRing ring;
     dma_addr_t record;
-    /* An SRQ's WQEs name their successors; others follow in turn. */
+    /* Most SRQs' WQEs name their successors; others follow in turn. */
     bool linked;
-    bool signatures;
+    /* An octoword, with that link or a signature, precedes the list. */
+    bool has_header;
     uint16_t posted;
     uint16_t taken;
     uint16_t head;
@@ -49,6 +52,9 @@ typedef struct VcxRecvWqe {
 
 /* Learns from the doorbell record how much has been posted. */
 bool vcx_sq_refresh(VcxFunction *fn, VcxSendQueue *sq, Error **errp);
+
+/* The same from a doorbell.  One that a later one has overtaken is ignored. */
+bool vcx_sq_advance(VcxSendQueue *sq, uint16_t posted, Error **errp);
 
 static inline bool vcx_sq_is_empty(const VcxSendQueue *sq)
 {

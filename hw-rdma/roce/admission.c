@@ -11,6 +11,23 @@
 #include "qapi/error.h"
 #include "hw/rdma/roce/qp.h"
 
+bool vcx_qp_is_addressed(const VcxQp *qp, const VcxPacket *packet, Error **errp)
+{
+    unsigned index = qp->connection.path.gid_index;
+    const VcxGid *own = vcx_vport_gid(qp->obj.fn->vport, index);
+    char *to;
+
+    if (own && own->is_roce_v1 == packet->source->is_roce_v1 &&
+        vcx_gid_equal(own->address, packet->path->gid)) {
+        return true;
+    }
+    to = vcx_gid_text(packet->path->gid);
+    error_setg(errp, "it went to %s by RoCE v%d, which is not the QP's GID at "
+               "index %u", to, packet->source->is_roce_v1 ? 1 : 2, index);
+    g_free(to);
+    return false;
+}
+
 static VcxConnection *find_connection(VcxQp *qp, const VcxPacket *packet,
                                       Error **errp)
 {
@@ -20,7 +37,8 @@ static VcxConnection *find_connection(VcxQp *qp, const VcxPacket *packet,
                qp->transport->service != packet->service) {
         error_setg(errp, "the QP has a different transport type");
     } else if (qp->state == MLX5_QPC_STATE_ERR) {
-        error_setg(errp, "the QP is in the error state");
+        error_setg(errp, "the QP is %s", qp->transport->is_target ?
+                   "a DCT that has been drained" : "in the error state");
     } else if (qp->state < MLX5_QPC_STATE_RTR) {
         error_setg(errp, "the QP is not ready to receive");
     } else {

@@ -9,6 +9,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/roce/backoff.h"
+#include "hw/rdma/roce/dc.h"
 #include "hw/rdma/roce/network.h"
 
 #define RNR_UNIT_NS (10 * SCALE_US)
@@ -31,7 +32,7 @@ bool vcx_completer_retire(VcxQp *qp)
     VcxRequester *requester = &qp->requester;
     VcxRequest *request = QTAILQ_FIRST(&requester->requests);
     VcxCompletion completion;
-    bool signaled, is_cause;
+    bool signaled, is_cause, fails_qp;
 
     if (!request ||
         (qp->state == MLX5_QPC_STATE_RTS && is_unfinished(qp, request)) ||
@@ -67,13 +68,15 @@ bool vcx_completer_retire(VcxQp *qp)
         requester->reads--;
     }
     signaled = FIELD_EX8(request->flags, VCX_CONTROL, SIGNALED);
+    fails_qp = is_cause && qp->state == MLX5_QPC_STATE_RTS &&
+               !vcx_dci_fail_stream(qp, request);
     VCX_OBSERVE(qp->obj.fn, retiring, qp, request);
     vcx_request_free(qp, request);
 
     if (signaled || completion.failure.syndrome) {
         vcx_qp_complete(qp, qp->send_cq, &completion, NULL);
     }
-    if (is_cause && qp->state == MLX5_QPC_STATE_RTS) {
+    if (fails_qp && qp->state == MLX5_QPC_STATE_RTS) {
         vcx_qp_set_state(qp, qp->transport->survives_send_errors ?
                              MLX5_QPC_STATE_SQER : MLX5_QPC_STATE_ERR);
     }
@@ -231,6 +234,23 @@ static void forget_retries(VcxRequester *requester)
     requester->recovering = false;
 }
 
+void vcx_completer_write_off(VcxQp *qp)
+{
+    VcxRequester *requester = &qp->requester;
+    VcxRequest *request;
+
+    /* A refusal has taken unsent_psn back, so none can be trusted to be last. */
+    QTAILQ_FOREACH(request, &requester->requests, link) {
+        requester->unsent_psn = MAX(requester->unsent_psn, request->psn);
+    }
+    requester->unacked_psn = requester->next_psn = requester->unsent_psn;
+    requester->asked_psn = requester->unsent_psn;
+    requester->rnr_naks = 0;
+    requester->paused = false;
+    forget_retries(requester);
+    end_wait(qp);
+}
+
 /* One loss shows in many responses, and one retry answers them all. */
 static void retry_after_loss(VcxQp *qp, IfcField counter)
 {
@@ -354,7 +374,8 @@ static bool acknowledge_before(VcxQp *qp, uint64_t psn)
     if (reached > requester->unacked_psn) {
         make_progress(qp, reached);
     }
-    if (qp->state != MLX5_QPC_STATE_RTS) {
+    /* A request that had failed already may have ended the connection. */
+    if (qp->state != MLX5_QPC_STATE_RTS || requester->unacked_psn > psn) {
         return false;
     }
     if (reached < psn) {
@@ -442,15 +463,21 @@ static void store_data(VcxQp *qp, VcxRequest *request, const VcxPacket *packet,
     }
 }
 
+/* A result of 4 bytes is big-endian whatever the driver has chosen. */
+static uint64_t encode_result(const VcxQp *qp, uint64_t original, size_t size)
+{
+    return size == sizeof(uint32_t) ? cpu_to_be64(original << 32) :
+           qp->roce->atomics_in_host_order ? cpu_to_le64(original) :
+           cpu_to_be64(original);
+}
+
 /* Takes the answer to the oldest request. */
 static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
 {
     VcxRequest *request = QTAILQ_FIRST(&qp->requester.requests);
     bool is_atomic = packet->traits & VCX_PKT_ATOMIC_ACK;
     unsigned answers = is_atomic ? VCX_PKT_ATOMIC : VCX_PKT_READ;
-    uint64_t result = qp->roce->atomics_in_host_order ?
-                      cpu_to_le64(packet->original) :
-                      cpu_to_be64(packet->original);
+    uint64_t result;
     size_t expected;
 
     if (!request || !request->executed || !vcx_request_has_psn(request, psn) ||
@@ -461,6 +488,7 @@ static void receive_data(VcxQp *qp, const VcxPacket *packet, uint64_t psn)
     }
     expected = MIN(request->sgl.length - (psn - request->psn) * qp->mtu,
                    qp->mtu);
+    result = encode_result(qp, packet->original, expected);
     if (packet->length != (is_atomic ? 0 : expected)) {
         give_up_because(qp, VCX_SYNDROME_LOCAL_LENGTH, "the response has the "
                         "wrong length; do both QPs have the same path MTU?");

@@ -11,10 +11,6 @@
 #include "qapi/error.h"
 #include "hw/rdma/roce/qp.h"
 
-#define UNRELIABLE_REQUESTS (VCX_PKT_SEND | VCX_PKT_WRITE | VCX_PKT_IMMEDIATE)
-#define RELIABLE_REQUESTS \
-    (UNRELIABLE_REQUESTS | VCX_PKT_INVALIDATE | VCX_PKT_READ | VCX_PKT_ATOMIC)
-
 static void address_peer(VcxQp *qp, VcxRequest *request, size_t *at)
 {
     request->message.path = &qp->connection.path;
@@ -27,24 +23,6 @@ static void address_srq(VcxQp *qp, VcxRequest *request, size_t *at)
 
     address_peer(qp, request, at);
     request->message.xrc_srq = be32_to_cpu(seg->srqn) & VCX_MASK_24;
-}
-
-static bool check_destination(const VcxQp *qp, const VcxPacket *packet,
-                              Error **errp)
-{
-    unsigned index = qp->connection.path.gid_index;
-    const VcxGid *own = vcx_vport_gid(qp->obj.fn->vport, index);
-    char *to;
-
-    if (own && own->is_roce_v1 == packet->source->is_roce_v1 &&
-        vcx_gid_equal(own->address, packet->path->gid)) {
-        return true;
-    }
-    to = vcx_gid_text(packet->path->gid);
-    error_setg(errp, "it went to %s by RoCE v%d, which is not the QP's GID at "
-               "index %u", to, packet->source->is_roce_v1 ? 1 : 2, index);
-    g_free(to);
-    return false;
 }
 
 static bool check_source(const VcxQp *qp, const VcxPacket *packet, Error **errp)
@@ -66,7 +44,7 @@ static bool check_source(const VcxQp *qp, const VcxPacket *packet, Error **errp)
 static VcxConnection *admit_peer(VcxQp *qp, const VcxPacket *packet,
                                  Error **errp)
 {
-    return check_destination(qp, packet, errp) &&
+    return vcx_qp_is_addressed(qp, packet, errp) &&
            check_source(qp, packet, errp) ? &qp->connection : NULL;
 }
 
@@ -81,8 +59,7 @@ static void receive_from_peer(VcxConnection *conn, const VcxPacket *packet)
     if (qp->state == MLX5_QPC_STATE_RTR && !conn->established) {
         conn->established = true;
         vcx_event_post_for_queue(
-            qp->obj.fn, MLX5_EVENT_TYPE_CODING_COMMUNICATION_ESTABLISHED,
-            qp->obj.number);
+            &qp->obj, MLX5_EVENT_TYPE_CODING_COMMUNICATION_ESTABLISHED);
     }
     vcx_responder_receive(conn, packet);
 }
@@ -106,8 +83,9 @@ const VcxTransport vcx_rc_transport = {
     .type = MLX5_QPC_ST_RC,
     .name = VCX_QP_SERVICE_RC,
     .service = ROCE_RC,
-    .requests = RELIABLE_REQUESTS,
+    .requests = VCX_RELIABLE_REQUESTS,
     .is_connected = true,
+    .has_path_mtu = true,
     .is_reliable = true,
     .pages_requests = true,
     .scatters_to_cqe = true,
@@ -122,8 +100,9 @@ const VcxTransport vcx_uc_transport = {
     .type = MLX5_QPC_ST_UC,
     .name = VCX_QP_SERVICE_UC,
     .service = ROCE_UC,
-    .requests = UNRELIABLE_REQUESTS,
+    .requests = VCX_UNRELIABLE_REQUESTS,
     .is_connected = true,
+    .has_path_mtu = true,
     .survives_send_errors = true,
     .scatters_to_cqe = true,
     .address = address_peer,
@@ -137,8 +116,9 @@ const VcxTransport vcx_xrc_transport = {
     .type = MLX5_QPC_ST_XRC,
     .name = VCX_QP_SERVICE_XRC,
     .service = ROCE_XRC,
-    .requests = RELIABLE_REQUESTS,
+    .requests = VCX_RELIABLE_REQUESTS,
     .is_connected = true,
+    .has_path_mtu = true,
     .is_reliable = true,
     .pages_requests = true,
     .address = address_srq,

@@ -47,6 +47,33 @@ static const VMStateDescription vmstate_connection = {
     },
 };
 
+static const VMStateDescription vmstate_path = {
+    .name = "vcx/path",
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT8(gid_index, VcxPath),
+        VMSTATE_BUFFER(mac.a, VcxPath),
+        VMSTATE_BUFFER(gid, VcxPath),
+        VMSTATE_UINT8(priority, VcxPath),
+        VMSTATE_UINT8(traffic_class, VcxPath),
+        VMSTATE_UINT8(hop_limit, VcxPath),
+        VMSTATE_UINT32(flow_label, VcxPath),
+        VMSTATE_UINT16(udp_port, VcxPath),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+const VMStateDescription vmstate_vcx_dc_peer = {
+    .name = "vcx/dc-peer",
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT(path, VcxConnection, 0, vmstate_path, VcxPath),
+        VMSTATE_UINT32(remote_qpn, VcxConnection),
+        VMSTATE_UINT64(number, VcxConnection),
+        VMSTATE_INT64(last_heard, VcxConnection),
+        VMSTATE_UINT8(refusal, VcxConnection),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 /* Most QPs have never served a READ. */
 static unsigned replies_used(const VcxConnection *conn)
 {
@@ -122,6 +149,9 @@ void vcx_connection_load(VcxConnection *conn, VcxStream *s)
     vcx_load_fields(s, &vmstate_connection, conn);
     vcx_work_load(&conn->work, s);
     vcx_page_fault_load(&conn->page_fault, s);
+    if (vcx_page_fault_is_open(&conn->page_fault)) {
+        conn->qp->responder_fault = &conn->page_fault;
+    }
     if (conn->has_wqe) {
         load_receive(conn, s);
     }

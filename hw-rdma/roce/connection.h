@@ -2,7 +2,7 @@
  * vcx: a connection: a peer's address and the responder's state for it
  *
  * Each QP has one connection.  That of a datagram QP has no fixed peer, and
- * serves any sender.
+ * serves any sender.  A DC target has a further one for each initiator.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -30,8 +30,15 @@ typedef struct VcxReply {
 
 struct VcxConnection {
     VcxQp *qp;
+    QTAILQ_ENTRY(VcxConnection) link;
     VcxPath path;
     uint32_t remote_qpn;
+
+    /* For DC: which of the initiator's connections this is. */
+    uint64_t number;
+    /* At a target: when the initiator last sent, and the NAK that ended it. */
+    int64_t last_heard;
+    uint8_t refusal;
 
     /* Sends the replies, and flushes the receive queue. */
     VcxWork work;
@@ -64,11 +71,21 @@ struct VcxConnection {
     VcxPageFault page_fault;
 };
 
+/* connection.c */
+
+/* Makes it the last of @qp's connections. */
+void vcx_connection_init(VcxConnection *conn, VcxQp *qp);
+/* Takes it from its QP.  A receive that it has taken is not completed. */
+void vcx_connection_destroy(VcxConnection *conn);
+void vcx_connection_choose_lane(VcxConnection *conn);
+
 /* responder.c */
 
 void vcx_responder_receive(VcxConnection *conn, const VcxPacket *packet);
 /* Completes one receive WQE as flushed, if there is any. */
 bool vcx_responder_flush(VcxConnection *conn);
+/* Gives back the receive WQE, if any, of a message whose rest will not come. */
+void vcx_responder_abandon(VcxConnection *conn);
 
 /*
  * Ends the current message with an error that concerns no receive WQE.  It is
@@ -99,5 +116,7 @@ void vcx_reply_finish(VcxConnection *conn);
 
 void vcx_connection_save(VcxConnection *conn, VcxStream *s);
 void vcx_connection_load(VcxConnection *conn, VcxStream *s);
+/* For DC, where the peer is no part of the QP's context. */
+extern const VMStateDescription vmstate_vcx_dc_peer;
 
 #endif

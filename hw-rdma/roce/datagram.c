@@ -13,24 +13,10 @@
 
 static void address_datagram(VcxQp *qp, VcxRequest *request, size_t *at)
 {
-    const VcxDatagramSeg *seg = vcx_request_segment(request, at, sizeof(*seg));
+    const VcxDatagramSeg *seg = vcx_request_address(request, at);
     VcxPacket *message = &request->message;
-    uint32_t gid_flow = be32_to_cpu(seg->gid_flow);
     uint32_t qkey = be32_to_cpu(seg->qkey);
 
-    request->path = (VcxPath) {
-        .gid_index = FIELD_EX32(gid_flow, VCX_DATAGRAM, GID_INDEX),
-        .priority = FIELD_EX8(seg->rate_priority, VCX_DATAGRAM, PRIORITY),
-        .traffic_class = seg->traffic_class,
-        .hop_limit = seg->hop_limit,
-        .flow_label = FIELD_EX32(gid_flow, VCX_DATAGRAM, FLOW_LABEL),
-        .udp_port = be16_to_cpu(seg->udp_port) ?: ROCE_MIN_SOURCE_PORT,
-    };
-    memcpy(&request->path.mac, seg->mac, ETH_ALEN);
-    memcpy(request->path.gid, seg->gid, VCX_GID_SIZE);
-
-    message->path = &request->path;
-    message->qpn = be32_to_cpu(seg->qpn) & VCX_MASK_24;
     message->qkey = qkey & ROCE_QKEY_CONTROLLED ? QPC_GET(qp, q_key) : qkey;
     message->source_qpn = qp->transport->is_gsi ? ROCE_GSI_QPN : qp->obj.number;
 }

@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "system/runstate.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/dc.h"
 
 static const VcxQpState states[] = {
     [MLX5_QPC_STATE_RST] = VCX_QP_STATE_RESET,
@@ -14,6 +14,7 @@ static const VcxQpState states[] = {
     [MLX5_QPC_STATE_RTR] = VCX_QP_STATE_RTR,
     [MLX5_QPC_STATE_RTS] = VCX_QP_STATE_RTS,
     [MLX5_QPC_STATE_SQER] = VCX_QP_STATE_SQE,
+    [VCX_QPC_STATE_DRAINED] = VCX_QP_STATE_SQD,
     [MLX5_QPC_STATE_ERR] = VCX_QP_STATE_ERROR,
 };
 
@@ -61,12 +62,22 @@ void *vcx_qp_describe(const VcxObject *obj)
         .has_receives = receives >= 0,
         .receives = receives,
         .paging = vcx_page_fault_is_open(&qp->requester.page_fault) ||
-                  vcx_page_fault_is_open(&qp->connection.page_fault),
+                  vcx_responder_is_paging(qp),
         .wait = vcx_qp_describe_wait(qp, receives > 0),
         .error = g_strdup(qp->error),
+        .has_user = vcx_uid_is_user(obj->uid),
+        .user = obj->uid,
+        .has_connections = qp->target,
+        .connections = qp->target ? g_tree_nnodes(qp->target->peers) : 0,
+        .has_failed_streams = qp->requester.failed_count,
     };
-    if (qp->transport->is_connected && qp->connection.expected_psn) {
+    if (qp->transport->is_connected ? qp->connection.expected_psn :
+        qp->transport->connect && qp->connection.number) {
         info->peer = describe_peer(qp);
+    }
+    for (unsigned i = qp->requester.failed_count; i--;) {
+        QAPI_LIST_PREPEND(info->failed_streams,
+                          qp->requester.failed_streams[i]);
     }
     return info;
 }

@@ -11,7 +11,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/dc.h"
 #include "hw/rdma/trace.h"
 
 /* The most for one step, which counts as answered by one ACK. */
@@ -20,7 +20,8 @@
 /* The packets of one step. */
 typedef struct Burst {
     VcxQp *qp;
-    VcxQp *peer;
+    /* Where they arrive. */
+    VcxConnection *conn;
     /* Of the whole message. */
     VcxSegment source;
     VcxSegment target;
@@ -38,21 +39,48 @@ static const VcxGid *source_of(const VcxQp *qp)
     return vcx_vport_gid(qp->obj.fn->vport, qp->connection.path.gid_index);
 }
 
+/* Whether @peer is at the address that @qp sends to, and speaks as it does. */
 static bool leads_to(const VcxQp *qp, const VcxQp *peer)
 {
-    const VcxGid *gid = source_of(peer);
+    const VcxGid *own = source_of(qp), *gid = source_of(peer);
 
-    return qp->transport == &vcx_rc_transport &&
-           qp->connection.remote_qpn == peer->obj.number &&
-           gid && vcx_gid_equal(qp->connection.path.gid, gid->address);
+    return own && gid && qp->mtu == peer->mtu &&
+           vcx_gid_equal(qp->connection.path.gid, gid->address) &&
+           own->is_roce_v1 == gid->is_roce_v1 &&
+           vcx_gid_is_ipv4(own->address) == vcx_gid_is_ipv4(gid->address);
 }
 
-static bool are_connected(const VcxQp *qp, const VcxQp *peer)
+static VcxConnection *rc_connection(const VcxQp *qp, VcxQp *peer)
 {
-    return leads_to(qp, peer) && leads_to(peer, qp) && qp->mtu == peer->mtu &&
-           source_of(qp)->is_roce_v1 == source_of(peer)->is_roce_v1 &&
-           vcx_gid_is_ipv4(qp->connection.path.gid) ==
-           vcx_gid_is_ipv4(peer->connection.path.gid);
+    bool is_mutual = peer->transport == &vcx_rc_transport &&
+                     peer->connection.remote_qpn == qp->obj.number &&
+                     vcx_gid_equal(peer->connection.path.gid,
+                                   source_of(qp)->address);
+
+    return is_mutual && (peer->state == MLX5_QPC_STATE_RTS ||
+                         peer->state == VCX_QPC_STATE_DRAINED ||
+                         (peer->state == MLX5_QPC_STATE_RTR &&
+                          peer->connection.established)) ?
+           &peer->connection : NULL;
+}
+
+/* Opens the connection as the first packet would, unless a rule can drop it. */
+static VcxConnection *G_GNUC_NO_INLINE dc_connection(const VcxQp *qp,
+                                                     VcxQp *peer)
+{
+    VcxPacket packet = {
+        .source = source_of(qp),
+        .path = &qp->connection.path,
+        .psn = vcx_psn_on_wire(qp->requester.next_psn),
+        .source_qpn = qp->obj.number,
+        .access_key = qp->requester.access_key,
+        .connection = qp->connection.number,
+    };
+
+    return peer->transport->is_target && peer->state == MLX5_QPC_STATE_RTR &&
+           packet.access_key == QPC_GET(peer, dc_access_key) &&
+           !vcx_switch_needs_frame(&qp->roce->port->sw, 0) ?
+           vcx_dct_hear(peer, &packet) : NULL;
 }
 
 static bool has_nothing_in_flight(const VcxRequester *requester)
@@ -61,21 +89,18 @@ static bool has_nothing_in_flight(const VcxRequester *requester)
            requester->next_psn == requester->unsent_psn;
 }
 
-static bool is_at_ease(const VcxQp *peer)
+static bool is_at_ease(const VcxConnection *conn)
 {
-    const VcxConnection *conn = &peer->connection;
-
-    return (peer->state == MLX5_QPC_STATE_RTS ||
-            (peer->state == MLX5_QPC_STATE_RTR && conn->established)) &&
-           QPC_GET(peer, rwe) && !conn->ack_due && !conn->may_owe_reply &&
-           !conn->awaiting_resend &&
+    return QPC_GET(conn->qp, rwe) && !conn->ack_due && !conn->may_owe_reply &&
+           !conn->awaiting_resend && !conn->refusal &&
            conn->page_fault.state == VCX_PAGE_FAULT_NONE;
 }
 
 /* Returns NULL unless the peer would take a WRITE, and answer it, at once. */
-static VcxQp *find_ready_peer(VcxQp *qp)
+static VcxConnection *find_ready_peer(VcxQp *qp)
 {
     VcxFunction *fn = qp->obj.fn;
+    VcxConnection *conn;
     VcxQp *peer;
 
     if (fn->adapter->observer || !fn->vport->roce_enabled ||
@@ -83,12 +108,17 @@ static VcxQp *find_ready_peer(VcxQp *qp)
         return NULL;
     }
     peer = vcx_find(fn, VCX_KIND_QP, qp->connection.remote_qpn);
-    return peer && are_connected(qp, peer) && is_at_ease(peer) ? peer : NULL;
+    if (!peer || !leads_to(qp, peer)) {
+        return NULL;
+    }
+    conn = qp->transport == &vcx_rc_transport ? rc_connection(qp, peer) :
+           qp->transport == &vcx_dci_transport ? dc_connection(qp, peer) : NULL;
+    return conn && is_at_ease(conn) ? conn : NULL;
 }
 
 static bool is_expected(const Burst *burst)
 {
-    const VcxConnection *conn = &burst->peer->connection;
+    const VcxConnection *conn = burst->conn;
 
     if (vcx_psn_on_wire(conn->expected_psn - burst->qp->requester.next_psn)) {
         return false;
@@ -106,13 +136,15 @@ static bool measure_frames(Burst *burst)
 {
     VcxQp *qp = burst->qp;
     uint32_t payload = ROUND_UP(MIN(burst->length, qp->mtu), 4);
+    RoceService service = qp->transport->service;
     VcxWriteOverhead overhead = vcx_write_overhead(source_of(qp),
-                                                   &qp->connection.path);
+                                                   &qp->connection.path,
+                                                   service);
 
     burst->first_frame = burst->offset ? overhead.later : overhead.first;
     burst->later_frame = overhead.later;
-    burst->ack_frame = vcx_ack_frame_size(source_of(burst->peer),
-                                          &burst->peer->connection.path);
+    burst->ack_frame = vcx_ack_frame_size(source_of(burst->conn->qp),
+                                          &burst->conn->path, service);
     return !vcx_switch_needs_frame(&qp->roce->port->sw,
                                    MAX(burst->first_frame + payload,
                                        burst->ack_frame));
@@ -122,6 +154,8 @@ static bool measure_frames(Burst *burst)
 static uint32_t place(const Burst *burst)
 {
     VcxFunction *fn = burst->qp->obj.fn;
+    VcxQp *peer = burst->conn->qp;
+    VcxDomain domain = vcx_responder_domain(peer, peer->domain.pd);
     QEMU_UNINITIALIZED VcxCursor from;
     QEMU_UNINITIALIZED VcxCursor to;
     QEMU_UNINITIALIZED uint8_t bounce[ROCE_MAX_PAYLOAD];
@@ -131,10 +165,9 @@ static uint32_t place(const Burst *burst)
                          VCX_MKEY_ACCESS_LOCAL_READ, burst->source.key,
                          burst->source.addr + burst->offset, burst->length,
                          NULL) ||
-        !vcx_cursor_open(&to, fn, &burst->peer->domain,
-                         VCX_MKEY_ACCESS_REMOTE_WRITE, burst->target.key,
-                         burst->target.addr + burst->offset, burst->length,
-                         NULL)) {
+        !vcx_cursor_open(&to, fn, &domain, VCX_MKEY_ACCESS_REMOTE_WRITE,
+                         burst->target.key, burst->target.addr + burst->offset,
+                         burst->length, NULL)) {
         return 0;
     }
     do {
@@ -159,7 +192,7 @@ static void count_traffic(const Burst *burst, unsigned packets)
 
 static void move_responder(const Burst *burst, unsigned packets)
 {
-    VcxConnection *conn = &burst->peer->connection;
+    VcxConnection *conn = burst->conn;
 
     conn->target = burst->target;
     conn->received = burst->offset + burst->length;
@@ -168,7 +201,7 @@ static void move_responder(const Burst *burst, unsigned packets)
     if (conn->received == burst->target.length) {
         conn->receiving = 0;
         conn->msn++;
-        vcx_qp_count(burst->peer, VCX_COUNTER(rx_write_requests));
+        vcx_qp_count(conn->qp, VCX_COUNTER(rx_write_requests));
     }
 }
 
@@ -194,7 +227,7 @@ static void account_for(const Burst *burst)
     VcxQp *qp = burst->qp;
     unsigned packets = vcx_qp_packets(qp, burst->length);
 
-    trace_vcx_direct_write(qp->obj.number, burst->peer->obj.number,
+    trace_vcx_direct_write(qp->obj.number, burst->conn->qp->obj.number,
                            vcx_psn_on_wire(qp->requester.next_psn),
                            burst->length);
     count_traffic(burst, packets);
@@ -212,14 +245,14 @@ bool vcx_direct_write(VcxQp *qp, const VcxRequest *request)
         request != QTAILQ_FIRST(&qp->requester.requests)) {
         return false;
     }
-    burst.peer = find_ready_peer(qp);
+    burst.conn = find_ready_peer(qp);
     burst.source = request->segments[0];
     burst.target = (VcxSegment) {
         message->total_length, message->key, message->address
     };
     burst.offset = (qp->requester.next_psn - request->psn) * qp->mtu;
     burst.length = MIN(request->sgl.length - burst.offset, BURST_BYTES);
-    if (!burst.peer || !try_to_place(&burst)) {
+    if (!burst.conn || !try_to_place(&burst)) {
         return false;
     }
     account_for(&burst);
@@ -257,7 +290,7 @@ static bool is_idle(const VcxQp *qp)
     const VcxRequester *requester = &qp->requester;
 
     return qp->state == MLX5_QPC_STATE_RTS && !requester->request_count &&
-           !requester->paused &&
+           !requester->paused && !requester->is_draining &&
            !vcx_page_fault_is_open(&requester->page_fault);
 }
 
@@ -270,13 +303,13 @@ bool QEMU_FLATTEN vcx_direct_doorbell(VcxQp *qp)
     QEMU_UNINITIALIZED Burst burst;
 
     if ((uint16_t)(sq->posted - sq->fetched) != 1 || !is_idle(qp) ||
-        adapter->faults.armed) {
+        qp->transport != &vcx_rc_transport || adapter->faults.armed) {
         return false;
     }
     burst.qp = qp;
     burst.offset = 0;
-    burst.peer = find_ready_peer(qp);
-    if (!burst.peer || !vcx_slice_has_room(adapter)) {
+    burst.conn = find_ready_peer(qp);
+    if (!burst.conn || !vcx_slice_has_room(adapter)) {
         return false;
     }
     if (!vcx_sq_read(sq, qp->obj.number, &wqe, NULL) ||

@@ -18,14 +18,14 @@ static VcxVport *route(VcxRoce *roce, const VcxPath *path)
     return vcx_switch_route(&roce->port->sw, path->gid);
 }
 
-bool vcx_qp_is_loopback(VcxQp *qp)
+bool vcx_path_is_loopback(VcxRoce *roce, const VcxPath *path)
 {
-    return route(qp->roce, &qp->connection.path);
+    return route(roce, path);
 }
 
 VcxQp *vcx_roce_local_peer(VcxQp *qp)
 {
-    return vcx_qp_is_loopback(qp) ?
+    return route(qp->roce, &qp->connection.path) ?
            vcx_find(qp->obj.fn, VCX_KIND_QP, qp->connection.remote_qpn) : NULL;
 }
 

@@ -13,7 +13,7 @@ void vcx_network_init(VcxRoce *roce);
 /* If the packet has to wait, schedules @work for later and returns false. */
 bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work);
 
-bool vcx_qp_is_loopback(VcxQp *qp);
+bool vcx_path_is_loopback(VcxRoce *roce, const VcxPath *path);
 
 /* Returns the QP that @qp is connected to, if that is one of ours. */
 VcxQp *vcx_roce_local_peer(VcxQp *qp);

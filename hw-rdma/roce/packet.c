@@ -20,6 +20,10 @@
 /* Among the BTH's reserved bits, which the standard has receivers ignore. */
 FIELD(BTH_PSN, MTU_NOTE, 24, 3)
 
+/* With the access key before it, this is all that DC adds to RC. */
+FIELD(DC, CONNECTION, 0, ROCE_DC_CONNECTION_BITS)
+FIELD(DC, SOURCE_QPN, ROCE_DC_CONNECTION_BITS, 24)
+
 FIELD(AETH, MSN, 0, 24)
 FIELD(AETH, SYNDROME, 24, 8)
 
@@ -67,6 +71,9 @@ static const unsigned operation_traits[1 << R_ROCE_OPCODE_OPERATION_LENGTH] = {
     [ROCE_ATOMIC_ACKNOWLEDGE] = VCX_PKT_ATOMIC_ACK | VCX_PKT_ONLY,
     [ROCE_COMPARE_SWAP] = VCX_PKT_COMPARE_SWAP | VCX_PKT_ONLY,
     [ROCE_FETCH_ADD] = VCX_PKT_FETCH_ADD | VCX_PKT_ONLY,
+    [ROCE_MASKED_COMPARE_SWAP] =
+        VCX_PKT_COMPARE_SWAP | VCX_PKT_MASKED | VCX_PKT_ONLY,
+    [ROCE_MASKED_FETCH_ADD] = VCX_PKT_FETCH_ADD | VCX_PKT_MASKED | VCX_PKT_ONLY,
 };
 
 /*
@@ -92,6 +99,19 @@ static uint64_t code(Codec *codec, size_t size, uint64_t value)
 
 #define CODE(codec, field) ((field) = code(codec, sizeof(field), field))
 
+static void code_dc(Codec *codec, VcxPacket *packet)
+{
+    uint64_t word = deposit64(packet->connection, R_DC_SOURCE_QPN_SHIFT,
+                              R_DC_SOURCE_QPN_LENGTH, packet->source_qpn);
+
+    if (!(packet->traits & VCX_PKT_RESPONSE)) {
+        CODE(codec, packet->access_key);
+    }
+    CODE(codec, word);
+    packet->connection = FIELD_EX64(word, DC, CONNECTION);
+    packet->source_qpn = FIELD_EX64(word, DC, SOURCE_QPN);
+}
+
 static void code_extensions(Codec *codec, VcxPacket *packet)
 {
     unsigned traits = packet->traits;
@@ -103,6 +123,9 @@ static void code_extensions(Codec *codec, VcxPacket *packet)
         CODE(codec, packet->qkey);
         CODE(codec, packet->source_qpn);
     }
+    if (packet->service == ROCE_DC) {
+        code_dc(codec, packet);
+    }
     if (packet->service == ROCE_XRC && !(traits & VCX_PKT_RESPONSE)) {
         CODE(codec, packet->xrc_srq);
     }
@@ -110,12 +133,16 @@ static void code_extensions(Codec *codec, VcxPacket *packet)
         CODE(codec, packet->address);
         CODE(codec, packet->key);
     }
-    if (has_reth) {
+    if (has_reth || (traits & VCX_PKT_MASKED)) {
         CODE(codec, packet->total_length);
     }
     if (traits & VCX_PKT_ATOMIC) {
         CODE(codec, packet->swap_add);
         CODE(codec, packet->compare);
+    }
+    if (traits & VCX_PKT_MASKED) {
+        CODE(codec, packet->swap_mask);
+        CODE(codec, packet->compare_mask);
     }
     if (has_aeth) {
         uint32_t aeth = FIELD_DP32(packet->msn, AETH, SYNDROME,
@@ -229,10 +256,11 @@ size_t QEMU_FLATTEN vcx_packet_frame_size(const VcxPacket *packet)
 }
 
 VcxWriteOverhead QEMU_FLATTEN vcx_write_overhead(const VcxGid *source,
-                                                 const VcxPath *path)
+                                                 const VcxPath *path,
+                                                 RoceService service)
 {
-    VcxPacket later = { source, path, ROCE_RC, VCX_PKT_WRITE };
-    VcxPacket first = { source, path, ROCE_RC, VCX_PKT_WRITE | VCX_PKT_FIRST };
+    VcxPacket later = { source, path, service, VCX_PKT_WRITE };
+    VcxPacket first = { source, path, service, VCX_PKT_WRITE | VCX_PKT_FIRST };
 
     return (VcxWriteOverhead) {
         vcx_packet_frame_size(&first), vcx_packet_frame_size(&later)
@@ -240,9 +268,9 @@ VcxWriteOverhead QEMU_FLATTEN vcx_write_overhead(const VcxGid *source,
 }
 
 size_t QEMU_FLATTEN vcx_ack_frame_size(const VcxGid *source,
-                                       const VcxPath *path)
+                                       const VcxPath *path, RoceService service)
 {
-    VcxPacket ack = { source, path, ROCE_RC, VCX_PKT_ACK | VCX_PKT_ONLY };
+    VcxPacket ack = { source, path, service, VCX_PKT_ACK | VCX_PKT_ONLY };
 
     return vcx_packet_frame_size(&ack);
 }
@@ -420,6 +448,7 @@ static bool service_allows(RoceService service, unsigned traits)
     switch (service) {
     case ROCE_RC:
     case ROCE_XRC:
+    case ROCE_DC:
         return true;
     case ROCE_UC:
         return (traits & (VCX_PKT_SEND | VCX_PKT_WRITE)) &&

@@ -29,6 +29,8 @@ enum {
     VCX_PKT_INVALIDATE = 1 << 11,
     /* An opcode of a reliable transport that we do not know. */
     VCX_PKT_UNKNOWN = 1 << 12,
+    /* Goes with one of the atomics. */
+    VCX_PKT_MASKED = 1 << 13,
 
     VCX_PKT_ONLY = VCX_PKT_FIRST | VCX_PKT_LAST,
     VCX_PKT_ATOMIC = VCX_PKT_COMPARE_SWAP | VCX_PKT_FETCH_ADD,
@@ -63,11 +65,17 @@ typedef struct VcxPacket {
     uint32_t qkey;
     uint32_t source_qpn;
     uint32_t xrc_srq;
+    uint64_t access_key;
+    uint64_t connection;        /* of DC; the wire has its low bits */
     uint64_t address;
     uint32_t key;
+    /* Of a masked atomic too: its operand's. */
     uint32_t total_length;
     uint64_t swap_add;
+    /* For a masked add, the bits out of which no carry passes. */
     uint64_t compare;
+    uint64_t swap_mask;
+    uint64_t compare_mask;
     uint8_t syndrome;
     uint32_t msn;
     uint64_t original;
@@ -106,14 +114,16 @@ uint16_t vcx_packet_tci(const VcxPacket *packet);
 /* The length of the frame that the packet would make. */
 size_t vcx_packet_frame_size(const VcxPacket *packet);
 
-/* The same for the packets of an RC WRITE, without payload, and for its ACK. */
+/* The same for the packets of a WRITE, without payload, and for its ACK. */
 typedef struct VcxWriteOverhead {
     size_t first;
     size_t later;
 } VcxWriteOverhead;
 
-VcxWriteOverhead vcx_write_overhead(const VcxGid *source, const VcxPath *path);
-size_t vcx_ack_frame_size(const VcxGid *source, const VcxPath *path);
+VcxWriteOverhead vcx_write_overhead(const VcxGid *source, const VcxPath *path,
+                                    RoceService service);
+size_t vcx_ack_frame_size(const VcxGid *source, const VcxPath *path,
+                          RoceService service);
 
 /* Writes the ROCE_GRH_SIZE bytes that precede a received datagram. */
 void vcx_packet_write_grh(const VcxPacket *packet, uint8_t *grh);

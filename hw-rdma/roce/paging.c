@@ -24,21 +24,28 @@ static bool may_fault(VcxQp *qp, const VcxHole *hole)
            vcx_event_is_wanted(qp->obj.fn, VCX_EVENT_PAGE_FAULT);
 }
 
-/* Opens @fault, unless it is taken or the event would overrun an EQ. */
+/*
+ * Opens @fault, unless it is taken or the event would overrun an EQ.  A token
+ * cannot name a connection, so those of one QP take turns.
+ */
 static bool open_fault(VcxPageFault *fault, VcxPageFaultType type, uint64_t psn,
                        const Error *cause)
 {
     VcxQp *qp = fault->qp;
+    bool is_responder = fault != &qp->requester.page_fault;
     uint32_t token;
 
     if (fault->state != VCX_PAGE_FAULT_NONE ||
+        (is_responder && vcx_responder_is_paging(qp)) ||
         !vcx_event_has_room(qp->obj.fn, VCX_EVENT_PAGE_FAULT)) {
         return false;
     }
     token = qp->roce->page_faults++ & R_TOKEN_SERIAL_MASK;
     token = FIELD_DP32(token, TOKEN, QPN, qp->obj.number);
-    fault->token = FIELD_DP32(token, TOKEN, RESPONDER,
-                              fault != &qp->requester.page_fault);
+    fault->token = FIELD_DP32(token, TOKEN, RESPONDER, is_responder);
+    if (is_responder) {
+        qp->responder_fault = fault;
+    }
     fault->state = VCX_PAGE_FAULT_REPORTED;
     fault->type = type;
     fault->psn = psn;
@@ -222,9 +229,10 @@ void vcx_paging_resume(VcxFunction *fn, uint32_t token, bool unresolved)
     if (!qp) {
         return;
     }
-    fault = FIELD_EX32(token, TOKEN, RESPONDER) ? &qp->connection.page_fault
+    fault = FIELD_EX32(token, TOKEN, RESPONDER) ? qp->responder_fault
                                                 : &qp->requester.page_fault;
-    if (fault->state != VCX_PAGE_FAULT_REPORTED || fault->token != token) {
+    if (!fault || fault->state != VCX_PAGE_FAULT_REPORTED ||
+        fault->token != token) {
         return;
     }
 

@@ -13,8 +13,6 @@
 /* The memory scheme's tokens have 48 bits, all of which must come back. */
 #define VCX_MEMORY_TOKEN_HIGH 0x7663
 
-typedef struct VcxConnection VcxConnection;
-
 typedef enum VcxPageFaultState {
     VCX_PAGE_FAULT_NONE,
     VCX_PAGE_FAULT_REPORTED,

@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/dc.h"
 
 static const VMStateDescription vmstate_qp = {
     .name = "vcx/qp",
@@ -14,6 +14,31 @@ static const VMStateDescription vmstate_qp = {
         VMSTATE_BOOL(rq_has_failed, VcxQp),
         VMSTATE_STRUCT(first_failure, VcxQp, 0, vmstate_vcx_failure,
                        VcxFailure),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static bool uses_extensions(void *opaque)
+{
+    const VcxRequester *requester = opaque;
+
+    return requester->may_copy || requester->is_draining ||
+           requester->access_key || requester->stream ||
+           requester->failed_count;
+}
+
+static const VMStateDescription vmstate_extensions = {
+    .name = "vcx/requester/extensions",
+    .needed = uses_extensions,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(may_copy, VcxRequester),
+        VMSTATE_UINT32(copied, VcxRequester),
+        VMSTATE_BOOL(is_draining, VcxRequester),
+        VMSTATE_UINT64(access_key, VcxRequester),
+        VMSTATE_UINT16(stream, VcxRequester),
+        VMSTATE_UINT8(failed_count, VcxRequester),
+        VMSTATE_UINT16_ARRAY(failed_streams, VcxRequester,
+                             1 << VCX_LOG_MAX_FAILED_STREAMS),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -35,6 +60,9 @@ static const VMStateDescription vmstate_requester = {
         VMSTATE_BOOL(paused, VcxRequester),
         VMSTATE_TIMER(pause_timer, VcxRequester),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription *const[]) {
+        &vmstate_extensions, NULL
     },
 };
 
@@ -95,6 +123,12 @@ void vcx_qp_save(VcxObject *obj, VcxStream *s)
     vcx_page_fault_save(&qp->requester.page_fault, s);
     save_requests(&qp->requester, s);
     vcx_connection_save(&qp->connection, s);
+    if (qp->transport->service == ROCE_DC) {
+        vcx_save_fields(s, &vmstate_vcx_dc_peer, &qp->connection);
+    }
+    if (qp->target) {
+        vcx_dct_save(qp, s);
+    }
 }
 
 static void load_queues(VcxQp *qp, VcxStream *s)
@@ -119,9 +153,13 @@ static void load_queues(VcxQp *qp, VcxStream *s)
     }
 }
 
-static bool is_state(uint32_t state)
+static bool is_possible(const VcxQp *qp)
 {
-    return state <= MLX5_QPC_STATE_SQER || state == MLX5_QPC_STATE_ERR;
+    if (!qp->target) {
+        return qp->state <= MLX5_QPC_STATE_ERR;
+    }
+    return !qp->has_sq && vcx_qp_uses_srq(qp) &&
+           (qp->state == MLX5_QPC_STATE_RTR || qp->state == MLX5_QPC_STATE_ERR);
 }
 
 static bool load_context(VcxQp *qp, VcxStream *s)
@@ -134,7 +172,7 @@ static bool load_context(VcxQp *qp, VcxStream *s)
     }
     qp->state = vcx_load_number(s, "its state", 0, UINT8_MAX);
     vcx_qp_decode_context(qp);
-    return vcx_require(s, is_state(qp->state), "its state is unknown");
+    return vcx_require(s, is_possible(qp), "its state is unknown");
 }
 
 void vcx_qp_load(VcxObject *obj, VcxStream *s)
@@ -155,10 +193,21 @@ void vcx_qp_load(VcxObject *obj, VcxStream *s)
     vcx_require(s, qp->error || !qp->refused_peer,
                 "it has refused its peer, but has no reason recorded");
     vcx_load_fields(s, &vmstate_requester, &qp->requester);
+    if (!vcx_require_range(s, "the number of failed streams",
+                           qp->requester.failed_count, 0,
+                           ARRAY_SIZE(qp->requester.failed_streams) - 1)) {
+        return;
+    }
     vcx_work_load(&qp->requester.work, s);
     vcx_page_fault_load(&qp->requester.page_fault, s);
     load_requests(qp, s);
     vcx_connection_load(&qp->connection, s);
+    if (qp->transport->service == ROCE_DC) {
+        vcx_load_fields(s, &vmstate_vcx_dc_peer, &qp->connection);
+    }
+    if (qp->target) {
+        vcx_dct_load(qp, s);
+    }
     if (qp->state == MLX5_QPC_STATE_ERR && qp->has_rq) {
         vcx_roce_poll_failed(qp->roce, qp);
     }

@@ -1,15 +1,19 @@
 /*
- * vcx: queue pairs (QPs): state changes, doorbells and completions
+ * vcx: queue pairs (QPs): state changes and doorbells
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "hw/rdma/vcx-devx.h"
+#include "hw/rdma/roce/dc.h"
 #include "hw/rdma/roce/network.h"
 #include "hw/rdma/trace.h"
 
 #define CATCH_UP_STEPS 1024
+/* They follow the DSCP in a traffic class. */
+#define ECN_BITS 2
 
 /* Forgets all work, without completing any. */
 static void stop(VcxQp *qp)
@@ -21,9 +25,11 @@ static void stop(VcxQp *qp)
     timer_del(&requester->pause_timer);
     vcx_ack_wait_end(&qp->roce->ack_clock, &requester->ack_wait);
     vcx_page_fault_destroy(&requester->page_fault);
-    vcx_page_fault_destroy(&qp->connection.page_fault);
     vcx_work_cancel(&requester->work);
-    vcx_work_cancel(&qp->connection.work);
+    if (qp->target) {
+        vcx_dct_destroy(qp);
+    }
+    vcx_connection_destroy(&qp->connection);
     QLIST_SAFE_REMOVE(qp, failed_link);
     g_clear_pointer(&qp->error, g_free);
     qp->refused_peer = false;
@@ -47,16 +53,15 @@ static void end_pause(void *opaque)
 static void start_afresh(VcxQp *qp)
 {
     qp->requester = (VcxRequester) { .ack_wait.work = &qp->requester.work };
-    qp->connection = (VcxConnection) { .qp = qp };
+    QTAILQ_INIT(&qp->connections);
+    vcx_connection_init(&qp->connection, qp);
     qp->rq_has_failed = false;
     vcx_work_init(&qp->requester.work, qp->obj.fn->adapter, vcx_requester_step);
-    vcx_work_init(&qp->connection.work, qp->obj.fn->adapter, vcx_reply_step);
     QTAILQ_INIT(&qp->requester.requests);
     timer_init_ns(&qp->requester.pause_timer, QEMU_CLOCK_VIRTUAL, end_pause,
                   qp);
     vcx_page_fault_init(&qp->requester.page_fault, qp,
                         vcx_completer_page_fault_closed);
-    vcx_page_fault_init(&qp->connection.page_fault, qp, NULL);
     vcx_sq_reset(&qp->sq);
     vcx_rq_reset(&qp->rq);
 }
@@ -92,7 +97,7 @@ const VcxObjectClass vcx_qp_class = {
 bool vcx_qp_set_up(VcxQp *qp, const uint8_t *qpc)
 {
     memcpy(qp->context, qpc, sizeof(qp->context));
-    qp->transport = vcx_transport_find(QPC_GET(qp, st));
+    qp->transport = vcx_transport_find(qp->obj.fn, QPC_GET(qp, st));
     if (!qp->transport) {
         return false;
     }
@@ -100,7 +105,11 @@ bool vcx_qp_set_up(VcxQp *qp, const uint8_t *qpc)
     qp->has_rq = vcx_qp_receives(qp) && !vcx_qp_uses_srq(qp);
     qp->sq.record = qp->rq.record = QPC_GET(qp, dbr_addr);
     qp->sq.uar = QPC_GET(qp, uar_page);
-    qp->rq.signatures = QPC_GET(qp, wq_signature);
+    qp->sq.ignores_record = ifc_get(qp->context, QPC_SEND_RECORD_MODE);
+    qp->rq.has_header = QPC_GET(qp, wq_signature);
+    if (qp->transport->is_target) {
+        vcx_dct_init(qp);
+    }
     return true;
 }
 
@@ -118,19 +127,18 @@ void vcx_qp_query(const VcxQp *qp, uint8_t *qpc)
     IFC_SET(qpc, qpc, sw_rq_counter, qp->rq.posted);
 }
 
-void vcx_qp_decode_context(VcxQp *qp)
+static void decode_peer(VcxQp *qp)
 {
     const uint8_t *ads = IFC_ADDR(qpc, qp->context, primary_address_path);
     VcxConnection *conn = &qp->connection;
 
-    qp->domain = (VcxDomain) { QPC_GET(qp, pd), qp->obj.number };
-    /* Until the QP is ready to receive, nothing has checked this. */
-    qp->mtu = MIN(vcx_mtu_bytes(QPC_GET(qp, mtu)), ROCE_MAX_PAYLOAD);
     conn->remote_qpn = QPC_GET(qp, remote_qpn);
     conn->path = (VcxPath) {
         .gid_index = IFC_GET(ads, ads, src_addr_index),
         .priority = IFC_GET(ads, ads, eth_prio),
-        .traffic_class = IFC_GET(ads, ads, tclass),
+        /* The kernel gives both, and DEVX programs only the second. */
+        .traffic_class = IFC_GET(ads, ads, tclass) ?:
+                         IFC_GET(ads, ads, dscp) << ECN_BITS,
         .hop_limit = IFC_GET(ads, ads, hop_limit),
         .flow_label = IFC_GET(ads, ads, flow_label),
         .udp_port = IFC_GET(ads, ads, udp_sport) ?: ROCE_MIN_SOURCE_PORT,
@@ -139,23 +147,62 @@ void vcx_qp_decode_context(VcxQp *qp)
     memcpy(conn->path.gid, IFC_ADDR(ads, ads, rgid_rip), VCX_GID_SIZE);
 }
 
-/*
- * Replies for the wire stay in one lane, so that they go out in the order
- * that the peer's time-outs count on.  A flush needs no wire.
- */
+void vcx_qp_decode_context(VcxQp *qp)
+{
+    qp->domain = (VcxDomain) {
+        QPC_GET(qp, pd), qp->obj.number, vcx_report_to_requester
+    };
+    /* Until the QP is ready to receive, nothing has checked this. */
+    qp->mtu = MIN(vcx_mtu_bytes(QPC_GET(qp, mtu)), ROCE_MAX_PAYLOAD);
+    if (!qp->transport->connect) {
+        decode_peer(qp);
+    }
+}
+
 static void choose_lanes(VcxQp *qp)
 {
-    bool replies_by_wire = qp->state != MLX5_QPC_STATE_ERR &&
-                           !vcx_qp_is_loopback(qp);
+    VcxConnection *conn;
 
     qp->requester.work.lane = qp->transport->is_housekeeping ?
                               VCX_LANE_CONTROL : VCX_LANE_REQUESTS;
-    qp->connection.work.lane = replies_by_wire ? VCX_LANE_WIRE_REPLIES
-                                               : VCX_LANE_REPLIES;
+    QTAILQ_FOREACH(conn, &qp->connections, link) {
+        vcx_connection_choose_lane(conn);
+    }
+}
+
+static void enter_reset(VcxQp *qp)
+{
+    VcxConnection *conn;
+
+    QTAILQ_FOREACH(conn, &qp->connections, link) {
+        vcx_reply_finish(conn);
+    }
+    if (qp->connection.xrc_srq) {
+        qp->connection.xrc_srq->obj.users--;
+    }
+    stop(qp);
+    start_afresh(qp);
+}
+
+static void enter_sending(VcxQp *qp, uint8_t old)
+{
+    VcxRequester *requester = &qp->requester;
+
+    if (old == MLX5_QPC_STATE_RTR) {
+        requester->next_psn = vcx_psn_initial(QPC_GET(qp, next_send_psn));
+    }
+    requester->has_failed = requester->is_draining = false;
+    qp->first_failure = (VcxFailure) { };
+    requester->unacked_psn = requester->unsent_psn = requester->next_psn;
+    if (old == VCX_QPC_STATE_DRAINED) {
+        vcx_schedule(&requester->work);
+    }
 }
 
 static void enter_error(VcxQp *qp)
 {
+    VcxConnection *conn;
+
     if (qp->has_sq) {
         vcx_sq_refresh(qp->obj.fn, &qp->sq, NULL);
         vcx_schedule(&qp->requester.work);
@@ -163,20 +210,20 @@ static void enter_error(VcxQp *qp)
     if (qp->has_rq) {
         vcx_roce_poll_failed(qp->roce, qp);
     }
-    if (qp->connection.has_wqe) {
-        vcx_responder_flush(&qp->connection);
+    QTAILQ_FOREACH(conn, &qp->connections, link) {
+        if (conn->has_wqe) {
+            vcx_responder_flush(conn);
+        }
+        vcx_schedule(&conn->work);
     }
-    vcx_schedule(&qp->connection.work);
-    if (qp->srq) {
-        vcx_event_post_for_queue(qp->obj.fn,
-                                 MLX5_EVENT_TYPE_CODING_LAST_WQE_REACHED,
-                                 qp->obj.number);
+    if (qp->srq && !qp->transport->is_target) {
+        vcx_event_post_for_queue(&qp->obj,
+                                 MLX5_EVENT_TYPE_CODING_LAST_WQE_REACHED);
     }
 }
 
 void vcx_qp_set_state(VcxQp *qp, uint8_t state)
 {
-    VcxRequester *requester = &qp->requester;
     uint8_t old = qp->state;
 
     trace_vcx_qp_state(qp->obj.number, old, state);
@@ -190,12 +237,7 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
     VCX_OBSERVE(qp->obj.fn, state_changed, qp);
     switch (state) {
     case MLX5_QPC_STATE_RST:
-        vcx_reply_finish(&qp->connection);
-        if (qp->connection.xrc_srq) {
-            qp->connection.xrc_srq->obj.users--;
-        }
-        stop(qp);
-        start_afresh(qp);
+        enter_reset(qp);
         break;
     case MLX5_QPC_STATE_RTR:
         qp->connection.expected_psn = vcx_psn_initial(
@@ -205,12 +247,7 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
         }
         break;
     case MLX5_QPC_STATE_RTS:
-        if (old == MLX5_QPC_STATE_RTR) {
-            requester->next_psn = vcx_psn_initial(QPC_GET(qp, next_send_psn));
-        }
-        requester->has_failed = false;
-        qp->first_failure = (VcxFailure) { };
-        requester->unacked_psn = requester->unsent_psn = requester->next_psn;
+        enter_sending(qp, old);
         break;
     case MLX5_QPC_STATE_ERR:
         enter_error(qp);
@@ -238,7 +275,11 @@ static void catch_up(VcxQp *qp, VcxHold what, VcxWork *work)
  */
 void vcx_qp_shut_down(VcxQp *qp, uint8_t state)
 {
-    catch_up(qp, VCX_HOLD_REPLY, &qp->connection.work);
+    VcxConnection *conn;
+
+    QTAILQ_FOREACH(conn, &qp->connections, link) {
+        catch_up(qp, VCX_HOLD_REPLY, &conn->work);
+    }
     if (state == MLX5_QPC_STATE_RST) {
         catch_up(qp, VCX_HOLD_FETCH, &qp->requester.work);
     } else {
@@ -249,22 +290,47 @@ void vcx_qp_shut_down(VcxQp *qp, uint8_t state)
     vcx_qp_set_state(qp, state);
 }
 
+static bool may_ring(VcxQp *qp)
+{
+    if (qp->state < MLX5_QPC_STATE_RTS) {
+        vcx_guest_error(qp->obj.fn, "QP 0x%x: doorbell before it is ready to "
+                        "send", qp->obj.number);
+    }
+    return qp->state >= MLX5_QPC_STATE_RTS;
+}
+
+/* Acts on a doorbell, or frees the @err that it has caused. */
+static void answer_doorbell(VcxQp *qp, Error *err)
+{
+    if (err) {
+        vcx_qp_log(qp, "doorbell", err);
+        error_free(err);
+        vcx_qp_abort(qp, MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR);
+        return;
+    }
+    VCX_OBSERVE(qp->obj.fn, doorbell, qp);
+    if (!vcx_direct_doorbell(qp)) {
+        vcx_schedule(&qp->requester.work);
+    }
+}
+
 void vcx_qp_doorbell(VcxQp *qp)
 {
     Error *err = NULL;
 
-    if (qp->state < MLX5_QPC_STATE_RTS) {
-        vcx_guest_error(qp->obj.fn, "QP 0x%x: doorbell before it is ready to "
-                        "send", qp->obj.number);
-    } else if (vcx_sq_refresh(qp->obj.fn, &qp->sq, &err)) {
-        VCX_OBSERVE(qp->obj.fn, doorbell, qp);
-        if (!vcx_direct_doorbell(qp)) {
-            vcx_schedule(&qp->requester.work);
-        }
-    } else {
-        vcx_qp_log(qp, "doorbell", err);
-        error_free(err);
-        vcx_qp_abort(qp, MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR);
+    if (may_ring(qp)) {
+        vcx_sq_refresh(qp->obj.fn, &qp->sq, &err);
+        answer_doorbell(qp, err);
+    }
+}
+
+void vcx_qp_doorbell_at(VcxQp *qp, uint16_t posted)
+{
+    Error *err = NULL;
+
+    if (may_ring(qp)) {
+        vcx_sq_advance(&qp->sq, posted, &err);
+        answer_doorbell(qp, err);
     }
 }
 
@@ -272,7 +338,7 @@ void vcx_qp_abort(VcxQp *qp, uint8_t event)
 {
     if (qp->state != MLX5_QPC_STATE_ERR) {
         vcx_qp_record(qp, vcx_failure(VCX_SYNDROME_LOCAL_OPERATION));
-        vcx_event_post_for_queue(qp->obj.fn, event, qp->obj.number);
+        vcx_event_post_for_queue(&qp->obj, event);
         vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
     }
 }
@@ -301,89 +367,4 @@ VcxFailure vcx_qp_flush_failure(const VcxQp *qp, bool queue_has_failed)
                   VCX_VENDOR_FLUSHED_BY_SOFTWARE :
                   VCX_VENDOR_FLUSHED_BY_FAILURE,
     };
-}
-
-static void count_error(VcxQp *qp, const VcxCompletion *completion)
-{
-    bool is_send = completion->opcode == VCX_CQE_SENT;
-
-    vcx_qp_count(qp, is_send ? VCX_COUNTER(req_cqe_error)
-                             : VCX_COUNTER(resp_cqe_error));
-    switch (completion->failure.syndrome) {
-    case VCX_SYNDROME_FLUSHED:
-        if (completion->failure.vendor == VCX_VENDOR_FLUSHED) {
-            vcx_qp_count(qp, is_send ? VCX_COUNTER(req_cqe_flush_error)
-                                     : VCX_COUNTER(resp_cqe_flush_error));
-        }
-        break;
-    case VCX_SYNDROME_LOCAL_ACCESS:
-        if (!is_send) {
-            vcx_qp_count(qp, VCX_COUNTER(resp_remote_access_errors));
-        }
-        break;
-    case VCX_SYNDROME_LOCAL_LENGTH:
-        vcx_qp_count(qp, is_send ? VCX_COUNTER(req_local_length_error)
-                                 : VCX_COUNTER(resp_local_length_error));
-        break;
-    case VCX_SYNDROME_REMOTE_INVALID:
-        vcx_qp_count(qp, VCX_COUNTER(req_remote_invalid_request));
-        break;
-    case VCX_SYNDROME_REMOTE_ACCESS:
-        vcx_qp_count(qp, VCX_COUNTER(req_remote_access_errors));
-        break;
-    case VCX_SYNDROME_RETRIES:
-        vcx_qp_count(qp, VCX_COUNTER(req_transport_retries_exceeded));
-        break;
-    case VCX_SYNDROME_RNR_RETRIES:
-        vcx_qp_count(qp, VCX_COUNTER(req_rnr_retries_exceeded));
-        break;
-    default:
-        break;
-    }
-}
-
-/* Returns false if a fault rule drops the completion. */
-static bool passes_fault_point(VcxQp *qp, VcxCq *cq)
-{
-    VcxFaultEvent event = {
-        .target = VCX_FAULT_TARGET_CQ,
-        .qp = qp->obj.number,
-        .detail = cq->obj.number,
-    };
-    VcxFate fate = vcx_fault_point(&qp->obj.fn->adapter->faults, &event);
-
-    if (fate.dropped) {
-        vcx_errors_add(&qp->obj.fn->adapter->errors, fate.rule,
-                       "CQ 0x%x: a completion of QP 0x%x is lost",
-                       cq->obj.number, qp->obj.number);
-    } else if (fate.fails) {
-        vcx_cq_overrun(cq, fate.rule);
-    }
-    return !fate.dropped;
-}
-
-void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
-                     const VcxCqe *details)
-{
-    completion->queue = qp->obj.number;
-    completion->ts_format = QPC_GET(qp, ts_format);
-    VCX_OBSERVE(qp->obj.fn, completing, qp, cq, completion);
-    if (completion->failure.syndrome) {
-        vcx_qp_record(qp, completion->failure);
-        count_error(qp, completion);
-    }
-    if (completion->failure.syndrome == VCX_SYNDROME_FLUSHED) {
-        vcx_errors_add(&qp->obj.fn->adapter->errors, 0,
-                       "QP 0x%x: flushed, because the QP is in an error state",
-                       qp->obj.number);
-    }
-    if (!qp->transport->is_housekeeping && !passes_fault_point(qp, cq)) {
-        return;
-    }
-    if (!vcx_cq_post(cq, completion, details)) {
-        if (!qp->error) {
-            qp->error = g_strdup_printf("CQ 0x%x has failed", cq->obj.number);
-        }
-        vcx_qp_abort(qp, MLX5_EVENT_TYPE_CODING_LOCAL_WQ_CATASTROPHIC_ERROR);
-    }
 }

@@ -18,6 +18,8 @@
 #include "hw/rdma/roce/roce.h"
 #include "hw/rdma/roce/transport.h"
 
+typedef struct VcxDcTarget VcxDcTarget;
+
 struct VcxQp {
     VcxObject obj;
     VcxRoce *roce;
@@ -39,6 +41,11 @@ struct VcxQp {
 
     VcxRequester requester;
     VcxConnection connection;
+    /* That one, and then those of a DC target. */
+    QTAILQ_HEAD(, VcxConnection) connections;
+    VcxDcTarget *target;
+    /* The latest of any of them, or NULL. */
+    VcxPageFault *responder_fault;
     /* The receive queue has had a completion with an error. */
     bool rq_has_failed;
     QLIST_ENTRY(VcxQp) failed_link;
@@ -51,11 +58,11 @@ struct VcxQp {
 
 #define QPC_GET(qp, field) IFC_GET(qpc, (qp)->context, field)
 
-/* An XRC QP names a dummy SRQ; each message says which to use. */
+/* A DC initiator names a dummy SRQ.  So does an XRC QP, whose peer chooses. */
 static inline bool vcx_qp_receives(const VcxQp *qp)
 {
     return QPC_GET(qp, rq_type) != VCX_RQ_TYPE_NONE &&
-           !qp->transport->choose_srq;
+           !qp->transport->choose_srq && !qp->transport->only_sends;
 }
 
 static inline bool vcx_qp_uses_srq(const VcxQp *qp)
@@ -77,7 +84,7 @@ static inline bool vcx_fits_in_cqe(const VcxCq *cq, uint64_t len, bool asked,
            len <= (asked_for_more ? vcx_cq_room(cq) : VCX_CQE_ROOM_WITHIN);
 }
 
-/* For connected QPs only. */
+/* For QPs with a path MTU only. */
 static inline uint64_t vcx_qp_longest_message(const VcxQp *qp)
 {
     return MIN(BIT_ULL(QPC_GET(qp, log_msg_max)),
@@ -99,6 +106,17 @@ static inline void vcx_qp_drop(VcxQp *qp, VcxDropCause cause)
     vcx_drop(qp->obj.fn->adapter, VCX_DIRECTION_RX, cause);
 }
 
+static inline bool vcx_responder_is_paging(const VcxQp *qp)
+{
+    return qp->responder_fault && vcx_page_fault_is_open(qp->responder_fault);
+}
+
+/* Who accesses memory for a peer, with a key of @pd. */
+static inline VcxDomain vcx_responder_domain(const VcxQp *qp, uint32_t pd)
+{
+    return (VcxDomain) { pd, qp->obj.number, vcx_report_to_responder };
+}
+
 /* qp.c */
 extern const VcxObjectClass vcx_qp_class;
 /* Fails if @qpc names a transport that we lack. */
@@ -110,6 +128,8 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state);
 /* Fills in a context as QUERY_QP gives it. */
 void vcx_qp_query(const VcxQp *qp, uint8_t *qpc);
 void vcx_qp_doorbell(VcxQp *qp);
+/* For a QP without a doorbell record, to which @posted blocks are posted. */
+void vcx_qp_doorbell_at(VcxQp *qp, uint16_t posted);
 
 /* Moves the QP to the error state or to RESET, as software has asked. */
 void vcx_qp_shut_down(VcxQp *qp, uint8_t state);
@@ -124,11 +144,17 @@ void vcx_qp_record(VcxQp *qp, VcxFailure failure);
 /* Describes the next flush of one of the QP's queues. */
 VcxFailure vcx_qp_flush_failure(const VcxQp *qp, bool queue_has_failed);
 
+/* completion.c */
+
 /* Posts a CQE; the QP fails if the CQ has. */
 void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                      const VcxCqe *details);
 
 /* admission.c */
+
+/* Checks that the packet went to the GID which the QP's context names. */
+bool vcx_qp_is_addressed(const VcxQp *qp, const VcxPacket *packet,
+                         Error **errp);
 
 /* Returns NULL, having said why, if @qp is NULL or does not take the packet. */
 VcxConnection *vcx_qp_admit(VcxRoce *roce, VcxQp *qp, const VcxPacket *packet);
@@ -144,6 +170,5 @@ void *vcx_qp_describe(const VcxObject *obj);
 /* wait.c */
 /* Returns NULL if the QP waits for nothing. */
 VcxQpWait *vcx_qp_describe_wait(const VcxQp *qp, bool has_receives);
-
 
 #endif

@@ -111,6 +111,8 @@ static VcxPacket response(VcxConnection *conn, unsigned traits, uint64_t psn)
         .psn = vcx_psn_on_wire(psn),
         .syndrome = ROCE_AETH_ACK,
         .msn = conn->msn,
+        .source_qpn = conn->qp->obj.number,
+        .connection = conn->number,
     };
 }
 
@@ -188,7 +190,7 @@ static void break_off_read(VcxConnection *conn, VcxReply *reply,
 static void send_read_response(VcxConnection *conn, VcxReply *reply)
 {
     VcxQp *qp = conn->qp;
-    VcxDomain domain = { reply->pd, qp->domain.qpn };
+    VcxDomain domain = vcx_responder_domain(qp, reply->pd);
     VcxSgl sgl = vcx_sgl_of(&reply->source);
     VcxBuffer buffer = { &sgl, &domain, VCX_MKEY_ACCESS_REMOTE_READ };
     VcxPacket packet = response(conn, VCX_PKT_READ_RESPONSE, reply->next_psn);
@@ -241,6 +243,9 @@ bool vcx_reply_step(VcxWork *work)
     bool failed = qp->state == MLX5_QPC_STATE_ERR;
     VcxReply *reply;
 
+    if (conn->refusal) {
+        vcx_responder_abandon(conn);
+    }
     /* A failed QP finishes earlier responses only if a NAK must follow them. */
     if (failed && !owes_nak(conn)) {
         cancel_replies(conn);

@@ -35,7 +35,7 @@ void vcx_request_save(const VcxRequest *request, VcxStream *s)
 /* The limit that held at the time may have depended on the port's MTU. */
 static uint64_t limit_for(const VcxQp *qp)
 {
-    return qp->transport->is_connected ? qp->obj.fn->settings->quotas.message
+    return qp->transport->has_path_mtu ? qp->obj.fn->settings->quotas.message
                                        : qp->mtu;
 }
 
@@ -53,7 +53,7 @@ VcxRequest *vcx_request_load(VcxQp *qp, VcxStream *s)
     has_psns = vcx_load_flag(s);
 
     request = vcx_request_new(qp, &wqe);
-    if (is_message) {
+    if (is_message || request->opcode == VCX_WQE_MEMCPY) {
         vcx_request_decode(qp, request, has_psns ? limit_for(qp) : 0, NULL);
     }
     packets = has_psns ? request->end_psn - request->psn : 0;
@@ -61,7 +61,8 @@ VcxRequest *vcx_request_load(VcxQp *qp, VcxStream *s)
     request->end_psn = request->psn + packets;
 
     return vcx_require(s, packets || request->failure.syndrome ||
-                       !request->message.traits,
+                       (request->opcode == VCX_WQE_MEMCPY ?
+                        request->sgl.count : !request->message.traits),
                        "WQE 0x%x is malformed, and yet has not failed",
                        request->counter) ? g_steal_pointer(&request) : NULL;
 }

@@ -7,7 +7,8 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/core/budget.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/atomic.h"
+#include "hw/rdma/roce/dc.h"
 
 typedef struct OpcodeInfo {
     const char *name;
@@ -17,6 +18,8 @@ typedef struct OpcodeInfo {
 static const OpcodeInfo opcodes[] = {
     [VCX_WQE_NOP] = { "NOP" },
     [VCX_WQE_UMR] = { "UMR" },
+    [VCX_WQE_SET_PSV] = { "SET_PSV" },
+    [VCX_WQE_MEMCPY] = { "memcpy" },
     [VCX_WQE_SEND] = { "SEND", VCX_PKT_SEND },
     [VCX_WQE_SEND_IMMEDIATE] = { "SEND", VCX_PKT_SEND | VCX_PKT_IMMEDIATE },
     [VCX_WQE_SEND_INVALIDATE] = { "SEND", VCX_PKT_SEND | VCX_PKT_INVALIDATE },
@@ -25,6 +28,12 @@ static const OpcodeInfo opcodes[] = {
     [VCX_WQE_READ] = { "READ", VCX_PKT_READ },
     [VCX_WQE_COMPARE_SWAP] = { "atomic", VCX_PKT_COMPARE_SWAP },
     [VCX_WQE_FETCH_ADD] = { "atomic", VCX_PKT_FETCH_ADD },
+    [VCX_WQE_MASKED_COMPARE_SWAP] = {
+        "atomic", VCX_PKT_COMPARE_SWAP | VCX_PKT_MASKED
+    },
+    [VCX_WQE_MASKED_FETCH_ADD] = {
+        "atomic", VCX_PKT_FETCH_ADD | VCX_PKT_MASKED
+    },
 };
 
 static const OpcodeInfo unknown_opcode = { "WQE", VCX_PKT_UNKNOWN };
@@ -50,28 +59,78 @@ const void *vcx_request_segment(const VcxRequest *request, size_t *at,
                                 : (const void *)&absent;
 }
 
-/* Decodes the segments before the data, and returns where they end. */
-static size_t decode_headers(VcxQp *qp, VcxRequest *request)
+const VcxDatagramSeg *vcx_request_address(VcxRequest *request, size_t *at)
+{
+    const VcxDatagramSeg *seg = vcx_request_segment(request, at, sizeof(*seg));
+    uint32_t gid_flow = be32_to_cpu(seg->gid_flow);
+
+    request->path = (VcxPath) {
+        .gid_index = FIELD_EX32(gid_flow, VCX_DATAGRAM, GID_INDEX),
+        .priority = FIELD_EX8(seg->rate_priority, VCX_DATAGRAM, PRIORITY),
+        .traffic_class = seg->traffic_class,
+        .hop_limit = seg->hop_limit,
+        .flow_label = FIELD_EX32(gid_flow, VCX_DATAGRAM, FLOW_LABEL),
+        .udp_port = be16_to_cpu(seg->udp_port) ?: ROCE_MIN_SOURCE_PORT,
+    };
+    memcpy(&request->path.mac, seg->mac, ETH_ALEN);
+    memcpy(request->path.gid, seg->gid, VCX_GID_SIZE);
+    request->message.path = &request->path;
+    request->message.qpn = be32_to_cpu(seg->qpn) & VCX_MASK_24;
+    return seg;
+}
+
+/* Decodes the segments before the data, and steps over them. */
+static bool decode_headers(VcxQp *qp, VcxRequest *request, size_t *at,
+                           Error **errp)
 {
     VcxPacket *message = &request->message;
-    size_t at = sizeof(VcxControlSeg);
 
-    qp->transport->address(qp, request, &at);
+    qp->transport->address(qp, request, at);
     if (!(message->traits & VCX_PKT_SEND)) {
-        const VcxRemoteSeg *seg = vcx_request_segment(request, &at,
+        const VcxRemoteSeg *seg = vcx_request_segment(request, at,
                                                       sizeof(*seg));
 
         message->address = be64_to_cpu(seg->address);
         message->key = be32_to_cpu(seg->key);
     }
-    if (message->traits & VCX_PKT_ATOMIC) {
-        const VcxAtomicSeg *seg = vcx_request_segment(request, &at,
-                                                      sizeof(*seg));
-
-        message->swap_add = be64_to_cpu(seg->swap_add);
-        message->compare = be64_to_cpu(seg->compare);
+    if ((message->traits & VCX_PKT_ATOMIC) &&
+        !vcx_atomic_decode(qp->obj.fn, request, at, errp)) {
+        return false;
     }
-    return at;
+    if (*at > request->size) {
+        error_setg(errp, "the WQE needs %zu bytes but has %zu", *at,
+                   request->size);
+        return false;
+    }
+    return true;
+}
+
+/* The list gets the source and then the target, and the length of one. */
+static VcxSyndrome parse_memcpy(VcxRequest *request, Error **errp)
+{
+    const uint8_t *list = request->wqe + sizeof(VcxControlSeg) +
+                          offsetof(VcxMemcpySeg, source);
+    VcxSgl sgl = { };
+
+    if (vcx_request_control(request)->op_mod == VCX_OP_MOD_MEMCPY &&
+        request->size == sizeof(VcxControlSeg) + sizeof(VcxMemcpySeg)) {
+        vcx_sgl_parse_scatter(&sgl, request->segments, list,
+                              2 * sizeof(VcxDataSeg));
+    }
+    if (sgl.count != 2) {
+        error_setg(errp, "the WQE needs op_mod %d, a source and a target",
+                   VCX_OP_MOD_MEMCPY);
+        return VCX_SYNDROME_LOCAL_OPERATION;
+    }
+    sgl.length = sgl.segments[0].length;
+    if (sgl.length != sgl.segments[1].length ||
+        sgl.length > BIT(VCX_LOG_MAX_MEMCPY)) {
+        error_setg(errp, "source and target must have the same length, of at "
+                   "most %lu bytes", BIT(VCX_LOG_MAX_MEMCPY));
+        return VCX_SYNDROME_LOCAL_LENGTH;
+    }
+    request->sgl = sgl;
+    return VCX_SYNDROME_NONE;
 }
 
 static bool check_length(const VcxRequest *request, uint64_t limit,
@@ -85,8 +144,9 @@ static bool check_length(const VcxRequest *request, uint64_t limit,
         return false;
     }
     if ((request->message.traits & VCX_PKT_ATOMIC) &&
-        length < sizeof(uint64_t)) {
-        error_setg(errp, "the result needs 8 bytes, not %" PRIu64, length);
+        length < vcx_atomic_size(&request->message)) {
+        error_setg(errp, "the result needs %zu bytes, not %" PRIu64,
+                   vcx_atomic_size(&request->message), length);
         return false;
     }
     return true;
@@ -96,7 +156,8 @@ static VcxWqeKind kind_of(unsigned traits)
 {
     return traits & VCX_PKT_SEND ? VCX_WQE_KIND_SEND :
            traits & VCX_PKT_WRITE ? VCX_WQE_KIND_WRITE :
-           traits & VCX_PKT_READ ? VCX_WQE_KIND_READ : VCX_WQE_KIND_ATOMIC;
+           traits & VCX_PKT_READ ? VCX_WQE_KIND_READ :
+           traits & VCX_PKT_ATOMIC ? VCX_WQE_KIND_ATOMIC : VCX_WQE_KIND_MEMCPY;
 }
 
 static void decide_fate(VcxQp *qp, VcxRequest *request, VcxFaultTarget target)
@@ -122,7 +183,8 @@ static void pass_fault_point(VcxQp *qp, VcxRequest *request)
         decide_fate(qp, request, VCX_FAULT_TARGET_UMR);
         qp->roce->umrs.count++;
         qp->roce->umrs.failed += request->fate.dropped;
-    } else if (qp->obj.fn->adapter->faults.armed && request->message.traits &&
+    } else if (qp->obj.fn->adapter->faults.armed &&
+               (request->message.traits || request->opcode == VCX_WQE_MEMCPY) &&
                !qp->transport->is_housekeeping) {
         decide_fate(qp, request, VCX_FAULT_TARGET_WQE);
     }
@@ -131,7 +193,7 @@ static void pass_fault_point(VcxQp *qp, VcxRequest *request)
 static VcxSyndrome parse(VcxQp *qp, VcxRequest *request, Error **errp)
 {
     const OpcodeInfo *info = opcode_info(request->opcode);
-    size_t data_start;
+    size_t data_start = sizeof(VcxControlSeg);
 
     if (info->traits & ~qp->transport->requests) {
         error_setg(errp, "opcode 0x%x is not valid on this QP",
@@ -140,16 +202,11 @@ static VcxSyndrome parse(VcxQp *qp, VcxRequest *request, Error **errp)
     }
     request->message.traits = info->traits;
     if (!info->traits) {
-        return VCX_SYNDROME_NONE;
+        return request->opcode == VCX_WQE_MEMCPY ? parse_memcpy(request, errp)
+                                                 : VCX_SYNDROME_NONE;
     }
-
-    data_start = decode_headers(qp, request);
-    if (data_start > request->size) {
-        error_setg(errp, "the WQE needs %zu bytes but has %zu", data_start,
-                   request->size);
-        return VCX_SYNDROME_LOCAL_OPERATION;
-    }
-    if (!vcx_sgl_parse_gather(&request->sgl, request->segments,
+    if (!decode_headers(qp, request, &data_start, errp) ||
+        !vcx_sgl_parse_gather(&request->sgl, request->segments,
                               request->wqe + data_start,
                               request->size - data_start, errp)) {
         return VCX_SYNDROME_LOCAL_OPERATION;
@@ -170,7 +227,7 @@ VcxSyndrome vcx_request_decode(VcxQp *qp, VcxRequest *request, uint64_t limit,
     }
     if (request->message.traits & VCX_PKT_ATOMIC) {
         /* Any more room is left alone. */
-        request->sgl.length = sizeof(uint64_t);
+        request->sgl.length = vcx_atomic_size(&request->message);
     }
     request->message.total_length = request->sgl.length;
     request->end_psn += vcx_qp_packets(qp, request->sgl.length);
@@ -237,7 +294,8 @@ VcxRequest * QEMU_FLATTEN vcx_request_fetch(VcxQp *qp)
                                 &err);
     VcxRequest *request = vcx_request_new(qp, &wqe);
 
-    if (qp->state == MLX5_QPC_STATE_RTS) {
+    if (qp->state == MLX5_QPC_STATE_RTS &&
+        !vcx_stream_has_failed(qp, request)) {
         VcxSyndrome syndrome = fetched ? decode(qp, request, &err)
                                        : VCX_SYNDROME_LOCAL_OPERATION;
 

@@ -17,7 +17,7 @@ typedef struct VcxRequest {
     uint16_t counter;
     uint8_t opcode;
     uint8_t flags;
-    /* The whole message as one packet.  A UMR or NOP has no traits. */
+    /* The whole message as one packet.  A local request has no traits. */
     VcxPacket message;
     VcxPath path;
     VcxSgl sgl;
@@ -82,6 +82,12 @@ static inline unsigned vcx_request_fence(const VcxRequest *request)
     return FIELD_EX8(request->flags, VCX_CONTROL, FENCE);
 }
 
+static inline const VcxControlSeg *vcx_request_control(
+    const VcxRequest *request)
+{
+    return (const VcxControlSeg *)request->wqe;
+}
+
 static inline VcxUmr vcx_request_umr(const VcxRequest *request)
 {
     return (VcxUmr) { request->wqe, request->size };
@@ -90,6 +96,8 @@ static inline VcxUmr vcx_request_umr(const VcxRequest *request)
 /* Steps over a segment; one that the WQE lacks reads as zeros. */
 const void *vcx_request_segment(const VcxRequest *request, size_t *at,
                                 size_t size);
+/* Takes the destination from the WQE, and returns its segment. */
+const VcxDatagramSeg *vcx_request_address(VcxRequest *request, size_t *at);
 
 /* request-state.c */
 

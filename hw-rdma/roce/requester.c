@@ -17,7 +17,6 @@
 #define WINDOW                  128
 #define LOG_MAX_ACK_INTERVAL    5
 
-
 static bool is_oldest(VcxQp *qp, const VcxRequest *request)
 {
     return request == QTAILQ_FIRST(&qp->requester.requests);
@@ -54,31 +53,9 @@ static void advance(VcxQp *qp, VcxRequest *request)
     qp->requester.current = QTAILQ_NEXT(request, link);
 }
 
-static bool execute_umr(VcxQp *qp, VcxRequest *request)
-{
-    bool is_privileged = qp->transport->is_privileged;
-    VcxUmrIssuer issuer = {
-        .fn = qp->obj.fn,
-        .domain = qp->domain,
-        .is_privileged = is_privileged,
-        .may_set_bus_addresses = is_privileged || QPC_GET(qp, fre),
-    };
-    Error *err = NULL;
-    VcxSyndrome syndrome = vcx_umr_execute(&issuer, vcx_request_umr(request),
-                                           &err);
-
-    if (syndrome) {
-        vcx_request_fail(qp, request, vcx_failure(syndrome), err);
-        error_free(err);
-        qp->roce->umrs.failed++;
-    }
-    return !syndrome;
-}
-
 static void execute_locally(VcxQp *qp, VcxRequest *request)
 {
-    if (request->opcode != VCX_WQE_UMR || request->executed ||
-        execute_umr(qp, request)) {
+    if (request->executed || vcx_local_execute(qp, request)) {
         advance(qp, request);
     }
 }
@@ -92,6 +69,7 @@ static void send_packet(VcxQp *qp, VcxRequest *request, VcxPacket *packet,
     VCX_OBSERVE(qp->obj.fn, sending, qp, request,
                 requester->next_psn - request->psn, packet);
     packet->psn = vcx_psn_on_wire(requester->next_psn);
+    packet->connection = qp->connection.number;
     requester->next_psn = next_psn;
     requester->unsent_psn = MAX(requester->unsent_psn, next_psn);
     if (!qp->transport->is_reliable) {
@@ -190,13 +168,16 @@ static void fail_astray(VcxQp *qp, VcxRequest *request)
 static bool transmit(VcxQp *qp, VcxRequest *request)
 {
     VcxRequester *requester = &qp->requester;
-    uint64_t unacked = requester->next_psn - requester->unacked_psn;
 
+    if (qp->transport->connect && !qp->transport->connect(qp, request)) {
+        return false;
+    }
     if (!vcx_request_has_psn(request, requester->next_psn)) {
         fail_astray(qp, request);
         return true;
     }
-    if (unacked >= window_for(qp, request) ||
+    if (requester->next_psn - requester->unacked_psn >=
+        window_for(qp, request) ||
         !vcx_roce_may_send(qp, &request->message, &requester->work)) {
         return false;
     }
@@ -237,7 +218,7 @@ static bool must_wait(VcxQp *qp, const VcxRequest *request)
 static bool is_overtaken(VcxQp *qp, const VcxRequest *request)
 {
     return request->opcode == VCX_WQE_UMR && !request->executed &&
-           !QTAILQ_NEXT(request, link) &&
+           !QTAILQ_NEXT(request, link) && !qp->requester.is_draining &&
            VCX_ASK(qp->obj.fn, overtakes_umr, qp) && may_fetch(qp);
 }
 
@@ -252,7 +233,7 @@ static void overtake(VcxQp *qp, VcxRequest *umr)
     }
     /* If that has failed the QP, @umr may be gone. */
     if (qp->state == MLX5_QPC_STATE_RTS) {
-        umr->executed = execute_umr(qp, umr);
+        umr->executed = vcx_local_execute(qp, umr);
     }
 }
 
@@ -269,6 +250,9 @@ bool QEMU_FLATTEN vcx_requester_step(VcxWork *work)
     }
     if (requester->request_count && vcx_completer_retire(qp)) {
         return true;
+    }
+    if (unlikely(requester->is_draining) && vcx_requester_drain(qp)) {
+        return false;
     }
 
     request = requester->current;

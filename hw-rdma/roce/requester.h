@@ -49,10 +49,41 @@ typedef struct VcxRequester {
     QEMUTimer pause_timer;
 
     VcxPageFault page_fault;
+
+    /* It takes memcpy requests, and has done so much of the current one. */
+    bool may_copy;
+    uint32_t copied;
+    /* After a wrong signature it starts nothing, until software resumes it. */
+    bool is_draining;
+
+    /* For DC: the rest of its connection's address. */
+    uint64_t access_key;
+    uint16_t stream;
+    /* The streams whose requests are flushed. */
+    uint8_t failed_count;
+    uint16_t failed_streams[1 << VCX_LOG_MAX_FAILED_STREAMS];
 } VcxRequester;
 
 /* requester.c */
 bool vcx_requester_step(VcxWork *work);
+
+/* local.c */
+
+/*
+ * Carries out a request that sends no packet, or its next part.  Returns
+ * whether it is done and has not failed.
+ */
+bool vcx_local_execute(VcxQp *qp, VcxRequest *request);
+
+/* mismatch.c; these two are for VcxDomain */
+
+void vcx_report_to_requester(VcxFunction *fn, uint32_t qpn,
+                             const VcxMismatch *mismatch);
+void vcx_report_to_responder(VcxFunction *fn, uint32_t qpn,
+                             const VcxMismatch *mismatch);
+
+/* Moves a draining QP on.  Returns whether the requester has nothing to do. */
+bool vcx_requester_drain(VcxQp *qp);
 
 /* direct.c */
 
@@ -79,6 +110,8 @@ void vcx_completer_expect_ack(VcxQp *qp);
 void vcx_completer_pause(VcxQp *qp, int64_t delay);
 
 void vcx_completer_time_is_up(VcxQp *qp);
+/* Expects no more answers to the packets that have been sent. */
+void vcx_completer_write_off(VcxQp *qp);
 
 /* Returns false if the packet @psn cannot wait for its page. */
 bool vcx_completer_await_page(VcxQp *qp, const VcxRequest *request,

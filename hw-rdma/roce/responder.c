@@ -8,6 +8,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "hw/rdma/roce/atomic.h"
 #include "hw/rdma/roce/qp.h"
 #include "hw/rdma/trace.h"
 
@@ -154,6 +155,20 @@ bool vcx_responder_flush(VcxConnection *conn)
     return qp->has_rq && !qp->recv_cq->status;
 }
 
+void vcx_responder_abandon(VcxConnection *conn)
+{
+    if (conn->has_wqe) {
+        vcx_errors_add(&conn->qp->obj.fn->adapter->errors, 0, "QP 0x%x: a "
+                       "receive is given back, because the rest of the message "
+                       "from QP 0x%x will not come", conn->qp->obj.number,
+                       conn->remote_qpn);
+        conn->receiving = 0;
+        fail_wqe(conn, (VcxFailure) {
+            VCX_SYNDROME_REMOTE_ABORTED, VCX_VENDOR_ABANDONED
+        });
+    }
+}
+
 static Outcome need_wqe(Incoming *in)
 {
     VcxQp *qp = in->qp;
@@ -244,9 +259,8 @@ static Outcome scatter(Incoming *in, const void *data, size_t len)
 {
     VcxQp *qp = in->qp;
     VcxConnection *conn = in->conn;
-    VcxDomain domain = {
-        in->srq ? in->srq->pd : qp->domain.pd, qp->domain.qpn
-    };
+    VcxDomain domain = vcx_responder_domain(qp, in->srq ? in->srq->pd
+                                                        : qp->domain.pd);
     VcxBuffer buffer = {
         &conn->wqe.sgl, &domain, VCX_MKEY_ACCESS_LOCAL_WRITE,
         .placer = goes_to_cqe(in) ? &vcx_no_placer :
@@ -431,50 +445,64 @@ static Outcome serve_read(Incoming *in)
     return outcome;
 }
 
-/* Atomic with respect to this device, which is all that verbs promise. */
-static Outcome serve_atomic(Incoming *in)
+static Outcome check_operand(Incoming *in, size_t size, VcxCursor *cursor)
 {
     const VcxPacket *packet = in->packet;
     VcxQp *qp = in->qp;
-    uint64_t original, value;
-    VcxCursor cursor;
     Outcome outcome;
 
-    if (!QEMU_IS_ALIGNED(packet->address, sizeof(value))) {
+    if (has(in, VCX_PKT_MASKED) &&
+        (!VCX_HAS(qp->obj.fn, MASKED_ATOMICS) ||
+         (size != sizeof(uint32_t) && size != sizeof(uint64_t)))) {
+        return invalid(in, "the adapter has no masked atomics of %zu bytes",
+                       size);
+    }
+    if (!QEMU_IS_ALIGNED(packet->address, size)) {
         in->failure = (VcxFailure) {
             VCX_SYNDROME_UNLISTED, VCX_VENDOR_MISALIGNED_ATOMIC
         };
         return invalid(in, "the atomic's address is not aligned");
     }
-    outcome = check_access(in, QPC_GET(qp, rae), VCX_MKEY_ACCESS_ATOMIC,
-                           sizeof(value), &cursor);
+    outcome = check_access(in, QPC_GET(qp, rae), VCX_MKEY_ACCESS_ATOMIC, size,
+                           cursor);
     if (outcome != ACCEPTED) {
         return outcome;
     }
-    if (cursor.denial) {
-        VcxSegment operand = { sizeof(value), packet->key, packet->address };
+    if (cursor->denial) {
+        VcxSegment operand = { size, packet->key, packet->address };
 
         error_setg(&in->err, "rkey 0x%x has no writable page at 0x%" PRIx64,
                    packet->key, packet->address);
         return VCX_HAS(qp->obj.fn, PAGING_ATOMICS) ?
-               refuse_write(in, cursor.denial, &cursor.hole, &operand, 0) :
-               deny(in, VCX_MKEY_ACCESS_ATOMIC, cursor.denial);
+               refuse_write(in, cursor->denial, &cursor->hole, &operand, 0) :
+               deny(in, VCX_MKEY_ACCESS_ATOMIC, cursor->denial);
     }
-    if (!vcx_cursor_is_one_piece(&cursor)) {
-        return invalid(in, "the atomic's operand is not in one piece");
+    return vcx_cursor_is_one_piece(cursor) ? ACCEPTED :
+           invalid(in, "the atomic's operand is not in one piece");
+}
+
+/* Atomic with respect to this device, which is all that verbs promise. */
+static Outcome serve_atomic(Incoming *in)
+{
+    size_t size = vcx_atomic_size(in->packet);
+    uint8_t bytes[sizeof(uint64_t)];
+    uint64_t original, value;
+    VcxCursor cursor;
+    Outcome outcome = check_operand(in, size, &cursor);
+
+    if (outcome != ACCEPTED) {
+        return outcome;
     }
-    if (!vcx_cursor_read(&cursor, &value, sizeof(value), &in->err)) {
+    if (!vcx_cursor_read(&cursor, bytes, size, &in->err)) {
         return deny(in, VCX_MKEY_ACCESS_ATOMIC, cursor.denial);
     }
-
-    original = le64_to_cpu(value);
-    if (has(in, VCX_PKT_FETCH_ADD) || original == packet->compare) {
-        value = cpu_to_le64(packet->swap_add +
-                            (has(in, VCX_PKT_FETCH_ADD) ? original : 0));
-        vcx_cursor_seek(&cursor, 0);
-        if (!vcx_cursor_write(&cursor, &value, sizeof(value), NULL, &in->err)) {
-            return deny(in, VCX_MKEY_ACCESS_ATOMIC, cursor.denial);
-        }
+    original = ldn_le_p(bytes, size);
+    value = vcx_atomic_apply(in->packet, original);
+    stn_le_p(bytes, size, value);
+    vcx_cursor_seek(&cursor, 0);
+    if (value != original &&
+        !vcx_cursor_write(&cursor, bytes, size, NULL, &in->err)) {
+        return deny(in, VCX_MKEY_ACCESS_ATOMIC, cursor.denial);
     }
     vcx_reply_add(in->conn,
                   (VcxReply) { .is_atomic = true, .original = original });
@@ -505,7 +533,7 @@ static Outcome check_packet(Incoming *in)
                        length, vcx_packet_opcode(in->packet), qp->mtu);
     }
     if (!has_payload && !vcx_reply_has_room(in->conn)) {
-        VCX_OBSERVE(qp->obj.fn, reads_exceeded, qp, in->packet);
+        VCX_OBSERVE(qp->obj.fn, reads_exceeded, in->conn, in->packet);
         return invalid(in, "too many reads and atomics are outstanding");
     }
     return ACCEPTED;
@@ -555,6 +583,14 @@ static Outcome serve(Incoming *in)
            counted(in, VCX_COUNTER(rx_atomic_requests), serve_atomic(in));
 }
 
+/* A DC target goes on serving its other initiators, and this one's next try. */
+static void end_connection(VcxConnection *conn, uint8_t nak)
+{
+    conn->refusal = nak;
+    conn->awaiting_resend = true;
+    conn->receiving = 0;
+}
+
 void vcx_responder_refuse(VcxConnection *conn, const char *role, uint8_t nak,
                           uint64_t psn, VcxFailure failure, const Error *reason)
 {
@@ -570,7 +606,11 @@ void vcx_responder_refuse(VcxConnection *conn, const char *role, uint8_t nak,
     vcx_qp_log(qp, role, reason);
     qp->refused_peer = true;
     vcx_reply_ack(conn, nak, psn);
-    vcx_qp_abort(qp, event);
+    if (qp->transport->is_target) {
+        end_connection(conn, nak);
+    } else {
+        vcx_qp_abort(qp, event);
+    }
 }
 
 static void reject(Incoming *in, Outcome outcome)
@@ -590,7 +630,12 @@ static void reject(Incoming *in, Outcome outcome)
             vcx_reply_ack(in->conn, outcome, conn->expected_psn);
         }
         fail_wqe(in->conn, in->failure);
-        vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
+        if (qp->transport->is_target) {
+            end_connection(conn, outcome == UNANSWERED ? ROCE_AETH_NAK_OPERATION
+                                                       : outcome);
+        } else {
+            vcx_qp_set_state(qp, MLX5_QPC_STATE_ERR);
+        }
     } else if (!qp->transport->is_reliable &&
                outcome != ROCE_AETH_NAK_OPERATION) {
         /* There is nobody to tell, so the rest of the message is lost. */
@@ -634,14 +679,20 @@ void vcx_responder_receive(VcxConnection *conn, const VcxPacket *packet)
         .conn = conn,
         .packet = packet,
         .srq = qp->srq,
-        .domain = qp->domain,
+        .domain = vcx_responder_domain(qp, qp->domain.pd),
     };
     Outcome outcome;
 
     if (!qp->transport->sequence(conn, packet)) {
         return;
     }
-    VCX_OBSERVE(qp->obj.fn, serving, qp, packet);
+    if (unlikely(conn->refusal)) {
+        /* The NAK may have been lost. */
+        vcx_reply_ack(conn, conn->refusal, conn->expected_psn);
+        end_connection(conn, conn->refusal);
+        return;
+    }
+    VCX_OBSERVE(qp->obj.fn, serving, conn, packet);
     outcome = serve(&in);
     if (outcome == ACCEPTED) {
         accept_packet(&in);

@@ -7,6 +7,20 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/roce/multicast.h"
 
+static bool has_used_dc(void *opaque)
+{
+    return ((VcxRoce *)opaque)->last_connection;
+}
+
+static const VMStateDescription vmstate_roce_dc = {
+    .name = "vcx/roce/dc",
+    .needed = has_used_dc,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(last_connection, VcxRoce),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_roce = {
     .name = "vcx/roce",
     .fields = (const VMStateField[]) {
@@ -15,6 +29,9 @@ static const VMStateDescription vmstate_roce = {
         VMSTATE_UINT64(page_faults, VcxRoce),
         VMSTATE_TIMER(flush_timer, VcxRoce),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription *const[]) {
+        &vmstate_roce_dc, NULL
     },
 };
 

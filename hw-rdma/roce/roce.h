@@ -24,6 +24,8 @@ struct VcxRoce {
     unsigned request_count;
     VcxTally umrs;
     uint64_t page_faults;
+    /* The number of the newest connection that a DC initiator has opened. */
+    uint64_t last_connection;
 
     /* QPs in error, whose receive queues have to be polled. */
     QLIST_HEAD(, VcxQp) failed_qps;

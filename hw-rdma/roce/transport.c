@@ -14,12 +14,15 @@ static const VcxTransport *const transports[] = {
     &vcx_ud_transport,
     &vcx_gsi_transport,
     &vcx_umr_transport,
+    &vcx_dci_transport,
+    &vcx_dct_transport,
 };
 
-const VcxTransport *vcx_transport_find(unsigned type)
+const VcxTransport *vcx_transport_find(const VcxFunction *fn, unsigned type)
 {
     for (size_t i = 0; i < ARRAY_SIZE(transports); i++) {
-        if (transports[i]->type == type) {
+        if (transports[i]->type == type &&
+            (transports[i]->service != ROCE_DC || VCX_HAS(fn, DC))) {
             return transports[i];
         }
     }

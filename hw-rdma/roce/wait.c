@@ -21,7 +21,7 @@ static VcxQpWait *G_GNUC_PRINTF(2, 3) wait_new(VcxWaitCause cause,
 
 static VcxQpWait *page_wait(const VcxPageFault *fault)
 {
-    if (!vcx_page_fault_is_open(fault)) {
+    if (!fault || !vcx_page_fault_is_open(fault)) {
         return NULL;
     }
     return wait_new(VCX_WAIT_CAUSE_PAGE, "waits for a page: %s, and %s",
@@ -73,16 +73,32 @@ static VcxQpWait *request_wait(const VcxQp *qp)
     return request->psn < requester->unsent_psn ? peer_wait(qp, request) : NULL;
 }
 
+static bool lacks_receive(const VcxQp *qp)
+{
+    const VcxConnection *conn;
+
+    QTAILQ_FOREACH(conn, &qp->connections, link) {
+        if (conn->lacks_receive) {
+            return true;
+        }
+    }
+    return false;
+}
+
 VcxQpWait *vcx_qp_describe_wait(const VcxQp *qp, bool has_receives)
 {
     VcxQpWait *wait;
 
+    if (qp->state == VCX_QPC_STATE_DRAINED) {
+        return wait_new(VCX_WAIT_CAUSE_RESUME, "has stopped sending after a "
+                        "wrong signature, until its program moves it to RTS");
+    }
     if (qp->state != MLX5_QPC_STATE_RTR && qp->state != MLX5_QPC_STATE_RTS) {
         return NULL;
     }
     wait = page_wait(&qp->requester.page_fault) ?:
-           page_wait(&qp->connection.page_fault) ?: request_wait(qp);
-    if (!wait && qp->connection.lacks_receive && !has_receives) {
+           page_wait(qp->responder_fault) ?: request_wait(qp);
+    if (!wait && !has_receives && lacks_receive(qp)) {
         return wait_new(VCX_WAIT_CAUSE_OWN_RECEIVE, "has turned the peer's "
                         "message away, and still has no receive posted");
     }

@@ -27,6 +27,7 @@ typedef struct Word {
 #define CQ  BIT(VCX_FAULT_TARGET_CQ)
 #define PAG BIT(VCX_FAULT_TARGET_PAGE)
 #define LNK BIT(VCX_FAULT_TARGET_LINK)
+#define BLK BIT(VCX_FAULT_TARGET_BLOCK)
 #define ANY (BIT(VCX_FAULT_TARGET__MAX) - 1)
 
 #define WORD(member, type, targets) \
@@ -36,7 +37,7 @@ typedef struct Word {
 /* A word has a row for each of its meanings. */
 static const Word words[] = {
     WORD(node, decimal, ANY),
-    WORD(qp, hex, CMD | UMR | WQE | PKT | CQ | PAG),
+    WORD(qp, hex, CMD | UMR | WQE | PKT | CQ | PAG | BLK),
     WORD(free, flag, CMD),
     WORD(mode, mode, CMD),
     WORD(status, command_status, CMD),
@@ -340,6 +341,7 @@ char *vcx_event_format(const VcxFaultEvent *event)
         [VCX_OCCASION_COMMAND_DOORBELL] = "the command queue's doorbell",
         [VCX_OCCASION_QP_DOORBELL] = "a QP's doorbell",
         [VCX_OCCASION_PAGE_FAULT] = "a page fault",
+        [VCX_OCCASION_BLOCK] = "a protected block",
     };
     GString *text = g_string_new(occasions[event->occasion]);
 

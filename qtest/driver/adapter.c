@@ -223,6 +223,7 @@ void cmd_begin(Adapter *a, uint16_t opcode, size_t size)
 {
     memset(a->in, 0, sizeof(a->in));
     CMD_SET(a, header, opcode, opcode);
+    CMD_SET(a, header, uid, a->uid);
     a->in_size = size;
 }
 

@@ -59,6 +59,8 @@ typedef struct Adapter {
     uint64_t queue;
     uint64_t mailboxes;
     uint8_t token;
+    /* The user context that sends the commands, or 0 for the kernel. */
+    uint16_t uid;
     /* The command that is being built, and the last answer. */
     uint8_t in[COMMAND_ROOM];
     size_t in_size;

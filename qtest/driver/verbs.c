@@ -117,6 +117,12 @@ uint32_t mkey_finish(Adapter *a)
     return cmd_create(a) << R_VCX_KEY_INDEX_SHIFT | KEY_VARIANT;
 }
 
+uint32_t open_key_new(Adapter *a)
+{
+    mkey_begin(a, VCX_MKEY_MODE_PA, ALL_RIGHTS, 0, GUEST_MEMORY, 0);
+    return mkey_finish(a);
+}
+
 QDict *mkey_query(Adapter *a, uint32_t key)
 {
     g_autoptr(QList) mkeys = query(a->qts, "query-vcx-mkeys");
@@ -197,8 +203,8 @@ Qp qp_new(Verbs *v, QpOptions options)
     CqOptions cq_options = { LOG_CQ_SIZE, .wide = options.wide_cqes };
     unsigned rq_type =
         options.srq || options.service == MLX5_QPC_ST_XRC ? VCX_RQ_TYPE_SRQ :
-        options.service == MLX5_QPC_ST_REG_UMR ? VCX_RQ_TYPE_NONE :
-        VCX_RQ_TYPE_OWN;
+        options.service == MLX5_QPC_ST_REG_UMR ||
+        options.service == MLX5_QPC_ST_DCI ? VCX_RQ_TYPE_NONE : VCX_RQ_TYPE_OWN;
     Qp qp = { v, options };
 
     qp.send_cq = options.cq ? *options.cq : cq_new(&v->completions, cq_options);
@@ -207,7 +213,12 @@ Qp qp_new(Verbs *v, QpOptions options)
 
     CMD_BEGIN(a, CREATE_QP, create_qp);
     IFC_SET(qpc, qpc, st, options.service);
-    IFC_SET(qpc, qpc, fre, !options.unprivileged);
+    IFC_SET(qpc, qpc, fre, !options.unprivileged && !a->uid);
+    IFC_SET(qpc, qpc, pd, a->pd);
+    IFC_SET(qpc, qpc, log_num_dci_stream_channels, options.log_streams);
+    IFC_SET(qpc, qpc, log_num_dci_errored_streams, options.log_failed_streams);
+    IFC_SET(qpc, qpc, drain_sigerr, options.drains_on_mismatch);
+    ifc_set(qpc, QPC_SEND_RECORD_MODE, options.no_send_record);
     IFC_SET(qpc, qpc, uar_page, a->uar);
     IFC_SET(qpc, qpc, user_index, USER_INDEX);
     IFC_SET(qpc, qpc, cqn_snd, qp.send_cq.number);
@@ -227,6 +238,15 @@ Qp qp_new(Verbs *v, QpOptions options)
     return qp;
 }
 
+void qp_begin_extended(Qp *qp, uint16_t opcode, uint64_t second_options)
+{
+    Adapter *a = qp->verbs->adapter;
+
+    cmd_begin_for(a, opcode, VCX_EXTENDED_QP_IN_SIZE, qp->number);
+    ifc_set(a->in, QP_IN_HAS_EXTENSION, 1);
+    ifc_set(a->in, QP_IN_SECOND_MASK, second_options);
+}
+
 void qp_to_init(Qp *qp)
 {
     Adapter *a = qp->verbs->adapter;
@@ -238,6 +258,11 @@ void qp_to_init(Qp *qp)
     IFC_SET(qpc, qpc, counter_set_id, qp->verbs->counters);
     IFC_SET(qpc, qpc, primary_address_path.vhca_port_num, 1);
     cmd_run(a);
+    if (qp->options.copies) {
+        qp_begin_extended(qp, MLX5_CMD_OP_INIT2INIT_QP, VCX_QP_OPT_2_MEMCPY);
+        ifc_set(a->in, QP_IN_MEMCPY, 1);
+        cmd_run(a);
+    }
 }
 
 void qp_to_rtr(Qp *qp, const uint8_t *gid, uint32_t peer)
@@ -346,11 +371,11 @@ void post_recv(Qp *qp, const Region *local, uint32_t len)
     rq_post(&qp->rq, local->key, local->start, len);
 }
 
-Wqe datagram_new(Qp *qp, const uint8_t *gid, uint32_t qpn, uint32_t qkey)
+void wqe_add_address(Wqe *wqe, const Qp *qp, const uint8_t *gid, uint32_t qpn,
+                     uint64_t key)
 {
-    Wqe wqe = wqe_new(VCX_WQE_SEND, 0);
     VcxDatagramSeg seg = {
-        .qkey = cpu_to_be32(qkey),
+        .access_key = cpu_to_be64(key),
         .qpn = cpu_to_be32(qpn),
         .hop_limit = 64,
         .gid_flow = cpu_to_be32(qp->options.gid <<
@@ -359,7 +384,14 @@ Wqe datagram_new(Qp *qp, const uint8_t *gid, uint32_t qpn, uint32_t qkey)
 
     memcpy(seg.mac, PEER_MAC, sizeof(seg.mac));
     memcpy(seg.gid, gid, sizeof(seg.gid));
-    wqe_add(&wqe, &seg, sizeof(seg));
+    wqe_add(wqe, &seg, sizeof(seg));
+}
+
+Wqe datagram_new(Qp *qp, const uint8_t *gid, uint32_t qpn, uint32_t qkey)
+{
+    Wqe wqe = wqe_new(VCX_WQE_SEND, 0);
+
+    wqe_add_address(&wqe, qp, gid, qpn, (uint64_t)qkey << 32);
     return wqe;
 }
 

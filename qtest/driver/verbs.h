@@ -8,6 +8,7 @@
 #define VCX_DRIVER_VERBS_H
 
 #include "qapi/qapi-types-rdma.h"
+#include "hw/rdma/vcx-devx.h"
 #include "queues.h"
 
 #define OWN_MAC     "\x02\x00\x00\x00\x00\x01"
@@ -63,6 +64,9 @@ void append_klm(Adapter *a, uint32_t key, uint64_t addr, uint32_t len);
 /* Takes what has been appended for the key's list, and returns the key. */
 uint32_t mkey_finish(Adapter *a);
 
+/* Returns a key with every right to every bus address. */
+uint32_t open_key_new(Adapter *a);
+
 /* Returns the key's entry in query-vcx-mkeys. */
 QDict *mkey_query(Adapter *a, uint32_t key);
 
@@ -102,6 +106,12 @@ typedef struct QpOptions {
     unsigned log_ack_interval;
     unsigned ts_format;         /* MLX5_TIMESTAMP_FORMAT_* */
     unsigned denied;            /* REMOTE_* rights */
+    /* Of a DC initiator. */
+    unsigned log_streams;
+    unsigned log_failed_streams;
+    bool copies;
+    bool drains_on_mismatch;
+    bool no_send_record;
 } QpOptions;
 
 #define QP_MTU          1024
@@ -129,6 +139,9 @@ void qp_connect(Qp *qp, const uint8_t *gid, uint32_t peer);
 void qp_reset(Qp *qp);
 unsigned qp_state(Qp *qp);
 
+/* Starts a transition that has room for an extension. */
+void qp_begin_extended(Qp *qp, uint16_t opcode, uint64_t second_options);
+
 /* Two QPs that are connected by loopback. */
 typedef struct Pair {
     Qp near;
@@ -143,6 +156,9 @@ uint16_t post_rdma(Qp *qp, uint8_t opcode, const Region *local, uint32_t key,
 uint16_t post_send(Qp *qp, const Region *local, uint32_t len);
 void post_recv(Qp *qp, const Region *local, uint32_t len);
 
+/* Adds the address of a UD or DC request.  A Q_Key is a key's upper half. */
+void wqe_add_address(Wqe *wqe, const Qp *qp, const uint8_t *gid, uint32_t qpn,
+                     uint64_t key);
 /* Starts a UD send. */
 Wqe datagram_new(Qp *qp, const uint8_t *gid, uint32_t qpn, uint32_t qkey);
 /* Makes a UMR that stores the VCX_WQE_BLOCK bytes of @list in a key. */

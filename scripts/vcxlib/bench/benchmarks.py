@@ -17,6 +17,7 @@ Group = Callable[[Sequence[str]], Iterator[Result]]
 BENCHMARKS: dict[str, Group] = {
     **dict.fromkeys(traffic.LOOPBACK, traffic.loopback),
     **dict.fromkeys([*traffic.WIRE, "all-to-all", "ethernet"], traffic.wire),
+    "dc-bw": traffic.dc,
     **dict.fromkeys(checking.LOOPBACK, checking.loopback),
     **dict.fromkeys(checking.WIRE, checking.wire),
     "reg-rate": registration.rate,

@@ -49,6 +49,9 @@ WIRE = {
                          1000, 500),
 }
 
+# The least share of RC's bandwidth that DC is to have.
+DC_TARGET = 0.7
+
 
 def perftest(guests: list[Vm], test: Perftest, iterations: int) -> float:
     command = f"{test.command} -d $VCX_DEV -x $VCX_GID -F -n {iterations}"
@@ -138,3 +141,17 @@ def wire(names: Sequence[str]) -> Iterator[Result]:
             if name == "wire-bw":
                 yield Result(f"{name}/socket", "MiB/s", result.ours,
                              in_turn(bare_socket)[0], "bare socket", 1)
+
+
+def dc_beside_rc(name: str, test: Perftest, nodes: int) -> Result:
+    by_dc = test._replace(command=test.command + " -c DC")
+    with booted("mlx5", nodes) as guests:
+        dc, rc = in_turn(*(
+            functools.partial(perftest, guests, each, test.our_iterations)
+            for each in (by_dc, test)))
+    return Result(name, test.unit, dc, rc, "RC", DC_TARGET)
+
+
+def dc(names: Sequence[str]) -> Iterator[Result]:
+    yield dc_beside_rc("dc-bw", WIRE["wire-bw"], 2)
+    yield dc_beside_rc("dc-bw/loopback", LOOPBACK["loopback-bw"], 1)
