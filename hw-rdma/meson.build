@@ -123,6 +123,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'roce/paging.c',
   'roce/qp-state.c',
   'roce/qp.c',
+  'roce/receive.c',
   'roce/reply.c',
   'roce/request-state.c',
   'roce/request.c',

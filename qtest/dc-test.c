@@ -333,6 +333,30 @@ static void test_paging(Adapter *a)
     assert_same_bytes(&f.local, 0, &f.remote, 0, SIZE);
 }
 
+/* The target has accepted the READ by the time that it fails. */
+static void test_lost_nak(Adapter *a)
+{
+    Ring faults = eq_new(a, 4, 2, BIT_ULL(VCX_EVENT_PAGE_FAULT));
+    Fixture f;
+    VcxEqe eqe;
+    Qp umr;
+
+    set_up(&f, a, (QpOptions) { .rnr_retry = RETRY_FOREVER });
+    umr = qp_new(&f.v, (QpOptions) { MLX5_QPC_ST_REG_UMR });
+    qp_connect(&umr, own_gids[GID_IPV4], 0);
+    load_pages(&umr, &f.remote, 0);
+    sq_post(&f.dci.sq, request(VCX_WQE_READ, &f.dci, &f.dct, &f.local,
+                               &f.remote));
+    eqe = eq_expect(&faults, VCX_EVENT_PAGE_FAULT);
+    begin_resume(a, be32_to_cpu(eqe.rdma_fault.type_token), true);
+    cmd_run(a);
+    /* The retried READ passes, and the answer to it does not. */
+    add_fault(a->qts, "packet=tx,drop,after=1,count=1");
+    await_failure(&f.dci, VCX_SYNDROME_REMOTE_ACCESS);
+    expect_log(a, "incoming READ");
+    expect_member(a, "faults", 0, "last-hit", "*");
+}
+
 static void deliver(Fixture *f, Packet packet, size_t payload)
 {
     static const uint8_t zeros[QP_MTU];
@@ -477,6 +501,7 @@ int main(int argc, char **argv)
     add_adapter_test("dc/streams", test_streams, NULL);
     add_adapter_test("dc/streams-checked", test_streams, "check=on");
     add_adapter_test("dc/paging", test_paging, NULL);
+    add_adapter_test("dc/lost-nak", test_lost_nak, NULL);
     add_adapter_test("dc/late-duplicates", test_late_duplicates, NULL);
     add_adapter_test("dc/abandoned-receive", test_abandoned_receive, NULL);
     add_adapter_test("dc/initiator-on-wire", test_initiator_on_wire, NULL);

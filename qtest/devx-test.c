@@ -201,6 +201,15 @@ static void test_privileges(Adapter *a)
     PRIVILEGE(a, rlky, 1, "use the reserved lkey");
     PRIVILEGE(a, deth_sqpn, 1, "choose its source QP");
 
+    qp = qp_new(&v, (QpOptions) { MLX5_QPC_ST_UD });
+    qp_to_init(&qp);
+    CMD_BEGIN_FOR(a, INIT2INIT_QP, init2init_qp, qp.number);
+    CMD_SET(a, init2init_qp, opt_param_mask, VCX_QP_OPT_Q_KEY);
+    CMD_SET(a, init2init_qp, qpc.q_key, ROCE_QKEY_CONTROLLED);
+    cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "may use a controlled Q_Key");
+    qp_state(&qp);
+    g_assert_cmphex(CMD_GET(a, query_qp, qpc.dbr_addr), ==, 0);
+
     region = umem_region(a, ALL_RIGHTS);
     qp = pair_new(&v, (QpOptions) { }).near;
     sq_post(&qp.sq, umr_loading(region.key, 0, mtts));
@@ -241,6 +250,7 @@ typedef struct Estate {
     Region region;
     uint32_t umem;
     uint32_t srq;
+    uint32_t counters;
     Qp qp;
 } Estate;
 
@@ -254,6 +264,8 @@ static Estate estate_of(Verbs *v, User user)
     estate.region = umem_region(a, ALL_RIGHTS);
     estate.umem = umem_new(&page, true);
     estate.srq = rmp_new(a, VCX_PAGE_SHIFT, 0).number;
+    CMD_BEGIN(a, ALLOC_Q_COUNTER, alloc_q_counter);
+    estate.counters = cmd_create(a);
     estate.qp = umem_qp(v);
     return estate;
 }
@@ -296,6 +308,7 @@ static void try_to_build_on(const Estate *own, const Estate *victim)
         { IFC_FIELD(qpc, cqn_snd), victim->qp.send_cq.number },
         { IFC_FIELD(qpc, cqn_rcv), victim->qp.send_cq.number },
         { IFC_FIELD(qpc, srqn_rmpn_xrqn), victim->srq },
+        { IFC_FIELD(qpc, counter_set_id), victim->counters },
         { QPC_RECORD_UMEM, victim->umem },
     };
     uint8_t *mkc;

@@ -16,6 +16,7 @@ vcx_driver = static_library('vcx-driver', genh, files(
   'driver/verbs.c',
   'driver/wire.c',
   'fuzz/commands.c',
+  'fuzz/extensions.c',
   'fuzz/packets.c',
   'fuzz/stage.c',
   'fuzz/wqes.c',

@@ -131,6 +131,7 @@ bool vcx_cmd_query_sq(VcxCommand *cmd)
     uint8_t *sqc = IFC_ADDR(query_sq_out, cmd->out, sq_context);
 
     memcpy(sqc, sq->context, sizeof(sq->context));
+    VCX_HIDE_RECORD(cmd, wq, IFC_ADDR(sqc, sqc, wq));
     IFC_SET(sqc, sqc, state, sq->queue.state);
     IFC_SET(sqc, sqc, wq.hw_counter, sq->wq.fetched);
     IFC_SET(sqc, sqc, wq.sw_counter, sq->wq.posted);
@@ -185,6 +186,7 @@ bool vcx_cmd_query_rq(VcxCommand *cmd)
     uint8_t *rqc = IFC_ADDR(query_rq_out, cmd->out, rq_context);
 
     memcpy(rqc, rq->context, sizeof(rq->context));
+    VCX_HIDE_RECORD(cmd, wq, IFC_ADDR(rqc, rqc, wq));
     IFC_SET(rqc, rqc, state, rq->queue.state);
     IFC_SET(rqc, rqc, wq.hw_counter, rq->wq.taken);
     IFC_SET(rqc, rqc, wq.sw_counter, rq->wq.posted);

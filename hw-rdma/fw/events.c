@@ -120,6 +120,7 @@ bool vcx_cmd_query_cq(VcxCommand *cmd)
     uint8_t *cqc = IFC_ADDR(query_cq_out, cmd->out, cq_context);
 
     memcpy(cqc, cq->context, sizeof(cq->context));
+    VCX_HIDE_RECORD(cmd, cqc, cqc);
     IFC_SET(cqc, cqc, status, cq->status);
     IFC_SET(cqc, cqc, st, cq->arm_state);
     IFC_SET(cqc, cqc, oi, cq->ignore_overrun);

@@ -128,6 +128,8 @@ bool vcx_cmd_create_qp(VcxCommand *cmd)
 
     return check_service(cmd, qp, IFC_ADDR(create_qp_in, cmd->in, qpc)) &&
            check_privileges(cmd, qp) && check_options(cmd, qp) &&
+           vcx_check_optional(cmd, VCX_KIND_Q_COUNTER,
+                              QPC_GET(qp, counter_set_id)) &&
            vcx_equip_qp(cmd, qp) && make_queues(cmd, qp);
 }
 
@@ -163,8 +165,10 @@ static void put_extension(uint8_t *extension, VcxFailure failure)
 bool vcx_cmd_query_qp(VcxCommand *cmd)
 {
     VcxQp *qp = qp_of(cmd);
+    uint8_t *qpc = IFC_ADDR(query_qp_out, cmd->out, qpc);
 
-    vcx_qp_query(qp, IFC_ADDR(query_qp_out, cmd->out, qpc));
+    vcx_qp_query(qp, qpc);
+    VCX_HIDE_RECORD(cmd, qpc, qpc);
     if (IFC_GET(query_qp_in, cmd->in, qpc_ext)) {
         put_extension(IFC_ADDR(query_qp_out, cmd->out,
                                qp_pas_or_qpc_ext_and_pas), qp->first_failure);

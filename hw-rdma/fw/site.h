@@ -42,4 +42,11 @@ bool vcx_make_wq(VcxCommand *cmd, VcxRing *ring, dma_addr_t *record,
                  const uint8_t *wq, unsigned min_log_stride,
                  unsigned max_log_stride);
 
+/* For the answer to a query: a process is not told a bus address. */
+#define VCX_HIDE_RECORD(cmd, layout, context) do {                      \
+        if ((cmd)->user && !IFC_GET(layout, context, dbr_umem_valid)) { \
+            IFC_SET(layout, context, dbr_addr, 0);                      \
+        }                                                               \
+    } while (0)
+
 #endif

@@ -61,6 +61,7 @@ bool vcx_cmd_query_rmp(VcxCommand *cmd)
     uint8_t *rmpc = IFC_ADDR(query_rmp_out, cmd->out, rmp_context);
 
     memcpy(rmpc, srq->context, IFC_SIZE(rmpc));
+    VCX_HIDE_RECORD(cmd, wq, IFC_ADDR(rmpc, rmpc, wq));
     IFC_SET(rmpc, rmpc, state, srq->failed ? MLX5_RMPC_STATE_ERR
                                            : MLX5_RMPC_STATE_RDY);
     IFC_SET(rmpc, rmpc, wq.lwm, srq->limit);

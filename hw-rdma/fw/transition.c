@@ -105,6 +105,15 @@ static bool check_receive(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc)
            VCX_CHECK_FIELD(cmd, qpc, qpc, log_rra_max, 0, VCX_LOG_MAX_READS);
 }
 
+/* With one, a process could pose as the kernel's connection manager. */
+static bool check_qkey(VcxCommand *cmd, const uint8_t *qpc)
+{
+    return !(IFC_GET(qpc, qpc, q_key) & ROCE_QKEY_CONTROLLED) || !cmd->user ||
+           cmd->user->may_send_frames ||
+           vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER, "only a process with "
+                      "CAP_NET_RAW may use a controlled Q_Key");
+}
+
 bool vcx_check_qp_context(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc,
                           uint8_t state)
 {
@@ -221,6 +230,7 @@ bool vcx_cmd_modify_qp(VcxCommand *cmd)
         IFC_COPY(qpc, qpc, from, primary_address_path.udp_sport);
     }
     if (!check_options(cmd, transition, options, second_options) ||
+        !check_qkey(cmd, qpc) ||
         !vcx_check_qp_context(cmd, qp, qpc, transition->to) ||
         !apply_extension(cmd, qp, second_options)) {
         return false;

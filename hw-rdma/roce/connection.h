@@ -79,13 +79,21 @@ void vcx_connection_init(VcxConnection *conn, VcxQp *qp);
 void vcx_connection_destroy(VcxConnection *conn);
 void vcx_connection_choose_lane(VcxConnection *conn);
 
+/* receive.c */
+
+/* Returns 1, 0 if there is no WQE, or -1. */
+int vcx_receive_take(VcxConnection *conn, VcxSrq *srq, Error **errp);
+void vcx_receive_complete(VcxConnection *conn, VcxCompletion completion,
+                          const VcxCqe *details);
+void vcx_receive_fail(VcxConnection *conn, VcxFailure failure);
+/* Completes one receive WQE as flushed, if there is any. */
+bool vcx_receive_flush(VcxConnection *conn);
+/* Gives back the receive WQE, if any, of a message whose rest will not come. */
+void vcx_receive_abandon(VcxConnection *conn);
+
 /* responder.c */
 
 void vcx_responder_receive(VcxConnection *conn, const VcxPacket *packet);
-/* Completes one receive WQE as flushed, if there is any. */
-bool vcx_responder_flush(VcxConnection *conn);
-/* Gives back the receive WQE, if any, of a message whose rest will not come. */
-void vcx_responder_abandon(VcxConnection *conn);
 
 /*
  * Ends the current message with an error that concerns no receive WQE.  It is

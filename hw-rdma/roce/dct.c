@@ -104,7 +104,7 @@ static void start(VcxConnection *conn, const VcxPacket *packet)
 {
     VcxQp *qp = conn->qp;
 
-    vcx_responder_abandon(conn);
+    vcx_receive_abandon(conn);
     vcx_connection_destroy(conn);
     vcx_connection_init(conn, qp);
     address_replies(conn, packet);
@@ -124,6 +124,7 @@ static void turn_away(VcxQp *qp, const VcxPacket *packet, const Error *reason)
                    error_get_pretty(reason));
     vcx_qp_drop(qp, VCX_DROP_CAUSE_NOT_READY);
     if (!packet->psn) {
+        vcx_reply_finish(&qp->connection);
         address_replies(&qp->connection, packet);
         vcx_reply_ack(&qp->connection, ROCE_AETH_RNR | QPC_GET(qp, min_rnr_nak),
                       packet->psn);

@@ -212,7 +212,7 @@ static void enter_error(VcxQp *qp)
     }
     QTAILQ_FOREACH(conn, &qp->connections, link) {
         if (conn->has_wqe) {
-            vcx_responder_flush(conn);
+            vcx_receive_flush(conn);
         }
         vcx_schedule(&conn->work);
     }

@@ -244,7 +244,7 @@ bool vcx_reply_step(VcxWork *work)
     VcxReply *reply;
 
     if (conn->refusal) {
-        vcx_responder_abandon(conn);
+        vcx_receive_abandon(conn);
     }
     /* A failed QP finishes earlier responses only if a NAK must follow them. */
     if (failed && !owes_nak(conn)) {
@@ -254,7 +254,7 @@ bool vcx_reply_step(VcxWork *work)
     reply = oldest_pending(conn);
     if ((!reply && !conn->ack_due) || !may_send(conn, reply)) {
         return failed && !VCX_ASK(qp->obj.fn, holds, qp, VCX_HOLD_FLUSH) &&
-               vcx_responder_flush(conn);
+               vcx_receive_flush(conn);
     }
     if (!reply) {
         send_ack(conn);

@@ -83,96 +83,10 @@ static Outcome give_up_on_page(Incoming *in)
                         ROCE_AETH_NAK_OPERATION);
 }
 
-static void complete_wqe(VcxConnection *conn, VcxCompletion completion,
-                         const VcxCqe *details)
-{
-    VcxQp *qp = conn->qp;
-    VcxSrq *xrc_srq = g_steal_pointer(&conn->xrc_srq);
-    VcxSrq *srq = xrc_srq ?: qp->srq;
-
-    conn->has_wqe = false;
-    completion.wqe_counter = conn->wqe.counter;
-    completion.user_index = xrc_srq ? xrc_srq->user_index
-                                    : QPC_GET(qp, user_index);
-    if (completion.user_index == VCX_NO_USER_INDEX) {
-        completion.user_index = srq ? srq->obj.number : 0;
-    }
-    if (xrc_srq) {
-        xrc_srq->obj.users--;
-    }
-    vcx_qp_complete(qp, xrc_srq ? xrc_srq->cq : qp->recv_cq, &completion,
-                    details);
-}
-
-static void fail_wqe(VcxConnection *conn, VcxFailure failure)
-{
-    conn->qp->rq_has_failed = true;
-    complete_wqe(conn, (VcxCompletion) {
-        .opcode = VCX_CQE_RECEIVED,
-        .failure = failure,
-    }, NULL);
-}
-
-/* Returns 1, 0 if there is no WQE, or -1. */
-static int take_wqe(VcxConnection *conn, VcxSrq *srq, Error **errp)
-{
-    VcxQp *qp = conn->qp;
-    int found = 0;
-
-    /* An unreliable message that was cut short leaves its WQE to the next. */
-    if (conn->has_wqe) {
-        return 1;
-    }
-    if (srq) {
-        found = vcx_srq_take(srq, &conn->wqe, errp);
-    } else if (qp->has_rq) {
-        found = vcx_rq_peek(qp->obj.fn, &qp->rq, &conn->wqe, errp);
-        if (found > 0) {
-            vcx_rq_pop(&qp->rq, &conn->wqe);
-        }
-    }
-    conn->has_wqe = found > 0;
-    if (conn->has_wqe) {
-        trace_vcx_recv_wqe(qp->obj.number, conn->wqe.counter,
-                           conn->wqe.sgl.length);
-        VCX_OBSERVE(qp->obj.fn, receive_taken, qp, srq);
-    }
-    if (conn->has_wqe && qp->transport->choose_srq) {
-        conn->xrc_srq = srq;
-        srq->obj.users++;
-    }
-    return found;
-}
-
-bool vcx_responder_flush(VcxConnection *conn)
-{
-    VcxQp *qp = conn->qp;
-
-    if (take_wqe(conn, NULL, NULL) <= 0) {
-        return false;
-    }
-    fail_wqe(conn, vcx_qp_flush_failure(qp, qp->rq_has_failed));
-    return qp->has_rq && !qp->recv_cq->status;
-}
-
-void vcx_responder_abandon(VcxConnection *conn)
-{
-    if (conn->has_wqe) {
-        vcx_errors_add(&conn->qp->obj.fn->adapter->errors, 0, "QP 0x%x: a "
-                       "receive is given back, because the rest of the message "
-                       "from QP 0x%x will not come", conn->qp->obj.number,
-                       conn->remote_qpn);
-        conn->receiving = 0;
-        fail_wqe(conn, (VcxFailure) {
-            VCX_SYNDROME_REMOTE_ABORTED, VCX_VENDOR_ABANDONED
-        });
-    }
-}
-
 static Outcome need_wqe(Incoming *in)
 {
     VcxQp *qp = in->qp;
-    int found = take_wqe(in->conn, in->srq, &in->err);
+    int found = vcx_receive_take(in->conn, in->srq, &in->err);
 
     in->conn->lacks_receive = !found && qp->transport->is_reliable;
     if (!found) {
@@ -222,7 +136,7 @@ static void complete_message(const Incoming *in)
 {
     VcxCqe details = describe_source(in);
 
-    complete_wqe(in->conn, (VcxCompletion) {
+    vcx_receive_complete(in->conn, (VcxCompletion) {
         .opcode = has(in, VCX_PKT_WRITE) ? VCX_CQE_WRITE_IMMEDIATE :
                   has(in, VCX_PKT_IMMEDIATE) ? VCX_CQE_RECEIVED_IMMEDIATE :
                   has(in, VCX_PKT_INVALIDATE) ? VCX_CQE_RECEIVED_INVALIDATE :
@@ -607,6 +521,8 @@ void vcx_responder_refuse(VcxConnection *conn, const char *role, uint8_t nak,
     qp->refused_peer = true;
     vcx_reply_ack(conn, nak, psn);
     if (qp->transport->is_target) {
+        /* A READ can fail after it was accepted.  Its retry needs the NAK. */
+        conn->expected_psn = psn;
         end_connection(conn, nak);
     } else {
         vcx_qp_abort(qp, event);
@@ -629,7 +545,7 @@ static void reject(Incoming *in, Outcome outcome)
         if (outcome != UNANSWERED) {
             vcx_reply_ack(in->conn, outcome, conn->expected_psn);
         }
-        fail_wqe(in->conn, in->failure);
+        vcx_receive_fail(in->conn, in->failure);
         if (qp->transport->is_target) {
             end_connection(conn, outcome == UNANSWERED ? ROCE_AETH_NAK_OPERATION
                                                        : outcome);

@@ -37,6 +37,12 @@ static void leave_a_command_waiting(Adapter *a)
     cmd_submit(a, DELAYED_SLOT, &descriptor);
 }
 
+/* The target has a connection, but no receive, so the initiator waits. */
+static void leave_a_dc_message_unfinished(Stage *stage)
+{
+    sq_post(&stage->dci.sq, dc_wqe(VCX_WQE_SEND, &stage->dci, &stage->dct));
+}
+
 void scene_start(Scene *scene)
 {
     /* A pair of UD QPs, one of them in a group, and then a pair of RC QPs. */
@@ -48,6 +54,8 @@ void scene_start(Scene *scene)
     adapter_start(a, SCENE_PROPERTIES, false);
     *stage = (Stage) { a, { choices, sizeof(choices) } };
     stage_set(stage);
+    stage_extend(stage);
+    leave_a_dc_message_unfinished(stage);
     scene->source = region_new(a, MESSAGE_SIZE, ALL_RIGHTS);
     scene->target = region_new(a, MESSAGE_SIZE, ALL_RIGHTS);
 

@@ -58,6 +58,14 @@ static const struct {
     OP(DELETE_FLOW_TABLE_ENTRY, delete_fte),
 };
 
+static const uint16_t extension_commands[] = {
+    MLX5_CMD_OP_DESTROY_UMEM, MLX5_CMD_OP_DESTROY_UCTX, MLX5_CMD_OP_DESTROY_PSV,
+    MLX5_CMD_OP_DESTROY_GENERAL_OBJECT, MLX5_CMD_OP_QUERY_DCT,
+    MLX5_CMD_OP_DRAIN_DCT, MLX5_CMD_OP_DESTROY_DCT, MLX5_CMD_OP_SQD_RTS_QP,
+    MLX5_CMD_OP_MODIFY_MEMIC, MLX5_CMD_OP_DEALLOC_MEMIC,
+    MLX5_CMD_OP_QUERY_FLOW_COUNTER, MLX5_CMD_OP_DEALLOC_FLOW_COUNTER,
+};
+
 static size_t take_output_size(Script *script)
 {
     static const size_t sizes[] = {
@@ -106,6 +114,7 @@ static uint32_t first_object(Stage *stage, uint16_t opcode)
     case MLX5_CMD_OP_CREATE_MKEY ... MLX5_CMD_OP_DESTROY_MKEY:
         return stage->a->dma_key >> R_VCX_KEY_INDEX_SHIFT;
     case MLX5_CMD_OP_CREATE_QP ... MLX5_CMD_OP_INIT2INIT_QP:
+    case MLX5_CMD_OP_CREATE_DCT ... MLX5_CMD_OP_QUERY_DCT:
     case MLX5_CMD_OP_ATTACH_TO_MCG ... MLX5_CMD_OP_DETACH_FROM_MCG:
         return stage->qps[0].number;
     case MLX5_CMD_OP_CREATE_XRC_SRQ ... MLX5_CMD_OP_ARM_XRC_SRQ:
@@ -151,6 +160,26 @@ void new_command(Stage *stage)
         break;
     }
     damage_and_submit(stage);
+}
+
+/* The kernel writes the uid, and passes on whatever else a process says. */
+void intrude(Stage *stage)
+{
+    Adapter *a = stage->a;
+    Script *script = &stage->script;
+    uint16_t opcode;
+
+    if (take_flag(script)) {
+        opcode = take_flag(script) ? TAKE_ONE_OF(script, extension_commands)
+                                   : TAKE_ONE_OF(script, other_commands).opcode;
+        cmd_begin_for(a, opcode, VCX_EXTENDED_QP_IN_SIZE,
+                      first_object(stage, opcode) + take_choice(script, 16));
+    } else {
+        recall_command(stage);
+    }
+    take_damage(script, a->in, MIN(a->in_size, DAMAGED_PART));
+    CMD_SET(a, header, uid, stage->intruder.uid);
+    submit_command(stage, take_output_size(script));
 }
 
 void access_register(Stage *stage)

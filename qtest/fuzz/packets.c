@@ -143,3 +143,26 @@ void receive_packet(Stage *stage)
     frame_seal(&frame, packet.gid);
     wire_deliver(stage->a, &frame);
 }
+
+/* A few initiators, each with a few connections; or answers to our own. */
+void receive_dc_packet(Stage *stage)
+{
+    Script *script = &stage->script;
+    RoceOperation operation = take_choice(script, ROCE_MASKED_FETCH_ADD + 2);
+    uint32_t peer = REMOTE_QPN + take_choice(script, 3);
+    uint64_t connection = take_choice(script, 3);
+    uint32_t psn = take_choice(script, 4);
+    uint32_t length = take_length(stage);
+    Packet packet = IS_ANY(operation, RESPONSES) ?
+        dc_response(operation, peer, stage->dci.number, connection, psn) :
+        dc_request(operation, stage->dct.number, peer, connection, psn);
+    Frame frame;
+
+    put_extensions(stage, &packet, length);
+    take_damage(script, packet.rest.bytes, packet.rest.size);
+    if (!IS_ANY(operation, WITHOUT_PAYLOAD)) {
+        frame_put(&packet.rest, filler, MIN(length, sizeof(filler)));
+    }
+    frame = packet_frame(&packet);
+    wire_deliver(stage->a, &frame);
+}

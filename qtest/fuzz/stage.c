@@ -282,6 +282,23 @@ const Target targets[TARGET_COUNT] = {
         },
         PROPERTIES ",check=on,faults='" DELAYING_RULES "'",
         .restores_state = true,
+    }, {
+        "devx", "a process's commands, which must change nothing of others",
+        (Move *const[]) { intrude, NULL },
+        PROPERTIES,
+        .is_extended = true,
+        .checks_isolation = true,
+    }, {
+        "extensions", "DC, signatures and memcpy, with damaged saved states",
+        (Move *const[]) {
+            post_dc_request, post_dc_request, receive_dc_packet,
+            receive_dc_packet, post_layout, post_extended_request, post_request,
+            post_receive, answer_page_fault, repeat_command, intrude, pass_time,
+            reload, NULL
+        },
+        PROPERTIES,
+        .restores_state = true,
+        .is_extended = true,
     },
 };
 
@@ -293,6 +310,7 @@ void target_play(const Target *target, Adapter *a, const void *data,
     g_autofree Stage *stage = g_new0(Stage, 1);
     g_autoptr(GByteArray) first = target->restores_state && a->in_process ?
                                   a->in_process->save() : NULL;
+    g_autoptr(GBytes) others = NULL;
     QGuestAllocator lasting = a->memory;
     size_t count = 0;
 
@@ -307,6 +325,10 @@ void target_play(const Target *target, Adapter *a, const void *data,
     stage->a = a;
     stage->script = (Script) { data, size };
     stage_set(stage);
+    if (target->is_extended) {
+        stage_extend(stage);
+    }
+    others = target->checks_isolation ? describe_others(stage) : NULL;
 
     for (int i = 0; stage->script.left && i < MOST_MOVES; i++) {
         target->moves[take_choice(&stage->script, count)](stage);
@@ -314,6 +336,11 @@ void target_play(const Target *target, Adapter *a, const void *data,
             a->in_process->run_main_loop(a->qts);
         }
         wire_discard(a);
+    }
+    if (others) {
+        g_autoptr(GBytes) now = describe_others(stage);
+
+        g_assert_true(g_bytes_equal(now, others));
     }
 
     /* This resets the function. */

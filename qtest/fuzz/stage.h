@@ -10,8 +10,9 @@
 #ifndef VCX_FUZZ_STAGE_H
 #define VCX_FUZZ_STAGE_H
 
+#include "../driver/dc.h"
 #include "../driver/ethernet.h"
-#include "../driver/srq.h"
+#include "../driver/user.h"
 #include "script.h"
 
 #define STAGE_QPS       4
@@ -38,6 +39,14 @@ typedef struct Stage {
     EthQueue eth_sq;
     EthQueue eth_rq;
     unsigned reloads;
+
+    /* These come with stage_extend(). */
+    Qp dci;
+    Qp dct;
+    Pair copiers;
+    uint32_t psv;
+    User bystander;
+    User intruder;
 } Stage;
 
 /* Reads its own choices from the script.  The device may refuse any. */
@@ -51,13 +60,20 @@ typedef struct Target {
     const char *properties;
     /* What a reset leaves, such as rules and the link, is put back too. */
     bool restores_state;
+    bool is_extended;
+    /* Only the intruder makes moves, so no other's object may change. */
+    bool checks_isolation;
 } Target;
 
-#define TARGET_COUNT 5
+#define TARGET_COUNT 7
 extern const Target targets[TARGET_COUNT];
 
 /* Brings the adapter up and makes its objects, as the script chooses. */
 void stage_set(Stage *stage);
+/* Adds processes, DC, device memory and a signature key. */
+void stage_extend(Stage *stage);
+/* Returns what commands say of the objects that are not the intruder's. */
+GBytes *describe_others(Stage *stage);
 /* Resets the adapter, sets the stage, and plays a script to its end. */
 void target_play(const Target *target, Adapter *a, const void *data,
                  size_t size);
@@ -77,12 +93,12 @@ void submit_command(Stage *stage, size_t out_size);
 
 /* commands.c */
 Move repeat_command, new_command, access_register, resize_cq, damage_delivery,
-     write_register;
+     write_register, intrude;
 /* wqes.c */
 Move post_request, post_umr, post_frame, post_receive, write_record, arm_cq,
-     answer_page_fault;
+     answer_page_fault, post_dc_request, post_layout, post_extended_request;
 /* packets.c */
-Move receive_packet, receive_frame;
+Move receive_packet, receive_dc_packet, receive_frame;
 Frame take_frame(Stage *stage, bool outgoing);
 
 #endif

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "../driver/layouts.h"
 #include "stage.h"
 
 static const uint8_t filler[256];
@@ -60,7 +61,7 @@ static Wqe take_datagram(Stage *stage, Qp *qp)
     return datagram_new(qp, gid, qpn, QKEY);
 }
 
-void post_request(Stage *stage)
+static void post_request_on(Stage *stage, Qp *qp)
 {
     static const uint8_t opcodes[] = {
         VCX_WQE_SEND, VCX_WQE_SEND_IMMEDIATE, VCX_WQE_SEND_INVALIDATE,
@@ -68,14 +69,18 @@ void post_request(Stage *stage)
         VCX_WQE_COMPARE_SWAP, VCX_WQE_FETCH_ADD,
     };
     enum { FIRST_REMOTE = 4, FIRST_ATOMIC = 7 };
-    Qp *qp = take_qp(stage);
     unsigned which = take_choice(&stage->script, ARRAY_SIZE(opcodes));
     VcxXrcSeg xrc = { cpu_to_be32(stage->xrc_srq.number) };
     uint64_t addr;
     uint32_t key = take_key(stage, &addr);
     Wqe wqe = wqe_new(opcodes[which], key);
 
-    if (service_of(qp) == ROCE_UD) {
+    if (qp == &stage->dci) {
+        wqe.control.stream = cpu_to_be16(take_choice(&stage->script, 5));
+        wqe_add_address(&wqe, qp, take_flag(&stage->script) ? peer_gids[0]
+                                                            : own_gids[0],
+                        stage->dct.number, DC_KEY);
+    } else if (service_of(qp) == ROCE_UD) {
         wqe = take_datagram(stage, qp);
         wqe.control.opcode = opcodes[which];
     } else if (service_of(qp) == ROCE_XRC) {
@@ -89,6 +94,77 @@ void post_request(Stage *stage)
     }
     add_payload(stage, &wqe);
     damage_and_post(stage, &qp->sq, &wqe);
+}
+
+void post_request(Stage *stage)
+{
+    post_request_on(stage, take_qp(stage));
+}
+
+void post_dc_request(Stage *stage)
+{
+    post_request_on(stage, &stage->dci);
+}
+
+static Wqe take_masked_atomic(Stage *stage)
+{
+    Script *script = &stage->script;
+    bool swaps = take_flag(script), is_wide = take_flag(script);
+    Wqe wqe = wqe_new(swaps ? VCX_WQE_MASKED_COMPARE_SWAP
+                            : VCX_WQE_MASKED_FETCH_ADD, 0);
+    uint64_t addr;
+    uint32_t key = take_key(stage, &addr);
+
+    wqe.control.op_mod = VCX_OP_MOD_MASKED_4_BYTES + is_wide;
+    wqe_add_remote(&wqe, key, addr);
+    wqe_add(&wqe, filler, VCX_OCTOWORD << (swaps && is_wide));
+    wqe_add_data(&wqe, key, addr, sizeof(uint32_t) << is_wide);
+    return wqe;
+}
+
+void post_extended_request(Stage *stage)
+{
+    Script *script = &stage->script;
+    VcxPsvSeg psv = { cpu_to_be32(stage->psv) };
+    const Region *target = &TAKE_ONE_OF(script, stage->keys);
+    const Region *source = &TAKE_ONE_OF(script, stage->keys);
+    Wqe wqe = wqe_new(VCX_WQE_SET_PSV, 0);
+
+    switch (take_choice(script, 4)) {
+    case 0:
+        post_request_on(stage, &stage->copiers.near);
+        return;
+    case 1:
+        wqe = memcpy_wqe(target, source, take_length(stage));
+        break;
+    case 2:
+        wqe = take_masked_atomic(stage);
+        break;
+    default:
+        wqe_add(&wqe, &psv, sizeof(psv));
+        break;
+    }
+    damage_and_post(stage, &stage->copiers.near.sq, &wqe);
+}
+
+/* Gives the signature key another format and list. */
+void post_layout(Stage *stage)
+{
+    Script *script = &stage->script;
+    Protection memory = take_choice(script, CRC32C + 1);
+    VcxBsf bsf = bsf_new(memory, take_choice(script, CRC32C + 1));
+    const Region *data = &TAKE_ONE_OF(script, stage->keys);
+    const Region *fields = &TAKE_ONE_OF(script, stage->keys);
+    uint32_t key = stage->keys[KEY_SPARSE].key;
+    Wqe wqe = umr_signing(key, data, bsf);
+    uint8_t list[VCX_WQE_BLOCK];
+
+    if (take_flag(script)) {
+        interleave(list, take_byte(script), data, DIF_BLOCK, fields, DIF_FIELD);
+        wqe = umr_laying_out(key, data->length, list,
+                             take_flag(script) ? NULL : &bsf);
+    }
+    damage_and_post(stage, &stage->copiers.far.sq, &wqe);
 }
 
 /* Fills @list with pages, or with pieces of keys. */

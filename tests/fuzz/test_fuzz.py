@@ -20,7 +20,7 @@ def kept_scripts(target):
 
 
 @pytest.mark.parametrize("target", ["commands", "wqes", "packets", "checked",
-                                    "state"])
+                                    "state", "devx", "extensions"])
 def test_finds_nothing(target, capsys):
     folder = BUILD / "fuzz" / target
     corpus = folder / "corpus"

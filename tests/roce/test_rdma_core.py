@@ -29,7 +29,7 @@ def run_suite(nodes):
     jobs = {}
     for driver, guest in nodes.items():
         # Many cases break rules on purpose.
-        guest.expect_qemu("^vcx: (QP 0x|MODIFY_CQ)")
+        guest.expect_qemu("^vcx: (QP 0x|MODIFY_CQ|RTS2RTS_QP: stream)")
         guest.expect_kernel("MODIFY_CQ", required=False)
         guest.run("echo 64 > /proc/sys/vm/nr_hugepages")
         jobs[driver] = guest.start(["python3", HERE / "run_rdma_core.py"])

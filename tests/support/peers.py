@@ -8,6 +8,9 @@ from support.harness import DEADLINE, Guest
 from vcxlib.bench.lab import LISTENS_ON_TCP, client_and_server
 
 MIB = 1 << 20
+# UCX makes the key that a remote flush needs only through DEVX.
+NO_FLUSH_KEY = re.compile(r"flush\(remote\) is not supported|"
+                          "error during flush: Unsupported operation")
 LISTENS_ON_CM = "rdma resource show cm_id | grep -q LISTEN"
 
 

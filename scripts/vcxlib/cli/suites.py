@@ -63,6 +63,7 @@ SUITES = {
     "guest": Suite(ALL_KERNELS),
     "roce": Suite(project.BOOTABLE),
     "launcher": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
+    "extensions": Suite(project.BOOTABLE),
     "soak": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "sweep": Suite(project.DEBUG_BOOTABLE),
     "matrix": Suite([*ALL_KERNELS, *project.OLDEST_BOOTABLE]),
