@@ -195,7 +195,8 @@ static void test_bad_requests(Adapter *a)
     f.dci = dci_new(&f.v, (QpOptions) { });
     forged = f.remote;
     forged.key++;
-    sq_post(&f.dci.sq, request(VCX_WQE_READ, &f.dci, &f.dct, &f.local, &forged));
+    sq_post(&f.dci.sq, request(VCX_WQE_READ, &f.dci, &f.dct, &f.local,
+                               &forged));
     await_failure(&f.dci, VCX_SYNDROME_REMOTE_ACCESS);
     expect_log(a, "key");
     g_assert_cmpuint(qp_state(&f.dci), ==, MLX5_QPC_STATE_ERR);

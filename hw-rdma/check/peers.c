@@ -79,6 +79,7 @@ void vcx_peers_reads_exceeded(const VcxConnection *conn,
                       " with rkey 0x%x, one READ or atomic too many in "
                       "flight: this QP allows %lu; keep the peer's "
                       "max_rd_atomic within this QP's max_dest_rd_atomic",
-                      conn->remote_qpn, is_atomic ? "atomic" : "READ", packet->address,
-                      packet->key, BIT(QPC_GET(qp, log_rra_max)));
+                      conn->remote_qpn, is_atomic ? "atomic" : "READ",
+                      packet->address, packet->key,
+                      BIT(QPC_GET(qp, log_rra_max)));
 }

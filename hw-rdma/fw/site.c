@@ -69,16 +69,16 @@ static bool make_umem_ring(VcxCommand *cmd, VcxRing *ring, const VcxSite *site,
                                site->skip + BIT_ULL(log_size + log_stride),
                                VCX_WQE_BLOCK, site->is_written);
 
-    if (!umem || !make_ring(cmd, ring, &(VcxPageList) {
-            .addresses = umem->entries,
-            .count = umem->page_count,
-            .page_shift = umem->page_shift,
-            .offset = umem->offset + site->umem_offset + site->skip,
-        }, log_size, log_stride)) {
+    if (!umem) {
         return false;
     }
     vcx_object_hold(cmd->object, &umem->obj);
-    return true;
+    return make_ring(cmd, ring, &(VcxPageList) {
+        .addresses = umem->entries,
+        .count = umem->page_count,
+        .page_shift = umem->page_shift,
+        .offset = umem->offset + site->umem_offset + site->skip,
+    }, log_size, log_stride);
 }
 
 bool vcx_make_ring(VcxCommand *cmd, VcxRing *ring, const VcxSite *site,

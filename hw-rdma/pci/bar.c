@@ -148,7 +148,7 @@ static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
     }
 }
 
-/* The doorbell has the last WQE's counter and size, and so replaces a record. */
+/* The doorbell has the last WQE's counter and size, in place of a record. */
 static void ring_without_record(VcxState *s, uint32_t uar, uint32_t first,
                                 uint32_t second)
 {

@@ -239,7 +239,7 @@ void vcx_completer_write_off(VcxQp *qp)
     VcxRequester *requester = &qp->requester;
     VcxRequest *request;
 
-    /* A refusal has taken unsent_psn back, so none can be trusted to be last. */
+    /* A refusal has taken unsent_psn back, so none is sure to be last. */
     QTAILQ_FOREACH(request, &requester->requests, link) {
         requester->unsent_psn = MAX(requester->unsent_psn, request->psn);
     }

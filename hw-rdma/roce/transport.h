@@ -47,7 +47,7 @@ typedef struct VcxTransport {
     void (*address)(VcxQp *qp, VcxRequest *request, size_t *at);
     uint64_t (*longest_message)(const VcxQp *qp);
 
-    /* Optional.  Prepares to send @request, or returns false if it must wait. */
+    /* Optional.  Prepares to send @request.  Returns false to wait. */
     bool (*connect)(VcxQp *qp, VcxRequest *request);
 
     /* Finds a packet's connection.  NULL if the QP is not on the network. */

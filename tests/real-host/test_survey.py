@@ -45,17 +45,11 @@ def test_card_against_its_own_profile_and_another(boot, driver):
                  device={"profile": "cx6", "max-memory": "64G"})
     card, _ = survey(guest, "", timeout=WHOLE_DEADLINE)
     few, _ = survey(guest, FEW)
-    if driver == "mlx5":
-        assert "DEVX" in card["capability_pages"]["skipped"]
-        # A real card would have given them.
-        guest.run("vcx bind $(basename /sys/bus/pci/drivers/mlx5_core/*:*)")
-        few["capability_pages"] = survey(guest, "--only limits")[0][
-            "capability_pages"]
     assert not skipped(card) and card["host"]["root"]
 
     same = compare(card)
     assert (same["profile"], same["differences"]) == ("cx6", [])
-    assert same["not_compared"].keys() <= {"capability pages"}
+    assert not same["not_compared"]
     assert any(row["field"] == "2MiB.register_ms" for row in same["timing"])
 
     other = compare(few, "--profile", "cx6dx")

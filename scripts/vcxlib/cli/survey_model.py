@@ -28,8 +28,6 @@ AMPLE_MEMORY = 64 << 30
 INTERFACE_MTUS = {256: 500, 512: 1000, 1024: 1500, 2048: 3000, 4096: 9000}
 DEADLINE = 3600
 LIST_PROBES = ["vcx-survey", "--list"]
-BIND = ["sh", "-c", "vcx bind "
-        "$(basename $(readlink /sys/class/infiniband/$VCX_DEV/device))"]
 
 
 def profiles() -> dict[str, int]:
@@ -87,11 +85,6 @@ def take(card: Survey, profile: str) -> str:
         record = survey_in(guest, [
             name for name, fields in card.probes.items()
             if name in known and "skipped" not in fields])
-        if card.pages and card.driver != OURS:
-            # The adapter has no DEVX, and its pages are the same under vcx_ib.
-            output_of(guest, BIND)
-            pages = survey_in(guest, []).get("capability_pages")
-            record["capability_pages"] = pages
         # QEMU has logged each of the mistakes, which were made on purpose.
         for log in logs.qemus:
             log.restart()
