@@ -12,6 +12,8 @@ from vcxlib.build.paths import SOURCE
 
 NAME = f"window{os.getpid()}"
 INTACT = [f"rank {rank} of 4 on node{rank}: intact" for rank in range(4)]
+# mpirun says this when an ssh that it has forked gets to exec() first.
+LOST_RACE = "plm:ssh: Warning: setpgid"
 
 
 def execute(folder, *words):
@@ -47,4 +49,5 @@ def test_window(folder, settings):
     if "UCX_IB_MLX5_DEVX=n" in settings:
         lines = [line for line in lines if not NO_FLUSH_KEY.search(line)]
     assert sorted(lines) == INTACT
-    assert not done.stderr, done.stderr.decode()
+    assert [line for line in done.stderr.decode().splitlines()
+            if LOST_RACE not in line] == []

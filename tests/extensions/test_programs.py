@@ -23,8 +23,8 @@ def run_ucx(ends, test, transports, devx="y"):
     assert re.search(r"^Final:\s+50\s", output, re.M)
     for line in re.findall("UCX +(?:ERROR|WARN).*", output):
         assert devx == "n" and NO_FLUSH_KEY.search(line)
-    # UCX could imitate atomics with messages.
-    if SIZES[test] <= 8:
+    # Without DEVX, UCX knows of no masked atomics, and sends messages instead.
+    if SIZES[test] <= 8 and devx == "y":
         assert int(ends.server.run(ATOMICS).stdout) >= before + 50
 
 
