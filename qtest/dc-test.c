@@ -24,6 +24,9 @@ typedef struct Fixture {
     Qp dct;
     Region local;
     Region remote;
+    /* For paging. */
+    Ring faults;
+    Qp umr;
 } Fixture;
 
 static void set_up(Fixture *f, Adapter *a, QpOptions options)
@@ -293,6 +296,14 @@ static void test_streams(Adapter *a)
     expect_log(a, "wrong DC access key");
 }
 
+static void set_up_paging(Fixture *f, Adapter *a)
+{
+    set_up(f, a, (QpOptions) { .rnr_retry = RETRY_FOREVER });
+    f->faults = eq_new(a, 4, 2, BIT_ULL(VCX_EVENT_PAGE_FAULT));
+    f->umr = qp_new(&f->v, (QpOptions) { MLX5_QPC_ST_REG_UMR });
+    qp_connect(&f->umr, own_gids[GID_IPV4], 0);
+}
+
 static void load_pages(Qp *umr, const Region *region, unsigned count)
 {
     uint64_t mtts[VCX_WQE_BLOCK / sizeof(uint64_t)] = { };
@@ -307,27 +318,23 @@ static void load_pages(Qp *umr, const Region *region, unsigned count)
 
 static void test_paging(Adapter *a)
 {
-    Ring faults = eq_new(a, 4, 2, BIT_ULL(VCX_EVENT_PAGE_FAULT));
     Fixture f;
     VcxEqe eqe;
-    Qp umr;
 
-    set_up(&f, a, (QpOptions) { .rnr_retry = RETRY_FOREVER });
-    umr = qp_new(&f.v, (QpOptions) { MLX5_QPC_ST_REG_UMR });
-    qp_connect(&umr, own_gids[GID_IPV4], 0);
-    load_pages(&umr, &f.local, 1);
-    load_pages(&umr, &f.remote, 2);
+    set_up_paging(&f, a);
+    load_pages(&f.umr, &f.local, 1);
+    load_pages(&f.umr, &f.remote, 2);
     sq_post(&f.dci.sq, write_wqe(&f, 0));
 
-    eqe = eq_expect(&faults, VCX_EVENT_PAGE_FAULT);
+    eqe = eq_expect(&f.faults, VCX_EVENT_PAGE_FAULT);
     g_assert_cmpuint(eqe.subtype, ==, VCX_PAGE_FAULT_WQE);
-    load_pages(&umr, &f.local, f.local.pages.count);
+    load_pages(&f.umr, &f.local, f.local.pages.count);
     begin_resume(a, be32_to_cpu(eqe.wqe_fault.token), false);
     cmd_run(a);
 
-    eqe = eq_expect(&faults, VCX_EVENT_PAGE_FAULT);
+    eqe = eq_expect(&f.faults, VCX_EVENT_PAGE_FAULT);
     g_assert_cmpuint(eqe.subtype, ==, VCX_PAGE_FAULT_RDMA);
-    load_pages(&umr, &f.remote, f.remote.pages.count);
+    load_pages(&f.umr, &f.remote, f.remote.pages.count);
     begin_resume(a, be32_to_cpu(eqe.rdma_fault.type_token), false);
     cmd_run(a);
     await(&f.dci.send_cq, VCX_CQE_SENT);
@@ -337,18 +344,14 @@ static void test_paging(Adapter *a)
 /* The target has accepted the READ by the time that it fails. */
 static void test_lost_nak(Adapter *a)
 {
-    Ring faults = eq_new(a, 4, 2, BIT_ULL(VCX_EVENT_PAGE_FAULT));
     Fixture f;
     VcxEqe eqe;
-    Qp umr;
 
-    set_up(&f, a, (QpOptions) { .rnr_retry = RETRY_FOREVER });
-    umr = qp_new(&f.v, (QpOptions) { MLX5_QPC_ST_REG_UMR });
-    qp_connect(&umr, own_gids[GID_IPV4], 0);
-    load_pages(&umr, &f.remote, 0);
+    set_up_paging(&f, a);
+    load_pages(&f.umr, &f.remote, 0);
     sq_post(&f.dci.sq, request(VCX_WQE_READ, &f.dci, &f.dct, &f.local,
                                &f.remote));
-    eqe = eq_expect(&faults, VCX_EVENT_PAGE_FAULT);
+    eqe = eq_expect(&f.faults, VCX_EVENT_PAGE_FAULT);
     begin_resume(a, be32_to_cpu(eqe.rdma_fault.type_token), true);
     cmd_run(a);
     /* The retried READ passes, and the answer to it does not. */
