@@ -306,13 +306,7 @@ static void set_up_paging(Fixture *f, Adapter *a)
 
 static void load_pages(Qp *umr, const Region *region, unsigned count)
 {
-    uint64_t mtts[VCX_WQE_BLOCK / sizeof(uint64_t)] = { };
-
-    for (unsigned i = 0; i < count; i++) {
-        mtts[i] = cpu_to_be64(region->pages.addresses[i] | VCX_MTT_READ |
-                              VCX_MTT_WRITE);
-    }
-    sq_post(&umr->sq, umr_loading(region->key, 0, mtts));
+    sq_post(&umr->sq, umr_mapping(region, count));
     cq_expect(&umr->send_cq, VCX_CQE_SENT);
 }
 

@@ -35,13 +35,8 @@ static void load(Fixture *f, uint32_t key, uint32_t octoword, const void *list)
 
 static void map_pages(Fixture *f, unsigned count)
 {
-    uint64_t mtts[LIST_SIZE] = { };
-
-    for (unsigned i = 0; i < MIN(count, f->paged.pages.count); i++) {
-        mtts[i] = cpu_to_be64(f->paged.pages.addresses[i] | VCX_MTT_READ |
-                              VCX_MTT_WRITE);
-    }
-    load(f, f->paged.key, 0, mtts);
+    sq_post(&f->umr.sq, umr_mapping(&f->paged, count));
+    cq_expect(&f->umr.send_cq, VCX_CQE_SENT);
 }
 
 static void renew(Fixture *f)

@@ -412,6 +412,17 @@ Wqe umr_loading(uint32_t key, uint32_t octoword, const void *list)
     return wqe;
 }
 
+Wqe umr_mapping(const Region *region, unsigned count)
+{
+    uint64_t mtts[VCX_WQE_BLOCK / sizeof(uint64_t)] = { };
+
+    for (unsigned i = 0; i < MIN(count, region->pages.count); i++) {
+        mtts[i] = cpu_to_be64(region->pages.addresses[i] | VCX_MTT_READ |
+                              VCX_MTT_WRITE);
+    }
+    return umr_loading(region->key, 0, mtts);
+}
+
 void begin_resume(Adapter *a, uint32_t token, bool error)
 {
     uint8_t *info = CMD_ADDR(a, page_fault_resume, page_fault_info);

@@ -163,6 +163,8 @@ void wqe_add_address(Wqe *wqe, const Qp *qp, const uint8_t *gid, uint32_t qpn,
 Wqe datagram_new(Qp *qp, const uint8_t *gid, uint32_t qpn, uint32_t qkey);
 /* Makes a UMR that stores the VCX_WQE_BLOCK bytes of @list in a key. */
 Wqe umr_loading(uint32_t key, uint32_t octoword, const void *list);
+/* Makes one that leaves only the first @count pages of @region present. */
+Wqe umr_mapping(const Region *region, unsigned count);
 /* Starts the command that answers a page fault. */
 void begin_resume(Adapter *a, uint32_t token, bool error);
 

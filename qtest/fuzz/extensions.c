@@ -123,9 +123,8 @@ GBytes *describe_others(Stage *stage)
     };
     GByteArray *answers = g_byte_array_new();
     Adapter *a = stage->a;
-    g_autoptr(GPtrArray) history = g_ptr_array_ref(a->history);
+    GPtrArray *history = g_steal_pointer(&a->history);
 
-    a->history = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(queries); i++) {
         for (uint32_t n = queries[i].first; n <= queries[i].last; n++) {
             cmd_begin_for(a, queries[i].opcode, VCX_CMD_INLINE_SIZE, n);

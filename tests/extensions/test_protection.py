@@ -3,7 +3,7 @@
 
 import pytest
 
-from support.nvme import CONNECT, NAME, PORT, SUBSYSTEM
+from support.nvme import CONNECT, NAME, UNEXPORT, export
 
 DISK = "/dev/nvme0n1"
 BLOCK = 512
@@ -11,30 +11,12 @@ CHECK_GUARD = 1 << 28
 WRONG_GUARD = r"^vcx: QP 0x\w+: block 0 of key 0x\w+ has a wrong guard"
 
 # scsi_debug is a disk in memory that stores and checks the fields.
-START_TARGET = f"""
+START_TARGET = """
 modprobe -a nvmet-rdma sd_mod
 modprobe scsi_debug dev_size_mb=8 dif=1 dix=1
 until [ -b /dev/sda ]; do sleep 0.1; done
-mount -t configfs none /sys/kernel/config
-mkdir {SUBSYSTEM} {SUBSYSTEM}/namespaces/1 {PORT}
-cd {SUBSYSTEM}
-echo 1 | tee attr_allow_any_host attr_pi_enable
-echo -n /dev/sda > namespaces/1/device_path
-echo 1 > namespaces/1/enable
-cd {PORT}
-echo rdma > addr_trtype
-echo ipv4 > addr_adrfam
-echo $VCX_ADDR > addr_traddr
-echo 4420 > addr_trsvcid
-echo 1 > param_pi_enable
-ln -s {SUBSYSTEM} subsystems/
-"""
-STOP_TARGET = f"""
-rm {PORT}/subsystems/*
-rmdir {PORT} {SUBSYSTEM}/namespaces/1 {SUBSYSTEM}
-umount /sys/kernel/config
-rmmod nvmet-rdma scsi_debug
-"""
+""" + export("/dev/sda", "echo 1 > attr_pi_enable", "echo 1 > param_pi_enable")
+STOP_TARGET = UNEXPORT + "rmmod nvmet-rdma scsi_debug"
 READ = f"dd if={DISK} bs=64k count=16 iflag=direct"
 
 
