@@ -169,6 +169,8 @@ enum {
     VCX_CAP_ATOMIC = 3,
     VCX_CAP_ROCE = 4,
     VCX_CAP_FLOW_TABLE = 7,
+    VCX_CAP_ESWITCH_TABLE = 8,
+    VCX_CAP_ESWITCH = 9,
     VCX_CAP_QOS = 0xc,
     VCX_CAP_DEVICE_MEMORY = 0xf,
     VCX_CAP_GENERAL_2 = 0x20,
@@ -176,16 +178,36 @@ enum {
 
 /* Registers that ACCESS_REG reaches. */
 enum {
+    VCX_REG_QPTS = 0x4002,
+    VCX_REG_QETCR = 0x4005,
+    VCX_REG_QTCT = 0x400a,
+    VCX_REG_QPDPM = 0x4013,
+    VCX_REG_QCAM = 0x4019,
+    VCX_REG_PMLP = 0x5002,
     VCX_REG_PMTU = 0x5003,
     VCX_REG_PTYS = 0x5004,
     VCX_REG_PAOS = 0x5006,
     VCX_REG_PFCC = 0x5007,
     VCX_REG_PPCNT = 0x5008,
+    VCX_REG_PPLM = 0x5023,
     VCX_REG_PDDR = 0x5031,
     VCX_REG_PCAM = 0x507f,
     VCX_REG_NODE_DESC = 0x6001,
     VCX_REG_HOST_ENDIANNESS = 0x7004,
+    VCX_REG_MTCAP = 0x9009,
+    VCX_REG_MTMP = 0x900a,
+    VCX_REG_MCIA = 0x9014,
+    VCX_REG_MGIR = 0x9020,
+    VCX_REG_MNVDA = 0x9024,
+    VCX_REG_MNVQC = 0x9030,
+    VCX_REG_MNVIA = 0x9033,
+    VCX_REG_MNVGC = 0x9034,
     VCX_REG_MTUTC = 0x9055,
+    VCX_REG_MCQS = 0x9060,
+    VCX_REG_MCQI = 0x9061,
+    VCX_REG_MCC = 0x9062,
+    VCX_REG_MCDA = 0x9063,
+    VCX_REG_MQIS = 0x9064,
     VCX_REG_MCAM = 0x907f,
     VCX_REG_DTOR = 0xc00e,
 };
@@ -221,6 +243,7 @@ enum {
     VCX_QP_OPT_RNR_TIMEOUT = 1 << 6,
     VCX_QP_OPT_PM_STATE = 1 << 10,
     VCX_QP_OPT_DRAIN_ON_MISMATCH = 1 << 11,
+    VCX_QP_OPT_AFFINITY = 1 << 15,
     VCX_QP_OPT_PORT = 1 << 16,
     VCX_QP_OPT_COUNTER_SET = 1 << 25,
 };
@@ -248,6 +271,10 @@ typedef struct QEMU_PACKED VcxEqe {
             uint8_t reserved[8];
             uint8_t number;     /* in the high nibble */
         } port;
+        struct QEMU_PACKED {
+            uint16_t reserved;
+            uint16_t number;
+        } vport;
         struct QEMU_PACKED {
             uint32_t function;
             int32_t count;      /* negative to give them back */
@@ -305,6 +332,7 @@ enum {
 };
 
 #define VCX_EVENT_PAGE_FAULT    0x0c
+#define VCX_EVENT_VPORT_CHANGE  0x0d
 
 /* A page fault's subtype says what its event names. */
 enum {

@@ -40,6 +40,8 @@ typedef enum RoceService {
     ROCE_RC = 0,
     ROCE_UC = 1,
     ROCE_UD = 3,
+    /* Has only the congestion notification packet, which no QP receives. */
+    ROCE_CNP = 4,
     ROCE_XRC = 5,
     /* Our own format for DC, in the opcodes that are left to manufacturers. */
     ROCE_DC = 6,
@@ -74,6 +76,10 @@ typedef enum RoceOperation {
     ROCE_MASKED_FETCH_ADD,
 } RoceOperation;
 
+#define ROCE_CNP_OPCODE         0x81
+/* The ECN bits of a packet that a congested switch has marked. */
+#define ROCE_ECN_CONGESTED      3
+
 typedef struct QEMU_PACKED RoceBth {
     uint8_t opcode;
     uint8_t flags;
@@ -86,6 +92,7 @@ FIELD(ROCE_BTH_FLAGS, VERSION, 0, 4)
 FIELD(ROCE_BTH_FLAGS, PAD, 4, 2)
 FIELD(ROCE_BTH_FLAGS, MIGRATED, 6, 1)
 FIELD(ROCE_BTH_FLAGS, SOLICITED, 7, 1)
+FIELD(ROCE_BTH_QPN, BECN, 30, 1)
 FIELD(ROCE_BTH_PSN, PSN, 0, 24)
 FIELD(ROCE_BTH_PSN, ACK_REQUEST, 31, 1)
 

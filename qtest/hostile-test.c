@@ -145,6 +145,7 @@ static void test_flow_table_loop(Adapter *a)
     cq_expect_none(&rq.cq);
 
     add_rule(a, table, (Rule) { .tir = direct_tir(&nic, &rq) });
+    set_root(a, table);
     wire_deliver(a, &frame);
     cq_expect(&rq.cq, VCX_CQE_RECEIVED);
 }

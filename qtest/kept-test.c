@@ -189,5 +189,6 @@ int main(int argc, char **argv)
     }
     qtest_add_data_func("state/kept/version-1", "version-1.ini", test_kept);
     qtest_add_data_func("state/kept/version-2", "version-2.ini", test_kept);
+    qtest_add_data_func("state/kept/version-3", "version-3.ini", test_kept);
     return g_test_run();
 }

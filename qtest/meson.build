@@ -2,6 +2,7 @@
 
 vcx_driver = static_library('vcx-driver', genh, files(
   'driver/adapter.c',
+  'driver/card.c',
   'driver/checked.c',
   'driver/dc.c',
   'driver/ethernet.c',
@@ -12,9 +13,11 @@ vcx_driver = static_library('vcx-driver', genh, files(
   'driver/scene.c',
   'driver/srq.c',
   'driver/state.c',
+  'driver/steering.c',
   'driver/user.c',
   'driver/verbs.c',
   'driver/wire.c',
+  'fuzz/card.c',
   'fuzz/commands.c',
   'fuzz/extensions.c',
   'fuzz/packets.c',
@@ -32,6 +35,7 @@ vcx_qtests = []
 foreach name : [
   'answer',
   'bus',
+  'card',
   'check',
   'command',
   'dc',
@@ -42,6 +46,7 @@ foreach name : [
   'fabric',
   'fault',
   'flood',
+  'flow',
   'guest',
   'hostile',
   'inspect',
@@ -59,6 +64,7 @@ foreach name : [
   'rule',
   'script',
   'signature',
+  'sriov',
   'srq',
   'state',
   'transport',

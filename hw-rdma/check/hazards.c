@@ -11,15 +11,15 @@
 
 /* Returns NULL if this occurrence needs a new entry in the list. */
 static VcxHazardInfo *find_element(const VcxHazards *hazards, VcxHazardId id,
-                                   uint32_t qpn)
+                                   uint32_t vf, uint32_t qpn)
 {
     unsigned qps = 0;
 
     for (unsigned i = 0; i < hazards->count; i++) {
         VcxHazardInfo *info = hazards->found[i];
 
-        if (info->id == id &&
-            (info->qp == qpn || ++qps == VCX_MAX_QPS_PER_HAZARD)) {
+        if (info->id == id && ((info->vf == vf && info->qp == qpn) ||
+                               ++qps == VCX_MAX_QPS_PER_HAZARD)) {
             return info;
         }
     }
@@ -37,7 +37,9 @@ void vcx_hazard_report(VcxWatch *watch, VcxHazardId id, const char *fmt, ...)
 {
     VcxHazards *hazards = &watch->checker->hazards;
     uint32_t qpn = watch->qp->obj.number;
-    VcxHazardInfo *info = find_element(hazards, id, qpn);
+    const VcxFunction *fn = watch->qp->obj.fn;
+    VcxHazardInfo *info = find_element(hazards, id, fn->id - 1, qpn);
+    g_autofree char *label = NULL;
     g_autofree char *text = NULL;
     va_list args;
 
@@ -52,14 +54,17 @@ void vcx_hazard_report(VcxWatch *watch, VcxHazardId id, const char *fmt, ...)
     va_start(args, fmt);
     text = g_strdup_vprintf(fmt, args);
     va_end(args);
+    label = vcx_function_label(fn, "QP");
     info = g_new(VcxHazardInfo, 1);
     *info = (VcxHazardInfo) {
         .number = hazards->count + 1,
         .id = id,
+        .has_vf = vcx_is_vf(fn),
+        .vf = fn->id - 1,
         .qp = qpn,
         .count = 1,
         .time = vcx_now(),
-        .explanation = g_strdup_printf("QP 0x%x: %s", qpn, text),
+        .explanation = g_strdup_printf("%s 0x%x: %s", label, qpn, text),
     };
     hazards->found[hazards->count++] = info;
     announce(watch->checker->adapter->dev, info);
@@ -140,6 +145,7 @@ void vcx_hazards_save(const VcxHazards *hazards, VcxStream *s)
         vcx_save_number(s, info->id);
         vcx_save_fields(s, &vmstate_hazard, info);
         vcx_save_text(s, info->explanation);
+        vcx_save_vf(s, info->has_vf, info->vf);
     }
 }
 
@@ -156,8 +162,9 @@ void vcx_hazards_load(VcxHazards *hazards, VcxStream *s)
                                    VCX_HAZARD_ID__MAX - 1);
         vcx_load_fields(s, &vmstate_hazard, info);
         info->explanation = vcx_load_text(s);
+        info->has_vf = vcx_load_vf(s, &info->vf);
         vcx_require(s, info->explanation, "a hazard has no explanation");
-        vcx_require(s, !find_element(hazards, info->id, info->qp),
+        vcx_require(s, !find_element(hazards, info->id, info->vf, info->qp),
                     "a hazard is listed too often");
         hazards->found[hazards->count++] = info;
     }

@@ -21,6 +21,7 @@
 
 typedef struct Change {
     VcxChecker *checker;
+    VcxFunction *fn;
     uint32_t key;
     uint32_t pd;
     const char *verb;
@@ -112,7 +113,8 @@ static void suspect_qps(const Change *change)
             return;
         }
         /* A failed QP touches no more memory. */
-        if (!watch->suspicion.text && watch->qp->domain.pd == change->pd &&
+        if (!watch->suspicion.text && watch->qp->obj.fn == change->fn &&
+            watch->qp->domain.pd == change->pd &&
             watch->qp->state != MLX5_QPC_STATE_ERR) {
             watch->suspicion.text = suspect_qp(change, watch);
         }
@@ -127,7 +129,8 @@ static void suspect_srqs(const Change *change)
         if (!charge_for_queue(change->checker)) {
             return;
         }
-        if (!receives->suspicion && receives->srq->pd == change->pd) {
+        if (!receives->suspicion && receives->srq->obj.fn == change->fn &&
+            receives->srq->pd == change->pd) {
             receives->suspicion = suspect_receives(change, receives,
                                                    &receives->srq->wq);
         }
@@ -138,6 +141,7 @@ void vcx_keys_changing(const VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn)
 {
     Change change = {
         .checker = vcx_checker_of(mkey->obj.fn),
+        .fn = mkey->obj.fn,
         .key = vcx_mkey_value(mkey),
         .pd = MKC_GET(mkey, pd),
         .verb = !mkc || IFC_GET(mkc, mkc, free) ? "freed" : "changed",

@@ -12,7 +12,7 @@
 void vcx_peers_check_port(VcxWatch *watch)
 {
     const VcxQp *qp = watch->qp;
-    uint32_t active_mtu = vcx_port_active_mtu(qp->roce->port);
+    uint32_t active_mtu = vcx_vport_active_mtu(qp->obj.fn->vport);
 
     if (qp->transport->has_path_mtu && qp->mtu > active_mtu) {
         vcx_hazard_report(watch, VCX_HAZARD_ID_MTU_TOO_LARGE, "its path MTU is "

@@ -249,22 +249,18 @@ static void load_function(VcxFunction *fn, VcxStream *s)
 
 void vcx_checker_save(VcxChecker *checker, VcxStream *s)
 {
-    VcxFunction *fn;
-
     vcx_hazards_save(&checker->hazards, s);
     vcx_save_fields(s, &vmstate_pace, &checker->pace);
-    QLIST_FOREACH(fn, &checker->adapter->functions, link) {
+    VCX_FOREACH_FUNCTION(fn, checker->adapter) {
         save_function(fn, s);
     }
 }
 
 void vcx_checker_load(VcxChecker *checker, VcxStream *s)
 {
-    VcxFunction *fn;
-
     vcx_hazards_load(&checker->hazards, s);
     vcx_load_fields(s, &vmstate_pace, &checker->pace);
-    QLIST_FOREACH(fn, &checker->adapter->functions, link) {
+    VCX_FOREACH_FUNCTION(fn, checker->adapter) {
         load_function(fn, s);
     }
 }

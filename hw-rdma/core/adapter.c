@@ -14,14 +14,14 @@ void vcx_adapter_init(VcxAdapter *adapter, DeviceState *dev,
     *adapter = (VcxAdapter) {
         .dev = dev,
         .settings = settings,
-        .faults.node = settings->node,
+        .faults = { .node = settings->node, .vfs = settings->vfs },
     };
     vcx_scheduler_init(adapter);
 }
 
 void vcx_adapter_destroy(VcxAdapter *adapter)
 {
-    assert(QLIST_EMPTY(&adapter->functions));
+    assert(!adapter->function_count);
     vcx_faults_clear(&adapter->faults);
     vcx_errors_clear(&adapter->errors);
     vcx_scheduler_destroy(adapter);

@@ -9,7 +9,6 @@
 
 #include "hw/pci/pci_device.h"
 #include "hw/rdma/core/clock.h"
-#include "hw/rdma/core/drops.h"
 #include "hw/rdma/core/errors.h"
 #include "hw/rdma/core/fault.h"
 #include "hw/rdma/core/limits.h"
@@ -31,19 +30,23 @@ typedef struct VcxTally {
 struct VcxAdapter {
     DeviceState *dev;
     const VcxSettings *settings;
-    QLIST_HEAD(, VcxFunction) functions;
+    /* By ID: the physical function (PF), then the virtual ones (VFs). */
+    VcxFunction *functions[1 + VCX_MAX_VFS];
+    unsigned function_count;
 
     VcxRealTime real_time;
     VcxScheduler scheduler;
     VcxFaults faults;
     VcxErrors errors;
-    VcxDrops drops;
     VcxObserver *observer;      /* usually NULL */
     /* Bytes that the guest makes us keep, besides the objects themselves. */
     uint64_t memory;
-    /* Bytes that all keys' tables could hold, which a card sets aside. */
-    uint64_t translation_memory;
 };
+
+#define VCX_FOREACH_FUNCTION(fn, adapter)                               \
+    for (VcxFunction *const *at_ = (adapter)->functions, *fn;           \
+         at_ < (adapter)->functions + (adapter)->function_count &&      \
+         (fn = *at_); at_++)
 
 void vcx_adapter_init(VcxAdapter *adapter, DeviceState *dev,
                       const VcxSettings *settings);

@@ -11,9 +11,8 @@
 uint64_t vcx_memory_used(const VcxAdapter *adapter)
 {
     uint64_t used = adapter->memory;
-    const VcxFunction *each;
 
-    QLIST_FOREACH(each, &adapter->functions, link) {
+    VCX_FOREACH_FUNCTION(each, adapter) {
         used += each->objects.size;
     }
     return used;

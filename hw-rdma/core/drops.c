@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/core/adapter.h"
+#include "hw/rdma/core/function.h"
 #include "hw/rdma/trace.h"
 
 static const struct {
@@ -64,35 +64,53 @@ static const struct {
     [VCX_DROP_CAUSE_SHORT_BUFFER] = {
         "the Ethernet frame was longer than its receive buffer"
     },
+    [VCX_DROP_CAUSE_FLOW_RULE] = {
+        "an entry of a transmit, RDMA or e-switch flow table dropped the frame"
+    },
+    [VCX_DROP_CAUSE_BAD_REFORMAT] = {
+        "a flow entry could not edit the frame: its action was gone, the frame "
+        "had no such tunnel, or it would have been too long"
+    },
+    [VCX_DROP_CAUSE_STEERING_LIMIT] = {
+        "the flow tables made too much work of one request", true
+    },
+    [VCX_DROP_CAUSE_ACL] = {
+        "the VF's access control list forbade the frame; see vlan and "
+        "spoofchk in 'ip link'"
+    },
+    [VCX_DROP_CAUSE_NO_VPORT] = {
+        "the e-switch knew no function that wants the frame"
+    },
 };
 
-void vcx_drop(VcxAdapter *adapter, VcxDirection direction, VcxDropCause cause)
+void vcx_drop(VcxFunction *fn, VcxDirection direction, VcxDropCause cause)
 {
-    VcxDropCount *drops = &adapter->drops[cause][direction];
+    VcxDropCount *drops = &fn->drops[cause][direction];
 
     trace_vcx_packet_drop(causes[cause].reason);
     drops->count++;
     drops->time = vcx_now();
     if (causes[cause].is_overload) {
-        vcx_errors_add(&adapter->errors, 0, "a %s frame was dropped: %s",
+        vcx_errors_add(fn, 0, "a %s frame was dropped: %s",
                        direction == VCX_DIRECTION_TX ? "sent" : "received",
                        causes[cause].reason);
     }
 }
 
-VcxDropInfo *vcx_drop_describe(const VcxAdapter *adapter,
+VcxDropInfo *vcx_drop_describe(VcxFunction *const *functions, unsigned count,
                                VcxDirection direction, VcxDropCause cause)
 {
-    VcxDropInfo *info = g_new(VcxDropInfo, 1);
+    VcxDropInfo info = { .direction = direction, .cause = cause };
 
-    *info = (VcxDropInfo) {
-        .direction = direction,
-        .cause = cause,
-        .count = adapter->drops[cause][direction].count,
-        .time = adapter->drops[cause][direction].time,
-        .reason = g_strdup(causes[cause].reason),
-    };
-    return info;
+    for (unsigned i = 0; i < count; i++) {
+        info.count += functions[i]->drops[cause][direction].count;
+        info.time = MAX(info.time, functions[i]->drops[cause][direction].time);
+    }
+    if (!info.count) {
+        return NULL;
+    }
+    info.reason = g_strdup(causes[cause].reason);
+    return g_memdup2(&info, sizeof(info));
 }
 
 static const VMStateDescription vmstate_drops = {
@@ -104,24 +122,24 @@ static const VMStateDescription vmstate_drops = {
     },
 };
 
-void vcx_drops_save(VcxAdapter *adapter, VcxStream *s)
+void vcx_drops_save(VcxFunction *fn, VcxStream *s)
 {
     vcx_save_number(s, VCX_DROP_CAUSE__MAX);
     for (VcxDropCause cause = 0; cause < VCX_DROP_CAUSE__MAX; cause++) {
         for (VcxDirection way = 0; way < VCX_DIRECTION__MAX; way++) {
-            vcx_save_fields(s, &vmstate_drops, &adapter->drops[cause][way]);
+            vcx_save_fields(s, &vmstate_drops, &fn->drops[cause][way]);
         }
     }
 }
 
-void vcx_drops_load(VcxAdapter *adapter, VcxStream *s)
+void vcx_drops_load(VcxFunction *fn, VcxStream *s)
 {
     unsigned count = vcx_load_number(s, "the number of causes for drops", 0,
                                      VCX_DROP_CAUSE__MAX);
 
     for (VcxDropCause cause = 0; cause < count; cause++) {
         for (VcxDirection way = 0; way < VCX_DIRECTION__MAX; way++) {
-            vcx_load_fields(s, &vmstate_drops, &adapter->drops[cause][way]);
+            vcx_load_fields(s, &vmstate_drops, &fn->drops[cause][way]);
         }
     }
 }

@@ -10,7 +10,7 @@
 #include "qapi/qapi-types-rdma.h"
 #include "hw/rdma/core/stream.h"
 
-typedef struct VcxAdapter VcxAdapter;
+typedef struct VcxFunction VcxFunction;
 
 typedef struct VcxDropCount {
     uint64_t count;
@@ -19,12 +19,13 @@ typedef struct VcxDropCount {
 
 typedef VcxDropCount VcxDrops[VCX_DROP_CAUSE__MAX][VCX_DIRECTION__MAX];
 
-void vcx_drop(VcxAdapter *adapter, VcxDirection direction, VcxDropCause cause);
+void vcx_drop(VcxFunction *fn, VcxDirection direction, VcxDropCause cause);
 
-VcxDropInfo *vcx_drop_describe(const VcxAdapter *adapter,
+/* Sums over @count functions.  Returns NULL if they have dropped none. */
+VcxDropInfo *vcx_drop_describe(VcxFunction *const *functions, unsigned count,
                                VcxDirection direction, VcxDropCause cause);
 
-void vcx_drops_save(VcxAdapter *adapter, VcxStream *s);
-void vcx_drops_load(VcxAdapter *adapter, VcxStream *s);
+void vcx_drops_save(VcxFunction *fn, VcxStream *s);
+void vcx_drops_load(VcxFunction *fn, VcxStream *s);
 
 #endif

@@ -5,18 +5,21 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/core/adapter.h"
+#include "hw/rdma/core/function.h"
 #include "hw/rdma/trace.h"
 
-void vcx_errors_add(VcxErrors *errors, uint32_t rule, const char *fmt, ...)
+void vcx_errors_add(VcxFunction *fn, uint32_t rule, const char *fmt, ...)
 {
+    VcxErrors *errors = &fn->adapter->errors;
     VcxErrorInfo *info = g_queue_peek_tail(&errors->recent);
+    g_autofree char *text = NULL;
     g_autofree char *reason = NULL;
     va_list args;
 
     va_start(args, fmt);
-    reason = g_strdup_vprintf(fmt, args);
+    text = g_strdup_vprintf(fmt, args);
     va_end(args);
+    reason = vcx_function_label(fn, text);
     trace_vcx_error(reason);
 
     /* A queue's worth of flushes must not push out their cause. */
@@ -27,6 +30,8 @@ void vcx_errors_add(VcxErrors *errors, uint32_t rule, const char *fmt, ...)
             .reason = g_steal_pointer(&reason),
             .has_rule = rule,
             .rule = rule,
+            .has_vf = vcx_is_vf(fn),
+            .vf = fn->id - 1,
         };
         g_queue_push_tail(&errors->recent, info);
     }
@@ -77,6 +82,7 @@ void vcx_errors_save(VcxErrors *errors, VcxStream *s)
 
         vcx_save_fields(s, &vmstate_error, info);
         vcx_save_text(s, info->reason);
+        vcx_save_vf(s, info->has_vf, info->vf);
     }
 }
 
@@ -96,6 +102,7 @@ void vcx_errors_load(VcxErrors *errors, VcxStream *s)
         info->number = errors->last_number - left;
         info->has_rule = info->rule;
         info->reason = vcx_load_text(s);
+        info->has_vf = vcx_load_vf(s, &info->vf);
         vcx_require(s, info->reason, "an error has no reason");
         g_queue_push_tail(&errors->recent, info);
     }

@@ -12,13 +12,15 @@
 
 #define VCX_MAX_ERRORS 1024
 
+typedef struct VcxFunction VcxFunction;
+
 typedef struct VcxErrors {
     GQueue recent;              /* of VcxErrorInfo, oldest first */
     uint64_t last_number;
 } VcxErrors;
 
 /* Keeps a reason.  @rule is the number of the rule that caused it, or 0. */
-void vcx_errors_add(VcxErrors *errors, uint32_t rule, const char *fmt, ...)
+void vcx_errors_add(VcxFunction *fn, uint32_t rule, const char *fmt, ...)
     G_GNUC_PRINTF(3, 4);
 void vcx_errors_clear(VcxErrors *errors);
 

@@ -26,6 +26,11 @@ VcxFault *vcx_faults_add(VcxFaults *faults, const VcxFaultRule *rule,
         error_setg(errp, "at most %d fault rules can be armed", VCX_MAX_FAULTS);
         return NULL;
     }
+    if (rule->has_vf && rule->vf >= faults->vfs) {
+        error_setg(errp, "there is no VF %u; the adapter has vfs=%u", rule->vf,
+                   faults->vfs);
+        return NULL;
+    }
     fault = g_new0(VcxFault, 1);
     fault->number = ++faults->last_number;
     fault->rule = QAPI_CLONE(VcxFaultRule, rule);
@@ -92,6 +97,8 @@ static bool passes_filters(const VcxFaultRule *rule, const VcxFaultEvent *event)
     return (!rule->has_opcode || rule->opcode == event->opcode) &&
            (!rule->has_wqe || rule->wqe == event->wqe) &&
            (!rule->has_direction || rule->direction == event->direction) &&
+           (!rule->has_vf || rule->vf + 1 == event->function) &&
+           (!rule->pf || !event->function) &&
            (!rule->has_qp || rule->qp == event->qp) &&
            (!rule->has_free || rule->free == event->free) &&
            (!rule->has_mode || rule->mode == event->mode);
@@ -109,22 +116,14 @@ static bool is_spent(const VcxFault *fault)
     return fault->rule->has_count && fault->fired >= fault->rule->count;
 }
 
-bool vcx_faults_may_hold(const VcxFaults *faults, VcxDirection direction,
-                         uint32_t qpn)
+bool vcx_faults_may_hold(const VcxFaults *faults, const VcxFaultEvent *event)
 {
-    VcxFaultEvent event = {
-        .target = VCX_FAULT_TARGET_PACKET,
-        .direction = direction,
-        .qp = qpn,
-    };
-
     for (GSList *link = faults->armed; link; link = link->next) {
         const VcxFault *fault = link->data;
         const VcxFaultRule *rule = fault->rule;
 
         if ((rule->has_delay || rule->reorder) && !is_spent(fault) &&
-            is_meant_for(faults, rule, &event) &&
-            passes_filters(rule, &event)) {
+            is_meant_for(faults, rule, event) && passes_filters(rule, event)) {
             return true;
         }
     }
@@ -204,7 +203,7 @@ static VcxFate fire(VcxFault *fault, const VcxFaultEvent *event)
 {
     const VcxFaultRule *rule = fault->rule;
     bool goes_ahead = rule->has_delay || rule->duplicate || rule->reorder ||
-                      rule->corrupt;
+                      rule->corrupt || rule->mark;
 
     trace_vcx_fault_fired(fault->number, fault->matched);
     fault->fired++;
@@ -216,6 +215,7 @@ static VcxFate fire(VcxFault *fault, const VcxFaultEvent *event)
         .duplicated = rule->duplicate,
         .reordered = rule->reorder,
         .corrupted = rule->corrupt,
+        .marked = rule->mark,
         .fails = !goes_ahead || rule->has_status || rule->has_syndrome,
         .status = rule->status,
         .has_syndrome = rule->has_syndrome,

@@ -30,6 +30,7 @@ typedef enum VcxOccasion {
 /* An event that is about to happen, with the fields that rules filter by. */
 typedef struct VcxFaultEvent {
     VcxFaultTarget target;
+    uint32_t function;          /* its ID */
     uint16_t opcode;
     VcxWqeKind wqe;
     VcxDirection direction;
@@ -58,6 +59,7 @@ typedef struct VcxFaults {
     GSList *armed;
     uint32_t last_number;
     uint32_t node;
+    uint32_t vfs;
 } VcxFaults;
 
 /* What the rules do to an event.  All zeros if no rule fires. */
@@ -68,6 +70,7 @@ typedef struct VcxFate {
     bool duplicated;
     bool reordered;
     bool corrupted;
+    bool marked;
     bool fails;
     uint8_t status;             /* 0 for the natural one */
     bool has_syndrome;
@@ -85,9 +88,8 @@ void vcx_faults_clear(VcxFaults *faults);
 
 bool vcx_faults_target(const VcxFaults *faults, VcxFaultTarget target);
 
-/* Whether a rule can still delay or reorder packets of the QP @qpn. */
-bool vcx_faults_may_hold(const VcxFaults *faults, VcxDirection direction,
-                         uint32_t qpn);
+/* Whether a rule can still delay or reorder such packets. */
+bool vcx_faults_may_hold(const VcxFaults *faults, const VcxFaultEvent *event);
 
 /* Advances a new rule's random generator by @draws values. */
 void vcx_fault_wind_on(VcxFault *fault, uint64_t draws);
@@ -97,15 +99,5 @@ VcxFate vcx_fault_offer(VcxFaults *faults, VcxFault *fault,
                         const VcxFaultEvent *event);
 
 VcxFate vcx_faults_offer(VcxFaults *faults, const VcxFaultEvent *event);
-
-/*
- * Counts @event for each rule that it matches.  The oldest of them that is
- * due to fire decides its fate.
- */
-static inline VcxFate vcx_fault_point(VcxFaults *faults,
-                                      const VcxFaultEvent *event)
-{
-    return faults->armed ? vcx_faults_offer(faults, event) : (VcxFate) { };
-}
 
 #endif

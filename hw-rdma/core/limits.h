@@ -11,6 +11,8 @@
 
 #include "qemu/units.h"
 
+#define VCX_MAX_PORTS               2
+#define VCX_MAX_VFS                 64
 #define VCX_VECTORS                 64
 /* Pages of BAR 0.  The last hold the device memory and its two aliases. */
 #define VCX_BAR_PAGES               8192
@@ -30,7 +32,8 @@
 #define VCX_LOG_MAX_QP              17
 #define VCX_LOG_MAX_SRQ             16
 #define VCX_LOG_MAX_ETH_OBJECT      12
-#define VCX_LOG_MAX_FLOW_TABLE      6
+#define VCX_LOG_MAX_FLOW_TABLE      12
+#define VCX_LOG_MAX_FLOW_ACTION     16
 #define VCX_LOG_MAX_GROUPS          7
 #define VCX_LOG_MAX_CARD_QP         18
 #define VCX_LOG_MAX_USER            15
@@ -51,7 +54,7 @@
 #define VCX_LOG_MAX_EQ_SIZE         22
 #define VCX_LOG_MAX_CQ_SIZE         22
 #define VCX_LOG_MAX_WQ_SIZE         15
-#define VCX_LOG_MAX_FLOW_TABLE_SIZE 16
+#define VCX_LOG_MAX_FLOW_TABLE_SIZE 20
 #define VCX_LOG_MAX_KLM_LIST        16
 #define VCX_LOG_MAX_TABLE_OCTOWORDS 27
 #define VCX_MAX_UMEM_PAGES          4194304
@@ -64,8 +67,11 @@
 #define VCX_LOG_MAX_VLAN_LIST       12
 
 #define VCX_MAX_GROUP_MEMBERS       64
-#define VCX_MAX_FLOW_RULES          16384
-#define VCX_MAX_FLOW_LEVEL          127
+#define VCX_LOG_MAX_FLOW_ENTRIES    16
+#define VCX_MAX_FLOW_MASKS          256
+#define VCX_LOG_MAX_DESTINATIONS    7
+#define VCX_MAX_REWRITE_STEPS       16
+#define VCX_MAX_FLOW_LEVEL          255
 #define VCX_MAX_INDIRECTION         4
 /* Enough for 64 KiB of the shortest segments that TCP will make. */
 #define VCX_MAX_SEGMENTS            8192
@@ -85,6 +91,7 @@
 #define VCX_LOG_MAX_MEMCPY          20
 #define VCX_LOG_MAX_LSO             18
 #define VCX_MAX_LSO_HEADERS         512
+#define VCX_MAX_TUNNEL_HEADERS      128
 #define VCX_MAX_PORT_MTU            10000
 #define VCX_MAX_COMMAND_INPUT       (32 * MiB)
 #define VCX_MAX_COMMAND_OUTPUT      (1 * MiB)
@@ -92,6 +99,12 @@
 #define VCX_MAX_UMEM_PAGE_SHIFT     40
 #define VCX_MAX_WIDE_PAGE_SHIFT     63
 #define VCX_DEFAULT_MAX_MEMORY      (2 * GiB)
+/*
+ * The work of one slice, beyond which flow tables drop frames.  Segments,
+ * vports and destinations multiply, so one WQE could otherwise take minutes.
+ */
+#define VCX_MAX_STEERING_BYTES      (64 * MiB)
+#define VCX_MAX_WALK_BYTES          (4 * MiB)
 /* Frames that wait in the port, each way.  Senders stop long before. */
 #define VCX_MAX_QUEUED_BYTES        (16 * MiB)
 /*

@@ -59,7 +59,9 @@ static const KindInfo kinds[VCX_KIND__MAX] = {
     OWN(RATE, "rate limit", 1, VCX_RATES),
     SHARED(RESERVED_QPN, "reserved QP number", QP),
     OWN(AH_MAPPING, "AH mapping", 1, 1 << VCX_LOG_MAX_AH_MAPPING),
-    OWN(FLOW_COUNTER, "flow counter", 1, VCX_MAX_FLOW_RULES),
+    OWN(FLOW_COUNTER, "flow counter", 1, 1 << VCX_LOG_MAX_FLOW_ACTION),
+    OWN(REWRITE, "header rewrite", 1, 1 << VCX_LOG_MAX_FLOW_ACTION),
+    OWN(REFORMAT, "packet reformat", 1, 1 << VCX_LOG_MAX_FLOW_ACTION),
 };
 
 QEMU_BUILD_BUG_ON(WITH_SPARES(VCX_LOG_MAX_USER) > VCX_UID_SHARED);
@@ -113,10 +115,8 @@ void vcx_objects_init(VcxObjects *objects)
 {
     for (VcxKind kind = 0; kind < VCX_KIND__MAX; kind++) {
         objects->table[kind] = g_hash_table_new_full(NULL, NULL, NULL, discard);
-        if (kinds[kind].numbering == kind) {
-            objects->end[kind] = objects->end[kind] ?: kinds[kind].end;
-            objects->taken[kind] = bitmap_new(objects->end[kind]);
-        }
+        objects->end[kind] = objects->end[kind] ?: kinds[kind].end;
+        objects->covered[kind] = 0;
         objects->next[kind] = kinds[kind].first;
         objects->count[kind] = objects->undestroyed[kind] = 0;
     }
@@ -142,15 +142,35 @@ void vcx_objects_set_limit(VcxObjects *objects, VcxKind kind, unsigned log_max)
 {
     assert(kinds[kind].numbering == kind && !objects->count[kind]);
     objects->end[kind] = MIN(WITH_SPARES(log_max), BIT(VCX_NUMBER_BITS));
-    g_free(objects->taken[kind]);
-    objects->taken[kind] = bitmap_new(objects->end[kind]);
+}
+
+static void take_number(VcxObjects *objects, VcxKind numbering, uint32_t number)
+{
+    uint32_t covered = objects->covered[numbering];
+
+    if (number >= covered) {
+        objects->covered[numbering] = pow2ceil(number + 1);
+        objects->taken[numbering] = bitmap_zero_extend(
+            objects->taken[numbering], covered, objects->covered[numbering]);
+    }
+    set_bit(number, objects->taken[numbering]);
+}
+
+/* The result may lie beyond the end of the range. */
+static uint32_t first_free(VcxObjects *objects, VcxKind numbering,
+                           uint32_t from)
+{
+    uint32_t covered = objects->covered[numbering];
+
+    return from < covered ?
+           find_next_zero_bit(objects->taken[numbering], covered, from) : from;
 }
 
 static void insert(VcxObjects *objects, VcxObject *obj)
 {
     VcxKind kind = obj->class->kind;
 
-    set_bit(obj->number, objects->taken[kinds[kind].numbering]);
+    take_number(objects, kinds[kind].numbering, obj->number);
     objects->count[kind]++;
     objects->undestroyed[kind] += obj->destroy_failed;
     objects->size += obj->size;
@@ -164,18 +184,16 @@ static bool number_is_free(VcxObjects *objects, VcxKind kind, uint32_t number)
 
     return number >= kinds[numbering].first &&
            number < objects->end[numbering] &&
-           !test_bit(number, objects->taken[numbering]);
+           first_free(objects, numbering, number) == number;
 }
 
 /* Allocates round-robin, so that a stale number seldom names a new object. */
 static uint32_t take_next_number(VcxObjects *objects, VcxKind numbering)
 {
-    uint32_t end = objects->end[numbering];
-    unsigned long *taken = objects->taken[numbering];
-    uint32_t number = find_next_zero_bit(taken, end, objects->next[numbering]);
+    uint32_t number = first_free(objects, numbering, objects->next[numbering]);
 
-    if (number == end) {
-        number = find_next_zero_bit(taken, end, kinds[numbering].first);
+    if (number >= objects->end[numbering]) {
+        number = first_free(objects, numbering, kinds[numbering].first);
     }
     objects->next[numbering] = number + 1;
     return number;
@@ -226,7 +244,7 @@ void *vcx_object_look_up(VcxObjects *objects, VcxKind kind, uint32_t number)
 void *vcx_object_find_next(VcxObjects *objects, VcxKind kind, uint64_t number)
 {
     VcxKind numbering = kinds[kind].numbering;
-    uint32_t end = objects->end[numbering];
+    uint32_t end = objects->covered[numbering];
 
     for (number = MIN(number, end);
          (number = find_next_bit(objects->taken[numbering], end, number)) < end;

@@ -38,6 +38,8 @@ typedef enum VcxKind {
     VCX_KIND_RESERVED_QPN,
     VCX_KIND_AH_MAPPING,
     VCX_KIND_FLOW_COUNTER,
+    VCX_KIND_REWRITE,
+    VCX_KIND_REFORMAT,
     VCX_KIND__MAX,
 } VcxKind;
 
@@ -98,6 +100,8 @@ typedef struct VcxObjects {
     VcxObject *recent[VCX_KIND__MAX][VCX_RECENT_OBJECTS];
     /* A bit for each number, so that a nearly full table is quick to search. */
     unsigned long *taken[VCX_KIND__MAX];
+    /* How many bits that has.  It grows with use, so that VFs are cheap. */
+    uint32_t covered[VCX_KIND__MAX];
     uint32_t next[VCX_KIND__MAX];
     /* The end of the range of numbers.  vcx_objects_clear() keeps it. */
     uint32_t end[VCX_KIND__MAX];

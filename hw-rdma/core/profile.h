@@ -48,6 +48,11 @@ typedef struct VcxVersion {
     uint16_t subminor;
 } VcxVersion;
 
+static inline uint32_t vcx_version_word(const VcxVersion *version)
+{
+    return version->major << 24 | version->minor << 16 | version->subminor;
+}
+
 /* The object counts that differ between card models. */
 typedef struct VcxCapacity {
     uint8_t log_pds;
@@ -67,6 +72,7 @@ typedef struct VcxProfile {
     const char *product;
     uint16_t device_id;
     uint16_t vf_device_id;
+    uint16_t chip_id;           /* by which management tools know the model */
     VcxVersion firmware;
     uint8_t umr_fence;          /* MLX5_CAP_UMR_FENCE_* */
     uint32_t clock_khz;

@@ -99,7 +99,6 @@ void vcx_enter(VcxAdapter *adapter)
 void vcx_leave(VcxAdapter *adapter)
 {
     VcxScheduler *scheduler = &adapter->scheduler;
-    VcxFunction *fn;
 
     if (scheduler->used_lanes && runstate_is_running()) {
         /* So that a netdev can wake its peer once for all the frames. */
@@ -115,7 +114,7 @@ void vcx_leave(VcxAdapter *adapter)
      * The guest chooses the address of an MSI-X message, so sending one can
      * even reset this device.  That is safe here: no object is in use.
      */
-    QLIST_FOREACH(fn, &adapter->functions, link) {
+    VCX_FOREACH_FUNCTION(fn, adapter) {
         if (fn->pending_vectors) {
             vcx_send_interrupts(fn);
         }

@@ -28,6 +28,11 @@ typedef struct VcxSettings {
     VcxQuotas quotas;
     /* Fault rules for another node do not fire. */
     uint32_t node;
+    uint32_t vfs;
+    /* Of the card, which has an adapter for each. */
+    uint32_t ports;
+    /* The adapter poses as a VF of some card that the guest cannot see. */
+    bool is_virtual;
 
     /* log2 of the largest page size that an MTT key can have. */
     uint32_t max_page_shift;

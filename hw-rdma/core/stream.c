@@ -8,6 +8,7 @@
 #include "qapi/error.h"
 #include "migration/qemu-file-types.h"
 #include "hw/rdma/vcx-compat.h"
+#include "hw/rdma/core/limits.h"
 #include "hw/rdma/core/stream.h"
 
 /* Without this, guest-controlled bytes could be mistaken for a subsection. */
@@ -107,4 +108,18 @@ char *vcx_load_text(VcxStream *s)
         }
     }
     return g_steal_pointer(&text);
+}
+
+void vcx_save_vf(VcxStream *s, bool has_vf, uint32_t vf)
+{
+    vcx_save_number(s, has_vf ? vf + 1 : 0);
+}
+
+bool vcx_load_vf(VcxStream *s, uint32_t *vf)
+{
+    uint32_t id = s->version < 3 ?
+                  0 : vcx_load_number(s, "a function", 0, VCX_MAX_VFS);
+
+    *vf = id - 1;
+    return id;
 }

@@ -16,7 +16,7 @@
 
 #include "migration/vmstate.h"
 
-#define VCX_STREAM_VERSION  2
+#define VCX_STREAM_VERSION  3
 /* The longest saved reason or explanation.  Longer ones are truncated. */
 #define VCX_MAX_SAVED_TEXT  1024
 
@@ -36,6 +36,10 @@ void vcx_save_number(VcxStream *s, uint32_t value);
 void vcx_save_bytes(VcxStream *s, const void *data, size_t len);
 /* @text may be NULL. */
 void vcx_save_text(VcxStream *s, const char *text);
+
+/* For the member "vf" of a row that QMP lists. */
+void vcx_save_vf(VcxStream *s, bool has_vf, uint32_t vf);
+bool vcx_load_vf(VcxStream *s, uint32_t *vf);
 
 bool vcx_load_fields(VcxStream *s, const VMStateDescription *vmsd,
                      void *opaque);

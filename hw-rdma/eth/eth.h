@@ -99,7 +99,7 @@ extern const VcxObjectClass vcx_eth_rq_class;
 void vcx_eth_rq_decode(VcxEthRq *rq);
 void vcx_eth_rq_set_state(VcxEthRq *rq, VcxEthState state);
 
-/* The frame is at least ETH_HLEN and at most VCX_MAX_PORT_MTU bytes long. */
+/* The frame is at least ETH_HLEN and at most VCX_MAX_FRAME bytes long. */
 void vcx_eth_receive(const VcxFrame *arrival);
 
 #endif

@@ -8,21 +8,18 @@
 #include "qapi/error.h"
 #include "net/checksum.h"
 #include "hw/rdma/eth/eth.h"
-#include "hw/rdma/eth/steering.h"
+#include "hw/rdma/eth/rss.h"
+#include "hw/rdma/flow/walk.h"
 #include "hw/rdma/queue/counter.h"
 
 static void complete(VcxEthRq *rq, const VcxRecvWqe *wqe, VcxFailure failure,
-                     size_t len, const VcxCqe *details)
+                     size_t len, uint32_t tag, const VcxCqe *details)
 {
     vcx_rq_pop(&rq->wq, wqe);
     vcx_cq_post(rq->queue.cq, &(VcxCompletion) {
         .opcode = VCX_CQE_RECEIVED,
         .failure = failure,
-        /*
-         * On success this field is a flow tag, which Linux copies to
-         * skb->mark.
-         */
-        .queue = failure.syndrome ? rq->queue.obj.number : 0,
+        .queue = failure.syndrome ? rq->queue.obj.number : tag,
         .user_index = rq->queue.user_index,
         .byte_count = len,
         .wqe_counter = wqe->counter,
@@ -39,7 +36,7 @@ static bool flush_step(VcxWork *work)
         vcx_rq_peek(rq->queue.eth->fn, &rq->wq, &wqe, NULL) <= 0) {
         return false;
     }
-    complete(rq, &wqe, vcx_failure(VCX_SYNDROME_FLUSHED), 0, NULL);
+    complete(rq, &wqe, vcx_failure(VCX_SYNDROME_FLUSHED), 0, 0, NULL);
     return true;
 }
 
@@ -84,25 +81,20 @@ static void describe_headers(VcxCqe *cqe, const uint8_t *frame,
 static size_t prepare(VcxEthRq *rq, const uint8_t *frame, size_t len,
                       const VcxHeaders *headers, uint8_t *copy, VcxCqe *cqe)
 {
-    size_t macs = offsetof(struct eth_header, h_proto);
-    size_t tag = 0;
-
     if (headers->outer_type == ETH_P_VLAN && !IFC_GET(rqc, rq->context, vsd)) {
-        tag = sizeof(struct vlan_header);
+        len = vcx_frame_untag(copy, frame, len);
         cqe->headers |= R_VCX_CQE_HEADERS_VLAN_MASK;
         cqe->vlan = cpu_to_be16(headers->tci);
+    } else {
+        memcpy(copy, frame, len);
     }
-    memcpy(copy, frame, macs);
-    memcpy(copy + macs, frame + macs + tag, len - macs - tag);
-    len -= tag;
-
     cqe->checksum = cpu_to_be16(~net_raw_checksum(copy + ETH_HLEN,
                                                   len - ETH_HLEN));
     return len;
 }
 
 static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
-                    const VcxCqe *cqe)
+                    uint32_t tag, const VcxCqe *cqe)
 {
     VcxEth *eth = rq->queue.eth;
     Error *err = NULL;
@@ -117,49 +109,87 @@ static void deliver(VcxEthRq *rq, const uint8_t *frame, size_t len,
     } else if (!found) {
         vcx_count(eth->fn, IFC_GET(rqc, rq->context, counter_set_id),
                   VCX_COUNTER(out_of_buffer));
-        vcx_drop(eth->fn->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NOT_READY);
+        vcx_drop(eth->fn, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NOT_READY);
     } else if (len > wqe.sgl.length) {
         /* The sender is at fault, so the queue stays usable. */
         vcx_vport_drop(eth->fn->vport, VCX_DIRECTION_RX,
                        VCX_DROP_CAUSE_SHORT_BUFFER, len);
     } else if (vcx_buffer_write(eth->fn, &buffer, 0, frame, len, &err)) {
-        complete(rq, &wqe, (VcxFailure) { }, len, cqe);
+        complete(rq, &wqe, (VcxFailure) { }, len, tag, cqe);
     } else {
-        complete(rq, &wqe, vcx_buffer_failure(&buffer), 0, NULL);
+        complete(rq, &wqe, vcx_buffer_failure(&buffer), 0, 0, NULL);
         rq_fail(rq, err);
     }
     error_free(err);
 }
 
-void vcx_eth_receive(const VcxFrame *arrival)
+typedef struct Reception {
+    const VcxFrame *arrival;
+    bool found_queue;
+} Reception;
+
+/* Whatever their name says, the bits of self_lb_block allow. */
+static bool is_unwanted_echo(const VcxTir *tir, const VcxFrame *arrival)
 {
-    VcxVport *vport = arrival->to;
-    const uint8_t *frame = arrival->bytes;
-    size_t len = arrival->len;
-    QEMU_UNINITIALIZED uint8_t copy[VCX_MAX_PORT_MTU];
-    VcxHeaders headers;
+    unsigned bit = is_multicast_ether_addr(arrival->bytes) ?
+                   MLX5_TIRC_SELF_LB_BLOCK_BLOCK_MULTICAST :
+                   MLX5_TIRC_SELF_LB_BLOCK_BLOCK_UNICAST;
+
+    return arrival->from == arrival->to &&
+           arrival->domain == IFC_GET(tirc, tir->context, transport_domain) &&
+           !(IFC_GET(tirc, tir->context, self_lb_block) & bit);
+}
+
+static void go_to_tir(void *opaque, VcxFlowFrame *frame, uint32_t number)
+{
+    Reception *reception = opaque;
+    VcxFunction *fn = reception->arrival->to->fn;
+    VcxTir *tir = vcx_find(fn, VCX_KIND_TIR, number);
+    QEMU_UNINITIALIZED uint8_t copy[VCX_MAX_FRAME];
     VcxVerdict verdict;
-    VcxEthRq *rq = NULL;
+    VcxEthRq *rq;
     VcxCqe cqe;
 
-    assert(len >= ETH_HLEN && len <= sizeof(copy));
-    vcx_traffic_add(&vport->received[vcx_frame_class(frame)], len);
-    vcx_frame_parse(frame, len, &headers);
-    if (vcx_steer(vport->fn, vport->root_table, frame, len, &headers,
-                  &verdict)) {
-        rq = vcx_find(vport->fn, VCX_KIND_RQ, verdict.rq);
-    }
-    if (!rq || rq->queue.state != VCX_ETH_READY) {
-        vcx_drop(vport->fn->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_NO_QUEUE);
+    if (!tir || is_unwanted_echo(tir, reception->arrival)) {
         return;
     }
-
+    verdict = vcx_tir_choose(tir, frame->bytes, &frame->headers);
+    rq = vcx_find(fn, VCX_KIND_RQ, verdict.rq);
+    if (!rq || rq->queue.state != VCX_ETH_READY) {
+        return;
+    }
+    reception->found_queue = true;
     cqe = (VcxCqe) {
         .rss_hash = cpu_to_be32(verdict.hash),
         .rss_type = verdict.hash_type,
     };
-    describe_headers(&cqe, frame, &headers);
-    deliver(rq, copy, prepare(rq, frame, len, &headers, copy, &cqe), &cqe);
+    describe_headers(&cqe, frame->bytes, &frame->headers);
+    deliver(rq, copy,
+            prepare(rq, frame->bytes, frame->len, &frame->headers, copy, &cqe),
+            frame->tag, &cqe);
+}
+
+void vcx_eth_receive(const VcxFrame *arrival)
+{
+    VcxVport *vport = arrival->to;
+    Reception reception = { arrival };
+    QEMU_UNINITIALIZED VcxFlowFrame frame;
+    VcxFlowEnd end;
+
+    vcx_frame_enter_tables(arrival, &frame);
+    end = vcx_flow_walk(vport->fn, vport->roots[VCX_TABLE_RECEIVE], &frame,
+                        go_to_tir, &reception);
+    /* Every multicast frame comes back, and that nobody wants it is no loss. */
+    if (!reception.found_queue && arrival->from == vport &&
+        is_multicast_ether_addr(arrival->bytes)) {
+        return;
+    }
+    vcx_traffic_add(&vport->received[vcx_frame_class(arrival->bytes)],
+                    arrival->len);
+    if (!reception.found_queue) {
+        vcx_drop(vport->fn, VCX_DIRECTION_RX,
+                 vcx_flow_drop_cause(end, VCX_DROP_CAUSE_NO_QUEUE));
+    }
 }
 
 static void rq_finalize(VcxObject *obj)

@@ -1,5 +1,5 @@
 /*
- * vcx: storing and saving the objects for receive-side scaling (RSS)
+ * vcx: receive-side scaling (RSS), which chooses a receive queue
  *
  * A transport interface receive object (TIR) names either one receive queue or
  * a receive queue table (RQT), which it indexes by a hash of the frame.
@@ -8,7 +8,89 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/eth/steering.h"
+#include "net/checksum.h"
+#include "hw/rdma/vcx-wqe.h"
+#include "hw/rdma/eth/rss.h"
+
+#define PORT_SIZE sizeof(uint16_t)
+
+/* Appends those of a source and destination that @selected has bits for. */
+static size_t append_pair(uint8_t *input, const uint8_t *pair, size_t size,
+                          unsigned selected, bool symmetric)
+{
+    bool swap = symmetric && selected == (BIT(0) | BIT(1)) &&
+                memcmp(pair, pair + size, size) > 0;
+    size_t len = 0;
+
+    for (int i = 0; i < 2; i++) {
+        if (selected & BIT(i)) {
+            memcpy(input + len, pair + (i ^ swap) * size, size);
+            len += size;
+        }
+    }
+    return len;
+}
+
+static uint32_t hash_bytes(VcxTir *tir, uint8_t *input, size_t len)
+{
+    net_toeplitz_key key;
+    uint32_t hash = 0;
+
+    if (IFC_GET(tirc, tir->context, rx_hash_fn) == MLX5_RX_HASH_FN_TOEPLITZ) {
+        net_toeplitz_key_init(&key, IFC_ADDR(tirc, tir->context,
+                                             rx_hash_toeplitz_key));
+        net_toeplitz_add(&hash, input, len, &key);
+        return hash;
+    }
+    for (size_t i = 0; i < len; i++) {
+        hash ^= input[i];
+    }
+    return revbit8(hash);
+}
+
+static void hash_frame(VcxTir *tir, const uint8_t *frame,
+                       const VcxHeaders *headers, VcxVerdict *verdict)
+{
+    uint8_t input[2 * (sizeof(struct in6_address) + PORT_SIZE)];
+    bool symmetric = IFC_GET(tirc, tir->context, rx_hash_symmetric);
+    uint32_t fields = IFC_GET(tirc, tir->context,
+                              rx_hash_field_selector_outer.selected_fields);
+    unsigned addresses = extract32(
+        fields, MLX5_RX_HASH_FIELD_SELECT_SELECTED_FIELDS_SRC_IP, 2);
+    unsigned ports = extract32(
+        fields, MLX5_RX_HASH_FIELD_SELECT_SELECTED_FIELDS_L4_SPORT, 2);
+    size_t len = 0;
+
+    if (addresses && headers->ip_version) {
+        len += append_pair(input, frame + headers->addresses,
+                           headers->address_size, addresses, symmetric);
+        verdict->hash_type = FIELD_DP8(0, VCX_CQE_RSS, IP,
+            headers->ip_version == IP_HEADER_VERSION_4 ? VCX_CQE_RSS_IPV4
+                                                       : VCX_CQE_RSS_IPV6);
+    }
+    if (ports && vcx_frame_has_ports(headers)) {
+        len += append_pair(input + len, frame + headers->l4_start, PORT_SIZE,
+                           ports, symmetric);
+        verdict->hash_type = FIELD_DP8(verdict->hash_type, VCX_CQE_RSS, L4,
+            headers->l4 == ETH_L4_HDR_PROTO_TCP ? VCX_CQE_L4_TCP
+                                                : VCX_CQE_L4_UDP);
+    }
+    verdict->hash = hash_bytes(tir, input, len);
+}
+
+VcxVerdict vcx_tir_choose(VcxTir *tir, const uint8_t *frame,
+                          const VcxHeaders *headers)
+{
+    VcxVerdict verdict = { .rq = IFC_GET(tirc, tir->context, inline_rqn) };
+
+    if (IFC_GET(tirc, tir->context, rx_hash_fn) != MLX5_RX_HASH_FN_NONE) {
+        hash_frame(tir, frame, headers, &verdict);
+    }
+    if (tir->rqt) {
+        verdict.rq = tir->rqt->rqs[verdict.hash % tir->rqt->size];
+    }
+    return verdict;
+}
 
 void vcx_rqt_set_up(VcxRqt *rqt, unsigned max_size)
 {

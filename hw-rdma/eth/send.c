@@ -7,16 +7,51 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/eth/eth.h"
-#include "hw/rdma/eth/frame.h"
+#include "hw/rdma/eth/segment.h"
+#include "hw/rdma/flow/walk.h"
 
-static void transmit(VcxEth *eth, const uint8_t *bytes, size_t len)
+static void G_GNUC_NO_INLINE transmit_by_tables(VcxFrame frame)
 {
-    VcxFrame frame = { .bytes = bytes, .len = len, .from = eth->fn->vport };
+    VcxVport *vport = frame.from;
+    QEMU_UNINITIALIZED VcxFlowFrame steered;
+    VcxFlowEnd end;
 
-    vcx_vport_transmit(&frame, vcx_frame_class(bytes), 0);
+    vcx_frame_enter_tables(&frame, &steered);
+    end = vcx_flow_walk(vport->fn, vport->roots[VCX_TABLE_TRANSMIT], &steered,
+                        NULL, NULL);
+    if (end != VCX_FLOW_PASSED) {
+        vcx_drop(vport->fn, VCX_DIRECTION_TX,
+                 vcx_flow_drop_cause(end, VCX_DROP_CAUSE_FLOW_RULE));
+        return;
+    }
+    frame.bytes = steered.bytes;
+    frame.len = steered.len;
+    vcx_vport_transmit(&frame, vcx_frame_class(frame.bytes), 0);
 }
 
-static bool transmit_segments(VcxEth *eth, const uint8_t *frame, size_t len,
+static void transmit(VcxEthSq *sq, const uint8_t *bytes, size_t len)
+{
+    VcxFunction *fn = sq->queue.obj.fn;
+    const VcxTis *tis = vcx_find(fn, VCX_KIND_TIS,
+                                 IFC_GET(sqc, sq->context, tis_num_0));
+    VcxFrame frame = {
+        .bytes = bytes,
+        .len = len,
+        .from = fn->vport,
+        .affinity = MIN(IFC_GET(tisc, tis->context, lag_tx_port_affinity),
+                        VCX_MAX_PORTS),
+        .sqn = sq->queue.obj.number,
+        .domain = IFC_GET(tisc, tis->context, transport_domain),
+    };
+
+    if (fn->vport->roots[VCX_TABLE_TRANSMIT] && len <= VCX_MAX_FRAME) {
+        transmit_by_tables(frame);
+    } else {
+        vcx_vport_transmit(&frame, vcx_frame_class(bytes), 0);
+    }
+}
+
+static bool transmit_segments(VcxEthSq *sq, const uint8_t *frame, size_t len,
                               const VcxHeaders *headers, size_t mss,
                               Error **errp)
 {
@@ -39,7 +74,7 @@ static bool transmit_segments(VcxEth *eth, const uint8_t *frame, size_t len,
     }
     count = MAX(DIV_ROUND_UP(len - headers->payload_start, mss), 1);
     for (unsigned i = 0; i < count; i++) {
-        transmit(eth, segment,
+        transmit(sq, segment,
                  vcx_frame_segment(frame, len, headers, mss, i, segment));
     }
     return true;
@@ -109,8 +144,8 @@ static VcxSyndrome execute(VcxEthSq *sq, const VcxSendWqe *wqe, Error **errp)
     vcx_frame_parse(eth->gathered, len, &headers);
     if (opcode == VCX_WQE_SEND) {
         vcx_frame_set_checksums(eth->gathered, &headers, seg->checksums);
-        transmit(eth, eth->gathered, len);
-    } else if (!transmit_segments(eth, eth->gathered, len, &headers,
+        transmit(sq, eth->gathered, len);
+    } else if (!transmit_segments(sq, eth->gathered, len, &headers,
                                   be16_to_cpu(seg->mss), errp)) {
         return VCX_SYNDROME_LOCAL_OPERATION;
     }

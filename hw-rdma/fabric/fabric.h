@@ -12,12 +12,15 @@
 
 #include "net/net.h"
 
-/* Both take any netdev, or NULL. */
+/* These take any netdev, or NULL. */
 
 /* Whether frames wait for a QEMU that the host has not run lately. */
 bool net_fabric_is_held_up(NetClientState *nc);
 
 /* Sets how many nanoseconds such a QEMU may hold up the others. */
 void net_fabric_set_patience(NetClientState *nc, int64_t patience);
+
+/* Has the others forget which addresses are here, and so flood their frames. */
+void net_fabric_withdraw(NetClientState *nc);
 
 #endif

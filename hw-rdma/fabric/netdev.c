@@ -296,6 +296,13 @@ void net_fabric_set_patience(NetClientState *nc, int64_t patience)
     }
 }
 
+void net_fabric_withdraw(NetClientState *nc)
+{
+    if (is_fabric(nc)) {
+        fabric_member_appear(&fabric_of(nc)->member);
+    }
+}
+
 static void open_rings(Fabric *s)
 {
     for (unsigned port = 0; port < FABRIC_PORTS; port++) {

@@ -8,7 +8,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
-#include "hw/rdma/eth/steering.h"
+#include "hw/rdma/eth/rss.h"
 #include "hw/rdma/fw/command.h"
 #include "hw/rdma/roce/multicast.h"
 
@@ -113,7 +113,6 @@ static void fill_clocks(uint8_t *page, const VcxFunction *fn)
     GENERAL(device_frequency_mhz, fn->settings->profile->clock_khz / 1000);
     GENERAL(sq_ts_format, timestamp_formats(fn));
     GENERAL(rq_ts_format, timestamp_formats(fn));
-    GENERAL(mcam_reg, VCX_HAS(fn, REAL_TIME));
 }
 
 /* It has little to say, but DEVX programs read it without asking. */
@@ -171,9 +170,17 @@ static void fill_counters(uint8_t *page)
     GENERAL(enhanced_error_q_counters, 1);
     GENERAL(roce_accl, 1);
     GENERAL(cc_query_allowed, 1);
-    GENERAL(pcam_reg, 1);
     GENERAL(pkv, 1);
     GENERAL(qkv, 1);
+}
+
+static void fill_management(uint8_t *page, const VcxFunction *fn)
+{
+    GENERAL(pcam_reg, 1);
+    GENERAL(mcam_reg, 1);
+    GENERAL(qcam_reg, vcx_is_manager(fn));
+    GENERAL(ets, vcx_is_manager(fn));
+    GENERAL(cc_modify_allowed, vcx_is_manager(fn));
 }
 
 static void fill_ethernet_objects(uint8_t *page)
@@ -312,77 +319,76 @@ static void fill_roce(uint8_t *page, const VcxFirmware *fw)
     IFC_SET(roce_cap, page, r_roce_max_src_udp_port, UINT16_MAX);
 }
 
-static void fill_flow_tables(uint8_t *page)
+static bool report_page(VcxCommand *cmd, const VcxFirmware *fw)
 {
-    uint8_t *receive = IFC_ADDR(flow_table_nic_cap, page,
-                                flow_table_properties_nic_receive);
-
-    IFC_SET(flow_table_prop_layout, receive, ft_support, 1);
-    IFC_SET(flow_table_prop_layout, receive, modify_root, 1);
-    IFC_SET(flow_table_prop_layout, receive, identified_miss_table_mode, 1);
-    IFC_SET(flow_table_prop_layout, receive, flow_table_modify, 1);
-    IFC_SET(flow_table_prop_layout, receive, max_ft_level, VCX_MAX_FLOW_LEVEL);
-    IFC_SET(flow_table_prop_layout, receive, log_max_ft_size,
-            VCX_LOG_MAX_FLOW_TABLE_SIZE);
-    IFC_SET(flow_table_prop_layout, receive, log_max_ft_num,
-            VCX_LOG_MAX_FLOW_TABLE);
-}
-
-bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
-{
-    VcxFirmware *fw = cmd->fw;
     uint8_t *page = IFC_ADDR(query_hca_cap_out, cmd->out, capability);
     bool current = FIELD_EX16(cmd->op_mod, VCX_CAP_OP_MOD, CURRENT);
     unsigned type = FIELD_EX16(cmd->op_mod, VCX_CAP_OP_MOD, PAGE);
 
-    if (!VCX_CHECK_FIELD(cmd, query_hca_cap_in, cmd->in, other_function, 0,
-                         0)) {
-        return false;
-    }
     switch (type) {
     case VCX_CAP_GENERAL:
-        fill_function(page, cmd->fn);
-        fill_clocks(page, cmd->fn);
+        fill_function(page, fw->fn);
+        fill_clocks(page, fw->fn);
         fill_ethernet_objects(page);
-        fill_keys(page, cmd->fn);
-        fill_transport(page, cmd->fn);
+        fill_keys(page, fw->fn);
+        fill_transport(page, fw->fn);
         fill_counts(page, fw, current);
         fill_counters(page);
-        vcx_fill_extensions(page, cmd->fn);
+        fill_management(page, fw->fn);
+        vcx_fill_switching(page, fw->fn);
+        vcx_fill_extensions(page, fw->fn);
         return true;
     case VCX_CAP_GENERAL_2:
-        if (!has_second_page(cmd->fn)) {
+        if (!has_second_page(fw->fn)) {
             break;
         }
-        fill_second_page(page, cmd->fn);
+        fill_second_page(page, fw->fn);
         return true;
     case VCX_CAP_ETHERNET:
         fill_offloads(page, &fw->capacity);
         return true;
     case VCX_CAP_ATOMIC:
-        fill_atomics(page, cmd->fn,
+        fill_atomics(page, fw->fn,
                      !current || fw->roce->atomics_in_host_order);
         return true;
     case VCX_CAP_PAGING:
-        if (VCX_HAS(cmd->fn, PAGING)) {
-            fill_paging(page, cmd->fn, current);
+        if (VCX_HAS(fw->fn, PAGING)) {
+            fill_paging(page, fw->fn, current);
         }
         return true;
     case VCX_CAP_ROCE:
         fill_roce(page, fw);
         return true;
     case VCX_CAP_FLOW_TABLE:
-        fill_flow_tables(page);
+        vcx_fill_flow_tables(page, fw->fn);
+        return true;
+    case VCX_CAP_ESWITCH_TABLE:
+    case VCX_CAP_ESWITCH:
+        if (vcx_is_manager(fw->fn)) {
+            (type == VCX_CAP_ESWITCH ? vcx_fill_eswitch
+                                     : vcx_fill_eswitch_tables)(page);
+        }
         return true;
     case VCX_CAP_QOS:
-        vcx_fill_qos(page, cmd->fn);
+        vcx_fill_qos(page, fw->fn);
         return true;
     case VCX_CAP_DEVICE_MEMORY:
-        vcx_fill_device_memory(page, cmd->fn);
+        vcx_fill_device_memory(page, fw->fn);
         return true;
     }
     return vcx_unimplemented(cmd, VCX_STATUS_BAD_PARAMETER, "capability page",
                              type);
+}
+
+bool vcx_cmd_query_hca_cap(VcxCommand *cmd)
+{
+    const VcxFunction *fn = cmd->fn;
+
+    if (IFC_GET(query_hca_cap_in, cmd->in, other_function)) {
+        fn = vcx_function_of(cmd, IFC_GET(query_hca_cap_in, cmd->in,
+                                          function_id));
+    }
+    return fn && report_page(cmd, fn->fw);
 }
 
 /* The driver sends whole pages, of which only a few fields are writable. */

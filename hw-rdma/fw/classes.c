@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/eth/steering.h"
+#include "hw/rdma/eth/rss.h"
 #include "hw/rdma/fw/command.h"
 #include "hw/rdma/mem/device-memory.h"
 #include "hw/rdma/mem/umem.h"
@@ -41,6 +41,8 @@ static const VcxObjectClass *const classes[VCX_KIND__MAX] = {
     &vcx_rqt_class,
     &vcx_tir_class,
     &vcx_flow_counter_class,
+    &vcx_rewrite_class,
+    &vcx_reformat_class,
     &vcx_flow_table_class,
 };
 

@@ -60,7 +60,7 @@ bool vcx_unimplemented(VcxCommand *cmd, VcxStatus status, const char *what,
                        unsigned value)
 {
     qemu_log_mask(LOG_UNIMP, "vcx: %s 0x%x is not implemented\n", what, value);
-    vcx_errors_add(&cmd->fn->adapter->errors, 0, "%s 0x%x is not implemented",
+    vcx_errors_add(cmd->fn, 0, "%s 0x%x is not implemented",
                    what, value);
     cmd->status = status;
     return false;
@@ -107,6 +107,44 @@ bool vcx_check_range(VcxCommand *cmd, const char *name, uint64_t value,
     }
     return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER, "%s is %" PRIu64
                       ", outside %" PRIu64 "..%" PRIu64, name, value, min, max);
+}
+
+bool vcx_check_manager(VcxCommand *cmd)
+{
+    return (vcx_is_manager(cmd->fn) && !cmd->user) ||
+           vcx_refuse(cmd, VCX_STATUS_BAD_OPCODE,
+                      "only the kernel's driver of the PF may do this");
+}
+
+VcxFunction *vcx_function_of(VcxCommand *cmd, unsigned id)
+{
+    return vcx_check_manager(cmd) &&
+           vcx_check_range(cmd, "the function's number", id, 0,
+                           cmd->fn->settings->vfs) ?
+           cmd->fn->adapter->functions[id] : NULL;
+}
+
+/* All commands that name a vport have its number at the same offset. */
+static unsigned vport_number(VcxCommand *cmd)
+{
+    return IFC_GET(query_vport_state_in, cmd->in, vport_number);
+}
+
+VcxVport *vcx_vport_of(VcxCommand *cmd)
+{
+    VcxFunction *fn = !vport_number(cmd) ? cmd->fn :
+                      vcx_function_of(cmd, vport_number(cmd));
+
+    return fn ? fn->vport : NULL;
+}
+
+VcxVport *vcx_vf_vport_of(VcxCommand *cmd)
+{
+    if (!vport_number(cmd)) {
+        vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER, "vport 0 is not a VF's");
+        return NULL;
+    }
+    return vcx_vport_of(cmd);
 }
 
 bool vcx_check_mask(VcxCommand *cmd, uint64_t mask, uint64_t allowed)

@@ -78,6 +78,16 @@ bool vcx_check_memory(VcxCommand *cmd, uint64_t bytes);
 bool vcx_check_range(VcxCommand *cmd, const char *name, uint64_t value,
                      uint64_t min, uint64_t max);
 
+/* Checks that the kernel sent the command, and to a PF. */
+bool vcx_check_manager(VcxCommand *cmd);
+
+/* Finds a function by its ID, which only the manager may do. */
+VcxFunction *vcx_function_of(VcxCommand *cmd, unsigned id);
+/* Finds the vport that the input names.  Vport 0 is always the sender's own. */
+VcxVport *vcx_vport_of(VcxCommand *cmd);
+/* The same, for a command by which the PF sets up a VF. */
+VcxVport *vcx_vf_vport_of(VcxCommand *cmd);
+
 #define VCX_CHECK_FIELD(cmd, layout, buf, field, min, max) \
     vcx_check_range(cmd, #field, IFC_GET(layout, buf, field), min, max)
 
@@ -147,6 +157,12 @@ void vcx_fill_extensions(uint8_t *page, const VcxFunction *fn);
 void vcx_fill_device_memory(uint8_t *page, const VcxFunction *fn);
 void vcx_fill_qos(uint8_t *page, const VcxFunction *fn);
 
+/* steering-caps.c; likewise */
+void vcx_fill_switching(uint8_t *page, const VcxFunction *fn);
+void vcx_fill_flow_tables(uint8_t *page, const VcxFunction *fn);
+void vcx_fill_eswitch_tables(uint8_t *page);
+void vcx_fill_eswitch(uint8_t *page);
+
 /* mkey.c */
 VcxHandler vcx_cmd_create_mkey, vcx_cmd_query_mkey, vcx_cmd_query_special_keys,
     vcx_cmd_page_fault_resume, vcx_cmd_create_psv;
@@ -188,10 +204,18 @@ VcxHandler vcx_cmd_create_rmp, vcx_cmd_modify_rmp, vcx_cmd_query_rmp,
 
 /* vport.c */
 VcxHandler vcx_cmd_query_vport_state, vcx_cmd_query_nic_vport_context,
-    vcx_cmd_modify_nic_vport_context, vcx_cmd_set_roce_address,
-    vcx_cmd_query_roce_address, vcx_cmd_query_pkey,
-    vcx_cmd_query_vport_counter, vcx_cmd_query_cong_statistics,
+    vcx_cmd_modify_nic_vport_context, vcx_cmd_query_vport_counter,
     vcx_cmd_query_q_counter;
+
+/* Whether the command may clear the counters of the vport, if it @clears. */
+bool vcx_check_clear(VcxCommand *cmd, bool clears);
+
+/* The GUID of the whole card. */
+uint64_t vcx_card_guid(VcxFirmware *fw);
+
+/* gid.c */
+VcxHandler vcx_cmd_set_roce_address, vcx_cmd_query_roce_address,
+    vcx_cmd_query_pkey;
 
 /* registers.c */
 VcxHandler vcx_cmd_access_reg;
@@ -201,12 +225,36 @@ VcxHandler vcx_cmd_create_tis, vcx_cmd_modify_tis, vcx_cmd_query_tis,
     vcx_cmd_create_sq, vcx_cmd_modify_sq, vcx_cmd_query_sq, vcx_cmd_create_rq,
     vcx_cmd_modify_rq, vcx_cmd_query_rq, vcx_cmd_set_rate;
 
-/* steering.c */
+/* rss.c */
 VcxHandler vcx_cmd_create_rqt, vcx_cmd_modify_rqt, vcx_cmd_create_tir,
-    vcx_cmd_modify_tir, vcx_cmd_set_flow_table_root, vcx_cmd_create_flow_table,
+    vcx_cmd_modify_tir;
+
+/* flow-table.c */
+VcxHandler vcx_cmd_set_flow_table_root, vcx_cmd_create_flow_table,
     vcx_cmd_modify_flow_table, vcx_cmd_destroy_flow_table,
-    vcx_cmd_create_flow_group, vcx_cmd_destroy_flow_group,
-    vcx_cmd_set_flow_entry, vcx_cmd_delete_flow_entry,
-    vcx_cmd_alloc_flow_counter, vcx_cmd_query_flow_counter;
+    vcx_cmd_create_flow_group, vcx_cmd_destroy_flow_group;
+
+/* Checks that frames may go on from @table to the table @number. */
+bool vcx_check_next_table(VcxCommand *cmd, const VcxFlowTable *table,
+                          uint32_t number);
+/* Finds a group of the table that the command names. */
+VcxFlowGroup *vcx_lookup_group(VcxCommand *cmd, uint32_t id);
+
+/* flow-entry.c */
+VcxHandler vcx_cmd_set_flow_entry, vcx_cmd_delete_flow_entry,
+    vcx_cmd_alloc_rewrite, vcx_cmd_alloc_reformat, vcx_cmd_alloc_flow_counter,
+    vcx_cmd_query_flow_counter;
+
+/* eswitch.c */
+VcxHandler vcx_cmd_modify_vport_state, vcx_cmd_modify_esw_vport_context,
+    vcx_cmd_query_esw_vport_context, vcx_cmd_query_esw_functions;
+
+/* lag.c */
+VcxHandler vcx_cmd_create_lag, vcx_cmd_modify_lag, vcx_cmd_query_lag,
+    vcx_cmd_destroy_lag, vcx_cmd_bond_vport, vcx_cmd_part_vport;
+
+/* congestion.c */
+VcxHandler vcx_cmd_query_cong_statistics, vcx_cmd_query_cong_params,
+    vcx_cmd_modify_cong_params;
 
 #endif

@@ -12,14 +12,14 @@
 static bool check_sender(VcxCommand *cmd, const VcxOpcode *row)
 {
     if (!vcx_uid_is_user(cmd->uid)) {
-        return true;
+        return row->sender != VCX_SENDER_MANAGER || vcx_check_manager(cmd);
     }
     cmd->user = vcx_find(cmd->fn, VCX_KIND_USER, cmd->uid);
     if (!cmd->user) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
                           "there is no user context 0x%x", cmd->uid);
     }
-    if (row->sender == VCX_SENDER_KERNEL) {
+    if (row->sender <= VCX_SENDER_KERNEL) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_OPCODE,
                           "only the kernel may send this command");
     }
@@ -88,7 +88,8 @@ static VcxObject *named_object(VcxFunction *fn, const VcxOpcode *row,
 VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size)
 {
     VcxFaultEvent event = {
-        VCX_FAULT_TARGET_CMD, IFC_GET(header_in, in, opcode)
+        .target = VCX_FAULT_TARGET_CMD,
+        .opcode = IFC_GET(header_in, in, opcode),
     };
     VcxObject *obj = named_object(fw->fn, vcx_opcode_find(event.opcode), in,
                                   in_size);
@@ -104,7 +105,7 @@ VcxFate vcx_fw_fate(VcxFirmware *fw, const uint8_t *in, size_t in_size)
         event.free = IFC_GET(mkc, mkc, free);
         event.mode = vcx_mkc_mode(mkc) % VCX_MKEY_MODE__MAX;
     }
-    return vcx_fault_point(&fw->fn->adapter->faults, &event);
+    return vcx_fault_point(fw->fn, &event);
 }
 
 static void fail_on_purpose(VcxCommand *cmd, const VcxOpcode *row,
@@ -115,10 +116,10 @@ static void fail_on_purpose(VcxCommand *cmd, const VcxOpcode *row,
     cmd->status = fate->status ?: VCX_STATUS_NO_RESOURCES;
     cmd->syndrome = fate->syndrome;
     if (fate->dropped) {
-        vcx_errors_add(&cmd->fn->adapter->errors, fate->rule,
+        vcx_errors_add(cmd->fn, fate->rule,
                        "%s: dropped, and left unanswered", name);
     } else {
-        vcx_errors_add(&cmd->fn->adapter->errors, fate->rule,
+        vcx_errors_add(cmd->fn, fate->rule,
                        "%s: failed on purpose, with status 0x%x", name,
                        cmd->status);
     }

@@ -22,14 +22,20 @@ bool vcx_cmd_create_tis(VcxCommand *cmd)
 bool vcx_cmd_modify_tis(VcxCommand *cmd)
 {
     VcxTis *tis = container_of(cmd->object, VcxTis, obj);
+    const uint8_t *tisc = IFC_ADDR(modify_tis_in, cmd->in, ctx);
 
     if (!vcx_check_mask(cmd, IFC_GET(modify_tis_in, cmd->in, bitmask),
-                        VCX_MASK_BIT(modify_tis_bitmask, prio))) {
+                        VCX_MASK_BIT(modify_tis_bitmask, prio) |
+                        (cmd->fn->settings->ports == 1 ? 0 :
+                         VCX_MASK_BIT(modify_tis_bitmask,
+                                      lag_tx_port_affinity)))) {
         return false;
     }
     if (IFC_GET(modify_tis_in, cmd->in, bitmask.prio)) {
-        IFC_COPY(tisc, tis->context, IFC_ADDR(modify_tis_in, cmd->in, ctx),
-                 prio);
+        IFC_COPY(tisc, tis->context, tisc, prio);
+    }
+    if (IFC_GET(modify_tis_in, cmd->in, bitmask.lag_tx_port_affinity)) {
+        IFC_COPY(tisc, tis->context, tisc, lag_tx_port_affinity);
     }
     return true;
 }

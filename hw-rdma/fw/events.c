@@ -16,6 +16,7 @@ enum {
     MODIFY_CQ_PERIOD = 1 << 0,
     MODIFY_CQ_COUNT = 1 << 1,
     MODIFY_CQ_OVERRUN = 1 << 2,
+    MODIFY_CQ_PERIOD_MODE = 1 << 4,
 };
 
 bool vcx_cmd_create_eq(VcxCommand *cmd)
@@ -164,7 +165,8 @@ bool vcx_cmd_modify_cq(VcxCommand *cmd)
     }
     if (!vcx_check_range(cmd, "op_mod", cmd->op_mod, 0, 0) ||
         !vcx_check_mask(cmd, fields, MODIFY_CQ_PERIOD | MODIFY_CQ_COUNT |
-                        MODIFY_CQ_OVERRUN)) {
+                        MODIFY_CQ_OVERRUN | MODIFY_CQ_PERIOD_MODE) ||
+        !VCX_CHECK_FIELD(cmd, cqc, from, cq_period_mode, 0, 0)) {
         return false;
     }
     if (fields & MODIFY_CQ_PERIOD) {

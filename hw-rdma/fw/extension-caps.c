@@ -61,7 +61,7 @@ void vcx_fill_extensions(uint8_t *page, const VcxFunction *fn)
         fill_signatures(page);
     }
     GENERAL(device_memory, VCX_HAS(fn, DEVICE_MEMORY));
-    GENERAL(qos, VCX_HAS(fn, PACING));
+    GENERAL(qos, VCX_HAS(fn, PACING) || vcx_is_manager(fn));
     GENERAL(ece_support, VCX_HAS(fn, ECE));
     GENERAL(dump_fill_mkey, 1);
     GENERAL(cqe_compression, 1);

@@ -11,6 +11,10 @@
 #include "hw/rdma/roce/roce.h"
 
 #define VCX_NODE_DESC_SIZE  64
+#define VCX_BOARD_ID        "VCX0000000001"
+#define VCX_PART_NUMBER     "VCX-100G"
+/* No register is larger. */
+#define VCX_MAX_REGISTER    512
 
 /* Each state allows the commands of those before it. */
 typedef enum VcxFunctionState {
@@ -27,9 +31,34 @@ typedef struct VcxHostPages {
     dma_addr_t addresses[VCX_MAX_HOST_PAGES];
 } VcxHostPages;
 
+/* What a card keeps in its flash memory, to act on when the host boots. */
+typedef struct VcxNvConfig {
+    bool has_sriov;
+    uint16_t vfs;
+} VcxNvConfig;
+
+static inline VcxNvConfig vcx_nv_defaults(const VcxSettings *settings)
+{
+    return (VcxNvConfig) { settings->vfs, settings->vfs };
+}
+
+/* These two are for the caller to free. */
+static inline char *vcx_product_name(const VcxSettings *settings)
+{
+    return g_strdup_printf("vcx: emulated %s, 100GbE, %s-port QSFP28",
+                           settings->profile->product,
+                           settings->ports > 1 ? "dual" : "single");
+}
+
+static inline char *vcx_serial_number(const MACAddr *mac)
+{
+    return g_strdup_printf("VCX%04X%08X", lduw_be_p(mac->a),
+                           ldl_be_p(mac->a + sizeof(uint16_t)));
+}
+
 typedef struct VcxCall VcxCall;
 
-typedef struct VcxFirmware {
+struct VcxFirmware {
     VcxFunction *fn;
     VcxPort *port;
     VcxVport *vport;
@@ -45,6 +74,8 @@ typedef struct VcxFirmware {
     VcxWork waiting_work;
     /* After a fatal error, until the driver sets up a new command queue. */
     bool halted;
+    /* False for a VF until the PF has enabled it. */
+    bool is_permitted;
     VcxFunctionState state;
     VcxHostPages pages;
 
@@ -53,15 +84,21 @@ typedef struct VcxFirmware {
     uint8_t log_max_qp;
     uint8_t node_description[VCX_NODE_DESC_SIZE];
 
+    /* Only the card's counts.  It is stored, and never acted on. */
+    VcxNvConfig next_boot;
+
     /* One for each known opcode, and one for all others. */
     VcxTally *tallies;
-} VcxFirmware;
+};
 
 /* The function must have its vport and its engines. */
 void vcx_fw_init(VcxFirmware *fw, VcxFunction *fn);
 void vcx_fw_destroy(VcxFirmware *fw);
 
-/* Discards all that the driver has made, and stops all DMA. */
+/* Returns that of the first port's PF, which speaks for the whole card. */
+VcxFirmware *vcx_fw_of_card(VcxFirmware *fw);
+
+/* Discards what the driver has made, and stops all DMA.  A PF halts its VFs. */
 void vcx_fw_reset(VcxFirmware *fw);
 void vcx_fw_halt(VcxFirmware *fw);
 
@@ -76,6 +113,13 @@ void vcx_fw_rules_removed(VcxFirmware *fw);
 
 void vcx_fw_set_queue(VcxFirmware *fw, dma_addr_t queue);
 void vcx_fw_doorbell(VcxFirmware *fw, uint32_t slots);
+
+/*
+ * Reads or writes a register for a tool that has no command queue.  @data has
+ * VCX_MAX_REGISTER bytes.  An unknown register gives VCX_STATUS_BAD_OPCODE.
+ */
+VcxStatus vcx_fw_access_register(VcxFirmware *fw, uint16_t id, bool is_write,
+                                 uint8_t *data, size_t size);
 
 /* The opcodes that the firmware knows, by index or by value. */
 size_t vcx_opcode_count(void);

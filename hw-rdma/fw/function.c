@@ -11,7 +11,6 @@
 #include "hw/rdma/trace.h"
 
 #define IEEE_VENDOR_ID  0x0002c9
-#define BOARD_ID        "VCX0000000001"
 
 /* The version of the command interface in which SRQs are RMPs. */
 #define SUPPORTED_ISSI  1
@@ -23,8 +22,11 @@ void vcx_fw_init(VcxFirmware *fw, VcxFunction *fn)
         .port = fn->vport->port,
         .vport = fn->vport,
         .roce = fn->roce,
+        .is_permitted = !vcx_is_vf(fn),
+        .next_boot = vcx_nv_defaults(fn->settings),
         .tallies = g_new0(VcxTally, vcx_opcode_count() + 1),
     };
+    fn->fw = fw;
     vcx_fw_init_queue(fw);
     vcx_fw_choose_capacity(fw);
     vcx_fw_reset(fw);
@@ -35,11 +37,43 @@ void vcx_fw_destroy(VcxFirmware *fw)
     g_free(fw->tallies);
 }
 
+VcxFirmware *vcx_fw_of_card(VcxFirmware *fw)
+{
+    VcxPort *port = fw->port;
+
+    port = port->is_second && port->sibling ? port->sibling : port;
+    return port->adapter->functions[0]->fw;
+}
+
+/* A driver that is still there sees a fatal error, and tries to recover. */
+static void take_away(VcxFirmware *vf)
+{
+    vf->is_permitted = false;
+    if (vf->state != VCX_FUNCTION_DISABLED) {
+        vcx_fw_halt(vf);
+    }
+}
+
+static void tear_down_adapter(VcxFirmware *pf)
+{
+    VCX_FOREACH_FUNCTION(fn, pf->fn->adapter) {
+        if (vcx_is_vf(fn)) {
+            take_away(fn->fw);
+        }
+        vcx_vport_reset_policy(fn->vport);
+    }
+    vcx_port_reset(pf->port);
+}
+
 static void tear_down(VcxFirmware *fw)
 {
     vcx_objects_clear(&fw->fn->objects);
     vcx_roce_reset(fw->roce);
-    vcx_port_reset(fw->port);
+    if (vcx_is_vf(fw->fn)) {
+        vcx_switch_forget(&fw->port->sw, fw->vport);
+    } else {
+        tear_down_adapter(fw);
+    }
     vcx_vport_reset(fw->vport);
     fw->pages.for_objects = 0;
 }
@@ -48,7 +82,8 @@ static void disable(VcxFirmware *fw)
 {
     const VcxProfile *profile = fw->fn->settings->profile;
     g_autofree char *description =
-        g_strdup_printf("MT%u %s   Mellanox Technologies", profile->device_id,
+        g_strdup_printf("MT%u %s   Mellanox Technologies", vcx_is_vf(fw->fn) ?
+                        profile->vf_device_id : profile->device_id,
                         profile->product);
 
     tear_down(fw);
@@ -67,7 +102,7 @@ void vcx_fw_reset(VcxFirmware *fw)
     trace_vcx_fw_reset();
     vcx_fw_cancel_calls(fw);
     disable(fw);
-    assert(!vcx_memory_used(fw->fn->adapter));
+    assert(fw->fn->settings->vfs || !vcx_memory_used(fw->fn->adapter));
     fw->fn->pending_vectors = 0;
     fw->has_queue = false;
     fw->halted = false;
@@ -82,7 +117,7 @@ void vcx_fw_halt(VcxFirmware *fw)
 void vcx_fw_break(VcxFirmware *fw, const VcxFate *fate)
 {
     if (fate->rule) {
-        vcx_errors_add(&fw->fn->adapter->errors, fate->rule,
+        vcx_errors_add(fw->fn, fate->rule,
                        "the function had a fatal error");
         vcx_fw_halt(fw);
     }
@@ -95,7 +130,7 @@ bool vcx_fw_survives(VcxFirmware *fw, VcxOccasion doorbell)
             .target = VCX_FAULT_TARGET_FUNCTION,
             .occasion = doorbell,
         };
-        VcxFate fate = vcx_fault_point(&fw->fn->adapter->faults, &event);
+        VcxFate fate = vcx_fault_point(fw->fn, &event);
 
         vcx_fw_break(fw, &fate);
     }
@@ -107,22 +142,39 @@ bool vcx_cmd_nop(VcxCommand *cmd)
     return true;
 }
 
+/* Both commands have the ID at the same offset, and 0 is the sender. */
+static VcxFirmware *firmware_of(VcxCommand *cmd)
+{
+    unsigned id = IFC_GET(enable_hca_in, cmd->in, function_id);
+    VcxFunction *fn = id ? vcx_function_of(cmd, id) : cmd->fn;
+
+    return fn ? fn->fw : NULL;
+}
+
 bool vcx_cmd_enable_hca(VcxCommand *cmd)
 {
-    if (!VCX_CHECK_FIELD(cmd, enable_hca_in, cmd->in, function_id, 0, 0)) {
+    VcxFirmware *fw = firmware_of(cmd);
+
+    if (!fw) {
         return false;
     }
-    cmd->fw->state = MAX(cmd->fw->state, VCX_FUNCTION_ENABLED);
-    return true;
+    if (fw != cmd->fw) {
+        fw->is_permitted = true;
+    } else if (fw->is_permitted) {
+        fw->state = MAX(fw->state, VCX_FUNCTION_ENABLED);
+    }
+    return fw->is_permitted || vcx_refuse(cmd, VCX_STATUS_BAD_SYSTEM_STATE,
+                                          "the PF has not enabled this VF");
 }
 
 bool vcx_cmd_disable_hca(VcxCommand *cmd)
 {
-    if (!VCX_CHECK_FIELD(cmd, disable_hca_in, cmd->in, function_id, 0, 0)) {
-        return false;
+    VcxFirmware *fw = firmware_of(cmd);
+
+    if (fw) {
+        (fw == cmd->fw ? disable : take_away)(fw);
     }
-    disable(cmd->fw);
-    return true;
+    return fw;
 }
 
 bool vcx_cmd_init_hca(VcxCommand *cmd)
@@ -176,8 +228,8 @@ bool vcx_cmd_query_adapter(VcxCommand *cmd)
 
     IFC_SET(query_adapter_param_block, block, ieee_vendor_id, IEEE_VENDOR_ID);
     IFC_SET(query_adapter_param_block, block, vsd_vendor_id, VCX_PCI_VENDOR_ID);
-    memcpy(IFC_ADDR(query_adapter_param_block, block, vsd_contd_psid), BOARD_ID,
-           sizeof(BOARD_ID));
+    memcpy(IFC_ADDR(query_adapter_param_block, block, vsd_contd_psid),
+           VCX_BOARD_ID, sizeof(VCX_BOARD_ID));
     return true;
 }
 

@@ -20,7 +20,7 @@ static bool check_quotas(VcxCommand *cmd, const VcxMkey *mkey)
 {
     const VcxFunction *fn = cmd->fn;
     uint64_t quota = fn->settings->quotas.translation_memory;
-    uint64_t used = fn->adapter->translation_memory;
+    uint64_t used = fn->translation_memory;
 
     if (!vcx_check_quota(cmd, VCX_KIND_MKEY, fn->settings->quotas.mkeys,
                          VCX_STATUS_NO_RESOURCES)) {

@@ -11,6 +11,8 @@
 
 /* Who may send a command.  Each may also send those that follow. */
 typedef enum VcxSender {
+    /* The kernel, to a PF. */
+    VCX_SENDER_MANAGER,
     VCX_SENDER_KERNEL,
     /* A user context that the kernel allows to send raw frames. */
     VCX_SENDER_RAW,

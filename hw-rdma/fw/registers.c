@@ -1,275 +1,209 @@
 /*
- * vcx: the port and management registers of the command ACCESS_REG
+ * vcx: the table of the registers that the command ACCESS_REG reaches
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/fw/command.h"
+#include "hw/rdma/fw/registers.h"
 
-#define LINK_100GBASE_CR4   BIT(20)
-#define PROTOCOL_ETHERNET   BIT(2)
+/* A capability register has a bit for each of this many registers. */
+#define GROUP_SIZE 128
 
-/* The first byte of HOST_ENDIANNESS. */
-#define HOST_IS_BIG_ENDIAN  0x80
+/* Each may also do what those before it may. */
+typedef enum Who {
+    ANY,
+    /* Also an adapter that poses as a VF, since it has the wire to itself. */
+    OWNER,
+    PF,
+    NONE,
+} Who;
 
-/* Applies @in if the access is a write, and describes the register in @out. */
-typedef bool RegisterHandler(VcxCommand *cmd, const uint8_t *in, uint8_t *out);
+typedef struct Register {
+    uint16_t id;
+    size_t size;                /* the least */
+    VcxRegisterHandler *handler;
+    Who readers;
+    Who writers;
+    uint32_t features;          /* that it needs */
+} Register;
 
-static bool is_write(VcxCommand *cmd)
+static VcxRegisterHandler list_port, list_management, list_qos;
+
+/* For the cause of a dead link, and time-outs that we leave to the driver. */
+static bool zeros(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 {
-    return cmd->op_mod == MLX5_ACCESS_REGISTER_IN_OP_MOD_WRITE;
-}
-
-static bool access_mtu(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
-{
-    VcxPort *port = cmd->fw->port;
-
-    if (is_write(cmd)) {
-        if (!VCX_CHECK_FIELD(cmd, pmtu_reg, in, admin_mtu, VCX_MIN_PORT_MTU,
-                             VCX_MAX_PORT_MTU)) {
-            return false;
-        }
-        port->mtu = IFC_GET(pmtu_reg, in, admin_mtu);
-    }
-    IFC_SET(pmtu_reg, out, max_mtu, VCX_MAX_PORT_MTU);
-    IFC_SET(pmtu_reg, out, admin_mtu, port->mtu);
-    IFC_SET(pmtu_reg, out, oper_mtu, port->mtu);
     return true;
 }
 
-static bool access_speed(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+#define REGISTER(name, layout, ...) \
+    { VCX_REG_##name, IFC_SIZE(layout##_reg), __VA_ARGS__ }
+
+static const Register registers[] = {
+    REGISTER(QPTS, qpts, vcx_reg_trust, PF, PF),
+    REGISTER(QETCR, qetc, vcx_reg_ets, PF, PF),
+    REGISTER(QTCT, qtct, vcx_reg_class_map, PF, PF),
+    REGISTER(QPDPM, qpdpm, vcx_reg_dscp_map, PF, PF),
+    REGISTER(QCAM, qcam, list_qos, PF, NONE),
+
+    REGISTER(PMLP, pmlp, vcx_reg_lanes, ANY, NONE),
+    REGISTER(PMTU, pmtu, vcx_reg_mtu, ANY, ANY),
+    REGISTER(PTYS, ptys, vcx_reg_speed, ANY, ANY),
+    REGISTER(PAOS, paos, vcx_reg_status, ANY, ANY),
+    REGISTER(PFCC, pfcc, vcx_reg_pause, ANY, PF),
+    REGISTER(PPCNT, ppcnt, vcx_reg_counters, ANY, NONE),
+    { VCX_REG_PPLM, IFC_OFFSET(pplm_reg, fec_override_cap_400g_8x),
+      vcx_reg_fec, PF, PF },
+    REGISTER(PDDR, pddr, zeros, ANY, NONE),
+    REGISTER(PCAM, pcam, list_port, ANY, NONE),
+
+    { VCX_REG_NODE_DESC, VCX_NODE_DESC_SIZE, vcx_reg_description, ANY, ANY },
+    { VCX_REG_HOST_ENDIANNESS, 1, vcx_reg_endianness, ANY, ANY },
+
+    REGISTER(MTCAP, mtcap, vcx_reg_sensors, PF, NONE),
+    REGISTER(MTMP, mtmp, vcx_reg_temperature, PF, PF),
+    { VCX_REG_MCIA, MCIA_HEADER_SIZE, vcx_reg_eeprom, ANY, NONE },
+    { VCX_REG_MGIR, MGIR_SIZE, vcx_reg_general, ANY, NONE },
+    { VCX_REG_MNVDA, MNVDA_HEADER_SIZE, vcx_reg_nv_data, PF, PF },
+    { VCX_REG_MNVQC, MNVQC_SIZE, vcx_reg_nv_support, PF, NONE },
+    { VCX_REG_MNVIA, sizeof(uint32_t), vcx_reg_nv_reset, PF, PF },
+    { VCX_REG_MNVGC, sizeof(uint32_t), vcx_reg_nv_features, PF, NONE },
+    REGISTER(MTUTC, mtutc, vcx_reg_real_time, ANY, OWNER,
+             BIT(VCX_FEATURE_REAL_TIME)),
+    REGISTER(MCQS, mcqs, vcx_reg_component, ANY, NONE),
+    REGISTER(MCQI, mcqi, vcx_reg_component_info, ANY, NONE),
+    { VCX_REG_MCC, 0, vcx_reg_update, PF, PF },
+    { VCX_REG_MCDA, 0, vcx_reg_update, PF, PF },
+    { VCX_REG_MQIS, MQIS_HEADER_SIZE, vcx_reg_names, ANY, NONE },
+    REGISTER(MCAM, mcam, list_management, ANY, NONE),
+
+    REGISTER(DTOR, dtor, zeros, ANY, NONE),
+};
+
+static Who rank_of(const VcxFunction *fn)
 {
-    if (is_write(cmd) &&
-        !(IFC_GET(ptys_reg, in, eth_proto_admin) & LINK_100GBASE_CR4)) {
-        return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
-                          "the port has only 100GBASE-CR4");
-    }
-    IFC_SET(ptys_reg, out, proto_mask, PROTOCOL_ETHERNET);
-    IFC_SET(ptys_reg, out, eth_proto_capability, LINK_100GBASE_CR4);
-    IFC_SET(ptys_reg, out, eth_proto_admin, LINK_100GBASE_CR4);
-    IFC_SET(ptys_reg, out, eth_proto_oper, LINK_100GBASE_CR4);
-    return true;
+    return vcx_is_manager(fn) ? PF : vcx_is_vf(fn) ? ANY : OWNER;
 }
 
-static bool access_status(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+static const Register *find_register(const VcxFunction *fn, unsigned id)
 {
-    VcxPort *port = cmd->fw->port;
-
-    if (is_write(cmd) && IFC_GET(paos_reg, in, ase)) {
-        if (!VCX_CHECK_FIELD(cmd, paos_reg, in, admin_status, VCX_PAOS_UP,
-                             VCX_PAOS_DOWN)) {
-            return false;
+    for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
+        if (registers[i].id == id && registers[i].readers <= rank_of(fn) &&
+            !(registers[i].features & ~fn->settings->features)) {
+            return &registers[i];
         }
-        vcx_port_set_admin(port,
-                           IFC_GET(paos_reg, in, admin_status) == VCX_PAOS_UP);
     }
-    IFC_SET(paos_reg, out, admin_status,
-            port->admin_up ? VCX_PAOS_UP : VCX_PAOS_DOWN);
-    IFC_SET(paos_reg, out, oper_status,
-            vcx_port_is_up(port) ? VCX_PAOS_UP : VCX_PAOS_DOWN);
-    return true;
+    return NULL;
 }
 
-/*
- * For registers with nothing to report: pause frames, which we never send, the
- * cause of a dead link, and the time-outs that we leave to the driver.
- */
-static bool access_zeros(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+/* Lists a group of those that start as the capability register @id does. */
+static void list_registers(VcxCommand *cmd, uint16_t id, const uint8_t *in,
+                           uint8_t *out)
 {
-    return !is_write(cmd) ||
-           vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
-                      "the register is read-only");
-}
+    unsigned group = IFC_GET(mcam_reg, in, access_reg_group);
+    unsigned first = QEMU_ALIGN_DOWN(id, GROUP_SIZE) + group * GROUP_SIZE;
+    uint8_t *mask = IFC_ADDR(mcam_reg, out, mng_access_reg_cap_mask);
 
-#define COUNTER(set, group, name) \
-    ((set) + IFC_OFFSET(eth_##group##_grp_data_layout, name##_high))
-#define IEEE_COUNTER(set, name) COUNTER(set, 802_3_cntrs, a_##name)
-
-static void put_ieee_counters(uint8_t *set, const VcxWireCounters *rx,
-                              const VcxWireCounters *tx)
-{
-    stq_be_p(IEEE_COUNTER(set, frames_received_ok), rx->all.packets);
-    stq_be_p(IEEE_COUNTER(set, octets_received_ok), rx->all.octets);
-    stq_be_p(IEEE_COUNTER(set, multicast_frames_received_ok), rx->multicast);
-    stq_be_p(IEEE_COUNTER(set, broadcast_frames_received_ok), rx->broadcast);
-    stq_be_p(IEEE_COUNTER(set, frame_too_long_errors), rx->too_long);
-    stq_be_p(IEEE_COUNTER(set, frames_transmitted_ok), tx->all.packets);
-    stq_be_p(IEEE_COUNTER(set, octets_transmitted_ok), tx->all.octets);
-    stq_be_p(IEEE_COUNTER(set, multicast_frames_xmitted_ok), tx->multicast);
-    stq_be_p(IEEE_COUNTER(set, broadcast_frames_xmitted_ok), tx->broadcast);
-}
-
-static void put_size_counters(uint8_t *set, const VcxWireCounters *rx)
-{
-    uint8_t *first = COUNTER(set, 2819_cntrs, ether_stats_pkts64octets);
-
-    for (unsigned range = 0; range < VCX_SIZE_RANGES; range++) {
-        stq_be_p(first + range * sizeof(uint64_t), rx->by_size[range]);
+    for (unsigned i = 0; i < GROUP_SIZE; i++) {
+        ifc_set(mask, (IfcField) { GROUP_SIZE - 1 - i, 1 },
+                !!find_register(cmd->fn, first + i));
     }
 }
 
-static void put_priority_counters(uint8_t *set, const VcxTraffic *rx,
-                                  const VcxTraffic *tx)
+static bool list_port(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 {
-    stq_be_p(COUNTER(set, per_prio, rx_frames), rx->packets);
-    stq_be_p(COUNTER(set, per_prio, rx_octets), rx->octets);
-    stq_be_p(COUNTER(set, per_prio, tx_frames), tx->packets);
-    stq_be_p(COUNTER(set, per_prio, tx_octets), tx->octets);
-}
-
-/* The other groups count physical-layer mishaps, of which we have none. */
-static bool access_counters(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
-{
-    const VcxPort *port = cmd->fw->port;
-    const VcxWireCounters *rx = &port->wire[VCX_DIRECTION_RX];
-    const VcxWireCounters *tx = &port->wire[VCX_DIRECTION_TX];
-    unsigned priority = IFC_GET(ppcnt_reg, in, prio_tc);
-    uint8_t *set = IFC_ADDR(ppcnt_reg, out, counter_set);
-
-    switch (IFC_GET(ppcnt_reg, in, grp)) {
-    case VCX_PPCNT_IEEE_802_3:
-        put_ieee_counters(set, rx, tx);
-        break;
-    case VCX_PPCNT_RFC_2819:
-        put_size_counters(set, rx);
-        break;
-    case VCX_PPCNT_EXTENDED:
-        stq_be_p(COUNTER(set, extended_cntrs, rx_icrc_encapsulated),
-                 cmd->fw->vport->roce.bad_icrcs);
-        break;
-    case VCX_PPCNT_PRIORITY:
-        if (!vcx_check_range(cmd, "prio_tc", priority, 0, VCX_PRIORITIES - 1)) {
-            return false;
-        }
-        put_priority_counters(set, &rx->by_priority[priority],
-                              &tx->by_priority[priority]);
-        break;
-    }
-    return access_zeros(cmd, in, out);
-}
-
-static bool access_port_capabilities(VcxCommand *cmd, const uint8_t *in,
-                                     uint8_t *out)
-{
-    IFC_SET(pcam_reg, out, port_access_reg_cap_mask.regs_5000_to_507f.ppcnt, 1);
+    list_registers(cmd, VCX_REG_PCAM, in, out);
     IFC_SET(pcam_reg, out,
             feature_cap_mask.enhanced_features.rx_icrc_encapsulated_counter, 1);
-    return access_zeros(cmd, in, out);
+    return true;
 }
 
-static bool access_management_capabilities(VcxCommand *cmd, const uint8_t *in,
-                                           uint8_t *out)
+static bool list_management(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 {
-    /* The other groups list registers that we lack. */
-    IFC_SET(mcam_reg, out, mng_access_reg_cap_mask.access_regs.mtutc,
-            !IFC_GET(mcam_reg, in, access_reg_group));
+    list_registers(cmd, VCX_REG_MCAM, in, out);
     IFC_SET(mcam_reg, out,
-            mng_feature_cap_mask.enhanced_features.ptpcyc2realtime_modify, 1);
-    return access_zeros(cmd, in, out);
-}
-
-static bool change_real_time(VcxCommand *cmd, const uint8_t *in)
-{
-    VcxRealTime *clock = &cmd->fn->adapter->real_time;
-    uint64_t time = vcx_real_time_ns(clock);
-    int32_t drift = clock->drift;
-
-    switch (IFC_GET(mtutc_reg, in, operation)) {
-    case MLX5_MTUTC_OPERATION_SET_TIME_IMMEDIATE:
-        time = IFC_GET(mtutc_reg, in, utc_sec) * NANOSECONDS_PER_SECOND +
-               IFC_GET(mtutc_reg, in, utc_nsec);
-        break;
-    case MLX5_MTUTC_OPERATION_ADJUST_TIME:
-        time += (int32_t)IFC_GET(mtutc_reg, in, time_adjustment);
-        break;
-    case MLX5_MTUTC_OPERATION_ADJUST_FREQ_UTC:
-        drift = IFC_GET(mtutc_reg, in, freq_adjustment);
-        if (IFC_GET(mtutc_reg, in, freq_adj_units) ||
-            drift < -VCX_MAX_DRIFT || drift > VCX_MAX_DRIFT) {
-            return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER, "the clock can be "
-                              "tuned by up to %d parts per billion",
-                              VCX_MAX_DRIFT);
-        }
-        break;
-    default:
-        return vcx_unimplemented(cmd, VCX_STATUS_BAD_PARAMETER,
-                                 "operation on the clock",
-                                 IFC_GET(mtutc_reg, in, operation));
-    }
-    vcx_real_time_set(clock, time, drift);
+            mng_feature_cap_mask.enhanced_features.ptpcyc2realtime_modify,
+            VCX_HAS(cmd->fn, REAL_TIME) && !vcx_is_vf(cmd->fn));
     return true;
 }
 
-/* Reading gives only limits, and zero leaves those to the driver. */
-static bool access_real_time(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+static bool list_qos(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 {
-    return !is_write(cmd) || change_real_time(cmd, in);
-}
-
-static bool access_description(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
-{
-    if (is_write(cmd)) {
-        memcpy(cmd->fw->node_description, in, VCX_NODE_DESC_SIZE);
-    }
-    memcpy(out, cmd->fw->node_description, VCX_NODE_DESC_SIZE);
+    list_registers(cmd, VCX_REG_QCAM, in, out);
     return true;
 }
 
-static bool access_endianness(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+/* Replaces the VCX_MAX_REGISTER bytes at @data, of which @size were given. */
+static bool access_register(VcxCommand *cmd, const Register *reg, uint8_t *data,
+                            size_t size)
 {
-    return !is_write(cmd) || !(in[0] & HOST_IS_BIG_ENDIAN) ||
-           vcx_unimplemented(cmd, VCX_STATUS_BAD_PARAMETER, "host endianness",
-                             in[0]);
-}
+    uint8_t in[VCX_MAX_REGISTER] = { };
 
-static const struct {
-    uint16_t id;
-    size_t size;
-    RegisterHandler *handler;
-    uint32_t features;          /* that it needs */
-} registers[] = {
-    { VCX_REG_PMTU, IFC_SIZE(pmtu_reg), access_mtu },
-    { VCX_REG_PTYS, IFC_SIZE(ptys_reg), access_speed },
-    { VCX_REG_PAOS, IFC_SIZE(paos_reg), access_status },
-    { VCX_REG_PFCC, IFC_SIZE(pfcc_reg), access_zeros },
-    { VCX_REG_PPCNT, IFC_SIZE(ppcnt_reg), access_counters },
-    { VCX_REG_PDDR, IFC_SIZE(pddr_reg), access_zeros },
-    { VCX_REG_PCAM, IFC_SIZE(pcam_reg), access_port_capabilities },
-    { VCX_REG_NODE_DESC, VCX_NODE_DESC_SIZE, access_description },
-    { VCX_REG_HOST_ENDIANNESS, 1, access_endianness },
-    { VCX_REG_MTUTC, IFC_SIZE(mtutc_reg), access_real_time,
-      BIT(VCX_FEATURE_REAL_TIME) },
-    { VCX_REG_MCAM, IFC_SIZE(mcam_reg), access_management_capabilities,
-      BIT(VCX_FEATURE_REAL_TIME) },
-    { VCX_REG_DTOR, IFC_SIZE(dtor_reg), access_zeros },
-};
+    if (size < reg->size) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_INPUT_LENGTH,
+                          "register 0x%x has %zu bytes", reg->id, reg->size);
+    }
+    if (vcx_is_write(cmd) && reg->writers > rank_of(cmd->fn)) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+                          "the register is read-only%s",
+                          reg->writers == NONE ? "" : " for a VF");
+    }
+    memcpy(in, data, MIN(size, sizeof(in)));
+    memset(data, 0, VCX_MAX_REGISTER);
+    return reg->handler(cmd, in, data);
+}
 
 bool vcx_cmd_access_reg(VcxCommand *cmd)
 {
     unsigned id = IFC_GET(access_register_in, cmd->in, register_id);
     size_t in_room = cmd->in_size - IFC_SIZE(access_register_in);
     size_t out_room = cmd->out_size - IFC_SIZE(access_register_out);
+    const Register *reg = find_register(cmd->fn, id);
+    uint8_t data[VCX_MAX_REGISTER];
 
     if (!vcx_check_range(cmd, "op_mod", cmd->op_mod, 0,
                          MLX5_ACCESS_REGISTER_IN_OP_MOD_READ)) {
         return false;
     }
-    for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
-        size_t size = registers[i].size;
-
-        if (registers[i].id != id ||
-            registers[i].features & ~cmd->fn->settings->features) {
-            continue;
-        }
-        if (in_room < size || out_room < size) {
-            return vcx_refuse(cmd, in_room < size ? VCX_STATUS_BAD_INPUT_LENGTH
-                                                : VCX_STATUS_BAD_OUTPUT_LENGTH,
-                              "register 0x%x has %zu bytes", id, size);
-        }
-        return registers[i].handler(
-            cmd, IFC_ADDR(access_register_in, cmd->in, register_data),
-            IFC_ADDR(access_register_out, cmd->out, register_data));
+    if (!reg) {
+        return vcx_unimplemented(cmd, VCX_STATUS_BAD_PARAMETER, "register", id);
     }
-    return vcx_unimplemented(cmd, VCX_STATUS_BAD_PARAMETER, "register", id);
+    if (in_room >= reg->size && out_room < reg->size) {
+        return vcx_refuse(cmd, VCX_STATUS_BAD_OUTPUT_LENGTH,
+                          "register 0x%x has %zu bytes", id, reg->size);
+    }
+    memcpy(data, IFC_ADDR(access_register_in, cmd->in, register_data),
+           MIN(in_room, sizeof(data)));
+    if (!access_register(cmd, reg, data, in_room)) {
+        return false;
+    }
+    memcpy(IFC_ADDR(access_register_out, cmd->out, register_data), data,
+           MIN(out_room, sizeof(data)));
+    return true;
+}
+
+/* Tools try many registers as a matter of course, so this logs nothing. */
+VcxStatus vcx_fw_access_register(VcxFirmware *fw, uint16_t id, bool is_write,
+                                 uint8_t *data, size_t size)
+{
+    const Register *reg = find_register(fw->fn, id);
+    VcxCommand cmd = {
+        .fw = fw,
+        .fn = fw->fn,
+        .op_mod = is_write ? MLX5_ACCESS_REGISTER_IN_OP_MOD_WRITE
+                           : MLX5_ACCESS_REGISTER_IN_OP_MOD_READ,
+    };
+
+    if (!reg) {
+        vcx_refuse(&cmd, VCX_STATUS_BAD_OPCODE, "it is not implemented");
+    } else {
+        access_register(&cmd, reg, data, size);
+    }
+    /* mstconfig asks hundreds of times for settings that we lack. */
+    if (cmd.reason && (is_write || cmd.status != VCX_STATUS_NO_RESOURCES)) {
+        vcx_errors_add(fw->fn, 0, "a tool's access to register 0x%x failed: %s",
+                       id, cmd.reason);
+    }
+    g_free(cmd.reason);
+    return cmd.status;
 }

@@ -40,6 +40,16 @@ static const VMStateDescription vmstate_firmware = {
     },
 };
 
+static const VMStateDescription vmstate_management = {
+    .name = "vcx/management",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(is_permitted, VcxFirmware),
+        VMSTATE_BOOL(next_boot.has_sriov, VcxFirmware),
+        VMSTATE_UINT16(next_boot.vfs, VcxFirmware),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_call = {
     .name = "vcx/call",
     .fields = (const VMStateField[]) {
@@ -164,6 +174,7 @@ void vcx_fw_save(VcxFirmware *fw, VcxStream *s)
 {
     vcx_save_fields(s, &vmstate_capacity, &fw->capacity);
     vcx_save_fields(s, &vmstate_firmware, fw);
+    vcx_save_fields(s, &vmstate_management, fw);
     vcx_save_number(s, fw->pages.count);
     save_addresses(fw->pages.addresses, fw->pages.count, s);
     save_tallies(fw, s);
@@ -191,8 +202,13 @@ void vcx_fw_load(VcxFirmware *fw, VcxStream *s)
 
     load_capacity(fw, s);
     vcx_load_fields(s, &vmstate_firmware, fw);
+    if (s->version >= 3) {
+        vcx_load_fields(s, &vmstate_management, fw);
+    }
+    vcx_require(s, fw->is_permitted || vcx_is_vf(fw->fn), "the PF is disabled");
     vcx_require_range(s, "the function's state", fw->state, 0,
-                      VCX_FUNCTION_RUNNING);
+                      fw->is_permitted ? VCX_FUNCTION_RUNNING
+                                       : VCX_FUNCTION_DISABLED);
     vcx_require_range(s, "log_max_qp", fw->log_max_qp, 0, fw->capacity.log_qps);
     vcx_require_range(s, "the number of pages for objects",
                       fw->pages.for_objects, 0, VCX_MAX_HOST_PAGES);

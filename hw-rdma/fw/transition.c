@@ -23,7 +23,8 @@ typedef struct Transition {
 
 static const IfcField init_fields[] = {
     QPC(q_key), QPC(counter_set_id), QPC(rre), QPC(rwe), QPC(rae),
-    QPC(atomic_mode), PATH(pkey_index), PATH(vhca_port_num), { },
+    QPC(atomic_mode), QPC(lag_tx_port_affinity), PATH(pkey_index),
+    PATH(vhca_port_num), { },
 };
 
 static const IfcField receive_fields[] = {
@@ -51,6 +52,7 @@ static const struct {
     { VCX_QP_OPT_RNR_TIMEOUT, QPC(min_rnr_nak) },
     { VCX_QP_OPT_PM_STATE, QPC(pm_state) },
     { VCX_QP_OPT_DRAIN_ON_MISMATCH, QPC(drain_sigerr) },
+    { VCX_QP_OPT_AFFINITY, QPC(lag_tx_port_affinity) },
     { VCX_QP_OPT_PORT, PATH(vhca_port_num) },
     { VCX_QP_OPT_COUNTER_SET, QPC(counter_set_id) },
 };
@@ -71,7 +73,8 @@ static const Transition transitions[] = {
     TRANSITION(INIT2RTR, INIT, RTR, receive_fields,
                OPT_ALWAYS | VCX_QP_OPT_PKEY_INDEX),
     TRANSITION(RTR2RTS, RTR, RTS, send_fields, OPT_SENDING),
-    TRANSITION(RTS2RTS, RTS, RTS, NULL, OPT_SENDING | VCX_QP_OPT_COUNTER_SET,
+    TRANSITION(RTS2RTS, RTS, RTS, NULL,
+               OPT_SENDING | VCX_QP_OPT_COUNTER_SET | VCX_QP_OPT_AFFINITY,
                VCX_QP_OPT_2_RESET_STREAM | VCX_QP_OPT_2_UDP_PORT),
     TRANSITION(SQERR2RTS, SQER, RTS, NULL, OPT_SENDING),
     { MLX5_CMD_OP_SQD_RTS_QP, VCX_QPC_STATE_DRAINED, MLX5_QPC_STATE_RTS, NULL,
@@ -186,8 +189,9 @@ static bool apply_extension(VcxCommand *cmd, VcxQp *qp, uint64_t options)
 static bool check_options(VcxCommand *cmd, const Transition *transition,
                           uint32_t options, uint64_t second_options)
 {
-    uint32_t absent = VCX_HAS(cmd->fn, SIGNATURES) ?
-                      0 : VCX_QP_OPT_DRAIN_ON_MISMATCH;
+    uint32_t absent =
+        (VCX_HAS(cmd->fn, SIGNATURES) ? 0 : VCX_QP_OPT_DRAIN_ON_MISMATCH) |
+        (cmd->fn->settings->ports > 1 ? 0 : VCX_QP_OPT_AFFINITY);
     uint32_t second_absent = VCX_HAS(cmd->fn, MEMCPY) ? 0 : VCX_QP_OPT_2_MEMCPY;
 
     return vcx_check_mask(cmd, options, transition->options & ~absent) &&

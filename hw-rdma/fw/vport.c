@@ -7,44 +7,47 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/cutils.h"
 #include "hw/rdma/fw/command.h"
 #include "hw/rdma/queue/counter.h"
-#include "hw/rdma/roce/packet.h"
 
 /* The bytes that come between the halves of a MAC address in a GUID. */
 #define GUID_FILLER 0x0300
 
-static uint64_t guid_of(const MACAddr *mac)
+/* The function's ID goes into the filler, so that each VF has its own. */
+static uint64_t guid_of(const VcxVport *vport)
 {
+    const uint8_t *mac = vport->permanent_mac.a;
     uint8_t guid[sizeof(uint64_t)];
 
-    memcpy(guid, mac->a, ETH_ALEN / 2);
-    stw_be_p(guid + ETH_ALEN / 2, GUID_FILLER);
-    memcpy(guid + sizeof(guid) - ETH_ALEN / 2, mac->a + ETH_ALEN / 2,
+    memcpy(guid, mac, ETH_ALEN / 2);
+    stw_be_p(guid + ETH_ALEN / 2, GUID_FILLER | vport->fn->id);
+    memcpy(guid + sizeof(guid) - ETH_ALEN / 2, mac + ETH_ALEN / 2,
            ETH_ALEN / 2);
     return ldq_be_p(guid);
 }
 
-/* There is one vport.  All its commands have its number at the same offset. */
-static bool check_own_vport(VcxCommand *cmd)
+uint64_t vcx_card_guid(VcxFirmware *fw)
 {
-    return VCX_CHECK_FIELD(cmd, query_vport_state_in, cmd->in, vport_number, 0,
-                           0);
+    return guid_of(vcx_fw_of_card(fw)->vport);
 }
 
 bool vcx_cmd_query_vport_state(VcxCommand *cmd)
 {
-    IFC_SET(query_vport_state_out, cmd->out, admin_state,
-            cmd->fw->port->admin_up);
-    IFC_SET(query_vport_state_out, cmd->out, state,
-            vcx_port_is_up(cmd->fw->port) ? MLX5_QUERY_VPORT_STATE_OUT_STATE_UP
-                                    : MLX5_QUERY_VPORT_STATE_OUT_STATE_DOWN);
-    return check_own_vport(cmd);
+    VcxVport *vport = vcx_vport_of(cmd);
+
+    if (vport) {
+        IFC_SET(query_vport_state_out, cmd->out, admin_state,
+                vcx_is_vf(vport->fn) ? vport->policy.link_mode
+                                     : vport->port->admin_up);
+        IFC_SET(query_vport_state_out, cmd->out, state,
+                vcx_vport_is_up(vport) ? MLX5_QUERY_VPORT_STATE_OUT_STATE_UP :
+                MLX5_QUERY_VPORT_STATE_OUT_STATE_DOWN);
+    }
+    return vport;
 }
 
 /* Gives as much of the list as the output has room for. */
-static bool report_list(VcxCommand *cmd, uint8_t *ctx)
+static bool report_list(VcxCommand *cmd, const VcxVport *vport, uint8_t *ctx)
 {
     unsigned type = IFC_GET(query_nic_vport_context_in, cmd->in,
                             allowed_list_type);
@@ -55,7 +58,7 @@ static bool report_list(VcxCommand *cmd, uint8_t *ctx)
                          VCX_LIST__MAX - 1)) {
         return false;
     }
-    list = &cmd->fw->vport->lists[type];
+    list = &vport->lists[type];
     IFC_SET(nic_vport_context, ctx, allowed_list_type, type);
     IFC_SET(nic_vport_context, ctx, allowed_list_size, list->count);
     if (list->count) {
@@ -65,7 +68,7 @@ static bool report_list(VcxCommand *cmd, uint8_t *ctx)
     return true;
 }
 
-static bool load_list(VcxCommand *cmd, const uint8_t *ctx)
+static bool load_list(VcxCommand *cmd, VcxVport *vport, const uint8_t *ctx)
 {
     unsigned type = IFC_GET(nic_vport_context, ctx, allowed_list_type);
     uint32_t count = IFC_GET(nic_vport_context, ctx, allowed_list_size);
@@ -81,22 +84,26 @@ static bool load_list(VcxCommand *cmd, const uint8_t *ctx)
         return vcx_refuse(cmd, VCX_STATUS_BAD_INPUT_LENGTH,
                           "the list is longer than the input");
     }
-    vcx_vport_set_list(cmd->fw->vport, type, entries, count);
+    vcx_vport_set_list(vport, type, entries, count);
+    vcx_vport_changed(vport, BIT(type));
     return true;
 }
 
 bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
 {
-    VcxVport *vport = cmd->fw->vport;
-    uint64_t guid = guid_of(&vport->permanent_mac);
+    const VcxVport *vport = vcx_vport_of(cmd);
     uint8_t *ctx = IFC_ADDR(query_nic_vport_context_out, cmd->out,
                             nic_vport_context);
 
+    if (!vport) {
+        return false;
+    }
     IFC_SET(nic_vport_context, ctx, roce_en, vport->roce_enabled);
     IFC_SET(nic_vport_context, ctx, mtu, vport->mtu);
-    IFC_SET(nic_vport_context, ctx, system_image_guid, guid);
-    IFC_SET(nic_vport_context, ctx, node_guid, guid);
-    IFC_SET(nic_vport_context, ctx, port_guid, guid);
+    IFC_SET(nic_vport_context, ctx, system_image_guid, vcx_card_guid(cmd->fw));
+    IFC_SET(nic_vport_context, ctx, node_guid,
+            vport->policy.node_guid ?: guid_of(vport));
+    IFC_SET(nic_vport_context, ctx, port_guid, guid_of(vport));
     IFC_SET(nic_vport_context, ctx, qkey_violation_counter,
             MIN(vport->roce.bad_qkeys, UINT16_MAX));
     IFC_SET(nic_vport_context, ctx, promisc_uc, vport->promiscuous_unicast);
@@ -110,25 +117,42 @@ bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
     }
     memcpy(IFC_ADDR(nic_vport_context, ctx, permanent_address.mac_addr_47_32),
            &vport->mac, ETH_ALEN);
-    return check_own_vport(cmd) && report_list(cmd, ctx);
+    return report_list(cmd, vport, ctx);
 }
 
 #define SELECTED(cmd, field) \
     IFC_GET(modify_nic_vport_context_in, (cmd)->in, field_select.field)
 #define SELECTS(field) VCX_MASK_BIT(modify_nic_vport_field_select, field)
 
-static uint32_t selectable(const VcxFunction *fn)
+static uint32_t selectable(VcxCommand *cmd, const VcxVport *vport)
 {
-    return SELECTS(mtu) | SELECTS(roce_en) | SELECTS(promisc) |
-           SELECTS(permanent_address) | SELECTS(addresses_list) |
-           (VCX_HAS(fn, LOOPBACK_SWITCH) ?
-            SELECTS(disable_uc_local_lb) | SELECTS(disable_mc_local_lb) : 0);
+    uint32_t own = SELECTS(mtu) | SELECTS(roce_en) | SELECTS(promisc) |
+                   SELECTS(addresses_list);
+
+    if (VCX_HAS(cmd->fn, LOOPBACK_SWITCH)) {
+        own |= SELECTS(disable_uc_local_lb) | SELECTS(disable_mc_local_lb);
+    }
+    return SELECTS(permanent_address) |
+           (vport == cmd->fw->vport ? own : SELECTS(node_guid)) |
+           (vcx_is_manager(cmd->fn) ? SELECTS(change_event) : 0);
 }
 
-static void switch_loopback(VcxCommand *cmd, const uint8_t *ctx)
+static void set_own_fields(VcxCommand *cmd, VcxVport *vport, const uint8_t *ctx)
 {
-    VcxVport *vport = cmd->fw->vport;
-
+    if (SELECTED(cmd, mtu)) {
+        vport->mtu = IFC_GET(nic_vport_context, ctx, mtu);
+    }
+    if (SELECTED(cmd, roce_en)) {
+        vport->roce_enabled = IFC_GET(nic_vport_context, ctx, roce_en);
+    }
+    if (SELECTED(cmd, promisc)) {
+        vport->promiscuous_unicast = IFC_GET(nic_vport_context, ctx,
+                                             promisc_uc);
+        vport->promiscuous_multicast = IFC_GET(nic_vport_context, ctx,
+                                               promisc_mc);
+        vport->promiscuous = IFC_GET(nic_vport_context, ctx, promisc_all);
+        vcx_vport_changed(vport, VCX_CHANGE_PROMISCUITY);
+    }
     if (SELECTED(cmd, disable_uc_local_lb)) {
         vport->unicast_loopback = !IFC_GET(nic_vport_context, ctx,
                                            disable_uc_local_lb);
@@ -139,125 +163,56 @@ static void switch_loopback(VcxCommand *cmd, const uint8_t *ctx)
     }
 }
 
+#define EVENT(ctx, name, change) \
+    (IFC_GET(nic_vport_context, ctx, event_on_##name##_change) ? change : 0)
+
+/* A change that came while the PF was reading the vport fires at once. */
+static void arm_event(VcxVport *vport, const uint8_t *ctx)
+{
+    vport->policy.armed = !IFC_GET(nic_vport_context, ctx, arm_change_event) ?
+                          0 : EVENT(ctx, uc_address, VCX_CHANGE_UNICAST) |
+                              EVENT(ctx, mc_address, VCX_CHANGE_MULTICAST) |
+                              EVENT(ctx, vlan, VCX_CHANGE_VLAN) |
+                              EVENT(ctx, promisc, VCX_CHANGE_PROMISCUITY);
+    vcx_vport_changed(vport, 0);
+}
+
+static void set_identity(VcxCommand *cmd, VcxVport *vport, const uint8_t *ctx)
+{
+    if (SELECTED(cmd, permanent_address)) {
+        memcpy(&vport->mac, IFC_ADDR(nic_vport_context, ctx,
+                                     permanent_address.mac_addr_47_32),
+               ETH_ALEN);
+        if (vport != cmd->fw->vport) {
+            vport->policy.mac = vport->mac;
+        }
+    }
+    if (SELECTED(cmd, node_guid)) {
+        vport->policy.node_guid = IFC_GET(nic_vport_context, ctx, node_guid);
+    }
+}
+
 bool vcx_cmd_modify_nic_vport_context(VcxCommand *cmd)
 {
-    VcxVport *vport = cmd->fw->vport;
+    VcxVport *vport = vcx_vport_of(cmd);
     const uint8_t *ctx = IFC_ADDR(modify_nic_vport_context_in, cmd->in,
                                   nic_vport_context);
 
-    if (!check_own_vport(cmd) ||
+    if (!vport ||
         !vcx_check_mask(cmd, IFC_GET(modify_nic_vport_context_in, cmd->in,
-                                     field_select), selectable(cmd->fn)) ||
+                                     field_select), selectable(cmd, vport)) ||
         (SELECTED(cmd, mtu) &&
          !VCX_CHECK_FIELD(cmd, nic_vport_context, ctx, mtu, 0,
-                          VCX_MAX_PORT_MTU))) {
+                          VCX_MAX_PORT_MTU)) ||
+        (SELECTED(cmd, addresses_list) && !load_list(cmd, vport, ctx))) {
         return false;
     }
-    if (SELECTED(cmd, addresses_list) && !load_list(cmd, ctx)) {
-        return false;
+    set_own_fields(cmd, vport, ctx);
+    set_identity(cmd, vport, ctx);
+    if (SELECTED(cmd, change_event)) {
+        arm_event(vport, ctx);
     }
-
-    if (SELECTED(cmd, mtu)) {
-        vport->mtu = IFC_GET(nic_vport_context, ctx, mtu);
-    }
-    if (SELECTED(cmd, roce_en)) {
-        vport->roce_enabled = IFC_GET(nic_vport_context, ctx, roce_en);
-    }
-    if (SELECTED(cmd, permanent_address)) {
-        memcpy(&vport->mac, IFC_ADDR(nic_vport_context, ctx,
-                                  permanent_address.mac_addr_47_32), ETH_ALEN);
-    }
-    if (SELECTED(cmd, promisc)) {
-        vport->promiscuous_unicast = IFC_GET(nic_vport_context, ctx,
-                                             promisc_uc);
-        vport->promiscuous_multicast = IFC_GET(nic_vport_context, ctx,
-                                               promisc_mc);
-        vport->promiscuous = IFC_GET(nic_vport_context, ctx, promisc_all);
-    }
-    switch_loopback(cmd, ctx);
     return true;
-}
-
-static VcxGid *gid_of(VcxCommand *cmd)
-{
-    if (!VCX_CHECK_FIELD(cmd, set_roce_address_in, cmd->in, roce_address_index,
-                         0, cmd->fw->capacity.gids - 1)) {
-        return NULL;
-    }
-    return &cmd->fw->vport->gids[IFC_GET(set_roce_address_in, cmd->in,
-                                        roce_address_index)];
-}
-
-static unsigned l3_type_of(const VcxGid *gid)
-{
-    return vcx_gid_is_ipv4(gid->address) ? VCX_ROCE_L3_IPV4 : VCX_ROCE_L3_IPV6;
-}
-
-bool vcx_cmd_set_roce_address(VcxCommand *cmd)
-{
-    const uint8_t *layout = IFC_ADDR(set_roce_address_in, cmd->in,
-                                     roce_address);
-    VcxGid *entry = gid_of(cmd);
-    VcxGid gid = {
-        .is_roce_v1 = VCX_HAS(cmd->fn, ROCE_V1) &&
-                      IFC_GET(roce_addr_layout, layout, roce_version) ==
-                      VCX_ROCE_VERSION_1,
-        .has_vlan = IFC_GET(roce_addr_layout, layout, vlan_valid),
-        .vlan = IFC_GET(roce_addr_layout, layout, vlan_id),
-    };
-
-    if (!entry) {
-        return false;
-    }
-    memcpy(gid.address, IFC_ADDR(roce_addr_layout, layout, source_l3_address),
-           VCX_GID_SIZE);
-    memcpy(&gid.mac, IFC_ADDR(roce_addr_layout, layout, source_mac_47_32),
-           ETH_ALEN);
-    gid.valid = !buffer_is_zero(gid.address, VCX_GID_SIZE);
-    if (gid.valid && !gid.is_roce_v1 &&
-        (!VCX_CHECK_FIELD(cmd, roce_addr_layout, layout, roce_version,
-                          VCX_ROCE_VERSION_2, VCX_ROCE_VERSION_2) ||
-         !VCX_CHECK_FIELD(cmd, roce_addr_layout, layout, roce_l3_type,
-                          l3_type_of(&gid), l3_type_of(&gid)))) {
-        return false;
-    }
-    vcx_vport_set_gid(cmd->fw->vport, entry - cmd->fw->vport->gids, &gid);
-    return true;
-}
-
-bool vcx_cmd_query_roce_address(VcxCommand *cmd)
-{
-    uint8_t *layout = IFC_ADDR(query_roce_address_out, cmd->out, roce_address);
-    const VcxGid *gid = gid_of(cmd);
-
-    if (gid && gid->valid) {
-        memcpy(IFC_ADDR(roce_addr_layout, layout, source_l3_address),
-               gid->address, VCX_GID_SIZE);
-        memcpy(IFC_ADDR(roce_addr_layout, layout, source_mac_47_32), &gid->mac,
-               ETH_ALEN);
-        IFC_SET(roce_addr_layout, layout, vlan_valid, gid->has_vlan);
-        IFC_SET(roce_addr_layout, layout, vlan_id, gid->vlan);
-        IFC_SET(roce_addr_layout, layout, roce_version,
-                gid->is_roce_v1 ? VCX_ROCE_VERSION_1 : VCX_ROCE_VERSION_2);
-        IFC_SET(roce_addr_layout, layout, roce_l3_type, l3_type_of(gid));
-    }
-    return gid;
-}
-
-bool vcx_cmd_query_pkey(VcxCommand *cmd)
-{
-    unsigned index = IFC_GET(query_hca_vport_pkey_in, cmd->in, pkey_index);
-    bool whole_table = index == UINT16_MAX;
-
-    if (cmd->out_size < IFC_SIZE(query_hca_vport_pkey_out) + IFC_SIZE(pkey)) {
-        return vcx_refuse(cmd, VCX_STATUS_BAD_OUTPUT_LENGTH,
-                          "the output has no room for a P_Key");
-    }
-    if (index == 0 || whole_table) {
-        IFC_SET(query_hca_vport_pkey_out, cmd->out, pkey[0].pkey,
-                ROCE_DEFAULT_PKEY);
-    }
-    return check_own_vport(cmd);
 }
 
 static void put_traffic(uint8_t *out, const VcxTraffic *traffic)
@@ -271,7 +226,7 @@ static void put_traffic(uint8_t *out, const VcxTraffic *traffic)
       IFC_OFFSET(query_vport_counter_out, received_##name), \
       IFC_OFFSET(query_vport_counter_out, transmitted_##name) }
 
-static bool check_clear(VcxCommand *cmd, bool clears)
+bool vcx_check_clear(VcxCommand *cmd, bool clears)
 {
     return !clears || !cmd->user ||
            vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
@@ -294,10 +249,10 @@ bool vcx_cmd_query_vport_counter(VcxCommand *cmd)
           IFC_OFFSET(query_vport_counter_out, received_errors),
           IFC_OFFSET(query_vport_counter_out, transmit_errors) },
     };
-    VcxVport *vport = cmd->fw->vport;
+    bool clears = IFC_GET(query_vport_counter_in, cmd->in, clear);
+    VcxVport *vport = vcx_vport_of(cmd);
 
-    if (!check_own_vport(cmd) ||
-        !check_clear(cmd, IFC_GET(query_vport_counter_in, cmd->in, clear))) {
+    if (!vport || !vcx_check_clear(cmd, clears)) {
         return false;
     }
     for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
@@ -305,28 +260,9 @@ bool vcx_cmd_query_vport_counter(VcxCommand *cmd)
 
         put_traffic(cmd->out + counters[i].received, &vport->received[class]);
         put_traffic(cmd->out + counters[i].sent, &vport->sent[class]);
-        if (IFC_GET(query_vport_counter_in, cmd->in, clear)) {
+        if (clears) {
             vport->received[class] = vport->sent[class] = (VcxTraffic) { };
         }
-    }
-    return true;
-}
-
-/* We neither send nor heed congestion notices, so those stay 0. */
-bool vcx_cmd_query_cong_statistics(VcxCommand *cmd)
-{
-    VcxRoceCounters *counters = &cmd->fw->vport->roce;
-
-    if (!check_clear(cmd, IFC_GET(query_cong_statistics_in, cmd->in, clear))) {
-        return false;
-    }
-    stq_be_p(IFC_ADDR(query_cong_statistics_out, cmd->out, rp_cnp_handled_high),
-             counters->slowdowns);
-    stq_be_p(IFC_ADDR(query_cong_statistics_out, cmd->out,
-                      np_ecn_marked_roce_packets_high),
-             counters->congestion_marks);
-    if (IFC_GET(query_cong_statistics_in, cmd->in, clear)) {
-        counters->slowdowns = counters->congestion_marks = 0;
     }
     return true;
 }

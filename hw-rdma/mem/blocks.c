@@ -140,7 +140,7 @@ static bool check_field(Pass *pass, const VcxProtection *domain, uint64_t block,
     if (!compute_field(pass, domain, block, &mismatch.expected)) {
         return false;
     }
-    mismatch.rule = vcx_fault_point(&cursor->fn->adapter->faults,
+    mismatch.rule = vcx_fault_point(cursor->fn,
                                     &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_BLOCK,
         .qp = cursor->who.qpn,

@@ -142,7 +142,7 @@ static void mkey_finalize(VcxObject *obj)
     if (obj->number) {
         VCX_OBSERVE(mkey->obj.fn, key_changing, mkey, NULL, 0);
     }
-    mkey->obj.fn->adapter->translation_memory -= mkey->table.size;
+    mkey->obj.fn->translation_memory -= mkey->table.size;
     vcx_table_destroy(mkey->obj.fn, &mkey->table);
     vcx_memory_give(mkey->obj.fn->adapter, mkey->piece_memory);
     g_clear_pointer(&mkey->piece_ends, g_array_unref);
@@ -211,7 +211,7 @@ void vcx_mkey_set_up(VcxMkey *mkey, const uint8_t *mkc)
     if (mkey->mode == VCX_MKEY_MODE_KSM) {
         stl_be_p(mkey->table.blank + offsetof(VcxKlm, key), VCX_KEY_NULL);
     }
-    mkey->obj.fn->adapter->translation_memory += mkey->table.size;
+    mkey->obj.fn->translation_memory += mkey->table.size;
 }
 
 void vcx_mkey_set_context(VcxMkey *mkey, const uint8_t *mkc, uint32_t qpn)
@@ -387,7 +387,7 @@ static void mkey_load(VcxObject *obj, VcxStream *s)
         return;
     }
     vcx_mkey_set_up(mkey, mkc);
-    if (vcx_require(s, fn->adapter->translation_memory <=
+    if (vcx_require(s, fn->translation_memory <=
                        fn->settings->quotas.translation_memory,
                     "the keys' tables exceed max-translation-memory") &&
         vcx_table_load(fn, &mkey->table, s)) {

@@ -23,16 +23,31 @@
  */
 typedef struct Cursor {
     VcxState *s;
+    /* The VF that was asked for, or NULL. */
+    VcxFunction *vf;
     const VcxFault *fault;
     uint64_t next;
     uint64_t end;
 } Cursor;
 
+/* For what each function has of its own. */
+static VcxFunction *function_of(Cursor *at)
+{
+    return at->vf ?: &at->s->pf.fn;
+}
+
+/* For the adapter's lists, whose rows name any VF that they concern. */
+static bool is_wanted(Cursor *at, bool has_vf, uint32_t vf)
+{
+    return !at->vf || (has_vf && vf + 1 == at->vf->id);
+}
+
 /* Each next_*() returns the next row and steps past it, or returns NULL. */
 
 static void *next_object(Cursor *at, VcxKind kind)
 {
-    VcxObject *obj = vcx_object_find_next(&at->s->fn.objects, kind, at->next);
+    VcxObject *obj = vcx_object_find_next(&function_of(at)->objects, kind,
+                                          at->next);
 
     if (!obj) {
         return NULL;
@@ -63,7 +78,7 @@ static VcxEqInfo *next_eqs(Cursor *at)
 
 static VcxObjectCount *next_objects(Cursor *at)
 {
-    const VcxObjects *objects = &at->s->fn.objects;
+    const VcxObjects *objects = &function_of(at)->objects;
     VcxObjectCount *count;
 
     if (at->next >= VCX_KIND__MAX) {
@@ -78,35 +93,79 @@ static VcxObjectCount *next_objects(Cursor *at)
 
 static VcxErrorInfo *next_errors(Cursor *at)
 {
-    VcxErrorInfo *error = vcx_errors_find_next(&at->s->adapter.errors,
-                                               at->next);
+    VcxErrorInfo *error;
 
-    if (!error) {
-        return NULL;
+    while ((error = vcx_errors_find_next(&at->s->adapter.errors, at->next))) {
+        at->next = error->number + 1;
+        if (is_wanted(at, error->has_vf, error->vf)) {
+            return QAPI_CLONE(VcxErrorInfo, error);
+        }
     }
-    at->next = error->number + 1;
-    return QAPI_CLONE(VcxErrorInfo, error);
+    return NULL;
 }
 
 static VcxDropInfo *next_drops(Cursor *at)
 {
-    while (at->next < VCX_DROP_CAUSE__MAX * VCX_DIRECTION__MAX) {
+    const VcxAdapter *adapter = &at->s->adapter;
+    VcxDropInfo *info = NULL;
+
+    while (!info && at->next < VCX_DROP_CAUSE__MAX * VCX_DIRECTION__MAX) {
         VcxDropCause cause = at->next / VCX_DIRECTION__MAX;
         VcxDirection direction = at->next++ % VCX_DIRECTION__MAX;
 
-        if (at->s->adapter.drops[cause][direction].count) {
-            return vcx_drop_describe(&at->s->adapter, direction, cause);
-        }
+        info = vcx_drop_describe(at->vf ? &at->vf : adapter->functions,
+                                 at->vf ? 1 : adapter->function_count,
+                                 direction, cause);
     }
-    return NULL;
+    return info;
 }
 
 static VcxHazardInfo *next_hazards(Cursor *at)
 {
     const VcxHazards *hazards = &at->s->checker.hazards;
 
-    return at->next < hazards->count ?
-           QAPI_CLONE(VcxHazardInfo, hazards->found[at->next++]) : NULL;
+    while (at->next < hazards->count) {
+        const VcxHazardInfo *info = hazards->found[at->next++];
+
+        if (is_wanted(at, info->has_vf, info->vf)) {
+            return QAPI_CLONE(VcxHazardInfo, info);
+        }
+    }
+    return NULL;
+}
+
+static VcxFlowInfo *next_flows(Cursor *at)
+{
+    const unsigned shift = VCX_LOG_MAX_FLOW_TABLE_SIZE;
+    VcxFlowTable *table;
+
+    while ((table = vcx_object_find_next(&function_of(at)->objects,
+                                         VCX_KIND_FLOW_TABLE,
+                                         at->next >> shift))) {
+        uint64_t first = (uint64_t)table->obj.number << shift;
+        const VcxFlowEntry *entry =
+            vcx_flow_entry_next(table, MAX(at->next, first) - first);
+
+        at->next = first + (entry ? entry->index + 1 : BIT(shift));
+        if (entry) {
+            return vcx_flow_describe(table, entry);
+        }
+    }
+    return NULL;
+}
+
+static VcxFunctionInfo *next_functions(Cursor *at)
+{
+    const VcxAdapter *adapter = &at->s->adapter;
+
+    while (at->next < adapter->function_count) {
+        VcxFunction *fn = adapter->functions[at->next++];
+
+        if (!at->vf || fn == at->vf) {
+            return vcx_function_describe(fn);
+        }
+    }
+    return NULL;
 }
 
 static VcxCommandCount *describe_tally(const char *name, const VcxTally *tally)
@@ -124,16 +183,17 @@ static VcxCommandCount *next_commands(Cursor *at)
 {
     size_t known = vcx_opcode_count();
     uint64_t index = at->next++;
+    const VcxFunction *fn = function_of(at);
     VcxCommandCount *count;
 
     if (index >= known) {
         return index == known ?
-               describe_tally("UNKNOWN", &at->s->fw.tallies[known]) :
-               index == known + 1 ? describe_tally("UMR", &at->s->roce.umrs) :
+               describe_tally("UNKNOWN", &fn->fw->tallies[known]) :
+               index == known + 1 ? describe_tally("UMR", &fn->roce->umrs) :
                NULL;
     }
     count = describe_tally(vcx_opcode_name(vcx_opcode_at(index)),
-                           &at->s->fw.tallies[index]);
+                           &fn->fw->tallies[index]);
     count->has_opcode = true;
     count->opcode = vcx_opcode_at(index);
     return count;
@@ -144,7 +204,8 @@ static VcxFaultInfo *next_faults(Cursor *at)
     for (GSList *link = at->s->adapter.faults.armed; link; link = link->next) {
         const VcxFault *fault = link->data;
 
-        if (fault->number >= at->next) {
+        if (fault->number >= at->next &&
+            is_wanted(at, fault->rule->has_vf, fault->rule->vf)) {
             at->next = fault->number + 1ULL;
             return vcx_fault_describe(fault);
         }
@@ -161,7 +222,16 @@ static VcxFaultRun *next_fault_matches(Cursor *at)
                       &g_array_index(runs, VcxFaultRun, at->next++)) : NULL;
 }
 
-/* Defines all_TOPIC(), for the whole listing, and row_of_TOPIC(), for pages. */
+/* Defines row_of_TOPIC(), for pages. */
+#define DEFINE_PAGED(topic, Row)                                \
+    static bool row_of_##topic(Cursor *at, Visitor *v)          \
+    {                                                           \
+        g_autoptr(Row) row = next_##topic(at);                  \
+                                                                \
+        return row && visit_type_##Row(v, NULL, &row, NULL);    \
+    }
+
+/* Defines all_TOPIC() too, for the whole listing. */
 #define DEFINE_ROWS(topic, Row, RowList)                        \
     static RowList *all_##topic(Cursor *at)                     \
     {                                                           \
@@ -174,12 +244,7 @@ static VcxFaultRun *next_fault_matches(Cursor *at)
         return list;                                            \
     }                                                           \
                                                                 \
-    static bool row_of_##topic(Cursor *at, Visitor *v)          \
-    {                                                           \
-        g_autoptr(Row) row = next_##topic(at);                  \
-                                                                \
-        return row && visit_type_##Row(v, NULL, &row, NULL);    \
-    }
+    DEFINE_PAGED(topic, Row)
 
 #define DEFINE_QUERY(topic, Row, RowList)                           \
     DEFINE_ROWS(topic, Row, RowList)                                \
@@ -202,6 +267,8 @@ DEFINE_QUERY(hazards, VcxHazardInfo, VcxHazardInfoList)
 DEFINE_QUERY(commands, VcxCommandCount, VcxCommandCountList)
 DEFINE_QUERY(faults, VcxFaultInfo, VcxFaultInfoList)
 DEFINE_ROWS(fault_matches, VcxFaultRun, VcxFaultRunList)
+DEFINE_PAGED(flows, VcxFlowInfo)
+DEFINE_PAGED(functions, VcxFunctionInfo)
 
 static bool find_rule(Cursor *at, uint32_t number, Error **errp)
 {
@@ -244,16 +311,22 @@ static const struct {
         row_of_eqs, "number state size vector events armed produced unread"
     },
     [VCX_TOPIC_OBJECTS] = { row_of_objects, "kind count undestroyed" },
-    [VCX_TOPIC_ERRORS] = { row_of_errors, "number time count reason rule" },
+    [VCX_TOPIC_ERRORS] = { row_of_errors, "number time count reason rule vf" },
     [VCX_TOPIC_DROPS] = { row_of_drops, "direction cause count time reason" },
     [VCX_TOPIC_HAZARDS] = {
-        row_of_hazards, "number id qp count time explanation"
+        row_of_hazards, "number id qp count time explanation vf"
     },
     [VCX_TOPIC_COMMANDS] = { row_of_commands, "name opcode count failed time" },
     [VCX_TOPIC_FAULTS] = {
         row_of_faults, "number text rule.target matched fired last-hit"
     },
     [VCX_TOPIC_FAULT_MATCHES] = { row_of_fault_matches, "opcode count" },
+    [VCX_TOPIC_FLOWS] = {
+        row_of_flows, "table type level index hits match actions"
+    },
+    [VCX_TOPIC_FUNCTIONS] = {
+        row_of_functions, "vf address state link mac vlan mtu qps"
+    },
 };
 
 static QObject *next_row(Cursor *at, VcxTopic topic)
@@ -306,7 +379,7 @@ VcxPage *qmp_query_vcx_page(const char *id, VcxTopic topic, bool has_number,
                             uint32_t number, const char *conditions,
                             bool has_limit, uint32_t limit, bool has_start,
                             uint64_t start, bool has_end, uint64_t end,
-                            Error **errp)
+                            bool has_vf, uint32_t vf, Error **errp)
 {
     Cursor at = { .s = vcx_find_adapter(id, errp), .next = start };
     g_autoptr(GPtrArray) filter = NULL;
@@ -320,6 +393,12 @@ VcxPage *qmp_query_vcx_page(const char *id, VcxTopic topic, bool has_number,
                    "allowed otherwise");
         return NULL;
     }
+    if (has_vf && vf >= at.s->settings.vfs) {
+        error_setg(errp, "there is no VF %u; the adapter has vfs=%u", vf,
+                   at.s->settings.vfs);
+        return NULL;
+    }
+    at.vf = has_vf ? &at.s->vfs[vf]->fn : NULL;
     if (has_limit && !limit) {
         error_setg(errp, "'limit' must be at least 1");
         return NULL;

@@ -11,6 +11,7 @@
 
 /* qmp.c */
 VcxState *vcx_find_adapter(const char *id, Error **errp);
+VcxFunctionInfo *vcx_function_describe(VcxFunction *fn);
 VcxFaultInfo *vcx_fault_describe(const VcxFault *fault);
 
 /* filter.c */

@@ -63,7 +63,7 @@ VcxPage *qmp_query_vcx_page(const char *id, VcxTopic topic, bool has_number,
                             uint32_t number, const char *conditions,
                             bool has_limit, uint32_t limit, bool has_start,
                             uint64_t start, bool has_end, uint64_t end,
-                            Error **errp)
+                            bool has_vf, uint32_t vf, Error **errp)
 {
     return unavailable(errp);
 }

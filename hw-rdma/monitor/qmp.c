@@ -65,9 +65,44 @@ VcxInfoList *qmp_query_vcx(Error **errp)
         info->mac = qemu_mac_strdup_printf(s->conf.macaddr.a);
         info->memory = vcx_memory_used(&s->adapter);
         info->check = s->check;
+        info->vfs = s->settings.vfs;
         QAPI_LIST_APPEND(tail, info);
     }
     return list;
+}
+
+static VcxFunctionStatus status_of(const VcxFirmware *fw)
+{
+    return !fw->is_permitted ? VCX_FUNCTION_STATUS_OFF :
+           fw->halted ? VCX_FUNCTION_STATUS_HALTED :
+           fw->state == VCX_FUNCTION_RUNNING ? VCX_FUNCTION_STATUS_RUNNING :
+           VCX_FUNCTION_STATUS_IDLE;
+}
+
+VcxFunctionInfo *vcx_function_describe(VcxFunction *fn)
+{
+    VcxFunctionInfo *info = g_new(VcxFunctionInfo, 1);
+    VcxVport *vport = fn->vport;
+    const VcxAddressList *list = &vport->lists[VCX_LIST_UNICAST];
+
+    *info = (VcxFunctionInfo) {
+        .has_vf = vcx_is_vf(fn),
+        .vf = fn->id - 1,
+        .address = g_strdup_printf("%02x:%02x.%x", pci_dev_bus_num(fn->pci),
+                                   PCI_SLOT(fn->pci->devfn),
+                                   PCI_FUNC(fn->pci->devfn)),
+        .state = status_of(fn->fw),
+        .link = vcx_vport_is_up(vport),
+        .mac = qemu_mac_strdup_printf(!list->count ? vport->mac.a :
+                                      IFC_ADDR(mac_address_layout,
+                                               list->entries, mac_addr_47_32)),
+        .has_vlan = vport->policy.inserts_vlan,
+        .vlan = FIELD_EX16(vport->policy.tci, TCI, VLAN),
+        .mtu = vcx_vport_mtu(vport) - MIN(vcx_vport_mtu(vport),
+                                          VCX_FRAME_OVERHEAD),
+        .qps = fn->objects.count[VCX_KIND_QP],
+    };
+    return info;
 }
 
 VcxFaultInfo *vcx_fault_describe(const VcxFault *fault)
@@ -125,7 +160,9 @@ void qmp_vcx_fault_clear(const char *id, bool has_number, uint32_t number,
     } else {
         vcx_faults_clear(&s->adapter.faults);
     }
-    vcx_fw_rules_removed(&s->fw);
+    VCX_FOREACH_FUNCTION(fn, &s->adapter) {
+        vcx_fw_rules_removed(fn->fw);
+    }
     vcx_port_rules_removed(&s->port);
 }
 
@@ -147,13 +184,13 @@ void qmp_vcx_error_add(const char *id, const char *reason, Error **errp)
                    VCX_MAX_SAVED_TEXT);
         return;
     }
-    vcx_errors_add(&s->adapter.errors, 0, "%s", reason);
+    vcx_errors_add(&s->pf.fn, 0, "%s", reason);
 }
 
 VcxReloadResult *qmp_x_vcx_reload(const char *id, Error **errp)
 {
     VcxState *s = vcx_find_adapter(id, errp);
-    VcxReloadResult result = { .reloaded = s && !s->port.unsent };
+    VcxReloadResult result = { s && !vcx_port_is_backed_up(&s->port) };
 
     if (!s || (result.reloaded && !vcx_reload(s, errp))) {
         return NULL;

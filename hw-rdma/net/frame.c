@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "net/eth.h"
 #include "hw/rdma/net/frame.h"
 
 void vcx_frame_save(const uint8_t *bytes, size_t len, VcxStream *s)
@@ -17,7 +16,7 @@ void vcx_frame_save(const uint8_t *bytes, size_t len, VcxStream *s)
 size_t vcx_frame_load(uint8_t *bytes, VcxStream *s)
 {
     size_t len = vcx_load_number(s, "the length of a frame", ETH_HLEN,
-                                 VCX_MAX_PORT_MTU - ETH_FCS_LEN);
+                                 VCX_MAX_FRAME);
 
     vcx_load_bytes(s, bytes, len);
     return len;

@@ -7,8 +7,9 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/flow/action.h"
 #include "hw/rdma/net/impair.h"
-#include "hw/rdma/net/port.h"
+#include "hw/rdma/net/vport.h"
 
 /* How long a reordered frame waits for another to overtake it. */
 #define REORDER_NS      SCALE_MS
@@ -35,6 +36,14 @@ static gint compare_due(gconstpointer a, gconstpointer b, gpointer unused)
     return left->serial < right->serial ? -1 : left->serial > right->serial;
 }
 
+/* The function whose QP sends the frame, or is to receive it. */
+static VcxFunction *function_of(const VcxImpairment *impairment,
+                                const VcxFrame *frame)
+{
+    return impairment->direction == VCX_DIRECTION_TX ? frame->from->fn
+                                                     : frame->to->fn;
+}
+
 static Held *first_held(VcxImpairment *impairment)
 {
     return impairment->held_bytes ?
@@ -46,11 +55,11 @@ static bool is_full(const VcxImpairment *impairment)
     return impairment->held_bytes >= VCX_DELAYED_BYTES;
 }
 
-static Held *take_first(VcxImpairment *impairment)
+static Held *take(VcxImpairment *impairment, GSequenceIter *place)
 {
-    Held *held = first_held(impairment);
+    Held *held = g_sequence_get(place);
 
-    g_sequence_remove(g_sequence_get_begin_iter(impairment->held));
+    g_sequence_remove(place);
     impairment->held_bytes -= HELD_BYTES(held->frame.len);
     if (!is_full(impairment)) {
         vcx_lane_set_closed(impairment->port->adapter, VCX_LANE_DELAYED, false);
@@ -60,7 +69,8 @@ static Held *take_first(VcxImpairment *impairment)
 
 static void release_first(VcxImpairment *impairment)
 {
-    g_autofree Held *held = take_first(impairment);
+    g_autofree Held *held = take(impairment,
+                                 g_sequence_get_begin_iter(impairment->held));
 
     vcx_charge(impairment->port->adapter, held->frame.len);
     impairment->sink(impairment, &held->frame);
@@ -115,8 +125,9 @@ static void hold(VcxImpairment *impairment, const VcxFate *fate,
     int64_t due = vcx_now() + (fate->reordered ? REORDER_NS : fate->delay);
 
     if (impairment->held_bytes >= VCX_MAX_DELAYED_BYTES) {
-        vcx_port_drop(impairment->port, impairment->direction,
-                      VCX_DROP_CAUSE_DELAY_FULL, frame->len);
+        vcx_vport_drop(function_of(impairment, frame)->vport,
+                       impairment->direction, VCX_DROP_CAUSE_DELAY_FULL,
+                       frame->len);
         return;
     }
     insert(impairment, frame, due, fate->reordered);
@@ -132,13 +143,19 @@ static void hold(VcxImpairment *impairment, const VcxFate *fate,
     }
 }
 
-bool vcx_impairment_admits(VcxImpairment *impairment, uint32_t qpn,
-                           VcxWork *work)
+bool vcx_impairment_admits(VcxImpairment *impairment, VcxFunction *fn,
+                           uint32_t qpn, VcxWork *work)
 {
     VcxAdapter *adapter = impairment->port->adapter;
+    VcxFaultEvent event = {
+        .target = VCX_FAULT_TARGET_PACKET,
+        .function = fn->id,
+        .direction = impairment->direction,
+        .qp = qpn,
+    };
 
     if (!is_full(impairment) ||
-        !vcx_faults_may_hold(&adapter->faults, impairment->direction, qpn)) {
+        !vcx_faults_may_hold(&adapter->faults, &event)) {
         return true;
     }
     vcx_lane_set_closed(adapter, VCX_LANE_DELAYED, true);
@@ -146,11 +163,23 @@ bool vcx_impairment_admits(VcxImpairment *impairment, uint32_t qpn,
     return false;
 }
 
+/* The ICRC does not cover the mark. */
+static void G_GNUC_NO_INLINE pass_marked(VcxImpairment *impairment,
+                                         VcxFrame frame)
+{
+    QEMU_UNINITIALIZED VcxFlowFrame marked;
+
+    vcx_frame_enter_tables(&frame, &marked);
+    vcx_rewrite_mark_congested(&marked);
+    frame.bytes = marked.bytes;
+    impairment->sink(impairment, &frame);
+}
+
 void vcx_impairment_pass(VcxImpairment *impairment, const VcxFrame *frame,
                          uint32_t qpn)
 {
-    VcxAdapter *adapter = impairment->port->adapter;
-    VcxFate fate = vcx_fault_point(&adapter->faults, &(VcxFaultEvent) {
+    VcxFunction *fn = function_of(impairment, frame);
+    VcxFate fate = vcx_fault_point(fn, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_PACKET,
         .direction = impairment->direction,
         .qp = qpn,
@@ -160,7 +189,7 @@ void vcx_impairment_pass(VcxImpairment *impairment, const VcxFrame *frame,
     VcxFrame passed = *frame;
 
     if (fate.fails) {
-        vcx_drop(adapter, impairment->direction, VCX_DROP_CAUSE_FAULT_RULE);
+        vcx_drop(fn, impairment->direction, VCX_DROP_CAUSE_FAULT_RULE);
         return;
     }
     if (fate.delay || fate.reordered) {
@@ -173,7 +202,11 @@ void vcx_impairment_pass(VcxImpairment *impairment, const VcxFrame *frame,
         damaged[frame->len - sizeof(uint32_t) - 1] ^= 1;
     }
     for (int i = 0; i <= fate.duplicated; i++) {
-        impairment->sink(impairment, &passed);
+        if (fate.marked) {
+            pass_marked(impairment, passed);
+        } else {
+            impairment->sink(impairment, &passed);
+        }
     }
     for (int i = 0; i < MAX_OVERTAKEN && first_held(impairment) &&
                     first_held(impairment)->reordered; i++) {
@@ -195,15 +228,29 @@ void vcx_impairment_init(VcxImpairment *impairment, VcxPort *port,
                   impairment);
 }
 
+/* NULL stands for all vports. */
+void vcx_impairment_forget(VcxImpairment *impairment, const VcxVport *vport)
+{
+    GSequenceIter *next = g_sequence_get_begin_iter(impairment->held);
+
+    while (!g_sequence_iter_is_end(next)) {
+        GSequenceIter *place = next;
+        const Held *held = g_sequence_get(place);
+        VcxFunction *fn = function_of(impairment, &held->frame);
+
+        next = g_sequence_iter_next(place);
+        if (!vport || fn->vport == vport) {
+            g_free(take(impairment, place));
+            vcx_drop(fn, impairment->direction, VCX_DROP_CAUSE_RESET);
+        }
+    }
+}
+
 void vcx_impairment_reset(VcxImpairment *impairment)
 {
     timer_del(&impairment->timer);
     vcx_work_cancel(&impairment->work);
-    while (first_held(impairment)) {
-        g_free(take_first(impairment));
-        vcx_drop(impairment->port->adapter, impairment->direction,
-                 VCX_DROP_CAUSE_RESET);
-    }
+    vcx_impairment_forget(impairment, NULL);
 }
 
 void vcx_impairment_destroy(VcxImpairment *impairment)
@@ -231,21 +278,20 @@ static const VMStateDescription vmstate_held = {
 };
 
 /* Vports count from 1, and the wire is 0. */
-static void save_end(const VcxVport *vport, GSList *vports, VcxStream *s)
+static void save_end(const VcxVport *vport, VcxStream *s)
 {
-    vcx_save_number(s, g_slist_index(vports, vport) + 1);
+    vcx_save_number(s, vport ? vport->fn->id + 1 : 0);
 }
 
-static VcxVport *load_end(GSList *vports, bool may_be_wire, VcxStream *s)
+static VcxVport *load_end(VcxAdapter *adapter, bool may_be_wire, VcxStream *s)
 {
     unsigned number = vcx_load_number(s, "the vport of a frame", !may_be_wire,
-                                      g_slist_length(vports));
+                                      adapter->function_count);
 
-    return number ? g_slist_nth_data(vports, number - 1) : NULL;
+    return number ? adapter->functions[number - 1]->vport : NULL;
 }
 
-void vcx_impairment_save(VcxImpairment *impairment, GSList *vports,
-                         VcxStream *s)
+void vcx_impairment_save(VcxImpairment *impairment, VcxStream *s)
 {
     vcx_save_fields(s, &vmstate_impairment, impairment);
     vcx_work_save(&impairment->work, s);
@@ -255,21 +301,25 @@ void vcx_impairment_save(VcxImpairment *impairment, GSList *vports,
         const Held *held = g_sequence_get(each);
 
         vcx_save_fields(s, &vmstate_held, held);
-        save_end(held->frame.from, vports, s);
-        save_end(held->frame.to, vports, s);
+        save_end(held->frame.from, s);
+        save_end(held->frame.to, s);
+        vcx_save_number(s, held->frame.affinity);
         vcx_frame_save(held->bytes, held->frame.len, s);
     }
 }
 
-static void load_held(VcxImpairment *impairment, GSList *vports, VcxStream *s)
+static void load_held(VcxImpairment *impairment, VcxStream *s)
 {
     QEMU_UNINITIALIZED uint8_t bytes[VCX_MAX_PORT_MTU];
     bool is_outgoing = impairment->direction == VCX_DIRECTION_TX;
     Held held = { .frame.bytes = bytes };
 
     vcx_load_fields(s, &vmstate_held, &held);
-    held.frame.from = load_end(vports, !is_outgoing, s);
-    held.frame.to = load_end(vports, is_outgoing, s);
+    held.frame.from = load_end(impairment->port->adapter, !is_outgoing, s);
+    held.frame.to = load_end(impairment->port->adapter, is_outgoing, s);
+    if (s->version >= 3) {
+        held.frame.affinity = vcx_load_number(s, "a port", 0, VCX_MAX_PORTS);
+    }
     held.frame.len = vcx_frame_load(bytes, s);
     if (vcx_require(s, impairment->held_bytes < VCX_MAX_DELAYED_BYTES,
                     "rules hold back too many frames")) {
@@ -277,8 +327,7 @@ static void load_held(VcxImpairment *impairment, GSList *vports, VcxStream *s)
     }
 }
 
-void vcx_impairment_load(VcxImpairment *impairment, GSList *vports,
-                         VcxStream *s)
+void vcx_impairment_load(VcxImpairment *impairment, VcxStream *s)
 {
     uint32_t count;
 
@@ -286,6 +335,6 @@ void vcx_impairment_load(VcxImpairment *impairment, GSList *vports,
     vcx_work_load(&impairment->work, s);
     count = vcx_load_number(s, "the number of held frames", 0, UINT32_MAX);
     while (count-- && vcx_load_ok(s)) {
-        load_held(impairment, vports, s);
+        load_held(impairment, s);
     }
 }

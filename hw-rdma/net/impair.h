@@ -32,23 +32,21 @@ struct VcxImpairment {
 void vcx_impairment_init(VcxImpairment *impairment, VcxPort *port,
                          VcxDirection direction, VcxFrameSink *sink);
 void vcx_impairment_reset(VcxImpairment *impairment);
+void vcx_impairment_forget(VcxImpairment *impairment, const VcxVport *vport);
 void vcx_impairment_destroy(VcxImpairment *impairment);
 
 /*
- * If too many frames are delayed and a rule could delay one of QP @qpn,
- * schedules @work for when there is room and returns false.
+ * If too many frames are delayed and a rule could delay one of QP @qpn of
+ * @fn, schedules @work for when there is room and returns false.
  */
-bool vcx_impairment_admits(VcxImpairment *impairment, uint32_t qpn,
-                           VcxWork *work);
+bool vcx_impairment_admits(VcxImpairment *impairment, VcxFunction *fn,
+                           uint32_t qpn, VcxWork *work);
 
 /* Hands a frame of our QP @qpn to the sink, unless a rule says otherwise. */
 void vcx_impairment_pass(VcxImpairment *impairment, const VcxFrame *frame,
                          uint32_t qpn);
 
-/* @vports is the switch's list. */
-void vcx_impairment_save(VcxImpairment *impairment, GSList *vports,
-                         VcxStream *s);
-void vcx_impairment_load(VcxImpairment *impairment, GSList *vports,
-                         VcxStream *s);
+void vcx_impairment_save(VcxImpairment *impairment, VcxStream *s);
+void vcx_impairment_load(VcxImpairment *impairment, VcxStream *s);
 
 #endif

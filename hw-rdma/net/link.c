@@ -35,6 +35,11 @@ void vcx_link_set_patience(VcxLink *link, int64_t nanoseconds)
     net_fabric_set_patience(client(link)->peer, nanoseconds);
 }
 
+void vcx_link_withdraw(VcxLink *link)
+{
+    net_fabric_withdraw(client(link)->peer);
+}
+
 static void link_status_changed(NetClientState *nc)
 {
     VcxLink *link = qemu_get_nic_opaque(nc);

@@ -50,6 +50,9 @@ bool vcx_link_is_held_up(const VcxLink *link);
 /* Tells a fabric netdev to give up on a peer that stalls for this long. */
 void vcx_link_set_patience(VcxLink *link, int64_t nanoseconds);
 
+/* Has a fabric forget our addresses, as a switch does when a link goes down. */
+void vcx_link_withdraw(VcxLink *link);
+
 VcxLinkResult vcx_link_send(VcxLink *link, const uint8_t *frame, size_t len);
 
 /* Discards the frames that are queued. */

@@ -94,8 +94,28 @@ void vcx_port_save(VcxPort *port, VcxStream *s)
     save_wire(&port->wire[VCX_DIRECTION_TX], s);
     save_wire(&port->wire[VCX_DIRECTION_RX], s);
     save_backlog(port, s);
-    vcx_impairment_save(&port->sw.outgoing, port->sw.vports, s);
-    vcx_impairment_save(&port->sw.incoming, port->sw.vports, s);
+    vcx_impairment_save(&port->sw.outgoing, s);
+    vcx_impairment_save(&port->sw.incoming, s);
+    vcx_work_save(&port->sw.report_work, s);
+    vcx_port_settings_save(&port->settings, s);
+    vcx_save_number(s, port->lag.is_active);
+    vcx_save_number(s, port->lag.joins_vport);
+    for (unsigned i = 0; i < VCX_MAX_PORTS; i++) {
+        vcx_save_number(s, port->lag.ports[i]);
+    }
+}
+
+static void load_lag(VcxPort *port, VcxStream *s)
+{
+    bool may_lead = port->adapter->settings->ports > 1 && !port->is_second;
+    VcxLag lag = { .is_active = vcx_load_number(s, "a LAG", 0, may_lead) };
+
+    lag.joins_vport = vcx_load_flag(s);
+    for (unsigned i = 0; i < VCX_MAX_PORTS; i++) {
+        lag.ports[i] = vcx_load_number(s, "a port of the LAG", lag.is_active,
+                                       VCX_MAX_PORTS);
+    }
+    vcx_port_set_lag(port, lag);
 }
 
 void vcx_port_load(VcxPort *port, VcxStream *s)
@@ -108,6 +128,11 @@ void vcx_port_load(VcxPort *port, VcxStream *s)
     load_wire(&port->wire[VCX_DIRECTION_TX], s);
     load_wire(&port->wire[VCX_DIRECTION_RX], s);
     load_backlog(port, s);
-    vcx_impairment_load(&port->sw.outgoing, port->sw.vports, s);
-    vcx_impairment_load(&port->sw.incoming, port->sw.vports, s);
+    vcx_impairment_load(&port->sw.outgoing, s);
+    vcx_impairment_load(&port->sw.incoming, s);
+    if (s->version >= 3) {
+        vcx_work_load(&port->sw.report_work, s);
+        vcx_port_settings_load(&port->settings, s);
+        load_lag(port, s);
+    }
 }

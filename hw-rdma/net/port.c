@@ -5,21 +5,20 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/vcx-roce.h"
 #include "hw/rdma/net/port.h"
 #include "hw/rdma/net/vport.h"
 #include "hw/rdma/queue/eq.h"
 #include "hw/rdma/trace.h"
 
-#define FRAME_OVERHEAD  (ETH_HLEN + sizeof(struct vlan_header) + ETH_FCS_LEN)
-#define DEFAULT_MTU     (ETH_MTU + FRAME_OVERHEAD)
-/* The longest headers of a RoCE packet, as Linux reckons them. */
-#define ROCE_OVERHEAD   96
-
 #define STALL_TICK_NS (50 * SCALE_MS)
 
 FIELD(PORT_EVENT, NUMBER, 4, 4)
-FIELD(TCI, PRIORITY, 13, 3)
+
+/* The port's errors and drops count as the PF's. */
+static VcxFunction *owner(const VcxPort *port)
+{
+    return port->adapter->functions[0];
+}
 
 bool vcx_port_is_up(VcxPort *port)
 {
@@ -27,23 +26,33 @@ bool vcx_port_is_up(VcxPort *port)
            vcx_link_has_carrier(&port->link);
 }
 
+void vcx_port_report(VcxFunction *fn, bool up)
+{
+    vcx_event_post(fn, (VcxEqe) {
+        .type = MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE,
+        .subtype = up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN,
+        .port.number = FIELD_DP8(0, PORT_EVENT, NUMBER, 1),
+    });
+}
+
 static bool report_step(VcxWork *work)
 {
     VcxPort *port = container_of(work, VcxPort, report_work);
     bool up = vcx_port_is_up(port);
-    VcxFunction *fn;
 
     if (up == port->reported_up) {
         return false;
     }
     port->reported_up = up;
     trace_vcx_port_state(up);
-    QLIST_FOREACH(fn, &port->adapter->functions, link) {
-        vcx_event_post(fn, (VcxEqe) {
-            .type = MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE,
-            .subtype = up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN,
-            .port.number = FIELD_DP8(0, PORT_EVENT, NUMBER, 1),
-        });
+    if (!up) {
+        vcx_link_withdraw(&port->link);
+        vcx_link_purge(&port->link);
+    }
+    VCX_FOREACH_FUNCTION(fn, port->adapter) {
+        if (fn->vport->policy.link_mode == VCX_LINK_MODE_AS_PORT) {
+            vcx_port_report(fn, up);
+        }
     }
     return false;
 }
@@ -74,7 +83,7 @@ void vcx_port_break(VcxPort *port, const VcxFate *fate)
         (port->broken_by && !timer_pending(&port->repair_timer))) {
         return;
     }
-    vcx_errors_add(&port->adapter->errors, fate->rule, "the link went down");
+    vcx_errors_add(owner(port), fate->rule, "the link went down");
     port->broken_by = fate->rule;
     timer_del(&port->repair_timer);
     if (fate->delay) {
@@ -103,7 +112,7 @@ void vcx_port_rules_removed(VcxPort *port)
 
 static bool link_survives(VcxPort *port)
 {
-    VcxFate fate = vcx_fault_point(&port->adapter->faults, &(VcxFaultEvent) {
+    VcxFate fate = vcx_fault_point(owner(port), &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_LINK,
         .occasion = VCX_OCCASION_FRAME,
     });
@@ -115,27 +124,7 @@ static bool link_survives(VcxPort *port)
 void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,
                    size_t len)
 {
-    vcx_vport_drop(vcx_switch_manager(&port->sw), direction, cause, len);
-}
-
-void vcx_port_drop_long(VcxPort *port, VcxDirection direction, size_t len)
-{
-    vcx_port_drop(port, direction, VCX_DROP_CAUSE_BAD_LENGTH, len);
-    vcx_errors_add(&port->adapter->errors, 0, "a %s frame of %zu bytes was "
-                   "dropped: the port's MTU allows %u, headers included",
-                   direction == VCX_DIRECTION_TX ? "sent" : "received",
-                   len + ETH_FCS_LEN, port->mtu);
-}
-
-uint32_t vcx_port_active_mtu(const VcxPort *port)
-{
-    uint32_t mtu = ROCE_MAX_PAYLOAD;
-
-    while (mtu > ROCE_MIN_MTU &&
-           mtu + ROCE_OVERHEAD + FRAME_OVERHEAD > port->mtu) {
-        mtu /= 2;
-    }
-    return mtu;
+    vcx_vport_drop(owner(port)->vport, direction, cause, len);
 }
 
 static unsigned size_range(size_t octets)
@@ -181,12 +170,12 @@ static bool passes(VcxPort *port, VcxDirection direction, const uint8_t *frame,
                    size_t len)
 {
     if (!vcx_port_is_up(port) || !link_survives(port)) {
-        vcx_drop(port->adapter, direction, VCX_DROP_CAUSE_LINK_DOWN);
+        vcx_drop(owner(port), direction, VCX_DROP_CAUSE_LINK_DOWN);
         return false;
     }
     count_on_wire(port, direction, frame, len);
-    if (!vcx_port_has_room_for(port, len)) {
-        vcx_port_drop_long(port, direction, len);
+    if (len + ETH_FCS_LEN > port->mtu) {
+        vcx_vport_drop_long(owner(port)->vport, direction, len);
         return false;
     }
     if (len < ETH_HLEN) {
@@ -201,15 +190,26 @@ static bool is_stalled(const VcxPort *port)
     return port->waited >= port->stall_limit;
 }
 
+static bool is_waiting(const VcxPort *port)
+{
+    return port && port->unsent && !is_stalled(port);
+}
+
 static bool holds_timed_requests(const VcxPort *port)
 {
-    return port->unsent && !is_stalled(port);
+    return is_waiting(port) || is_waiting(vcx_port_helper(port));
+}
+
+static int64_t own_blocked_since(const VcxPort *port)
+{
+    return port && vcx_link_is_held_up(&port->link) ? 0 :
+           is_waiting(port) ? port->blocked_since : INT64_MAX;
 }
 
 int64_t vcx_port_blocked_since(const VcxPort *port)
 {
-    return vcx_link_is_held_up(&port->link) ? 0 :
-           holds_timed_requests(port) ? port->blocked_since : INT64_MAX;
+    return MIN(own_blocked_since(port),
+               own_blocked_since(vcx_port_helper(port)));
 }
 
 void vcx_port_set_stall_limit(VcxPort *port, int64_t limit)
@@ -223,15 +223,29 @@ static void update_lanes(VcxPort *port)
 {
     for (VcxLane lane = VCX_LANE_WIRE_CONTROL; lane <= VCX_LANE_WIRE_REPLIES;
          lane++) {
-        vcx_lane_set_closed(port->adapter, lane, port->unsent);
+        vcx_lane_set_closed(port->adapter, lane, vcx_port_is_backed_up(port));
     }
     vcx_lane_set_closed(port->adapter, VCX_LANE_WIRE_TIMED,
                         holds_timed_requests(port));
-    if (holds_timed_requests(port)) {
+}
+
+static void wait_changed(VcxPort *port)
+{
+    update_lanes(port);
+    if (port->sibling && vcx_port_bonded(port->sibling)) {
+        update_lanes(port->sibling);
+    }
+    if (is_waiting(port)) {
         timer_mod(&port->stall_timer, vcx_now() + STALL_TICK_NS);
     } else {
         timer_del(&port->stall_timer);
     }
+}
+
+void vcx_port_set_lag(VcxPort *port, VcxLag lag)
+{
+    port->lag = lag;
+    update_lanes(port);
 }
 
 /* A late tick counts as one: a host that paused us may have paused the peer. */
@@ -240,7 +254,7 @@ static void stall_tick(void *opaque)
     VcxPort *port = opaque;
 
     port->waited += STALL_TICK_NS;
-    update_lanes(port);
+    wait_changed(port);
 }
 
 /* The netdev has taken a frame, or been given the first that it cannot. */
@@ -251,12 +265,12 @@ static void restart_wait(VcxPort *port)
     if (!port->unsent) {
         port->unsent_bytes = 0;
     }
-    update_lanes(port);
+    wait_changed(port);
 }
 
 bool vcx_port_may_send(VcxPort *port, VcxWork *work)
 {
-    if (!port->unsent) {
+    if (!vcx_port_is_backed_up(port)) {
         return true;
     }
     vcx_schedule_in(work,
@@ -295,7 +309,7 @@ static void take_result(VcxPort *port, VcxLinkResult result, size_t len)
                       len);
         break;
     case VCX_LINK_UNCONNECTED:
-        vcx_drop(port->adapter, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_NETDEV);
+        vcx_drop(owner(port), VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_NETDEV);
         break;
     }
 }
@@ -318,7 +332,6 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
         frame = padded;
         len = padded_len;
     }
-    vcx_charge(port->adapter, len + VCX_LOOKUP_COST);
     if (is_stalled(port)) {
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_STALLED,
                       len);
@@ -368,14 +381,8 @@ static void add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len)
  * Never asks the link to wait: the guest posts buffers without any MMIO,
  * so there would be no moment at which to wake it.
  */
-static void receive(VcxLink *link, const uint8_t *frame, size_t len)
+static void arrive(VcxPort *port, const uint8_t *frame, size_t len)
 {
-    VcxPort *port = container_of(link, VcxPort, link);
-
-    trace_vcx_port_receive(len);
-    if (!passes(port, VCX_DIRECTION_RX, frame, len)) {
-        return;
-    }
     /* A backend such as libslirp answers from within our own send. */
     if (port->adapter->scheduler.busy) {
         add_to_backlog(port, frame, len);
@@ -395,6 +402,23 @@ static void receive(VcxLink *link, const uint8_t *frame, size_t len)
     vcx_leave_lazily(port->adapter);
 }
 
+static void receive(VcxLink *link, const uint8_t *frame, size_t len)
+{
+    VcxPort *port = container_of(link, VcxPort, link);
+    VcxPort *receiver;
+
+    trace_vcx_port_receive(len);
+    if (!passes(port, VCX_DIRECTION_RX, frame, len)) {
+        return;
+    }
+    receiver = vcx_lag_receiver(port, frame, len);
+    if (receiver) {
+        arrive(receiver, frame, len);
+    } else {
+        vcx_drop(owner(port), VCX_DIRECTION_RX, VCX_DROP_CAUSE_OTHER_ADDRESS);
+    }
+}
+
 static const VcxLinkOps link_ops = {
     .receive = receive,
     .dequeued = dequeued,
@@ -411,9 +435,28 @@ void vcx_port_unplug(VcxPort *port)
     vcx_link_close(&port->link);
 }
 
+void vcx_port_pair(VcxPort *first, VcxPort *second)
+{
+    first->sibling = second;
+    second->sibling = first;
+}
+
+void vcx_port_part(VcxPort *port)
+{
+    if (port->sibling) {
+        port->sibling->sibling = NULL;
+        update_lanes(g_steal_pointer(&port->sibling));
+    }
+}
+
 void vcx_port_init(VcxPort *port, VcxAdapter *adapter)
 {
-    *port = (VcxPort) { .adapter = adapter, .link = port->link };
+    *port = (VcxPort) {
+        .adapter = adapter,
+        .link = port->link,
+        .sibling = port->sibling,
+        .is_second = port->is_second,
+    };
     vcx_switch_init(&port->sw, port);
     vcx_work_init(&port->backlog_work, adapter, backlog_step);
     vcx_work_init(&port->report_work, adapter, report_step);
@@ -427,14 +470,16 @@ void vcx_port_reset(VcxPort *port)
     vcx_work_cancel(&port->backlog_work);
     while (!g_queue_is_empty(&port->backlog)) {
         g_bytes_unref(g_queue_pop_head(&port->backlog));
-        vcx_drop(port->adapter, VCX_DIRECTION_RX, VCX_DROP_CAUSE_RESET);
+        vcx_drop(owner(port), VCX_DIRECTION_RX, VCX_DROP_CAUSE_RESET);
     }
     port->backlog_bytes = 0;
     vcx_link_purge(&port->link);
 
     port->admin_up = true;
     port->reported_up = vcx_port_is_up(port);
-    port->mtu = DEFAULT_MTU;
+    port->mtu = VCX_DEFAULT_PORT_MTU;
+    vcx_port_settings_reset(&port->settings);
+    vcx_port_set_lag(port, (VcxLag) { });
     memset(port->wire, 0, sizeof(port->wire));
 }
 

@@ -10,12 +10,15 @@
 #include "net/eth.h"
 #include "qemu/timer.h"
 #include "hw/rdma/core/function.h"
+#include "hw/rdma/net/lag.h"
 #include "hw/rdma/net/link.h"
+#include "hw/rdma/net/port-settings.h"
 #include "hw/rdma/net/switch.h"
-#include "hw/rdma/net/traffic.h"
 
 #define VCX_MIN_PORT_MTU    ETH_ZLEN
-#define VCX_PRIORITIES      8
+#define VCX_FRAME_OVERHEAD  \
+    (ETH_HLEN + sizeof(struct vlan_header) + ETH_FCS_LEN)
+#define VCX_DEFAULT_PORT_MTU (ETH_MTU + VCX_FRAME_OVERHEAD)
 /* RFC 2819's ranges of lengths, and four more for jumbo frames. */
 #define VCX_SIZE_RANGES     10
 
@@ -32,7 +35,13 @@ typedef struct VcxWireCounters {
 struct VcxPort {
     VcxAdapter *adapter;
     VcxLink link;
+    /* The other port of the card, if it has one, and which of them this is. */
+    VcxPort *sibling;
+    bool is_second;
     VcxSwitch sw;
+    /* Only the first port's can be active. */
+    VcxLag lag;
+    VcxPortSettings settings;
 
     bool admin_up;
     /* Counts the Ethernet header, one VLAN tag and the FCS. */
@@ -61,28 +70,44 @@ struct VcxPort {
     VcxWork backlog_work;
 };
 
-/* The link outlasts the port's other state, which a load replaces. */
+/* The link and the sibling outlast the other state, which a load replaces. */
 void vcx_port_plug(VcxPort *port, NICConf *conf, DeviceState *dev);
 void vcx_port_unplug(VcxPort *port);
+void vcx_port_pair(VcxPort *first, VcxPort *second);
+void vcx_port_part(VcxPort *port);
 
 void vcx_port_init(VcxPort *port, VcxAdapter *adapter);
 void vcx_port_reset(VcxPort *port);
-/* Call after resetting it and destroying its vports. */
+/* Call after resetting it. */
 void vcx_port_destroy(VcxPort *port);
+
+/* Returns the second port, if @port is the first of a LAG. */
+static inline VcxPort *vcx_port_bonded(const VcxPort *port)
+{
+    return port->lag.is_active ? port->sibling : NULL;
+}
+
+void vcx_port_set_lag(VcxPort *port, VcxLag lag);
+
+/* Returns the second port, if @port is the first of a LAG that sends on it. */
+static inline VcxPort *vcx_port_helper(const VcxPort *port)
+{
+    return port->lag.is_active && (port->lag.ports[0] > 1 ||
+                                   port->lag.ports[1] > 1) ?
+           port->sibling : NULL;
+}
+
+/* Whether frames wait for a netdev.  A LAG waits if either port does. */
+static inline bool vcx_port_is_backed_up(const VcxPort *port)
+{
+    return port->unsent || (vcx_port_helper(port) && port->sibling->unsent);
+}
 
 bool vcx_port_is_up(VcxPort *port);
 void vcx_port_set_admin(VcxPort *port, bool up);
 
-static inline bool vcx_port_has_room_for(const VcxPort *port, size_t len)
-{
-    return len + ETH_FCS_LEN <= port->mtu;
-}
-
-/* Drops a frame that exceeds the MTU, and adds that to the error list. */
-void vcx_port_drop_long(VcxPort *port, VcxDirection direction, size_t len);
-
-/* The largest path MTU that drivers offer on this port. */
-uint32_t vcx_port_active_mtu(const VcxPort *port);
+/* Tells a function's driver that its link has come up or gone down. */
+void vcx_port_report(VcxFunction *fn, bool up);
 
 /* Takes the link down for a fault rule, if @fate says that one has fired. */
 void vcx_port_break(VcxPort *port, const VcxFate *fate);
@@ -121,7 +146,7 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len);
 /* Puts a frame in the backlog, if there is room.  Schedules nothing. */
 bool vcx_port_queue_arrival(VcxPort *port, const uint8_t *frame, size_t len);
 
-/* These include the link and the switch.  Attach the vports first. */
+/* These include the link and the switch.  Make the vports first. */
 void vcx_port_save(VcxPort *port, VcxStream *s);
 void vcx_port_load(VcxPort *port, VcxStream *s);
 

@@ -8,12 +8,11 @@
 #include "qemu/cutils.h"
 #include "hw/rdma/net/vport.h"
 
-/* A stale root_table does no harm: a frame then finds no table. */
 static const VMStateDescription vmstate_vport = {
     .name = "vcx/vport",
     .fields = (const VMStateField[]) {
         VMSTATE_BOOL(roce_enabled, VcxVport),
-        VMSTATE_UINT32(root_table, VcxVport),
+        VMSTATE_UINT32(roots[VCX_TABLE_RECEIVE], VcxVport),
         VMSTATE_BUFFER(mac.a, VcxVport),
         VMSTATE_UINT16(mtu, VcxVport),
         VMSTATE_BOOL(promiscuous_unicast, VcxVport),
@@ -27,8 +26,30 @@ static const VMStateDescription vmstate_vport = {
     },
 };
 
+static const VMStateDescription vmstate_policy = {
+    .name = "vcx/vport-policy",
+    .fields = (const VMStateField[]) {
+        VMSTATE_BUFFER(policy.mac.a, VcxVport),
+        VMSTATE_UINT64(policy.node_guid, VcxVport),
+        VMSTATE_UINT8(policy.link_mode, VcxVport),
+        VMSTATE_BOOL(policy.strips_vlan, VcxVport),
+        VMSTATE_BOOL(policy.inserts_vlan, VcxVport),
+        VMSTATE_UINT16(policy.tci, VcxVport),
+        VMSTATE_BOOL(policy.gets_metadata, VcxVport),
+        VMSTATE_UINT8(policy.armed, VcxVport),
+        VMSTATE_UINT8(policy.changes, VcxVport),
+        VMSTATE_UINT32(roots[VCX_TABLE_TRANSMIT], VcxVport),
+        VMSTATE_UINT32(roots[VCX_TABLE_EGRESS_ACL], VcxVport),
+        VMSTATE_UINT32(roots[VCX_TABLE_INGRESS_ACL], VcxVport),
+        VMSTATE_UINT32(roots[VCX_TABLE_FDB], VcxVport),
+        VMSTATE_UINT32(roots[VCX_TABLE_RDMA_RECEIVE], VcxVport),
+        VMSTATE_UINT32(uplink_acl, VcxVport),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 /* An entry is valid if it has an address. */
-static const VMStateDescription vmstate_gid = {
+const VMStateDescription vmstate_vcx_gid = {
     .name = "vcx/gid",
     .fields = (const VMStateField[]) {
         VMSTATE_BUFFER(address, VcxGid),
@@ -44,7 +65,7 @@ static void save_gids(const VcxVport *vport, VcxStream *s)
 {
     vcx_save_number(s, vport->gids_end);
     for (unsigned i = 0; i < vport->gids_end; i++) {
-        vcx_save_fields(s, &vmstate_gid, &vport->gids[i]);
+        vcx_save_fields(s, &vmstate_vcx_gid, &vport->gids[i]);
     }
 }
 
@@ -57,7 +78,7 @@ static void load_gids(VcxVport *vport, VcxStream *s)
     for (unsigned i = 0; i < count; i++) {
         VcxGid gid = { };
 
-        vcx_load_fields(s, &vmstate_gid, &gid);
+        vcx_load_fields(s, &vmstate_vcx_gid, &gid);
         vcx_require_range(s, "a GID's VLAN", gid.vlan, 0, VLAN_VID_MASK);
         vcx_require(s, !gid.is_roce_v1 || VCX_HAS(vport->fn, ROCE_V1),
                     "a GID is for RoCE v1, which this adapter lacks");
@@ -104,6 +125,18 @@ void vcx_vport_save(VcxVport *vport, VcxStream *s)
         vcx_save_number(s, vport->unicast_loopback);
         vcx_save_number(s, vport->multicast_loopback);
     }
+    vcx_save_fields(s, &vmstate_policy, vport);
+}
+
+static void check_root(VcxVport *vport, VcxTableType type, uint32_t number,
+                       VcxStream *s)
+{
+    VcxFunction *owner = vcx_table_is_acl(type) ?
+                         vcx_switch_manager(&vport->port->sw)->fn : vport->fn;
+    const VcxFlowTable *table = vcx_find(owner, VCX_KIND_FLOW_TABLE, number);
+
+    vcx_require(s, !number || (table && table->type == type),
+                "there is no root table 0x%x", number);
 }
 
 void vcx_vport_load(VcxVport *vport, VcxStream *s)
@@ -118,4 +151,13 @@ void vcx_vport_load(VcxVport *vport, VcxStream *s)
         vport->unicast_loopback = vcx_load_flag(s);
         vport->multicast_loopback = vcx_load_flag(s);
     }
+    if (s->version >= 3) {
+        vcx_load_fields(s, &vmstate_policy, vport);
+    }
+    vcx_require_range(s, "the vport's link", vport->policy.link_mode, 0,
+                      VCX_LINK_MODE_AS_PORT);
+    for (VcxTableType type = 0; type < VCX_TABLE__MAX; type++) {
+        check_root(vport, type, vport->roots[type], s);
+    }
+    check_root(vport, VCX_TABLE_INGRESS_ACL, vport->uplink_acl, s);
 }

@@ -5,7 +5,12 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/vcx-roce.h"
+#include "hw/rdma/flow/walk.h"
 #include "hw/rdma/net/vport.h"
+
+/* The longest headers of a RoCE packet, as Linux reckons them. */
+#define ROCE_OVERHEAD 96
 
 void vcx_vport_set_gid(VcxVport *vport, unsigned index, const VcxGid *gid)
 {
@@ -57,6 +62,54 @@ void vcx_vport_set_list(VcxVport *vport, VcxListType type,
     };
 }
 
+void vcx_vport_changed(VcxVport *vport, unsigned changes)
+{
+    vport->policy.changes |= changes;
+    if (vport->policy.changes & vport->policy.armed) {
+        vcx_schedule(&vport->port->sw.report_work);
+    }
+}
+
+bool vcx_vport_is_up(VcxVport *vport)
+{
+    return vport->policy.link_mode == VCX_LINK_MODE_AS_PORT ?
+           vcx_port_is_up(vport->port) :
+           vport->policy.link_mode == VCX_LINK_MODE_UP;
+}
+
+uint32_t vcx_vport_active_mtu(const VcxVport *vport)
+{
+    uint32_t mtu = ROCE_MAX_PAYLOAD;
+
+    while (mtu > ROCE_MIN_MTU &&
+           mtu + ROCE_OVERHEAD + VCX_FRAME_OVERHEAD > vcx_vport_mtu(vport)) {
+        mtu /= 2;
+    }
+    return mtu;
+}
+
+bool vcx_vport_hears_itself(const VcxVport *vport, const uint8_t *mac)
+{
+    const VcxAddressList *list = &vport->lists[VCX_LIST_UNICAST];
+    bool is_multicast = is_multicast_ether_addr(mac);
+
+    if (VCX_HAS(vport->fn, LOOPBACK_SWITCH) &&
+        !(is_multicast ? vport->multicast_loopback : vport->unicast_loopback)) {
+        return false;
+    }
+    if (is_multicast) {
+        return true;
+    }
+    for (unsigned i = 0; i < list->count; i++) {
+        if (!memcmp(IFC_ADDR(mac_address_layout, list->entries +
+                             i * VCX_LIST_ENTRY_SIZE, mac_addr_47_32),
+                    mac, ETH_ALEN)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void vcx_vport_drop(VcxVport *vport, VcxDirection direction, VcxDropCause cause,
                     size_t len)
 {
@@ -64,10 +117,18 @@ void vcx_vport_drop(VcxVport *vport, VcxDirection direction, VcxDropCause cause,
                                                          : vport->received;
 
     vcx_traffic_add(&counters[VCX_TRAFFIC_ERROR], len);
-    vcx_drop(vport->fn->adapter, direction, cause);
+    vcx_drop(vport->fn, direction, cause);
 }
 
-/* Transmit flow tables would go here, and must disable the short cut below. */
+void vcx_vport_drop_long(VcxVport *vport, VcxDirection direction, size_t len)
+{
+    vcx_vport_drop(vport, direction, VCX_DROP_CAUSE_BAD_LENGTH, len);
+    vcx_errors_add(vport->fn, 0, "a %s frame of %zu bytes was dropped: the "
+                   "port's MTU allows %u, headers included",
+                   direction == VCX_DIRECTION_TX ? "sent" : "received",
+                   len + ETH_FCS_LEN, vcx_vport_mtu(vport));
+}
+
 void vcx_vport_transmit(const VcxFrame *frame, VcxTrafficClass class,
                         uint32_t qpn)
 {
@@ -77,22 +138,48 @@ void vcx_vport_transmit(const VcxFrame *frame, VcxTrafficClass class,
     vcx_switch_send(&vport->port->sw, frame, qpn);
 }
 
+bool vcx_vport_needs_frame(const VcxVport *vport, size_t len)
+{
+    return !vcx_vport_has_room_for(vport, len) ||
+           vcx_switch_has_packet_rules(&vport->port->sw) ||
+           vcx_link_is_captured(&vport->port->link) ||
+           vport->roots[VCX_TABLE_RDMA_RECEIVE];
+}
+
 bool vcx_vport_skip_frame(VcxVport *vport, VcxTrafficClass class, size_t len)
 {
-    if (vcx_switch_needs_frame(&vport->port->sw, len)) {
+    if (vcx_vport_needs_frame(vport, len)) {
         return false;
     }
     vcx_traffic_add(&vport->sent[class], len);
     return true;
 }
 
+static VcxFlowEnd G_GNUC_NO_INLINE walk_rdma_tables(const VcxFrame *arrival)
+{
+    QEMU_UNINITIALIZED VcxFlowFrame frame;
+
+    vcx_frame_enter_tables(arrival, &frame);
+    return !vcx_frame_is_roce(frame.bytes, &frame.headers) ? VCX_FLOW_SWITCHED :
+           vcx_flow_walk(arrival->to->fn,
+                         arrival->to->roots[VCX_TABLE_RDMA_RECEIVE], &frame,
+                         NULL, NULL);
+}
+
 void vcx_vport_receive(const VcxFrame *frame)
 {
     VcxVport *vport = frame->to;
-    /* What the adapter sends to itself is RoCE, however late it comes. */
-    bool may_be_roce = vport->roce_enabled || frame->from;
+    /* What a QP sends to its own function is RoCE, however late it comes. */
+    bool may_be_roce = vport->roce_enabled ||
+                       (frame->from == vport && !frame->sqn);
+    VcxFlowEnd end = !may_be_roce ? VCX_FLOW_SWITCHED :
+                     vport->roots[VCX_TABLE_RDMA_RECEIVE] ?
+                     walk_rdma_tables(frame) : VCX_FLOW_PASSED;
 
-    if (!may_be_roce || !vport->roce_ops->claim(frame)) {
+    if (end >= VCX_FLOW_DROPPED) {
+        vcx_drop(vport->fn, VCX_DIRECTION_RX,
+                 vcx_flow_drop_cause(end, VCX_DROP_CAUSE_FLOW_RULE));
+    } else if (end != VCX_FLOW_PASSED || !vport->roce_ops->claim(frame)) {
         vport->receive_ethernet(frame);
     }
 }
@@ -102,27 +189,42 @@ void vcx_vport_init(VcxVport *vport, VcxFunction *fn, VcxPort *port,
 {
     *vport = (VcxVport) { .fn = fn, .port = port, .permanent_mac = *mac };
     fn->vport = vport;
-    vcx_switch_attach(&port->sw, vport);
+    vcx_vport_reset_policy(vport);
+}
+
+void vcx_vport_reset_policy(VcxVport *vport)
+{
+    vport->policy = (VcxVportPolicy) {
+        .mac = vcx_is_vf(vport->fn) ? (MACAddr) { } : vport->permanent_mac,
+        .link_mode = VCX_LINK_MODE_AS_PORT,
+    };
+    vport->mac = vport->policy.mac;
+    vport->roots[VCX_TABLE_INGRESS_ACL] = 0;
+    vport->roots[VCX_TABLE_EGRESS_ACL] = 0;
 }
 
 void vcx_vport_reset(VcxVport *vport)
 {
-    for (VcxListType type = 0; type < VCX_LIST__MAX; type++) {
-        g_free(vport->lists[type].entries);
-    }
+    vcx_vport_destroy(vport);
     *vport = (VcxVport) {
         .fn = vport->fn,
         .port = vport->port,
         .permanent_mac = vport->permanent_mac,
+        .policy = vport->policy,
         .roce_ops = vport->roce_ops,
         .receive_ethernet = vport->receive_ethernet,
-        .mac = vport->permanent_mac,
-        .mtu = vport->port->mtu,
+        .roots[VCX_TABLE_INGRESS_ACL] = vport->roots[VCX_TABLE_INGRESS_ACL],
+        .roots[VCX_TABLE_EGRESS_ACL] = vport->roots[VCX_TABLE_EGRESS_ACL],
+        .mac = vport->policy.mac,
+        .mtu = VCX_DEFAULT_PORT_MTU,
     };
+    vcx_vport_changed(vport, VCX_CHANGE_UNICAST | VCX_CHANGE_MULTICAST |
+                             VCX_CHANGE_PROMISCUITY);
 }
 
 void vcx_vport_destroy(VcxVport *vport)
 {
-    vcx_vport_reset(vport);
-    vcx_switch_detach(&vport->port->sw, vport);
+    for (VcxListType type = 0; type < VCX_LIST__MAX; type++) {
+        g_clear_pointer(&vport->lists[type].entries, g_free);
+    }
 }

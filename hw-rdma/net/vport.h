@@ -8,6 +8,7 @@
 #define VCX_NET_VPORT_H
 
 #include "hw/rdma/vcx-ifc.h"
+#include "hw/rdma/flow/table.h"
 #include "hw/rdma/net/port.h"
 
 #define VCX_GID_SIZE 16
@@ -20,6 +21,8 @@ typedef struct VcxGid {
     bool has_vlan;
     uint16_t vlan;
 } VcxGid;
+
+extern const VMStateDescription vmstate_vcx_gid;
 
 /* What the RDMA engine counts for the function as a whole. */
 typedef struct VcxRoceCounters {
@@ -48,6 +51,36 @@ typedef struct VcxAddressList {
     uint8_t *entries;
 } VcxAddressList;
 
+/* The values of admin_state in MODIFY_VPORT_STATE. */
+typedef enum VcxLinkMode {
+    VCX_LINK_MODE_DOWN,
+    VCX_LINK_MODE_UP,
+    VCX_LINK_MODE_AS_PORT,
+} VcxLinkMode;
+
+/* The changes of which the PF can ask to be told.  Saved states have them. */
+enum {
+    VCX_CHANGE_UNICAST = 1 << VCX_LIST_UNICAST,
+    VCX_CHANGE_MULTICAST = 1 << VCX_LIST_MULTICAST,
+    VCX_CHANGE_VLAN = 1 << VCX_LIST_VLAN,
+    VCX_CHANGE_PROMISCUITY = 1 << VCX_LIST__MAX,
+};
+
+/* What the PF has set for a vport.  That outlasts a reset of a VF. */
+typedef struct VcxVportPolicy {
+    MACAddr mac;
+    uint64_t node_guid;         /* 0 to derive it */
+    uint8_t link_mode;
+    bool strips_vlan;
+    bool inserts_vlan;
+    uint16_t tci;
+    /* Whether the function's own tables see the e-switch's label. */
+    bool gets_metadata;
+    /* VCX_CHANGE_*: what the PF waits for, and what it has not heard of. */
+    uint8_t armed;
+    uint8_t changes;
+} VcxVportPolicy;
+
 /* How the receive side reaches the RDMA engine. */
 typedef struct VcxRoceOps {
     /* Returns false if the frame is not RoCE. */
@@ -60,7 +93,9 @@ typedef struct VcxRoceOps {
 struct VcxVport {
     VcxFunction *fn;
     VcxPort *port;
+    /* The PF's address, from which all GUIDs derive. */
     MACAddr permanent_mac;
+    VcxVportPolicy policy;
     /* Each engine sets its own. */
     const VcxRoceOps *roce_ops;
     void (*receive_ethernet)(const VcxFrame *frame);
@@ -69,17 +104,19 @@ struct VcxVport {
     VcxGid gids[VCX_MAX_GIDS];
     /* No entry from this one on is valid. */
     unsigned gids_end;
-    /* The flow table at which other frames than RoCE start, or 0. */
-    uint32_t root_table;
+    /* The first flow table of each type, or 0.  ACLs are tables of the PF. */
+    uint32_t roots[VCX_TABLE__MAX];
+    /* The PF also keeps the ingress ACL of the wire. */
+    uint32_t uplink_acl;
 
-    /* Only a switch between several functions would go by these. */
     MACAddr mac;
     uint16_t mtu;
+    /* The PF's driver fills the FDB from these. */
     VcxAddressList lists[VCX_LIST__MAX];
     bool promiscuous_unicast;
     bool promiscuous_multicast;
     bool promiscuous;
-    /* Whether Ethernet frames may come back to their sender.  Ours never do. */
+    /* Whether Ethernet frames may come back, if the driver can choose. */
     bool unicast_loopback;
     bool multicast_loopback;
 
@@ -90,9 +127,53 @@ struct VcxVport {
 
 void vcx_vport_init(VcxVport *vport, VcxFunction *fn, VcxPort *port,
                     const MACAddr *mac);
+/* Forgets what the function's own driver has set. */
 void vcx_vport_reset(VcxVport *vport);
+/* Forgets what the PF has set. */
+void vcx_vport_reset_policy(VcxVport *vport);
 /* The port must have been reset, so that it holds no frame of the vport. */
 void vcx_vport_destroy(VcxVport *vport);
+
+/* Notes @changes, and tells the PF if it waits for one of those so far. */
+void vcx_vport_changed(VcxVport *vport, unsigned changes);
+
+bool vcx_vport_is_up(VcxVport *vport);
+
+/* Counts as the port's does.  A PF goes by that of the port. */
+static inline unsigned vcx_vport_mtu(const VcxVport *vport)
+{
+    return vcx_is_vf(vport->fn) ? vport->mtu : vport->port->mtu;
+}
+
+static inline bool vcx_vport_has_room_for(const VcxVport *vport, size_t len)
+{
+    return len + ETH_FCS_LEN <= vcx_vport_mtu(vport);
+}
+
+/* The largest path MTU that drivers offer on this vport. */
+uint32_t vcx_vport_active_mtu(const VcxVport *vport);
+
+/* Drops a frame that exceeds the MTU, and adds that to the error list. */
+void vcx_vport_drop_long(VcxVport *vport, VcxDirection direction, size_t len);
+
+/* Whether an Ethernet frame for the address @mac comes back to its sender. */
+bool vcx_vport_hears_itself(const VcxVport *vport, const uint8_t *mac);
+
+/* Whether a rule, a capture or the MTU concerns a local frame of @len bytes. */
+bool vcx_vport_needs_frame(const VcxVport *vport, size_t len);
+
+static inline void vcx_frame_enter_tables(const VcxFrame *frame,
+                                          VcxFlowFrame *flow)
+{
+    /* A VF is not told who else is on the adapter. */
+    bool is_hidden = frame->to && vcx_is_vf(frame->to->fn);
+
+    vcx_flow_frame_init(flow, frame->bytes, frame->len, (VcxFlowSource) {
+        .vport = is_hidden ? 0 : frame->from ? frame->from->fn->id : VCX_UPLINK,
+        .sqn = is_hidden ? 0 : frame->sqn,
+        .metadata = frame->metadata,
+    });
+}
 
 static inline bool vcx_gid_equal(const uint8_t *a, const uint8_t *b)
 {

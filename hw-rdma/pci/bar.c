@@ -17,7 +17,7 @@
 /* Linux's default.  It reads the command time-out only if this is set too. */
 #define QUEUE_INIT_TIMEOUT_MS 2000
 
-static uint32_t read_queue_low(VcxState *s)
+static uint32_t read_queue_low(VcxDevice *s)
 {
     uint32_t value = s->fw.queue & R_VCX_CMDQ_LOW_PAGE_MASK;
 
@@ -30,22 +30,22 @@ static uint32_t read_queue_low(VcxState *s)
 }
 
 /* Moves on every read, so that a paused VM does not look like a hang. */
-static uint32_t read_health_counter(VcxState *s)
+static uint32_t read_health_counter(VcxDevice *s)
 {
     /* The driver takes 0 and all ones for a dead device. */
     s->regs.health_count %= R_VCX_HEALTH_COUNTER_COUNT_MASK - 1;
     return ++s->regs.health_count;
 }
 
-static uint64_t read_real_time(VcxState *s)
+static uint64_t read_real_time(VcxDevice *s)
 {
-    return VCX_HAS(&s->adapter, REAL_TIME) ?
-           vcx_real_time_stamp(&s->adapter.real_time) : 0;
+    return VCX_HAS(&s->fn, REAL_TIME) ?
+           vcx_real_time_stamp(&s->fn.adapter->real_time) : 0;
 }
 
-static uint32_t read_word(VcxState *s, hwaddr addr)
+static uint32_t read_word(VcxDevice *s, hwaddr addr)
 {
-    const VcxVersion *fw = &s->settings.profile->firmware;
+    const VcxVersion *fw = &s->fn.settings->profile->firmware;
 
     switch (addr) {
     case A_VCX_FW_REV:
@@ -59,15 +59,15 @@ static uint32_t read_word(VcxState *s, hwaddr addr)
     case A_VCX_INITIALIZING:
         return R_VCX_INITIALIZING_SW_RESET_MASK;
     case A_VCX_HEALTH_FW_VER:
-        return fw->major << 24 | fw->minor << 16 | fw->subminor;
+        return vcx_version_word(fw);
     case A_VCX_CMD_TIMEOUT:
-        return s->settings.command_timeout_ms;
+        return s->fn.settings->command_timeout_ms;
     case A_VCX_CMDQ_INIT_TIMEOUT:
-        return s->settings.command_timeout_ms ? QUEUE_INIT_TIMEOUT_MS : 0;
+        return s->fn.settings->command_timeout_ms ? QUEUE_INIT_TIMEOUT_MS : 0;
     case A_VCX_TIMER_HIGH:
-        return vcx_ticks(&s->settings) >> 32;
+        return vcx_ticks(s->fn.settings) >> 32;
     case A_VCX_TIMER_LOW:
-        return vcx_ticks(&s->settings);
+        return vcx_ticks(s->fn.settings);
     case A_VCX_REAL_TIME_HIGH:
         return read_real_time(s) >> 32;
     case A_VCX_REAL_TIME_LOW:
@@ -85,15 +85,19 @@ static uint32_t read_word(VcxState *s, hwaddr addr)
 static uint64_t bar_read(void *opaque, hwaddr addr, unsigned size)
 {
     hwaddr word = QEMU_ALIGN_DOWN(addr, WORD_SIZE);
-    uint64_t value = (uint64_t)read_word(opaque, word) << 32;
+    uint64_t value;
 
+    if (!vcx_device_is_live(opaque)) {
+        return 0;
+    }
+    value = (uint64_t)read_word(opaque, word) << 32;
     if (size > WORD_SIZE) {
         return value | read_word(opaque, word + WORD_SIZE);
     }
     return extract64(value, 64 - 8 * (addr - word + size), 8 * size);
 }
 
-static void write_queue_low(VcxState *s, uint32_t value)
+static void write_queue_low(VcxDevice *s, uint32_t value)
 {
     unsigned interface = FIELD_EX32(value, VCX_CMDQ_LOW, INTERFACE);
 
@@ -112,7 +116,7 @@ static void write_queue_low(VcxState *s, uint32_t value)
     }
 }
 
-static bool write_init_segment(VcxState *s, hwaddr addr, uint32_t value)
+static bool write_init_segment(VcxDevice *s, hwaddr addr, uint32_t value)
 {
     switch (addr) {
     case A_VCX_CMDQ_HIGH:
@@ -131,7 +135,7 @@ static bool write_init_segment(VcxState *s, hwaddr addr, uint32_t value)
 /*
  * Only the UAR page that was written keeps processes from each other's queues.
  */
-static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
+static void ring_send_queue(VcxDevice *s, uint32_t uar, uint32_t number)
 {
     VcxQp *qp = vcx_find(&s->fn, VCX_KIND_QP, number);
     VcxEthSq *sq = qp ? NULL : vcx_find(&s->fn, VCX_KIND_SQ, number);
@@ -149,7 +153,7 @@ static void ring_send_queue(VcxState *s, uint32_t uar, uint32_t number)
 }
 
 /* The doorbell has the last WQE's counter and size, in place of a record. */
-static void ring_without_record(VcxState *s, uint32_t uar, uint32_t first,
+static void ring_without_record(VcxDevice *s, uint32_t uar, uint32_t first,
                                 uint32_t second)
 {
     uint32_t number = FIELD_EX32(second, VCX_QPN_SIZE, QPN);
@@ -171,7 +175,7 @@ static void ring_without_record(VcxState *s, uint32_t uar, uint32_t first,
  * we use only the request for a completion, by which mlx5_core tests write
  * combining.
  */
-static void write_send_register(VcxState *s, uint32_t uar, hwaddr offset,
+static void write_send_register(VcxDevice *s, uint32_t uar, hwaddr offset,
                                 uint32_t value)
 {
     hwaddr within = offset % VCX_UAR_SEND_STRIDE;
@@ -192,7 +196,7 @@ static void write_send_register(VcxState *s, uint32_t uar, hwaddr offset,
     }
 }
 
-static bool write_uar(VcxState *s, uint32_t uar, hwaddr offset, uint32_t value)
+static bool write_uar(VcxDevice *s, uint32_t uar, hwaddr offset, uint32_t value)
 {
     if (offset >= A_VCX_UAR_SEND) {
         write_send_register(s, uar, offset, value);
@@ -219,7 +223,7 @@ static bool write_uar(VcxState *s, uint32_t uar, hwaddr offset, uint32_t value)
     return false;
 }
 
-static bool write_word(VcxState *s, hwaddr addr, uint32_t value)
+static bool write_word(VcxDevice *s, hwaddr addr, uint32_t value)
 {
     if (addr < VCX_INIT_SEGMENT_SIZE) {
         return write_init_segment(s, addr, value);
@@ -234,15 +238,15 @@ static bool write_word(VcxState *s, hwaddr addr, uint32_t value)
 
 static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
 {
-    VcxState *s = opaque;
+    VcxDevice *s = opaque;
+    VcxAdapter *adapter = s->fn.adapter;
     bool known = size >= WORD_SIZE;
 
-    /* A write can have been on its way while the device was unplugged. */
-    if (!s->adapter.dev->realized) {
+    if (!vcx_device_is_live(s) || vcx_device_is_busy(s)) {
         return;
     }
     trace_vcx_bar_write(addr, value, size);
-    vcx_enter(&s->adapter);
+    vcx_enter(adapter);
     for (unsigned at = 0; known && at < size; at += WORD_SIZE) {
         known = write_word(s, addr + at, value >> 8 * (size - WORD_SIZE - at));
     }
@@ -251,7 +255,7 @@ static void bar_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
                         "no register accepts a write of %u bytes at 0x%"
                         HWADDR_PRIx, size, addr);
     }
-    vcx_leave(&s->adapter);
+    vcx_leave(adapter);
 }
 
 const MemoryRegionOps vcx_bar_ops = {

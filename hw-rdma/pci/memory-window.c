@@ -9,14 +9,13 @@
 #include "hw/rdma/pci/vcx.h"
 
 /* Returns the byte that an access of the aliases means, or NULL. */
-static uint8_t *find_byte(VcxState *s, hwaddr addr, unsigned size,
+static uint8_t *find_byte(VcxDevice *s, hwaddr addr, unsigned size,
                           VcxMemoryOp op)
 {
     hwaddr offset = addr - op * VCX_DEVICE_MEMORY;
     const VcxAllocation *allocation;
 
-    /* An access can have been on its way while the device was unplugged. */
-    if (!DEVICE(s)->realized) {
+    if (!vcx_device_is_live(s)) {
         return NULL;
     }
     allocation = vcx_allocation_find(&s->fn, offset, size);
@@ -56,13 +55,13 @@ static const MemoryRegionOps alias_ops = {
     .impl = { .min_access_size = 1, .max_access_size = 8 },
 };
 
-static bool has_window(const VcxState *s)
+static bool has_window(const VcxDevice *s)
 {
-    return s->settings.features & BIT(VCX_FEATURE_DEVICE_MEMORY);
+    return s->settings->features & BIT(VCX_FEATURE_DEVICE_MEMORY);
 }
 
 /* The allocations save their bytes, so QEMU need not migrate the region. */
-bool vcx_window_init(VcxState *s, Error **errp)
+bool vcx_window_init(VcxDevice *s, Error **errp)
 {
     if (!has_window(s)) {
         return true;
@@ -75,7 +74,7 @@ bool vcx_window_init(VcxState *s, Error **errp)
                                                   VCX_DEVICE_MEMORY, 0, errp);
 }
 
-void vcx_window_map(VcxState *s)
+void vcx_window_map(VcxDevice *s)
 {
     if (has_window(s)) {
         memory_region_add_subregion(&s->bar, VCX_DEVICE_MEMORY_START,
@@ -86,7 +85,7 @@ void vcx_window_map(VcxState *s)
 }
 
 /* A mapped subregion holds a reference to the device. */
-void vcx_window_unmap(VcxState *s)
+void vcx_window_unmap(VcxDevice *s)
 {
     if (has_window(s)) {
         memory_region_del_subregion(&s->bar, &s->device_memory);

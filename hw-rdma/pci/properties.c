@@ -55,7 +55,9 @@ static const PropertyInfo prop_feature = {
 static const Property vcx_properties[] = {
     DEFINE_NIC_PROPERTIES(VcxState, conf),
     DEFINE_PROP_STRING("profile", VcxState, profile),
-    DEFINE_PROP_BOOL("virtual-function", VcxState, is_virtual, false),
+    DEFINE_PROP_BOOL("virtual-function", VcxState, settings.is_virtual, false),
+    DEFINE_PROP_UINT32("vfs", VcxState, settings.vfs, 0),
+    DEFINE_PROP_UINT32("ports", VcxState, settings.ports, 1),
     DEFINE_PROP_UINT32("firmware-pages", VcxState, settings.firmware_pages,
                        BY_PROFILE),
     DEFINE_PROP_STRING("faults", VcxState, faults),
@@ -184,6 +186,22 @@ static bool apply_profile(VcxState *s, Error **errp)
     return choose_page_sizes(&s->settings, errp);
 }
 
+static bool check_functions(const VcxSettings *settings, Error **errp)
+{
+    if (settings->vfs > VCX_MAX_VFS) {
+        error_setg(errp, "'vfs' must be at most %d", VCX_MAX_VFS);
+    } else if (!settings->ports || settings->ports > VCX_MAX_PORTS) {
+        error_setg(errp, "'ports' must be 1 or %d", VCX_MAX_PORTS);
+    } else if (settings->is_virtual && (settings->vfs || settings->ports > 1)) {
+        error_setg(errp, "'%s' does not go with 'virtual-function', which "
+                   "makes the adapter itself a VF",
+                   settings->vfs ? "vfs" : "ports");
+    } else {
+        return true;
+    }
+    return false;
+}
+
 bool vcx_apply_properties(VcxState *s, Error **errp)
 {
     uint64_t message = s->settings.quotas.message;
@@ -210,5 +228,5 @@ bool vcx_apply_properties(VcxState *s, Error **errp)
     s->settings.command_costs =
         vcx_timing_parse(s->firmware_timing ?: VCX_DEFAULT_TIMING, errp);
     return s->settings.command_costs && apply_profile(s, errp) &&
-           allow_hazards(s, errp);
+           allow_hazards(s, errp) && check_functions(&s->settings, errp);
 }

@@ -60,6 +60,46 @@ static void load_registers(VcxRegisters *regs, VcxStream *s)
     }
 }
 
+static void save_function(VcxDevice *d, VcxStream *s)
+{
+    save_registers(&d->regs, s);
+    vcx_save_fields(s, &vmstate_function, &d->fn);
+    vcx_fw_save(&d->fw, s);
+    vcx_vport_save(&d->vport, s);
+    vcx_roce_save(&d->roce, s);
+}
+
+static void load_function(VcxDevice *d, VcxStream *s)
+{
+    load_registers(&d->regs, s);
+    vcx_load_fields(s, &vmstate_function, &d->fn);
+    vcx_fw_load(&d->fw, s);
+    vcx_vport_load(&d->vport, s);
+    vcx_roce_load(&d->roce, &d->fw.capacity, s);
+}
+
+static void save_vfs(VcxState *vcx, VcxStream *s)
+{
+    vcx_save_number(s, vcx->settings.vfs);
+    for (unsigned i = 0; i < vcx->settings.vfs; i++) {
+        vcx_drops_save(&vcx->vfs[i]->fn, s);
+        save_function(vcx->vfs[i], s);
+    }
+}
+
+static void load_vfs(VcxState *vcx, VcxStream *s)
+{
+    unsigned count = s->version < 3 ? 0 :
+                     vcx_load_number(s, "the number of VFs", 0, VCX_MAX_VFS);
+
+    vcx_require(s, count == vcx->settings.vfs, "it was saved with vfs='%u', "
+                "and this adapter has '%u'", count, vcx->settings.vfs);
+    for (unsigned i = 0; i < count && vcx_load_ok(s); i++) {
+        vcx_drops_load(&vcx->vfs[i]->fn, s);
+        load_function(vcx->vfs[i], s);
+    }
+}
+
 static void save_adapter(VcxState *vcx, VcxStream *s)
 {
     VcxAdapter *adapter = &vcx->adapter;
@@ -68,14 +108,12 @@ static void save_adapter(VcxState *vcx, VcxStream *s)
     vcx_scheduler_save(&adapter->scheduler, s);
     vcx_faults_save(&adapter->faults, s);
     vcx_errors_save(&adapter->errors, s);
-    vcx_drops_save(adapter, s);
+    vcx_drops_save(&vcx->pf.fn, s);
     vcx_port_save(&vcx->port, s);
-
-    save_registers(&vcx->regs, s);
-    vcx_save_fields(s, &vmstate_function, &vcx->fn);
-    vcx_fw_save(&vcx->fw, s);
-    vcx_vport_save(&vcx->vport, s);
-    vcx_roce_save(&vcx->roce, s);
+    save_function(&vcx->pf, s);
+    save_vfs(vcx, s);
+    vcx_sriov_save(vcx, s);
+    vcx_save_fields(s, &vmstate_vcx_gateway, &vcx->gateway);
 
     vcx_save_number(s, vcx->check);
     if (vcx->check) {
@@ -93,14 +131,14 @@ static void load_parts(VcxState *vcx, VcxStream *s)
     vcx_scheduler_load(&adapter->scheduler, s);
     vcx_faults_load(&adapter->faults, s);
     vcx_errors_load(&adapter->errors, s);
-    vcx_drops_load(adapter, s);
+    vcx_drops_load(&vcx->pf.fn, s);
     vcx_port_load(&vcx->port, s);
-
-    load_registers(&vcx->regs, s);
-    vcx_load_fields(s, &vmstate_function, &vcx->fn);
-    vcx_fw_load(&vcx->fw, s);
-    vcx_vport_load(&vcx->vport, s);
-    vcx_roce_load(&vcx->roce, &vcx->fw.capacity, s);
+    load_function(&vcx->pf, s);
+    load_vfs(vcx, s);
+    vcx_sriov_load(vcx, s);
+    if (s->version >= 3) {
+        vcx_load_fields(s, &vmstate_vcx_gateway, &vcx->gateway);
+    }
 
     vcx_load_number(s, "the property 'check'", vcx->check, vcx->check);
     if (vcx->check) {
@@ -132,11 +170,14 @@ static void load_adapter(VcxState *vcx, VcxStream *s)
     start_afresh(vcx);
     load_parts(vcx, s);
     if (vcx_envelope_is_empty(s)) {
+        vcx->is_loading = true;
         vcx_scheduler_resume(&vcx->adapter.scheduler, s);
     } else {
         /* If the guest is resumed anyway, it sees a fatal device error. */
         start_afresh(vcx);
-        vcx_fw_halt(&vcx->fw);
+        VCX_FOREACH_FUNCTION(fn, &vcx->adapter) {
+            vcx_fw_halt(fn->fw);
+        }
     }
 }
 
@@ -161,15 +202,25 @@ static const VMStateInfo vmstate_info_adapter = {
     .put = put_adapter,
 };
 
+static int end_loading(void *opaque, int version)
+{
+    VCX(opaque)->is_loading = false;
+    return 0;
+}
+
 const VMStateDescription vmstate_vcx = {
     .name = TYPE_VCX,
     .version_id = 1,
     .minimum_version_id = 1,
+    .post_load = end_loading,
     .fields = (const VMStateField[]) {
         VCX_VMSTATE_ENVELOPE("adapter", vmstate_info_adapter),
-        VMSTATE_PCI_DEVICE(parent_obj, VcxState),
-        VMSTATE_MSIX(parent_obj, VcxState),
+        VMSTATE_PCI_DEVICE(pf.parent_obj, VcxState),
+        VMSTATE_MSIX(pf.parent_obj, VcxState),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription *const[]) {
+        &vmstate_vcx_vfs, NULL
     },
 };
 

@@ -107,7 +107,7 @@ static bool cq_fail(VcxCq *cq, uint8_t status, const char *reason)
 void vcx_cq_overrun(VcxCq *cq, uint32_t rule)
 {
     if (cq->status == MLX5_CQC_STATUS_OK) {
-        vcx_errors_add(&cq->obj.fn->adapter->errors, rule, "CQ 0x%x: overrun",
+        vcx_errors_add(cq->obj.fn, rule, "CQ 0x%x: overrun",
                        cq->obj.number);
         enter_error(cq, MLX5_CQC_STATUS_CQ_OVERFLOW);
     }

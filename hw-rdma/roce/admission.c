@@ -11,10 +11,25 @@
 #include "qapi/error.h"
 #include "hw/rdma/roce/qp.h"
 
+/*
+ * When a bond fails over, Linux deletes its GIDs, and adds those that QPs use
+ * again at other indexes.  So a connection follows its address.
+ */
+const VcxGid *vcx_qp_source(const VcxQp *qp, const VcxPath *path)
+{
+    const VcxVport *vport = qp->obj.fn->vport;
+    const VcxGid *gid = vcx_vport_gid(vport, path->gid_index);
+
+    if (!qp->source.valid || (gid && !memcmp(gid, &qp->source, sizeof(*gid)))) {
+        return gid;
+    }
+    return vcx_vport_find_gid(vport, qp->source.address, &qp->source);
+}
+
 bool vcx_qp_is_addressed(const VcxQp *qp, const VcxPacket *packet, Error **errp)
 {
     unsigned index = qp->connection.path.gid_index;
-    const VcxGid *own = vcx_vport_gid(qp->obj.fn->vport, index);
+    const VcxGid *own = vcx_qp_source(qp, &qp->connection.path);
     char *to;
 
     if (own && own->is_roce_v1 == packet->source->is_roce_v1 &&
@@ -61,7 +76,7 @@ VcxConnection *vcx_qp_admit(VcxRoce *roce, VcxQp *qp, const VcxPacket *packet)
                           NULL : find_connection(qp, packet, &err);
 
     if (err) {
-        vcx_errors_add(&roce->fn->adapter->errors, 0,
+        vcx_errors_add(roce->fn, 0,
                        "a packet for QP 0x%x was dropped: %s",
                        qp ? qp->obj.number : packet->qpn,
                        error_get_pretty(err));

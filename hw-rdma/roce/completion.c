@@ -54,10 +54,10 @@ static bool passes_fault_point(VcxQp *qp, VcxCq *cq)
         .qp = qp->obj.number,
         .detail = cq->obj.number,
     };
-    VcxFate fate = vcx_fault_point(&qp->obj.fn->adapter->faults, &event);
+    VcxFate fate = vcx_fault_point(qp->obj.fn, &event);
 
     if (fate.dropped) {
-        vcx_errors_add(&qp->obj.fn->adapter->errors, fate.rule,
+        vcx_errors_add(qp->obj.fn, fate.rule,
                        "CQ 0x%x: a completion of QP 0x%x is lost",
                        cq->obj.number, qp->obj.number);
     } else if (fate.fails) {
@@ -77,7 +77,7 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
         count_error(qp, completion);
     }
     if (completion->failure.syndrome == VCX_SYNDROME_FLUSHED) {
-        vcx_errors_add(&qp->obj.fn->adapter->errors, 0,
+        vcx_errors_add(qp->obj.fn, 0,
                        "QP 0x%x: flushed, because the QP is in an error state",
                        qp->obj.number);
     }

@@ -23,7 +23,7 @@ static void address_datagram(VcxQp *qp, VcxRequest *request, size_t *at)
 
 static uint64_t longest_datagram(const VcxQp *qp)
 {
-    return MIN(qp->mtu, vcx_port_active_mtu(qp->roce->port));
+    return MIN(qp->mtu, vcx_vport_active_mtu(qp->obj.fn->vport));
 }
 
 static VcxConnection *admit_datagram(VcxQp *qp, const VcxPacket *packet,

@@ -119,7 +119,7 @@ static void start(VcxConnection *conn, const VcxPacket *packet)
 /* Has the initiator try again, through the QP's own connection. */
 static void turn_away(VcxQp *qp, const VcxPacket *packet, const Error *reason)
 {
-    vcx_errors_add(&qp->obj.fn->adapter->errors, 0, "QP 0x%x: an initiator "
+    vcx_errors_add(qp->obj.fn, 0, "QP 0x%x: an initiator "
                    "must wait for a connection: %s", qp->obj.number,
                    error_get_pretty(reason));
     vcx_qp_drop(qp, VCX_DROP_CAUSE_NOT_READY);

@@ -36,7 +36,7 @@ typedef struct Burst {
 
 static const VcxGid *source_of(const VcxQp *qp)
 {
-    return vcx_vport_gid(qp->obj.fn->vport, qp->connection.path.gid_index);
+    return vcx_qp_source(qp, &qp->connection.path);
 }
 
 /* Whether @peer is at the address that @qp sends to, and speaks as it does. */
@@ -79,7 +79,7 @@ static VcxConnection *G_GNUC_NO_INLINE dc_connection(const VcxQp *qp,
 
     return peer->transport->is_target && peer->state == MLX5_QPC_STATE_RTR &&
            packet.access_key == QPC_GET(peer, dc_access_key) &&
-           !vcx_switch_needs_frame(&qp->roce->port->sw, 0) ?
+           !vcx_vport_needs_frame(qp->obj.fn->vport, 0) ?
            vcx_dct_hear(peer, &packet) : NULL;
 }
 
@@ -145,9 +145,9 @@ static bool measure_frames(Burst *burst)
     burst->later_frame = overhead.later;
     burst->ack_frame = vcx_ack_frame_size(source_of(burst->conn->qp),
                                           &burst->conn->path, service);
-    return !vcx_switch_needs_frame(&qp->roce->port->sw,
-                                   MAX(burst->first_frame + payload,
-                                       burst->ack_frame));
+    return !vcx_vport_needs_frame(qp->obj.fn->vport,
+                                  MAX(burst->first_frame + payload,
+                                      burst->ack_frame));
 }
 
 /* Returns how many bytes it has placed, in whole packets. */

@@ -16,7 +16,7 @@ static void explain(VcxQp *qp, const VcxMismatch *mismatch)
     const char *domain = mismatch->in_memory ? "in memory" : "on the wire";
 
     if (mismatch->rule) {
-        vcx_errors_add(&qp->obj.fn->adapter->errors, mismatch->rule,
+        vcx_errors_add(qp->obj.fn, mismatch->rule,
                        "QP 0x%x: block %" PRIu64 " of key 0x%x is reported as "
                        "corrupted %s", qp->obj.number, mismatch->block,
                        mismatch->key, domain);

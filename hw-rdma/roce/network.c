@@ -9,23 +9,15 @@
 #include "hw/rdma/roce/network.h"
 #include "hw/rdma/trace.h"
 
-/* The ECN bits of a packet that a congested switch has marked. */
-#define CONGESTION_EXPERIENCED 3
-
-/* Returns NULL if @path leads to the wire. */
-static VcxVport *route(VcxRoce *roce, const VcxPath *path)
-{
-    return vcx_switch_route(&roce->port->sw, path->gid);
-}
-
+/* Two VFs may have the same address, so only a function's own GIDs count. */
 bool vcx_path_is_loopback(VcxRoce *roce, const VcxPath *path)
 {
-    return route(roce, path);
+    return vcx_vport_find_gid(roce->fn->vport, path->gid, NULL);
 }
 
 VcxQp *vcx_roce_local_peer(VcxQp *qp)
 {
-    return route(qp->roce, &qp->connection.path) ?
+    return vcx_path_is_loopback(qp->roce, &qp->connection.path) ?
            vcx_find(qp->obj.fn, VCX_KIND_QP, qp->connection.remote_qpn) : NULL;
 }
 
@@ -111,7 +103,7 @@ static void drop_for_address(VcxRoce *roce, const VcxPacket *packet,
     if (!memcmp(own, &packet->path->mac, ETH_ALEN)) {
         g_autofree char *address = vcx_gid_text(packet->path->gid);
 
-        vcx_errors_add(&roce->fn->adapter->errors, 0,
+        vcx_errors_add(roce->fn, 0,
                        "a packet for QP 0x%x was dropped: the port has no GID "
                        "%s for its VLAN and version of RoCE",
                        packet->qpn, address);
@@ -130,14 +122,18 @@ static void accept_packet(VcxRoce *roce, const VcxPacket *packet, size_t size,
     trace_vcx_packet_receive(packet->qpn, packet->traits, packet->psn,
                              packet->length);
     /* What we send to ourselves may have any MAC address. */
-    if (is_local ? class_of(packet) == VCX_TRAFFIC_ROCE_MULTICAST ||
-                   route(roce, packet->path) == roce->fn->vport
-                 : is_for_us(roce, packet)) {
-        roce->fn->vport->roce.congestion_marks +=
-            !(~packet->path->traffic_class & CONGESTION_EXPERIENCED);
-        deliver(roce, packet, size, is_local);
-    } else {
+    if (is_local ? class_of(packet) != VCX_TRAFFIC_ROCE_MULTICAST &&
+                   !vcx_path_is_loopback(roce, packet->path)
+                 : !is_for_us(roce, packet)) {
         drop_for_address(roce, packet, size);
+    } else if (packet->service == ROCE_CNP) {
+        vcx_traffic_add(&roce->fn->vport->received[class_of(packet)], size);
+        vcx_congestion_notified(roce, addressee(roce, packet));
+    } else {
+        if (!(~packet->path->traffic_class & ROCE_ECN_CONGESTED)) {
+            vcx_congestion_marked(roce, addressee(roce, packet), packet);
+        }
+        deliver(roce, packet, size, is_local);
     }
 }
 
@@ -149,7 +145,8 @@ static void accept_frame(const VcxFrame *frame)
                                              &arrival);
 
     if (result == VCX_PARSE_OK) {
-        accept_packet(roce, &arrival.packet, frame->len, frame->from);
+        accept_packet(roce, &arrival.packet, frame->len,
+                      frame->from == frame->to);
     } else {
         drop_malformed(roce, frame->len, result);
     }
@@ -182,7 +179,8 @@ static bool claim_frame(const VcxFrame *frame)
     } else if (vcx_switch_has_packet_rules(&roce->port->sw)) {
         offer_to_rules(roce, *frame, &arrival);
     } else {
-        accept_packet(roce, &arrival.packet, frame->len, frame->from);
+        accept_packet(roce, &arrival.packet, frame->len,
+                      frame->from == frame->to);
     }
     return true;
 }
@@ -200,6 +198,7 @@ static void send_as_frame(VcxQp *qp, const VcxPacket *packet, VcxVport *to)
         .len = vcx_packet_build(packet, bytes),
         .from = qp->obj.fn->vport,
         .to = to,
+        .affinity = MIN(QPC_GET(qp, lag_tx_port_affinity) ?: 1, VCX_MAX_PORTS),
     };
 
     vcx_vport_transmit(&frame, class_of(packet), qp->obj.number);
@@ -219,22 +218,26 @@ static bool finds_room(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
 {
     VcxRoce *roce = qp->roce;
     VcxSwitch *sw = &roce->port->sw;
-    bool is_local = route(roce, packet->path);
 
-    if (!is_local && !port_may_send(qp, packet, work)) {
+    if (vcx_port_is_backed_up(roce->port) &&
+        !vcx_path_is_loopback(roce, packet->path) &&
+        !port_may_send(qp, packet, work)) {
         return false;
     }
     /* An ACK is small, and must be no later than a rule says. */
     return (packet->traits & VCX_PKT_ACK) ||
-           (vcx_impairment_admits(&sw->outgoing, qp->obj.number, work) &&
-            (!is_local ||
-             vcx_impairment_admits(&sw->incoming, packet->qpn, work)));
+           (vcx_impairment_admits(&sw->outgoing, roce->fn, qp->obj.number,
+                                  work) &&
+            (!vcx_path_is_loopback(roce, packet->path) ||
+             vcx_impairment_admits(&sw->incoming, roce->fn, packet->qpn,
+                                   work)));
 }
 
 bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
 {
     /* Usually nothing is in the way, wherever the packet goes. */
-    return (!qp->roce->port->unsent && !qp->obj.fn->adapter->faults.armed) ||
+    return (!vcx_port_is_backed_up(qp->roce->port) &&
+            !qp->obj.fn->adapter->faults.armed) ||
            finds_room(qp, packet, work);
 }
 
@@ -242,11 +245,12 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
 {
     VcxRoce *roce = qp->roce;
     VcxVport *vport = roce->fn->vport;
-    VcxVport *to = route(roce, packet->path);
+    VcxVport *to = vcx_path_is_loopback(roce, packet->path) ? vport : NULL;
+    bool is_notice = packet->traits == VCX_PKT_NOTICE;
     size_t size;
 
-    packet->service = qp->transport->service;
-    packet->source = vcx_vport_gid(vport, packet->path->gid_index);
+    packet->service = is_notice ? ROCE_CNP : qp->transport->service;
+    packet->source = vcx_qp_source(qp, packet->path);
     trace_vcx_packet_send(qp->obj.number, packet->qpn, packet->traits,
                           packet->psn, packet->length);
 
@@ -257,7 +261,7 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
          vcx_gid_is_ipv4(packet->path->gid))) {
         vcx_vport_drop(vport, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_SOURCE,
                        packet->length);
-        vcx_errors_add(&roce->fn->adapter->errors, 0,
+        vcx_errors_add(roce->fn, 0,
                        "a packet from QP 0x%x was dropped: its GID at index "
                        "%u is gone, or has a different IP version from the "
                        "destination",
@@ -266,8 +270,9 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
     }
 
     size = vcx_packet_frame_size(packet);
-    if (to && vcx_vport_skip_frame(vport, class_of(packet), size)) {
-        deliver(to->fn->roce, packet, size, true);
+    if (to && !is_notice &&
+        vcx_vport_skip_frame(vport, class_of(packet), size)) {
+        deliver(roce, packet, size, true);
     } else {
         send_as_frame(qp, packet, to);
     }

@@ -8,11 +8,13 @@
 #define VCX_ROCE_NETWORK_H
 
 #include "hw/rdma/roce/qp.h"
+
 void vcx_network_init(VcxRoce *roce);
 
 /* If the packet has to wait, schedules @work for later and returns false. */
 bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work);
 
+/* Whether it leads to the same function. */
 bool vcx_path_is_loopback(VcxRoce *roce, const VcxPath *path);
 
 /* Returns the QP that @qp is connected to, if that is one of ours. */

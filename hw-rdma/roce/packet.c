@@ -30,8 +30,6 @@ FIELD(AETH, SYNDROME, 24, 8)
 #define IP4_ADDRESS_SIZE    4
 #define IP4_IN_GID          (VCX_GID_SIZE - IP4_ADDRESS_SIZE)
 
-FIELD(TCI, VLAN, 0, 12)
-FIELD(TCI, PRIORITY, 13, 3)
 FIELD(IP6, FLOW_LABEL, 0, 20)
 FIELD(IP6, TRAFFIC_CLASS, 20, 8)
 FIELD(IP6, VERSION, 28, 4)
@@ -119,6 +117,11 @@ static void code_extensions(Codec *codec, VcxPacket *packet)
     bool has_reth = (traits & (VCX_PKT_WRITE | VCX_PKT_READ)) &&
                     (traits & VCX_PKT_FIRST);
 
+    if (traits & VCX_PKT_NOTICE) {
+        /* Sixteen reserved bytes. */
+        code(codec, sizeof(uint64_t), 0);
+        code(codec, sizeof(uint64_t), 0);
+    }
     if (packet->service == ROCE_UD) {
         CODE(codec, packet->qkey);
         CODE(codec, packet->source_qpn);
@@ -198,6 +201,9 @@ uint32_t vcx_crc32(const void *data, size_t len)
 
 uint8_t vcx_packet_opcode(const VcxPacket *packet)
 {
+    if (packet->traits == VCX_PKT_NOTICE) {
+        return ROCE_CNP_OPCODE;
+    }
     for (int i = 0; i < ARRAY_SIZE(operation_traits); i++) {
         if (operation_traits[i] == packet->traits) {
             return FIELD_DP8(i, ROCE_OPCODE, SERVICE, packet->service);
@@ -384,7 +390,8 @@ size_t vcx_packet_build(const VcxPacket *packet, uint8_t *frame)
                  pad << R_ROCE_BTH_FLAGS_PAD_SHIFT |
                  packet->solicited << R_ROCE_BTH_FLAGS_SOLICITED_SHIFT,
         .pkey = cpu_to_be16(ROCE_DEFAULT_PKEY),
-        .qpn = cpu_to_be32(packet->qpn),
+        .qpn = cpu_to_be32(FIELD_DP32(packet->qpn, ROCE_BTH_QPN, BECN,
+                                      packet->traits == VCX_PKT_NOTICE)),
         .psn = cpu_to_be32(FIELD_DP32(packet->psn, ROCE_BTH_PSN, ACK_REQUEST,
                                       packet->ack_request) |
                            packet->mtu_note << R_BTH_PSN_MTU_NOTE_SHIFT),
@@ -450,6 +457,8 @@ static bool service_allows(RoceService service, unsigned traits)
     case ROCE_XRC:
     case ROCE_DC:
         return true;
+    case ROCE_CNP:
+        return traits == VCX_PKT_NOTICE;
     case ROCE_UC:
         return (traits & (VCX_PKT_SEND | VCX_PKT_WRITE)) &&
                !(traits & VCX_PKT_INVALIDATE);
@@ -470,6 +479,9 @@ static bool parse_transport(const uint8_t *in, size_t len, VcxPacket *packet)
     packet->service = FIELD_EX8(bth->opcode, ROCE_OPCODE, SERVICE);
     packet->traits = operation_traits[FIELD_EX8(bth->opcode, ROCE_OPCODE,
                                                 OPERATION)] ?: VCX_PKT_UNKNOWN;
+    if (bth->opcode == ROCE_CNP_OPCODE) {
+        packet->traits = VCX_PKT_NOTICE;
+    }
     overhead = sizeof(*bth) + put_extensions(packet, NULL) + pad;
     if (!service_allows(packet->service, packet->traits) ||
         FIELD_EX8(bth->flags, ROCE_BTH_FLAGS, VERSION) ||

@@ -31,6 +31,8 @@ enum {
     VCX_PKT_UNKNOWN = 1 << 12,
     /* Goes with one of the atomics. */
     VCX_PKT_MASKED = 1 << 13,
+    /* A congestion notification packet (CNP). */
+    VCX_PKT_NOTICE = 1 << 14,
 
     VCX_PKT_ONLY = VCX_PKT_FIRST | VCX_PKT_LAST,
     VCX_PKT_ATOMIC = VCX_PKT_COMPARE_SWAP | VCX_PKT_FETCH_ADD,

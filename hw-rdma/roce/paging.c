@@ -236,13 +236,13 @@ void vcx_paging_resume(VcxFunction *fn, uint32_t token, bool unresolved)
         return;
     }
 
-    fate = vcx_fault_point(&fn->adapter->faults, &(VcxFaultEvent) {
+    fate = vcx_fault_point(fn, &(VcxFaultEvent) {
         .target = VCX_FAULT_TARGET_PAGE,
         .qp = qp->obj.number,
         .occasion = VCX_OCCASION_PAGE_FAULT,
     });
     if (fate.fails) {
-        vcx_errors_add(&fn->adapter->errors, fate.rule,
+        vcx_errors_add(fn, fate.rule,
                        "QP 0x%x: a page fault is left unresolved",
                        qp->obj.number);
     }

@@ -7,6 +7,21 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/roce/dc.h"
 
+static bool has_source(void *opaque)
+{
+    return ((VcxQp *)opaque)->source.valid;
+}
+
+static const VMStateDescription vmstate_source = {
+    .name = "vcx/qp/source",
+    .needed = has_source,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(source.valid, VcxQp),
+        VMSTATE_STRUCT(source, VcxQp, 0, vmstate_vcx_gid, VcxGid),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_qp = {
     .name = "vcx/qp",
     .fields = (const VMStateField[]) {
@@ -15,6 +30,9 @@ static const VMStateDescription vmstate_qp = {
         VMSTATE_STRUCT(first_failure, VcxQp, 0, vmstate_vcx_failure,
                        VcxFailure),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription *const[]) {
+        &vmstate_source, NULL
     },
 };
 

@@ -222,6 +222,19 @@ static void enter_error(VcxQp *qp)
     }
 }
 
+/* Datagrams and DC requests each name a GID of their own. */
+static void remember_source(VcxQp *qp)
+{
+    const VcxTransport *transport = qp->transport;
+    const VcxGid *gid = vcx_vport_gid(qp->obj.fn->vport,
+                                      qp->connection.path.gid_index);
+
+    if (gid && !transport->connect &&
+        (transport->is_connected || transport->is_target)) {
+        qp->source = *gid;
+    }
+}
+
 void vcx_qp_set_state(VcxQp *qp, uint8_t state)
 {
     uint8_t old = qp->state;
@@ -237,9 +250,11 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
     VCX_OBSERVE(qp->obj.fn, state_changed, qp);
     switch (state) {
     case MLX5_QPC_STATE_RST:
+        qp->source = (VcxGid) { };
         enter_reset(qp);
         break;
     case MLX5_QPC_STATE_RTR:
+        remember_source(qp);
         qp->connection.expected_psn = vcx_psn_initial(
             QPC_GET(qp, next_rcv_psn));
         if (qp->transport->is_gsi) {

@@ -41,6 +41,8 @@ struct VcxQp {
 
     VcxRequester requester;
     VcxConnection connection;
+    /* What its GID index stood for when it was connected, if it was. */
+    VcxGid source;
     /* That one, and then those of a DC target. */
     QTAILQ_HEAD(, VcxConnection) connections;
     VcxDcTarget *target;
@@ -103,7 +105,7 @@ static inline void vcx_qp_count(VcxQp *qp, IfcField counter)
 
 static inline void vcx_qp_drop(VcxQp *qp, VcxDropCause cause)
 {
-    vcx_drop(qp->obj.fn->adapter, VCX_DIRECTION_RX, cause);
+    vcx_drop(qp->obj.fn, VCX_DIRECTION_RX, cause);
 }
 
 static inline bool vcx_responder_is_paging(const VcxQp *qp)
@@ -151,6 +153,9 @@ void vcx_qp_complete(VcxQp *qp, VcxCq *cq, VcxCompletion *completion,
                      const VcxCqe *details);
 
 /* admission.c */
+
+/* The GID from which @qp sends along @path, or NULL if the port has lost it. */
+const VcxGid *vcx_qp_source(const VcxQp *qp, const VcxPath *path);
 
 /* Checks that the packet went to the GID which the QP's context names. */
 bool vcx_qp_is_addressed(const VcxQp *qp, const VcxPacket *packet,

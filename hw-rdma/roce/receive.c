@@ -82,7 +82,7 @@ bool vcx_receive_flush(VcxConnection *conn)
 void vcx_receive_abandon(VcxConnection *conn)
 {
     if (conn->has_wqe) {
-        vcx_errors_add(&conn->qp->obj.fn->adapter->errors, 0, "QP 0x%x: a "
+        vcx_errors_add(conn->qp->obj.fn, 0, "QP 0x%x: a "
                        "receive is given back, because the rest of the message "
                        "from QP 0x%x will not come", conn->qp->obj.number,
                        conn->remote_qpn);

@@ -165,7 +165,7 @@ static void break_off_read(VcxConnection *conn, VcxReply *reply,
     if (reply->repeated && (denial == VCX_DENIAL_DEAD_KEY ||
                             denial == VCX_DENIAL_UNKNOWN_KEY)) {
         /* The peer has probably had the first answer, and said so. */
-        vcx_errors_add(&qp->obj.fn->adapter->errors, 0,
+        vcx_errors_add(qp->obj.fn, 0,
                        "QP 0x%x: a repeated READ is left unanswered: %s",
                        qp->obj.number, error_get_pretty(err));
         reply->next_psn = reply->end_psn;

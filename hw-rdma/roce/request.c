@@ -169,9 +169,9 @@ static void decide_fate(VcxQp *qp, VcxRequest *request, VcxFaultTarget target)
         .detail = request->counter,
     };
 
-    request->fate = vcx_fault_point(&qp->obj.fn->adapter->faults, &event);
+    request->fate = vcx_fault_point(qp->obj.fn, &event);
     if (request->fate.dropped) {
-        vcx_errors_add(&qp->obj.fn->adapter->errors, request->fate.rule,
+        vcx_errors_add(qp->obj.fn, request->fate.rule,
                        "QP 0x%x %s: dropped, which stalls the QP",
                        qp->obj.number, vcx_request_name(request));
     }
@@ -344,6 +344,6 @@ void vcx_request_fail_on_purpose(VcxQp *qp, VcxRequest *request)
     g_free(qp->error);
     qp->error = g_strdup_printf("failed on purpose, with status 0x%x",
                                 request->failure.syndrome);
-    vcx_errors_add(&qp->obj.fn->adapter->errors, fate->rule, "QP 0x%x %s: %s",
+    vcx_errors_add(qp->obj.fn, fate->rule, "QP 0x%x %s: %s",
                    qp->obj.number, vcx_request_name(request), qp->error);
 }

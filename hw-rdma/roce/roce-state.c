@@ -72,6 +72,7 @@ void vcx_roce_save(VcxRoce *roce, VcxStream *s)
     if (VCX_HAS(roce->fn, PAGING_BY_MEMORY)) {
         vcx_save_number(s, roce->faults_by_memory);
     }
+    vcx_congestion_save(&roce->congestion, s);
 }
 
 void vcx_roce_load(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s)
@@ -87,4 +88,7 @@ void vcx_roce_load(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s)
     vcx_multicast_load(roce, capacity, s);
     roce->faults_by_memory = VCX_HAS(roce->fn, PAGING_BY_MEMORY) &&
                              vcx_load_flag(s);
+    if (s->version >= 3) {
+        vcx_congestion_load(&roce->congestion, s);
+    }
 }

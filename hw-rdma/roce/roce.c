@@ -59,4 +59,5 @@ void vcx_roce_reset(VcxRoce *roce)
     timer_del(&roce->flush_timer);
     vcx_ack_clock_reset(&roce->ack_clock);
     vcx_multicast_reset(roce);
+    vcx_congestion_reset(roce);
 }

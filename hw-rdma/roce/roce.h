@@ -8,12 +8,14 @@
 #define VCX_ROCE_ROCE_H
 
 #include "qemu/timer.h"
+#include "hw/rdma/roce/congestion.h"
 #include "hw/rdma/roce/timeout.h"
 
 struct VcxRoce {
     VcxFunction *fn;
     VcxPort *port;
     VcxAckClock ack_clock;
+    VcxCongestion congestion;
 
     /* Atomics return their result in the guest's byte order. */
     bool atomics_in_host_order;

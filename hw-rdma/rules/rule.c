@@ -37,6 +37,8 @@ typedef struct Word {
 /* A word has a row for each of its meanings. */
 static const Word words[] = {
     WORD(node, decimal, ANY),
+    WORD(pf, bare, ANY & ~LNK),
+    WORD(vf, decimal, ANY & ~LNK),
     WORD(qp, hex, CMD | UMR | WQE | PKT | CQ | PAG | BLK),
     WORD(free, flag, CMD),
     WORD(mode, mode, CMD),
@@ -48,6 +50,7 @@ static const Word words[] = {
     WORD(duplicate, bare, PKT),
     WORD(reorder, bare, PKT),
     WORD(corrupt, bare, PKT),
+    WORD(mark, bare, PKT),
     WORD(after, count, ANY),
     WORD(count, count, ANY),
     WORD(every, count, ANY),
@@ -245,6 +248,7 @@ static bool check_action(const VcxFaultRule *rule, Error **errp)
         rule->duplicate ? "duplicate" : NULL,
         rule->reorder ? "reorder" : NULL,
         rule->corrupt ? "corrupt" : NULL,
+        rule->mark ? "mark" : NULL,
         rule->has_delay ? "delay" : rule->has_status ? "status" :
         rule->has_syndrome ? "syndrome" : NULL,
     };
@@ -295,6 +299,8 @@ bool vcx_rule_check(const VcxFaultRule *rule, Error **errp)
     } else if (rule->has_probability &&
                !(rule->probability > 0 && rule->probability <= 1)) {
         error_setg(errp, "'probability' must be above 0 and at most 1");
+    } else if (rule->pf && rule->has_vf) {
+        error_setg(errp, "'pf' does not go with 'vf'");
     } else if (rule->has_seed && !rule->has_probability) {
         error_setg(errp, "'seed' goes only with 'probability'");
     } else {
@@ -372,6 +378,9 @@ char *vcx_event_format(const VcxFaultEvent *event)
     }
     if (event->qp) {
         g_string_append_printf(text, " of QP 0x%x", event->qp);
+    }
+    if (event->function) {
+        g_string_append_printf(text, " on VF %u", event->function - 1);
     }
     return g_string_free(text, false);
 }

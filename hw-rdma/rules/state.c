@@ -13,6 +13,7 @@
 #include "qapi/qobject-output-visitor.h"
 #include "qobject/qjson.h"
 #include "qobject/qobject.h"
+#include "hw/rdma/core/limits.h"
 #include "hw/rdma/rules/rule.h"
 
 static const VMStateDescription vmstate_event = {
@@ -92,6 +93,7 @@ void vcx_faults_save(VcxFaults *faults, VcxStream *s)
         vcx_save_number(s, fault->number);
         save_rule(fault->rule, s);
         vcx_save_fields(s, &vmstate_fault, fault);
+        vcx_save_number(s, fault->last_hit.function);
         vcx_save_number(s, fault->runs->len);
         for (unsigned i = 0; i < fault->runs->len; i++) {
             vcx_save_fields(s, &vmstate_run,
@@ -106,6 +108,9 @@ static void load_counts(VcxFault *fault, VcxStream *s)
     unsigned runs;
 
     vcx_load_fields(s, &vmstate_fault, fault);
+    if (s->version >= 3) {
+        hit->function = vcx_load_number(s, "a function", 0, VCX_MAX_VFS);
+    }
     hit->target = fault->rule->target;
     if (vcx_require(s, hit->wqe < VCX_WQE_KIND__MAX &&
                     hit->direction < VCX_DIRECTION__MAX &&
@@ -133,6 +138,7 @@ void vcx_faults_load(VcxFaults *faults, VcxStream *s)
     while (left--) {
         uint32_t number = vcx_load_number(s, "a rule's number", 1, last);
         g_autoptr(VcxFaultRule) rule = load_rule(s);
+        VcxFault *fault;
 
         if (!vcx_require(s, number > faults->last_number,
                          "the fault rules are out of order") ||
@@ -140,7 +146,11 @@ void vcx_faults_load(VcxFaults *faults, VcxStream *s)
             return;
         }
         faults->last_number = number - 1;
-        load_counts(vcx_faults_add(faults, rule, &error_abort), s);
+        fault = vcx_faults_add(faults, rule, vcx_load_errp(s));
+        if (!fault) {
+            return;
+        }
+        load_counts(fault, s);
     }
     faults->last_number = last;
 }

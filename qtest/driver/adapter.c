@@ -92,12 +92,16 @@ void adapter_attach(Adapter *a)
     a->bus = qpci_new_pc(a->qts, &a->memory);
     a->pci = qpci_device_find(a->bus, QPCI_DEVFN(SLOT, 0));
     g_assert_nonnull(a->pci);
+    adapter_alloc_queue(a);
+    adapter_enable_pci(a);
+}
 
+void adapter_alloc_queue(Adapter *a)
+{
     a->queue = guest_zalloc(a, VCX_PAGE_SIZE);
     a->mailboxes = guest_zalloc(a, 2 * CHAIN_BLOCKS * VCX_MAILBOX_ALIGN);
     a->messages = guest_zalloc(a, VECTORS * sizeof(uint32_t));
     a->answer_size = OUT_SIZE;
-    adapter_enable_pci(a);
 }
 
 void adapter_start(Adapter *a, const char *properties, bool with_wire)
@@ -120,8 +124,10 @@ void adapter_start(Adapter *a, const char *properties, bool with_wire)
 char *take_log(Adapter *a)
 {
     g_autofree char *text = NULL;
-    size_t start = a->log_read;
+    size_t start;
 
+    a = a->first ?: a;
+    start = a->log_read;
     g_assert_true(g_file_get_contents(a->log_path, &text, &a->log_read, NULL));
     return g_strdup(text + start);
 }
@@ -443,11 +449,32 @@ QList *query(QTestState *qts, const char *command)
     return qobject_ref(qdict_get_qlist(reply, "return"));
 }
 
+QList *query_page(QTestState *qts, const char *topic, int vf)
+{
+    QDict *arguments = qdict_from_jsonf_nofail("{ 'id': 'vcx0', 'topic': %s }",
+                                               topic);
+    g_autoptr(QDict) page = NULL;
+
+    if (vf >= 0) {
+        qdict_put_int(arguments, "vf", vf);
+    }
+    page = qtest_qmp_assert_success_ref(qts, "{ 'execute': 'query-vcx-page', "
+                                        "'arguments': %p }", arguments);
+    return qobject_ref(qdict_get_qlist(page, "rows"));
+}
+
 void expect_member(Adapter *a, const char *topic, unsigned index,
                    const char *name, const char *pattern)
 {
     g_autofree char *command = g_strconcat("query-vcx-", topic, NULL);
     g_autoptr(QList) list = query(a->qts, command);
+
+    expect_in_rows(list, index, name, pattern);
+}
+
+void expect_in_rows(QList *list, unsigned index, const char *name,
+                    const char *pattern)
+{
     const QListEntry *entry = qlist_first(list);
     g_autoptr(GString) json = NULL;
     const char *text;
@@ -463,7 +490,7 @@ void expect_member(Adapter *a, const char *topic, unsigned index,
     text = qobject_type(member) == QTYPE_QSTRING ?
            qstring_get_str(qobject_to(QString, member)) : json->str;
     if (!g_pattern_match_simple(pattern, text)) {
-        g_error("%s: '%s' is '%s', not '%s'", topic, name, text, pattern);
+        g_error("'%s' is '%s', not '%s'", name, text, pattern);
     }
 }
 

@@ -44,6 +44,8 @@ typedef struct Adapter {
     QPCIBus *bus;
     QPCIDevice *pci;
     QPCIBar bar;
+    /* For a further function, the one that started QEMU. */
+    struct Adapter *first;
 
     /* Our end of the netdev, or -1. */
     int wire;
@@ -87,6 +89,7 @@ void adapter_start(Adapter *a, const char *properties, bool with_wire);
 /* The two halves of that, for a QEMU that is started in another way. */
 char *adapter_arguments(const char *properties, int *wire, int *qemu_end);
 void adapter_attach(Adapter *a);
+void adapter_alloc_queue(Adapter *a);
 /* Fails if the device has logged anything that was not expected. */
 void adapter_stop(Adapter *a);
 
@@ -167,9 +170,14 @@ uint32_t alloc_uar(Adapter *a);
 /* Runs a query on the adapter, and returns its list. */
 QList *query(QTestState *qts, const char *command);
 
+/* Returns the first page of a listing, for a VF if @vf is not negative. */
+QList *query_page(QTestState *qts, const char *topic, int vf);
+
 /* Matches a member of one element of query-vcx-@topic against a glob. */
 void expect_member(Adapter *a, const char *topic, unsigned index,
                    const char *name, const char *pattern);
+void expect_in_rows(QList *list, unsigned index, const char *name,
+                    const char *pattern);
 
 /* Matches a QMP error's one line against a glob, and frees the error. */
 void expect_error(QDict *error, const char *pattern);

@@ -1,5 +1,5 @@
 /*
- * A libqos driver for vcx: Ethernet queues and steering
+ * A libqos driver for vcx: Ethernet queues
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -93,78 +93,30 @@ void post_buffer(Adapter *a, EthQueue *rq, uint32_t size)
     rq_post(&rq->wq, a->dma_key, rq->buffer, size | VCX_DATA_INLINE);
 }
 
+void sq_send(Adapter *a, EthQueue *sq, const Frame *frame)
+{
+    sq_post(&sq->wq, frame_wqe(a, sq, frame, ETHERNET_SIZE + TAG_SIZE, 0, 0));
+    cq_expect(&sq->cq, VCX_CQE_SENT);
+}
+
+VcxCqe rq_expect(Adapter *a, EthQueue *rq, const Frame *frame)
+{
+    VcxCqe cqe = cq_expect(&rq->cq, VCX_CQE_RECEIVED);
+    uint8_t bytes[RECEIVE_BUFFER_SIZE];
+
+    qtest_bufread(a->qts, rq->buffer, bytes, sizeof(bytes));
+    g_assert_cmpmem(bytes, be32_to_cpu(cqe.byte_count), frame->bytes,
+                    frame->size);
+    post_buffer(a, rq, RECEIVE_BUFFER_SIZE);
+    return cqe;
+}
+
 uint32_t direct_tir(Nic *nic, EthQueue *rq)
 {
     CMD_BEGIN(nic->a, CREATE_TIR, create_tir);
     CMD_SET(nic->a, create_tir, ctx.transport_domain, nic->domain);
     CMD_SET(nic->a, create_tir, ctx.inline_rqn, rq->wq.number);
     return cmd_create(nic->a);
-}
-
-uint32_t table_new(Adapter *a, unsigned level, uint32_t on_miss)
-{
-    uint8_t *ctx = CMD_ADDR(a, create_flow_table, flow_table_context);
-
-    CMD_BEGIN(a, CREATE_FLOW_TABLE, create_flow_table);
-    IFC_SET(flow_table_context, ctx, level, level);
-    IFC_SET(flow_table_context, ctx, log_size, 16);
-    IFC_SET(flow_table_context, ctx, table_miss_action, !!on_miss);
-    IFC_SET(flow_table_context, ctx, table_miss_id, on_miss);
-    return cmd_create(a);
-}
-
-void set_root(Adapter *a, uint32_t table)
-{
-    CMD_BEGIN(a, SET_FLOW_TABLE_ROOT, set_flow_table_root);
-    CMD_SET(a, set_flow_table_root, table_id, table);
-    cmd_run(a);
-}
-
-void begin_rule(Adapter *a, uint32_t table, Rule rule)
-{
-    uint8_t *ctx = CMD_ADDR(a, set_fte, flow_context);
-    uint8_t to[IFC_SIZE(dest_format_struct)] = { };
-    uint32_t group;
-
-    CMD_BEGIN(a, CREATE_FLOW_GROUP, create_flow_group);
-    CMD_SET(a, create_flow_group, table_id, table);
-    CMD_SET(a, create_flow_group, start_flow_index, rule.index);
-    CMD_SET(a, create_flow_group, end_flow_index, rule.index);
-    if (rule.field.width) {
-        ifc_set(CMD_ADDR(a, create_flow_group, match_criteria), rule.field, -1);
-    }
-    group = cmd_create(a);
-
-    CMD_BEGIN(a, SET_FLOW_TABLE_ENTRY, set_fte);
-    CMD_SET(a, set_fte, table_id, table);
-    CMD_SET(a, set_fte, flow_index, rule.index);
-    IFC_SET(flow_context, ctx, group_id, group);
-    if (rule.field.width) {
-        ifc_set(IFC_ADDR(flow_context, ctx, match_value), rule.field,
-                rule.value);
-    }
-    IFC_SET(flow_context, ctx, action, rule.tir || rule.table ?
-            MLX5_FLOW_CONTEXT_ACTION_FWD_DEST : MLX5_FLOW_CONTEXT_ACTION_DROP);
-    IFC_SET(flow_context, ctx, destination_list_size, 1);
-    IFC_SET(dest_format_struct, to, destination_type,
-            rule.tir ? MLX5_IFC_FLOW_DESTINATION_TYPE_TIR
-                     : MLX5_IFC_FLOW_DESTINATION_TYPE_FLOW_TABLE);
-    IFC_SET(dest_format_struct, to, destination_id, rule.tir ?: rule.table);
-    cmd_append(a, to, sizeof(to));
-}
-
-void add_rule(Adapter *a, uint32_t table, Rule rule)
-{
-    begin_rule(a, table, rule);
-    cmd_run(a);
-}
-
-void steer_all_to(Adapter *a, uint32_t tir)
-{
-    uint32_t table = table_new(a, 0, 0);
-
-    add_rule(a, table, (Rule) { .tir = tir });
-    set_root(a, table);
 }
 
 void begin_rss_tir(Nic *nic, const EthQueue *rqs, unsigned count)

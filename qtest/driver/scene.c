@@ -55,6 +55,8 @@ void scene_start(Scene *scene)
     *stage = (Stage) { a, { choices, sizeof(choices) } };
     stage_set(stage);
     stage_extend(stage);
+    stage_add_guest(stage);
+    stage_free_guest(stage);
     leave_a_dc_message_unfinished(stage);
     scene->source = region_new(a, MESSAGE_SIZE, ALL_RIGHTS);
     scene->target = region_new(a, MESSAGE_SIZE, ALL_RIGHTS);

@@ -10,7 +10,7 @@
 #include "../fuzz/stage.h"
 #include "migration.h"
 
-#define SCENE_PROPERTIES "check=on,blueflame=on,roce-v1=on"
+#define SCENE_PROPERTIES "check=on,blueflame=on,roce-v1=on,vfs=1"
 
 /* An adapter with objects of every kind, and unfinished work of many. */
 typedef struct Scene {

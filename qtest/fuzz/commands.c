@@ -56,6 +56,16 @@ static const struct {
     OP(DESTROY_FLOW_TABLE, destroy_flow_table),
     OP(DESTROY_FLOW_GROUP, destroy_flow_group),
     OP(DELETE_FLOW_TABLE_ENTRY, delete_fte),
+    OP(DEALLOC_MODIFY_HEADER_CONTEXT, dealloc_modify_header_context),
+    OP(DEALLOC_PACKET_REFORMAT_CONTEXT, dealloc_packet_reformat_context),
+    OP(QUERY_FLOW_COUNTER, query_flow_counter),
+    OP(MODIFY_VPORT_STATE, modify_vport_state),
+    OP(QUERY_ESW_VPORT_CONTEXT, query_esw_vport_context),
+    OP(QUERY_CONG_PARAMS, query_cong_params),
+    OP(MODIFY_CONG_PARAMS, modify_cong_params),
+    OP(QUERY_CONG_STATISTICS, query_cong_statistics),
+    OP(CREATE_LAG, create_lag), OP(MODIFY_LAG, modify_lag),
+    OP(QUERY_LAG, query_lag), OP(CREATE_VPORT_LAG, create_vport_lag),
 };
 
 static const uint16_t extension_commands[] = {
@@ -182,15 +192,25 @@ void intrude(Stage *stage)
     submit_command(stage, take_output_size(script));
 }
 
-void access_register(Stage *stage)
+uint16_t take_register(Script *script)
 {
     static const uint16_t registers[] = {
         VCX_REG_PMTU, VCX_REG_PTYS, VCX_REG_PAOS, VCX_REG_PFCC, VCX_REG_PPCNT,
         VCX_REG_PDDR, VCX_REG_NODE_DESC, VCX_REG_HOST_ENDIANNESS, VCX_REG_DTOR,
+        VCX_REG_QPTS, VCX_REG_QETCR, VCX_REG_QTCT, VCX_REG_QPDPM, VCX_REG_QCAM,
+        VCX_REG_PMLP, VCX_REG_PPLM, VCX_REG_PCAM, VCX_REG_MTCAP, VCX_REG_MTMP,
+        VCX_REG_MCIA, VCX_REG_MGIR, VCX_REG_MNVDA, VCX_REG_MNVQC, VCX_REG_MNVIA,
+        VCX_REG_MNVGC, VCX_REG_MCQS, VCX_REG_MCQI, VCX_REG_MQIS, VCX_REG_MCAM,
     };
+
+    return TAKE_ONE_OF(script, registers);
+}
+
+void access_register(Stage *stage)
+{
     enum { ROOM = 512, SETTINGS = 16 };
     Script *script = &stage->script;
-    uint16_t id = TAKE_ONE_OF(script, registers);
+    uint16_t id = take_register(script);
 
     take_damage(script, register_begin(stage->a, id, ROOM, take_flag(script)),
                 SETTINGS);

@@ -299,14 +299,30 @@ const Target targets[TARGET_COUNT] = {
         PROPERTIES,
         .restores_state = true,
         .is_extended = true,
+    }, {
+        "card", "a VF, steering and tools, with damaged saved states",
+        (Move *const[]) {
+            move_as_guest, move_as_guest, move_as_guest, repeat_command,
+            repeat_command, new_command, post_frame, post_request, post_receive,
+            receive_frame, receive_tunnel, receive_packet, access_register,
+            run_tool, disturb_guest, pass_time, reload, NULL
+        },
+        PROPERTIES ",vfs=1,faults='packet=tx,,mark,,every=3;"
+                   "packet=rx,,delay=1ms,,every=4'",
+        .restores_state = true,
+        .has_guest = true,
     },
 };
+
+GPtrArray *history_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+}
 
 void target_play(const Target *target, Adapter *a, const void *data,
                  size_t size)
 {
-    g_autoptr(GPtrArray) history =
-        g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    g_autoptr(GPtrArray) history = history_new();
     g_autofree Stage *stage = g_new0(Stage, 1);
     g_autoptr(GByteArray) first = target->restores_state && a->in_process ?
                                   a->in_process->save() : NULL;
@@ -328,6 +344,9 @@ void target_play(const Target *target, Adapter *a, const void *data,
     if (target->is_extended) {
         stage_extend(stage);
     }
+    if (target->has_guest) {
+        stage_add_guest(stage);
+    }
     others = target->checks_isolation ? describe_others(stage) : NULL;
 
     for (int i = 0; stage->script.left && i < MOST_MOVES; i++) {
@@ -346,6 +365,9 @@ void target_play(const Target *target, Adapter *a, const void *data,
     /* This resets the function. */
     adapter_set_queue(a);
     g_assert_true(!first || a->in_process->load(first));
+    if (target->has_guest) {
+        stage_free_guest(stage);
+    }
     a->history = NULL;
     alloc_destroy(&a->memory);
     a->memory = lasting;

@@ -47,6 +47,9 @@ typedef struct Stage {
     uint32_t psv;
     User bystander;
     User intruder;
+
+    /* The stage of a VF, which comes with stage_add_guest(). */
+    struct Stage *guest;
 } Stage;
 
 /* Reads its own choices from the script.  The device may refuse any. */
@@ -61,17 +64,22 @@ typedef struct Target {
     /* What a reset leaves, such as rules and the link, is put back too. */
     bool restores_state;
     bool is_extended;
+    bool has_guest;
     /* Only the intruder makes moves, so no other's object may change. */
     bool checks_isolation;
 } Target;
 
-#define TARGET_COUNT 7
+#define TARGET_COUNT 8
 extern const Target targets[TARGET_COUNT];
 
 /* Brings the adapter up and makes its objects, as the script chooses. */
 void stage_set(Stage *stage);
 /* Adds processes, DC, device memory and a signature key. */
 void stage_extend(Stage *stage);
+/* Adds flow actions, a VF and the e-switch. */
+void stage_add_guest(Stage *stage);
+void stage_free_guest(Stage *stage);
+GPtrArray *history_new(void);
 /* Returns what commands say of the objects that are not the intruder's. */
 GBytes *describe_others(Stage *stage);
 /* Resets the adapter, sets the stage, and plays a script to its end. */
@@ -94,11 +102,14 @@ void submit_command(Stage *stage, size_t out_size);
 /* commands.c */
 Move repeat_command, new_command, access_register, resize_cq, damage_delivery,
      write_register, intrude;
+uint16_t take_register(Script *script);
 /* wqes.c */
 Move post_request, post_umr, post_frame, post_receive, write_record, arm_cq,
      answer_page_fault, post_dc_request, post_layout, post_extended_request;
 /* packets.c */
 Move receive_packet, receive_dc_packet, receive_frame;
 Frame take_frame(Stage *stage, bool outgoing);
+/* card.c */
+Move move_as_guest, disturb_guest, receive_tunnel, run_tool;
 
 #endif

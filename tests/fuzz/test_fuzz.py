@@ -11,6 +11,8 @@ import pytest
 from vcxlib.build.paths import BUILD, QEMU_BUILD, SOURCE
 
 SECONDS = int(os.environ.get("VCX_FUZZ_SECONDS", 20 * 60))
+# The fuzzer first runs its whole corpus.
+SECONDS_TO_START = 10 * 60
 SEED = int(os.environ.get("VCX_TEST_SEED", 1))
 
 
@@ -20,7 +22,7 @@ def kept_scripts(target):
 
 
 @pytest.mark.parametrize("target", ["commands", "wqes", "packets", "checked",
-                                    "state", "devx", "extensions"])
+                                    "state", "devx", "extensions", "card"])
 def test_finds_nothing(target, capsys):
     folder = BUILD / "fuzz" / target
     corpus = folder / "corpus"
@@ -35,7 +37,9 @@ def test_finds_nothing(target, capsys):
              "-len_control=0", "-timeout=20", "-malloc_limit_mb=100",
              # These two cost more than the script; leaks still show at exit.
              "-detect_leaks=0", "-entropic=0", corpus],
-            cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+            # QEMU blocks the signal on which -timeout relies.
+            timeout=SECONDS + SECONDS_TO_START)
     said = (folder / "log").read_text(errors="replace")
     assert status == 0, f"{said[-8000:]}\nThe script is in {folder}."
 

@@ -14,14 +14,15 @@ DRIVER = SOURCE / "guest-driver"
 # Each folder of hw-rdma/, and the others whose headers it may include.
 # "." stands for the files at the top.
 DEVICE_FOLDERS = {
-    "monitor": "core mem queue net eth roce fw check rules pci",
-    "pci":     "core mem queue net eth roce fw check rules",
+    "monitor": "core mem queue flow net eth roce fw check rules pci",
+    "pci":     "core mem queue flow net eth roce fw check rules",
     "rules":   "core fw",
     "check":   "core mem queue net roce",
-    "fw":      "core mem queue net eth roce",
+    "fw":      "core mem queue flow net eth roce",
     "roce":    "core mem queue net",
-    "eth":     "core mem queue net",
-    "net":     "core queue fabric",
+    "eth":     "core mem queue flow net",
+    "net":     "core queue flow fabric",
+    "flow":    "core",
     "queue":   "core mem",
     "mem":     "core",
     "core":    "",
@@ -34,8 +35,8 @@ DEVICE_COMMON = {"trace.h", "config-vcx.h"}
 # The modules of the driver that lie under its verbs.  They include only each
 # other.
 DRIVER_LOWER_LEVEL = {
-    "compat", "compat_ifc", "hw_cq", "hw_qp", "hw_srq", "mkc", "mkey",
-    "mkey_cache", "mkey_cache_debugfs", "mkey_class", "mkey_fill",
+    "compat", "compat_ifc", "hw_cq", "hw_qp", "hw_srq", "lag", "mkc",
+    "mkey", "mkey_cache", "mkey_cache_debugfs", "mkey_class", "mkey_fill",
     "mkey_stock", "mkey_trim", "odp_pages", "odp_range", "placeholder",
     "probes", "queue_mem", "refusal", "trace", "umr", "umr_wqe", "vcx_dev",
 }

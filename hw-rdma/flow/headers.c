@@ -1,16 +1,14 @@
 /*
- * vcx: parsing Ethernet frames, and checksum and segmentation offloads
- *
- * net_tx_pkt would cut UDP into IP fragments, where a ConnectX makes
- * whole datagrams.
+ * vcx: parsing Ethernet frames, and their checksums
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include "qemu/osdep.h"
 #include "net/checksum.h"
+#include "hw/rdma/vcx-roce.h"
 #include "hw/rdma/vcx-wqe.h"
-#include "hw/rdma/eth/frame.h"
+#include "hw/rdma/flow/headers.h"
 
 static void parse_ip4(const eth_ip4_hdr_info *info, VcxHeaders *headers)
 {
@@ -90,11 +88,27 @@ void vcx_frame_parse(const uint8_t *frame, size_t len, VcxHeaders *headers)
     }
 }
 
-VcxTrafficClass vcx_frame_class(const uint8_t *frame)
+bool vcx_frame_is_roce(const uint8_t *frame, const VcxHeaders *headers)
 {
-    return is_broadcast_ether_addr(frame) ? VCX_TRAFFIC_BROADCAST :
-           is_multicast_ether_addr(frame) ? VCX_TRAFFIC_MULTICAST :
-           VCX_TRAFFIC_UNICAST;
+    return headers->ethertype == ROCE_V1_ETHERTYPE ||
+           vcx_frame_udp_port(frame, headers) == ROCE_UDP_PORT;
+}
+
+void vcx_frame_set_lengths(uint8_t *frame, const VcxHeaders *headers)
+{
+    uint8_t *ip = frame + headers->l3_start;
+    size_t len = headers->ip_end - headers->l3_start;
+
+    if (headers->ip_version == IP_HEADER_VERSION_4) {
+        stw_be_p(ip + offsetof(struct ip_header, ip_len), len);
+    } else if (headers->ip_version) {
+        stw_be_p(ip + offsetof(struct ip6_hdrctl, ip6_un1_plen),
+                 len - sizeof(struct ip6_header));
+    }
+    if (headers->l4 == ETH_L4_HDR_PROTO_UDP) {
+        stw_be_p(frame + headers->l4_start + offsetof(udp_header, uh_ulen),
+                 headers->ip_end - headers->l4_start);
+    }
 }
 
 static uint32_t sum_of(const uint8_t *frame, size_t start, size_t end)
@@ -150,57 +164,4 @@ uint8_t vcx_frame_verify_checksums(const uint8_t *frame,
         good |= VCX_CHECKSUM_L4;
     }
     return good;
-}
-
-static void fix_ip_header(uint8_t *segment, const VcxHeaders *headers,
-                          unsigned index)
-{
-    uint8_t *ip = segment + headers->l3_start;
-    size_t len = headers->ip_end - headers->l3_start;
-
-    if (headers->ip_version == IP_HEADER_VERSION_4) {
-        uint8_t *id = ip + offsetof(struct ip_header, ip_id);
-
-        stw_be_p(ip + offsetof(struct ip_header, ip_len), len);
-        stw_be_p(id, lduw_be_p(id) + index);
-    } else {
-        stw_be_p(ip + offsetof(struct ip6_hdrctl, ip6_un1_plen),
-                 len - sizeof(struct ip6_header));
-    }
-}
-
-static void fix_tcp_header(uint8_t *tcp, size_t offset, bool is_last)
-{
-    uint8_t *sequence = tcp + offsetof(tcp_header, th_seq);
-    uint8_t *flags = tcp + offsetof(tcp_header, th_offset_flags);
-    uint16_t dropped = (offset ? TH_CWR : 0) | (is_last ? 0 : TH_FIN | TH_PUSH);
-
-    stl_be_p(sequence, ldl_be_p(sequence) + offset);
-    stw_be_p(flags, lduw_be_p(flags) & ~dropped);
-}
-
-size_t vcx_frame_segment(const uint8_t *frame, size_t len,
-                         const VcxHeaders *headers, size_t mss, unsigned index,
-                         uint8_t *segment)
-{
-    size_t offset = index * mss;
-    size_t left = len - headers->payload_start - offset;
-    size_t payload = MIN(left, mss);
-    uint8_t *l4 = segment + headers->l4_start;
-    VcxHeaders own = *headers;
-
-    own.ip_end = headers->payload_start + payload;
-    memcpy(segment, frame, headers->payload_start);
-    memcpy(segment + headers->payload_start,
-           frame + headers->payload_start + offset, payload);
-
-    fix_ip_header(segment, &own, index);
-    if (headers->l4 == ETH_L4_HDR_PROTO_TCP) {
-        fix_tcp_header(l4, offset, payload == left);
-    } else {
-        stw_be_p(l4 + offsetof(udp_header, uh_ulen),
-                 own.ip_end - headers->l4_start);
-    }
-    vcx_frame_set_checksums(segment, &own, VCX_CHECKSUM_IP | VCX_CHECKSUM_L4);
-    return own.ip_end;
 }

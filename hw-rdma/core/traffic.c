@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/net/traffic.h"
+#include "hw/rdma/core/traffic.h"
 
 static const VMStateDescription vmstate_traffic = {
     .name = "vcx/traffic",

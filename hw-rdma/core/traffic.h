@@ -4,8 +4,8 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#ifndef VCX_NET_TRAFFIC_H
-#define VCX_NET_TRAFFIC_H
+#ifndef VCX_CORE_TRAFFIC_H
+#define VCX_CORE_TRAFFIC_H
 
 #include "hw/rdma/core/stream.h"
 
