@@ -21,7 +21,7 @@ void vcx_claimant_unregister(struct auxiliary_driver *driver);
 const char *vcx_why_unsupported(struct mlx5_core_dev *mdev);
 bool vcx_declines(struct device *dev, struct mlx5_core_dev *mdev);
 #if IS_ENABLED(CONFIG_KUNIT)
-bool vcx_is_in_lag(struct mlx5_core_dev *mdev);
+bool vcx_is_in_eswitch_lag(struct mlx5_core_dev *mdev);
 #endif
 
 #endif

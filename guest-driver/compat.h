@@ -8,6 +8,7 @@
 #define VCX_COMPAT_H
 
 #include <linux/mlx5/driver.h>
+#include <linux/mlx5/fs.h>
 #include <linux/mlx5/vport.h>
 #include <linux/mm.h>
 #include <linux/shrinker.h>
@@ -16,6 +17,10 @@
 
 #include "compat_ifc.h"
 #include "vcx_features.h"
+
+#ifdef HAVE_LAG_DEMUX_INIT
+#include <linux/mlx5/lag.h>
+#endif
 
 /* The rest of the kernel */
 
@@ -152,6 +157,33 @@ static inline u32 vcx_bytes_committed(const struct mlx5_eqe_page_fault *event)
 	memcpy(&word, event, sizeof(word));
 	return be32_to_cpu(word);
 }
+
+#ifdef HAVE_LAG_DEMUX_INIT
+/* mlx5_core keeps the table. */
+static inline struct mlx5_flow_table *vcx_lag_demux_create(struct mlx5_core_dev *mdev)
+{
+	struct mlx5_flow_table_attr attr = { .max_fte = 1 };
+
+	return ERR_PTR(mlx5_lag_demux_init(mdev, &attr));
+}
+
+static inline void vcx_lag_demux_destroy(struct mlx5_core_dev *mdev, struct mlx5_flow_table *table)
+{
+	mlx5_lag_demux_cleanup(mdev);
+}
+#else
+static inline struct mlx5_flow_table *vcx_lag_demux_create(struct mlx5_core_dev *mdev)
+{
+	struct mlx5_flow_namespace *ns = mlx5_get_flow_namespace(mdev, MLX5_FLOW_NAMESPACE_LAG);
+
+	return ns ? mlx5_create_lag_demux_flow_table(ns, 0, 0) : ERR_PTR(-ENODEV);
+}
+
+static inline void vcx_lag_demux_destroy(struct mlx5_core_dev *mdev, struct mlx5_flow_table *table)
+{
+	mlx5_destroy_flow_table(table);
+}
+#endif
 
 /* Reports a function's netdev: at the start, when it comes, and as NULL when it goes. */
 struct vcx_uplink_watch {

@@ -137,15 +137,34 @@ static int vcx_read_counter_set(struct vcx_dev *dev, u8 set, struct vcx_readings
 	return mlx5_cmd_exec_inout(dev->mdev, query_q_counter, in, readings->set);
 }
 
+#define VCX_CONGESTION_OFFSET(field) MLX5_BYTE_OFF(query_cong_statistics_out, field##_high)
+
+/* In a LAG, mlx5_core adds up the counters of all ports. */
 static int vcx_read_congestion(struct vcx_dev *dev, struct vcx_readings *readings)
 {
-	u32 in[MLX5_ST_SZ_DW(query_cong_statistics_in)] = {};
+	size_t offsets[] = {
+		VCX_CONGESTION_OFFSET(np_cnp_sent),
+		VCX_CONGESTION_OFFSET(np_ecn_marked_roce_packets),
+		VCX_CONGESTION_OFFSET(rp_cnp_handled),
+		VCX_CONGESTION_OFFSET(rp_cnp_ignored),
+	};
+	u64 values[ARRAY_SIZE(offsets)];
+	size_t i;
+	int err;
 
 	if (!vcx_card_counts(dev->mdev, VCX_CONGESTION))
 		return 0;
 
-	MLX5_SET(query_cong_statistics_in, in, opcode, MLX5_CMD_OP_QUERY_CONG_STATISTICS);
-	return mlx5_cmd_exec_inout(dev->mdev, query_cong_statistics, in, readings->congestion);
+	err = mlx5_lag_query_cong_counters(dev->mdev, values, ARRAY_SIZE(values), offsets);
+	if (err)
+		return err;
+
+	for (i = 0; i < ARRAY_SIZE(values); i++) {
+		__be64 value = cpu_to_be64(values[i]);
+
+		memcpy((void *)readings->congestion + offsets[i], &value, sizeof(value));
+	}
+	return 0;
 }
 
 static int vcx_read_icrc_errors(struct vcx_dev *dev, struct vcx_readings *readings)

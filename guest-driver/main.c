@@ -9,6 +9,7 @@
 #include "binding.h"
 #include "compat.h"
 #include "event.h"
+#include "lag.h"
 #include "mkey.h"
 #include "odp.h"
 #include "placeholder.h"
@@ -81,7 +82,8 @@ static const struct ib_device_ops vcx_ops = {
 
 static int vcx_register(struct vcx_dev *dev)
 {
-	return ib_register_device(&dev->ibdev, "vcx_%d", vcx_dma_device(dev));
+	return ib_register_device(&dev->ibdev, dev->lag.ports ? "vcx_bond_%d" : "vcx_%d",
+				  vcx_dma_device(dev));
 }
 
 static void vcx_unregister(struct vcx_dev *dev)
@@ -103,6 +105,7 @@ static const struct vcx_stage {
 	{ "UMR queue", vcx_mkeys_start_umr, vcx_mkeys_stop_umr },
 	{ "events", vcx_events_init, vcx_events_cleanup },
 	{ "page-fault queue", vcx_paging_init, vcx_paging_cleanup },
+	{ "LAG", vcx_lag_init, vcx_lag_cleanup },
 	{ "port", vcx_port_init, vcx_port_cleanup },
 	{ "RDMA device", vcx_register, vcx_unregister },
 	{ "link events", vcx_link_watch_init, vcx_link_watch_cleanup },

@@ -10,6 +10,7 @@
 #include <rdma/ib_mad.h>
 
 #include "event.h"
+#include "lag.h"
 #include "port.h"
 #include "vcx_dev.h"
 
@@ -40,6 +41,19 @@ static int vcx_gid_table_len(struct mlx5_core_dev *mdev)
 static bool vcx_link_is_up(const struct net_device *netdev)
 {
 	return netif_running(netdev) && netif_carrier_ok(netdev);
+}
+
+static struct net_device *vcx_get_link(struct vcx_dev *dev)
+{
+	struct net_device *netdev = ib_device_get_netdev(&dev->ibdev, VCX_PORT);
+	struct net_device *link;
+
+	rcu_read_lock();
+	link = vcx_lag_link(dev, netdev);
+	dev_hold(link);
+	rcu_read_unlock();
+	dev_put(netdev);
+	return link;
 }
 
 /* The port's other attributes hold even if the card does not answer. */
@@ -84,7 +98,7 @@ int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 	attr->active_speed = IB_SPEED_SDR;
 	attr->active_width = IB_WIDTH_1X;
 
-	netdev = ib_device_get_netdev(ibdev, port);
+	netdev = vcx_get_link(to_vcx_dev(ibdev));
 	if (!netdev)
 		return 0;
 
@@ -188,8 +202,14 @@ static void vcx_uplink_changed(struct vcx_uplink_watch *watch, struct net_device
 {
 	struct vcx_dev *dev = container_of(watch, struct vcx_dev, uplink);
 
+	rcu_read_lock();
+	netdev = vcx_lag_active_port(dev, netdev);
+	dev_hold(netdev);
+	rcu_read_unlock();
+
 	if (ib_device_set_netdev(&dev->ibdev, netdev, VCX_PORT))
 		dev_warn(dev->mdev->device, "cannot follow the netdev\n");
+	dev_put(netdev);
 	WRITE_ONCE(dev->speed_is_stale, true);
 
 	/* We would not recognise this netdev's later events, so report the link down now. */
@@ -237,10 +257,16 @@ static int vcx_netdev_event(struct notifier_block *nb, unsigned long event, void
 	struct vcx_dev *dev = container_of(nb, struct vcx_dev, netdev_nb);
 	struct net_device *netdev;
 
+	if (event == NETDEV_BONDING_FAILOVER && dev->lag.ports) {
+		netdev = ib_device_get_netdev(&dev->ibdev, VCX_PORT);
+		vcx_uplink_changed(&dev->uplink, netdev);
+		dev_put(netdev);
+	}
+
 	if (event != NETDEV_UP && event != NETDEV_DOWN && event != NETDEV_CHANGE)
 		return NOTIFY_DONE;
 
-	netdev = ib_device_get_netdev(&dev->ibdev, VCX_PORT);
+	netdev = vcx_get_link(dev);
 	if (netdev == netdev_notifier_info_to_dev(info)) {
 		int active = vcx_link_is_up(netdev);
 
@@ -257,6 +283,8 @@ static int vcx_netdev_event(struct notifier_block *nb, unsigned long event, void
 int vcx_link_watch_init(struct vcx_dev *dev)
 {
 	dev->netdev_nb.notifier_call = vcx_netdev_event;
+	/* After a failover, the core renews the GIDs of whichever netdev we have then. */
+	dev->netdev_nb.priority = 1;
 	return register_netdevice_notifier(&dev->netdev_nb);
 }
 

@@ -126,3 +126,9 @@ static_assert(__same_type(*((const struct ib_device_ops *)0)->counter_unbind_qp,
 #include <rdma/ib_verbs.h>
 static_assert(sizeof_field(const struct ib_device_ops, counter_init));
 #endif
+
+#ifdef PROBE_LAG_DEMUX_INIT
+#include <linux/mlx5/driver.h>
+#include <linux/mlx5/lag.h>
+static_assert(sizeof(typeof(mlx5_lag_demux_init) *));
+#endif

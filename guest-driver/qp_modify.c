@@ -3,6 +3,7 @@
 #include <linux/etherdevice.h>
 
 #include "event.h"
+#include "lag.h"
 #include "verbs.h"
 
 #define VCX_OPT_RIGHTS (MLX5_QP_OPTPAR_RRE | MLX5_QP_OPTPAR_RWE | MLX5_QP_OPTPAR_RAE)
@@ -220,6 +221,8 @@ static int vcx_qp_advance(struct vcx_qp *qp, const struct vcx_edge *edge,
 		return vcx_refuse(&dev->ibdev, -EOPNOTSUPP, "a QP cannot enter or leave SQD");
 
 	vcx_set_attributes(dev, qp, attr, mask, qpc);
+	if (edge->opcode == MLX5_CMD_OP_RST2INIT_QP && qp->ibqp.qp_type != IB_QPT_GSI)
+		MLX5_SET(qpc, qpc, lag_tx_port_affinity, vcx_lag_next_affinity(dev));
 	if (mask & (IB_QP_ACCESS_FLAGS | IB_QP_MAX_DEST_RD_ATOMIC))
 		vcx_set_rights(qpc, access, depth);
 

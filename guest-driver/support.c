@@ -8,12 +8,12 @@
 #include "port.h"
 
 /* This state is private to mlx5_core, so a test has to stub this function. */
-VISIBLE_IF_KUNIT bool vcx_is_in_lag(struct mlx5_core_dev *mdev)
+VISIBLE_IF_KUNIT bool vcx_is_in_eswitch_lag(struct mlx5_core_dev *mdev)
 {
-	KUNIT_STATIC_STUB_REDIRECT(vcx_is_in_lag, mdev);
-	return mlx5_lag_is_active(mdev);
+	KUNIT_STATIC_STUB_REDIRECT(vcx_is_in_eswitch_lag, mdev);
+	return mlx5_lag_is_active(mdev) && !mlx5_lag_is_roce(mdev);
 }
-EXPORT_SYMBOL_IF_KUNIT(vcx_is_in_lag);
+EXPORT_SYMBOL_IF_KUNIT(vcx_is_in_eswitch_lag);
 
 /*
  * Returns NULL if it can. One look is enough: mlx5_core makes a new auxiliary
@@ -29,8 +29,8 @@ const char *vcx_why_unsupported(struct mlx5_core_dev *mdev)
 		return "the card lacks RoCE over both IPv4 and IPv6";
 	if (MLX5_CAP_GEN(mdev, num_ports) != 1 || mlx5_core_mp_enabled(mdev))
 		return "the function is part of a multiport device";
-	if (vcx_is_in_lag(mdev))
-		return "the port is part of a LAG";
+	if (vcx_is_in_eswitch_lag(mdev))
+		return "the port is part of a LAG of e-switches";
 	return NULL;
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_why_unsupported);

@@ -40,6 +40,13 @@ struct vcx_paging {
 	atomic_t prefetches;
 };
 
+struct vcx_lag {
+	/* 0 if there is no LAG. mlx5_core makes a new device when that changes. */
+	u8 ports;
+	atomic_t last_affinity;
+	struct mlx5_flow_table *demux;
+};
+
 struct vcx_dev {
 	struct ib_device ibdev;
 	struct mlx5_core_dev *mdev;
@@ -76,6 +83,7 @@ struct vcx_dev {
 	struct workqueue_struct *flush_wq;
 	struct work_struct flush_work;
 
+	struct vcx_lag lag;
 	struct vcx_uplink_watch uplink;
 	struct notifier_block netdev_nb;
 	/* The state last announced; an int, so that it can be exchanged. */

@@ -98,7 +98,7 @@ static bool vcx_always_in_lag(struct mlx5_core_dev *mdev)
 
 static void bonded_port(struct kunit *test)
 {
-	kunit_activate_static_stub(test, vcx_is_in_lag, vcx_always_in_lag);
+	kunit_activate_static_stub(test, vcx_is_in_eswitch_lag, vcx_always_in_lag);
 	vcx_expect_reason(test, "LAG");
 }
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ..common.errors import VcxError
+from ..common.errors import VcxError, note
 from . import CORE, tools
 
 PCI = Path("/sys/bus/pci")
@@ -60,6 +60,11 @@ class Function(NamedTuple):
         paths = [self.path, self.auxiliary, *self.netdevs, *self.rdma_devices]
         return [path.name for path in paths if path]
 
+    @property
+    def bonds(self) -> set[str]:
+        return {path.parent.resolve().name
+                for path in self.path.glob("net/*/master/bonding")}
+
     def describe(self) -> str:
         names = [each.name for each in (*self.netdevs, *self.rdma_devices)]
         return f"{self} ({', '.join(names)})" if names else self.address
@@ -96,12 +101,23 @@ def choices(functions: list[Function]) -> str:
     return "choose from " + ", ".join(each.describe() for each in functions)
 
 
+def owner_of_lag(function: Function, functions: list[Function]) -> Function:
+    """In a LAG, the first port's function has the RDMA device of both."""
+    for other in functions:
+        if (not function.auxiliary and other.auxiliary
+                and other.bonds & function.bonds
+                and other.address[:-1] == function.address[:-1]):
+            note(f"{function} is in a LAG, whose RDMA device is on {other}")
+            return other
+    return function
+
+
 def find(text: str) -> Function:
     address, functions = full_address(text), all_functions()
     if not address:
         problem = f"'{text}' is not a PCI address like 0000:01:00.0"
     elif Function(address) in functions:
-        return Function(address)
+        return owner_of_lag(Function(address), functions)
     elif Function(address).path.exists():
         problem = f"{address} is not driven by {CORE}"
     else:
