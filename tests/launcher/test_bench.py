@@ -40,6 +40,11 @@ def test_measures_in_a_guest(vcx_guest):
     assert traffic.perftest([guest], traffic.LOOPBACK["loopback-bw"], 10) > 0
     read = checking.LOOPBACK["check-loopback-read"]
     assert "ib_read_bw" in read.command and traffic.perftest([guest], read, 10)
-    assert registration.sample(guest, "burst 1 200").commands > 0
-    warm = registration.sample(guest, "pairs 2 100")
-    assert warm.figures[0] > 0 and warm.commands == 0
+
+
+def test_counts_key_commands(shared_guest):
+    """Without a cache, whose filling and ageing send commands of their own."""
+    guest = shared_guest(driver="vcx", mkey_cache="off").vm
+    assert registration.sample(guest, "burst 1 200").commands == 2 * 200
+    pairs = registration.sample(guest, "pairs 2 100")
+    assert pairs.figures[0] > 0 and pairs.commands == 2 * 200

@@ -10,6 +10,7 @@ from ..common.errors import VcxError
 from . import netlink
 
 INTERFACES = Path("/sys/class/net")
+IPV4_SETTINGS = Path("/proc/sys/net/ipv4/conf")
 IPV6_SETTINGS = Path("/proc/sys/net/ipv6/conf")
 
 
@@ -17,7 +18,8 @@ class Interface:
     """Configures each new interface once, and then leaves it to the user."""
 
     def __init__(self, name: str, address: str, mtu: int,
-                 gateway: str | None) -> None:
+                 gateway: str | None, has_siblings: bool = False) -> None:
+        self._has_siblings = has_siblings
         self._address, self._mtu, self._gateway = address, mtu, gateway
         self._device = (INTERFACES / name / "device").resolve()
         self._mac = (INTERFACES / name / "address").read_text()
@@ -54,6 +56,11 @@ class Interface:
             with contextlib.suppress(FileNotFoundError):
                 (IPV6_SETTINGS / socket.if_indextoname(index)
                  / setting).write_text("0")
+        # Or a card's other port would answer for this one, and get its RoCE.
+        if self._has_siblings:
+            with contextlib.suppress(FileNotFoundError):
+                (IPV4_SETTINGS / socket.if_indextoname(index)
+                 / "arp_ignore").write_text("1")
         netlink.set_up(index, self._mtu)
         if self._gateway:
             netlink.replace_default_route(self._gateway)

@@ -44,7 +44,9 @@ def wait_for(what: str, find: Callable[[], T | None]) -> T:
 
 def by_slot(pattern: str, least: int, complaint: str) -> list[str]:
     """Return the names that PCI drivers have made, as they do in loading."""
-    if len(found := sorted(PCI_DRIVERS.glob(pattern))) < least:
+    found = [path for path in sorted(PCI_DRIVERS.glob(pattern))
+             if not (path.parents[1] / "physfn").exists()]
+    if len(found) < least:
         raise VcxError(complaint)
     return [path.name for path in found]
 
@@ -95,7 +97,8 @@ def bring_up_ethernet(driver: str, addresses: list[str], mtu: int,
         run("modprobe", "ipv6")
     if not manager.interfaces:
         manager.start([
-            Interface(netdev, address, mtu, None if number else gateway)
+            Interface(netdev, address, mtu, None if number else gateway,
+                      has_siblings=len(addresses) > 1)
             for number, (netdev, address)
             in enumerate(zip(netdevs, addresses))])
     names = [name for each in manager.interfaces if (name := each.configure())]

@@ -72,8 +72,10 @@ class Reader:
 
 def mac_of(device: str) -> str:
     """A GUID is a MAC address with two more bytes in its middle."""
-    guid = bytes.fromhex(
-        (DEVICES / device / "node_guid").read_text().replace(":", ""))
+    # A VF's GUID is the user's to set, but its PF's is not.
+    path = next(DEVICES.glob(f"{device}/device/physfn/infiniband/*"),
+                DEVICES / device)
+    guid = bytes.fromhex((path / "node_guid").read_text().replace(":", ""))
     return (guid[:3] + guid[-3:]).hex(":")
 
 

@@ -14,7 +14,8 @@ from ..build.paths import KERNELS
 from ..common.errors import VcxError, note, unknown
 from ..common.parser import Parser, plain
 from ..vm.machine import (ACCELERATORS, DRIVERS, MKEY_CACHE_MODES,
-                          MOST_ADAPTERS, MOST_NODES, ROOTS, Machine, Share)
+                          MOST_ADAPTERS, MOST_NODES, MOST_PORTS, ROOTS,
+                          Machine, Share)
 from . import values, wiring
 
 # A share on one of these would hide the guest's own system.
@@ -170,6 +171,9 @@ def add_options(parser: Parser, timeout: float) -> None:
         help="start N networked guests, each running the command")
     add("--adapters", metavar="N", type=between(1, MOST_ADAPTERS), default=1,
         help="adapters per node, each on its own network; default: 1")
+    add("--ports", metavar="N", type=between(1, MOST_PORTS), default=1,
+        help="ports per adapter, on one switch so that they can be bonded; "
+             "default: 1")
     add("--bridge", metavar="NAME", type=wiring.listed, action="extend",
         default=[], help="join the nodes to this bridge of the host; a comma "
                          "list gives one for each adapter")
@@ -299,6 +303,7 @@ def machines_from(options: Namespace) -> list[Machine]:
     if options.package and options.root == "host":
         raise VcxError("--package adds to the usual guest; with --root host, "
                        "install it on the host")
+    wiring.take_ports(options)
     shares, device = shares_from(options), device_from(options)
     wiring.check(options)
     addresses = wiring.addresses_from(options, nodes)
@@ -306,8 +311,10 @@ def machines_from(options: Namespace) -> list[Machine]:
     return [Machine(
         driver=options.driver[node % len(options.driver)], node=node,
         nodes=nodes, kernel=options.kernel, mkey_cache=options.mkey_cache,
-        adapters=options.adapters, bridges=options.bridge, addresses=addresses,
-        device=device, mtu=mtu, cpus=options.cpus,
+        adapters=options.adapters * options.ports, ports=options.ports,
+        bridges=[name for name in options.bridge
+                 for _ in range(options.ports)],
+        addresses=addresses, device=device, mtu=mtu, cpus=options.cpus,
         memory=options.memory, accel=options.accel, internet=options.internet,
         pcap=options.pcap, shares=shares, append=options.append,
         root=options.root, packages=options.package, memlock=options.memlock,

@@ -64,6 +64,7 @@ SUITES = {
     "roce": Suite(project.BOOTABLE),
     "launcher": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "extensions": Suite(project.BOOTABLE),
+    "card": Suite(project.BOOTABLE),
     "soak": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "sweep": Suite(project.DEBUG_BOOTABLE),
     "matrix": Suite([*ALL_KERNELS, *project.OLDEST_BOOTABLE]),

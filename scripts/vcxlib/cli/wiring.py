@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`--adapters`, `--bridge` and `--address`: how the nodes are networked."""
+"""`--adapters`, `--ports`, `--bridge` and `--address`: the nodes' network."""
 
 import re
 from argparse import ArgumentTypeError, Namespace
@@ -7,7 +7,7 @@ from ipaddress import IPv4Interface, IPv4Network
 
 from ..common.errors import VcxError
 from ..vm import bridge
-from ..vm.machine import FIRST_ADDRESS, Machine, shifted
+from ..vm.machine import FIRST_ADDRESS, MOST_ADAPTERS, Machine, shifted
 
 LEAST_MTU, MOST_MTU = 1280, 9978
 # Properties that must differ between the adapters of a node.
@@ -58,8 +58,8 @@ def addresses_from(options: Namespace, nodes: int) -> list[IPv4Interface]:
     try:
         if len(chosen) == 1:
             chosen = [shifted(chosen[0], node) for node in range(nodes)]
-        check_addresses(Machine(nodes=nodes, adapters=options.adapters,
-                                addresses=chosen))
+        check_addresses(Machine(nodes=nodes, addresses=chosen,
+                                adapters=options.adapters * options.ports))
     except ValueError:
         raise VcxError(f"after --address {chosen[0]} there is no room for "
                        "all nodes and adapters") from None
@@ -75,7 +75,27 @@ def mtu_from(options: Namespace) -> int:
     return mtu
 
 
+def take_ports(options: Namespace) -> None:
+    """Let --device ports=2 mean --ports 2, which adds the second function."""
+    if dict(options.device).get("ports") == "2":
+        options.ports = 2
+    options.device = [pair for pair in options.device
+                      if pair not in (("ports", "1"), ("ports", "2"))]
+
+
+def check_ports(options: Namespace) -> None:
+    if options.internet:
+        raise VcxError("--internet cannot be combined with --ports 2")
+    if options.adapters * options.ports > MOST_ADAPTERS:
+        raise VcxError(f"a node can have {MOST_ADAPTERS} ports at most")
+    if "rxe" in options.driver:
+        raise VcxError("--driver rxe has no card for --ports; choose from "
+                       "vcx, mlx5")
+
+
 def check(options: Namespace) -> None:
+    if options.ports > 1:
+        check_ports(options)
     if options.internet and (options.bridge or options.address):
         raise VcxError("--internet cannot be combined with --bridge or "
                        "--address")
@@ -86,5 +106,5 @@ def check(options: Namespace) -> None:
         raise VcxError(f"--bridge names {len(options.bridge)} bridges, which "
                        f"takes --adapters {len(options.bridge)}")
     for key, _ in options.device:
-        if key in OWN_PROPERTIES and options.adapters > 1:
+        if key in OWN_PROPERTIES and options.adapters * options.ports > 1:
             raise VcxError(f"--device {key} is for a single adapter")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`vcx fault` and `vcx show`, the same on the host and in a guest."""
 
+import copy
 import itertools
 import json
 import re
@@ -25,7 +26,7 @@ QMP_COMMANDS: dict[str, dict[str, type]] = {
     "vcx-fault-add": {"id": str, "rule": str},
     "vcx-fault-clear": {"id": str, "number": int},
     "query-vcx-page": {"id": str, "topic": str, "filter": str, "start": int,
-                       "end": int},
+                       "end": int, "vf": int},
 }
 
 
@@ -58,13 +59,20 @@ class Adapter:
         self._execute = execute
         self.id = wanted or ids[0]
         self.is_checking = bool(adapters[self.id].get("check"))
+        self._function: dict[str, int] = {}
+
+    def of_vf(self, number: int | None) -> "Adapter":
+        """Return the adapter with its listings narrowed to one VF."""
+        narrowed = copy.copy(self)
+        narrowed._function = {} if number is None else {"vf": number}
+        return narrowed
 
     def rows(self, topic: str, **arguments: int | str) -> Iterator[Row]:
         """Ask for each page only when its rows are wanted."""
         rest: dict[str, int] | None = {}
         while rest is not None:
             page = self._execute("query-vcx-page", id=self.id, topic=topic,
-                                 **arguments, **rest)
+                                 **self._function, **arguments, **rest)
             yield from page["rows"]
             rest = page.get("rest")
 
@@ -100,8 +108,8 @@ def show(adapter: Adapter, options: Namespace) -> None:
              "with --check, or the adapter with check=on")
     table = TABLES[options.topic]
     conditions = ",".join(options.conditions).split(",")
-    rows = adapter.rows(options.topic,
-                        filter=",".join(map(table.condition, conditions)))
+    rows = adapter.of_vf(options.vf).rows(
+        options.topic, filter=",".join(map(table.condition, conditions)))
     if options.json:
         print_json(itertools.islice(rows, options.limit))
         return
@@ -113,6 +121,12 @@ def row_count(text: str) -> int:
     if not (text.isdecimal() and len(text) < 19):
         raise ArgumentTypeError(f"'{text}' is not a number of rows")
     return int(text)
+
+
+def vf_number(text: str) -> int:
+    if not (match := re.fullmatch(r"(?:vf ?)?([0-9]{1,9})", text.lower())):
+        raise ArgumentTypeError(f"'{text}' is not a VF, such as 0 or vf0")
+    return int(match[1])
 
 
 def add_fault(adapter: Adapter, options: Namespace) -> None:
@@ -148,6 +162,8 @@ def add_verbs(verbs: "Verbs", add_target_options: Callable[[Parser], None],
                 "--filter", action="append", default=[], dest="conditions",
                 metavar="NAME=VALUE",
                 help="show only matching rows, as in state=error; repeatable")
+            parser.add_argument("--vf", type=vf_number, metavar="N",
+                                help="show this virtual function's, from 0")
             parser.add_argument("--limit", type=row_count, metavar="N",
                                 help="show only the first N rows")
         return parser

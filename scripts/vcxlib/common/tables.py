@@ -99,6 +99,17 @@ def fault_cells(fault: Row) -> Cells:
             fault.get("last-hit", "-")]
 
 
+def function_cells(row: Row) -> Cells:
+    return [row.get("vf", "PF"), row["address"], row["state"],
+            "up" if row["link"] else "down", row["mac"], row.get("vlan", "-"),
+            row["mtu"], row["qps"]]
+
+
+def flow_cells(flow: Row) -> Cells:
+    return [hexadecimal(flow, "table"), flow["type"], flow["level"],
+            flow["index"], flow["hits"], flow["actions"], flow["match"]]
+
+
 class Table(NamedTuple):
     heading: str
     cells: Callable[[Row], Cells]
@@ -143,4 +154,8 @@ TABLES = {
                    {"state=free": "free=yes", "state=valid": "free=no",
                     "hops": "pbl-hop-num", "ba_shift": "ba-pg-shift",
                     "buf_shift": "buf-pg-shift"}),
+    "functions": Table("VF ADDRESS STATE LINK MAC VLAN MTU QPS",
+                       function_cells,
+                       {"link=up": "link=yes", "link=down": "link=no"}),
+    "flows": Table("TABLE TYPE LEVEL INDEX HITS ACTIONS MATCH", flow_cells),
 }

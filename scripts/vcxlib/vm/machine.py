@@ -12,6 +12,7 @@ from ..build import system
 from ..build.kernel import DEBUG_KERNELS
 from ..common.channel import PORT_NAME
 from ..common.errors import VcxError
+from . import slots
 
 DRIVERS = ["vcx", "mlx5", "rxe"]
 ROOTS = ["guest", "host"]
@@ -23,6 +24,7 @@ GATEWAY = "10.0.2.2"
 FIRST_ADDRESS = IPv4Interface("10.0.2.15/24")
 MOST_NODES = 16
 MOST_ADAPTERS = 8
+MOST_PORTS = 2
 # Above the slots that QEMU gives to other devices.
 FIRST_DISK_SLOT = 0x1c
 
@@ -77,7 +79,9 @@ class Machine:
     device: dict[str, str] = dataclasses.field(default_factory=dict)
     node: int = 0
     nodes: int = 1
+    # Each port of a card counts as an adapter.
     adapters: int = 1
+    ports: int = 1
     # Every node's address on the first segment, if --address was given.
     addresses: list[IPv4Interface] = dataclasses.field(default_factory=list)
     # The host's bridge for each of the first segments.
@@ -98,6 +102,10 @@ class Machine:
     def segments(self) -> range:
         """Adapter K of every node is on segment K."""
         return range(self.adapters)
+
+    def card_of(self, segment: int) -> int:
+        """A card's segments have IP networks of their own, but one switch."""
+        return segment // self.ports
 
     def peers_on(self, segment: int) -> list[IPv4Interface]:
         """Each segment has the network that follows the previous one's."""
@@ -300,6 +308,7 @@ def nic(machine: Machine, segment: int, own_mac: bool) -> str:
     if machine.has_adapter:
         model = "vcx"
         properties |= {"id": f"vcx{segment}", "node": str(machine.node)}
+        properties |= slots.place(machine.ports, machine.device, segment)
         properties |= machine.device
     else:
         model = "virtio-net-pci"
@@ -315,8 +324,10 @@ def nic_arguments(machine: Machine, own_mac: bool = False) -> list[str]:
 
     QEMU fills its slots in this order, by which the agent tells them apart.
     """
-    return [word for segment in machine.segments
-            for word in ("-device", nic(machine, segment, own_mac))]
+    ports = (slots.root_ports(machine.ports, machine.device, machine.adapters)
+             if machine.has_adapter else [])
+    nics = [nic(machine, segment, own_mac) for segment in machine.segments]
+    return [word for device in ports + nics for word in ("-device", device)]
 
 
 def shared_ram_arguments(machine: Machine, ram_fd: int | None) -> list[str]:

@@ -20,6 +20,11 @@ class Plug:
     files: Sequence[int] = ()
 
 
+def is_alone(machine: Machine) -> bool:
+    """Whether an adapter has no other on its switch."""
+    return machine.nodes == machine.ports == 1
+
+
 def slirp(machine: Machine, segment: int) -> Plug:
     """For a node that is alone: libslirp answers at the network's .2."""
     if segment:
@@ -37,13 +42,15 @@ def fabric(stack: contextlib.ExitStack) -> Plug:
 
 
 def attach(stack: contextlib.ExitStack, machines: Sequence[Machine],
-           segment: int) -> list[Plug]:
+           segment: int, previous: list[Plug]) -> list[Plug]:
     if segment < len(machines[0].bridges):
         taps = [stack.enter_context(bridge.tap(machine, segment))
                 for machine in machines]
         return [Plug(f"tap,fd={fd}", files=[fd]) for fd in taps]
-    if len(machines) == 1:
+    if is_alone(machines[0]):
         return [slirp(machines[0], segment)]
+    if segment % machines[0].ports:
+        return previous
     return [fabric(stack)] * len(machines)
 
 
@@ -51,5 +58,7 @@ def attach(stack: contextlib.ExitStack, machines: Sequence[Machine],
 def wired(machines: Sequence[Machine]) -> Iterator[list[Sequence[Plug]]]:
     """Yield each node's plugs, of which it has one for each segment."""
     with contextlib.ExitStack() as stack:
-        yield list(zip(*(attach(stack, machines, segment)
-                         for segment in machines[0].segments)))
+        segments: list[list[Plug]] = [[]]
+        for segment in machines[0].segments:
+            segments.append(attach(stack, machines, segment, segments[-1]))
+        yield list(zip(*segments[1:]))

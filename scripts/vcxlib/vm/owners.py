@@ -32,8 +32,9 @@ class Owners:
     def add_to(self, adapter: str, hazards: Sequence[Row]) -> None:
         """Give each an "owner", if it is known."""
         with self._asking, contextlib.suppress(VcxError):
-            new = [row for row in hazards
-                   if (adapter, row["number"]) not in self._by_hazard]
+            # The agent knows only the RDMA device of the PF.
+            new = [row for row in hazards if "vf" not in row
+                   and (adapter, row["number"]) not in self._by_hazard]
             for start in range(0, len(new), QPS_AT_ONCE):
                 self._ask(adapter, new[start:start + QPS_AT_ONCE])
         for row in hazards:

@@ -44,12 +44,13 @@ def standalone_arguments(machine: Machine = Machine()) -> list[str]:
 
 
 def netdev(machine: Machine, segment: int) -> str:
-    if machine.nodes == 1:
+    if network.is_alone(machine):
         return network.slirp(machine, segment).netdev
-    if machine.nodes > 2:
+    if machine.nodes > 2 or machine.ports > 1:
         # Not in the current directory, where guests could write or truncate
         # it.
-        name = f"{digest_of([os.getcwd(), str(segment)])}.fabric"
+        card = machine.card_of(segment)
+        name = f"{digest_of([os.getcwd(), str(card)])}.fabric"
         return f"fabric,path={escape(registry.folder() / name)}"
     # Scripts that migrate one of two nodes rely on the cable.
     return f"{CABLE}{segment or ''},server={'off' if machine.node else 'on'}"

@@ -21,12 +21,22 @@ MOST_ROWS = 20000
 MOST_WAITS = 20
 
 
+def functions(adapter: Adapter) -> Iterator[tuple[str, Adapter]]:
+    """Yield the PF and each running VF, with the start of a line about it."""
+    yield "", adapter
+    for row in adapter.query("functions", filter="state=running"):
+        if "vf" in row:
+            yield f"VF {row['vf']}: ", adapter.of_vf(row["vf"])
+
+
 def waits(guest: Vm) -> Iterator[str]:
     for each in guest.qmp.execute("query-vcx"):
         adapter = Adapter(guest.qmp.execute, each["id"])
         which = f"{adapter.id}: " if guest.machine.adapters > 1 else ""
-        for qp in adapter.rows("qps", filter="wait.cause=*"):
-            yield f"{which}QP {qp['number']:#x}: {qp['wait']['reason']}"
+        for name, part in functions(adapter):
+            for qp in part.rows("qps", filter="wait.cause=*"):
+                yield (f"{which}{name}QP {qp['number']:#x}: "
+                       f"{qp['wait']['reason']}")
 
 
 def report_waits(guest: Vm, say: Callable[[str], None] = interject) -> None:
@@ -48,10 +58,11 @@ def sections(guest: Vm) -> Iterator[tuple[str, str]]:
 
     for each in guest.qmp.execute("query-vcx"):
         adapter = Adapter(guest.qmp.execute, each["id"])
-        for topic, table in TABLES.items():
-            rows = adapter.rows(topic)
+        for (name, part), (topic, table) in itertools.product(
+                functions(adapter), TABLES.items()):
+            rows = part.rows(topic)
             text = "\n".join(table.lines(rows, MOST_ROWS))
-            yield (f"{adapter.id}: {topic}",
+            yield (f"{adapter.id}: {name}{topic}",
                    text + ("\nand more" if next(rows, None) else ""))
 
 
