@@ -91,7 +91,9 @@ def test_names(runtime, outside, tmp_path):
 
 def test_guests_outlive_their_caller_and_hold_none_of_its_pipes():
     reader, writer = os.pipe()
-    with running(["sh", "-c", '"$@" && kill -HUP 0', "sh", *up_words()],
+    # Under nohup, the shell would inherit an ignored SIGHUP.
+    shell = ["env", "--default-signal=HUP", "sh", "-c"]
+    with running([*shell, '"$@" && kill -HUP 0', "sh", *up_words()],
                  pass_fds=[writer], start_new_session=True) as caller:
         os.close(writer)
         assert caller.communicate(timeout=DEADLINE) == (b"", b"")
