@@ -26,6 +26,9 @@ ONLY_FOR: dict[str, set[str]] = {
     "CONFIG_MLX5_INFINIBAND": {"mlx5"},
     **dict.fromkeys(["CONFIG_NET_CORE", "CONFIG_VIRTIO_NET",
                      "CONFIG_RDMA_RXE"], {"rxe"}),
+    # The guest complains if --link ib finds no IPoIB.
+    **dict.fromkeys(["CONFIG_INFINIBAND_IPOIB", "CONFIG_INFINIBAND_IPOIB_CM"],
+                    set()),
     # Shares do without these, over 9p.
     **dict.fromkeys(["CONFIG_FUSE_FS", "CONFIG_VIRTIO_FS"], set())}
 # The first Linux that can map a file of virtiofs that it does not cache.
