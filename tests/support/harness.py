@@ -52,6 +52,10 @@ KERNEL_NOISE = re.compile(
     # mlx5_ib repeats, some time later, an error that is in QEMU's log.
     r"|/1: QP \d+ error: [\w ]+ \(0x\w+ 0x0 0x\w+\)"
     r"|Test should be marked slow")
+HAS_ADDRESS = {
+    "eth": "ibv_devinfo -v -d $VCX_DEV | "
+           r'grep "GID\[ *$VCX_GID\]:.*:$VCX_ADDR, RoCE v2"',
+    "ib": 'ip -brief address show $VCX_NETDEV | grep " UP .* $VCX_ADDR/"'}
 SPLAT = r"^[^\n]*\[ cut here \].*?\[ end trace [^\n]*"
 
 
@@ -181,6 +185,8 @@ class Guest:
     netdev = property(lambda self: self.vm.env["VCX_NETDEV"])
     gid = property(lambda self: int(self.vm.env["VCX_GID"]))
     addr = property(lambda self: self.vm.env["VCX_ADDR"])
+    lid = property(lambda self: int(self.vm.env["VCX_LID"]))
+    guid = property(lambda self: self.vm.env["VCX_GUID"])
 
     def start(self, command, env=None, user=None):
         """Start a list of words, or a string under bash -e -o pipefail."""
@@ -203,9 +209,8 @@ class Guest:
     def wait_for_rdma(self):
         """Wait until the boot's variables name a port that can be used."""
         self.wait_until(
-            "cd /sys/class/infiniband/$VCX_DEV/ports/1; grep ACTIVE state; "
-            "ibv_devinfo -v -d $VCX_DEV | "
-            r'grep "GID\[ *$VCX_GID\]:.*:$VCX_ADDR, RoCE v2"')
+            "grep ACTIVE /sys/class/infiniband/$VCX_DEV/ports/1/state; "
+            + HAS_ADDRESS[self.vm.machine.link])
 
     def load_driver(self):
         """Load the RDMA driver again, with the settings of the boot."""
@@ -286,7 +291,7 @@ class Node(Guest):
 
 
 class Cluster(list):
-    """A guest for each of the drivers, all on one Ethernet segment."""
+    """A guest for each of the drivers, all on one segment."""
 
     def __init__(self, folder, drivers, **settings):
         super().__init__(Node() for _ in drivers)

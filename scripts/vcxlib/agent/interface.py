@@ -17,7 +17,7 @@ IPV6_SETTINGS = Path("/proc/sys/net/ipv6/conf")
 class Interface:
     """Configures each new interface once, and then leaves it to the user."""
 
-    def __init__(self, name: str, address: str, mtu: int,
+    def __init__(self, name: str, address: str, mtu: int | None,
                  gateway: str | None, has_siblings: bool = False) -> None:
         self._has_siblings = has_siblings
         self._address, self._mtu, self._gateway = address, mtu, gateway
@@ -45,6 +45,9 @@ class Interface:
                 if self._is_successor(INTERFACES / name):
                     return index
         return None
+
+    def _folder(self, index: int) -> Path:
+        return INTERFACES / socket.if_indextoname(index)
 
     def _configure(self, index: int) -> None:
         # As the first address, it gets the same GID index every time.
@@ -76,6 +79,6 @@ class Interface:
                     self._configure(index)
                 return socket.if_indextoname(index)
             except OSError as error:
-                raise VcxError(f"cannot give the interface {self._address} "
-                               f"and an MTU of {self._mtu}: "
-                               f"{error.strerror or error}") from None
+                mtu = f" and an MTU of {self._mtu}" if self._mtu else ""
+                raise VcxError(f"cannot give the interface {self._address}"
+                               f"{mtu}: {error.strerror or error}") from None

@@ -5,9 +5,9 @@ import ipaddress
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from ..common.errors import VcxError, note
 from .interface import Interface
@@ -21,8 +21,8 @@ DEADLINE = 120
 POLL_INTERVAL = 0.05
 # If the cache has not grown for this long, the device is refusing keys.
 CACHE_STALL = 10
-# After these events there may be a new or renamed interface.
-PROBED, RENAMED = b"ACTION=bind", b"ACTION=move"
+# After these events an interface or a device may be new, renamed or gone.
+CHANGES = {b"ACTION=bind", b"ACTION=move", b"ACTION=unbind"}
 
 
 def run(*command: str) -> None:
@@ -60,25 +60,43 @@ def load_ethernet(driver: str) -> list[str]:
     return by_slot(pattern, 1, f"{module} made no network interface")
 
 
+def load_ipv6() -> None:
+    if not Path("/proc/sys/net/ipv6").exists():
+        run("modprobe", "ipv6")
+
+
+class Configurable(Protocol):
+    def configure(self, *, only_if_new: bool = False) -> str | None:
+        """Return the interface's name, or None while there is none."""
+
+
 class Manager:
     """Repeats the boot's settings whenever the drivers start afresh."""
 
     def __init__(self) -> None:
-        self.interfaces: list[Interface] = []
+        self.interfaces: Sequence[Configurable] = []
 
-    def start(self, interfaces: list[Interface]) -> None:
+    def start(self, interfaces: Sequence[Configurable]) -> None:
         self.interfaces = interfaces
         threading.Thread(target=self._watch, args=[Uevents()],
                          daemon=True).start()
 
+    def configure(self) -> list[str]:
+        """Return the names of all interfaces."""
+        names = [name for each in self.interfaces
+                 if (name := each.configure())]
+        if len(names) < len(self.interfaces):
+            raise VcxError("an adapter has no network interface")
+        return names
+
     def _watch(self, events: Uevents) -> None:
         while True:
             event = events.next()
-            if event is None or PROBED in event or RENAMED in event:
+            if event is None or CHANGES.intersection(event):
                 for interface in self.interfaces:
                     self._renew(interface)
 
-    def _renew(self, interface: Interface) -> None:
+    def _renew(self, interface: Configurable) -> None:
         try:
             interface.configure(only_if_new=True)
         except (VcxError, OSError) as error:
@@ -93,15 +111,14 @@ def bring_up_ethernet(driver: str, addresses: list[str], mtu: int,
                       gateway: str | None) -> list[str]:
     """Take each adapter's ADDRESS/PREFIX, and return its interface."""
     netdevs = load_ethernet(driver)
-    if not Path("/proc/sys/net/ipv6").exists():
-        run("modprobe", "ipv6")
+    load_ipv6()
     if not manager.interfaces:
         manager.start([
             Interface(netdev, address, mtu, None if number else gateway,
                       has_siblings=len(addresses) > 1)
             for number, (netdev, address)
             in enumerate(zip(netdevs, addresses))])
-    names = [name for each in manager.interfaces if (name := each.configure())]
+    names = manager.configure()
     if len(names) < len(addresses):
         raise VcxError("an adapter has no network interface")
     return names
@@ -168,6 +185,13 @@ def await_port(device: str, netdev: str, address: str) -> dict[str, str]:
             "VCX_ADDR": address}
 
 
+def numbered(ports: Sequence[dict[str, str]]) -> dict[str, str]:
+    """Each port's variables with its number, and the first's also without."""
+    return ports[0] | {f"{name}_{number}": value
+                       for number, port in enumerate(ports)
+                       for name, value in port.items()}
+
+
 def bring_up(driver: str, mkey_cache: str, addresses: list[str], mtu: int,
              gateway: str | None) -> dict[str, str]:
     """Do whatever is still missing, and return the VCX_* variables."""
@@ -178,6 +202,4 @@ def bring_up(driver: str, mkey_cache: str, addresses: list[str], mtu: int,
              for number, netdev in enumerate(netdevs)]
     if mkey_cache == "warm":
         settle_cache()
-    return ports[0] | {f"{name}_{number}": value
-                       for number, port in enumerate(ports)
-                       for name, value in port.items()}
+    return numbered(ports)

@@ -17,8 +17,8 @@ from typing import Any
 from ..common.channel import (GREETING, LONGEST_REQUEST, PORT_NAME,
                               RELAYS_AT_ONCE, Channel, Kind, encode)
 from ..common.errors import VcxError
-from . import (RELAY_SOCKET, clock, counters, flush, hosts, qp_makers, rdma,
-               refusals, setting, sshd, tasks, waking)
+from . import (RELAY_SOCKET, clock, counters, flush, hosts, infiniband,
+               qp_makers, rdma, refusals, setting, sshd, tasks, waking)
 from .process import LAST_TO_DIE, Lodger, Process, set_oom_score
 
 # A listing of every key can be long.
@@ -38,14 +38,19 @@ class Agent:
             "add_alias": setting.add_alias,
             "add_user": setting.add_user,
             "admit_to_ssh": sshd.admit,
+            "await_links": infiniband.await_links,
             "bring_up": rdma.bring_up,
             "bring_up_ethernet": rdma.bring_up_ethernet,
+            "bring_up_infiniband": infiniband.bring_up,
             "enter_host": setting.enter_host,
             "find_owners": qp_makers.register.find,
+            "join_subnet": infiniband.join,
             "kill": lambda number, how: self._processes[number].kill(how),
             "limit_memlock": setting.limit_memlock,
+            "load_core": infiniband.load_core,
             "make_identity": hosts.make_identity,
             "make_ssh_key": sshd.make_key,
+            "manage_subnets": infiniband.manage,
             "missing_features": self._refusals.missing_features,
             "mount_share": setting.mount_share,
             "name_hosts": hosts.name_hosts,
@@ -130,6 +135,20 @@ def find_port() -> Path | None:
     return None
 
 
+def bring_up_alone(words: dict[str, str], host: str) -> dict[str, str]:
+    """Take the steps that the launcher would ask for."""
+    settings = words["driver"], words["mkey_cache"]
+    addresses = words["addresses"].split(",")
+    if words.get("VCX_LINK") != "ib":
+        return rdma.bring_up(*settings, addresses, int(words["mtu"]),
+                             words.get("gateway"))
+    mtu = int(words["mtu"]) if "mtu" in words else None
+    found = infiniband.bring_up(*settings, addresses, mtu, host)
+    if "opensm" in words and words["VCX_NODE"] == "0":
+        infiniband.manage([{} for _ in addresses], int(words["ports"]))
+    return found | infiniband.join("opensm" in words)
+
+
 def run_shell(command_line: str) -> None:
     """Set up without a launcher, from the kernel's command line."""
     # Imported here, since it would slow every boot.
@@ -140,12 +159,10 @@ def run_shell(command_line: str) -> None:
            **{name: unquote(value) for name, value in words.items()
               if name.startswith("VCX_")}}
     names = env["VCX_HOSTS"].split(",")
-    hosts.name_hosts(names[int(env["VCX_NODE"])],
-                     dict(zip(names, env["VCX_PEERS"].split())))
+    host = names[int(env["VCX_NODE"])]
+    hosts.name_hosts(host, dict(zip(names, env["VCX_PEERS"].split())))
     hosts.make_identity()
-    env |= rdma.bring_up(words["driver"], words["mkey_cache"],
-                         words["addresses"].split(","), int(words["mtu"]),
-                         words.get("gateway"))
+    env |= bring_up_alone(words, host)
     if "memlock" in words:
         setting.limit_memlock(int(words["memlock"]))
     if words.get("root") == "host":

@@ -13,9 +13,9 @@ from pathlib import Path
 from ..build.paths import KERNELS
 from ..common.errors import VcxError, note, unknown
 from ..common.parser import Parser, plain
-from ..vm.machine import (ACCELERATORS, DRIVERS, MKEY_CACHE_MODES,
+from ..vm.machine import (ACCELERATORS, DRIVERS, LINKS, MKEY_CACHE_MODES,
                           MOST_ADAPTERS, MOST_NODES, MOST_PORTS, ROOTS,
-                          Machine, Share)
+                          SUBNET_MANAGERS, Machine, Share)
 from . import values, wiring
 
 # A share on one of these would hide the guest's own system.
@@ -174,6 +174,12 @@ def add_options(parser: Parser, timeout: float) -> None:
     add("--ports", metavar="N", type=between(1, MOST_PORTS), default=1,
         help="ports per adapter, on one switch so that they can be bonded; "
              "default: 1")
+    add("--link", metavar="|".join(LINKS), type=wiring.link,
+        help="the ports' link layer: Ethernet with RoCE (default), or "
+             "InfiniBand")
+    add("--subnet-manager", choices=SUBNET_MANAGERS,
+        help="with --link ib: run OpenSM on node 0 (default), or leave that "
+             "to you")
     add("--bridge", metavar="NAME", type=wiring.listed, action="extend",
         default=[], help="join the nodes to this bridge of the host; a comma "
                          "list gives one for each adapter")
@@ -201,8 +207,10 @@ def add_options(parser: Parser, timeout: float) -> None:
         help="arm a fault rule just before the command starts")
     add("--device", metavar="KEY=VALUE,...", type=properties,
         action="extend", default=[], help="set properties of the adapter")
-    add("--mtu", metavar="N", type=between(wiring.LEAST_MTU, wiring.MOST_MTU),
-        help=f"Ethernet MTU; default: {default.mtu}, or a bridge's if less")
+    add("--mtu", metavar="N",
+        type=between(wiring.LEAST_MTU, wiring.MOST_IPOIB_MTU),
+        help=f"the interface's MTU; default: {default.mtu}, or a bridge's if "
+             "less; IPoIB has 2044, and takes connected mode for more")
     add("--cpus", metavar="N", type=between(1, 255), default=default.cpus,
         help="virtual CPUs per node; default: %(default)s")
     add("--memory", metavar="SIZE", type=memory_size, default=default.memory,
@@ -304,6 +312,7 @@ def machines_from(options: Namespace) -> list[Machine]:
         raise VcxError("--package adds to the usual guest; with --root host, "
                        "install it on the host")
     wiring.take_ports(options)
+    wiring.take_link(options)
     shares, device = shares_from(options), device_from(options)
     wiring.check(options)
     addresses = wiring.addresses_from(options, nodes)
@@ -314,6 +323,9 @@ def machines_from(options: Namespace) -> list[Machine]:
         adapters=options.adapters * options.ports, ports=options.ports,
         bridges=[name for name in options.bridge
                  for _ in range(options.ports)],
+        link=options.link,
+        subnet_manager=options.subnet_manager or Machine().subnet_manager,
+        ipoib_mtu=options.mtu if options.link == "ib" else None,
         addresses=addresses, device=device, mtu=mtu, cpus=options.cpus,
         memory=options.memory, accel=options.accel, internet=options.internet,
         pcap=options.pcap, shares=shares, append=options.append,

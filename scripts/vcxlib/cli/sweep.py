@@ -17,7 +17,7 @@ from ..common.errors import (LONGEST_QUOTE, VcxError, VcxTimeout, note,
                              printable, unknown)
 from ..common.parser import Parser
 from ..common.tables import Row
-from ..vm import hazards, hostfiles, qemu, streams
+from ..vm import hazards, hostfiles, qemu, streams, subnet
 from ..vm.agent_link import Process
 from ..vm.guest import Vm
 from ..vm.machine import Machine, node_file
@@ -37,7 +37,10 @@ UNLOAD = """
 for module in vcx_ib mlx5_ib; do
     if test -d /sys/module/$module; then rmmod $module; fi
 done
-set -- /sys/bus/pci/drivers/mlx5_core/*/net/*
+case $VCX_LINK in
+ib) set -- /sys/bus/pci/drivers/mlx5_core/*/mlx5_core.rdma.* ;;
+*) set -- /sys/bus/pci/drivers/mlx5_core/*/net/* ;;
+esac
 test -d "$1" -a $# -ge $VCX_ADAPTERS || modprobe -r mlx5_core
 """
 
@@ -162,11 +165,12 @@ class Bench:
                     said.decode(errors="replace").strip()))
         except VcxTimeout:
             raise VcxTimeout("the driver hangs as it unloads") from None
-        self._guest.bring_up_ethernet()
+        self._guest.bring_up_core()
         objects = collections.Counter({
             row["kind"]: row["count"] - row["undestroyed"]
             for row in self._adapter.query("objects")})
         self._guest.bring_up()
+        subnet.form([self._guest])
         return objects
 
 

@@ -1,15 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`--adapters`, `--ports`, `--bridge` and `--address`: the nodes' network."""
+"""The options that shape the nodes' network, such as `--link`."""
 
 import re
 from argparse import ArgumentTypeError, Namespace
 from ipaddress import IPv4Interface, IPv4Network
 
-from ..common.errors import VcxError
+from ..common.errors import VcxError, unknown
+from ..common.parser import plain
 from ..vm import bridge
-from ..vm.machine import FIRST_ADDRESS, MOST_ADAPTERS, Machine, shifted
+from ..vm.machine import FIRST_ADDRESS, LINKS, MOST_ADAPTERS, Machine, shifted
 
-LEAST_MTU, MOST_MTU = 1280, 9978
+LEAST_MTU, MOST_MTU, MOST_IPOIB_MTU = 1280, 9978, 65520
+LINK_ALIASES = {"ethernet": "eth", "roce": "eth", "infiniband": "ib"}
 # Properties that must differ between the adapters of a node.
 OWN_PROPERTIES = ["addr", "bus", "id", "mac"]
 NOT_FOR_HOSTS = [IPv4Network(each) for each in
@@ -18,6 +20,13 @@ NOT_FOR_HOSTS = [IPv4Network(each) for each in
 
 def listed(words: str) -> list[str]:
     return re.findall(r"[^,\s]+", words) or [words]
+
+
+def link(word: str) -> str:
+    name = LINK_ALIASES.get(plain(word), plain(word))
+    if name not in LINKS:
+        raise unknown("link layer", word, LINKS)
+    return name
 
 
 def addresses(words: str) -> list[IPv4Interface]:
@@ -68,6 +77,11 @@ def addresses_from(options: Namespace, nodes: int) -> list[IPv4Interface]:
 
 def mtu_from(options: Namespace) -> int:
     """Default to the usual MTU, or less if a bridge carries less."""
+    if options.link == "ib":
+        return Machine().mtu
+    if (options.mtu or 0) > MOST_MTU:
+        raise VcxError(f"argument --mtu: on Ethernet, '{options.mtu}' is not "
+                       f"a number from {LEAST_MTU} to {MOST_MTU}")
     mtu: int = options.mtu or max(LEAST_MTU, min([Machine().mtu, *(
         bridge.narrowest(name)["mtu"] for name in options.bridge)]))
     for name in options.bridge:
@@ -83,6 +97,30 @@ def take_ports(options: Namespace) -> None:
                       if pair not in (("ports", "1"), ("ports", "2"))]
 
 
+def take_link(options: Namespace) -> None:
+    """Let --device link=ib mean --link ib, which also forms the subnet."""
+    if word := dict(options.device).get("link"):
+        if options.link not in (None, link(word)):
+            raise VcxError(f"--link {options.link} does not go with --device "
+                           f"link={word}")
+        options.link = link(word)
+    options.link = options.link or Machine().link
+    options.device = [pair for pair in options.device if pair[0] != "link"]
+
+
+def check_infiniband(options: Namespace) -> None:
+    if "rxe" in options.driver:
+        raise VcxError("--driver rxe runs only on Ethernet; with --link ib, "
+                       "choose from vcx, mlx5")
+    for name in "internet", "bridge":
+        if getattr(options, name):
+            raise VcxError(f"--{name} needs Ethernet, and cannot be combined "
+                           "with --link ib")
+    if dict(options.device).get("vfs", "0") != "0":
+        raise VcxError("--device vfs needs Ethernet, and cannot be combined "
+                       "with --link ib")
+
+
 def check_ports(options: Namespace) -> None:
     if options.internet:
         raise VcxError("--internet cannot be combined with --ports 2")
@@ -94,6 +132,10 @@ def check_ports(options: Namespace) -> None:
 
 
 def check(options: Namespace) -> None:
+    if options.link == "ib":
+        check_infiniband(options)
+    elif options.subnet_manager:
+        raise VcxError("--subnet-manager needs --link ib")
     if options.ports > 1:
         check_ports(options)
     if options.internet and (options.bridge or options.address):

@@ -30,6 +30,13 @@ def host_variables() -> dict[str, str]:
     return found
 
 
+def checked_variables(found: object) -> dict[str, str]:
+    if not (isinstance(found, dict)
+            and all(isinstance(each, str) for each in found.values())):
+        raise nonsense("malformed variables")
+    return found
+
+
 class Vm:
     def __init__(self, machine: Machine, qmp: Qmp, link: Link,
                  barriers: Barriers, console: Console, owners: Owners,
@@ -129,16 +136,31 @@ class Vm:
         self.link.call("step_clock", seconds=time.time() + CLOCK_LEAD - theirs)
 
     def bring_up(self) -> None:
-        """Load whichever drivers are missing and wait until RDMA works."""
-        found = self.link.call("bring_up", mkey_cache=self.machine.mkey_cache,
-                               **self._network())
-        if not (isinstance(found, dict)
-                and all(isinstance(each, str) for each in found.values())):
-            raise nonsense("malformed variables")
-        self.found = found
+        """Load whichever drivers are missing and wait until RDMA works.
 
-    def bring_up_ethernet(self) -> None:
-        self.link.call("bring_up_ethernet", **self._network())
+        On InfiniBand it works only after subnet.form().
+        """
+        machine = self.machine
+        if machine.link == "ib":
+            found = self.link.call(
+                "bring_up_infiniband", driver=machine.driver,
+                mkey_cache=machine.mkey_cache, mtu=machine.ipoib_mtu,
+                addresses=machine.own_addresses, host=machine.host)
+        else:
+            found = self.link.call("bring_up", mkey_cache=machine.mkey_cache,
+                                   **self._network())
+        self.found = checked_variables(found)
+
+    def bring_up_core(self) -> None:
+        """Do as much as needs no RDMA driver."""
+        if self.machine.link == "ib":
+            self.link.call("load_core")
+        else:
+            self.link.call("bring_up_ethernet", **self._network())
+
+    def join_subnet(self) -> None:
+        self.found |= checked_variables(self.link.call(
+            "join_subnet", is_managed=self.machine.has_opensm))
 
     def _network(self) -> dict[str, object]:
         machine = self.machine

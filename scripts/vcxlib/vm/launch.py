@@ -13,7 +13,7 @@ from typing import Any
 
 from ..build import system
 from ..common.errors import VcxError, note
-from . import hostfiles, network, registry, shelf, virtiofs
+from . import hostfiles, network, registry, shelf, subnet, virtiofs
 from .agent_link import Link
 from .barrier import Barriers
 from .guest import Vm
@@ -146,7 +146,6 @@ def get_ready(guest: Vm, start: Start | None, logs: Logs) -> None:
         start.reach_ready(guest, logs.qemus[guest.machine.node])
     else:
         guest.boot()
-    guest.move_in()
 
 
 @contextlib.contextmanager
@@ -164,6 +163,9 @@ def ready(machines: Sequence[Machine], name: str, logs: Logs,
                   for machine, plugs, start in zip(machines, wiring, starts)]
         list(as_finished([functools.partial(get_ready, guest, start, logs)
                           for guest, start in zip(guests, starts)]))
+        # First, since --root host takes the guest's OpenSM out of sight.
+        subnet.form(guests)
+        list(as_finished([guest.move_in for guest in guests]))
         yield guests
 
 

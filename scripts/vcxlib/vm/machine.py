@@ -15,6 +15,8 @@ from ..common.errors import VcxError
 from . import slots
 
 DRIVERS = ["vcx", "mlx5", "rxe"]
+LINKS = ["eth", "ib"]
+SUBNET_MANAGERS = ["opensm", "none"]
 ROOTS = ["guest", "host"]
 MKEY_CACHE_MODES = ["warm", "cold", "off"]
 ACCELERATORS = ["auto", "tcg", "kvm"]
@@ -77,6 +79,8 @@ class Machine:
     fresh_boot: bool = False
     mkey_cache: str = "warm"
     device: dict[str, str] = dataclasses.field(default_factory=dict)
+    link: str = "eth"
+    subnet_manager: str = "opensm"
     node: int = 0
     nodes: int = 1
     # Each port of a card counts as an adapter.
@@ -87,6 +91,8 @@ class Machine:
     # The host's bridge for each of the first segments.
     bridges: list[str] = dataclasses.field(default_factory=list)
     mtu: int = 9000
+    # None leaves it to the subnet manager's broadcast group.
+    ipoib_mtu: int | None = None
     cpus: int = 2
     memory: str = "2G"
     accel: str = "auto"
@@ -117,11 +123,21 @@ class Machine:
     def address_on(self, segment: int) -> IPv4Interface:
         return self.peers_on(segment)[self.node]
 
+    def station_on(self, segment: int) -> int:
+        """The end of the MAC address.
+
+        On InfiniBand it is also the LID and the switch's port, so it must
+        differ between the ports of a card.
+        """
+        port = segment % self.ports if self.link == "ib" else 0
+        return port * MOST_NODES + self.node + 1
+
     def mac_on(self, segment: int) -> str:
         # Other launchers may be there, whose addresses differ from ours.
         if self.bridges:
             return "52:76:" + self.address_on(segment).ip.packed.hex(":")
-        return f"52:54:00:76:{0x63 + segment:02x}:{self.node + 1:02x}"
+        return (f"52:54:00:76:{0x63 + segment:02x}:"
+                f"{self.station_on(segment):02x}")
 
     @property
     def peers(self) -> list[str]:
@@ -148,7 +164,7 @@ class Machine:
                  " ".join(str(each.ip) for each in self.peers_on(segment))
                  for segment in self.segments}
         return {"VCX_NODE": str(self.node), "VCX_HOSTS": ",".join(self.hosts),
-                "VCX_ADAPTERS": str(self.adapters),
+                "VCX_ADAPTERS": str(self.adapters), "VCX_LINK": self.link,
                 "VCX_PEERS": peers["VCX_PEERS_0"], **peers}
 
     @property
@@ -182,6 +198,11 @@ class Machine:
     @property
     def has_adapter(self) -> bool:
         return self.driver != "rxe"
+
+    @property
+    def has_opensm(self) -> bool:
+        """Whether vcx runs it, on node 0."""
+        return self.link == "ib" and self.subnet_manager == "opensm"
 
     @property
     def mounts(self) -> dict[str, Share]:
@@ -308,6 +329,7 @@ def nic(machine: Machine, segment: int, own_mac: bool) -> str:
     if machine.has_adapter:
         model = "vcx"
         properties |= {"id": f"vcx{segment}", "node": str(machine.node)}
+        properties |= {"link": "ib"} if machine.link == "ib" else {}
         properties |= slots.place(machine.ports, machine.device, segment)
         properties |= machine.device
     else:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The Ethernet segments between the nodes of one run."""
+"""The segments between the nodes of one run."""
 
 import contextlib
 import dataclasses
@@ -21,8 +21,8 @@ class Plug:
 
 
 def is_alone(machine: Machine) -> bool:
-    """Whether an adapter has no other on its switch."""
-    return machine.nodes == machine.ports == 1
+    """Whether an adapter needs no switch, as InfiniBand always does."""
+    return machine.nodes == machine.ports == 1 and machine.link == "eth"
 
 
 def slirp(machine: Machine, segment: int) -> Plug:

@@ -46,7 +46,8 @@ def can_resume(machine: Machine) -> bool:
 def settings_of(machine: Machine, file_system: str) -> list[str]:
     """All settings, except those that only take effect after the save."""
     shape = dataclasses.replace(
-        machine, memlock=None, nodes=min(machine.nodes, 2),
+        machine, memlock=None, subnet_manager="",
+        nodes=min(machine.nodes, 2),
         addresses=machine.addresses[machine.node:machine.node + 1],
         bridges=["" for _ in machine.bridges],
         shares=[Share(Path()) for _ in machine.shares],

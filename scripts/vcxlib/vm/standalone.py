@@ -28,6 +28,9 @@ def standalone_arguments(machine: Machine = Machine()) -> list[str]:
                 "mtu": machine.mtu,
                 "gateway": GATEWAY if machine.internet else None,
                 "root": machine.root, "memlock": machine.memlock}
+    if machine.link == "ib":
+        settings |= {"mtu": machine.ipoib_mtu, "ports": machine.ports,
+                     "opensm": "on" if machine.has_opensm else None}
     for name, value in machine.variables.items():
         settings[name] = quote(value)
     for tag, share in machine.mounts.items():
@@ -46,11 +49,11 @@ def standalone_arguments(machine: Machine = Machine()) -> list[str]:
 def netdev(machine: Machine, segment: int) -> str:
     if network.is_alone(machine):
         return network.slirp(machine, segment).netdev
-    if machine.nodes > 2 or machine.ports > 1:
+    if machine.nodes > 2 or machine.ports > 1 or machine.link == "ib":
         # Not in the current directory, where guests could write or truncate
         # it.
         card = machine.card_of(segment)
-        name = f"{digest_of([os.getcwd(), str(card)])}.fabric"
+        name = f"{digest_of([os.getcwd(), machine.link, str(card)])}.fabric"
         return f"fabric,path={escape(registry.folder() / name)}"
     # Scripts that migrate one of two nodes rely on the cable.
     return f"{CABLE}{segment or ''},server={'off' if machine.node else 'on'}"
