@@ -6,8 +6,7 @@ libdeflate = cc.find_library('deflate', has_headers: 'libdeflate.h',
 configure_file(output: 'config-vcx.h',
                configuration: {'CONFIG_LIBDEFLATE': libdeflate.found()})
 
-system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zlib,
-                                            files(
+system_ss.add(when: 'CONFIG_VCX', if_true: files(
   'check/check.c',
   'check/fences.c',
   'check/hazards.c',
@@ -68,6 +67,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'fw/flow-table.c',
   'fw/function.c',
   'fw/gid.c',
+  'fw/infiniband.c',
   'fw/lag.c',
   'fw/mkey.c',
   'fw/module.c',
@@ -102,9 +102,11 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'monitor/filter.c',
   'monitor/listing.c',
   'monitor/qmp.c',
+  'net/agents.c',
   'net/eswitch.c',
   'net/frame.c',
   'net/impair.c',
+  'net/infiniband.c',
   'net/lag.c',
   'net/link.c',
   'net/port-settings.c',
@@ -144,6 +146,7 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'roce/dct.c',
   'roce/describe.c',
   'roce/direct.c',
+  'roce/infiniband.c',
   'roce/local.c',
   'roce/mismatch.c',
   'roce/multicast.c',
@@ -168,14 +171,22 @@ system_ss.add(when: 'CONFIG_VCX', if_true: [libdeflate.found() ? libdeflate : zl
   'rules/state.c',
   'rules/timing.c',
   'rules/value.c',
-)])
+))
 
 # Any NIC can use this netdev, so it does not depend on the device.
-system_ss.add(files(
+system_ss.add(libdeflate.found() ? libdeflate : zlib, files(
+  'fabric/forward.c',
   'fabric/member.c',
   'fabric/netdev.c',
   'fabric/ring.c',
+  'fabric/subnet.c',
   'fabric/watchdog.c',
+  'ib/agent.c',
+  'ib/frame.c',
+  'ib/icrc.c',
+  'ib/performance-agent.c',
+  'ib/port.c',
+  'ib/subnet-agent.c',
 ))
 
 stub_ss.add(files('monitor/qmp-stub.c'))

@@ -183,6 +183,7 @@ enum {
     VCX_REG_QTCT = 0x400a,
     VCX_REG_QPDPM = 0x4013,
     VCX_REG_QCAM = 0x4019,
+    VCX_REG_PCAP = 0x5001,
     VCX_REG_PMLP = 0x5002,
     VCX_REG_PMTU = 0x5003,
     VCX_REG_PTYS = 0x5004,
@@ -218,6 +219,7 @@ enum {
     VCX_PPCNT_RFC_2819 = 0x02,
     VCX_PPCNT_EXTENDED = 0x05,
     VCX_PPCNT_PRIORITY = 0x10,
+    VCX_PPCNT_INFINIBAND = 0x20,
 };
 
 enum {
@@ -356,10 +358,16 @@ typedef enum VcxPageFaultType {
     VCX_PAGE_FAULT_REMOTE_WRITE = 6,
 } VcxPageFaultType;
 
-enum {
+typedef enum VcxPortEvent {
     VCX_PORT_EVENT_DOWN = 1,
     VCX_PORT_EVENT_ACTIVE = 4,
-};
+    /* The rest are InfiniBand's. */
+    VCX_PORT_EVENT_INIT = 5,
+    VCX_PORT_EVENT_LID = 6,
+    VCX_PORT_EVENT_PKEY = 7,
+    VCX_PORT_EVENT_GUID = 8,
+    VCX_PORT_EVENT_REREGISTER = 9,
+} VcxPortEvent;
 
 enum {
     VCX_CQ_ERROR_OVERRUN = 1,

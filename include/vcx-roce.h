@@ -30,6 +30,10 @@
 #define ROCE_V1_ETHERTYPE       0x8915
 #define ROCE_V1_NEXT_HEADER     0x1b
 
+FIELD(ROCE_GRH, FLOW_LABEL, 0, 20)
+FIELD(ROCE_GRH, TRAFFIC_CLASS, 20, 8)
+FIELD(ROCE_GRH, VERSION, 28, 4)
+
 /* A Q_Key with this bit stands for the sending QP's own. */
 #define ROCE_QKEY_CONTROLLED    0x80000000u
 

@@ -109,8 +109,11 @@ typedef struct QEMU_PACKED VcxDatagramSeg {
     };
     uint32_t qpn;
     uint8_t rate_priority;
-    uint8_t reserved1;
-    uint16_t udp_port;
+    uint8_t path_bits;
+    union {
+        uint16_t udp_port;
+        uint16_t lid;
+    };
     uint8_t reserved2[4];
     uint8_t mac[6];
     uint8_t traffic_class;
@@ -123,6 +126,10 @@ QEMU_BUILD_BUG_ON(sizeof(VcxDatagramSeg) != 48);
 FIELD(VCX_DATAGRAM, PRIORITY, 1, 3)
 FIELD(VCX_DATAGRAM, FLOW_LABEL, 0, 20)
 FIELD(VCX_DATAGRAM, GID_INDEX, 20, 8)
+/* These are InfiniBand's. */
+FIELD(VCX_DATAGRAM, LEVEL, 0, 4)
+FIELD(VCX_DATAGRAM, PATH_BITS, 0, 7)
+FIELD(VCX_DATAGRAM, GRH, 30, 1)
 
 typedef struct QEMU_PACKED VcxPsvSeg {
     uint32_t psv;
@@ -294,9 +301,10 @@ typedef struct QEMU_PACKED VcxCqe {
     uint8_t reserved0[12];
     uint32_t rss_hash;
     uint8_t rss_type;
-    uint8_t reserved1[3];
+    uint8_t path_bits;
+    uint8_t reserved1[2];
     uint16_t checksum;
-    uint16_t reserved2;
+    uint16_t source_lid;
     uint32_t source;
     uint8_t checks;
     uint8_t headers;
@@ -352,6 +360,8 @@ FIELD(VCX_CQE_RSS, L4, 6, 2)
 
 FIELD(VCX_CQE_SOURCE, QPN, 0, 24)
 FIELD(VCX_CQE_SOURCE, L3, 24, 2)
+/* InfiniBand has the service level in its place. */
+FIELD(VCX_CQE_SOURCE, LEVEL, 24, 4)
 FIELD(VCX_CQE_SOURCE, GRH, 28, 2)
 
 FIELD(VCX_CQE_CHECKS, L2_OK, 0, 1)

@@ -11,6 +11,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/check/watch.h"
+#include "hw/rdma/ib/icrc.h"
 
 /* For data that could not be read, as when its page is yet to be fetched. */
 #define UNKNOWN_SUM 0

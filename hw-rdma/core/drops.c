@@ -44,7 +44,7 @@ static const struct {
     },
     [VCX_DROP_CAUSE_NO_QP] = {
         "the QP did not exist, was not ready, or expected another peer, "
-        "service or Q_Key"
+        "service, P_Key or Q_Key"
     },
     [VCX_DROP_CAUSE_OUT_OF_SEQUENCE] = {
         "an earlier packet of the QP was lost or refused"
@@ -80,6 +80,12 @@ static const struct {
     },
     [VCX_DROP_CAUSE_NO_VPORT] = {
         "the e-switch knew no function that wants the frame"
+    },
+    [VCX_DROP_CAUSE_NOT_ACTIVE] = {
+        "the InfiniBand port was not active; is a subnet manager running?"
+    },
+    [VCX_DROP_CAUSE_NO_ROUTE] = {
+        "the InfiniBand switch knew no active port for the packet's LID"
     },
 };
 

@@ -7,6 +7,7 @@
 #ifndef VCX_CORE_SETTINGS_H
 #define VCX_CORE_SETTINGS_H
 
+#include "qapi/qapi-types-rdma.h"
 #include "hw/rdma/core/profile.h"
 
 /* For the property min-ack-timeout-ms: time out as a card does. */
@@ -28,6 +29,7 @@ typedef struct VcxSettings {
     VcxQuotas quotas;
     /* Fault rules for another node do not fire. */
     uint32_t node;
+    VcxLinkLayer link;
     uint32_t vfs;
     /* Of the card, which has an adapter for each. */
     uint32_t ports;

@@ -13,9 +13,10 @@
 #include "qemu/atomic.h"
 #include "qemu/bitops.h"
 #include "qemu/units.h"
+#include "hw/rdma/ib/agent.h"
 
-/* "FAB1".  Another layout needs another number. */
-#define FABRIC_MAGIC        0x46414231
+/* "FAB2".  Another layout needs another number. */
+#define FABRIC_MAGIC        0x46414232
 #define FABRIC_PORTS        32
 #define FABRIC_RING_BYTES   (512 * KiB)
 #define FABRIC_CACHE_LINE   64
@@ -42,6 +43,26 @@ typedef struct FabricPort {
     uint32_t passes;
 } FabricPort;
 
+/* What is plugged into a port of the InfiniBand switch. */
+typedef struct FabricCable {
+    /* Names the member, or is 0. */
+    uint32_t seat;
+    uint32_t switch_epoch;
+    uint32_t adapter_epoch;
+    uint8_t adapter[ETH_ALEN];
+} FabricCable;
+
+typedef struct FabricSwitch {
+    uint32_t is_on;
+    /* The subnet manager has yet to be told that a link has changed. */
+    uint32_t owes_trap;
+    FabricCable cables[1 + IB_SWITCH_PORTS];
+    IbPort ports[1 + IB_SWITCH_PORTS];
+    IbForwarding forwarding;
+    /* Each member counts for its own port. */
+    IbCounters counters[1 + IB_SWITCH_PORTS] QEMU_ALIGNED(FABRIC_CACHE_LINE);
+} FabricSwitch;
+
 typedef struct FabricLayout {
     uint32_t magic;
     /* Odd while the port has a member, and new for each member. */
@@ -49,6 +70,7 @@ typedef struct FabricLayout {
     FabricPort ports[FABRIC_PORTS];
     /* By sender, then by receiver.  Only those in use take memory. */
     FabricRing rings[FABRIC_PORTS][FABRIC_PORTS];
+    FabricSwitch infiniband;
 } FabricLayout;
 
 #endif

@@ -190,7 +190,7 @@ uint32_t fabric_take_news(FabricMember *self)
 
     qatomic_set(&own->is_asleep, false);
     qatomic_set(&own->passes, qatomic_read(&own->passes) + 1);
-    return qatomic_xchg(&own->news, 0) & ~BIT(self->port);
+    return qatomic_xchg(&own->news, 0);
 }
 
 bool fabric_try_to_sleep(FabricMember *self)

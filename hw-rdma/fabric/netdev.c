@@ -1,9 +1,10 @@
 /*
- * The netdev "fabric": a lossless Ethernet switch in shared memory
+ * The netdev "fabric": a lossless switch in shared memory
  *
  * No process runs the switch.  Each member learns by itself which address is
  * at which port, and puts a frame straight into its ring to that port.  While
  * that ring is full, the NIC has to wait, as under a switch's flow control.
+ * InfiniBand packets take the same rings, but subnet.c chooses among them.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -17,6 +18,7 @@
 #include "system/runstate.h"
 #include "hw/rdma/fabric/fabric.h"
 #include "hw/rdma/fabric/ring.h"
+#include "hw/rdma/fabric/subnet.h"
 #include "hw/rdma/fabric/watchdog.h"
 #include "hw/rdma/trace.h"
 
@@ -41,6 +43,7 @@ typedef struct Fabric {
     FabricMember member;
     FabricWatchdog watchdog;
     GHashTable *stations;
+    FabricSubnet subnet;
 
     FabricRingEnd senders[FABRIC_PORTS];
     /* The ports that have yet to hear of frames, and the bytes of those. */
@@ -135,17 +138,13 @@ static bool is_given_up(Fabric *s, unsigned port)
            fabric_others(&s->member) != BIT(port);
 }
 
-static ssize_t transmit(NetClientState *nc, const uint8_t *frame, size_t len)
+/* Returns 1 when done, 0 if a ring is full, or an error. */
+static ssize_t deliver(Fabric *s, const FabricDelivery *delivery)
 {
-    Fabric *s = fabric_of(nc);
-    uint32_t wanted, ports;
+    uint32_t ports = delivery->members;
 
-    if (len < ETH_HLEN || len > FABRIC_MAX_FRAME) {
-        return -EMSGSIZE;
-    }
-    ports = wanted = route(s, frame);
-    FABRIC_FOREACH_PORT(port, wanted) {
-        if (fabric_sender_has_room(&s->senders[port], len)) {
+    FABRIC_FOREACH_PORT(port, delivery->members) {
+        if (fabric_sender_has_room(&s->senders[port], delivery->len)) {
             continue;
         }
         if (!is_given_up(s, port)) {
@@ -154,12 +153,37 @@ static ssize_t transmit(NetClientState *nc, const uint8_t *frame, size_t len)
         }
         ports &= ~BIT(port);
     }
-    if (wanted && !ports) {
+    if (delivery->members && !ports) {
         return -ETIMEDOUT;
     }
-    trace_fabric_transmit(ports, len);
-    put(s, ports, frame, len);
-    return len;
+    trace_fabric_transmit(ports, delivery->len);
+    put(s, ports, delivery->frame, delivery->len);
+    return 1;
+}
+
+static ssize_t transmit(NetClientState *nc, const uint8_t *frame, size_t len)
+{
+    Fabric *s = fabric_of(nc);
+    FabricDelivery delivery = { frame, len };
+    ssize_t result;
+
+    if (len < ETH_HLEN || len > FABRIC_MAX_FRAME) {
+        return -EMSGSIZE;
+    }
+    if (!fabric_subnet_route(&s->subnet, &delivery)) {
+        delivery.members = route(s, frame);
+    }
+    result = delivery.is_unroutable ? -EHOSTUNREACH : deliver(s, &delivery);
+    if (result) {
+        fabric_subnet_count(&s->subnet, frame, len, true);
+    }
+    return result > 0 ? len : result;
+}
+
+static bool send_for_subnet(FabricSubnet *subnet,
+                            const FabricDelivery *delivery)
+{
+    return deliver(container_of(subnet, Fabric, subnet), delivery);
 }
 
 /* The ring may have room by now, or the route or its member has changed. */
@@ -193,6 +217,7 @@ static bool deliver_next(Fabric *s, unsigned port)
                          "frames are lost", s->nc.name, port);
     } else if (len >= ETH_HLEN) {
         learn(s, s->frame + ETH_ALEN, port);
+        fabric_subnet_count(&s->subnet, s->frame, len, false);
         s->nic_is_full = !qemu_send_packet_async(&s->nc, s->frame, len,
                                                  nic_has_room);
     }
@@ -267,6 +292,7 @@ static void cleanup(NetClientState *nc)
     qemu_set_fd_handler(s->member.bell, NULL, NULL, NULL);
     qemu_del_vm_change_state_handler(s->vm_state);
     qemu_bh_delete(s->pass);
+    fabric_subnet_destroy(&s->subnet);
     fabric_watchdog_destroy(&s->watchdog);
     fabric_member_close(&s->member);
     g_hash_table_unref(s->stations);
@@ -328,6 +354,7 @@ int net_init_fabric(const Netdev *netdev, const char *name,
     s->pass = qemu_bh_new(run_pass, s);
     s->vm_state = qemu_add_vm_change_state_handler(vm_state_changed, s);
     fabric_watchdog_init(&s->watchdog, &s->member, watchdog_ticked);
+    fabric_subnet_init(&s->subnet, &s->member, send_for_subnet);
     open_rings(s);
     qemu_set_info_str(&s->nc, "path=%s,port=%u", netdev->u.fabric.path,
                       member.port);

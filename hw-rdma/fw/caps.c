@@ -137,7 +137,8 @@ static void fill_second_page(uint8_t *page, const VcxFunction *fn)
 static void fill_function(uint8_t *page, const VcxFunction *fn)
 {
     GENERAL(hca_cap_2, has_second_page(fn));
-    GENERAL(port_type, MLX5_CAP_PORT_TYPE_ETH);
+    GENERAL(port_type, vcx_is_infiniband(fn->settings) ? MLX5_CAP_PORT_TYPE_IB :
+            MLX5_CAP_PORT_TYPE_ETH);
     GENERAL(num_ports, 1);
     GENERAL(log_pg_sz, VCX_PAGE_SHIFT);
     GENERAL(uar_4k, VCX_HAS(fn, UAR_4K));
@@ -168,25 +169,38 @@ static void fill_counters(uint8_t *page)
     GENERAL(out_of_seq_cnt, 1);
     GENERAL(retransmission_q_counters, 1);
     GENERAL(enhanced_error_q_counters, 1);
-    GENERAL(roce_accl, 1);
-    GENERAL(cc_query_allowed, 1);
     GENERAL(pkv, 1);
     GENERAL(qkv, 1);
 }
 
-static void fill_management(uint8_t *page, const VcxFunction *fn)
+static void fill_management(uint8_t *page)
 {
     GENERAL(pcam_reg, 1);
     GENERAL(mcam_reg, 1);
+}
+
+static void fill_ethernet(uint8_t *page, const VcxFunction *fn)
+{
+    GENERAL(roce, 1);
+    GENERAL(roce_accl, 1);
+    GENERAL(eth_net_offloads, 1);
+    GENERAL(nic_flow_table, 1);
     GENERAL(qcam_reg, vcx_is_manager(fn));
     GENERAL(ets, vcx_is_manager(fn));
+    GENERAL(cc_query_allowed, 1);
     GENERAL(cc_modify_allowed, vcx_is_manager(fn));
+    vcx_fill_switching(page, fn);
+}
+
+/* Its tables have the smallest sizes, which are 0 in this page. */
+static void fill_infiniband(uint8_t *page, const VcxFunction *fn)
+{
+    GENERAL(vhca_id, fn->vport->port->is_second);
+    GENERAL(set_deth_sqpn, 1);
 }
 
 static void fill_ethernet_objects(uint8_t *page)
 {
-    GENERAL(eth_net_offloads, 1);
-    GENERAL(nic_flow_table, 1);
     GENERAL(log_max_transport_domain, VCX_LOG_MAX_DOMAIN);
     GENERAL(log_max_wq_sz, VCX_LOG_MAX_WQ_SIZE);
     GENERAL(log_max_tir, VCX_LOG_MAX_ETH_OBJECT);
@@ -222,7 +236,6 @@ static void fill_keys(uint8_t *page, const VcxFunction *fn)
 
 static void fill_transport(uint8_t *page, const VcxFunction *fn)
 {
-    GENERAL(roce, 1);
     GENERAL(rc, 1);
     GENERAL(uc, 1);
     GENERAL(ud, 1);
@@ -334,8 +347,9 @@ static bool report_page(VcxCommand *cmd, const VcxFirmware *fw)
         fill_transport(page, fw->fn);
         fill_counts(page, fw, current);
         fill_counters(page);
-        fill_management(page, fw->fn);
-        vcx_fill_switching(page, fw->fn);
+        fill_management(page);
+        (vcx_is_infiniband(fw->fn->settings) ? fill_infiniband
+                                             : fill_ethernet)(page, fw->fn);
         vcx_fill_extensions(page, fw->fn);
         return true;
     case VCX_CAP_GENERAL_2:

@@ -71,6 +71,7 @@ bool vcx_reg_description(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
 {
     if (vcx_is_write(cmd)) {
         memcpy(cmd->fw->node_description, in, VCX_NODE_DESC_SIZE);
+        vcx_ib_send_trap(cmd->fw->port, true);
     }
     memcpy(out, cmd->fw->node_description, VCX_NODE_DESC_SIZE);
     return true;

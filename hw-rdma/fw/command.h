@@ -217,6 +217,9 @@ uint64_t vcx_card_guid(VcxFirmware *fw);
 VcxHandler vcx_cmd_set_roce_address, vcx_cmd_query_roce_address,
     vcx_cmd_query_pkey;
 
+/* infiniband.c */
+VcxHandler vcx_cmd_mad_ifc, vcx_cmd_query_hca_vport_context;
+
 /* registers.c */
 VcxHandler vcx_cmd_access_reg;
 

@@ -29,7 +29,8 @@ bool vcx_cmd_modify_vport_state(VcxCommand *cmd)
     vport->policy.link_mode = IFC_GET(modify_vport_state_in, cmd->in,
                                       admin_state);
     if (vcx_vport_is_up(vport) != was_up) {
-        vcx_port_report(vport->fn, !was_up);
+        vcx_port_report(vport->fn, was_up ? VCX_PORT_EVENT_DOWN
+                                          : VCX_PORT_EVENT_ACTIVE);
     }
     return true;
 }

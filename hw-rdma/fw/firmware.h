@@ -45,8 +45,9 @@ static inline VcxNvConfig vcx_nv_defaults(const VcxSettings *settings)
 /* These two are for the caller to free. */
 static inline char *vcx_product_name(const VcxSettings *settings)
 {
-    return g_strdup_printf("vcx: emulated %s, 100GbE, %s-port QSFP28",
+    return g_strdup_printf("vcx: emulated %s, %s, %s-port QSFP28",
                            settings->profile->product,
+                           vcx_is_infiniband(settings) ? "EDR IB" : "100GbE",
                            settings->ports > 1 ? "dual" : "single");
 }
 

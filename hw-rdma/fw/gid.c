@@ -86,15 +86,18 @@ bool vcx_cmd_query_roce_address(VcxCommand *cmd)
 bool vcx_cmd_query_pkey(VcxCommand *cmd)
 {
     unsigned index = IFC_GET(query_hca_vport_pkey_in, cmd->in, pkey_index);
+    uint8_t *entries = IFC_ADDR(query_hca_vport_pkey_out, cmd->out, pkey);
+    size_t room = (cmd->out + cmd->out_size - entries) / IFC_SIZE(pkey);
     bool whole_table = index == UINT16_MAX;
+    unsigned count = whole_table ? MIN(room, IB_PORT_PKEYS) : 1;
 
-    if (cmd->out_size < IFC_SIZE(query_hca_vport_pkey_out) + IFC_SIZE(pkey)) {
+    if (!room) {
         return vcx_refuse(cmd, VCX_STATUS_BAD_OUTPUT_LENGTH,
                           "the output has no room for a P_Key");
     }
-    if (index == 0 || whole_table) {
-        IFC_SET(query_hca_vport_pkey_out, cmd->out, pkey[0].pkey,
-                ROCE_DEFAULT_PKEY);
+    for (unsigned i = 0; i < count; i++) {
+        IFC_SET(pkey, entries + i * IFC_SIZE(pkey), pkey,
+                ib_port_pkey(&cmd->fw->port->ib.port, whole_table ? i : index));
     }
     return vcx_vport_of(cmd);
 }

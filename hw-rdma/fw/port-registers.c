@@ -127,6 +127,11 @@ bool vcx_reg_counters(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
         stq_be_p(COUNTER(set, extended_cntrs, rx_icrc_encapsulated),
                  cmd->fw->vport->roce.bad_icrcs);
         break;
+    case VCX_PPCNT_INFINIBAND:
+        if (vcx_is_infiniband(cmd->fn->settings)) {
+            vcx_put_infiniband_counters(cmd->fw, set);
+        }
+        break;
     case VCX_PPCNT_PRIORITY:
         if (!vcx_check_range(cmd, "prio_tc", priority, 0, VCX_PRIORITIES - 1)) {
             return false;

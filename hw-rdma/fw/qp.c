@@ -28,7 +28,7 @@ static bool check_service(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc)
 static bool check_privileges(VcxCommand *cmd, VcxQp *qp)
 {
     const char *privilege =
-        qp->transport->is_housekeeping ? "be QP 1 or a QP for UMRs" :
+        qp->transport->is_housekeeping ? "be QP 0, QP 1 or a QP for UMRs" :
         QPC_GET(qp, fre) ? "register memory (fre)" :
         QPC_GET(qp, rlky) ? "use the reserved lkey (rlky)" :
         QPC_GET(qp, deth_sqpn) ? "choose its source QP (deth_sqpn)" : NULL;

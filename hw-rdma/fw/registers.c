@@ -26,6 +26,7 @@ typedef struct Register {
     Who readers;
     Who writers;
     uint32_t features;          /* that it needs */
+    bool needs_infiniband;
 } Register;
 
 static VcxRegisterHandler list_port, list_management, list_qos;
@@ -46,6 +47,8 @@ static const Register registers[] = {
     REGISTER(QPDPM, qpdpm, vcx_reg_dscp_map, PF, PF),
     REGISTER(QCAM, qcam, list_qos, PF, NONE),
 
+    REGISTER(PCAP, pcap, vcx_reg_port_capabilities, PF, PF,
+             .needs_infiniband = true),
     REGISTER(PMLP, pmlp, vcx_reg_lanes, ANY, NONE),
     REGISTER(PMTU, pmtu, vcx_reg_mtu, ANY, ANY),
     REGISTER(PTYS, ptys, vcx_reg_speed, ANY, ANY),
@@ -89,7 +92,9 @@ static const Register *find_register(const VcxFunction *fn, unsigned id)
 {
     for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
         if (registers[i].id == id && registers[i].readers <= rank_of(fn) &&
-            !(registers[i].features & ~fn->settings->features)) {
+            !(registers[i].features & ~fn->settings->features) &&
+            (!registers[i].needs_infiniband ||
+             vcx_is_infiniband(fn->settings))) {
             return &registers[i];
         }
     }

@@ -26,6 +26,10 @@ static inline bool vcx_is_write(const VcxCommand *cmd)
 VcxRegisterHandler vcx_reg_mtu, vcx_reg_speed, vcx_reg_status, vcx_reg_counters,
     vcx_reg_fec;
 
+/* infiniband.c */
+VcxRegisterHandler vcx_reg_port_capabilities;
+void vcx_put_infiniband_counters(const VcxFirmware *fw, uint8_t *set);
+
 /* module.c */
 VcxRegisterHandler vcx_reg_lanes, vcx_reg_eeprom;
 

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/fw/command.h"
 #include "hw/rdma/roce/dc.h"
+#include "hw/rdma/roce/infiniband.h"
 
 #define QPC(field) IFC_FIELD(qpc, field)
 #define PATH(field) IFC_FIELD(qpc, primary_address_path.field)
@@ -31,7 +32,8 @@ static const IfcField receive_fields[] = {
     QPC(mtu), QPC(log_msg_max), QPC(remote_qpn), QPC(next_rcv_psn),
     QPC(min_rnr_nak), QPC(log_rra_max), PATH(src_addr_index), PATH(stat_rate),
     PATH(hop_limit), PATH(tclass), PATH(flow_label), PATH(dscp),
-    PATH(udp_sport), PATH(eth_prio), PATH(rmac_47_32), PATH(rmac_31_0), { },
+    PATH(udp_sport), PATH(eth_prio), PATH(rmac_47_32), PATH(rmac_31_0),
+    PATH(rlid), PATH(mlid), PATH(sl), PATH(grh), { },
 };
 
 static const IfcField send_fields[] = {
@@ -91,17 +93,28 @@ static bool check_init(VcxCommand *cmd, const uint8_t *qpc)
     return vcx_lookup(cmd, VCX_KIND_PD, IFC_GET(qpc, qpc, pd));
 }
 
+static bool has_source(VcxCommand *cmd, const uint8_t *qpc)
+{
+    VcxPath path = {
+        .gid_index = IFC_GET(qpc, qpc, primary_address_path.src_addr_index),
+        .lacks_grh = !IFC_GET(qpc, qpc, primary_address_path.grh),
+    };
+
+    return (vcx_is_infiniband(cmd->fn->settings) ?
+            vcx_ib_source(cmd->fw->roce, &path) :
+            vcx_vport_gid(cmd->fw->vport, path.gid_index)) ||
+           vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
+                      "there is no GID at index %u", path.gid_index);
+}
+
 static bool check_receive(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc)
 {
-    unsigned gid = IFC_GET(qpc, qpc, primary_address_path.src_addr_index);
-
     if (!qp->transport->admit) {
         return true;
     }
     if ((qp->transport->is_connected || qp->transport->is_target) &&
-        !vcx_vport_gid(cmd->fw->vport, gid)) {
-        return vcx_refuse(cmd, VCX_STATUS_BAD_PARAMETER,
-                          "there is no GID at index %u", gid);
+        !has_source(cmd, qpc)) {
+        return false;
     }
     return VCX_CHECK_FIELD(cmd, qpc, qpc, mtu, MLX5_QPC_MTU_256_BYTES,
                            MLX5_QPC_MTU_4K_BYTES) &&
@@ -126,6 +139,11 @@ bool vcx_check_qp_context(VcxCommand *cmd, VcxQp *qp, const uint8_t *qpc,
     if ((qp->state == MLX5_QPC_STATE_RST ||
          counters != QPC_GET(qp, counter_set_id)) &&
         !vcx_check_optional(cmd, VCX_KIND_Q_COUNTER, counters)) {
+        return false;
+    }
+    if (vcx_is_infiniband(cmd->fn->settings) &&
+        !VCX_CHECK_FIELD(cmd, qpc, qpc, primary_address_path.pkey_index, 0,
+                         IB_PORT_PKEYS - 1)) {
         return false;
     }
     switch (state) {

@@ -10,25 +10,9 @@
 #include "hw/rdma/fw/command.h"
 #include "hw/rdma/queue/counter.h"
 
-/* The bytes that come between the halves of a MAC address in a GUID. */
-#define GUID_FILLER 0x0300
-
-/* The function's ID goes into the filler, so that each VF has its own. */
-static uint64_t guid_of(const VcxVport *vport)
-{
-    const uint8_t *mac = vport->permanent_mac.a;
-    uint8_t guid[sizeof(uint64_t)];
-
-    memcpy(guid, mac, ETH_ALEN / 2);
-    stw_be_p(guid + ETH_ALEN / 2, GUID_FILLER | vport->fn->id);
-    memcpy(guid + sizeof(guid) - ETH_ALEN / 2, mac + ETH_ALEN / 2,
-           ETH_ALEN / 2);
-    return ldq_be_p(guid);
-}
-
 uint64_t vcx_card_guid(VcxFirmware *fw)
 {
-    return guid_of(vcx_fw_of_card(fw)->vport);
+    return vcx_vport_guid(vcx_fw_of_card(fw)->vport);
 }
 
 bool vcx_cmd_query_vport_state(VcxCommand *cmd)
@@ -102,8 +86,8 @@ bool vcx_cmd_query_nic_vport_context(VcxCommand *cmd)
     IFC_SET(nic_vport_context, ctx, mtu, vport->mtu);
     IFC_SET(nic_vport_context, ctx, system_image_guid, vcx_card_guid(cmd->fw));
     IFC_SET(nic_vport_context, ctx, node_guid,
-            vport->policy.node_guid ?: guid_of(vport));
-    IFC_SET(nic_vport_context, ctx, port_guid, guid_of(vport));
+            vport->policy.node_guid ?: vcx_vport_guid(vport));
+    IFC_SET(nic_vport_context, ctx, port_guid, vcx_vport_guid(vport));
     IFC_SET(nic_vport_context, ctx, qkey_violation_counter,
             MIN(vport->roce.bad_qkeys, UINT16_MAX));
     IFC_SET(nic_vport_context, ctx, promisc_uc, vport->promiscuous_unicast);

@@ -50,7 +50,8 @@ static void link_status_changed(NetClientState *nc)
 static VcxLinkResult result_of(ssize_t sent)
 {
     return sent > 0 ? VCX_LINK_SENT :
-           sent == -ETIMEDOUT ? VCX_LINK_STALLED : VCX_LINK_DISCARDED;
+           sent == -ETIMEDOUT ? VCX_LINK_STALLED :
+           sent == -EHOSTUNREACH ? VCX_LINK_UNROUTABLE : VCX_LINK_DISCARDED;
 }
 
 static void frame_sent(NetClientState *nc, ssize_t len)
@@ -69,6 +70,11 @@ VcxLinkResult vcx_link_send(VcxLink *link, const uint8_t *frame, size_t len)
     }
     sent = qemu_send_packet_async(client(link), frame, len, frame_sent);
     return sent ? result_of(sent) : VCX_LINK_QUEUED;
+}
+
+void vcx_link_send_aside(VcxLink *link, const uint8_t *frame, size_t len)
+{
+    qemu_send_packet(client(link), frame, len);
 }
 
 void vcx_link_purge(VcxLink *link)

@@ -19,6 +19,7 @@ typedef enum VcxLinkResult {
     VCX_LINK_DISCARDED,
     /* Discarded, since its peer has stopped taking frames. */
     VCX_LINK_STALLED,
+    VCX_LINK_UNROUTABLE,
     VCX_LINK_UNCONNECTED,
 } VcxLinkResult;
 
@@ -54,6 +55,9 @@ void vcx_link_set_patience(VcxLink *link, int64_t nanoseconds);
 void vcx_link_withdraw(VcxLink *link);
 
 VcxLinkResult vcx_link_send(VcxLink *link, const uint8_t *frame, size_t len);
+
+/* Sends a frame whose fate does not matter, and which nothing waits for. */
+void vcx_link_send_aside(VcxLink *link, const uint8_t *frame, size_t len);
 
 /* Discards the frames that are queued. */
 void vcx_link_purge(VcxLink *link);

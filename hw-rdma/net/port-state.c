@@ -103,6 +103,9 @@ void vcx_port_save(VcxPort *port, VcxStream *s)
     for (unsigned i = 0; i < VCX_MAX_PORTS; i++) {
         vcx_save_number(s, port->lag.ports[i]);
     }
+    if (vcx_is_infiniband(port->adapter->settings)) {
+        vcx_ib_save(port, s);
+    }
 }
 
 static void load_lag(VcxPort *port, VcxStream *s)
@@ -134,5 +137,8 @@ void vcx_port_load(VcxPort *port, VcxStream *s)
         vcx_work_load(&port->sw.report_work, s);
         vcx_port_settings_load(&port->settings, s);
         load_lag(port, s);
+    }
+    if (vcx_is_infiniband(port->adapter->settings)) {
+        vcx_ib_load(port, s);
     }
 }

@@ -26,33 +26,47 @@ bool vcx_port_is_up(VcxPort *port)
            vcx_link_has_carrier(&port->link);
 }
 
-void vcx_port_report(VcxFunction *fn, bool up)
+void vcx_port_report(VcxFunction *fn, VcxPortEvent event)
 {
     vcx_event_post(fn, (VcxEqe) {
         .type = MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE,
-        .subtype = up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN,
+        .subtype = event,
         .port.number = FIELD_DP8(0, PORT_EVENT, NUMBER, 1),
     });
+}
+
+static bool is_infiniband(const VcxPort *port)
+{
+    return vcx_is_infiniband(port->adapter->settings);
+}
+
+static void report_to_functions(VcxPort *port, bool up)
+{
+    VCX_FOREACH_FUNCTION(fn, port->adapter) {
+        if (fn->vport->policy.link_mode == VCX_LINK_MODE_AS_PORT) {
+            vcx_port_report(fn, up ? VCX_PORT_EVENT_ACTIVE
+                                   : VCX_PORT_EVENT_DOWN);
+        }
+    }
 }
 
 static bool report_step(VcxWork *work)
 {
     VcxPort *port = container_of(work, VcxPort, report_work);
-    bool up = vcx_port_is_up(port);
+    bool up = vcx_port_is_up(port), has_changed = up != port->reported_up;
 
-    if (up == port->reported_up) {
-        return false;
+    if (has_changed) {
+        port->reported_up = up;
+        trace_vcx_port_state(up);
     }
-    port->reported_up = up;
-    trace_vcx_port_state(up);
-    if (!up) {
+    if (has_changed && !up) {
         vcx_link_withdraw(&port->link);
         vcx_link_purge(&port->link);
     }
-    VCX_FOREACH_FUNCTION(fn, port->adapter) {
-        if (fn->vport->policy.link_mode == VCX_LINK_MODE_AS_PORT) {
-            vcx_port_report(fn, up);
-        }
+    if (is_infiniband(port)) {
+        vcx_ib_train(port);
+    } else if (has_changed) {
+        report_to_functions(port, up);
     }
     return false;
 }
@@ -308,6 +322,9 @@ static void take_result(VcxPort *port, VcxLinkResult result, size_t len)
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NETDEV_STALLED,
                       len);
         break;
+    case VCX_LINK_UNROUTABLE:
+        vcx_drop(owner(port), VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_ROUTE);
+        break;
     case VCX_LINK_UNCONNECTED:
         vcx_drop(owner(port), VCX_DIRECTION_TX, VCX_DROP_CAUSE_NO_NETDEV);
         break;
@@ -368,7 +385,7 @@ bool vcx_port_queue_arrival(VcxPort *port, const uint8_t *frame, size_t len)
     return true;
 }
 
-static void add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len)
+void vcx_port_add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len)
 {
     if (vcx_port_queue_arrival(port, frame, len)) {
         vcx_schedule(&port->backlog_work);
@@ -385,7 +402,7 @@ static void arrive(VcxPort *port, const uint8_t *frame, size_t len)
 {
     /* A backend such as libslirp answers from within our own send. */
     if (port->adapter->scheduler.busy) {
-        add_to_backlog(port, frame, len);
+        vcx_port_add_to_backlog(port, frame, len);
         return;
     }
 
@@ -397,7 +414,7 @@ static void arrive(VcxPort *port, const uint8_t *frame, size_t len)
     if (vcx_slice_has_room(port->adapter)) {
         vcx_switch_receive(&port->sw, frame, len);
     } else {
-        add_to_backlog(port, frame, len);
+        vcx_port_add_to_backlog(port, frame, len);
     }
     vcx_leave_lazily(port->adapter);
 }
@@ -408,7 +425,8 @@ static void receive(VcxLink *link, const uint8_t *frame, size_t len)
     VcxPort *receiver;
 
     trace_vcx_port_receive(len);
-    if (!passes(port, VCX_DIRECTION_RX, frame, len)) {
+    if ((is_infiniband(port) && vcx_ib_hear(port, frame, len)) ||
+        !passes(port, VCX_DIRECTION_RX, frame, len)) {
         return;
     }
     receiver = vcx_lag_receiver(port, frame, len);
@@ -458,6 +476,7 @@ void vcx_port_init(VcxPort *port, VcxAdapter *adapter)
         .is_second = port->is_second,
     };
     vcx_switch_init(&port->sw, port);
+    vcx_ib_init(port);
     vcx_work_init(&port->backlog_work, adapter, backlog_step);
     vcx_work_init(&port->report_work, adapter, report_step);
     timer_init_ns(&port->repair_timer, QEMU_CLOCK_VIRTUAL, repair, port);
@@ -477,7 +496,8 @@ void vcx_port_reset(VcxPort *port)
 
     port->admin_up = true;
     port->reported_up = vcx_port_is_up(port);
-    port->mtu = VCX_DEFAULT_PORT_MTU;
+    port->mtu = is_infiniband(port) ? VCX_MAX_PORT_MTU : VCX_DEFAULT_PORT_MTU;
+    vcx_ib_reset(port);
     vcx_port_settings_reset(&port->settings);
     vcx_port_set_lag(port, (VcxLag) { });
     memset(port->wire, 0, sizeof(port->wire));

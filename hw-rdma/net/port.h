@@ -9,7 +9,9 @@
 
 #include "net/eth.h"
 #include "qemu/timer.h"
+#include "hw/rdma/vcx-regs.h"
 #include "hw/rdma/core/function.h"
+#include "hw/rdma/net/infiniband.h"
 #include "hw/rdma/net/lag.h"
 #include "hw/rdma/net/link.h"
 #include "hw/rdma/net/port-settings.h"
@@ -42,6 +44,8 @@ struct VcxPort {
     /* Only the first port's can be active. */
     VcxLag lag;
     VcxPortSettings settings;
+    /* On Ethernet it stays as it is reset, and only its P_Keys are read. */
+    VcxInfiniband ib;
 
     bool admin_up;
     /* Counts the Ethernet header, one VLAN tag and the FCS. */
@@ -106,8 +110,8 @@ static inline bool vcx_port_is_backed_up(const VcxPort *port)
 bool vcx_port_is_up(VcxPort *port);
 void vcx_port_set_admin(VcxPort *port, bool up);
 
-/* Tells a function's driver that its link has come up or gone down. */
-void vcx_port_report(VcxFunction *fn, bool up);
+/* Tells a function's driver that its port has changed. */
+void vcx_port_report(VcxFunction *fn, VcxPortEvent event);
 
 /* Takes the link down for a fault rule, if @fate says that one has fired. */
 void vcx_port_break(VcxPort *port, const VcxFate *fate);
@@ -145,6 +149,9 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len);
 
 /* Puts a frame in the backlog, if there is room.  Schedules nothing. */
 bool vcx_port_queue_arrival(VcxPort *port, const uint8_t *frame, size_t len);
+
+/* The same, but schedules the backlog, or counts the frame as dropped. */
+void vcx_port_add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len);
 
 /* These include the link and the switch.  Make the vports first. */
 void vcx_port_save(VcxPort *port, VcxStream *s);

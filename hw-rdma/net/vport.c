@@ -11,6 +11,8 @@
 
 /* The longest headers of a RoCE packet, as Linux reckons them. */
 #define ROCE_OVERHEAD 96
+/* The bytes that come between the halves of a MAC address in a GUID. */
+#define GUID_FILLER 0x0300
 
 void vcx_vport_set_gid(VcxVport *vport, unsigned index, const VcxGid *gid)
 {
@@ -72,9 +74,25 @@ void vcx_vport_changed(VcxVport *vport, unsigned changes)
 
 bool vcx_vport_is_up(VcxVport *vport)
 {
+    if (vcx_is_infiniband(vport->fn->settings)) {
+        return ib_port_sends(&vport->port->ib.port, false);
+    }
     return vport->policy.link_mode == VCX_LINK_MODE_AS_PORT ?
            vcx_port_is_up(vport->port) :
            vport->policy.link_mode == VCX_LINK_MODE_UP;
+}
+
+/* The function's ID goes into the filler, so that each VF has its own. */
+uint64_t vcx_vport_guid(const VcxVport *vport)
+{
+    const uint8_t *mac = vport->permanent_mac.a;
+    uint8_t guid[sizeof(uint64_t)];
+
+    memcpy(guid, mac, ETH_ALEN / 2);
+    stw_be_p(guid + ETH_ALEN / 2, GUID_FILLER | vport->fn->id);
+    memcpy(guid + sizeof(guid) - ETH_ALEN / 2, mac + ETH_ALEN / 2,
+           ETH_ALEN / 2);
+    return ldq_be_p(guid);
 }
 
 uint32_t vcx_vport_active_mtu(const VcxVport *vport)
@@ -170,7 +188,7 @@ void vcx_vport_receive(const VcxFrame *frame)
 {
     VcxVport *vport = frame->to;
     /* What a QP sends to its own function is RoCE, however late it comes. */
-    bool may_be_roce = vport->roce_enabled ||
+    bool may_be_roce = vcx_vport_carries_rdma(vport) ||
                        (frame->from == vport && !frame->sqn);
     VcxFlowEnd end = !may_be_roce ? VCX_FLOW_SWITCHED :
                      vport->roots[VCX_TABLE_RDMA_RECEIVE] ?

@@ -11,19 +11,6 @@
 #include "hw/rdma/flow/table.h"
 #include "hw/rdma/net/port.h"
 
-#define VCX_GID_SIZE 16
-
-typedef struct VcxGid {
-    bool valid;
-    bool is_roce_v1;
-    uint8_t address[VCX_GID_SIZE];  /* IPv4 is mapped into IPv6 */
-    MACAddr mac;
-    bool has_vlan;
-    uint16_t vlan;
-} VcxGid;
-
-extern const VMStateDescription vmstate_vcx_gid;
-
 /* What the RDMA engine counts for the function as a whole. */
 typedef struct VcxRoceCounters {
     uint64_t bad_icrcs;
@@ -138,6 +125,12 @@ void vcx_vport_destroy(VcxVport *vport);
 void vcx_vport_changed(VcxVport *vport, unsigned changes);
 
 bool vcx_vport_is_up(VcxVport *vport);
+uint64_t vcx_vport_guid(const VcxVport *vport);
+
+static inline bool vcx_vport_carries_rdma(const VcxVport *vport)
+{
+    return vport->roce_enabled || vcx_is_infiniband(vport->fn->settings);
+}
 
 /* Counts as the port's does.  A PF goes by that of the port. */
 static inline unsigned vcx_vport_mtu(const VcxVport *vport)
@@ -173,11 +166,6 @@ static inline void vcx_frame_enter_tables(const VcxFrame *frame,
         .sqn = is_hidden ? 0 : frame->sqn,
         .metadata = frame->metadata,
     });
-}
-
-static inline bool vcx_gid_equal(const uint8_t *a, const uint8_t *b)
-{
-    return !memcmp(a, b, VCX_GID_SIZE);
 }
 
 void vcx_vport_set_gid(VcxVport *vport, unsigned index, const VcxGid *gid);

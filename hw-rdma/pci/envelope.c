@@ -9,6 +9,7 @@
 #include "migration/qemu-file.h"
 #include "qapi/error.h"
 #include "qemu/error-report.h"
+#include "hw/rdma/ib/icrc.h"
 #include "hw/rdma/pci/envelope.h"
 
 #define END_MARK    0x656e642e

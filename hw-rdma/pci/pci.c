@@ -16,6 +16,8 @@
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/pci/vcx.h"
 
+#define CLASS_INFINIBAND_CONTROLLER 0x0207
+
 void vcx_start_engines(VcxState *s)
 {
     s->gateway = (VcxGateway) { };
@@ -83,9 +85,10 @@ static bool find_sibling(VcxState *s, VcxState **sibling, Error **errp)
         error_setg(errp, "ports=2 is for functions 0 and 1 of a slot");
     } else if (other && (!*sibling || (*sibling)->settings.ports == 1 ||
                          (*sibling)->settings.profile != s->settings.profile ||
+                         (*sibling)->settings.link != s->settings.link ||
                          (*sibling)->settings.vfs != s->settings.vfs)) {
         error_setg(errp, "with ports=2, both functions of the slot must be "
-                   "vcx adapters with the same ports, profile and vfs");
+                   "vcx adapters with the same ports, profile, link and vfs");
     } else {
         pci->cap_present |= QEMU_PCI_CAP_MULTIFUNCTION;
         return true;
@@ -133,6 +136,9 @@ static void vcx_realize(PCIDevice *pci, Error **errp)
     pci_config_set_device_id(pci->config, s->settings.is_virtual ?
                              s->settings.profile->vf_device_id :
                              s->settings.profile->device_id);
+    if (vcx_is_infiniband(&s->settings)) {
+        pci_config_set_class(pci->config, CLASS_INFINIBAND_CONTROLLER);
+    }
     if (s->settings.ports > 1) {
         pci->config[PCI_HEADER_TYPE] |= PCI_HEADER_TYPE_MULTI_FUNCTION;
     }
@@ -195,7 +201,7 @@ static void vcx_class_init(ObjectClass *klass, VcxClassData *data)
     pc->config_write = vcx_write_config;
 
     RESETTABLE_CLASS(klass)->phases.hold = vcx_reset_hold;
-    dc->desc = "ConnectX-5 Ethernet and RDMA adapter";
+    dc->desc = "ConnectX-5 Ethernet, InfiniBand and RDMA adapter";
     dc->vmsd = &vmstate_vcx;
     vcx_add_properties(dc);
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);

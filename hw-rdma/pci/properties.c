@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "qapi/qapi-visit-rdma.h"
 #include "qapi/visitor.h"
 #include "hw/rdma/vcx-compat.h"
 #include "hw/rdma/pci/vcx.h"
@@ -52,9 +53,23 @@ static const PropertyInfo prop_feature = {
     DEFINE_PROP(name, VcxState, settings.features, prop_feature, uint32_t, \
                 .bitnr = VCX_FEATURE_##feature)
 
+static void access_link(Object *obj, Visitor *v, const char *name, void *opaque,
+                        Error **errp)
+{
+    visit_type_VcxLinkLayer(v, name, &VCX(obj)->settings.link, errp);
+}
+
+static const PropertyInfo prop_link = {
+    .type = "VcxLinkLayer",
+    .description = "eth/ib (default: eth)",
+    .get = access_link,
+    .set = access_link,
+};
+
 static const Property vcx_properties[] = {
     DEFINE_NIC_PROPERTIES(VcxState, conf),
     DEFINE_PROP_STRING("profile", VcxState, profile),
+    DEFINE_PROP("link", VcxState, settings.link, prop_link, VcxLinkLayer),
     DEFINE_PROP_BOOL("virtual-function", VcxState, settings.is_virtual, false),
     DEFINE_PROP_UINT32("vfs", VcxState, settings.vfs, 0),
     DEFINE_PROP_UINT32("ports", VcxState, settings.ports, 1),
@@ -196,6 +211,10 @@ static bool check_functions(const VcxSettings *settings, Error **errp)
         error_setg(errp, "'%s' does not go with 'virtual-function', which "
                    "makes the adapter itself a VF",
                    settings->vfs ? "vfs" : "ports");
+    } else if (vcx_is_infiniband(settings) &&
+               (settings->vfs || settings->is_virtual)) {
+        error_setg(errp, "'%s' does not go with link=ib, which has no VFs",
+                   settings->vfs ? "vfs" : "virtual-function");
     } else {
         return true;
     }

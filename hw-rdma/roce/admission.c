@@ -9,7 +9,7 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/infiniband.h"
 
 /*
  * When a bond fails over, Linux deletes its GIDs, and adds those that QPs use
@@ -20,6 +20,9 @@ const VcxGid *vcx_qp_source(const VcxQp *qp, const VcxPath *path)
     const VcxVport *vport = qp->obj.fn->vport;
     const VcxGid *gid = vcx_vport_gid(vport, path->gid_index);
 
+    if (vcx_roce_is_infiniband(qp->roce)) {
+        return vcx_ib_source(qp->roce, path);
+    }
     if (!qp->source.valid || (gid && !memcmp(gid, &qp->source, sizeof(*gid)))) {
         return gid;
     }
@@ -32,6 +35,9 @@ bool vcx_qp_is_addressed(const VcxQp *qp, const VcxPacket *packet, Error **errp)
     const VcxGid *own = vcx_qp_source(qp, &qp->connection.path);
     char *to;
 
+    if (vcx_roce_is_infiniband(qp->roce)) {
+        return vcx_ib_is_addressed(qp, packet, errp);
+    }
     if (own && own->is_roce_v1 == packet->source->is_roce_v1 &&
         vcx_gid_equal(own->address, packet->path->gid)) {
         return true;
@@ -56,7 +62,8 @@ static VcxConnection *find_connection(VcxQp *qp, const VcxPacket *packet,
                    "a DCT that has been drained" : "in the error state");
     } else if (qp->state < MLX5_QPC_STATE_RTR) {
         error_setg(errp, "the QP is not ready to receive");
-    } else {
+    } else if (!vcx_roce_is_infiniband(qp->roce) ||
+               vcx_ib_check_pkey(qp, packet, errp)) {
         return qp->transport->admit(qp, packet, errp);
     }
     return NULL;

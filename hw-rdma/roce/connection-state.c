@@ -62,6 +62,22 @@ static const VMStateDescription vmstate_path = {
     },
 };
 
+static bool has_lid(void *opaque)
+{
+    return ((VcxConnection *)opaque)->path.lid;
+}
+
+static const VMStateDescription vmstate_dc_lid = {
+    .name = "vcx/dc-peer/lid",
+    .needed = has_lid,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT16(path.lid, VcxConnection),
+        VMSTATE_UINT8(path.path_bits, VcxConnection),
+        VMSTATE_BOOL(path.lacks_grh, VcxConnection),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 const VMStateDescription vmstate_vcx_dc_peer = {
     .name = "vcx/dc-peer",
     .fields = (const VMStateField[]) {
@@ -71,6 +87,9 @@ const VMStateDescription vmstate_vcx_dc_peer = {
         VMSTATE_INT64(last_heard, VcxConnection),
         VMSTATE_UINT8(refusal, VcxConnection),
         VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription *const[]) {
+        &vmstate_dc_lid, NULL
     },
 };
 

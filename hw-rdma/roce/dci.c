@@ -10,7 +10,7 @@
 
 static void address_target(VcxQp *qp, VcxRequest *request, size_t *at)
 {
-    const VcxDatagramSeg *seg = vcx_request_address(request, at);
+    const VcxDatagramSeg *seg = vcx_request_address(qp, request, at);
 
     request->message.access_key = be64_to_cpu(seg->access_key);
     request->message.source_qpn = qp->obj.number;
@@ -29,8 +29,7 @@ static bool fits_connection(const VcxQp *qp, const VcxRequest *request)
 
     return request->message.qpn == conn->remote_qpn &&
            request->message.access_key == qp->requester.access_key &&
-           request->path.gid_index == conn->path.gid_index &&
-           vcx_gid_equal(request->path.gid, conn->path.gid) &&
+           vcx_paths_agree(&request->path, &conn->path) &&
            (vcx_request_stream(request) == qp->requester.stream ||
             streams_to_fail(qp) == 1);
 }
@@ -90,7 +89,7 @@ static VcxConnection *admit_response(VcxQp *qp, const VcxPacket *packet,
 static void receive_response(VcxConnection *conn, const VcxPacket *packet)
 {
     if (packet->connection == conn->number &&
-        vcx_gid_equal(packet->source->address, conn->path.gid)) {
+        vcx_packet_is_from(packet, &conn->path)) {
         vcx_completer_receive(conn->qp, packet);
     } else {
         vcx_qp_drop(conn->qp, VCX_DROP_CAUSE_DUPLICATE);

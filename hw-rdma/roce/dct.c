@@ -8,6 +8,7 @@
 #include "qapi/error.h"
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/roce/dc.h"
+#include "hw/rdma/roce/infiniband.h"
 
 /* With a node of the tree. */
 #define CONNECTION_MEMORY (sizeof(VcxConnection) + 2 * VCX_ALLOCATION_OVERHEAD)
@@ -42,6 +43,8 @@ static int compare_peers(gconstpointer a, gconstpointer b)
 
     return first->remote_qpn != second->remote_qpn ?
            (first->remote_qpn > second->remote_qpn ? 1 : -1) :
+           first->path.lid != second->path.lid ?
+           first->path.lid - second->path.lid :
            memcmp(first->path.gid, second->path.gid, VCX_GID_SIZE);
 }
 
@@ -50,6 +53,7 @@ static VcxConnection *find_peer(VcxQp *qp, const VcxPacket *packet)
     QEMU_UNINITIALIZED VcxConnection like;
 
     like.remote_qpn = packet->source_qpn;
+    like.path.lid = packet->source_lid;
     memcpy(like.path.gid, packet->source->address, VCX_GID_SIZE);
     return g_tree_lookup(qp->target->peers, &like);
 }
@@ -83,6 +87,9 @@ static void address_replies(VcxConnection *conn, const VcxPacket *packet)
     conn->path.mac = packet->source->mac;
     memcpy(conn->path.gid, packet->source->address, VCX_GID_SIZE);
     conn->path.udp_port = packet->path->udp_port;
+    if (vcx_roce_is_infiniband(conn->qp->roce)) {
+        vcx_ib_reverse_path(conn->qp, packet, &conn->path);
+    }
     conn->remote_qpn = packet->source_qpn;
     conn->number = packet->connection;
     vcx_connection_choose_lane(conn);

@@ -24,6 +24,8 @@ static VcxQpPeer *describe_peer(const VcxQp *qp)
 
     *peer = (VcxQpPeer) {
         .address = vcx_gid_text(qp->connection.path.gid),
+        .has_lid = vcx_roce_is_infiniband(qp->roce),
+        .lid = qp->connection.path.lid,
         .qp = qp->connection.remote_qpn,
         .mtu = qp->mtu,
         .send_psn = vcx_psn_on_wire(qp->requester.unsent_psn),

@@ -12,6 +12,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/rdma/roce/dc.h"
+#include "hw/rdma/roce/infiniband.h"
 #include "hw/rdma/trace.h"
 
 /* The most for one step, which counts as answered by one ACK. */
@@ -44,6 +45,9 @@ static bool leads_to(const VcxQp *qp, const VcxQp *peer)
 {
     const VcxGid *own = source_of(qp), *gid = source_of(peer);
 
+    if (vcx_roce_is_infiniband(qp->roce) && !vcx_ib_leads_to(qp, peer)) {
+        return false;
+    }
     return own && gid && qp->mtu == peer->mtu &&
            vcx_gid_equal(qp->connection.path.gid, gid->address) &&
            own->is_roce_v1 == gid->is_roce_v1 &&
@@ -103,7 +107,7 @@ static VcxConnection *find_ready_peer(VcxQp *qp)
     VcxConnection *conn;
     VcxQp *peer;
 
-    if (fn->adapter->observer || !fn->vport->roce_enabled ||
+    if (fn->adapter->observer || !vcx_vport_carries_rdma(fn->vport) ||
         !has_nothing_in_flight(&qp->requester)) {
         return NULL;
     }

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/roce/infiniband.h"
 #include "hw/rdma/roce/multicast.h"
 #include "hw/rdma/roce/network.h"
 #include "hw/rdma/trace.h"
@@ -12,6 +13,9 @@
 /* Two VFs may have the same address, so only a function's own GIDs count. */
 bool vcx_path_is_loopback(VcxRoce *roce, const VcxPath *path)
 {
+    if (vcx_roce_is_infiniband(roce)) {
+        return ib_port_has_lid(vcx_ib_port(roce), path->lid);
+    }
     return vcx_vport_find_gid(roce->fn->vport, path->gid, NULL);
 }
 
@@ -34,8 +38,12 @@ static VcxTrafficClass class_of(const VcxPacket *packet)
 
 static VcxQp *addressee(VcxRoce *roce, const VcxPacket *packet)
 {
-    return packet->qpn == ROCE_GSI_QPN ?
-           roce->gsi : vcx_find(roce->fn, VCX_KIND_QP, packet->qpn);
+    VcxQp *qp = packet->is_smp ? roce->smi :
+                packet->qpn == ROCE_GSI_QPN ? roce->gsi :
+                vcx_find(roce->fn, VCX_KIND_QP, packet->qpn);
+
+    /* By its real number, any program could reach QP 0 and rule the subnet. */
+    return qp && qp->transport->is_smi && !packet->is_smp ? NULL : qp;
 }
 
 static bool deliver_to(VcxRoce *roce, VcxQp *qp, const VcxPacket *packet)
@@ -116,11 +124,32 @@ static void drop_malformed(VcxRoce *roce, size_t size, VcxParseResult result)
     drop(roce, size, VCX_DROP_CAUSE_MALFORMED);
 }
 
+static void accept_infiniband(VcxRoce *roce, const VcxPacket *packet,
+                              size_t size, bool is_local)
+{
+    if (!ib_port_receives(vcx_ib_port(roce), packet->is_smp)) {
+        drop(roce, size, VCX_DROP_CAUSE_NOT_ACTIVE);
+    } else if (!vcx_ib_is_for_port(roce, packet)) {
+        g_autofree char *address = vcx_gid_text(packet->path->gid);
+
+        drop(roce, size, VCX_DROP_CAUSE_OTHER_ADDRESS);
+        vcx_errors_add(roce->fn, 0, "a packet for QP 0x%x was dropped: the "
+                       "port has no such QP at LID %u and GID %s", packet->qpn,
+                       packet->path->lid, address);
+    } else if (!vcx_ib_intercept(roce, packet)) {
+        deliver(roce, packet, size, is_local);
+    }
+}
+
 static void accept_packet(VcxRoce *roce, const VcxPacket *packet, size_t size,
                           bool is_local)
 {
     trace_vcx_packet_receive(packet->qpn, packet->traits, packet->psn,
                              packet->length);
+    if (vcx_roce_is_infiniband(roce)) {
+        accept_infiniband(roce, packet, size, is_local);
+        return;
+    }
     /* What we send to ourselves may have any MAC address. */
     if (is_local ? class_of(packet) != VCX_TRAFFIC_ROCE_MULTICAST &&
                    !vcx_path_is_loopback(roce, packet->path)
@@ -137,12 +166,27 @@ static void accept_packet(VcxRoce *roce, const VcxPacket *packet, size_t size,
     }
 }
 
+static VcxParseResult parse(const VcxFrame *frame, VcxArrival *arrival)
+{
+    VcxParseResult result;
+
+    if (vcx_is_infiniband(frame->to->fn->settings)) {
+        return vcx_ib_parse(frame->bytes, frame->len, arrival);
+    }
+    result = vcx_packet_parse(frame->bytes, frame->len, arrival);
+    if (arrival->source.is_roce_v1 && !VCX_HAS(frame->to->fn, ROCE_V1)) {
+        return VCX_PARSE_NOT_ROCE;
+    }
+    return result == VCX_PARSE_OK &&
+           !ib_pkeys_match(ROCE_DEFAULT_PKEY, arrival->packet.pkey) ?
+           VCX_PARSE_MALFORMED : result;
+}
+
 static void accept_frame(const VcxFrame *frame)
 {
     VcxRoce *roce = frame->to->fn->roce;
     VcxArrival arrival;
-    VcxParseResult result = vcx_packet_parse(frame->bytes, frame->len,
-                                             &arrival);
+    VcxParseResult result = parse(frame, &arrival);
 
     if (result == VCX_PARSE_OK) {
         accept_packet(roce, &arrival.packet, frame->len,
@@ -167,11 +211,9 @@ static bool claim_frame(const VcxFrame *frame)
 {
     VcxRoce *roce = frame->to->fn->roce;
     VcxArrival arrival;
-    VcxParseResult result = vcx_packet_parse(frame->bytes, frame->len,
-                                             &arrival);
+    VcxParseResult result = parse(frame, &arrival);
 
-    if (result == VCX_PARSE_NOT_ROCE ||
-        (arrival.source.is_roce_v1 && !VCX_HAS(roce->fn, ROCE_V1))) {
+    if (result == VCX_PARSE_NOT_ROCE) {
         return false;
     }
     if (result != VCX_PARSE_OK) {
@@ -195,7 +237,8 @@ static void send_as_frame(VcxQp *qp, const VcxPacket *packet, VcxVport *to)
     QEMU_UNINITIALIZED uint8_t bytes[VCX_MAX_ROCE_FRAME];
     VcxFrame frame = {
         .bytes = bytes,
-        .len = vcx_packet_build(packet, bytes),
+        .len = vcx_roce_is_infiniband(qp->roce) ? vcx_ib_build(packet, bytes) :
+               vcx_packet_build(packet, bytes),
         .from = qp->obj.fn->vport,
         .to = to,
         .affinity = MIN(QPC_GET(qp, lag_tx_port_affinity) ?: 1, VCX_MAX_PORTS),
@@ -241,21 +284,25 @@ bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work)
            finds_room(qp, packet, work);
 }
 
-void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
+/* Fills in where the packet comes from, or drops it and returns false. */
+static bool set_source(VcxQp *qp, VcxPacket *packet)
 {
     VcxRoce *roce = qp->roce;
     VcxVport *vport = roce->fn->vport;
-    VcxVport *to = vcx_path_is_loopback(roce, packet->path) ? vport : NULL;
-    bool is_notice = packet->traits == VCX_PKT_NOTICE;
-    size_t size;
 
-    packet->service = is_notice ? ROCE_CNP : qp->transport->service;
+    packet->pkey = ROCE_DEFAULT_PKEY;
     packet->source = vcx_qp_source(qp, packet->path);
-    trace_vcx_packet_send(qp->obj.number, packet->qpn, packet->traits,
-                          packet->psn, packet->length);
+    if (vcx_roce_is_infiniband(roce)) {
+        vcx_ib_stamp(qp, packet);
+        if (!ib_port_sends(vcx_ib_port(roce), packet->is_smp)) {
+            vcx_vport_drop(vport, VCX_DIRECTION_TX, VCX_DROP_CAUSE_NOT_ACTIVE,
+                           packet->length);
+            return false;
+        }
+    }
 
     /* An address can be taken away under a QP, which then times out. */
-    if (!vport->roce_enabled || !packet->source ||
+    if (!vcx_vport_carries_rdma(vport) || !packet->source ||
         (!packet->source->is_roce_v1 &&
          vcx_gid_is_ipv4(packet->source->address) !=
          vcx_gid_is_ipv4(packet->path->gid))) {
@@ -266,15 +313,34 @@ void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
                        "%u is gone, or has a different IP version from the "
                        "destination",
                        qp->obj.number, packet->path->gid_index);
+        return false;
+    }
+    return true;
+}
+
+void vcx_roce_send(VcxQp *qp, VcxPacket *packet)
+{
+    VcxRoce *roce = qp->roce;
+    VcxVport *vport = roce->fn->vport;
+    VcxVport *to = vcx_path_is_loopback(roce, packet->path) ? vport : NULL;
+    bool is_notice = packet->traits == VCX_PKT_NOTICE;
+    size_t size;
+
+    packet->service = is_notice ? ROCE_CNP : qp->transport->service;
+    trace_vcx_packet_send(qp->obj.number, packet->qpn, packet->traits,
+                          packet->psn, packet->length);
+    if (!set_source(qp, packet)) {
         return;
     }
 
     size = vcx_packet_frame_size(packet);
-    if (to && !is_notice &&
-        vcx_vport_skip_frame(vport, class_of(packet), size)) {
-        deliver(roce, packet, size, true);
-    } else {
+    if (!to || is_notice ||
+        !vcx_vport_skip_frame(vport, class_of(packet), size)) {
         send_as_frame(qp, packet, to);
+    } else if (vcx_roce_is_infiniband(roce)) {
+        accept_infiniband(roce, packet, size, true);
+    } else {
+        deliver(roce, packet, size, true);
     }
 }
 

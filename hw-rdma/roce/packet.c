@@ -5,16 +5,9 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/config-vcx.h"
-#ifdef CONFIG_LIBDEFLATE
-#include <libdeflate.h>
-#define crc32 libdeflate_crc32
-#else
-#include <zlib.h>
-#define crc32 crc32_z
-#endif
 #include "qemu/sockets.h"
 #include "net/checksum.h"
+#include "hw/rdma/ib/icrc.h"
 #include "hw/rdma/roce/packet.h"
 
 /* Among the BTH's reserved bits, which the standard has receivers ignore. */
@@ -29,10 +22,6 @@ FIELD(AETH, SYNDROME, 24, 8)
 
 #define IP4_ADDRESS_SIZE    4
 #define IP4_IN_GID          (VCX_GID_SIZE - IP4_ADDRESS_SIZE)
-
-FIELD(IP6, FLOW_LABEL, 0, 20)
-FIELD(IP6, TRAFFIC_CLASS, 20, 8)
-FIELD(IP6, VERSION, 28, 4)
 
 #define IP4_VERSION_AND_LENGTH \
     (IP_HEADER_VERSION_4 << 4 | sizeof(struct ip_header) / 4)
@@ -194,11 +183,6 @@ bool vcx_gid_is_multicast(const uint8_t *gid)
                                 : gid[0] == 0xff;
 }
 
-uint32_t vcx_crc32(const void *data, size_t len)
-{
-    return crc32(0, data, len);
-}
-
 uint8_t vcx_packet_opcode(const VcxPacket *packet)
 {
     if (packet->traits == VCX_PKT_NOTICE) {
@@ -300,11 +284,11 @@ static void put_ip_header(const VcxPacket *packet, uint8_t *out)
         eth_fix_ip4_checksum(&ip, sizeof(ip));
         memcpy(out, &ip, sizeof(ip));
     } else {
-        uint32_t word = FIELD_DP32(0, IP6, FLOW_LABEL, path->flow_label);
+        uint32_t word = FIELD_DP32(0, ROCE_GRH, FLOW_LABEL, path->flow_label);
         struct ip6_header ip;
 
-        word = FIELD_DP32(word, IP6, TRAFFIC_CLASS, path->traffic_class);
-        word = FIELD_DP32(word, IP6, VERSION, IP_HEADER_VERSION_6);
+        word = FIELD_DP32(word, ROCE_GRH, TRAFFIC_CLASS, path->traffic_class);
+        word = FIELD_DP32(word, ROCE_GRH, VERSION, IP_HEADER_VERSION_6);
         ip.ip6_ctlun.ip6_un1 = (struct ip6_hdrctl) {
             .ip6_un1_flow = cpu_to_be32(word),
             .ip6_un1_plen = cpu_to_be16(ip_payload_size(packet)),
@@ -320,38 +304,10 @@ static void put_ip_header(const VcxPacket *packet, uint8_t *out)
 void vcx_packet_write_grh(const VcxPacket *packet, uint8_t *grh)
 {
     memset(grh, 0, ROCE_GRH_SIZE);
-    put_ip_header(packet,
-                  grh + ROCE_GRH_SIZE - ip_header_size(ethertype_of(packet)));
-}
-
-/* Covers @len bytes from the IP header on, less what routers may change. */
-static uint32_t icrc(const uint8_t *ip, uint16_t ethertype, size_t len)
-{
-    enum { ABSENT_LRH_SIZE = 8 };
-    uint8_t masked[ABSENT_LRH_SIZE + sizeof(struct ip6_header) +
-                   sizeof(udp_header) + sizeof(RoceBth)];
-    uint8_t *l3 = masked + ABSENT_LRH_SIZE;
-    uint8_t *udp = l3 + ip_header_size(ethertype);
-    uint8_t *bth = udp + udp_header_size(ethertype);
-    size_t headers = bth + sizeof(RoceBth) - l3;
-
-    memset(masked, 0xff, ABSENT_LRH_SIZE);
-    memcpy(l3, ip, headers);
-    if (ethertype == ETH_P_IP) {
-        l3[offsetof(struct ip_header, ip_tos)] = 0xff;
-        l3[offsetof(struct ip_header, ip_ttl)] = 0xff;
-        stw_be_p(l3 + offsetof(struct ip_header, ip_sum), 0xffff);
-    } else {
-        stl_be_p(l3, ldl_be_p(l3) | ~R_IP6_VERSION_MASK);
-        l3[offsetof(struct ip6_hdrctl, ip6_un1_hlim)] = 0xff;
+    if (!packet->path->lacks_grh) {
+        put_ip_header(packet, grh + ROCE_GRH_SIZE -
+                              ip_header_size(ethertype_of(packet)));
     }
-    if (ethertype != ROCE_V1_ETHERTYPE) {
-        stw_be_p(udp + offsetof(udp_header, uh_sum), 0xffff);
-    }
-    bth[offsetof(RoceBth, qpn)] = 0xff;
-
-    return crc32(crc32(0, masked, ABSENT_LRH_SIZE + headers), ip + headers,
-                 len - headers);
 }
 
 static uint8_t *put(uint8_t *out, const void *data, size_t len)
@@ -389,7 +345,7 @@ size_t vcx_packet_build(const VcxPacket *packet, uint8_t *frame)
         .flags = R_ROCE_BTH_FLAGS_MIGRATED_MASK |
                  pad << R_ROCE_BTH_FLAGS_PAD_SHIFT |
                  packet->solicited << R_ROCE_BTH_FLAGS_SOLICITED_SHIFT,
-        .pkey = cpu_to_be16(ROCE_DEFAULT_PKEY),
+        .pkey = cpu_to_be16(packet->pkey),
         .qpn = cpu_to_be32(FIELD_DP32(packet->qpn, ROCE_BTH_QPN, BECN,
                                       packet->traits == VCX_PKT_NOTICE)),
         .psn = cpu_to_be32(FIELD_DP32(packet->psn, ROCE_BTH_PSN, ACK_REQUEST,
@@ -407,7 +363,7 @@ size_t vcx_packet_build(const VcxPacket *packet, uint8_t *frame)
     out = put(out, packet->payload, packet->length);
     memset(out, 0, pad);
     out += pad;
-    stl_le_p(out, icrc(ip, ethertype, out - ip));
+    stl_le_p(out, ib_icrc(ip, ethertype, out - ip));
     return out + ROCE_ICRC_SIZE - frame;
 }
 
@@ -437,15 +393,15 @@ static ssize_t parse_ip6(const uint8_t *in, VcxArrival *arrival)
     memcpy(&ip, in, sizeof(ip));
     memcpy(arrival->source.address, &ip.ip6_src, VCX_GID_SIZE);
     memcpy(arrival->path.gid, &ip.ip6_dst, VCX_GID_SIZE);
-    if (FIELD_EX32(word, IP6, VERSION) != IP_HEADER_VERSION_6 ||
+    if (FIELD_EX32(word, ROCE_GRH, VERSION) != IP_HEADER_VERSION_6 ||
         ip.ip6_ctlun.ip6_un1.ip6_un1_nxt != next_header(&arrival->source) ||
         (!arrival->source.is_roce_v1 &&
          (vcx_gid_is_ipv4(arrival->source.address) ||
           vcx_gid_is_ipv4(arrival->path.gid)))) {
         return -1;
     }
-    arrival->path.traffic_class = FIELD_EX32(word, IP6, TRAFFIC_CLASS);
-    arrival->path.flow_label = FIELD_EX32(word, IP6, FLOW_LABEL);
+    arrival->path.traffic_class = FIELD_EX32(word, ROCE_GRH, TRAFFIC_CLASS);
+    arrival->path.flow_label = FIELD_EX32(word, ROCE_GRH, FLOW_LABEL);
     arrival->path.hop_limit = ip.ip6_ctlun.ip6_un1.ip6_un1_hlim;
     return be16_to_cpu(ip.ip6_ctlun.ip6_un1.ip6_un1_plen);
 }
@@ -485,11 +441,11 @@ static bool parse_transport(const uint8_t *in, size_t len, VcxPacket *packet)
     overhead = sizeof(*bth) + put_extensions(packet, NULL) + pad;
     if (!service_allows(packet->service, packet->traits) ||
         FIELD_EX8(bth->flags, ROCE_BTH_FLAGS, VERSION) ||
-        (be16_to_cpu(bth->pkey) & ROCE_PKEY_BASE) != ROCE_PKEY_BASE ||
         len % 4 || len < overhead || len - overhead > ROCE_MAX_PAYLOAD) {
         return false;
     }
 
+    packet->pkey = be16_to_cpu(bth->pkey);
     packet->solicited = FIELD_EX8(bth->flags, ROCE_BTH_FLAGS, SOLICITED);
     packet->qpn = extract32(be32_to_cpu(bth->qpn), 0, 24);
     packet->psn = FIELD_EX32(be32_to_cpu(bth->psn), ROCE_BTH_PSN, PSN);
@@ -554,7 +510,7 @@ VcxParseResult vcx_packet_parse(const uint8_t *frame, size_t len,
     bth = ip + ip_size + udp_size;
     trailer = ip + ip_size + carried - ROCE_ICRC_SIZE;
     arrival->size = trailer + ROCE_ICRC_SIZE - frame;
-    if ((uint32_t)ldl_le_p(trailer) != icrc(ip, type, trailer - ip)) {
+    if ((uint32_t)ldl_le_p(trailer) != ib_icrc(ip, type, trailer - ip)) {
         return VCX_PARSE_BAD_ICRC;
     }
     return parse_transport(bth, trailer - bth, &arrival->packet) ?

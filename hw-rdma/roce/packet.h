@@ -49,6 +49,10 @@ typedef struct VcxPath {
     uint8_t hop_limit;
     uint32_t flow_label;
     uint16_t udp_port;
+    /* InfiniBand's, which has its service level in @priority. */
+    uint16_t lid;
+    uint8_t path_bits;
+    bool lacks_grh;
 } VcxPath;
 
 typedef struct VcxPacket {
@@ -57,6 +61,10 @@ typedef struct VcxPacket {
 
     RoceService service;
     unsigned traits;            /* VCX_PKT_* */
+    uint16_t pkey;
+    /* These two are InfiniBand's. */
+    uint16_t source_lid;
+    bool is_smp;
     bool solicited;
     bool ack_request;
     uint32_t qpn;
@@ -108,7 +116,19 @@ char *vcx_gid_text(const uint8_t *gid);
 bool vcx_gid_is_ipv4(const uint8_t *gid);
 bool vcx_gid_is_multicast(const uint8_t *gid);
 
-uint32_t vcx_crc32(const void *data, size_t len);
+/* Whether both lead to one port, from the same address of ours. */
+static inline bool vcx_paths_agree(const VcxPath *a, const VcxPath *b)
+{
+    return a->gid_index == b->gid_index && vcx_gid_equal(a->gid, b->gid) &&
+           a->lid == b->lid && a->path_bits == b->path_bits;
+}
+
+static inline bool vcx_packet_is_from(const VcxPacket *packet,
+                                      const VcxPath *path)
+{
+    return vcx_gid_equal(packet->source->address, path->gid) &&
+           packet->source_lid == path->lid;
+}
 
 uint8_t vcx_packet_opcode(const VcxPacket *packet);
 uint16_t vcx_packet_tci(const VcxPacket *packet);

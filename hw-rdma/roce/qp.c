@@ -8,12 +8,19 @@
 #include "qapi/error.h"
 #include "hw/rdma/vcx-devx.h"
 #include "hw/rdma/roce/dc.h"
+#include "hw/rdma/roce/infiniband.h"
 #include "hw/rdma/roce/network.h"
 #include "hw/rdma/trace.h"
 
 #define CATCH_UP_STEPS 1024
 /* They follow the DSCP in a traffic class. */
 #define ECN_BITS 2
+
+static void set_smi(VcxRoce *roce, VcxQp *qp)
+{
+    roce->smi = qp;
+    vcx_ib_set_agent(roce->port, qp);
+}
 
 /* Forgets all work, without completing any. */
 static void stop(VcxQp *qp)
@@ -39,6 +46,9 @@ static void stop(VcxQp *qp)
     }
     if (qp->roce->gsi == qp) {
         qp->roce->gsi = NULL;
+    }
+    if (qp->roce->smi == qp) {
+        set_smi(qp->roce, NULL);
     }
 }
 
@@ -145,6 +155,11 @@ static void decode_peer(VcxQp *qp)
     };
     memcpy(&conn->path.mac, IFC_ADDR(ads, ads, rmac_47_32), ETH_ALEN);
     memcpy(conn->path.gid, IFC_ADDR(ads, ads, rgid_rip), VCX_GID_SIZE);
+    if (vcx_roce_is_infiniband(qp->roce)) {
+        vcx_ib_set_path(&conn->path, IFC_GET(ads, ads, rlid),
+                        IFC_GET(ads, ads, mlid), IFC_GET(ads, ads, sl),
+                        IFC_GET(ads, ads, grh) || qp->transport->is_target);
+    }
 }
 
 void vcx_qp_decode_context(VcxQp *qp)
@@ -259,6 +274,8 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
             QPC_GET(qp, next_rcv_psn));
         if (qp->transport->is_gsi) {
             qp->roce->gsi = qp;
+        } else if (qp->transport->is_smi) {
+            set_smi(qp->roce, qp);
         }
         break;
     case MLX5_QPC_STATE_RTS:

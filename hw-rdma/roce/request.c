@@ -9,6 +9,7 @@
 #include "hw/rdma/core/budget.h"
 #include "hw/rdma/roce/atomic.h"
 #include "hw/rdma/roce/dc.h"
+#include "hw/rdma/roce/infiniband.h"
 
 typedef struct OpcodeInfo {
     const char *name;
@@ -59,7 +60,8 @@ const void *vcx_request_segment(const VcxRequest *request, size_t *at,
                                 : (const void *)&absent;
 }
 
-const VcxDatagramSeg *vcx_request_address(VcxRequest *request, size_t *at)
+const VcxDatagramSeg *vcx_request_address(VcxQp *qp, VcxRequest *request,
+                                          size_t *at)
 {
     const VcxDatagramSeg *seg = vcx_request_segment(request, at, sizeof(*seg));
     uint32_t gid_flow = be32_to_cpu(seg->gid_flow);
@@ -74,6 +76,12 @@ const VcxDatagramSeg *vcx_request_address(VcxRequest *request, size_t *at)
     };
     memcpy(&request->path.mac, seg->mac, ETH_ALEN);
     memcpy(request->path.gid, seg->gid, VCX_GID_SIZE);
+    if (vcx_roce_is_infiniband(qp->roce)) {
+        vcx_ib_set_path(&request->path, be16_to_cpu(seg->lid),
+                        FIELD_EX8(seg->path_bits, VCX_DATAGRAM, PATH_BITS),
+                        FIELD_EX8(seg->rate_priority, VCX_DATAGRAM, LEVEL),
+                        FIELD_EX32(gid_flow, VCX_DATAGRAM, GRH));
+    }
     request->message.path = &request->path;
     request->message.qpn = be32_to_cpu(seg->qpn) & VCX_MASK_24;
     return seg;

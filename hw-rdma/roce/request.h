@@ -97,7 +97,8 @@ static inline VcxUmr vcx_request_umr(const VcxRequest *request)
 const void *vcx_request_segment(const VcxRequest *request, size_t *at,
                                 size_t size);
 /* Takes the destination from the WQE, and returns its segment. */
-const VcxDatagramSeg *vcx_request_address(VcxRequest *request, size_t *at);
+const VcxDatagramSeg *vcx_request_address(VcxQp *qp, VcxRequest *request,
+                                          size_t *at);
 
 /* request-state.c */
 

@@ -9,7 +9,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/roce/atomic.h"
-#include "hw/rdma/roce/qp.h"
+#include "hw/rdma/roce/infiniband.h"
 #include "hw/rdma/trace.h"
 
 /* The outcome of a request, as the syndrome of its ACK or NAK. */
@@ -96,27 +96,42 @@ static Outcome need_wqe(Incoming *in)
     return found < 0 ? ROCE_AETH_NAK_OPERATION : ACCEPTED;
 }
 
+static uint32_t describe_route(const Incoming *in, VcxCqe *cqe)
+{
+    const VcxPacket *packet = in->packet;
+    VcxRoce *roce = in->qp->roce;
+
+    if (vcx_roce_is_infiniband(roce)) {
+        cqe->source_lid = cpu_to_be16(packet->source_lid);
+        cqe->path_bits = ib_port_path_bits(vcx_ib_port(roce),
+                                           packet->path->lid);
+        return FIELD_DP32(0, VCX_CQE_SOURCE, LEVEL, packet->path->priority);
+    }
+    if (packet->source->has_vlan) {
+        cqe->headers = R_VCX_CQE_HEADERS_VLAN_MASK;
+        cqe->vlan = cpu_to_be16(vcx_packet_tci(packet));
+    }
+    return FIELD_DP32(0, VCX_CQE_SOURCE, L3,
+        packet->source->is_roce_v1 ? VCX_CQE_L3_GRH :
+        vcx_gid_is_ipv4(packet->path->gid) ? VCX_CQE_L3_IPV4 : VCX_CQE_L3_IPV6);
+}
+
 static VcxCqe describe_source(const Incoming *in)
 {
     const VcxPacket *packet = in->packet;
-    uint32_t source = FIELD_DP32(0, VCX_CQE_SOURCE, L3,
-        packet->source->is_roce_v1 ? VCX_CQE_L3_GRH :
-        vcx_gid_is_ipv4(packet->path->gid) ? VCX_CQE_L3_IPV4 : VCX_CQE_L3_IPV6);
     VcxCqe cqe = { .immediate = cpu_to_be32(packet->immediate) };
+    uint32_t source = describe_route(in, &cqe);
 
     if (packet->service == ROCE_UD) {
-        source = FIELD_DP32(source, VCX_CQE_SOURCE, GRH, 1);
+        source = FIELD_DP32(source, VCX_CQE_SOURCE, GRH,
+                            !packet->path->lacks_grh);
         source |= packet->source_qpn;
     } else {
         source |= in->conn->remote_qpn;
     }
     cqe.source = cpu_to_be32(source);
-    if (packet->source->has_vlan) {
-        cqe.headers = R_VCX_CQE_HEADERS_VLAN_MASK;
-        cqe.vlan = cpu_to_be16(vcx_packet_tci(packet));
-    }
     if (in->qp->transport->is_gsi) {
-        cqe.immediate = cpu_to_be32(ROCE_DEFAULT_PKEY);
+        cqe.immediate = cpu_to_be32(packet->pkey);
     }
     return cqe;
 }

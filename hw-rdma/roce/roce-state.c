@@ -59,12 +59,34 @@ static void load_line(VcxRoce *roce, VcxStream *s)
     }
 }
 
+static void save_special(const VcxQp *qp, VcxStream *s)
+{
+    vcx_save_number(s, qp != NULL);
+    if (qp) {
+        vcx_save_number(s, qp->obj.number);
+    }
+}
+
+static VcxQp *load_special(VcxRoce *roce, const VcxTransport *transport,
+                           VcxStream *s)
+{
+    VcxQp *qp;
+
+    if (!vcx_load_flag(s)) {
+        return NULL;
+    }
+    qp = vcx_object_load_reference(roce->fn, s, VCX_KIND_QP);
+    vcx_require(s, qp && qp->transport == transport,
+                "QP %d has the wrong transport type", transport->is_gsi);
+    return qp;
+}
+
 void vcx_roce_save(VcxRoce *roce, VcxStream *s)
 {
     vcx_save_fields(s, &vmstate_roce, roce);
-    vcx_save_number(s, roce->gsi != NULL);
-    if (roce->gsi) {
-        vcx_save_number(s, roce->gsi->obj.number);
+    save_special(roce->gsi, s);
+    if (vcx_roce_is_infiniband(roce)) {
+        save_special(roce->smi, s);
     }
     vcx_ack_clock_save(&roce->ack_clock, s);
     save_line(roce, s);
@@ -78,10 +100,10 @@ void vcx_roce_save(VcxRoce *roce, VcxStream *s)
 void vcx_roce_load(VcxRoce *roce, const VcxCapacity *capacity, VcxStream *s)
 {
     vcx_load_fields(s, &vmstate_roce, roce);
-    if (vcx_load_flag(s)) {
-        roce->gsi = vcx_object_load_reference(roce->fn, s, VCX_KIND_QP);
-        vcx_require(s, roce->gsi && roce->gsi->transport->is_gsi,
-                    "QP 1 has the wrong transport type");
+    roce->gsi = load_special(roce, &vcx_gsi_transport, s);
+    if (vcx_roce_is_infiniband(roce)) {
+        roce->smi = load_special(roce, &vcx_smi_transport, s);
+        roce->port->ib.has_agent = roce->smi;
     }
     vcx_ack_clock_load(&roce->ack_clock, s);
     load_line(roce, s);

@@ -21,6 +21,7 @@ struct VcxRoce {
     bool atomics_in_host_order;
     /* Page faults name a key and an address, and not a request. */
     bool faults_by_memory;
+    VcxQp *smi;
     VcxQp *gsi;
     GTree *groups;              /* by GID; NULL if there are none */
     unsigned request_count;
@@ -33,6 +34,11 @@ struct VcxRoce {
     QLIST_HEAD(, VcxQp) failed_qps;
     QEMUTimer flush_timer;
 };
+
+static inline bool vcx_roce_is_infiniband(const VcxRoce *roce)
+{
+    return vcx_is_infiniband(roce->fn->settings);
+}
 
 void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port);
 

@@ -12,6 +12,7 @@ static const VcxTransport *const transports[] = {
     &vcx_uc_transport,
     &vcx_xrc_transport,
     &vcx_ud_transport,
+    &vcx_smi_transport,
     &vcx_gsi_transport,
     &vcx_umr_transport,
     &vcx_dci_transport,
@@ -22,7 +23,8 @@ const VcxTransport *vcx_transport_find(const VcxFunction *fn, unsigned type)
 {
     for (size_t i = 0; i < ARRAY_SIZE(transports); i++) {
         if (transports[i]->type == type &&
-            (transports[i]->service != ROCE_DC || VCX_HAS(fn, DC))) {
+            (transports[i]->service != ROCE_DC || VCX_HAS(fn, DC)) &&
+            (!transports[i]->is_smi || vcx_is_infiniband(fn->settings))) {
             return transports[i];
         }
     }

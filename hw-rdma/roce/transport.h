@@ -38,7 +38,8 @@ typedef struct VcxTransport {
     bool joins_groups;
     /* A driver's own QP.  Faults meant for programs must not land on it. */
     bool is_housekeeping;
-    /* It is QP 1 on the wire. */
+    /* It is QP 0 or QP 1 on the wire. */
+    bool is_smi;
     bool is_gsi;
     /* See VcxUmrIssuer. */
     bool is_privileged;
@@ -68,8 +69,8 @@ extern const VcxTransport vcx_rc_transport, vcx_uc_transport, vcx_xrc_transport;
 /* dci.c and dct.c */
 extern const VcxTransport vcx_dci_transport, vcx_dct_transport;
 /* datagram.c */
-extern const VcxTransport vcx_ud_transport, vcx_gsi_transport,
-    vcx_umr_transport;
+extern const VcxTransport vcx_ud_transport, vcx_smi_transport,
+    vcx_gsi_transport, vcx_umr_transport;
 
 /* Returns NULL if the adapter has none of that @type. */
 const VcxTransport *vcx_transport_find(const VcxFunction *fn, unsigned type);
