@@ -9,6 +9,7 @@ import pytest
 
 from support.harness import DEBUG_KERNEL, start_guests
 from support.mkeys import scenario_guest
+from support.peers import ends_named
 
 GUESTS = pytest.StashKey[list]()
 PASSED = pytest.StashKey[bool]()
@@ -117,6 +118,19 @@ def frail_guest(shared_guest, driver):
 def debug_guest(shared_guest):
     """vcx_ib with a cold cache, on the debug kernel."""
     return scenario_guest(shared_guest, kernel=DEBUG_KERNEL)
+
+
+@pytest.fixture(params=["vcx-to-mlx5", "mlx5-to-vcx"])
+def apart(request, nodes):
+    """Of a suite's `nodes`, each is the client once and the server once."""
+    return ends_named(nodes, request.param)
+
+
+@pytest.fixture(params=["vcx-to-vcx", "mlx5-to-mlx5", "vcx-to-mlx5",
+                        "mlx5-to-vcx"])
+def ends(request, nodes):
+    """The same, and both ends in one guest too."""
+    return ends_named(nodes, request.param)
 
 
 @pytest.fixture

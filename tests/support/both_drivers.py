@@ -17,13 +17,33 @@ PROPERTIES = {"generic": "profile=generic",
 SETUPS = {f"{card}-{kernel}": (PROPERTIES[card], kernel) for card, kernel in [
     *((card, "stock") for card in PROPERTIES),
     ("generic", "newest"), ("cx7", "newest")]}
+SETUPS |= {f"ib-{kernel}": (PROPERTIES["generic"], kernel)
+           for kernel in ("stock", "newest")}
 BUS = "/sys/bus/auxiliary"
 MODULES = ["mlx5_ib", "vcx_ib"]
 # Its UMR cannot set a page size, so both drivers make each key by command.
 SECOND_ADAPTER = "vcx,id=second,addr=1d.0,umr-page-size=off,{}"
 
 
-def record(guest, module, adapter, is_first):
+def use_nvme(guest, end_step):
+    guest.run(nvme.START_TARGET + "nvme discover -t rdma -a $VCX_ADDR")
+    guest.run(nvme.STOP_TARGET)
+    end_step("NVMe")
+
+
+def use_subnet(guest, end_step):
+    """IPoIB is there only now, as it works in the background."""
+    guest.run("echo compared > /sys/class/infiniband/*/node_desc")
+    end_step("node description")
+    guest.run("modprobe ib_ipoib")
+    guest.wait_until("ping -c 1 -W 1 node0")
+    end_step("IPoIB")
+    use_nvme(guest, end_step)
+    guest.run("rmmod ib_ipoib")
+    end_step("IPoIB: unload")
+
+
+def record(guest, module, adapter, use_kernel=None):
     """Bind the driver, run the workloads and unbind it."""
     recording = Recording()
     driver = f"{BUS}/drivers/{module}.rdma"
@@ -37,7 +57,7 @@ def record(guest, module, adapter, is_first):
 
     device = guest.run(f"echo {adapter} > {driver}/bind; "
                        "ls /sys/class/infiniband").stdout.strip()
-    job = guest.start(["each-verb", *([] if is_first else ["--pinned"])],
+    job = guest.start(["each-verb", *([] if use_kernel else ["--pinned"])],
                       env={"VCX_DEV": device, "VERBS_TEST_STEP": "1"})
     for done in itertools.count():
         step = job.wait_for_output(rf"\A(?:.*\n){{{done}}}at (.*)\n")[1]
@@ -47,39 +67,60 @@ def record(guest, module, adapter, is_first):
             break
     job.wait()
 
-    if is_first:
-        guest.run(nvme.START_TARGET + "nvme discover -t rdma -a $VCX_ADDR")
-        guest.run(nvme.STOP_TARGET)
-        end_step("NVMe")
+    if use_kernel:
+        use_kernel(guest, end_step)
     guest.run(f"echo {adapter} > {driver}/unbind")
     end_step("unload")
     return recording
 
 
-def differences_in(boot, setup):
+def settings_of(setup):
     properties, kernel = SETUPS[setup]
     device = dict(each.split("=") for each in properties.split(","))
     # Neither cache is filled ahead: this profile has no limits for mlx5_ib's.
     # An IOMMU would change the page sizes, and so the list.
-    guest = boot(driver="vcx", kernel=kernel, mkey_cache="cold", iommu=False,
-                 device={"virtual-function": "off"} | device,
-                 append=["mlx5_core.prof_sel=1"], fresh_boot=True,
-                 qemu_args=["-device", SECOND_ADAPTER.format(properties)])
-    guest.expect_qemu("nic second has no peer|^vcx_dump_")
-    first, second = guest.run(f"ls {BUS}/drivers/vcx_ib.rdma | grep mlx5_core"
-                              ).stdout.split()
-    guest.wait_until(f"grep -q {guest.netdev} /proc/net/if_inet6")
+    return dict(kernel=kernel, mkey_cache="cold", iommu=False,
+                device={"virtual-function": "off"} | device,
+                append=["mlx5_core.prof_sel=1"], fresh_boot=True)
+
+
+def release_adapters(guest):
+    """Leave them to whichever driver asks, and start to trace."""
+    guest.expect_qemu("^vcx_dump_")
+    adapters = guest.run(f"ls {BUS}/drivers/vcx_ib.rdma | grep mlx5_core"
+                         ).stdout.split()
     guest.run(f"cd {BUS}; echo 0 > drivers_autoprobe; modprobe mlx5_ib; "
-              f"for each in {first} {second}; do "
+              f"for each in {' '.join(adapters)}; do "
               "echo $each > drivers/vcx_ib.rdma/unbind; done")
     guest.qmp("trace-event-set-state", name=EVENTS, enable=True)
+    return adapters
 
-    found = comparison.differences(
-        *(record(guest, module, first, True) for module in MODULES))
-    return found + [
+
+def differences_of(guest, adapter, use_kernel=None):
+    return comparison.differences(
+        *(record(guest, module, adapter, use_kernel) for module in MODULES))
+
+
+def differences_on_ethernet(boot, setup):
+    guest = boot(driver="vcx", **settings_of(setup), qemu_args=[
+        "-device", SECOND_ADAPTER.format(SETUPS[setup][0])])
+    guest.expect_qemu("nic second has no peer")
+    guest.wait_until(f"grep -q {guest.netdev} /proc/net/if_inet6")
+    first, second = release_adapters(guest)
+    return differences_of(guest, first, use_nvme) + [
         each._replace(step=f"by command, {each.step}")
-        for each in comparison.differences(
-            *(record(guest, module, second, False) for module in MODULES))]
+        for each in differences_of(guest, second)]
+
+
+def differences_on_infiniband(boot, setup):
+    """OpenSM has a node of its own, so that the port stays active."""
+    _, guest = boot(drivers=("vcx", "vcx"), link="ib", cpus=2,
+                    **settings_of(setup))
+    # IPv6 joins its multicast groups at moments of its own choosing.
+    guest.run("rmmod ib_ipoib; "
+              "echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6")
+    adapter, = release_adapters(guest)
+    return differences_of(guest, adapter, use_subnet)
 
 
 def setups_of(entry):
@@ -96,6 +137,7 @@ def judge(found, setup):
 
 
 def compare(boot, setup):
-    found = differences_in(boot, setup)
+    found = (differences_on_infiniband if setup.startswith("ib-")
+             else differences_on_ethernet)(boot, setup)
     problems = judge(found, setup)
     assert not problems, "\n".join(problems)

@@ -7,10 +7,10 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 # The core repeats these when it likes, so neither step nor number counts.
-QUERY = re.compile(r"QUERY_|ACCESS_REG")
+QUERY = re.compile(r"QUERY_|ACCESS_REG|MAD_IFC")
 ANY_STEP = "any step"
 # Here two threads send at once, so order does not count.
-CONCURRENT = {"NVMe"}
+CONCURRENT = {"NVMe", "IPoIB", "IPoIB: unload"}
 
 # Fields that differ between two runs of one driver, by step.  Of the first
 # group it still counts whether they are zero.
