@@ -103,7 +103,11 @@ static void connect_qp(struct ibv_qp *qp, struct ibv_qp *peer, int gid_index)
         .timeout = 18,
         .retry_cnt = 7,
     };
+    struct ibv_port_attr port;
 
+    /* InfiniBand delivers by the LID, and RoCE by the GID. */
+    check("ibv_query_port", ibv_query_port(qp->context, PORT, &port));
+    attr.ah_attr.dlid = port.lid;
     check("ibv_query_gid", ibv_query_gid(qp->context, PORT, gid_index,
                                          &attr.ah_attr.grh.dgid));
 

@@ -225,6 +225,7 @@ void connect_qp(struct end *end)
           ibv_query_gid(end->pd->context, PORT, route->sgid_index, &gid));
     route->dgid.global.subnet_prefix = swap(gid.global.subnet_prefix);
     route->dgid.global.interface_id = swap(gid.global.interface_id);
+    end->attr.ah_attr.dlid = swap(end->port.lid);
     end->attr.dest_qp_num = swap(end->qp->qp_num);
 
     move_qp(end, IBV_QPS_INIT,
