@@ -12,6 +12,7 @@
 #include <linux/mlx5/vport.h>
 #include <linux/mm.h>
 #include <linux/shrinker.h>
+#include <rdma/ib_mad.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 
@@ -88,6 +89,12 @@ struct net_device *vcx_device_get_netdev(struct ib_device *ibdev, u32 port);
 
 #ifndef ib_alloc_device_with_net
 #define ib_alloc_device_with_net(type, member, ...) ib_alloc_device(type, member)
+#endif
+
+#ifndef HAVE_IB_SPEED_XDR
+#define IB_SPEED_XDR			(2 * IB_SPEED_NDR)
+#define IB_PORT_EXTENDED_SPEEDS2_SUP	BIT(11)
+#define IB_PORT_LINK_SPEED_XDR_SUP	BIT(12)
 #endif
 
 #ifndef HAVE_CQ_UAR_INDEX_ATTR

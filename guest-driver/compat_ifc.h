@@ -43,6 +43,7 @@ VCX_FIELD(cmd_hca_cap, relaxed_ordering_read, 0x32a, 1);
 VCX_FIELD(cmd_hca_cap, qp_latency_sensitive_disable, 0x3b2, 1);
 
 VCX_FIELD(cmd_hca_cap_2, umr_log_entity_size_5, 0x98, 1);
+VCX_FIELD(cmd_hca_cap_2, multiplane, 0xd8, 1);
 VCX_FIELD(cmd_hca_cap_2, log_min_mkey_entity_size, 0x1ab, 5);
 VCX_FIELD(cmd_hca_cap_2, max_mkey_log_entity_size_fixed_buffer, 0x3a2, 6);
 VCX_FIELD(cmd_hca_cap_2, max_mkey_log_entity_size_mtt, 0x3aa, 6);
@@ -62,6 +63,8 @@ VCX_FIELD(trans_page_fault_info, fault_token, 0x28, 0x18);
 VCX_FIELD(mem_page_fault_info, error, 0, 1);
 VCX_FIELD(mem_page_fault_info, fault_token_47_32, 0x10, 0x10);
 VCX_FIELD(mem_page_fault_info, fault_token_31_0, 0x20, 0x20);
+
+VCX_FIELD(hca_vport_context, num_port_plane, 0x108, 8);
 
 VCX_FIELD(query_q_counter_out, req_rnr_retries_exceeded, 0x380, 0x20);
 

@@ -49,8 +49,8 @@ static int vcx_resize_user_cq(struct ib_cq *ibcq, unsigned int entries, struct i
 
 #ifdef HAVE_REPORT_PORT_EVENT
 /*
- * Keeps the core from repeating port.c's events. Its own would not do: it has
- * none for a netdev that is in a bond, or that goes away.
+ * Keeps the core from repeating roce_port.c's events. Its own would not do: it
+ * has none for a netdev that is in a bond, or that goes away.
  */
 static void vcx_ignore_port_event(struct ib_device *ibdev, struct net_device *netdev,
 				  unsigned long event)

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The "hw_counters" of the port and of QPs, and the port's "counters". */
-#include <linux/mlx5/vport.h>
-#include <rdma/ib_pma.h>
-
+/* The "hw_counters" of the port and of QPs. */
 #include "verbs.h"
 
 /* What a card must have for a counter to count. */
@@ -231,89 +228,6 @@ static int vcx_update_qp_stats(struct rdma_counter *counter)
 	return vcx_read_stats(to_vcx_dev(counter->device), counter->id, counter->stats);
 }
 
-#define vcx_traffic(out, field) MLX5_GET64(query_vport_counter_out, out, field)
-
-/* The standard counts data in words of four bytes. */
-static void vcx_report_traffic(void *out, struct ib_pma_portcounters_ext *counters)
-{
-	u64 unicast_in = vcx_traffic(out, received_ib_unicast.packets);
-	u64 multicast_in = vcx_traffic(out, received_ib_multicast.packets);
-	u64 unicast_out = vcx_traffic(out, transmitted_ib_unicast.packets);
-	u64 multicast_out = vcx_traffic(out, transmitted_ib_multicast.packets);
-	u64 bytes_in = vcx_traffic(out, received_ib_unicast.octets) +
-		       vcx_traffic(out, received_ib_multicast.octets);
-	u64 bytes_out = vcx_traffic(out, transmitted_ib_unicast.octets) +
-			vcx_traffic(out, transmitted_ib_multicast.octets);
-
-	*counters = (struct ib_pma_portcounters_ext) {
-		.port_select = VCX_PORT,
-		.port_rcv_data = cpu_to_be64(bytes_in / sizeof(u32)),
-		.port_rcv_packets = cpu_to_be64(unicast_in + multicast_in),
-		.port_unicast_rcv_packets = cpu_to_be64(unicast_in),
-		.port_multicast_rcv_packets = cpu_to_be64(multicast_in),
-		.port_xmit_data = cpu_to_be64(bytes_out / sizeof(u32)),
-		.port_xmit_packets = cpu_to_be64(unicast_out + multicast_out),
-		.port_unicast_xmit_packets = cpu_to_be64(unicast_out),
-		.port_multicast_xmit_packets = cpu_to_be64(multicast_out),
-	};
-}
-
-/* These stop at their maximum. The others in the attribute are about InfiniBand links. */
-static void vcx_report_errors(void *out, struct ib_pma_portcounters *counters)
-{
-	u64 in_errors = vcx_traffic(out, received_errors.packets);
-	u64 out_errors = vcx_traffic(out, transmit_errors.packets);
-
-	*counters = (struct ib_pma_portcounters) {
-		.port_select = VCX_PORT,
-		.port_rcv_errors = cpu_to_be16(min_t(u64, in_errors, U16_MAX)),
-		.port_xmit_discards = cpu_to_be16(min_t(u64, out_errors, U16_MAX)),
-	};
-}
-
-static int vcx_read_port_counters(struct vcx_dev *dev, __be16 attribute, void *data)
-{
-	void *out __free(kfree) = kzalloc(MLX5_ST_SZ_BYTES(query_vport_counter_out), GFP_KERNEL);
-	int err;
-
-	if (!out)
-		return -ENOMEM;
-
-	err = mlx5_core_query_vport_counter(dev->mdev, false, 0, VCX_PORT, out);
-	if (err)
-		return err;
-
-	if (attribute == IB_PMA_PORT_COUNTERS_EXT)
-		vcx_report_traffic(out, data);
-	else
-		vcx_report_errors(out, data);
-	return 0;
-}
-
-/* The core reads the port's counters as a performance manager would. */
-static int vcx_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct ib_wc *wc,
-			   const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
-			   size_t *out_size, u16 *out_pkey_index)
-{
-	struct ib_pma_mad *reply = (struct ib_pma_mad *)out;
-	__be16 attribute = in->mad_hdr.attr_id;
-
-	if (in->mad_hdr.mgmt_class != IB_MGMT_CLASS_PERF_MGMT ||
-	    in->mad_hdr.method != IB_MGMT_METHOD_GET)
-		return IB_MAD_RESULT_SUCCESS;
-
-	*reply = (struct ib_pma_mad) { .mad_hdr = in->mad_hdr };
-	reply->mad_hdr.method = IB_MGMT_METHOD_GET_RESP;
-	if (attribute == IB_PMA_CLASS_PORT_INFO)
-		((struct ib_class_port_info *)reply->data)->capability_mask =
-			IB_PMA_CLASS_CAP_EXT_WIDTH;
-	else if (attribute != IB_PMA_PORT_COUNTERS && attribute != IB_PMA_PORT_COUNTERS_EXT)
-		reply->mad_hdr.status = cpu_to_be16(IB_MGMT_MAD_STATUS_UNSUPPORTED_METHOD_ATTRIB);
-	else if (vcx_read_port_counters(to_vcx_dev(ibdev), attribute, reply->data))
-		return IB_MAD_RESULT_FAILURE;
-	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
-}
-
 /* Offers the counters that this card has. */
 void vcx_set_counter_ops(struct vcx_dev *dev)
 {
@@ -323,9 +237,6 @@ void vcx_set_counter_ops(struct vcx_dev *dev)
 		.counter_dealloc = vcx_counter_dealloc,
 		.counter_update_stats = vcx_update_qp_stats,
 		.get_hw_stats = vcx_get_port_stats,
-	};
-	static const struct ib_device_ops port_ops = {
-		.process_mad = vcx_process_mad,
 	};
 	int i;
 
@@ -338,6 +249,4 @@ void vcx_set_counter_ops(struct vcx_dev *dev)
 
 	if (MLX5_CAP_GEN(dev->mdev, max_qp_cnt))
 		ib_set_device_ops(&dev->ibdev, &q_ops);
-	if (MLX5_CAP_GEN(dev->mdev, vport_counters))
-		ib_set_device_ops(&dev->ibdev, &port_ops);
 }

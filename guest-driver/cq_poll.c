@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Polling and arming completion queues for kernel consumers. User space does both by itself. */
 #include <linux/bitfield.h>
+#include <rdma/ib_cache.h>
 
 #include "verbs.h"
 
+/* In flags_rqpn. RoCE has the first where InfiniBand has the second. */
 #define VCX_CQE_L3_TYPE	GENMASK(25, 24)
+#define VCX_CQE_SL	GENMASK(27, 24)
 #define VCX_CQE_GRH	GENMASK(29, 28)
 
 static const struct {
@@ -44,22 +47,44 @@ static void vcx_decode_error(const struct mlx5_cqe64 *cqe, struct ib_wc *wc)
 			wc->status = vcx_wc_errors[i].status;
 }
 
-static void vcx_decode_source(const struct mlx5_cqe64 *cqe, struct ib_wc *wc)
+static void vcx_decode_roce_source(const struct mlx5_cqe64 *cqe, u32 source, struct ib_wc *wc)
 {
-	u32 source = be32_to_cpu(cqe->flags_rqpn);
 	u16 tag = be16_to_cpu(cqe->vlan_info);
 
-	wc->src_qp = source & VCX_24_BITS;
 	wc->network_hdr_type = vcx_network_types[FIELD_GET(VCX_CQE_L3_TYPE, source)];
 	wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
-	if (source & VCX_CQE_GRH)
-		wc->wc_flags |= IB_WC_GRH;
 
 	if (cqe_has_vlan(cqe)) {
 		wc->vlan_id = FIELD_GET(VLAN_VID_MASK, tag);
 		wc->sl = FIELD_GET(VLAN_PRIO_MASK, tag);
 		wc->wc_flags |= IB_WC_WITH_VLAN;
 	}
+}
+
+static void vcx_decode_ib_source(const struct mlx5_cqe64 *cqe, u32 source, struct ib_wc *wc)
+{
+	wc->slid = be16_to_cpu(cqe->slid);
+	wc->sl = FIELD_GET(VCX_CQE_SL, source);
+	wc->dlid_path_bits = cqe->ml_path & VCX_PATH_BITS;
+
+	/* QP1 receives from every partition. A P_Key that has just gone leaves an invalid index. */
+	if (wc->qp->qp_type == IB_QPT_GSI)
+		ib_find_cached_pkey(wc->qp->device, VCX_PORT, (u16)be32_to_cpu(cqe->pkey),
+				    &wc->pkey_index);
+}
+
+static void vcx_decode_source(const struct mlx5_cqe64 *cqe, struct ib_wc *wc)
+{
+	u32 source = be32_to_cpu(cqe->flags_rqpn);
+
+	wc->src_qp = source & VCX_24_BITS;
+	if (source & VCX_CQE_GRH)
+		wc->wc_flags |= IB_WC_GRH;
+
+	if (vcx_is_infiniband(to_vcx_dev(wc->qp->device)->mdev))
+		vcx_decode_ib_source(cqe, source, wc);
+	else
+		vcx_decode_roce_source(cqe, source, wc);
 }
 
 /* Retires the send at @index, and with it the unsignalled ones before it. */
@@ -119,7 +144,7 @@ static bool vcx_decode_cqe(struct vcx_dev *dev, struct mlx5_cqe64 *cqe, struct i
 		return false;
 
 	*wc = (struct ib_wc) {
-		.qp = &qp->ibqp,
+		.qp = qp->stands_for,
 		.port_num = VCX_PORT,
 		.byte_len = be32_to_cpu(cqe->byte_cnt),
 	};
@@ -155,7 +180,7 @@ static bool vcx_flush_one(struct vcx_qp *qp, struct ib_cq *ibcq, struct ib_wc *w
 		return false;
 
 	*wc = (struct ib_wc) {
-		.qp = &qp->ibqp,
+		.qp = qp->stands_for,
 		.port_num = VCX_PORT,
 		.status = IB_WC_WR_FLUSH_ERR,
 	};

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The device as a whole: identity, limits, and the objects that all QPs share. */
-#include <linux/mlx5/vport.h>
 #include <linux/pci.h>
 
 #include "clock.h"
@@ -12,20 +11,9 @@
 /* In each send WQE of RC and UC, libmlx5 leaves this room for binding a window. */
 #define VCX_SEND_OVERHEAD	192
 
-int vcx_identity_init(struct vcx_dev *dev)
+int vcx_vendor_init(struct vcx_dev *dev)
 {
-	u64 node_guid;
-	int err;
-
-	err = vcx_query_node_guid(dev->mdev, &node_guid) ?:
-	      mlx5_query_nic_vport_system_image_guid(dev->mdev, &dev->sys_image_guid) ?:
-	      mlx5_core_query_vendor_id(dev->mdev, &dev->vendor_id);
-	if (err)
-		return err;
-
-	dev->ibdev.node_guid = cpu_to_be64(node_guid);
-	strscpy(dev->ibdev.node_desc, KBUILD_MODNAME, sizeof(dev->ibdev.node_desc));
-	return 0;
+	return mlx5_core_query_vendor_id(dev->mdev, &dev->vendor_id);
 }
 
 /* Verbs promise the old value in host order, which needs the card's help. */
@@ -70,7 +58,6 @@ static void vcx_query_limits(struct mlx5_core_dev *mdev, struct ib_device_attr *
 	attr->max_total_mcast_qp_attach =
 		min_t(u64, (u64)attr->max_mcast_grp * attr->max_mcast_qp_attach, INT_MAX);
 	attr->max_ah = INT_MAX;
-	attr->max_pkeys = VCX_PKEY_TABLE_LEN;
 }
 
 int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
@@ -90,6 +77,7 @@ int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 	attr->sys_image_guid = cpu_to_be64(dev->sys_image_guid);
 	attr->vendor_id = dev->vendor_id;
 	attr->vendor_part_id = mdev->pdev->device;
+	attr->max_pkeys = dev->pkey_table_len;
 	attr->hw_ver = mdev->pdev->revision;
 	attr->device_cap_flags = IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
 				 IB_DEVICE_RC_RNR_NAK_GEN;
@@ -99,6 +87,8 @@ int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		attr->device_cap_flags |= IB_DEVICE_BAD_QKEY_CNTR;
 	if (MLX5_CAP_GEN(mdev, block_lb_mc))
 		attr->kernel_cap_flags = IBK_BLOCK_MULTICAST_LOOPBACK;
+	if (mlx5_core_is_vf(mdev))
+		attr->kernel_cap_flags |= IBK_VIRTUAL_FUNCTION;
 	attr->odp_caps = dev->paging.caps;
 	if (attr->odp_caps.general_caps)
 		attr->kernel_cap_flags |= IBK_ON_DEMAND_PAGING;

@@ -38,6 +38,7 @@ static void vcx_set_identity(const struct vcx_hw_qp *qp, void *qpc)
 	MLX5_SET(qpc, qpc, pd, qp->pdn);
 	MLX5_SET(qpc, qpc, cqn_snd, qp->send_cqn);
 	MLX5_SET(qpc, qpc, cqn_rcv, qp->recv_cqn);
+	MLX5_SET(qpc, qpc, deth_sqpn, qp->poses_as_qp1);
 }
 
 static void vcx_set_rings(const struct vcx_hw_qp *qp, void *qpc)
@@ -111,6 +112,7 @@ int vcx_hw_qp_destroy(struct vcx_dev *dev, struct vcx_hw_qp *qp)
 static void vcx_set_fixed_mtu(const struct vcx_hw_qp *qp, void *qpc)
 {
 	switch (qp->service) {
+	case MLX5_QP_ST_QP0:
 	case MLX5_QP_ST_QP1:
 		MLX5_SET(qpc, qpc, mtu, IB_MTU_256);
 		MLX5_SET(qpc, qpc, log_msg_max, VCX_LOG_MAD_SIZE);
@@ -144,7 +146,7 @@ int vcx_hw_qp_advance(struct vcx_dev *dev, struct vcx_hw_qp *qp, u16 opcode,
 
 	vcx_set_identity(qp, qpc);
 	vcx_set_fixed_mtu(qp, qpc);
-	if (opcode == MLX5_CMD_OP_RST2INIT_QP || qp->service == MLX5_QP_ST_QP1)
+	if (opcode == MLX5_CMD_OP_RST2INIT_QP || vcx_hw_qp_is_special(qp))
 		MLX5_SET(qpc, qpc, primary_address_path.vhca_port_num, VCX_PORT);
 	MLX5_SET(qpc, qpc, log_ack_req_freq, VCX_LOG_ACK_REQUEST_INTERVAL);
 	if (opcode == MLX5_CMD_OP_RST2INIT_QP) {

@@ -10,12 +10,13 @@
 /**
  * struct vcx_hw_qp - a QP in the card; set @service and later fields before creation
  * @mem: the receive ring, and the send ring directly behind it
- * @qpn: the card's number, which for QP1 is not the verbs number
+ * @qpn: the card's number, which for QP0 and QP1 is not the verbs number
  * @sq_head: 64-byte blocks (WQEBBs) posted to a kernel QP since its last reset
  * @last_ctrl: the control segment that the next doorbell announces
  * @is_kernel: the kernel posts to it, so it may use bus addresses and register memory
  * @service: MLX5_QP_ST_*
  * @block_loopback: the QP does not receive its own multicasts
+ * @poses_as_qp1: its packets name QP1 as their source
  * @scatter_sends: MLX5_QPC_CS_REQ_*, how much of a result may come in its CQE
  * @scatter_receives: MLX5_QPC_CS_RES_*, the same for a message
  * @wants_ticks: its timestamps must come from the free-running clock
@@ -40,6 +41,7 @@ struct vcx_hw_qp {
 
 	u8 service;
 	bool block_loopback;
+	bool poses_as_qp1;
 	u8 scatter_sends;
 	u8 scatter_receives;
 	bool wants_ticks;
@@ -64,6 +66,17 @@ struct vcx_qp_transition {
 static inline void *vcx_transition_qpc(struct vcx_qp_transition *transition)
 {
 	return MLX5_ADDR_OF(rst2init_qp_in, transition->in, qpc);
+}
+
+/* QP0 and QP1, which carry management datagrams. */
+static inline bool vcx_hw_qp_is_special(const struct vcx_hw_qp *qp)
+{
+	return qp->service == MLX5_QP_ST_QP0 || qp->service == MLX5_QP_ST_QP1;
+}
+
+static inline bool vcx_hw_qp_is_datagram(const struct vcx_hw_qp *qp)
+{
+	return qp->service == MLX5_QP_ST_UD || vcx_hw_qp_is_special(qp);
 }
 
 static inline size_t vcx_hw_qp_rq_size(const struct vcx_hw_qp *qp)

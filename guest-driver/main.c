@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* vcx_ib: an RDMA driver for ConnectX RoCE ports. Probe and removal. */
+/* vcx_ib: an RDMA driver for ConnectX cards. Probe and removal. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/auxiliary_bus.h>
@@ -9,11 +9,13 @@
 #include "binding.h"
 #include "compat.h"
 #include "event.h"
+#include "ib_port.h"
 #include "lag.h"
+#include "mad.h"
 #include "mkey.h"
 #include "odp.h"
 #include "placeholder.h"
-#include "port.h"
+#include "roce_port.h"
 #include "verbs.h"
 
 static const struct ib_device_ops vcx_ops = {
@@ -22,7 +24,6 @@ static const struct ib_device_ops vcx_ops = {
 	.driver_id = RDMA_DRIVER_MLX5,
 	.uverbs_abi_ver = MLX5_IB_UVERBS_ABI_VERSION,
 
-	.add_gid = vcx_add_gid,
 	.alloc_mr = vcx_alloc_mr,
 	.alloc_mw = vcx_alloc_mw,
 	.alloc_pd = vcx_alloc_pd,
@@ -37,7 +38,6 @@ static const struct ib_device_ops vcx_ops = {
 	.dealloc_pd = vcx_dealloc_pd,
 	.dealloc_ucontext = vcx_dealloc_ucontext,
 	.dealloc_xrcd = vcx_dealloc_xrcd,
-	.del_gid = vcx_del_gid,
 	.dereg_mr = vcx_dereg_mr,
 	.destroy_ah = vcx_destroy_ah,
 	.destroy_cq = vcx_destroy_cq,
@@ -48,8 +48,6 @@ static const struct ib_device_ops vcx_ops = {
 	.disassociate_ucontext = vcx_disassociate_ucontext,
 	.get_dev_fw_str = vcx_get_fw_str,
 	.get_dma_mr = vcx_get_dma_mr,
-	.get_link_layer = vcx_get_link_layer,
-	.get_port_immutable = vcx_get_port_immutable,
 	.map_mr_sg = vcx_map_mr_sg,
 	.mmap = vcx_mmap,
 	.mmap_free = vcx_mmap_free,
@@ -62,8 +60,6 @@ static const struct ib_device_ops vcx_ops = {
 	.post_srq_recv = vcx_post_srq_recv,
 	.query_ah = vcx_query_ah,
 	.query_device = vcx_query_device,
-	.query_pkey = vcx_query_pkey,
-	.query_port = vcx_query_port,
 	.query_qp = vcx_query_qp,
 	.query_srq = vcx_query_srq,
 	.query_ucontext = vcx_query_ucontext,
@@ -91,13 +87,18 @@ static void vcx_unregister(struct vcx_dev *dev)
 	ib_unregister_device(&dev->ibdev);
 }
 
+enum vcx_ports { VCX_ALL_PORTS, VCX_ETHERNET, VCX_INFINIBAND };
+
 /* Each stage may use those above it. No cleanup depends on a live card. */
 static const struct vcx_stage {
 	const char *name;
 	int (*init)(struct vcx_dev *dev);
 	void (*cleanup)(struct vcx_dev *dev);
+	enum vcx_ports ports;
 } vcx_stages[] = {
-	{ "identity", vcx_identity_init },
+	{ "identity", vcx_roce_identify, NULL, VCX_ETHERNET },
+	{ "identity", vcx_ib_port_identify, NULL, VCX_INFINIBAND },
+	{ "vendor's number", vcx_vendor_init },
 	{ "capabilities file", vcx_caps_debugfs_init, vcx_caps_debugfs_cleanup },
 	{ "shared resources", vcx_resources_init, vcx_resources_cleanup },
 	{ "placeholders", vcx_placeholders_init, vcx_placeholders_cleanup },
@@ -105,16 +106,25 @@ static const struct vcx_stage {
 	{ "UMR queue", vcx_mkeys_start_umr, vcx_mkeys_stop_umr },
 	{ "events", vcx_events_init, vcx_events_cleanup },
 	{ "page-fault queue", vcx_paging_init, vcx_paging_cleanup },
-	{ "LAG", vcx_lag_init, vcx_lag_cleanup },
-	{ "port", vcx_port_init, vcx_port_cleanup },
+	{ "LAG", vcx_lag_init, vcx_lag_cleanup, VCX_ETHERNET },
+	{ "port", vcx_roce_init, vcx_roce_cleanup, VCX_ETHERNET },
+	{ "proxies of QP1", vcx_gsi_init, NULL, VCX_INFINIBAND },
+	{ "port", vcx_port_events_init, vcx_port_events_cleanup, VCX_INFINIBAND },
 	{ "RDMA device", vcx_register, vcx_unregister },
-	{ "link events", vcx_link_watch_init, vcx_link_watch_cleanup },
+	{ "link events", vcx_link_watch_init, vcx_link_watch_cleanup, VCX_ETHERNET },
+	{ "link events", vcx_port_events_start, NULL, VCX_INFINIBAND },
 };
+
+static bool vcx_has_stage(struct vcx_dev *dev, size_t stage)
+{
+	return vcx_stages[stage].ports !=
+	       (vcx_is_infiniband(dev->mdev) ? VCX_ETHERNET : VCX_INFINIBAND);
+}
 
 static void vcx_unwind(struct vcx_dev *dev, size_t stages)
 {
 	while (stages--)
-		if (vcx_stages[stages].cleanup)
+		if (vcx_has_stage(dev, stages) && vcx_stages[stages].cleanup)
 			vcx_stages[stages].cleanup(dev);
 	ib_dealloc_device(&dev->ibdev);
 }
@@ -140,13 +150,15 @@ static int vcx_probe(struct auxiliary_device *adev, const struct auxiliary_devic
 	dev->ibdev.dev.parent = mdev->device;
 	dev->ibdev.driver_def = vcx_uapi;
 	ib_set_device_ops(&dev->ibdev, &vcx_ops);
+	ib_set_device_ops(&dev->ibdev, vcx_is_infiniband(mdev) ? &vcx_ib_port_ops : &vcx_roce_ops);
 	ib_set_device_ops(&dev->ibdev, &vcx_compat_ops);
 	ib_set_device_ops(&dev->ibdev, &vcx_mlx5_only_ops);
 	ib_set_device_ops(&dev->ibdev, &vcx_restrack_ops);
 	vcx_set_counter_ops(dev);
+	vcx_set_mad_ops(dev);
 
 	for (stage = 0; stage < ARRAY_SIZE(vcx_stages); stage++) {
-		int err = vcx_stages[stage].init(dev);
+		int err = vcx_has_stage(dev, stage) ? vcx_stages[stage].init(dev) : 0;
 
 		if (err) {
 			dev_err(&adev->dev, "cannot set up the %s: %pe\n",
@@ -190,5 +202,5 @@ static void __exit vcx_exit(void)
 }
 module_exit(vcx_exit);
 
-MODULE_DESCRIPTION("RDMA driver for ConnectX RoCE ports, with an mkey cache");
+MODULE_DESCRIPTION("RDMA driver for ConnectX RoCE and InfiniBand ports, with an mkey cache");
 MODULE_LICENSE("GPL");

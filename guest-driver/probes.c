@@ -65,6 +65,11 @@ static_assert(sizeof_field(const struct ib_device_ops, fill_res_srq_entry_raw));
 static_assert(sizeof(typeof(ib_device_get_netdev) *));
 #endif
 
+#ifdef PROBE_IB_SPEED_XDR
+#include <rdma/ib_mad.h>
+static_assert(IB_PORT_LINK_SPEED_XDR_SUP);
+#endif
+
 #ifdef PROBE_CQ_UAR_INDEX_ATTR
 #include <linux/build_bug.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>

@@ -15,6 +15,7 @@ static const struct vcx_transport {
 	{ IB_QPT_RC, MLX5_QP_ST_RC, .for_users = true, .for_kernel = true, .takes_srq = true },
 	{ IB_QPT_UC, MLX5_QP_ST_UC, .for_users = true, .for_kernel = true },
 	{ IB_QPT_UD, MLX5_QP_ST_UD, .for_users = true, .for_kernel = true, .takes_srq = true },
+	{ IB_QPT_SMI, MLX5_QP_ST_QP0, .for_kernel = true },
 	{ IB_QPT_GSI, MLX5_QP_ST_QP1, .for_kernel = true },
 	{ IB_QPT_XRC_INI, MLX5_QP_ST_XRC, .for_users = true },
 	/* The core makes it on a process's behalf, as it may outlive that. */
@@ -51,10 +52,10 @@ void vcx_qp_put(struct vcx_qp *qp)
 }
 
 static int vcx_check_qp(struct vcx_dev *dev, const struct ib_qp_init_attr *attr,
-			const struct vcx_transport *transport)
+			const struct vcx_transport *transport, bool is_user)
 {
 	struct ib_device *ibdev = &dev->ibdev;
-	u32 flags = 0;
+	u32 flags = is_user ? 0 : VCX_QP_CREATE_PROXY;
 
 	if (ibdev->attrs.kernel_cap_flags & IBK_BLOCK_MULTICAST_LOOPBACK)
 		flags |= IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
@@ -104,6 +105,8 @@ static void vcx_qp_init(struct vcx_dev *dev, struct vcx_qp *qp, const struct ib_
 		       attr->qp_type == IB_QPT_XRC_TGT ? dev->pdn : to_vcx_pd(qp->ibqp.pd)->pdn);
 	vcx_name_objects(dev, &qp->hw, attr);
 	qp->hw.block_loopback = attr->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+	qp->hw.poses_as_qp1 = attr->create_flags & VCX_QP_CREATE_PROXY;
+	qp->stands_for = &qp->ibqp;
 	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
 	qp->state = IB_QPS_RESET;
 
@@ -124,7 +127,7 @@ int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	struct vcx_qp *qp = to_vcx_qp(ibqp);
 	int err;
 
-	err = vcx_check_qp(dev, attr, transport);
+	err = vcx_check_qp(dev, attr, transport, udata);
 	if (err)
 		return err;
 
@@ -137,7 +140,8 @@ int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	if (err)
 		goto err_rings;
 
-	ibqp->qp_num = attr->qp_type == IB_QPT_GSI ? 1 : qp->hw.qpn;
+	/* The types of QP0 and QP1 are their numbers. */
+	ibqp->qp_num = vcx_hw_qp_is_special(&qp->hw) ? attr->qp_type : qp->hw.qpn;
 	attr->cap = qp->cap;
 
 	if (udata)
@@ -227,6 +231,8 @@ int vcx_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct vcx_qp *qp = to_vcx_qp(ibqp);
 	bool stopped;
 
+	if (vcx_has_proxies(qp))
+		vcx_gsi_stop(dev);
 	vcx_leave_groups(qp);
 	stopped = qp->state == IB_QPS_RESET || !vcx_hw_qp_to_reset(dev, &qp->hw);
 

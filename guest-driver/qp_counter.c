@@ -34,7 +34,7 @@ static int vcx_qp_set_counter(struct vcx_qp *qp, struct rdma_counter *counter)
 
 	err = vcx_require_support(&dev->ibdev, qp->state == IB_QPS_RESET ||
 				  (MLX5_CAP_GEN(dev->mdev, rts2rts_qp_counters_set_id) &&
-				   qp->ibqp.qp_type != IB_QPT_GSI),
+				   !vcx_hw_qp_is_special(&qp->hw)),
 				  "the card cannot change the counters of QP %#x outside RESET",
 				  qp->ibqp.qp_num);
 	if (err)

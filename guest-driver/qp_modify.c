@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Modifying and querying QPs: converting verbs attributes to the card's context and back. */
-#include <linux/etherdevice.h>
-
 #include "event.h"
 #include "lag.h"
 #include "verbs.h"
@@ -10,7 +8,6 @@
 
 #define VCX_MAX_RETRY		7
 #define VCX_MAX_TIMER_CODE	31
-#define VCX_DSCP_SHIFT		2
 
 /* The transitions that carry a context, and the optional fields of each. */
 static const struct vcx_edge {
@@ -76,8 +73,8 @@ static u32 vcx_optional_mask(const struct vcx_qp *qp, int mask)
 
 	if (qp->hw.service == MLX5_QP_ST_UC)
 		optional &= ~(MLX5_QP_OPTPAR_RRE | MLX5_QP_OPTPAR_RAE);
-	/* A card takes no optional field for QP1. */
-	return qp->hw.service == MLX5_QP_ST_QP1 ? 0 : optional;
+	/* A card takes no optional field for QP0 or QP1. */
+	return vcx_hw_qp_is_special(&qp->hw) ? 0 : optional;
 }
 
 static int vcx_check_ranges(struct ib_device *ibdev, const struct ib_qp_attr *attr, int mask)
@@ -88,7 +85,7 @@ static int vcx_check_ranges(struct ib_device *ibdev, const struct ib_qp_attr *at
 		u32 value, least, most;
 	} ranges[] = {
 		{ IB_QP_PORT, "port_num", attr->port_num, VCX_PORT, VCX_PORT },
-		{ IB_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0, VCX_PKEY_TABLE_LEN - 1 },
+		{ IB_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0, ibdev->attrs.max_pkeys - 1 },
 		{ IB_QP_PATH_MTU, "path_mtu", attr->path_mtu, IB_MTU_256, IB_MTU_4096 },
 		{ IB_QP_DEST_QPN, "dest_qp_num", attr->dest_qp_num, 0, VCX_24_BITS },
 		{ IB_QP_TIMEOUT, "timeout", attr->timeout, 0, VCX_MAX_TIMER_CODE },
@@ -136,25 +133,6 @@ static const char *vcx_state_name(enum ib_qp_state state)
 	return (u32)state < ARRAY_SIZE(names) ? names[state] : "an unknown state";
 }
 
-static void vcx_set_path(const struct vcx_qp *qp, const struct ib_qp_attr *attr, void *path)
-{
-	const struct ib_global_route *grh = rdma_ah_read_grh(&attr->ah_attr);
-
-	memcpy(MLX5_ADDR_OF(ads, path, rgid_rip), grh->dgid.raw, sizeof(grh->dgid));
-	ether_addr_copy(MLX5_ADDR_OF(ads, path, rmac_47_32), attr->ah_attr.roce.dmac);
-	MLX5_SET(ads, path, src_addr_index, grh->sgid_index);
-	MLX5_SET(ads, path, eth_prio, vcx_ah_priority(&attr->ah_attr));
-	MLX5_SET(ads, path, flow_label, grh->flow_label);
-	MLX5_SET(ads, path, tclass, grh->traffic_class);
-	MLX5_SET(ads, path, hop_limit, grh->hop_limit);
-
-	if (grh->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP) {
-		MLX5_SET(ads, path, dscp, grh->traffic_class >> VCX_DSCP_SHIFT);
-		MLX5_SET(ads, path, udp_sport,
-			 rdma_get_udp_sport(grh->flow_label, qp->ibqp.qp_num, attr->dest_qp_num));
-	}
-}
-
 static void vcx_set_rights(void *qpc, u32 access, u8 responder_depth)
 {
 	MLX5_SET(qpc, qpc, rwe, !!(access & IB_ACCESS_REMOTE_WRITE));
@@ -177,6 +155,8 @@ static void vcx_set_attributes(struct vcx_dev *dev, const struct vcx_qp *qp,
 		MLX5_SET(ads, path, vhca_port_num, VCX_PORT);
 	if (mask & IB_QP_AV)
 		vcx_set_path(qp, attr, path);
+	if (mask & IB_QP_PKEY_INDEX)
+		MLX5_SET(ads, path, pkey_index, attr->pkey_index);
 	if (mask & IB_QP_TIMEOUT)
 		MLX5_SET(ads, path, ack_timeout, attr->timeout);
 	if (mask & IB_QP_PATH_MTU) {
@@ -221,7 +201,7 @@ static int vcx_qp_advance(struct vcx_qp *qp, const struct vcx_edge *edge,
 		return vcx_refuse(&dev->ibdev, -EOPNOTSUPP, "a QP cannot enter or leave SQD");
 
 	vcx_set_attributes(dev, qp, attr, mask, qpc);
-	if (edge->opcode == MLX5_CMD_OP_RST2INIT_QP && qp->ibqp.qp_type != IB_QPT_GSI)
+	if (edge->opcode == MLX5_CMD_OP_RST2INIT_QP && !vcx_hw_qp_is_special(&qp->hw))
 		MLX5_SET(qpc, qpc, lag_tx_port_affinity, vcx_lag_next_affinity(dev));
 	if (mask & (IB_QP_ACCESS_FLAGS | IB_QP_MAX_DEST_RD_ATOMIC))
 		vcx_set_rights(qpc, access, depth);
@@ -236,15 +216,14 @@ static int vcx_qp_advance(struct vcx_qp *qp, const struct vcx_edge *edge,
 	return 0;
 }
 
-int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-		  struct ib_udata *udata)
+int vcx_qp_modify(struct vcx_qp *qp, struct ib_qp_attr *attr, int mask)
 {
-	struct vcx_dev *dev = to_vcx_dev(ibqp->device);
-	struct vcx_qp *qp = to_vcx_qp(ibqp);
+	struct vcx_dev *dev = to_vcx_dev(qp->ibqp.device);
+	struct ib_qp *ibqp = &qp->ibqp;
 	enum ib_qp_state from, to;
 	int err;
 
-	err = vcx_check_no_request(&dev->ibdev, udata) ?: vcx_check_attributes(dev, attr, mask);
+	err = vcx_check_attributes(dev, attr, mask);
 	if (err)
 		return err;
 
@@ -281,23 +260,23 @@ int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	return 0;
 }
 
-static void vcx_get_path(void *path, struct rdma_ah_attr *ah)
+int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		  struct ib_udata *udata)
 {
-	ah->type = RDMA_AH_ATTR_TYPE_ROCE;
-	rdma_ah_set_port_num(ah, VCX_PORT);
-	rdma_ah_set_sl(ah, MLX5_GET(ads, path, eth_prio));
-	rdma_ah_set_grh(ah, MLX5_ADDR_OF(ads, path, rgid_rip), MLX5_GET(ads, path, flow_label),
-			MLX5_GET(ads, path, src_addr_index), MLX5_GET(ads, path, hop_limit),
-			MLX5_GET(ads, path, tclass));
-	ether_addr_copy(ah->roce.dmac, MLX5_ADDR_OF(ads, path, rmac_47_32));
+	struct vcx_qp *qp = to_vcx_qp(ibqp);
+
+	if (vcx_has_proxies(qp))
+		return vcx_gsi_modify(qp, attr, mask);
+	return vcx_check_no_request(ibqp->device, udata) ?: vcx_qp_modify(qp, attr, mask);
 }
 
 static void vcx_get_attributes(const struct vcx_qp *qp, void *qpc, struct ib_qp_attr *attr)
 {
 	void *path = MLX5_ADDR_OF(qpc, qpc, primary_address_path);
 
-	if (qp->ibqp.qp_type != IB_QPT_UD && qp->ibqp.qp_type != IB_QPT_GSI)
-		vcx_get_path(path, &attr->ah_attr);
+	if (!vcx_hw_qp_is_datagram(&qp->hw))
+		vcx_get_path(qp, path, &attr->ah_attr);
+	attr->pkey_index = MLX5_GET(ads, path, pkey_index);
 	attr->timeout = MLX5_GET(ads, path, ack_timeout);
 	attr->path_mtu = MLX5_GET(qpc, qpc, mtu);
 	attr->qkey = MLX5_GET(qpc, qpc, q_key);

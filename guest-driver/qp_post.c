@@ -5,7 +5,7 @@
 
 #define VCX_RC		BIT(MLX5_QP_ST_RC)
 #define VCX_CONNECTED	(VCX_RC | BIT(MLX5_QP_ST_UC))
-#define VCX_DATAGRAM	(BIT(MLX5_QP_ST_UD) | BIT(MLX5_QP_ST_QP1))
+#define VCX_DATAGRAM	(BIT(MLX5_QP_ST_UD) | BIT(MLX5_QP_ST_QP0) | BIT(MLX5_QP_ST_QP1))
 #define VCX_ANY		(VCX_CONNECTED | VCX_DATAGRAM)
 
 /* In mlx5_av.dqp_dct: the vector has its long form, with a route. */
@@ -208,7 +208,7 @@ static int vcx_build_send(const struct vcx_qp *qp, const struct ib_send_wr *wr,
 
 	wqe->size = 0;
 	vcx_add_control(wqe, wr, vcx_control_flags(qp, wr));
-	if (BIT(qp->hw.service) & VCX_DATAGRAM)
+	if (vcx_hw_qp_is_datagram(&qp->hw))
 		vcx_add_destination(wqe, ud_wr(wr));
 	else if (operation->operands == VCX_REMOTE_ADDRESS)
 		vcx_add_remote_address(wqe, rdma_wr(wr)->remote_addr, rdma_wr(wr)->rkey);
@@ -280,26 +280,57 @@ static int vcx_push_send(struct vcx_qp *qp, const struct ib_send_wr *wr)
 	return 0;
 }
 
-int vcx_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
-		  const struct ib_send_wr **bad_wr)
+/* Posts the requests from *@wr up to @end. After an error, *@wr is the one that failed. */
+static int vcx_post_sends(struct vcx_qp *qp, const struct ib_send_wr **wr,
+			  const struct ib_send_wr *end)
 {
-	struct vcx_dev *dev = to_vcx_dev(ibqp->device);
-	struct vcx_qp *qp = to_vcx_qp(ibqp);
+	struct vcx_dev *dev = to_vcx_dev(qp->ibqp.device);
 	unsigned long flags;
 	int err = 0;
 
 	spin_lock_irqsave(&qp->sq.lock, flags);
-	for (; wr; wr = wr->next) {
-		err = vcx_push_send(qp, wr);
-		if (err) {
-			*bad_wr = wr;
+	for (; *wr != end; *wr = (*wr)->next) {
+		err = vcx_push_send(qp, *wr);
+		if (err)
 			break;
-		}
 	}
 	vcx_hw_qp_ring(dev, &qp->hw);
 	spin_unlock_irqrestore(&qp->sq.lock, flags);
 
 	vcx_flush_if_dead(dev);
+	return err;
+}
+
+static int vcx_post_by_proxy(struct vcx_dev *dev, const struct ib_send_wr **wr)
+{
+	int err = 0;
+
+	while (*wr && !err) {
+		struct vcx_qp *proxy = vcx_gsi_proxy(dev, *wr);
+
+		err = vcx_require(&dev->ibdev, proxy, "the port has no P_Key at index %u",
+				  ud_wr(*wr)->pkey_index) ?:
+		      vcx_post_sends(proxy, wr, (*wr)->next);
+	}
+	return err;
+}
+
+int vcx_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+		  const struct ib_send_wr **bad_wr)
+{
+	struct vcx_dev *dev = to_vcx_dev(ibqp->device);
+	struct vcx_qp *qp = to_vcx_qp(ibqp);
+	int err;
+
+	if (ibqp->qp_type == IB_QPT_SMI && !dev->ib.takes_smps)
+		err = vcx_refuse(&dev->ibdev, -EPERM, "this function may not manage the subnet");
+	else if (vcx_has_proxies(qp))
+		err = vcx_post_by_proxy(dev, &wr);
+	else
+		err = vcx_post_sends(qp, &wr, NULL);
+
+	if (err)
+		*bad_wr = wr;
 	return err;
 }
 

@@ -132,17 +132,17 @@ static int vcx_qp_adopt_user_rings(struct vcx_dev *dev, struct vcx_qp *qp,
 }
 
 /* The bytes between a send's control segment and its data. */
-static size_t vcx_header_size(enum ib_qp_type type)
+static size_t vcx_header_size(const struct vcx_hw_qp *hw)
 {
-	return type == IB_QPT_UD || type == IB_QPT_GSI ? sizeof(struct mlx5_av) :
-							 sizeof(struct mlx5_wqe_raddr_seg);
+	return vcx_hw_qp_is_datagram(hw) ? sizeof(struct mlx5_av) :
+					   sizeof(struct mlx5_wqe_raddr_seg);
 }
 
 /* Sizes the send ring for the largest WQE, and reports the room that results. */
 static int vcx_size_kernel_sq(struct vcx_dev *dev, struct vcx_qp *qp)
 {
 	u32 limit = min_t(u32, MLX5_CAP_GEN(dev->mdev, max_wqe_sz_sq), VCX_MAX_SEND_WQE);
-	u32 head = sizeof(struct mlx5_wqe_ctrl_seg) + vcx_header_size(qp->ibqp.qp_type);
+	u32 head = sizeof(struct mlx5_wqe_ctrl_seg) + vcx_header_size(&qp->hw);
 	struct ib_qp_cap *cap = &qp->cap;
 	size_t size;
 	u32 wqebbs;

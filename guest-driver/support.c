@@ -5,7 +5,8 @@
 
 #include "binding.h"
 #include "compat.h"
-#include "port.h"
+#include "roce_port.h"
+#include "vcx_dev.h"
 
 /* This state is private to mlx5_core, so a test has to stub this function. */
 VISIBLE_IF_KUNIT bool vcx_is_in_eswitch_lag(struct mlx5_core_dev *mdev)
@@ -15,23 +16,28 @@ VISIBLE_IF_KUNIT bool vcx_is_in_eswitch_lag(struct mlx5_core_dev *mdev)
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_is_in_eswitch_lag);
 
+static const char *vcx_why_no_roce(struct mlx5_core_dev *mdev)
+{
+	if (MLX5_CAP_GEN(mdev, port_type) != MLX5_CAP_PORT_TYPE_ETH)
+		return "the port is neither Ethernet nor InfiniBand";
+	if (!MLX5_CAP_GEN(mdev, roce) || !mlx5_get_roce_state(mdev))
+		return "RoCE is off; see devlink's enable_roce";
+	if (!vcx_roce_protocols(mdev))
+		return "the card lacks RoCE over both IPv4 and IPv6";
+	if (vcx_is_in_eswitch_lag(mdev))
+		return "the port is part of a LAG of e-switches";
+	return NULL;
+}
+
 /*
  * Returns NULL if it can. One look is enough: mlx5_core makes a new auxiliary
  * device when RoCE is switched, and when it bonds the RoCE of two ports.
  */
 const char *vcx_why_unsupported(struct mlx5_core_dev *mdev)
 {
-	if (MLX5_CAP_GEN(mdev, port_type) != MLX5_CAP_PORT_TYPE_ETH)
-		return "the port is InfiniBand, not Ethernet";
-	if (!MLX5_CAP_GEN(mdev, roce) || !mlx5_get_roce_state(mdev))
-		return "RoCE is off; see devlink's enable_roce";
-	if (!vcx_port_protocols(mdev))
-		return "the card lacks RoCE over both IPv4 and IPv6";
 	if (MLX5_CAP_GEN(mdev, num_ports) != 1 || mlx5_core_mp_enabled(mdev))
 		return "the function is part of a multiport device";
-	if (vcx_is_in_eswitch_lag(mdev))
-		return "the port is part of a LAG of e-switches";
-	return NULL;
+	return vcx_is_infiniband(mdev) ? NULL : vcx_why_no_roce(mdev);
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_why_unsupported);
 

@@ -16,13 +16,14 @@
 #include "refusal.h"
 
 struct vcx_placeholders;
+struct vcx_qp;
 struct vcx_umr;
 
-/* A function has one port, and on RoCE a port has one P_Key. */
+/* A function has one port. */
 #define VCX_PORT		1
-#define VCX_PKEY_TABLE_LEN	1
 
 #define VCX_HW_COUNTERS		31
+#define VCX_PORT_EVENTS		7
 
 struct vcx_paging {
 	struct ib_odp_caps caps;
@@ -47,11 +48,44 @@ struct vcx_lag {
 	struct mlx5_flow_table *demux;
 };
 
+/* The events that have yet to be announced, oldest first and each at most once. */
+struct vcx_port_news {
+	/* Guards the other fields. An interrupt handler takes it. */
+	spinlock_t lock;
+	u8 rows[VCX_PORT_EVENTS];
+	u8 count;
+};
+
+struct vcx_ib_port {
+	u16 gid_table_len;
+	bool needs_grh;
+	/* Several links make up the port, and each is managed by itself. */
+	bool has_planes;
+	/* A virtual function may be barred from subnet management. */
+	bool takes_smps;
+	/* Serialises changes of the capability mask. */
+	struct mutex caps_lock;
+
+	struct notifier_block event_nb;
+	struct vcx_port_news news;
+	struct work_struct news_work;
+};
+
+struct vcx_gsi {
+	/* Guards the other fields against changes. Senders read @proxies without it. */
+	struct mutex lock;
+	/* QP1, while it is ready to send through proxies. */
+	struct vcx_qp *qp;
+	/* Each a struct ib_qp, by P_Key index. */
+	struct xarray proxies;
+};
+
 struct vcx_dev {
 	struct ib_device ibdev;
 	struct mlx5_core_dev *mdev;
 	u64 sys_image_guid;
 	u32 vendor_id;
+	u16 pkey_table_len;
 
 	/* The driver's PD, for the UMR queue, the placeholders and every disabled key. */
 	u32 pdn;
@@ -83,6 +117,11 @@ struct vcx_dev {
 	struct workqueue_struct *flush_wq;
 	struct work_struct flush_work;
 
+	/* For an InfiniBand port. */
+	struct vcx_ib_port ib;
+	struct vcx_gsi gsi;
+
+	/* For an Ethernet port. */
 	struct vcx_lag lag;
 	struct vcx_uplink_watch uplink;
 	struct notifier_block netdev_nb;
@@ -103,6 +142,11 @@ struct vcx_dev {
 static inline struct device *vcx_dma_device(struct vcx_dev *dev)
 {
 	return &dev->mdev->pdev->dev;
+}
+
+static inline bool vcx_is_infiniband(struct mlx5_core_dev *mdev)
+{
+	return MLX5_CAP_GEN(mdev, port_type) == MLX5_CAP_PORT_TYPE_IB;
 }
 
 static inline bool vcx_has_xrc(struct vcx_dev *dev)

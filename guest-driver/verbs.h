@@ -23,6 +23,12 @@ struct vcx_umr_wqe;
 #define VCX_MAX_SEND_WQE	ALIGN(sizeof(struct mlx5_wqe_ctrl_seg) + sizeof(struct mlx5_av) + \
 				      VCX_MAX_SEND_SGE * VCX_DATA_SEG_SIZE, MLX5_SEND_WQE_BB)
 
+/* The low bits of a LID that can select one of a port's paths. */
+#define VCX_PATH_BITS		GENMASK(6, 0)
+
+/* In create_flags: a proxy of QP1, which only gsi.c makes. */
+#define VCX_QP_CREATE_PROXY	IB_QP_CREATE_RESERVED_START
+
 /* An output of a uverbs method. */
 #define VCX_RESULT(id, type)	UVERBS_ATTR_PTR_OUT(id, UVERBS_ATTR_TYPE(type), UA_MANDATORY)
 
@@ -129,6 +135,8 @@ struct vcx_qp {
 	bool signal_all;
 	/* Only user QPs have one. */
 	struct vcx_uar *uar;
+	/* The QP that its completions name: itself, or QP1 if it is a proxy. */
+	struct ib_qp *stands_for;
 
 	/* Held by event handlers, so that destruction can wait for them. */
 	refcount_t refs;
@@ -181,6 +189,11 @@ static inline struct vcx_context *vcx_udata_context(struct ib_udata *udata)
 	return rdma_udata_to_drv_context(udata, struct vcx_context, ibcontext);
 }
 
+static inline bool vcx_ah_has_grh(const struct rdma_ah_attr *attr)
+{
+	return rdma_ah_get_ah_flags(attr) & IB_AH_GRH;
+}
+
 /* On Ethernet, the low bits of the service level are the VLAN priority. */
 static inline u8 vcx_ah_priority(const struct rdma_ah_attr *attr)
 {
@@ -226,7 +239,7 @@ int vcx_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
 int vcx_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 
 /* device.c */
-int vcx_identity_init(struct vcx_dev *dev);
+int vcx_vendor_init(struct vcx_dev *dev);
 int vcx_resources_init(struct vcx_dev *dev);
 void vcx_resources_cleanup(struct vcx_dev *dev);
 int vcx_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
@@ -240,6 +253,14 @@ struct ib_mr *vcx_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages
 int vcx_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset);
 int vcx_build_fast_reg(struct vcx_umr_wqe *wqe, const struct ib_qp *ibqp,
 		       const struct ib_reg_wr *wr);
+
+/* gsi.c */
+int vcx_gsi_init(struct vcx_dev *dev);
+bool vcx_has_proxies(const struct vcx_qp *qp);
+int vcx_gsi_modify(struct vcx_qp *qp, struct ib_qp_attr *attr, int mask);
+void vcx_gsi_follow_pkeys(struct vcx_dev *dev);
+struct vcx_qp *vcx_gsi_proxy(struct vcx_dev *dev, const struct ib_send_wr *wr);
+void vcx_gsi_stop(struct vcx_dev *dev);
 
 /* mcast.c */
 int vcx_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
@@ -272,6 +293,9 @@ int vcx_dealloc_mw(struct ib_mw *ibmw);
 int vcx_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 int vcx_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 
+/* port_counters.c */
+int vcx_report_port_counters(struct vcx_dev *dev, const struct ib_mad *in, struct ib_mad *out);
+
 /* qp.c */
 int vcx_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 		  struct ib_udata *udata);
@@ -287,10 +311,15 @@ int vcx_counter_dealloc(struct rdma_counter *counter);
 int vcx_qp_update_counter(struct vcx_qp *qp);
 
 /* qp_modify.c */
+int vcx_qp_modify(struct vcx_qp *qp, struct ib_qp_attr *attr, int mask);
 int vcx_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		  struct ib_udata *udata);
 int vcx_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		 struct ib_qp_init_attr *init_attr);
+
+/* qp_path.c */
+void vcx_set_path(const struct vcx_qp *qp, const struct ib_qp_attr *attr, void *path);
+void vcx_get_path(const struct vcx_qp *qp, void *path, struct rdma_ah_attr *ah);
 
 /* qp_post.c */
 void vcx_write_scatter_list(struct vcx_dev *dev, struct mlx5_wqe_data_seg *segments,
@@ -303,6 +332,10 @@ int vcx_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 /* qp_rings.c */
 int vcx_qp_get_rings(struct vcx_qp *qp, const struct ib_qp_init_attr *attr, struct ib_udata *udata);
 void vcx_qp_free_rings(struct vcx_qp *qp);
+
+/* rate.c */
+u8 vcx_rate_to_code(struct mlx5_core_dev *mdev, enum ib_rate rate);
+enum ib_rate vcx_code_to_rate(u8 code);
 
 /* restrack.c */
 extern const struct ib_device_ops vcx_restrack_ops;

@@ -1,33 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Tests of which functions the driver declines, on fake capabilities. */
 #include <kunit/static_stub.h>
-#include <kunit/test.h>
-#include <linux/mlx5/driver.h>
 
 #include "../binding.h"
+#include "fake_function.h"
 
-#define VCX_SET_CAP(mdev, which, field, value) \
-	MLX5_SET(cmd_hca_cap, (mdev)->caps.hca[MLX5_CAP_GENERAL]->which, field, value)
 #define VCX_SET_ROCE_CAP(mdev, field, value) \
 	MLX5_SET(roce_cap, (mdev)->caps.hca[MLX5_CAP_ROCE]->cur, field, value)
-
-static void *vcx_zalloc(struct kunit *test, size_t size)
-{
-	void *memory = kunit_kzalloc(test, size, GFP_KERNEL);
-
-	KUNIT_ASSERT_NOT_NULL(test, memory);
-	return memory;
-}
 
 /* Each case starts from a function that is fine, and spoils one thing. */
 static int vcx_make_function(struct kunit *test)
 {
-	struct mlx5_core_dev *mdev = vcx_zalloc(test, sizeof(*mdev));
+	struct mlx5_core_dev *mdev = vcx_fake_function(test, MLX5_CAP_PORT_TYPE_ETH);
 
-	mdev->caps.hca[MLX5_CAP_GENERAL] = vcx_zalloc(test, sizeof(struct mlx5_hca_cap));
-	mdev->caps.hca[MLX5_CAP_ROCE] = vcx_zalloc(test, sizeof(struct mlx5_hca_cap));
-	VCX_SET_CAP(mdev, cur, port_type, MLX5_CAP_PORT_TYPE_ETH);
-	VCX_SET_CAP(mdev, cur, num_ports, 1);
 	VCX_SET_CAP(mdev, cur, roce, 1);
 	/* Otherwise mlx5_core would ask devlink, which this function lacks. */
 	VCX_SET_CAP(mdev, cur, roce_rw_supported, 1);
@@ -50,13 +35,17 @@ static void roce_port_is_accepted(struct kunit *test)
 	KUNIT_EXPECT_NULL(test, vcx_why_unsupported(test->priv));
 }
 
-static void infiniband_port(struct kunit *test)
+static void infiniband_port_needs_no_roce(struct kunit *test)
+{
+	KUNIT_EXPECT_NULL(test, vcx_why_unsupported(vcx_fake_function(test, MLX5_CAP_PORT_TYPE_IB)));
+}
+
+static void unknown_link_layer(struct kunit *test)
 {
 	struct mlx5_core_dev *mdev = test->priv;
 
-	VCX_SET_CAP(mdev, cur, port_type, MLX5_CAP_PORT_TYPE_IB);
-	VCX_SET_CAP(mdev, cur, roce, 0);
-	vcx_expect_reason(test, "InfiniBand");
+	VCX_SET_CAP(mdev, cur, port_type, MLX5_CAP_PORT_TYPE_ETH + 1);
+	vcx_expect_reason(test, "neither");
 }
 
 static void roce_off_in_firmware(struct kunit *test)
@@ -81,6 +70,8 @@ static void two_ports(struct kunit *test)
 
 	VCX_SET_CAP(mdev, cur, num_ports, 2);
 	vcx_expect_reason(test, "multiport");
+	VCX_SET_CAP(mdev, cur, port_type, MLX5_CAP_PORT_TYPE_IB);
+	vcx_expect_reason(test, "multiport");
 }
 
 static void multiport_master(struct kunit *test)
@@ -104,7 +95,8 @@ static void bonded_port(struct kunit *test)
 
 static struct kunit_case vcx_support_cases[] = {
 	KUNIT_CASE(roce_port_is_accepted),
-	KUNIT_CASE(infiniband_port),
+	KUNIT_CASE(infiniband_port_needs_no_roce),
+	KUNIT_CASE(unknown_link_layer),
 	KUNIT_CASE(roce_off_in_firmware),
 	KUNIT_CASE(roce_without_ipv6),
 	KUNIT_CASE(two_ports),

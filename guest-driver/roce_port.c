@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The port: its link state, which follows the netdev, and its table of GIDs (addresses). */
+/* An Ethernet port: its link state, which follows the netdev, and its GIDs (addresses). */
 #define dev_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/if_vlan.h>
@@ -11,14 +11,15 @@
 
 #include "event.h"
 #include "lag.h"
-#include "port.h"
+#include "roce_port.h"
 #include "vcx_dev.h"
 
 /* Address vectors name a GID in eight bits. */
-#define VCX_MAX_GIDS 256
+#define VCX_MAX_GIDS	256
+#define VCX_ROCE_PKEYS	1
 
 /* The core fills the table with both address families, so both must work. */
-u32 vcx_port_protocols(struct mlx5_core_dev *mdev)
+u32 vcx_roce_protocols(struct mlx5_core_dev *mdev)
 {
 	const u8 families = MLX5_ROCE_L3_TYPE_IPV4_CAP | MLX5_ROCE_L3_TYPE_IPV6_CAP;
 	u8 versions = MLX5_CAP_ROCE(mdev, roce_version);
@@ -31,6 +32,22 @@ u32 vcx_port_protocols(struct mlx5_core_dev *mdev)
 	if (versions & MLX5_ROCE_VERSION_2_CAP)
 		protocols |= RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
 	return protocols;
+}
+
+int vcx_roce_identify(struct vcx_dev *dev)
+{
+	u64 node_guid;
+	int err;
+
+	err = vcx_query_node_guid(dev->mdev, &node_guid) ?:
+	      mlx5_query_nic_vport_system_image_guid(dev->mdev, &dev->sys_image_guid);
+	if (err)
+		return err;
+
+	dev->ibdev.node_guid = cpu_to_be64(node_guid);
+	strscpy(dev->ibdev.node_desc, KBUILD_MODNAME, sizeof(dev->ibdev.node_desc));
+	dev->pkey_table_len = VCX_ROCE_PKEYS;
+	return 0;
 }
 
 static int vcx_gid_table_len(struct mlx5_core_dev *mdev)
@@ -80,7 +97,7 @@ static void vcx_query_speed(struct vcx_dev *dev, struct ib_port_attr *attr)
 	attr->active_width = dev->width;
 }
 
-int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
+static int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct mlx5_core_dev *mdev = to_vcx_dev(ibdev)->mdev;
 	struct net_device *netdev;
@@ -88,7 +105,7 @@ int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 	attr->port_cap_flags = IB_PORT_CM_SUP;
 	attr->ip_gids = true;
 	attr->gid_tbl_len = vcx_gid_table_len(mdev);
-	attr->pkey_tbl_len = VCX_PKEY_TABLE_LEN;
+	attr->pkey_tbl_len = VCX_ROCE_PKEYS;
 	attr->max_msg_sz = 1U << MLX5_CAP_GEN(mdev, log_max_msg);
 	attr->qkey_viol_cntr = vcx_qkey_violations(mdev);
 	attr->max_mtu = IB_MTU_4096;
@@ -115,26 +132,26 @@ int vcx_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 	return 0;
 }
 
-int vcx_get_port_immutable(struct ib_device *ibdev, u32 port,
-			   struct ib_port_immutable *immutable)
+static int vcx_get_port_immutable(struct ib_device *ibdev, u32 port,
+				  struct ib_port_immutable *immutable)
 {
 	struct mlx5_core_dev *mdev = to_vcx_dev(ibdev)->mdev;
 
-	immutable->core_cap_flags = vcx_port_protocols(mdev);
+	immutable->core_cap_flags = vcx_roce_protocols(mdev);
 	immutable->gid_tbl_len = vcx_gid_table_len(mdev);
-	immutable->pkey_tbl_len = VCX_PKEY_TABLE_LEN;
+	immutable->pkey_tbl_len = VCX_ROCE_PKEYS;
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
 	return 0;
 }
 
-enum rdma_link_layer vcx_get_link_layer(struct ib_device *ibdev, u32 port)
+static enum rdma_link_layer vcx_get_link_layer(struct ib_device *ibdev, u32 port)
 {
 	return IB_LINK_LAYER_ETHERNET;
 }
 
-int vcx_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
+static int vcx_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 {
-	if (index >= VCX_PKEY_TABLE_LEN)
+	if (index >= VCX_ROCE_PKEYS)
 		return vcx_refuse(ibdev, -EINVAL, "RoCE has no P_Key at index %u", index);
 
 	*pkey = IB_DEFAULT_PKEY_FULL;
@@ -173,7 +190,7 @@ static bool vcx_is_behind_macsec(const struct ib_gid_attr *attr)
 			  netdev_walk_all_lower_dev_rcu(netdev, vcx_is_macsec, NULL));
 }
 
-int vcx_add_gid(const struct ib_gid_attr *attr, void **context)
+static int vcx_add_gid(const struct ib_gid_attr *attr, void **context)
 {
 	u8 mac[ETH_ALEN] __aligned(2);
 	u16 vlan_id;
@@ -190,12 +207,21 @@ int vcx_add_gid(const struct ib_gid_attr *attr, void **context)
 				      attr->gid.raw, mac, vlan_id < VLAN_N_VID, vlan_id, VCX_PORT);
 }
 
-int vcx_del_gid(const struct ib_gid_attr *attr, void **context)
+static int vcx_del_gid(const struct ib_gid_attr *attr, void **context)
 {
 	return mlx5_core_roce_gid_set(to_vcx_dev(attr->device)->mdev, attr->index,
 				      vcx_roce_version(attr), vcx_l3_type(attr, &zgid),
 				      NULL, NULL, false, 0, VCX_PORT);
 }
+
+const struct ib_device_ops vcx_roce_ops = {
+	.add_gid = vcx_add_gid,
+	.del_gid = vcx_del_gid,
+	.get_link_layer = vcx_get_link_layer,
+	.get_port_immutable = vcx_get_port_immutable,
+	.query_pkey = vcx_query_pkey,
+	.query_port = vcx_query_port,
+};
 
 /* The Ethernet driver can come and go at any time; then @netdev is NULL. */
 static void vcx_uplink_changed(struct vcx_uplink_watch *watch, struct net_device *netdev)
@@ -217,7 +243,7 @@ static void vcx_uplink_changed(struct vcx_uplink_watch *watch, struct net_device
 		vcx_dispatch_event(dev, IB_EVENT_PORT_ERR);
 }
 
-int vcx_port_init(struct vcx_dev *dev)
+int vcx_roce_init(struct vcx_dev *dev)
 {
 	int err;
 
@@ -245,7 +271,7 @@ err_roce:
 }
 
 /* The core lets go of the netdev when the device is unregistered or freed. */
-void vcx_port_cleanup(struct vcx_dev *dev)
+void vcx_roce_cleanup(struct vcx_dev *dev)
 {
 	vcx_uplink_watch_stop(&dev->uplink);
 	mlx5_nic_vport_update_local_lb(dev->mdev, false);
