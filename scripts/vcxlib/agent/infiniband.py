@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Bring InfiniBand ports up, in the steps that vm/subnet.py describes."""
+"""Bring InfiniBand ports up, in the steps that vm/subnets.py describes."""
 
 import contextlib
 import threading

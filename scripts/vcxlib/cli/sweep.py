@@ -17,7 +17,7 @@ from ..common.errors import (LONGEST_QUOTE, VcxError, VcxTimeout, note,
                              printable, unknown)
 from ..common.parser import Parser
 from ..common.tables import Row
-from ..vm import hazards, hostfiles, qemu, streams, subnet
+from ..vm import hazards, hostfiles, qemu, streams, subnets
 from ..vm.agent_link import Process
 from ..vm.guest import Vm
 from ..vm.machine import Machine, node_file
@@ -170,7 +170,7 @@ class Bench:
             row["kind"]: row["count"] - row["undestroyed"]
             for row in self._adapter.query("objects")})
         self._guest.bring_up()
-        subnet.form([self._guest])
+        subnets.form([self._guest])
         return objects
 
 

@@ -138,7 +138,7 @@ class Vm:
     def bring_up(self) -> None:
         """Load whichever drivers are missing and wait until RDMA works.
 
-        On InfiniBand it works only after subnet.form().
+        On InfiniBand it works only after subnets.form().
         """
         machine = self.machine
         if machine.link == "ib":

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..build import system
 from ..common.errors import VcxError, note
-from . import hostfiles, network, registry, shelf, subnet, virtiofs
+from . import hostfiles, network, registry, shelf, subnets, virtiofs
 from .agent_link import Link
 from .barrier import Barriers
 from .guest import Vm
@@ -164,7 +164,7 @@ def ready(machines: Sequence[Machine], name: str, logs: Logs,
         list(as_finished([functools.partial(get_ready, guest, start, logs)
                           for guest, start in zip(guests, starts)]))
         # First, since --root host takes the guest's OpenSM out of sight.
-        subnet.form(guests)
+        subnets.form(guests)
         list(as_finished([guest.move_in for guest in guests]))
         yield guests
 
