@@ -190,6 +190,7 @@ enum {
     VCX_REG_PAOS = 0x5006,
     VCX_REG_PFCC = 0x5007,
     VCX_REG_PPCNT = 0x5008,
+    VCX_REG_PVLC = 0x500f,
     VCX_REG_PPLM = 0x5023,
     VCX_REG_PDDR = 0x5031,
     VCX_REG_PCAM = 0x507f,
@@ -212,6 +213,9 @@ enum {
     VCX_REG_MCAM = 0x907f,
     VCX_REG_DTOR = 0xc00e,
 };
+
+/* As an index, asks for all of a vport's GIDs or P_Keys. */
+#define VCX_WHOLE_TABLE 0xffff
 
 /* Groups of counters in PPCNT. */
 enum {

@@ -12,10 +12,11 @@
 
 static void expect_no_harm(const Target *target, const GPtrArray *scripts)
 {
+    g_autofree char *properties = target_properties(target);
     Adapter a;
     uint64_t commands;
 
-    adapter_start(&a, target->properties, true);
+    adapter_start(&a, properties, true);
     for (unsigned i = 0; i < scripts->len; i++) {
         target_play(target, &a, g_bytes_get_data(scripts->pdata[i], NULL),
                     g_bytes_get_size(scripts->pdata[i]));
@@ -27,7 +28,11 @@ static void expect_no_harm(const Target *target, const GPtrArray *scripts)
     g_assert_cmpuint(commands, >=, scripts->len * STAGE_QPS);
     clear_faults(a.qts);
     adapter_bring_up(&a);
-    expect_working(&a);
+    if (target->has_subnet) {
+        expect_subnet_working(&a);
+    } else {
+        expect_working(&a);
+    }
     adapter_stop(&a);
 }
 

@@ -1,9 +1,9 @@
 /*
  * The netdev "fabric": how its InfiniBand switch forwards and answers packets
  *
- * Most packets go by their LID and the forwarding tables.  A subnet manager must
- * fill those first, so its packets can list the ports to take instead, which is
- * called a directed route.
+ * Most packets go by their LID and the forwarding tables.  A subnet manager
+ * must fill those first, so its packets can list the ports to take instead,
+ * which is called a directed route.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -197,6 +197,7 @@ static void fill_infiniband(uint8_t *page, const VcxFunction *fn)
 {
     GENERAL(vhca_id, fn->vport->port->is_second);
     GENERAL(set_deth_sqpn, 1);
+    GENERAL(ib_virt, VCX_HAS(fn, IB_VIRT));
 }
 
 static void fill_ethernet_objects(uint8_t *page)

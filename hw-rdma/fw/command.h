@@ -218,7 +218,8 @@ VcxHandler vcx_cmd_set_roce_address, vcx_cmd_query_roce_address,
     vcx_cmd_query_pkey;
 
 /* infiniband.c */
-VcxHandler vcx_cmd_mad_ifc, vcx_cmd_query_hca_vport_context;
+VcxHandler vcx_cmd_mad_ifc, vcx_cmd_query_hca_vport_context,
+    vcx_cmd_modify_hca_vport_context, vcx_cmd_query_hca_vport_gid;
 
 /* registers.c */
 VcxHandler vcx_cmd_access_reg;

@@ -88,7 +88,7 @@ bool vcx_cmd_query_pkey(VcxCommand *cmd)
     unsigned index = IFC_GET(query_hca_vport_pkey_in, cmd->in, pkey_index);
     uint8_t *entries = IFC_ADDR(query_hca_vport_pkey_out, cmd->out, pkey);
     size_t room = (cmd->out + cmd->out_size - entries) / IFC_SIZE(pkey);
-    bool whole_table = index == UINT16_MAX;
+    bool whole_table = index == VCX_WHOLE_TABLE;
     unsigned count = whole_table ? MIN(room, IB_PORT_PKEYS) : 1;
 
     if (!room) {

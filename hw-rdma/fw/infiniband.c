@@ -2,6 +2,7 @@
  * vcx: the firmware commands and registers of an InfiniBand port
  *
  * The host receives each SMP, hands it to MAD_IFC, and sends the response.
+ * Drivers also read the port with SMPs, or with ib-virt=on through the vport.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -15,6 +16,11 @@
 #define HOST_CAPABILITIES (IB_CAN_MANAGE_SUBNET | IB_CAN_REFUSE_MANAGER | \
                            IB_CAN_SERVE_CLASSES)
 
+#define PROTOCOL_INFINIBAND BIT(0)
+#define PROTOCOL_EDR        BIT(5)
+#define WIDTH_4X            BIT(2)
+#define DATA_LANES          8
+
 QEMU_BUILD_BUG_ON(VCX_NODE_DESC_SIZE != IB_SMP_DATA_SIZE);
 
 static bool check_port(VcxCommand *cmd, unsigned number)
@@ -22,6 +28,27 @@ static bool check_port(VcxCommand *cmd, unsigned number)
     return vcx_check_feature(cmd, vcx_is_infiniband(cmd->fn->settings),
                              "InfiniBand port") &&
            vcx_check_range(cmd, "port", number, 0, 1);
+}
+
+/* All the commands for the vport start alike. */
+static bool check_vport(VcxCommand *cmd, bool needs_virt)
+{
+    return check_port(cmd, IFC_GET(query_hca_vport_context_in, cmd->in,
+                                   port_num)) &&
+           vcx_check_feature(cmd, !needs_virt || VCX_HAS(cmd->fn, IB_VIRT),
+                             "virtual InfiniBand ports") &&
+           vcx_vport_of(cmd);
+}
+
+static void set_capabilities(VcxPort *port, uint32_t value, uint32_t mask)
+{
+    uint32_t old = IB_PORT_GET(&port->ib.port, capabilities);
+
+    if ((old ^ value) & mask) {
+        IB_PORT_SET(&port->ib.port, capabilities,
+                    (old & ~mask) | (value & mask));
+        vcx_ib_send_trap(port, false);
+    }
 }
 
 bool vcx_cmd_mad_ifc(VcxCommand *cmd)
@@ -64,8 +91,7 @@ bool vcx_cmd_query_hca_vport_context(VcxCommand *cmd)
                             hca_vport_context);
     VcxFirmware *fw = cmd->fw;
 
-    if (!check_port(cmd, IFC_GET(query_hca_vport_context_in, cmd->in,
-                                 port_num)) || !vcx_vport_of(cmd)) {
+    if (!check_vport(cmd, false)) {
         return false;
     }
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
@@ -73,28 +99,89 @@ bool vcx_cmd_query_hca_vport_context(VcxCommand *cmd)
                 ifc_get(fw->port->ib.port.info, fields[i].in_info));
     }
     IFC_SET(hca_vport_context, ctx, has_smi, true);
+    IFC_SET(hca_vport_context, ctx, cap_mask1_field_select, HOST_CAPABILITIES);
     IFC_SET(hca_vport_context, ctx, system_image_guid, vcx_card_guid(fw));
     IFC_SET(hca_vport_context, ctx, node_guid, vcx_vport_guid(fw->vport));
     IFC_SET(hca_vport_context, ctx, port_guid, vcx_vport_guid(fw->vport));
     return true;
 }
 
-bool vcx_reg_port_capabilities(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+bool vcx_cmd_modify_hca_vport_context(VcxCommand *cmd)
 {
-    IbPort *port = &cmd->fw->port->ib.port;
-    uint32_t old = IB_PORT_GET(port, capabilities);
-    uint32_t changes = (old ^ IFC_GET(pcap_reg, in, port_capability_mask[0])) &
-                       HOST_CAPABILITIES;
+    const uint8_t *ctx = IFC_ADDR(modify_hca_vport_context_in, cmd->in,
+                                  hca_vport_context);
+    uint32_t mask = IFC_GET(hca_vport_context, ctx, cap_mask1_field_select);
 
-    if (!check_port(cmd, IFC_GET(pcap_reg, in, local_port))) {
+    if (!check_vport(cmd, true) ||
+        !VCX_CHECK_FIELD(cmd, hca_vport_context, ctx, field_select, 0, 0) ||
+        !vcx_check_mask(cmd, mask, HOST_CAPABILITIES)) {
         return false;
     }
-    if (vcx_is_write(cmd) && changes) {
-        IB_PORT_SET(port, capabilities, old ^ changes);
-        vcx_ib_send_trap(cmd->fw->port, false);
+    set_capabilities(cmd->fw->port, IFC_GET(hca_vport_context, ctx, cap_mask1),
+                     mask);
+    return true;
+}
+
+bool vcx_cmd_query_hca_vport_gid(VcxCommand *cmd)
+{
+    unsigned index = IFC_GET(query_hca_vport_gid_in, cmd->in, gid_index);
+    uint8_t *entries = IFC_ADDR(query_hca_vport_gid_out, cmd->out, gid);
+    size_t room = (cmd->out + cmd->out_size - entries) / VCX_GID_SIZE;
+    unsigned first = index == VCX_WHOLE_TABLE ? 0 : index;
+    unsigned count = MIN(room, index == VCX_WHOLE_TABLE ? IB_PORT_GUIDS : 1);
+
+    if (!check_vport(cmd, true) ||
+        !vcx_check_range(cmd, "gid_index", first, 0, IB_PORT_GUIDS - 1)) {
+        return false;
+    }
+    for (unsigned i = 0; i < count; i++) {
+        memcpy(entries + i * VCX_GID_SIZE,
+               cmd->fw->port->ib.gids[first + i].address, VCX_GID_SIZE);
+    }
+    IFC_SET(query_hca_vport_gid_out, cmd->out, gids_num, count);
+    return true;
+}
+
+bool vcx_reg_port_capabilities(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    VcxPort *port = cmd->fw->port;
+
+    if (vcx_is_write(cmd)) {
+        set_capabilities(port, IFC_GET(pcap_reg, in, port_capability_mask[0]),
+                         HOST_CAPABILITIES);
     }
     IFC_SET(pcap_reg, out, port_capability_mask[0],
-            IB_PORT_GET(port, capabilities));
+            IB_PORT_GET(&port->ib.port, capabilities));
+    return true;
+}
+
+bool vcx_reg_ib_mtu(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    IFC_SET(pmtu_reg, out, max_mtu, ROCE_MAX_PAYLOAD);
+    IFC_SET(pmtu_reg, out, admin_mtu, ROCE_MAX_PAYLOAD);
+    IFC_SET(pmtu_reg, out, oper_mtu, vcx_vport_active_mtu(cmd->fw->vport));
+    return true;
+}
+
+bool vcx_reg_ib_speed(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    IFC_SET(ptys_reg, out, proto_mask, PROTOCOL_INFINIBAND);
+    IFC_SET(ptys_reg, out, ib_proto_capability, PROTOCOL_EDR);
+    IFC_SET(ptys_reg, out, ib_proto_admin, PROTOCOL_EDR);
+    IFC_SET(ptys_reg, out, ib_proto_oper, PROTOCOL_EDR);
+    IFC_SET(ptys_reg, out, ib_link_width_capability, WIDTH_4X);
+    IFC_SET(ptys_reg, out, ib_link_width_admin, WIDTH_4X);
+    IFC_SET(ptys_reg, out, ib_link_width_oper, WIDTH_4X);
+    return true;
+}
+
+/* PortInfo has the logarithm, plus one. */
+bool vcx_reg_ib_lanes(VcxCommand *cmd, const uint8_t *in, uint8_t *out)
+{
+    IFC_SET(pvlc_reg, out, vl_hw_cap, DATA_LANES);
+    IFC_SET(pvlc_reg, out, vl_admin, DATA_LANES);
+    IFC_SET(pvlc_reg, out, vl_operational,
+            BIT(IB_PORT_GET(&cmd->fw->port->ib.port, lanes)) / 2);
     return true;
 }
 

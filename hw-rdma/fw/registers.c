@@ -26,7 +26,6 @@ typedef struct Register {
     Who readers;
     Who writers;
     uint32_t features;          /* that it needs */
-    bool needs_infiniband;
 } Register;
 
 static VcxRegisterHandler list_port, list_management, list_qos;
@@ -47,8 +46,6 @@ static const Register registers[] = {
     REGISTER(QPDPM, qpdpm, vcx_reg_dscp_map, PF, PF),
     REGISTER(QCAM, qcam, list_qos, PF, NONE),
 
-    REGISTER(PCAP, pcap, vcx_reg_port_capabilities, PF, PF,
-             .needs_infiniband = true),
     REGISTER(PMLP, pmlp, vcx_reg_lanes, ANY, NONE),
     REGISTER(PMTU, pmtu, vcx_reg_mtu, ANY, ANY),
     REGISTER(PTYS, ptys, vcx_reg_speed, ANY, ANY),
@@ -83,22 +80,38 @@ static const Register registers[] = {
     REGISTER(DTOR, dtor, zeros, ANY, NONE),
 };
 
+/* On an InfiniBand port, these come first. */
+static const Register infiniband_registers[] = {
+    REGISTER(PCAP, pcap, vcx_reg_port_capabilities, PF, PF),
+    REGISTER(PMTU, pmtu, vcx_reg_ib_mtu, PF, NONE),
+    REGISTER(PTYS, ptys, vcx_reg_ib_speed, PF, NONE),
+    REGISTER(PVLC, pvlc, vcx_reg_ib_lanes, PF, NONE),
+};
+
 static Who rank_of(const VcxFunction *fn)
 {
     return vcx_is_manager(fn) ? PF : vcx_is_vf(fn) ? ANY : OWNER;
 }
 
-static const Register *find_register(const VcxFunction *fn, unsigned id)
+static const Register *find_among(const Register *table, size_t count,
+                                  const VcxFunction *fn, unsigned id)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(registers); i++) {
-        if (registers[i].id == id && registers[i].readers <= rank_of(fn) &&
-            !(registers[i].features & ~fn->settings->features) &&
-            (!registers[i].needs_infiniband ||
-             vcx_is_infiniband(fn->settings))) {
-            return &registers[i];
+    for (size_t i = 0; i < count; i++) {
+        if (table[i].id == id && table[i].readers <= rank_of(fn) &&
+            !(table[i].features & ~fn->settings->features)) {
+            return &table[i];
         }
     }
     return NULL;
+}
+
+static const Register *find_register(const VcxFunction *fn, unsigned id)
+{
+    size_t count = vcx_is_infiniband(fn->settings) ?
+                   ARRAY_SIZE(infiniband_registers) : 0;
+
+    return find_among(infiniband_registers, count, fn, id) ?:
+           find_among(registers, ARRAY_SIZE(registers), fn, id);
 }
 
 /* Lists a group of those that start as the capability register @id does. */

@@ -27,7 +27,8 @@ VcxRegisterHandler vcx_reg_mtu, vcx_reg_speed, vcx_reg_status, vcx_reg_counters,
     vcx_reg_fec;
 
 /* infiniband.c */
-VcxRegisterHandler vcx_reg_port_capabilities;
+VcxRegisterHandler vcx_reg_port_capabilities, vcx_reg_ib_mtu, vcx_reg_ib_speed,
+    vcx_reg_ib_lanes;
 void vcx_put_infiniband_counters(const VcxFirmware *fw, uint8_t *set);
 
 /* module.c */

@@ -7,46 +7,48 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/ib/agent.h"
 
-#define LOG_WORD_SIZE 2
+typedef enum Unit {
+    PLAIN,
+    /* The counter is of octets. */
+    WORDS,
+    /* It is of unicast packets, and the next one of multicast. */
+    PACKETS,
+} Unit;
 
-/* A field of an attribute, which shows the sum of @count of our counters. */
+/* A field of an attribute, and which of our counters it shows. */
 typedef struct Counter {
     IfcField field;
     /* The bit of the field "select" by which a Set clears it. */
     unsigned bit;
     size_t offset;
-    unsigned count;
-    unsigned shift;
+    Unit unit;
 } Counter;
 
-#define PLAIN(name) offsetof(IbCounters, name), 1
-#define WORDS(way) PLAIN(way.octets), LOG_WORD_SIZE
-#define PACKETS(way) offsetof(IbCounters, way.unicast), 2
-
+#define OURS(name) offsetof(IbCounters, name)
 #define NARROW(field) IFC_FIELD(ib_counters, field)
 #define WIDE(field) IFC_FIELD(ib_wide_counters, field)
 
 static const Counter narrow_counters[] = {
-    { NARROW(link_downs), 2, PLAIN(link_downs) },
-    { NARROW(receive_errors), 3, PLAIN(receive_errors) },
-    { NARROW(relay_errors), 5, PLAIN(relay_errors) },
-    { NARROW(discards), 6, PLAIN(discards) },
-    { NARROW(sent_words), 12, WORDS(sent) },
-    { NARROW(received_words), 13, WORDS(received) },
-    { NARROW(sent_packets), 14, PACKETS(sent) },
-    { NARROW(received_packets), 15, PACKETS(received) },
+    { NARROW(link_downs), 2, OURS(link_downs) },
+    { NARROW(receive_errors), 3, OURS(receive_errors) },
+    { NARROW(relay_errors), 5, OURS(relay_errors) },
+    { NARROW(discards), 6, OURS(discards) },
+    { NARROW(sent_words), 12, OURS(sent.octets), WORDS },
+    { NARROW(received_words), 13, OURS(received.octets), WORDS },
+    { NARROW(sent_packets), 14, OURS(sent.unicast), PACKETS },
+    { NARROW(received_packets), 15, OURS(received.unicast), PACKETS },
     { },
 };
 
 static const Counter wide_counters[] = {
-    { WIDE(sent_words), 0, WORDS(sent) },
-    { WIDE(received_words), 1, WORDS(received) },
-    { WIDE(sent_packets), 2, PACKETS(sent) },
-    { WIDE(received_packets), 3, PACKETS(received) },
-    { WIDE(sent_unicast), 4, PLAIN(sent.unicast) },
-    { WIDE(received_unicast), 5, PLAIN(received.unicast) },
-    { WIDE(sent_multicast), 6, PLAIN(sent.multicast) },
-    { WIDE(received_multicast), 7, PLAIN(received.multicast) },
+    { WIDE(sent_words), 0, OURS(sent.octets), WORDS },
+    { WIDE(received_words), 1, OURS(received.octets), WORDS },
+    { WIDE(sent_packets), 2, OURS(sent.unicast), PACKETS },
+    { WIDE(received_packets), 3, OURS(received.unicast), PACKETS },
+    { WIDE(sent_unicast), 4, OURS(sent.unicast) },
+    { WIDE(received_unicast), 5, OURS(received.unicast) },
+    { WIDE(sent_multicast), 6, OURS(sent.multicast) },
+    { WIDE(received_multicast), 7, OURS(received.multicast) },
     { },
 };
 
@@ -58,14 +60,12 @@ static uint64_t *first_term(IbCounters *counters, const Counter *counter)
 /* A counter stops at its largest value. */
 static void report(IbCounters *counters, const Counter *counter, uint8_t *out)
 {
-    uint64_t sum = 0;
+    const uint64_t *terms = first_term(counters, counter);
+    uint64_t value = counter->unit == WORDS ? terms[0] / sizeof(uint32_t) :
+                     counter->unit == PACKETS ? terms[0] + terms[1] : terms[0];
 
-    for (unsigned i = 0; i < counter->count; i++) {
-        sum += first_term(counters, counter)[i];
-    }
     ifc_set(out, counter->field,
-            MIN(sum >> counter->shift,
-                MAKE_64BIT_MASK(0, counter->field.width)));
+            MIN(value, MAKE_64BIT_MASK(0, counter->field.width)));
 }
 
 /* Both attributes start alike. */
@@ -79,13 +79,13 @@ static IbStatus access_counters(IbNode *node, const Counter *list,
     if (index < 0) {
         return IB_STATUS_BAD_VALUE;
     }
-    for (const Counter *counter = list; counter->count; counter++) {
+    for (const Counter *counter = list; counter->field.width; counter++) {
         if (to_clear & BIT(counter->bit)) {
             memset(first_term(&node->counters[index], counter), 0,
-                   counter->count * sizeof(uint64_t));
+                   (counter->unit == PACKETS ? 2 : 1) * sizeof(uint64_t));
         }
     }
-    for (const Counter *counter = list; counter->count; counter++) {
+    for (const Counter *counter = list; counter->field.width; counter++) {
         report(&node->counters[index], counter, out);
     }
     IFC_COPY(ib_counters, out, in->data, port);

@@ -161,6 +161,11 @@ void vcx_ib_reset(VcxPort *port)
     derive_gids(ib);
 }
 
+void vcx_ib_abandon(VcxPort *port)
+{
+    port->ib.epoch = 0;
+}
+
 static const VMStateDescription vmstate_infiniband = {
     .name = "vcx/infiniband",
     .fields = (const VMStateField[]) {

@@ -43,6 +43,9 @@ static inline bool vcx_is_infiniband(const VcxSettings *settings)
 void vcx_ib_init(VcxPort *port);
 void vcx_ib_reset(VcxPort *port);
 
+/* Keeps the next reset from telling the peer, since a load will follow. */
+void vcx_ib_abandon(VcxPort *port);
+
 /* Takes the link up or down as need be.  It is a step of the port's work. */
 void vcx_ib_train(VcxPort *port);
 

@@ -20,45 +20,6 @@ static const VMStateDescription vmstate_port = {
     },
 };
 
-static const VMStateDescription vmstate_wire = {
-    .name = "vcx/wire-counters",
-    .fields = (const VMStateField[]) {
-        VMSTATE_UINT64(all.packets, VcxWireCounters),
-        VMSTATE_UINT64(all.octets, VcxWireCounters),
-        VMSTATE_UINT64(multicast, VcxWireCounters),
-        VMSTATE_UINT64(broadcast, VcxWireCounters),
-        VMSTATE_UINT64(too_long, VcxWireCounters),
-        VMSTATE_END_OF_LIST()
-    },
-};
-
-static void save_wire(const VcxWireCounters *wire, VcxStream *s)
-{
-    vcx_save_fields(s, &vmstate_wire, wire);
-    vcx_traffic_save(wire->by_priority, VCX_PRIORITIES, s);
-    vcx_save_number(s, VCX_SIZE_RANGES);
-    for (unsigned i = 0; i < VCX_SIZE_RANGES; i++) {
-        uint64_t count = cpu_to_be64(wire->by_size[i]);
-
-        vcx_save_bytes(s, &count, sizeof(count));
-    }
-}
-
-static void load_wire(VcxWireCounters *wire, VcxStream *s)
-{
-    unsigned ranges;
-
-    vcx_load_fields(s, &vmstate_wire, wire);
-    vcx_traffic_load(wire->by_priority, VCX_PRIORITIES, s);
-    ranges = vcx_load_number(s, "the number of counters", 0, VCX_SIZE_RANGES);
-    for (unsigned i = 0; i < ranges; i++) {
-        uint64_t count = 0;
-
-        vcx_load_bytes(s, &count, sizeof(count));
-        wire->by_size[i] = be64_to_cpu(count);
-    }
-}
-
 static void save_backlog(VcxPort *port, VcxStream *s)
 {
     vcx_work_save(&port->backlog_work, s);
@@ -91,8 +52,8 @@ void vcx_port_save(VcxPort *port, VcxStream *s)
     vcx_link_save(&port->link, s);
     vcx_save_fields(s, &vmstate_port, port);
     vcx_work_save(&port->report_work, s);
-    save_wire(&port->wire[VCX_DIRECTION_TX], s);
-    save_wire(&port->wire[VCX_DIRECTION_RX], s);
+    vcx_wire_save(&port->wire[VCX_DIRECTION_TX], s);
+    vcx_wire_save(&port->wire[VCX_DIRECTION_RX], s);
     save_backlog(port, s);
     vcx_impairment_save(&port->sw.outgoing, s);
     vcx_impairment_save(&port->sw.incoming, s);
@@ -128,8 +89,8 @@ void vcx_port_load(VcxPort *port, VcxStream *s)
     vcx_require_range(s, "the port's MTU", port->mtu, VCX_MIN_PORT_MTU,
                       VCX_MAX_PORT_MTU);
     vcx_work_load(&port->report_work, s);
-    load_wire(&port->wire[VCX_DIRECTION_TX], s);
-    load_wire(&port->wire[VCX_DIRECTION_RX], s);
+    vcx_wire_load(&port->wire[VCX_DIRECTION_TX], s);
+    vcx_wire_load(&port->wire[VCX_DIRECTION_RX], s);
     load_backlog(port, s);
     vcx_impairment_load(&port->sw.outgoing, s);
     vcx_impairment_load(&port->sw.incoming, s);

@@ -141,44 +141,6 @@ void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,
     vcx_vport_drop(owner(port)->vport, direction, cause, len);
 }
 
-static unsigned size_range(size_t octets)
-{
-    static const uint16_t longest[VCX_SIZE_RANGES - 1] = {
-        64, 127, 255, 511, 1023, 1518, 2047, 4095, 8191,
-    };
-    unsigned range = 0;
-
-    while (range < ARRAY_SIZE(longest) && octets > longest[range]) {
-        range++;
-    }
-    return range;
-}
-
-static unsigned priority_of(const uint8_t *frame, size_t len)
-{
-    if (len < ETH_HLEN + sizeof(struct vlan_header) ||
-        lduw_be_p(frame + offsetof(struct eth_header, h_proto)) != ETH_P_VLAN) {
-        return 0;
-    }
-    return FIELD_EX16(lduw_be_p(frame + ETH_HLEN), TCI, PRIORITY);
-}
-
-static void count_on_wire(VcxPort *port, VcxDirection direction,
-                          const uint8_t *frame, size_t len)
-{
-    VcxWireCounters *wire = &port->wire[direction];
-    size_t octets = len + ETH_FCS_LEN;
-
-    vcx_traffic_add(&wire->all, octets);
-    vcx_traffic_add(&wire->by_priority[priority_of(frame, len)], octets);
-    wire->by_size[size_range(octets)]++;
-    wire->too_long += octets > port->mtu;
-    if (len >= ETH_HLEN && is_multicast_ether_addr(frame)) {
-        wire->broadcast += is_broadcast_ether_addr(frame);
-        wire->multicast += !is_broadcast_ether_addr(frame);
-    }
-}
-
 /* Counts a frame, and says whether it gets across. */
 static bool passes(VcxPort *port, VcxDirection direction, const uint8_t *frame,
                    size_t len)
@@ -187,7 +149,7 @@ static bool passes(VcxPort *port, VcxDirection direction, const uint8_t *frame,
         vcx_drop(owner(port), direction, VCX_DROP_CAUSE_LINK_DOWN);
         return false;
     }
-    count_on_wire(port, direction, frame, len);
+    vcx_wire_count(&port->wire[direction], frame, len, port->mtu);
     if (len + ETH_FCS_LEN > port->mtu) {
         vcx_vport_drop_long(owner(port)->vport, direction, len);
         return false;

@@ -16,23 +16,12 @@
 #include "hw/rdma/net/link.h"
 #include "hw/rdma/net/port-settings.h"
 #include "hw/rdma/net/switch.h"
+#include "hw/rdma/net/wire.h"
 
 #define VCX_MIN_PORT_MTU    ETH_ZLEN
 #define VCX_FRAME_OVERHEAD  \
     (ETH_HLEN + sizeof(struct vlan_header) + ETH_FCS_LEN)
 #define VCX_DEFAULT_PORT_MTU (ETH_MTU + VCX_FRAME_OVERHEAD)
-/* RFC 2819's ranges of lengths, and four more for jumbo frames. */
-#define VCX_SIZE_RANGES     10
-
-/* Everything that crossed the wire one way, whatever became of it. */
-typedef struct VcxWireCounters {
-    VcxTraffic all;
-    VcxTraffic by_priority[VCX_PRIORITIES];
-    uint64_t by_size[VCX_SIZE_RANGES];
-    uint64_t multicast;
-    uint64_t broadcast;
-    uint64_t too_long;
-} VcxWireCounters;
 
 struct VcxPort {
     VcxAdapter *adapter;

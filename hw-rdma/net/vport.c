@@ -99,6 +99,11 @@ uint32_t vcx_vport_active_mtu(const VcxVport *vport)
 {
     uint32_t mtu = ROCE_MAX_PAYLOAD;
 
+    if (vcx_is_infiniband(vport->fn->settings)) {
+        unsigned code = IB_PORT_GET(&vport->port->ib.port, mtu);
+
+        return MIN(ROCE_MIN_MTU << code >> MLX5_QPC_MTU_256_BYTES, mtu);
+    }
     while (mtu > ROCE_MIN_MTU &&
            mtu + ROCE_OVERHEAD + VCX_FRAME_OVERHEAD > vcx_vport_mtu(vport)) {
         mtu /= 2;

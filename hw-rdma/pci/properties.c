@@ -104,6 +104,7 @@ static const Property vcx_properties[] = {
     DEFINE_PROP_FEATURE("device-memory", DEVICE_MEMORY),
     DEFINE_PROP_FEATURE("device-memory-ops", DEVICE_MEMORY_OPS),
     DEFINE_PROP_FEATURE("devx", DEVX),
+    DEFINE_PROP_FEATURE("ib-virt", IB_VIRT),
     DEFINE_PROP_FEATURE("latency-sensitive", LATENCY_SENSITIVE),
     DEFINE_PROP_FEATURE("loopback-switch", LOOPBACK_SWITCH),
     DEFINE_PROP_FEATURE("masked-atomics", MASKED_ATOMICS),

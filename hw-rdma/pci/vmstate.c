@@ -155,6 +155,7 @@ static void start_afresh(VcxState *vcx)
     if (vcx->check) {
         vcx_checker_discard_stages(&vcx->checker);
     }
+    vcx_ib_abandon(&vcx->port);
     vcx_stop_engines(vcx);
     vcx_start_engines(vcx);
 }

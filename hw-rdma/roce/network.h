@@ -9,8 +9,6 @@
 
 #include "hw/rdma/roce/qp.h"
 
-void vcx_network_init(VcxRoce *roce);
-
 /* If the packet has to wait, schedules @work for later and returns false. */
 bool vcx_roce_may_send(VcxQp *qp, const VcxPacket *packet, VcxWork *work);
 
@@ -22,5 +20,12 @@ VcxQp *vcx_roce_local_peer(VcxQp *qp);
 
 /* Fills in the packet's source and service, and delivers or transmits it. */
 void vcx_roce_send(VcxQp *qp, VcxPacket *packet);
+
+/* delivery.c */
+
+void vcx_delivery_init(VcxRoce *roce);
+
+/* Takes a packet that has skipped its frame, which would have had @size. */
+void vcx_deliver_locally(VcxRoce *roce, const VcxPacket *packet, size_t size);
 
 #endif

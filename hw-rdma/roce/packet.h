@@ -130,6 +130,12 @@ static inline bool vcx_packet_is_from(const VcxPacket *packet,
            packet->source_lid == path->lid;
 }
 
+static inline VcxTrafficClass vcx_packet_class(const VcxPacket *packet)
+{
+    return vcx_gid_is_multicast(packet->path->gid) ? VCX_TRAFFIC_ROCE_MULTICAST
+                                                   : VCX_TRAFFIC_ROCE_UNICAST;
+}
+
 uint8_t vcx_packet_opcode(const VcxPacket *packet);
 uint16_t vcx_packet_tci(const VcxPacket *packet);
 

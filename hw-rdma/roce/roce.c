@@ -51,7 +51,7 @@ void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port)
     vcx_port_set_stall_limit(port, MAX(STALL_TIMEOUTS * try_ms,
                                        LEAST_STALL_MS) * SCALE_MS);
     vcx_ack_clock_init(&roce->ack_clock, port);
-    vcx_network_init(roce);
+    vcx_delivery_init(roce);
 }
 
 void vcx_roce_reset(VcxRoce *roce)

@@ -13,27 +13,42 @@ char *fabric_path(const Fabric *fabric)
     return g_strdup_printf("/proc/%d/fd/%d", getpid(), fabric->file);
 }
 
-void fabric_start(Fabric *fabric)
+char *fabric_create(Fabric *fabric, const char *properties)
 {
-    g_autofree char *path = NULL;
-    g_autofree char *properties = NULL;
-
     fabric->file = memfd_create("fabric", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    path = fabric_path(fabric);
-    properties = g_strdup_printf("netdev=net -netdev fabric,id=net,path=%s",
-                                 path);
-    adapter_start(&fabric->adapter, properties, false);
-    adapter_bring_up(&fabric->adapter);
+    g_assert_no_errno(ftruncate(fabric->file, sizeof(FabricLayout)));
     fabric->shared = mmap(NULL, sizeof(FabricLayout), PROT_READ | PROT_WRITE,
                           MAP_SHARED, fabric->file, 0);
     g_assert_true(fabric->shared != MAP_FAILED);
+    return fabric_properties(fabric, properties);
+}
+
+char *fabric_properties(const Fabric *fabric, const char *properties)
+{
+    g_autofree char *path = fabric_path(fabric);
+
+    return g_strdup_printf("%s,netdev=net -netdev fabric,id=net,path=%s",
+                           properties, path);
+}
+
+void fabric_destroy(Fabric *fabric)
+{
+    munmap(fabric->shared, sizeof(FabricLayout));
+    close(fabric->file);
+}
+
+void fabric_start(Fabric *fabric)
+{
+    g_autofree char *properties = fabric_create(fabric, "link=eth");
+
+    adapter_start(&fabric->adapter, properties, false);
+    adapter_bring_up(&fabric->adapter);
 }
 
 void fabric_stop(Fabric *fabric)
 {
     adapter_stop(&fabric->adapter);
-    munmap(fabric->shared, sizeof(FabricLayout));
-    close(fabric->file);
+    fabric_destroy(fabric);
 }
 
 Member member_join(Fabric *fabric, unsigned port)

@@ -27,7 +27,12 @@ typedef struct Member {
     FabricRing *to_adapter;
 } Member;
 
-/* Starts QEMU, and brings the adapter up. */
+/* These two return @properties with what attaches an adapter to the fabric. */
+char *fabric_create(Fabric *fabric, const char *properties);
+char *fabric_properties(const Fabric *fabric, const char *properties);
+void fabric_destroy(Fabric *fabric);
+
+/* Creates it, starts QEMU, and brings the adapter up. */
 void fabric_start(Fabric *fabric);
 void fabric_stop(Fabric *fabric);
 char *fabric_path(const Fabric *fabric);

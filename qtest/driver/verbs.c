@@ -219,6 +219,7 @@ Qp qp_new(Verbs *v, QpOptions options)
     IFC_SET(qpc, qpc, log_num_dci_errored_streams, options.log_failed_streams);
     IFC_SET(qpc, qpc, drain_sigerr, options.drains_on_mismatch);
     ifc_set(qpc, QPC_SEND_RECORD_MODE, options.no_send_record);
+    IFC_SET(qpc, qpc, deth_sqpn, options.poses_as_gsi);
     IFC_SET(qpc, qpc, uar_page, a->uar);
     IFC_SET(qpc, qpc, user_index, USER_INDEX);
     IFC_SET(qpc, qpc, cqn_snd, qp.send_cq.number);
@@ -254,7 +255,8 @@ void qp_to_init(Qp *qp)
 
     CMD_BEGIN_FOR(a, RST2INIT_QP, rst2init_qp, qp->number);
     IFC_SET(qpc, qpc, pd, a->pd);
-    IFC_SET(qpc, qpc, q_key, QKEY);
+    IFC_SET(qpc, qpc, q_key, qp->options.qkey ?: QKEY);
+    IFC_SET(qpc, qpc, primary_address_path.pkey_index, qp->options.pkey_index);
     IFC_SET(qpc, qpc, counter_set_id, qp->verbs->counters);
     IFC_SET(qpc, qpc, primary_address_path.vhca_port_num, 1);
     cmd_run(a);
@@ -284,6 +286,10 @@ void qp_to_rtr(Qp *qp, const uint8_t *gid, uint32_t peer)
     IFC_SET(qpc, qpc, min_rnr_nak, QP_RNR_TIMER);
     IFC_SET(qpc, qpc, log_rra_max, qp->options.log_reads);
     IFC_SET(ads, path, src_addr_index, qp->options.gid);
+    IFC_SET(ads, path, rlid, qp->options.lid);
+    IFC_SET(ads, path, mlid, qp->options.path_bits);
+    IFC_SET(ads, path, sl, qp->options.level);
+    IFC_SET(ads, path, grh, qp->options.has_grh);
     IFC_SET(ads, path, hop_limit, 64);
     IFC_SET(ads, path, udp_sport, ROCE_MIN_SOURCE_PORT + 1);
     memcpy(IFC_ADDR(ads, path, rgid_rip), gid, GID_SIZE);
@@ -377,9 +383,13 @@ void wqe_add_address(Wqe *wqe, const Qp *qp, const uint8_t *gid, uint32_t qpn,
     VcxDatagramSeg seg = {
         .access_key = cpu_to_be64(key),
         .qpn = cpu_to_be32(qpn),
+        .rate_priority = qp->options.level,
+        .path_bits = qp->options.path_bits,
+        .lid = cpu_to_be16(qp->options.lid),
         .hop_limit = 64,
-        .gid_flow = cpu_to_be32(qp->options.gid <<
-                                R_VCX_DATAGRAM_GID_INDEX_SHIFT),
+        .gid_flow = cpu_to_be32(
+            qp->options.gid << R_VCX_DATAGRAM_GID_INDEX_SHIFT |
+            qp->options.has_grh << R_VCX_DATAGRAM_GRH_SHIFT),
     };
 
     memcpy(seg.mac, PEER_MAC, sizeof(seg.mac));
@@ -432,10 +442,10 @@ void begin_resume(Adapter *a, uint32_t token, bool error)
     IFC_SET(trans_page_fault_info, info, error, error);
 }
 
-void expect_working(Adapter *a)
+void expect_pair_working(Verbs *v, QpOptions options)
 {
-    Verbs v = verbs_open(a);
-    Pair pair = pair_new(&v, (QpOptions) { });
+    Adapter *a = v->adapter;
+    Pair pair = pair_new(v, options);
     Region near = region_new(a, 64, ALL_RIGHTS);
     Region far = region_new(a, 64, ALL_RIGHTS);
 
@@ -445,4 +455,11 @@ void expect_working(Adapter *a)
     step_clock(a, LONGEST_WAIT_NS);
     cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
     assert_same_bytes(&near, 0, &far, 0, far.length);
+}
+
+void expect_working(Adapter *a)
+{
+    Verbs v = verbs_open(a);
+
+    expect_pair_working(&v, (QpOptions) { });
 }

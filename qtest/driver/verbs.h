@@ -106,6 +106,14 @@ typedef struct QpOptions {
     unsigned log_ack_interval;
     unsigned ts_format;         /* MLX5_TIMESTAMP_FORMAT_* */
     unsigned denied;            /* REMOTE_* rights */
+    /* On InfiniBand.  They also go into the addresses of its datagrams. */
+    uint16_t lid;
+    uint8_t path_bits;
+    uint8_t level;
+    bool has_grh;
+    uint16_t pkey_index;
+    bool poses_as_gsi;
+    uint32_t qkey;              /* if not QKEY */
     /* Of a DC initiator. */
     unsigned log_streams;
     unsigned log_failed_streams;
@@ -170,5 +178,6 @@ void begin_resume(Adapter *a, uint32_t token, bool error);
 
 /* Checks that an adapter which has been brought up can move data. */
 void expect_working(Adapter *a);
+void expect_pair_working(Verbs *v, QpOptions options);
 
 #endif

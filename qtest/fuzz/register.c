@@ -63,11 +63,12 @@ static const Target *chosen;
 
 static GString *command_line(FuzzTarget *fuzz_target)
 {
+    g_autofree char *properties = target_properties(fuzz_target->opaque);
     g_autofree char *arguments = NULL;
     int qemu_end;
 
     chosen = fuzz_target->opaque;
-    arguments = adapter_arguments(chosen->properties, &adapter.wire, &qemu_end);
+    arguments = adapter_arguments(properties, &adapter.wire, &qemu_end);
     return g_string_append(g_string_new("qemu -accel qtest -display none "),
                            arguments);
 }

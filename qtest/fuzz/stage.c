@@ -93,6 +93,7 @@ static void make_pair(Stage *stage, Qp *qps)
     options.rnr_retry = extract8(bits, 5, 3);
     options.gid = take_choice(script, GID_V1 + 1);
     options.xrcd = stage->xrcd;
+    options.lid = STAGE_LID + on_wire;
 
     qps[0] = qp_new(&stage->nic.v, options);
     qps[1] = qp_new(&stage->nic.v, options);
@@ -311,6 +312,17 @@ const Target targets[TARGET_COUNT] = {
                    "packet=rx,,delay=1ms,,every=4'",
         .restores_state = true,
         .has_guest = true,
+    }, {
+        "mads", "InfiniBand's management datagrams, at a port and a switch",
+        (Move *const[]) {
+            send_mad, send_mad, send_mad, ask_own_agent, receive_mad,
+            receive_greeting, damage_switch, post_request, post_receive,
+            repeat_command, access_register, access_port, pass_time, reload,
+            NULL
+        },
+        PROPERTIES ",link=ib,ib-virt=on",
+        .restores_state = true,
+        .has_subnet = true,
     },
 };
 
@@ -347,6 +359,9 @@ void target_play(const Target *target, Adapter *a, const void *data,
     if (target->has_guest) {
         stage_add_guest(stage);
     }
+    if (target->has_subnet) {
+        stage_add_subnet(stage);
+    }
     others = target->checks_isolation ? describe_others(stage) : NULL;
 
     for (int i = 0; stage->script.left && i < MOST_MOVES; i++) {
@@ -367,6 +382,9 @@ void target_play(const Target *target, Adapter *a, const void *data,
     g_assert_true(!first || a->in_process->load(first));
     if (target->has_guest) {
         stage_free_guest(stage);
+    }
+    if (target->has_subnet) {
+        member_vanish(&stage->stranger);
     }
     a->history = NULL;
     alloc_destroy(&a->memory);

@@ -12,11 +12,14 @@
 
 #include "../driver/dc.h"
 #include "../driver/ethernet.h"
+#include "../driver/fabric.h"
+#include "../driver/subnet.h"
 #include "../driver/user.h"
 #include "script.h"
 
 #define STAGE_QPS       4
 #define REMOTE_QPN      0x1234
+#define STAGE_LID       4
 
 enum {
     KEY_PINNED, KEY_PAGED, KEY_PIECES, KEY_SPARSE, KEY_FREE, KEY_DMA, KEY_COUNT
@@ -50,6 +53,10 @@ typedef struct Stage {
 
     /* The stage of a VF, which comes with stage_add_guest(). */
     struct Stage *guest;
+
+    /* These come with stage_add_subnet(). */
+    Node node;
+    Member stranger;
 } Stage;
 
 /* Reads its own choices from the script.  The device may refuse any. */
@@ -65,11 +72,12 @@ typedef struct Target {
     bool restores_state;
     bool is_extended;
     bool has_guest;
+    bool has_subnet;
     /* Only the intruder makes moves, so no other's object may change. */
     bool checks_isolation;
 } Target;
 
-#define TARGET_COUNT 8
+#define TARGET_COUNT 9
 extern const Target targets[TARGET_COUNT];
 
 /* Brings the adapter up and makes its objects, as the script chooses. */
@@ -79,6 +87,11 @@ void stage_extend(Stage *stage);
 /* Adds flow actions, a VF and the e-switch. */
 void stage_add_guest(Stage *stage);
 void stage_free_guest(Stage *stage);
+/* Adds QPs 0 and 1, a switch that is set up, and another member. */
+void stage_add_subnet(Stage *stage);
+void expect_subnet_working(Adapter *a);
+/* Returns the target's properties, with those of a fabric if it needs one. */
+char *target_properties(const Target *target);
 GPtrArray *history_new(void);
 /* Returns what commands say of the objects that are not the intruder's. */
 GBytes *describe_others(Stage *stage);
@@ -111,5 +124,8 @@ Move receive_packet, receive_dc_packet, receive_frame;
 Frame take_frame(Stage *stage, bool outgoing);
 /* card.c */
 Move move_as_guest, disturb_guest, receive_tunnel, run_tool;
+/* mads.c */
+Move ask_own_agent, access_port, send_mad, receive_mad, receive_greeting,
+     damage_switch;
 
 #endif

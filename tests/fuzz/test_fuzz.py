@@ -22,7 +22,8 @@ def kept_scripts(target):
 
 
 @pytest.mark.parametrize("target", ["commands", "wqes", "packets", "checked",
-                                    "state", "devx", "extensions", "card"])
+                                    "state", "devx", "extensions", "card",
+                                    "mads"])
 def test_finds_nothing(target, capsys):
     folder = BUILD / "fuzz" / target
     corpus = folder / "corpus"

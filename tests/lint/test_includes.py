@@ -14,19 +14,20 @@ DRIVER = SOURCE / "guest-driver"
 # Each folder of hw-rdma/, and the others whose headers it may include.
 # "." stands for the files at the top.
 DEVICE_FOLDERS = {
-    "monitor": "core mem queue flow net eth roce fw check rules pci",
-    "pci":     "core mem queue flow net eth roce fw check rules",
+    "monitor": "core mem queue flow net eth roce fw check rules pci ib",
+    "pci":     "core mem queue flow net eth roce fw check rules ib",
     "rules":   "core fw",
-    "check":   "core mem queue net roce",
-    "fw":      "core mem queue flow net eth roce",
-    "roce":    "core mem queue net",
+    "check":   "core mem queue net roce ib",
+    "fw":      "core mem queue flow net eth roce ib",
+    "roce":    "core mem queue net ib",
     "eth":     "core mem queue flow net",
-    "net":     "core queue flow fabric",
+    "net":     "core queue flow fabric ib",
     "flow":    "core",
     "queue":   "core mem",
     "mem":     "core",
     "core":    "",
-    "fabric":  "",
+    "fabric":  "ib",
+    "ib":      "",
     ".":       "",
 }
 # Any folder may include these, and those of include/.

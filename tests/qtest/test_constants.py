@@ -54,16 +54,18 @@ CONSTANTS = {
     ("VCX_CAP_", "MLX5_CAP_"): """GENERAL ETHERNET=ETHERNET_OFFLOADS PAGING=ODP
         ATOMIC ROCE FLOW_TABLE GENERAL_2""",
     ("VCX_REG_", "MLX5_REG_"): """PMTU PTYS PAOS PFCC PPCNT PDDR NODE_DESC
-        HOST_ENDIANNESS DTOR PCAM MTUTC MCAM""",
+        HOST_ENDIANNESS DTOR PCAM MTUTC MCAM PCAP PVLC""",
     ("VCX_PPCNT_", "MLX5_"): """IEEE_802_3=IEEE_802_3_COUNTERS_GROUP
         RFC_2819=RFC_2819_COUNTERS_GROUP PRIORITY=PER_PRIORITY_COUNTERS_GROUP
-        EXTENDED=ETHERNET_EXTENDED_COUNTERS_GROUP""",
+        EXTENDED=ETHERNET_EXTENDED_COUNTERS_GROUP
+        INFINIBAND=INFINIBAND_PORT_COUNTERS_GROUP""",
     ("VCX_QP_OPT_", "MLX5_QP_OPTPAR_"): """RRE RAE RWE PKEY_INDEX Q_KEY
         RNR_TIMEOUT PM_STATE PORT=PRI_PORT COUNTER_SET=COUNTER_SET_ID""",
     ("R_VCX_CONTROL_", "MLX5_WQE_CTRL_"): """SOLICITED_MASK=SOLICITED
         SIGNALED_MASK=CQ_UPDATE""",
     ("VCX_CHECKSUM_", "MLX5_ETH_WQE_"): "IP=L3_CSUM L4=L4_CSUM",
-    ("VCX_PORT_EVENT_", "MLX5_PORT_CHANGE_SUBTYPE_"): "DOWN ACTIVE",
+    ("VCX_PORT_EVENT_", "MLX5_PORT_CHANGE_SUBTYPE_"): """DOWN ACTIVE
+        INIT=INITIALIZED LID PKEY GUID REREGISTER=CLIENT_REREG""",
     ("VCX_EVENT_", "MLX5_EVENT_TYPE_"): "PAGE_FAULT",
     ("VCX_PAGE_FAULT_", "MLX5_PFAULT_SUBTYPE_"): "WQE RDMA MEMORY",
 }
@@ -78,13 +80,14 @@ LAYOUTS = {
     ("VcxNextSeg", "mlx5_wqe_srq_next_seg"): "next=next_wqe_index",
     ("VcxDatagramSeg", "mlx5_wqe_av"): """qkey=key qpn=dqp_dct udp_port=rlid
         rate_priority=stat_rate_sl mac=rmac traffic_class=tclass hop_limit
-        gid_flow=grh_gid_fl gid=rgid""",
+        gid_flow=grh_gid_fl gid=rgid path_bits=fl_mlid lid=rlid""",
     ("VcxUmrSeg", "mlx5_wqe_umr_ctrl_seg"): """flags octowords=klm_octowords
         offset=translation_offset mask=mkey_mask""",
     ("VcxCqe", "mlx5_cqe64"): """source=flags_rqpn checks=hds_ip_ext
         headers=l4_hdr_type_etc vlan=vlan_info user_index=srqn_uidx
         immediate=imm_inval_pkey byte_count=byte_cnt timestamp
-        opcode_qpn=sop_drop_qpn wqe_counter op_own""",
+        opcode_qpn=sop_drop_qpn wqe_counter op_own source_lid=slid
+        path_bits=ml_path""",
     ("VcxCqe", "mlx5_err_cqe"): """error.syndrome=syndrome
         error.vendor_syndrome=vendor_err_synd""",
 }
