@@ -25,7 +25,8 @@ SHAPING = {"driver": "mlx5", "kernel": "debug", "root": "host",
            "packages": ["zsh"], "mkey_cache": "cold",
            "device": {"faults": "cmd=NOP"}, "node": 1, "nodes": 2, "mtu": 1500,
            "cpus": 1, "memory": "1G", "internet": True, "append": ["quiet"],
-           "adapters": 2, "bridges": ["br0"],
+           "adapters": 2, "bridges": ["br0"], "link": "ib",
+           "ipoib_mtu": 65520,
            "addresses": [IPv4Interface("192.168.7.1/24")],
            "shares": [], "qemu_args": ["-device", "intel-iommu"]}
 SAVED = Snapshot({"VCX_DEV": "a"}, b"console", b"devices")
@@ -65,6 +66,12 @@ def test_what_comes_after_the_save_is_not():
                     shares=[Share(Path("/two"), True, Path("/three"))]
                     ) == settings()
     assert settings(nodes=8) == settings(nodes=2)
+
+
+def test_only_the_node_with_opensm_depends_on_the_subnet_manager():
+    assert [settings(link="ib", nodes=2, node=node, subnet_manager="none")
+            == settings(link="ib", nodes=2, node=node)
+            for node in (0, 1)] == [False, True]
 
 
 @pytest.mark.parametrize("name", ["qemu", "kernel", "initramfs", "root"])

@@ -24,14 +24,14 @@ class Ipoib(Interface):
 class Port:
     """An adapter's port, whose RDMA device a reset or a reload replaces."""
 
-    def __init__(self, device: str, host: str, interface: Interface) -> None:
+    def __init__(self, device: str, host: str, interface: Interface,
+                 opensm: OpenSm | None) -> None:
         self._function = (rdma.DEVICES / device / "device").resolve()
         self._host, self._interface = host, interface
         self._lock = threading.Lock()
-        # The inodes of the devices that have a description, and an OpenSM.
-        self._described: int | None = None
-        self._managed: int | None = None
-        self.opensm: OpenSm | None = None
+        # That of the device in sysfs, which is new after each probe.
+        self._inode: int | None = None
+        self.opensm = opensm
 
     def _device(self) -> Path | None:
         return next(self._function.glob("infiniband/*"), None)
@@ -53,15 +53,12 @@ class Port:
                 if self.opensm:
                     self.opensm.stop()
                 return
-            inode = device.stat().st_ino
-            if self._described != inode:
-                (device / "node_desc").write_text(
-                    f"{self._host} {device.name}")
-                self._described = inode
-            if self.opensm and self._managed != inode:
-                self.await_link()
+            if (inode := device.stat().st_ino) == self._inode:
+                return
+            (device / "node_desc").write_text(f"{self._host} {device.name}")
+            if self.opensm:
                 self.opensm.start(self.guid)
-                self._managed = inode
+            self._inode = inode
 
     def await_link(self) -> None:
         rdma.wait_for("the InfiniBand link",
@@ -69,7 +66,8 @@ class Port:
 
     def await_sweep(self) -> None:
         with self._lock:
-            if self.opensm:
+            if self.opensm and self.opensm.is_new:
+                self.await_link()
                 self.opensm.await_sweep()
 
     def configure(self, *, only_if_new: bool = False) -> str | None:
@@ -77,7 +75,7 @@ class Port:
         # The device may go at any moment, which is another event.
         with contextlib.suppress(FileNotFoundError):
             self.renew()
-        self.await_sweep()
+            self.await_sweep()
         return self._interface.configure(only_if_new=only_if_new)
 
 
@@ -99,23 +97,30 @@ def load_ipoib(count: int) -> list[str]:
 
 
 def bring_up(driver: str, mkey_cache: str, addresses: list[str],
-             mtu: int | None, host: str) -> dict[str, str]:
-    """Do what needs no subnet, and return the VCX_* variables so far."""
+             mtu: int | None, host: str,
+             lids: list[dict[str, int] | None]) -> dict[str, str]:
+    """Do what needs no subnet, and return the VCX_* variables so far.
+
+    A port that is to run OpenSM has in "lids" the LID for each known GUID.
+    """
     load_core()
     rdma.load_ipv6()
     rdma.load_rdma(driver, mkey_cache)
     devices = [rdma.device_of(driver, number, "")
                for number in range(len(addresses))]
     netdevs = load_ipoib(len(addresses))
-    if not ports:
-        ports.extend(
-            Port(device, host, Ipoib(netdev, address, mtu, None,
-                                     has_siblings=len(addresses) > 1))
-            for device, netdev, address in zip(devices, netdevs, addresses))
+    for number in range(len(ports), len(addresses)):
+        interface = Ipoib(netdevs[number], addresses[number], mtu, None,
+                          has_siblings=len(addresses) > 1)
+        known = lids[number]
+        ports.append(Port(devices[number], host, interface,
+                          None if known is None else OpenSm(number, known)))
     for port in ports:
         port.renew()
     if mkey_cache == "warm":
         rdma.settle_cache()
+    for opensm in filter(None, (port.opensm for port in ports)):
+        opensm.await_start()
     return rdma.numbered([
         {"VCX_DEV": device, "VCX_GID": "0", "VCX_GUID": port.guid,
          "VCX_ADDR": address.partition("/")[0]}
@@ -127,11 +132,7 @@ def await_links() -> None:
         port.await_link()
 
 
-def manage(lids: list[dict[str, int]], ports_per_subnet: int) -> None:
-    """Run OpenSM on each subnet, given the LID for each of its GUIDs."""
-    for subnet, port in enumerate(ports[::ports_per_subnet]):
-        port.opensm = port.opensm or OpenSm(subnet, lids[subnet])
-        port.renew()
+def await_sweeps() -> None:
     for port in ports:
         port.await_sweep()
 

@@ -39,6 +39,7 @@ class Agent:
             "add_user": setting.add_user,
             "admit_to_ssh": sshd.admit,
             "await_links": infiniband.await_links,
+            "await_sweeps": infiniband.await_sweeps,
             "bring_up": rdma.bring_up,
             "bring_up_ethernet": rdma.bring_up_ethernet,
             "bring_up_infiniband": infiniband.bring_up,
@@ -50,7 +51,6 @@ class Agent:
             "load_core": infiniband.load_core,
             "make_identity": hosts.make_identity,
             "make_ssh_key": sshd.make_key,
-            "manage_subnets": infiniband.manage,
             "missing_features": self._refusals.missing_features,
             "mount_share": setting.mount_share,
             "name_hosts": hosts.name_hosts,
@@ -143,9 +143,10 @@ def bring_up_alone(words: dict[str, str], host: str) -> dict[str, str]:
         return rdma.bring_up(*settings, addresses, int(words["mtu"]),
                              words.get("gateway"))
     mtu = int(words["mtu"]) if "mtu" in words else None
-    found = infiniband.bring_up(*settings, addresses, mtu, host)
-    if "opensm" in words and words["VCX_NODE"] == "0":
-        infiniband.manage([{} for _ in addresses], int(words["ports"]))
+    managing = words.get("managing", "").split(",")
+    found = infiniband.bring_up(*settings, addresses, mtu, host, [
+        {} if str(number) in managing else None
+        for number in range(len(addresses))])
     return found | infiniband.join("opensm" in words)
 
 

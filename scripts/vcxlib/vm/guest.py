@@ -145,7 +145,9 @@ class Vm:
             found = self.link.call(
                 "bring_up_infiniband", driver=machine.driver,
                 mkey_cache=machine.mkey_cache, mtu=machine.ipoib_mtu,
-                addresses=machine.own_addresses, host=machine.host)
+                addresses=machine.own_addresses, host=machine.host,
+                lids=[machine.lids_on(each) if each in machine.managing
+                      else None for each in machine.segments])
         else:
             found = self.link.call("bring_up", mkey_cache=machine.mkey_cache,
                                    **self._network())

@@ -142,6 +142,7 @@ def paused(machine: Machine, name: str, logs: Logs,
 
 
 def get_ready(guest: Vm, start: Start | None, logs: Logs) -> None:
+    subnets.set_managing_links(guest, up=False)
     if start:
         start.reach_ready(guest, logs.qemus[guest.machine.node])
     else:

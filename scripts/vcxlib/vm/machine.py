@@ -205,6 +205,27 @@ class Machine:
         return self.link == "ib" and self.subnet_manager == "opensm"
 
     @property
+    def managing(self) -> range:
+        """The adapters of this node that run OpenSM: one for each switch."""
+        return self.segments[::self.ports] if self.has_opensm \
+            and not self.node else range(0)
+
+    def guid_on(self, segment: int) -> str:
+        """As the adapter derives it."""
+        digits = self.mac_on(segment).replace(":", "")
+        return f"0x{digits[:6]}0300{digits[6:]}"
+
+    def lids_on(self, segment: int) -> dict[str, int]:
+        """Each GUID's LID, for all the nodes that a subnet could have."""
+        if "mac" in self.device:
+            return {}
+        nodes = [dataclasses.replace(self, node=node)
+                 for node in range(MOST_NODES)]
+        return {node.guid_on(each): node.station_on(each)
+                for each in range(segment, segment + self.ports)
+                for node in nodes}
+
+    @property
     def mounts(self) -> dict[str, Share]:
         """The shares by tag, outer directories first."""
         ordered = sorted(self.shares, key=lambda share: share.path)

@@ -46,8 +46,8 @@ def can_resume(machine: Machine) -> bool:
 def settings_of(machine: Machine, file_system: str) -> list[str]:
     """All settings, except those that only take effect after the save."""
     shape = dataclasses.replace(
-        machine, memlock=None, subnet_manager="",
-        nodes=min(machine.nodes, 2),
+        machine, memlock=None, nodes=min(machine.nodes, 2),
+        subnet_manager=machine.subnet_manager if machine.managing else "",
         addresses=machine.addresses[machine.node:machine.node + 1],
         bridges=["" for _ in machine.bridges],
         shares=[Share(Path()) for _ in machine.shares],

@@ -29,7 +29,8 @@ def standalone_arguments(machine: Machine = Machine()) -> list[str]:
                 "gateway": GATEWAY if machine.internet else None,
                 "root": machine.root, "memlock": machine.memlock}
     if machine.link == "ib":
-        settings |= {"mtu": machine.ipoib_mtu, "ports": machine.ports,
+        settings |= {"mtu": machine.ipoib_mtu,
+                     "managing": ",".join(map(str, machine.managing)) or None,
                      "opensm": "on" if machine.has_opensm else None}
     for name, value in machine.variables.items():
         settings[name] = quote(value)

@@ -1,34 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Make a working subnet of the nodes' InfiniBand ports.
+"""Make working subnets of the nodes' InfiniBand ports.
 
-A guest is saved before this, since its switch is new in each run.
+OpenSM takes long to start, so node 0 does that before it is saved.  Its link
+is down until all nodes are there, since the switch is new in each run and
+OpenSM must not change a node that has yet to be saved.
 """
 
 import functools
-import re
 from collections.abc import Sequence
 
-from .agent_link import nonsense
 from .guest import Vm
 from .parallel import as_finished
 
 
-def guid_of(guest: Vm, segment: int) -> str:
-    guid = guest.found.get(f"VCX_GUID_{segment}", "")
-    if not re.fullmatch(r"0x[0-9a-f]{16}", guid):
-        raise nonsense("a malformed GUID")
-    return guid
-
-
-def lids_of(guests: Sequence[Vm]) -> list[dict[str, int]]:
-    """For each subnet, the LID that each GUID is to have."""
-    machine = guests[0].machine
-    subnets: dict[int, dict[str, int]] = {}
-    for segment in machine.segments:
-        subnets.setdefault(machine.card_of(segment), {}).update(
-            (guid_of(guest, segment), guest.machine.station_on(segment))
-            for guest in guests)
-    return list(subnets.values())
+def set_managing_links(guest: Vm, up: bool) -> None:
+    for segment in guest.machine.managing:
+        guest.qmp.execute("set_link", up=up,
+                          name=guest.machine.adapter_ids[segment])
 
 
 def form(guests: Sequence[Vm]) -> None:
@@ -41,8 +29,8 @@ def form(guests: Sequence[Vm]) -> None:
     if machine.link != "ib":
         return
     if machine.has_opensm:
+        set_managing_links(guests[0], up=True)
         list(as_finished([functools.partial(guest.link.call, "await_links")
                           for guest in guests]))
-        guests[0].link.call("manage_subnets", lids=lids_of(guests),
-                            ports_per_subnet=machine.ports)
+        guests[0].link.call("await_sweeps")
     list(as_finished([guest.join_subnet for guest in guests]))
