@@ -87,7 +87,7 @@ static int vcx_ib_modify_port(struct ib_device *ibdev, u32 port, int mask,
 	guard(mutex)(&dev->ib.caps_lock);
 
 	return vcx_check_flags(ibdev, "a port's modify_mask", (u32)mask, 0) ?:
-	       vcx_access(dev)->change_caps(dev, which, which & ~change->clr_port_cap_mask);
+	       vcx_access(dev)->change_caps(dev, which, ~change->clr_port_cap_mask);
 }
 
 /* The card answers the subnet's queries for the description, so it has to know it. */

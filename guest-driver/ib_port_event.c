@@ -32,6 +32,7 @@ static void vcx_news_remove(struct vcx_port_news *news, unsigned int place)
 /* An event that is still waiting moves to the end, so a flood needs no memory. */
 VISIBLE_IF_KUNIT void vcx_news_add(struct vcx_port_news *news, u8 subtype)
 {
+	unsigned long flags;
 	unsigned int row;
 	u8 *earlier;
 
@@ -39,27 +40,26 @@ VISIBLE_IF_KUNIT void vcx_news_add(struct vcx_port_news *news, u8 subtype)
 		if (++row == ARRAY_SIZE(vcx_port_events))
 			return;
 
-	guard(spinlock_irqsave)(&news->lock);
-
+	spin_lock_irqsave(&news->lock, flags);
 	earlier = memchr(news->rows, row, news->count);
 	if (earlier)
 		vcx_news_remove(news, earlier - news->rows);
 	news->rows[news->count++] = row;
+	spin_unlock_irqrestore(&news->lock, flags);
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_news_add);
 
 /* Returns the oldest event, or -EAGAIN. */
 VISIBLE_IF_KUNIT int vcx_news_take(struct vcx_port_news *news)
 {
-	enum ib_event_type event;
+	int event = -EAGAIN;
 
-	guard(spinlock_irqsave)(&news->lock);
-
-	if (!news->count)
-		return -EAGAIN;
-
-	event = vcx_port_events[news->rows[0]].event;
-	vcx_news_remove(news, 0);
+	spin_lock_irq(&news->lock);
+	if (news->count) {
+		event = vcx_port_events[news->rows[0]].event;
+		vcx_news_remove(news, 0);
+	}
+	spin_unlock_irq(&news->lock);
 	return event;
 }
 EXPORT_SYMBOL_IF_KUNIT(vcx_news_take);

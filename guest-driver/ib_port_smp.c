@@ -199,7 +199,7 @@ static int vcx_smp_change_caps(struct vcx_dev *dev, u32 which, u32 caps)
 
 	return vcx_get_port_info(dev, &info) ?:
 	       mlx5_set_port_caps(dev->mdev, VCX_PORT,
-				  (vcx_port_field(&info, cap_mask) & ~which) | caps);
+				  (vcx_port_field(&info, cap_mask) & ~which) | (caps & which));
 }
 
 const struct vcx_port_access vcx_access_by_smp = {
