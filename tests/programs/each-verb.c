@@ -59,6 +59,11 @@ static void connect_to_itself(const char *name, struct ibv_qp *qp)
     address.sl = 3;
     address.grh.traffic_class = 0x68;
     address.grh.flow_label = 0x12345;
+    /* Only InfiniBand has LIDs and rates, and can do without a GRH. */
+    if (address.dlid) {
+        address.is_global = qp->qp_type != IBV_QPT_RC;
+        address.static_rate = IBV_RATE_10_GBPS;
+    }
     CHECK_EQ(qp_try_connect(qp, qp, address, (LinkOptions) {}), 0);
     done(name, "connect");
 }

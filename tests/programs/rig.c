@@ -71,7 +71,10 @@ struct ibv_ah_attr own_address(void)
         .port_num = PORT,
         .grh = { .sgid_index = atoi(setting("VCX_GID")), .hop_limit = 64 },
     };
+    struct ibv_port_attr port;
 
+    CHECK(!ibv_query_port(context, PORT, &port));
+    address.dlid = port.lid;
     CHECK(!ibv_query_gid(context, PORT, address.grh.sgid_index,
                          &address.grh.dgid));
     return address;

@@ -17,8 +17,9 @@ PROPERTIES = {"generic": "profile=generic",
 SETUPS = {f"{card}-{kernel}": (PROPERTIES[card], kernel) for card, kernel in [
     *((card, "stock") for card in PROPERTIES),
     ("generic", "newest"), ("cx7", "newest")]}
-SETUPS |= {f"ib-{kernel}": (PROPERTIES["generic"], kernel)
-           for kernel in ("stock", "newest")}
+SETUPS |= {"ib-stock": ("ib-virt=off", "stock"),
+           "ib-virt-stock": ("ib-virt=on", "stock"),
+           "ib-virt-newest": ("ib-virt=on", "newest")}
 BUS = "/sys/bus/auxiliary"
 MODULES = ["mlx5_ib", "vcx_ib"]
 # Its UMR cannot set a page size, so both drivers make each key by command.
@@ -33,9 +34,11 @@ def use_nvme(guest, end_step):
 
 def use_subnet(guest, end_step):
     """IPoIB is there only now, as it works in the background."""
-    guest.run("echo compared > /sys/class/infiniband/*/node_desc")
-    end_step("node description")
-    guest.run("modprobe ib_ipoib")
+    guest.run("cd /sys/class/infiniband/*; echo compared > node_desc; "
+              "cat ports/1/counters/*; smpquery -D nodeinfo 0")
+    end_step("management")
+    guest.run("modprobe ib_ipoib; ip link set $VCX_NETDEV up; "
+              "ip address replace $VCX_ADDR/24 dev $VCX_NETDEV")
     guest.wait_until("ping -c 1 -W 1 node0")
     end_step("IPoIB")
     use_nvme(guest, end_step)

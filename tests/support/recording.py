@@ -50,6 +50,8 @@ KEY_VARIANT_BITS = 8
 PAGE_ENTRY = struct.Struct(">Q")
 KEY_ENTRY = struct.Struct(">IIQ")
 PAGE = 4096
+MAD_SIZE = 256
+MAD_ATTRIBUTE = struct.Struct(">16xH")
 # Of their objects, only the kind is told: each driver has its own set.
 LOAD = "load"
 
@@ -102,6 +104,16 @@ def describe_pages(data):
                 for word, in PAGE_ENTRY.iter_unpack(whole))
 
 
+def describe_mad(fields, mad):
+    """Keep the contents only of the driver's own, which need no keys."""
+    if not fields["op_mod"]:
+        del fields["mad"]
+        return " passed on"
+    attribute, = MAD_ATTRIBUTE.unpack_from(mad)
+    fields["mad"] = mad.rstrip(b"\0").hex()
+    return f" of attribute {attribute:#x}"
+
+
 class Recording:
     """Messages by step.  Objects are named after the step that made them,
     and keys after their mode, since numbers are left to chance."""
@@ -144,6 +156,8 @@ class Recording:
             name += f" {services()[fields['qpc.st']]}"
         elif fields.get("qpn") in self._services:
             name += f" {self._services[fields['qpn']]}"
+        elif name == "MAD_IFC":
+            name += describe_mad(fields, data[head - MAD_SIZE:])
         elif name == "CREATE_MKEY":
             fields = {field.replace("memory_key_mkey_entry", "mkc"): value
                       for field, value in fields.items()}
