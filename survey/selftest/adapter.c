@@ -59,10 +59,21 @@ struct ibv_qp *create_qp(Adapter adapter, enum ibv_qp_type type)
     return need("ibv_create_qp", ibv_create_qp(adapter.pd, &shape));
 }
 
+struct ibv_port_attr query_port(struct ibv_context *context)
+{
+    struct ibv_port_attr port;
+
+    check("ibv_query_port", ibv_query_port(context, PORT, &port));
+    return port;
+}
+
 struct ibv_ah_attr own_address(struct ibv_context *context)
 {
+    struct ibv_port_attr port = query_port(context);
     struct ibv_ah_attr address = {
-        .is_global = true,
+        .is_global = port.link_layer == IBV_LINK_LAYER_ETHERNET ||
+                     port.flags & IBV_QPF_GRH_REQUIRED,
+        .dlid = port.lid,
         .port_num = PORT,
         .grh = { .sgid_index = gid_index, .hop_limit = HOP_LIMIT },
     };
@@ -74,11 +85,11 @@ struct ibv_ah_attr own_address(struct ibv_context *context)
 
 void connect_qp(struct ibv_qp *qp, uint32_t peer)
 {
-    struct ibv_port_attr port;
     struct ibv_qp_attr attr = {
         .port_num = PORT,
         .qkey = QKEY,
         .qp_access_flags = ALL_ACCESS,
+        .path_mtu = query_port(qp->context).active_mtu,
         .dest_qp_num = peer,
         .max_dest_rd_atomic = 1,
         .max_rd_atomic = 1,
@@ -89,8 +100,6 @@ void connect_qp(struct ibv_qp *qp, uint32_t peer)
         .ah_attr = own_address(qp->context),
     };
 
-    check("ibv_query_port", ibv_query_port(qp->context, PORT, &port));
-    attr.path_mtu = port.active_mtu;
     for (int state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
         attr.qp_state = state;
         check("ibv_modify_qp",

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The checks of the ways to reach a peer, which is always on the same port. */
+#include <endian.h>
 #include <poll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <infiniband/ib.h>
 #include <rdma/rdma_cma.h>
 
 #include "selftest.h"
@@ -102,19 +104,39 @@ void check_datagram(size_t size)
     puts("a datagram arrived intact");
 }
 
-/* The IP address from which the kernel has made the GID. */
-static struct sockaddr_storage own_ip_address(void)
+/* Any port of TCP's space, at a GID.  This needs no IPoIB. */
+static struct sockaddr_ib ib_address(struct ibv_context *context,
+                                     union ibv_gid gid)
 {
+    struct sockaddr_ib address = {
+        .sib_family = AF_IB,
+        .sib_sid = htobe64(RDMA_IB_IP_PS_TCP),
+        .sib_sid_mask = htobe64(RDMA_IB_IP_PS_MASK),
+    };
+
+    memcpy(&address.sib_addr, &gid, sizeof(gid));
+    check("ibv_query_pkey",
+          ibv_query_pkey(context, PORT, 0, &address.sib_pkey));
+    return address;
+}
+
+/* On RoCE, that is the IP address from which the kernel has made the GID. */
+static struct sockaddr_storage own_cm_address(void)
+{
+    struct ibv_context *context = open_device();
     struct sockaddr_storage storage = {};
     struct sockaddr_in *v4 = (void *)&storage;
     struct sockaddr_in6 *v6 = (void *)&storage;
+    struct sockaddr_ib *ib = (void *)&storage;
     struct ibv_gid_entry entry;
     struct in6_addr gid;
 
     check("ibv_query_gid_ex",
-          ibv_query_gid_ex(open_device(), PORT, gid_index, &entry, 0));
+          ibv_query_gid_ex(context, PORT, gid_index, &entry, 0));
     memcpy(&gid, &entry.gid, sizeof(gid));
-    if (IN6_IS_ADDR_V4MAPPED(&gid)) {
+    if (entry.gid_type == IBV_GID_TYPE_IB) {
+        *ib = ib_address(context, entry.gid);
+    } else if (IN6_IS_ADDR_V4MAPPED(&gid)) {
         v4->sin_family = AF_INET;
         v4->sin_addr.s_addr = gid.s6_addr32[3];
     } else {
@@ -180,13 +202,14 @@ static void give_qp(struct rdma_cm_id *id, Adapter adapter)
 /* The kernel's own QP 1 carries the handshake. */
 void check_rdma_cm(size_t size)
 {
-    struct sockaddr_storage storage = own_ip_address();
+    struct sockaddr_storage storage = own_cm_address();
     struct sockaddr *address = (struct sockaddr *)&storage;
     struct rdma_cm_id *listener = start_listener(address);
     struct rdma_cm_id *client = create_id();
     Adapter adapter = set_up(listener->verbs);
     struct rdma_cm_event *request;
-    uint64_t secret;
+    /* Under AF_IB, the kernel could take other bytes for an IP header. */
+    struct { uint64_t zeros, random; } secret = {};
     struct rdma_conn_param terms = {
         .private_data = &secret,
         .private_data_len = sizeof(secret),
@@ -195,7 +218,7 @@ void check_rdma_cm(size_t size)
         .retry_count = MOST_RETRIES,
     };
 
-    check("getentropy", getentropy(&secret, sizeof(secret)));
+    check("getentropy", getentropy(&secret.random, sizeof(secret.random)));
     check("rdma_resolve_addr",
           rdma_resolve_addr(client, address, rdma_get_local_addr(listener),
                             PATIENCE_MS));

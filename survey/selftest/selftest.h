@@ -57,6 +57,7 @@ struct ibv_context *open_device(void);
 Adapter set_up(struct ibv_context *context);
 struct ibv_qp_init_attr qp_shape(Adapter adapter, enum ibv_qp_type type);
 struct ibv_qp *create_qp(Adapter adapter, enum ibv_qp_type type);
+struct ibv_port_attr query_port(struct ibv_context *context);
 /* The way from the port to itself. */
 struct ibv_ah_attr own_address(struct ibv_context *context);
 void connect_qp(struct ibv_qp *qp, uint32_t peer);

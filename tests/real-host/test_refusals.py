@@ -7,7 +7,7 @@ import pytest
 
 from support.cards import (FIRST, MODULE, OURS, SECOND, STOCK,
                            assert_untouched, bound_guest, drivers, netdev,
-                           rdma_device, refusal, sysfs, unbound_guest)
+                           rdma_device, refusal, unbound_guest)
 from support.command import DEADLINE
 from support.nvme import START_TARGET, STOP_TARGET
 
@@ -25,9 +25,6 @@ def test_bad_targets_are_refused(shared_guest):
     assert "not a PCI address" in said and FIRST in said and SECOND in said
     assert "not driven by mlx5_core" in refusal(guest, "vcx bind 00:00.0")
     assert "only root" in refusal(guest, f"vcx bind {FIRST}", user="nobody")
-    assert "has an InfiniBand port" in refusal(guest, pretending(
-        f"{sysfs(FIRST)}/infiniband/*/ports/1/link_layer", "InfiniBand",
-        f"vcx bind {FIRST}"))
     assert_untouched(guest)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..common.errors import VcxError, note
-from . import OURS, STOCK, module, tools
+from . import OURS, STOCK, ib_users, module, tools
 from .function import Function
 from .holders import require_idle
 from .plan import Step, carry_out
@@ -34,16 +34,11 @@ def sole_mover(dry_run: bool) -> Iterator[None]:
         yield
 
 
-def require_ethernet(function: Function) -> None:
-    """Refuse early: vcx_ib would decline it after its link was lost."""
-    for layer in function.path.glob("infiniband/*/ports/*/link_layer"):
-        if (kind := tools.read(layer)) != "Ethernet":
-            raise VcxError(f"{function.describe()} has an {kind} port, and "
-                           f"{OURS} drives only Ethernet ones")
-
-
-def warn_of_default_route(function: Function) -> None:
-    if names := default_route_interfaces(function):
+def warn_of_losses(function: Function) -> None:
+    if names := [each.name for each in ib_users.ipoib_interfaces(function)]:
+        note(f"warning: {', '.join(names)} will go.  IPoIB then makes one new "
+             "interface for the port, which has no address")
+    elif names := default_route_interfaces(function):
         note(f"warning: {function} carries the default route, through "
              f"{', '.join(names)}.  Its Ethernet driver is left alone, but "
              "have another way into this machine in case the card resets")
@@ -81,10 +76,9 @@ def binding_steps(function: Function, file: Path | None) -> list[Step]:
     steps = []
     if function.driver != OURS:
         function.require_auxiliary()
-        require_ethernet(function)
         module.require_matching_core(file)
         require_idle(function)
-        warn_of_default_route(function)
+        warn_of_losses(function)
         steps = moving_steps(function, OURS)
     if not module.is_listed(function):
         steps.insert(0, listing_step(module.list_with(function)))
@@ -101,7 +95,7 @@ def unbinding_steps(function: Function) -> list[Step]:
                  and module.is_listed(function))
     if function.driver == OURS or is_orphan:
         require_idle(function)
-        warn_of_default_route(function)
+        warn_of_losses(function)
         steps = moving_steps(function, STOCK)
         if not module.is_loaded(STOCK):
             steps.insert(0, Step(f"load {STOCK}",

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from . import DEBUGFS, tools
 from .function import Function
 from .holders import holders
-from .port import Port
+from .port import NEEDS_SUBNET, Port
 
 # A page list inside the UMR, one outside it, and a message of many packets.
 SIZES = [4 << 10, 128 << 10, 2 << 20]
@@ -93,11 +93,14 @@ def run_checks(function: Function, port: Port,
                program: Path) -> Iterator[Verdict]:
     gid = await_gid(port)
     if gid is None:
-        names = ", ".join(netdev.name for netdev in function.netdevs)
-        yield Verdict("FAILED", "port", "it is not active with a GID; bring "
-                      f"up the link of {names or 'its network interface'}")
+        names = ", ".join(port.netdevs) or "its network interface"
+        yield Verdict("FAILED", "port", "it is not active with a GID; " + (
+            NEEDS_SUBNET if port.is_infiniband
+            else f"bring up the link of {names}"))
         return
-    yield Verdict("ok", "port", f"active; GID {gid} is {port.gid_type(gid)}")
+    yield Verdict("ok", "port", "active; " + (
+        "it is InfiniBand" if port.is_infiniband
+        else f"GID {gid} is {port.gid_type(gid)}"))
     command = program, port.device.name, str(gid)
 
     before = cache_totals(function) if cache_table(function) else None

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..common.errors import VcxError, printable
-from . import tools
+from . import ib_users, tools
 from .function import Function
 
 # Every QP, SRQ and MR has a PD of the same owner.
@@ -36,8 +36,15 @@ def holders(function: Function) -> list[str]:
     if not function.rdma_devices:
         raise VcxError(f"cannot tell who uses {function}: its RDMA device is "
                        "in another network namespace, or part of a bond")
-    return sorted(owners(function, RESOURCES) - {
-        owner({"comm": module}) for module in ("ib_core", driver)})
+    harmless = ["ib_core", driver]
+    # Without one in sight, its interfaces are in another network namespace.
+    if ib_users.ipoib_interfaces(function):
+        harmless.append(ib_users.IPOIB)
+    managers = set(map(owner, ib_users.management_programs(function)))
+    if not managers and ib_users.has_subnet_manager(function):
+        managers.add("a subnet manager")
+    return sorted(managers | owners(function, RESOURCES) - {
+        owner({"comm": module}) for module in harmless})
 
 
 def idle_modules(function: Function, found: list[str]) -> list[str]:
@@ -50,9 +57,8 @@ def idle_modules(function: Function, found: list[str]) -> list[str]:
 
 
 def require_idle(function: Function) -> None:
-    if not (found := holders(function)):
-        return
-    idle = idle_modules(function, found)
+    found = holders(function)
+    idle = idle_modules(function, found) if found else []
     problems = []
     if busy := [each for each in found
                 if each.removeprefix(MODULE) not in idle]:
@@ -62,4 +68,10 @@ def require_idle(function: Function) -> None:
             f"is held by the idle kernel module{'s' * (len(idle) > 1)} "
             f"{', '.join(idle)}; unless another card needs that, run: "
             f"modprobe -r {' '.join(idle)}")
-    raise VcxError(f"{function.describe()} " + ".  It ".join(problems))
+    if running := ib_users.running_interfaces(function):
+        problems.append(
+            "carries IPoIB, whose interfaces go with the driver; if nothing "
+            "needs them, run: "
+            + "; ".join(f"ip link set {name} down" for name in running))
+    if problems:
+        raise VcxError(f"{function.describe()} " + ".  It ".join(problems))

@@ -10,6 +10,9 @@ from . import CORE, OURS, STOCK, tools
 from .function import driver_of, full_address
 
 DEVICES = Path("/sys/class/infiniband")
+NEEDS_SUBNET = "it needs a cable and a subnet manager"
+# Its bytes in a GID.
+GUID = slice(8, 16)
 
 
 class Port(NamedTuple):
@@ -46,6 +49,10 @@ class Port(NamedTuple):
     def link_layer(self) -> str:
         return tools.read(self.path / "link_layer")
 
+    @property
+    def is_infiniband(self) -> bool:
+        return self.link_layer == "InfiniBand"
+
     def describe(self) -> str:
         details = [self.parent.name, *self.netdevs[:1], self.state.lower()]
         return f"{self.device.name} ({', '.join(details)})"
@@ -60,8 +67,10 @@ class Port(NamedTuple):
             if (kind := self.gid_type(int(path.name))) and (
                     text := tools.read(path)):
                 gid = ipaddress.IPv6Address(text)
-                ranked.append((kind != "RoCE v2", not gid.ipv4_mapped,
-                               gid.is_link_local, int(path.name)))
+                # InfiniBand's unused entries have a prefix, but no GUID.
+                if any(gid.packed[GUID]) or not self.is_infiniband:
+                    ranked.append((kind != "RoCE v2", not gid.ipv4_mapped,
+                                   gid.is_link_local, int(path.name)))
         return [rank[-1] for rank in sorted(ranked)]
 
 

@@ -73,7 +73,8 @@ def card_facts(function: Function, device: Path) -> list[str]:
                      "current_link_speed", "current_link_width",
                      "iommu_group/type"),
         **attributes(device, "fw_ver"),
-        **attributes(device / "ports/1", "state", "phys_state", "rate")})
+        **attributes(device / "ports/1", "link_layer", "state", "phys_state",
+                     "rate")})
 
 
 def counters(device: Path) -> list[str]:

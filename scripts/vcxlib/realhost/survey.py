@@ -16,7 +16,7 @@ from typing import Any
 from .. import VERSION
 from ..common.errors import VcxError, note, unknown
 from . import capabilities, report, tools
-from .port import Port
+from .port import NEEDS_SUBNET, Port
 
 PROGRAM = "vcx-survey"
 # The first gives the card's identity.
@@ -64,8 +64,7 @@ def find_gid(prober: Prober, port: Port) -> int:
     """Find a GID that works; without one every probe would time out."""
     if not port.is_active:
         raise VcxError(f"the port is {port.state}, not ACTIVE; " + (
-            "bring its link up" if port.link_layer == "Ethernet" else
-            "it needs a cable and a subnet manager"))
+            NEEDS_SUBNET if port.is_infiniband else "bring its link up"))
     problem = "the port has no GID"
     for gid in port.gids()[:MOST_GIDS_TRIED]:
         fields = prober.run(CORRECT_WRITE, gid)
@@ -74,8 +73,8 @@ def find_gid(prober: Prober, port: Port) -> int:
         problem = fields.get("skipped") or (
             f"a correct WRITE has the status {fields.get('status')}")
     raise VcxError(f"{problem}; see that 'ulimit -l' is ample" + (
-        ", and that the interface has an IP address"
-        if port.link_layer == "Ethernet" else ""))
+        "" if port.is_infiniband
+        else ", and that the interface has an IP address"))
 
 
 def raise_memlock() -> int:
