@@ -10,6 +10,14 @@
 #define INBOX_SIZE      (ROCE_GRH_SIZE + IB_MAD_SIZE)
 #define GRH_TARGET      (ETHERNET_SIZE + IPV6_SIZE - GID_SIZE)
 
+/* The fabric works in the main loop, which the fuzzer has to run itself. */
+static void let_fabric_work(Adapter *a)
+{
+    if (a->in_process) {
+        a->in_process->run_main_loop(a->qts);
+    }
+}
+
 static void post_inbox(Node *node, Qp *qp)
 {
     rq_post(&qp->rq, node->a->dma_key, node->inboxes[qp == &node->gsi],
@@ -30,6 +38,7 @@ Node node_open(Verbs *v)
 
     open_special(&node, &node.gsi, MLX5_QPC_ST_QP1);
     open_special(&node, &node.smi, MLX5_QPC_ST_QP0);
+    let_fabric_work(node.a);
     return node;
 }
 
@@ -160,6 +169,7 @@ void mad_send(Node *node, const IbMad *mad, uint16_t lid)
     wqe = datagram_new(qp, own_gids[GID_V1], !is_smp(mad), IB_GSI_QKEY);
     wqe_add_inline(&wqe, mad, sizeof(*mad));
     sq_post(&qp->sq, wqe);
+    let_fabric_work(node->a);
     cq_expect(&qp->send_cq, VCX_CQE_SENT);
 }
 
