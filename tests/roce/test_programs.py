@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from support.peers import Ends, perftest_over_cm
+from support.peers import LISTENS_ON_CM, Ends
+from vcxlib.bench.lab import ports
 
 DEVICE = "-d $VCX_DEV"
 
@@ -41,6 +42,28 @@ def test_connection_manager(ends, program):
                           f"{program} -s {{server}}")
     assert "data transfers complete" in output
     assert "return status 0" in output
+
+
+def perftest_over_cm(ends, command):
+    """It connects twice, and crashes if the second listener comes late.
+
+    So the second request is lost until then, and Linux sends it again.
+    """
+    command += f" -R -p {next(ports)}"
+    server = ends.server.start(command)
+    ends.server.wait_until(LISTENS_ON_CM)
+    # The first request and its "ready to use", and in one guest the reply too.
+    first_connection = 3 if ends.client is ends.server else 2
+    gsi, = ends.client.vm.adapter.query("qps", filter="service=gsi")
+    ends.client.add_fault(
+        f"packet=tx,qp={gsi['number']},after={first_connection}")
+    client = ends.client.start(f"{command} {ends.server.addr}")
+    ends.client.wait_until(ends.client.fired)
+    ends.server.wait_until(LISTENS_ON_CM)
+    ends.client.clear_faults()
+    output = client.wait().stdout
+    assert "invalid data" not in output + server.wait().stdout
+    return output
 
 
 @pytest.mark.parametrize("with_cm", [False, True], ids=["tcp", "cm"])

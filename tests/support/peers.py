@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from support.harness import DEADLINE, Guest
-from vcxlib.bench.lab import LISTENS_ON_TCP, client_and_server, ports
+from vcxlib.bench.lab import LISTENS_ON_TCP, client_and_server
 
 MIB = 1 << 20
 # UCX makes the key that a remote flush needs only through DEVX.
@@ -42,28 +42,6 @@ class Ends(NamedTuple):
                                     is_listening, DEADLINE)
         assert "invalid data" not in "".join(outputs)
         return outputs.client
-
-
-def perftest_over_cm(ends, command):
-    """It connects twice, and crashes if the second listener comes late.
-
-    So the second request is lost until then, and Linux sends it again.
-    """
-    command += f" -R -p {next(ports)}"
-    server = ends.server.start(command)
-    ends.server.wait_until(LISTENS_ON_CM)
-    # The first request and its "ready to use", and in one guest the reply too.
-    first_connection = 3 if ends.client is ends.server else 2
-    gsi, = ends.client.vm.adapter.query("qps", filter="service=gsi")
-    ends.client.add_fault(
-        f"packet=tx,qp={gsi['number']},after={first_connection}")
-    client = ends.client.start(f"{command} {ends.server.addr}")
-    ends.client.wait_until(ends.client.fired)
-    ends.server.wait_until(LISTENS_ON_CM)
-    ends.client.clear_faults()
-    output = client.wait().stdout
-    assert "invalid data" not in output + server.wait().stdout
-    return output
 
 
 def ends_named(nodes, names):

@@ -37,5 +37,5 @@ def check(cases, expected_passes):
     failures = [f"{case['name']}\n{case['detail']}" for case in cases
                 if case["outcome"] == "fail"]
     assert not failures, "\n".join(failures)
-    assert {case["name"] for case in cases if case["outcome"] == "pass"} \
-        == expected_passes
+    passes = {case["name"] for case in cases if case["outcome"] == "pass"}
+    assert passes == expected_passes, sorted(passes ^ expected_passes)

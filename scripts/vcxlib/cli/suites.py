@@ -65,6 +65,7 @@ SUITES = {
     "launcher": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "extensions": Suite(project.BOOTABLE),
     "card": Suite(project.BOOTABLE),
+    "infiniband": Suite(project.BOOTABLE),
     "soak": Suite([*project.BOOTABLE, *project.DEBUG_BOOTABLE]),
     "sweep": Suite(project.DEBUG_BOOTABLE),
     "matrix": Suite([*ALL_KERNELS, *project.OLDEST_BOOTABLE]),
