@@ -105,6 +105,13 @@ def test_model_is_set_up_like_the_card():
     assert machine.device["virtual-function"] == "on"
 
 
+@pytest.mark.parametrize("part, link", [(0x1017, "ib"), (0x101e, "eth")])
+def test_model_of_an_infiniband_card(part, link):
+    card = survey_file.parse(changed(vendor_part_id=part,
+                                     link_layer="InfiniBand"))
+    assert survey_model.machine_like(card, "cx5").link == link
+
+
 def test_differences_are_explained():
     names = MODEL.probes["counter-names"]["names"]
     result = compare(changed({

@@ -53,10 +53,12 @@ def nearest_profile(card: Survey) -> str:
 
 def machine_like(card: Survey, profile: str) -> Machine:
     device = {"profile": profile, "max-memory": str(AMPLE_MEMORY)}
+    link = "ib" if card.link_layer == "InfiniBand" else "eth"
     if card.device_id in VIRTUAL_FUNCTIONS:
-        device["virtual-function"] = "on"
+        # The model has none on InfiniBand.
+        device["virtual-function"], link = "on", "eth"
     return Machine(driver="vcx" if card.driver == OURS else "mlx5",
-                   device=device,
+                   device=device, link=link,
                    mtu=INTERFACE_MTUS.get(card.active_mtu, Machine().mtu))
 
 
