@@ -327,7 +327,8 @@ typedef struct QEMU_PACKED IbGreeting {
     uint16_t ethertype;
     uint32_t epoch;             /* 0 to say that the link is down */
     uint32_t echo;              /* the other end's, or 0 if unknown */
-    uint8_t padding[38];
+    uint8_t state;              /* IbPortState */
+    uint8_t padding[37];
 } IbGreeting;
 
 #define IB_GREETING_TARGET      "\x02IBv1"

@@ -204,12 +204,14 @@ static void test_disabled_port(Node *n)
     set = own_setting(n, 0);
     IFC_SET(ib_port, set.data, physical_state, IB_PHYSICAL_DISABLED);
     expect_status(n, set, IB_STATUS_OK);
+    step_clock(n->a, LINK_TICK_NS);
     expect_port_event(n, VCX_PORT_EVENT_DOWN);
     await_greeting(n->a, true);
     g_assert_cmpuint(PORT_INFO(n->a, physical_state), ==, IB_PHYSICAL_DISABLED);
 
     IFC_SET(ib_port, set.data, physical_state, IB_PHYSICAL_POLLING);
     expect_status(n, set, IB_STATUS_OK);
+    step_clock(n->a, LINK_TICK_NS);
     train(n);
 }
 
@@ -319,6 +321,13 @@ static void test_qp0_takes_only_smps(Node *n)
     cq_expect_none(&n->smi.recv_cq);
     cq_expect_none(&qp.recv_cq);
     g_assert_cmpuint(PORT_PACKETS(n->a, received_errors), ==, 4);
+}
+
+/* Its frames could pose as any packet. */
+static void test_no_ethernet_queue(Node *n)
+{
+    CMD_BEGIN(n->a, CREATE_SQ, create_sq);
+    cmd_refused(n->a, VCX_STATUS_BAD_OPCODE, "*has no Ethernet port*");
 }
 
 static void test_datagram_addresses(Node *n)
@@ -636,6 +645,7 @@ int main(int argc, char **argv)
                      "link=ib,ib-virt=on");
     add("infiniband/init", test_only_smps_pass_in_init);
     add("infiniband/qp0", test_qp0_takes_only_smps);
+    add("infiniband/no-ethernet-queue", test_no_ethernet_queue);
     add("infiniband/datagrams", test_datagram_addresses);
     add("infiniband/multicast", test_multicast);
     add("infiniband/partitions", test_partitions);

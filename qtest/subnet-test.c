@@ -241,6 +241,33 @@ static void test_disabled_port(Subnet *s)
     expect_port_event(s->far, VCX_PORT_EVENT_INIT);
 }
 
+static void test_trap_waits_for_a_route(Subnet *s)
+{
+    switch_set_route(s->near, 1, NO_ROUTE);
+    switch_set_state(s->near, FAR_PORT, IB_PORT_DOWN);
+    step_clock(s->near->a, LINK_TICK_NS);
+    switch_set_route(s->near, 1, 1);
+    expect_trap(s);
+}
+
+/* As after a return to a snapshot from before the manager had come. */
+static void test_adapter_falls_behind(Subnet *s)
+{
+    add_fault(s->far->a->qts, "link");
+    expect_port_event(s->far, VCX_PORT_EVENT_DOWN);
+    clear_faults(s->far->a->qts);
+    expect_port_event(s->far, VCX_PORT_EVENT_INIT);
+    expect_trap(s);
+    switch_set_state(s->near, FAR_PORT, IB_PORT_ARMED);
+
+    g_assert_true(state_reload(s->far->a));
+    step_clock(s->far->a, 1);
+    expect_port_event(s->far, VCX_PORT_EVENT_DOWN);
+    expect_port_event(s->far, VCX_PORT_EVENT_INIT);
+    expect_trap(s);
+    g_assert_cmpuint(far_state(s), ==, IB_PORT_INIT);
+}
+
 static void test_killed_node(Subnet *s)
 {
     qtest_kill_qemu(s->far->a->qts);
@@ -298,6 +325,8 @@ int main(int argc, char **argv)
     add("subnet/multicast", test_multicast);
     add("subnet/link-fault", test_link_fault);
     add("subnet/disabled-port", test_disabled_port);
+    add("subnet/late-trap", test_trap_waits_for_a_route);
+    add("subnet/adapter-falls-behind", test_adapter_falls_behind);
     add("subnet/killed-node", test_killed_node);
     add("subnet/migration", test_migration_keeps_the_link);
     return g_test_run();

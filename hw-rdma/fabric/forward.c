@@ -97,8 +97,13 @@ static void answer(FabricSubnet *subnet)
     };
 
     ib_agent_answer(&node, &subnet->mad.mad);
-    if ((node.changes & IB_CHANGED_TO_DOWN) && node.changed_port) {
+    if (!(node.changes & IB_CHANGED_TO_DOWN)) {
+        return;
+    }
+    if (node.changed_port) {
         fabric_subnet_take_down(subnet, node.changed_port);
+    } else {
+        fabric_switch_wake_agent(sw);
     }
 }
 

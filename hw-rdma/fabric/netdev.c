@@ -183,7 +183,7 @@ static ssize_t transmit(NetClientState *nc, const uint8_t *frame, size_t len)
 static bool send_for_subnet(FabricSubnet *subnet,
                             const FabricDelivery *delivery)
 {
-    return deliver(container_of(subnet, Fabric, subnet), delivery);
+    return deliver(container_of(subnet, Fabric, subnet), delivery) > 0;
 }
 
 /* The ring may have room by now, or the route or its member has changed. */

@@ -101,8 +101,7 @@ static void power_on(FabricSwitch *sw)
         for (unsigned port = 0; port <= IB_SWITCH_PORTS; port++) {
             ib_port_init(&sw->ports[port], SWITCH_GUID, 0);
         }
-        IB_PORT_SET(&sw->ports[0], state, IB_PORT_ACTIVE);
-        IB_PORT_SET(&sw->ports[0], physical_state, IB_PHYSICAL_UP);
+        fabric_switch_wake_agent(sw);
         qatomic_store_release(&sw->is_on, true);
     }
 }
@@ -145,7 +144,8 @@ static unsigned plug_in(FabricSubnet *subnet, const IbGreeting *greeting)
 
 static FabricDelivery greet(FabricSubnet *subnet, uint32_t epoch, uint32_t echo)
 {
-    subnet->greeting = ib_greeting(switch_mac, epoch, echo);
+    subnet->greeting = ib_greeting(switch_mac, epoch, echo,
+                                   epoch ? IB_PORT_INIT : IB_PORT_DOWN);
     return (FabricDelivery) {
         (uint8_t *)&subnet->greeting, sizeof(subnet->greeting),
         BIT(subnet->member->port),
@@ -154,10 +154,17 @@ static FabricDelivery greet(FabricSubnet *subnet, uint32_t epoch, uint32_t echo)
 
 static FabricDelivery train(FabricSubnet *subnet, const IbGreeting *greeting)
 {
+    const IbPort *port = &subnet->shared->ports[subnet->port];
     FabricCable *cable = cable_at(subnet, subnet->port);
 
-    if (ib_port_is_disabled(&subnet->shared->ports[subnet->port])) {
+    if (ib_port_is_disabled(port)) {
         return (FabricDelivery) { };
+    }
+    /* An adapter that has gone back to a snapshot needs the manager again. */
+    if (ib_port_receives(port, false) &&
+        (greeting->state < IB_PORT_ARMED ||
+         be32_to_cpu(greeting->echo) != cable->switch_epoch)) {
+        fabric_subnet_take_down(subnet, subnet->port);
     }
     if (!is_up(subnet, subnet->port)) {
         cable->switch_epoch = ib_new_epoch();
@@ -169,12 +176,11 @@ static FabricDelivery train(FabricSubnet *subnet, const IbGreeting *greeting)
            greet(subnet, cable->switch_epoch, be32_to_cpu(greeting->epoch));
 }
 
+/* A pending timer may be far off, since a snapshot rewinds the clock. */
 static void start_ticking(FabricSubnet *subnet)
 {
-    if (!timer_pending(&subnet->timer)) {
-        timer_mod(&subnet->timer,
-                  qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL) + TICK_NS);
-    }
+    timer_mod_anticipate(&subnet->timer,
+                         qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL) + TICK_NS);
 }
 
 static FabricDelivery hear(FabricSubnet *subnet, const IbGreeting *greeting)
@@ -190,7 +196,8 @@ static FabricDelivery hear(FabricSubnet *subnet, const IbGreeting *greeting)
     }
     subnet->port = port || !greeting->epoch ? port : plug_in(subnet, greeting);
     /* A NIC that has not heard from us, or has hung up, needs no farewell. */
-    subnet->link_is_up = greeting->epoch && greeting->echo;
+    subnet->link_is_up = greeting->epoch &&
+                         (greeting->echo || subnet->link_is_up);
     return subnet->port ? train(subnet, greeting) : (FabricDelivery) { };
 }
 
@@ -231,7 +238,7 @@ void fabric_subnet_count(FabricSubnet *subnet, const uint8_t *frame, size_t len,
     }
 }
 
-/* If this is lost, the manager still finds the change in its next sweep. */
+/* Returns false while there is no route to a manager, or no room. */
 static bool send_trap(FabricSubnet *subnet)
 {
     const IbPort *agent = &subnet->shared->ports[0];
@@ -245,7 +252,7 @@ static bool send_trap(FabricSubnet *subnet)
     IFC_SET(ib_notice, notice, switch_lid, IB_PORT_GET(agent, lid));
     route = ib_agent_trap(agent, notice, &subnet->mad);
     delivery.members = fabric_forward_by_lid(subnet, &route);
-    return subnet->send(subnet, &delivery);
+    return delivery.members && subnet->send(subnet, &delivery);
 }
 
 static void tick(void *opaque)

@@ -27,7 +27,7 @@ typedef struct FabricSubnet FabricSubnet;
 struct FabricSubnet {
     FabricMember *member;
     FabricSwitch *shared;
-    /* Sends a frame of the switch's own.  Returns false if there is no room. */
+    /* Sends a frame of the switch's own.  Returns whether it has gone. */
     bool (*send)(FabricSubnet *subnet, const FabricDelivery *delivery);
 
     /* Our NIC has greeted the switch, so it is an InfiniBand adapter. */
@@ -41,6 +41,13 @@ struct FabricSubnet {
     IbGreeting greeting;
     IbMadFrame mad;
 };
+
+/* Port 0 has no link, and is always active. */
+static inline void fabric_switch_wake_agent(FabricSwitch *sw)
+{
+    IB_PORT_SET(&sw->ports[0], state, IB_PORT_ACTIVE);
+    IB_PORT_SET(&sw->ports[0], physical_state, IB_PHYSICAL_UP);
+}
 
 /* subnet.c: the links */
 

@@ -100,7 +100,10 @@ bool vcx_cmd_create_sq(VcxCommand *cmd)
 
     memcpy(sq->context, sqc, sizeof(sq->context));
     vcx_eth_sq_decode(sq);
-    return init_queue(cmd, &sq->queue, wq, IFC_GET(sqc, sqc, cqn),
+    /* On InfiniBand, its frames could pose as any packet. */
+    return vcx_check_feature(cmd, !vcx_is_infiniband(cmd->fn->settings),
+                             "Ethernet port") &&
+           init_queue(cmd, &sq->queue, wq, IFC_GET(sqc, sqc, cqn),
                       IFC_GET(sqc, sqc, state)) &&
            VCX_CHECK_FIELD(cmd, sqc, sqc, tis_lst_sz, 0, 1) &&
            (!sq->has_tis ||

@@ -102,13 +102,15 @@ const IbMadFrame *ib_frame_as_mad(const uint8_t *frame, size_t len,
             be32_to_cpu(mad->qkey) == IB_GSI_QKEY) ? mad : NULL;
 }
 
-IbGreeting ib_greeting(const uint8_t *mac, uint32_t epoch, uint32_t echo)
+IbGreeting ib_greeting(const uint8_t *mac, uint32_t epoch, uint32_t echo,
+                       IbPortState state)
 {
     IbGreeting greeting = {
         .target = IB_GREETING_TARGET,
         .ethertype = cpu_to_be16(IB_GREETING_ETHERTYPE),
         .epoch = cpu_to_be32(epoch),
         .echo = cpu_to_be32(echo),
+        .state = state,
     };
 
     memcpy(greeting.source, mac, ETH_ALEN);

@@ -65,7 +65,8 @@ void ib_frame_wrap_mad(IbMadFrame *frame, const IbRoute *route, uint32_t qpn,
 const IbMadFrame *ib_frame_as_mad(const uint8_t *frame, size_t len,
                                   const IbRoute *route);
 
-IbGreeting ib_greeting(const uint8_t *mac, uint32_t epoch, uint32_t echo);
+IbGreeting ib_greeting(const uint8_t *mac, uint32_t epoch, uint32_t echo,
+                       IbPortState state);
 
 /* Returns NULL if the frame is something else. */
 const IbGreeting *ib_frame_as_greeting(const uint8_t *frame, size_t len);

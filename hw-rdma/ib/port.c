@@ -15,7 +15,6 @@
 #define FAST_SPEED_EDR      0x2
 #define FAST_SPEEDS_TO_EDR  0x3
 
-#define LANES_0             1
 #define LANES_0_TO_7        4
 #define LAST_UNICAST_LID    (IB_FIRST_MULTICAST_LID - 1)
 
@@ -85,7 +84,8 @@ void ib_port_init(IbPort *port, uint64_t guid, uint32_t capabilities)
     IB_PORT_SET(port, largest_mtu, MLX5_QPC_MTU_4K_BYTES);
     IB_PORT_SET(port, mtu, MLX5_QPC_MTU_4K_BYTES);
     IB_PORT_SET(port, lanes_supported, LANES_0_TO_7);
-    IB_PORT_SET(port, lanes, LANES_0);
+    /* OpenSM would restart the link to change this. */
+    IB_PORT_SET(port, lanes, LANES_0_TO_7);
     IB_PORT_SET(port, low_arbitration_size, weights);
     IB_PORT_SET(port, high_arbitration_size, weights);
     IB_PORT_SET(port, state_when_down, IB_PHYSICAL_POLLING);

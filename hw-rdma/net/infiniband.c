@@ -30,7 +30,7 @@ static void derive_gids(VcxInfiniband *ib)
 static void greet(VcxPort *port, uint32_t epoch, uint32_t echo)
 {
     IbGreeting greeting = ib_greeting(vport_of(port)->permanent_mac.a, epoch,
-                                      echo);
+                                      echo, IB_PORT_GET(&port->ib.port, state));
 
     vcx_link_send_aside(&port->link, (uint8_t *)&greeting, sizeof(greeting));
 }
@@ -92,6 +92,14 @@ void vcx_ib_train(VcxPort *port)
     }
 }
 
+void vcx_ib_greet_first(VcxPort *port)
+{
+    if (port->ib.owes_greeting && port->ib.epoch) {
+        port->ib.owes_greeting = false;
+        greet(port, port->ib.epoch, port->ib.peer_epoch);
+    }
+}
+
 static void end_pause(void *opaque)
 {
     VcxPort *port = opaque;
@@ -138,9 +146,10 @@ void vcx_ib_changed(VcxPort *port, unsigned changes)
             vcx_port_report(vport_of(port)->fn, events[i].event);
         }
     }
+    /* The host needs the link a little longer, for its response. */
     if (changes & IB_CHANGED_TO_DOWN) {
         port->ib.must_restart = true;
-        vcx_schedule(&port->report_work);
+        timer_mod(&port->ib.pause_timer, vcx_now() + GREETING_PAUSE_NS);
     }
 }
 

@@ -49,6 +49,9 @@ void vcx_ib_abandon(VcxPort *port);
 /* Takes the link up or down as need be.  It is a step of the port's work. */
 void vcx_ib_train(VcxPort *port);
 
+/* Call before sending a packet, which the peer would drop until greeted. */
+void vcx_ib_greet_first(VcxPort *port);
+
 /* Returns false if the frame is no greeting. */
 bool vcx_ib_hear(VcxPort *port, const uint8_t *frame, size_t len);
 

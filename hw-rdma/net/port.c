@@ -318,6 +318,7 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
         vcx_port_drop(port, VCX_DIRECTION_TX, VCX_DROP_CAUSE_QUEUE_FULL, len);
     } else if (passes(port, VCX_DIRECTION_TX, frame, len)) {
         trace_vcx_port_send(len);
+        vcx_ib_greet_first(port);
         take_result(port, vcx_link_send(&port->link, frame, len), len);
     }
 }

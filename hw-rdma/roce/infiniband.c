@@ -29,9 +29,10 @@ void vcx_ib_reverse_path(const VcxQp *qp, const VcxPacket *packet,
 {
     const VcxPath *came = packet->path;
 
-    vcx_ib_set_path(path, packet->source_lid,
-                    ib_port_path_bits(vcx_ib_port(qp->roce), came->lid),
-                    came->priority, !came->lacks_grh);
+    path->lid = packet->source_lid;
+    path->path_bits = ib_port_path_bits(vcx_ib_port(qp->roce), came->lid);
+    path->priority = came->priority;
+    path->lacks_grh = came->lacks_grh;
 }
 
 const VcxGid *vcx_ib_source(const VcxRoce *roce, const VcxPath *path)
@@ -219,5 +220,7 @@ bool vcx_ib_check_pkey(const VcxQp *qp, const VcxPacket *packet, Error **errp)
 
 void vcx_ib_count_bad_qkey(VcxRoce *roce)
 {
-    COUNT(vcx_ib_port(roce), bad_qkeys);
+    if (vcx_roce_is_infiniband(roce)) {
+        COUNT(vcx_ib_port(roce), bad_qkeys);
+    }
 }

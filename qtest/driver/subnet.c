@@ -244,9 +244,9 @@ void join_subnet(Node *node, uint16_t lid)
     IFC_SET(ib_switch, set.data, port_changed, true);
     ask_switch(node, set);
     switch_set_route(node, lid, port);
+    activate(node->a, lid, 0);
     switch_set_state(node, port, IB_PORT_ARMED);
     switch_set_state(node, port, IB_PORT_ACTIVE);
-    activate(node->a, lid, 0);
     ignore_events(node);
 }
 

@@ -110,7 +110,9 @@ static void make_ethernet(Stage *stage)
     uint32_t root = table_new(a, 1, last);
     uint32_t spread;
 
-    stage->eth_sq = sq_new(&stage->nic);
+    if (!stage->is_infiniband) {
+        stage->eth_sq = sq_new(&stage->nic);
+    }
     stage->eth_rq = rq_new(&stage->nic);
     begin_rss_tir(&stage->nic, &stage->eth_rq, 1);
     CMD_SET(a, create_tir, ctx.rx_hash_symmetric, take_flag(&stage->script));
@@ -351,6 +353,7 @@ void target_play(const Target *target, Adapter *a, const void *data,
     a->token = 0;
     a->history = history;
     stage->a = a;
+    stage->is_infiniband = target->has_subnet;
     stage->script = (Script) { data, size };
     stage_set(stage);
     if (target->is_extended) {

@@ -28,6 +28,7 @@ enum {
 typedef struct Stage {
     Adapter *a;
     Script script;
+    bool is_infiniband;
     Nic nic;
     Ring faults;
     Ring cq;
