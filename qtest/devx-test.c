@@ -195,8 +195,8 @@ static void test_privileges(Adapter *a)
 
     become(a, user_new(a, 0));
     qp_new(&v, (QpOptions) { });
-    PRIVILEGE(a, st, MLX5_QPC_ST_REG_UMR, "be QP 1 or a QP for UMRs");
-    PRIVILEGE(a, st, MLX5_QPC_ST_QP1, "be QP 1 or a QP for UMRs");
+    PRIVILEGE(a, st, MLX5_QPC_ST_REG_UMR, "be QP 0, QP 1 or a QP for UMRs");
+    PRIVILEGE(a, st, MLX5_QPC_ST_QP1, "be QP 0, QP 1 or a QP for UMRs");
     PRIVILEGE(a, fre, 1, "register memory");
     PRIVILEGE(a, rlky, 1, "use the reserved lkey");
     PRIVILEGE(a, deth_sqpn, 1, "choose its source QP");

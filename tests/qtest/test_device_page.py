@@ -34,6 +34,8 @@ def spell(value):
         return "on" if value else "off"
     if value in NONE:
         return "none"
+    if isinstance(value, str):
+        return f"`{value}`"
     if value and value % 2 ** 30 == 0:
         return f"{value >> 30}G"
     return str(value)
