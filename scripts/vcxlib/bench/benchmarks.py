@@ -17,12 +17,13 @@ Group = Callable[[Sequence[str]], Iterator[Result]]
 BENCHMARKS: dict[str, Group] = {
     **dict.fromkeys(traffic.LOOPBACK, traffic.loopback),
     **dict.fromkeys([*traffic.WIRE, "all-to-all", "ethernet"], traffic.wire),
-    "dc-bw": traffic.dc,
+    "dc-bw": traffic.dc, "ib-bw": traffic.infiniband,
     **dict.fromkeys(checking.LOOPBACK, checking.loopback),
     **dict.fromkeys(checking.WIRE, checking.wire),
     "reg-rate": registration.rate,
     **dict.fromkeys(["reg-burst", "reg-stock"], registration.burst),
     "scale": footprint.scale, "idle": footprint.idle, "boot": footprint.boot,
+    "ib-boot": footprint.infiniband_boot,
 }
 
 

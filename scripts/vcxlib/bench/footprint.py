@@ -19,6 +19,8 @@ BYTES_PER_KEY = 1024
 IDLE_QPS = 100
 IDLE_SECONDS = 3
 LEAST_GAIN_OF_RESUMING = 4
+# InfiniBand may take this many times as long to start as RoCE.
+MOST_COST_OF_A_SUBNET = 2
 
 
 def accumulate(guest: Vm, kind: str, count: int) -> list[float]:
@@ -76,3 +78,16 @@ def boot(_names: Sequence[str]) -> Iterator[Result]:
         resumed, booted_afresh = in_turn(run, lambda: run("--fresh-boot"))
         yield Result(name, "s", resumed, booted_afresh, "a fresh boot",
                      LEAST_GAIN_OF_RESUMING)
+
+
+def infiniband_boot(_names: Sequence[str]) -> Iterator[Result]:
+    for name, options in (("ib-boot", ["--nodes", "1"]),
+                          ("ib-boot/2", ["--nodes", "2"]),
+                          ("ib-boot/fresh", ["--fresh-boot"])):
+        runs = [functools.partial(time_to_run, *options, "--link", link)
+                for link in ("ib", "eth")]
+        for run in runs:
+            run()
+        ours, theirs = in_turn(*runs)
+        yield Result(name, "s", ours, theirs, "RoCE",
+                     1 / MOST_COST_OF_A_SUBNET)

@@ -51,10 +51,14 @@ WIRE = {
 
 # The least share of RC's bandwidth that DC is to have.
 DC_TARGET = 0.7
+# The least share of RoCE's that InfiniBand is to have.
+INFINIBAND_TARGET = 0.8
 
 
 def perftest(guests: list[Vm], test: Perftest, iterations: int) -> float:
-    command = f"{test.command} -d $VCX_DEV -x $VCX_GID -F -n {iterations}"
+    # Without a GID, it addresses its peer by LID.
+    gid = "" if guests[0].machine.link == "ib" else " -x $VCX_GID"
+    command = f"{test.command} -d $VCX_DEV{gid} -F -n {iterations}"
     output = client_and_server(guests, command + " -p {port}",
                                command + " -p {port} {server}").client
     row = re.search(rf"^\s*\d+\s+{iterations}\s.*", output, re.MULTILINE)
@@ -155,3 +159,18 @@ def dc_beside_rc(name: str, test: Perftest, nodes: int) -> Result:
 def dc(names: Sequence[str]) -> Iterator[Result]:
     yield dc_beside_rc("dc-bw", WIRE["wire-bw"], 2)
     yield dc_beside_rc("dc-bw/loopback", LOOPBACK["loopback-bw"], 1)
+
+
+def infiniband_beside_roce(name: str, test: Perftest, nodes: int) -> Result:
+    with (booted("vcx", nodes, link="ib") as ours,
+          booted("vcx", nodes) as theirs):
+        rates = in_turn(*(
+            functools.partial(perftest, guests, test, test.our_iterations)
+            for guests in (ours, theirs)))
+    return Result(name, test.unit, rates[0], rates[1], "RoCE",
+                  INFINIBAND_TARGET)
+
+
+def infiniband(_names: Sequence[str]) -> Iterator[Result]:
+    yield infiniband_beside_roce("ib-bw", WIRE["wire-bw"], 2)
+    yield infiniband_beside_roce("ib-bw/loopback", LOOPBACK["loopback-bw"], 1)
