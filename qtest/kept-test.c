@@ -1,7 +1,8 @@
 /*
  * QTest testcases for vcx: the saved states of earlier releases
  *
- * With VCX_KEEP_STATE=FILE it writes one of this release instead.
+ * With VCX_KEEP_STATE=FILE it writes one of this release instead, and with
+ * VCX_KEEP_IB_STATE=FILE one of an InfiniBand adapter.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -79,33 +80,68 @@ static void keep_listings(GKeyFile *file, const char *key, QTestState *qts)
 }
 
 /* The other devices are left out, since their state is QEMU's affair. */
-static void write_kept_state(const char *path)
+static void keep_state(const char *path, Adapter *a, const char *properties,
+                       int64_t now)
 {
-    g_autofree Scene *scene = g_new0(Scene, 1);
     g_autofree uint8_t *memory = g_malloc(SCENE_SIZE);
     g_autoptr(GByteArray) stream = g_byte_array_new();
     g_autoptr(GKeyFile) file = g_key_file_new();
     g_autoptr(GByteArray) whole = NULL;
 
-    scene_start(scene);
-    keep_listings(file, "before", scene->a.qts);
-    whole = migrate_out(&scene->a);
+    keep_listings(file, "before", a->qts);
+    whole = migrate_out(a);
     g_byte_array_append(stream, (void *)STREAM_HEAD, sizeof(STREAM_HEAD) - 1);
     append_section(stream, whole, IDENTITY_SECTION);
     append_section(stream, whole, ADAPTER_SECTION);
     g_byte_array_append(stream, (void *)STREAM_END, sizeof(STREAM_END) - 1);
     keep_bytes(file, "stream", stream->data, stream->len);
-    qtest_bufread(scene->a.qts, SCENE_START, memory, SCENE_SIZE);
+    qtest_bufread(a->qts, SCENE_START, memory, SCENE_SIZE);
     keep_bytes(file, "memory", memory, SCENE_SIZE);
-    g_key_file_set_int64(file, "state", "clock", scene->now);
-    g_key_file_set_value(file, "state", "properties", SCENE_PROPERTIES);
+    g_key_file_set_int64(file, "state", "clock", now);
+    g_key_file_set_value(file, "state", "properties", properties);
 
-    qtest_qmp_assert_success(scene->a.qts, "{ 'execute': 'cont' }");
-    let_work_finish(scene->a.qts);
-    keep_listings(file, "after", scene->a.qts);
-    scene_finish(scene);
+    qtest_qmp_assert_success(a->qts, "{ 'execute': 'cont' }");
+    let_work_finish(a->qts);
+    keep_listings(file, "after", a->qts);
     g_key_file_set_comment(file, NULL, NULL, HEADING, NULL);
     g_assert_true(g_key_file_save_to_file(file, path, NULL));
+}
+
+static void keep_scene(const char *path)
+{
+    g_autofree Scene *scene = g_new0(Scene, 1);
+
+    scene_start(scene);
+    keep_state(path, &scene->a, SCENE_PROPERTIES, scene->now);
+    scene_finish(scene);
+}
+
+/* The WRITE that waits succeeds only if the LID and the P_Key were kept. */
+static void keep_infiniband(const char *path)
+{
+    QpOptions options = { .lid = 9, .path_bits = 1, .pkey_index = 5 };
+    Frame greeting = greeting_frame(1, 0);
+    Region region;
+    Adapter a;
+    Verbs v;
+    Pair pair;
+
+    adapter_start(&a, "link=ib", true);
+    adapter_bring_up(&a);
+    v = verbs_open(&a);
+    node_open(&v);
+    wire_send(&a, &greeting);
+    WAIT_UNTIL(PORT_INFO(&a, state) == IB_PORT_INIT);
+    activate(&a, 8, 1);
+    set_pkey(&a, options.pkey_index, 0x8005);
+    pair = pair_new(&v, options);
+    region = region_new(&a, 64, ALL_RIGHTS);
+    add_fault(a.qts, "wqe=write,delay=1ms");
+    post_rdma(&pair.near, VCX_WQE_WRITE, &region, region.key, region.start, 8);
+
+    keep_state(path, &a, "link=ib", step_clock(&a, 1));
+    cq_expect(&pair.near.send_cq, VCX_CQE_SENT);
+    adapter_stop(&a);
 }
 
 /* Later releases may add members to a row, and rows to a list of counts. */
@@ -181,14 +217,17 @@ static void test_kept(const void *name)
 int main(int argc, char **argv)
 {
     const char *path = g_getenv("VCX_KEEP_STATE");
+    const char *ib_path = g_getenv("VCX_KEEP_IB_STATE");
 
     init_tests(&argc, &argv);
-    if (path) {
-        write_kept_state(path);
+    if (path || ib_path) {
+        (path ? keep_scene : keep_infiniband)(path ?: ib_path);
         return 0;
     }
     qtest_add_data_func("state/kept/version-1", "version-1.ini", test_kept);
     qtest_add_data_func("state/kept/version-2", "version-2.ini", test_kept);
     qtest_add_data_func("state/kept/version-3", "version-3.ini", test_kept);
+    qtest_add_data_func("state/kept/infiniband-3", "infiniband-3.ini",
+                        test_kept);
     return g_test_run();
 }
