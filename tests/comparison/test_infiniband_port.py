@@ -98,7 +98,8 @@ def test_connection_manager_keeps_to_its_partition(pair, ours):
 
 
 def test_qp1_refuses_a_pkey_that_the_port_lacks(ours):
-    assert [int(ours.run(["python3", "-c", SEND_WITH_PKEY_INDEX, index]).stdout)
+    command = ["python3", "-c", SEND_WITH_PKEY_INDEX]
+    assert [int(ours.run([*command, index]).stdout)
             for index in (0, 100, 0xffff)] == [0, EINVAL, EINVAL]
 
 
