@@ -196,6 +196,23 @@ static void test_link_needs_qp0(Node *n)
     await_greeting(n->a, true);
 }
 
+static void test_link_waits_for_the_probe(Adapter *a)
+{
+    Verbs v = verbs_open(a);
+    Node n;
+
+    /* A load ends the wait, so that a saved guest starts at once. */
+    a->reloads = false;
+    n = node_probe(&v);
+    step_clock(a, SETTLING_NS - 1);
+    ready_qp(&n, (QpOptions) { MLX5_QPC_ST_UD, .uses_reserved_key = true });
+    step_clock(a, SETTLING_NS - 1);
+    ready_qp(&n, (QpOptions) { MLX5_QPC_ST_UD });
+    wire_expect_silence(a);
+    step_clock(a, 1);
+    train(&n);
+}
+
 static void test_disabled_port(Node *n)
 {
     IbMad set;
@@ -635,6 +652,8 @@ int main(int argc, char **argv)
     add("infiniband/link/peer", test_link_follows_the_peer);
     add("infiniband/link/fault", test_link_fault);
     add("infiniband/link/qp0", test_link_needs_qp0);
+    add_adapter_test("infiniband/link/probe", test_link_waits_for_the_probe,
+                     "link=ib");
     add("infiniband/link/disabled", test_disabled_port);
     add("infiniband/agent/events", test_events);
     add("infiniband/agent/bad-requests", test_bad_requests_change_nothing);

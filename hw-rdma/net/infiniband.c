@@ -10,6 +10,12 @@
 
 #define GREETING_PAUSE_NS (100 * SCALE_MS)
 
+/*
+ * mlx5_ib makes QP 0 in the middle of its probe, and ignores events until the
+ * end.  A manager that activated the port meanwhile would leave it half set up.
+ */
+#define SETTLING_NS (2 * NANOSECONDS_PER_SECOND)
+
 static VcxVport *vport_of(const VcxPort *port)
 {
     return vcx_switch_manager(&port->sw);
@@ -78,6 +84,10 @@ void vcx_ib_train(VcxPort *port)
     if (!may_train) {
         return;
     }
+    if (vcx_now() < ib->settles_at) {
+        timer_mod(&ib->pause_timer, ib->settles_at);
+        return;
+    }
     ib->epoch = ib->epoch ?: ib_new_epoch();
     if (ib->has_heard) {
         ib->has_heard = false;
@@ -123,8 +133,16 @@ bool vcx_ib_hear(VcxPort *port, const uint8_t *frame, size_t len)
 void vcx_ib_set_agent(VcxPort *port, bool has_agent)
 {
     port->ib.has_agent = has_agent;
+    port->ib.settles_at = vcx_now() + SETTLING_NS;
     port->ib.must_restart = true;
     vcx_schedule(&port->report_work);
+}
+
+void vcx_ib_driver_is_busy(VcxPort *port)
+{
+    if (vcx_now() < port->ib.settles_at) {
+        port->ib.settles_at = vcx_now() + SETTLING_NS;
+    }
 }
 
 void vcx_ib_changed(VcxPort *port, unsigned changes)

@@ -22,6 +22,8 @@ typedef struct VcxInfiniband {
 
     /* The driver has QP 0, without which nothing would answer a manager. */
     bool has_agent;
+    /* Until then, the driver is taken to be setting up.  It is not saved. */
+    int64_t settles_at;
     bool must_restart;
     /* As in greetings: 0 while we do not try, or have no peer. */
     uint32_t epoch;
@@ -56,6 +58,9 @@ void vcx_ib_greet_first(VcxPort *port);
 bool vcx_ib_hear(VcxPort *port, const uint8_t *frame, size_t len);
 
 void vcx_ib_set_agent(VcxPort *port, bool has_agent);
+
+/* If the port still waits for its driver to settle, that starts again. */
+void vcx_ib_driver_is_busy(VcxPort *port);
 
 /* Acts on the IB_CHANGED_* that the port's agent reports. */
 void vcx_ib_changed(VcxPort *port, unsigned changes);

@@ -276,6 +276,9 @@ void vcx_qp_set_state(VcxQp *qp, uint8_t state)
             qp->roce->gsi = qp;
         } else if (qp->transport->is_smi) {
             set_smi(qp->roce, qp);
+        } else if (QPC_GET(qp, rlky)) {
+            /* Only the kernel's QPs may use the reserved key. */
+            vcx_ib_driver_is_busy(qp->roce->port);
         }
         break;
     case MLX5_QPC_STATE_RTS:

@@ -32,12 +32,20 @@ static void open_special(Node *node, Qp *qp, uint8_t service)
     post_inbox(node, qp);
 }
 
-Node node_open(Verbs *v)
+Node node_probe(Verbs *v)
 {
     Node node = { v->adapter, v };
 
     open_special(&node, &node.gsi, MLX5_QPC_ST_QP1);
     open_special(&node, &node.smi, MLX5_QPC_ST_QP0);
+    return node;
+}
+
+Node node_open(Verbs *v)
+{
+    Node node = node_probe(v);
+
+    step_clock(node.a, SETTLING_NS);
     let_fabric_work(node.a);
     return node;
 }

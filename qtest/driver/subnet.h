@@ -14,6 +14,7 @@
 #define NO_ROUTE        0xff
 /* For how long ports and switches leave a link alone. */
 #define LINK_TICK_NS    (100 * 1000 * 1000)
+#define SETTLING_NS     (20LL * LINK_TICK_NS)
 
 /* An adapter with its two special QPs. */
 typedef struct Node {
@@ -25,7 +26,8 @@ typedef struct Node {
     uint64_t inboxes[2];
 } Node;
 
-/* Only now does the port begin to train its link. */
+/* Makes the QPs.  The second also waits until the port begins to train. */
+Node node_probe(Verbs *v);
 Node node_open(Verbs *v);
 
 IbMad mad_new(uint8_t class, uint8_t method, uint16_t attribute,

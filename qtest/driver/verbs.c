@@ -220,6 +220,7 @@ Qp qp_new(Verbs *v, QpOptions options)
     IFC_SET(qpc, qpc, drain_sigerr, options.drains_on_mismatch);
     ifc_set(qpc, QPC_SEND_RECORD_MODE, options.no_send_record);
     IFC_SET(qpc, qpc, deth_sqpn, options.poses_as_gsi);
+    IFC_SET(qpc, qpc, rlky, options.uses_reserved_key);
     IFC_SET(qpc, qpc, uar_page, a->uar);
     IFC_SET(qpc, qpc, user_index, USER_INDEX);
     IFC_SET(qpc, qpc, cqn_snd, qp.send_cq.number);

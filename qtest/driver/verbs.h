@@ -113,6 +113,7 @@ typedef struct QpOptions {
     bool has_grh;
     uint16_t pkey_index;
     bool poses_as_gsi;
+    bool uses_reserved_key;
     uint32_t qkey;              /* if not QKEY */
     /* Of a DC initiator. */
     unsigned log_streams;
