@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "io/channel-buffer.h"
 #include "migration/qemu-file.h"
 #include "qapi/error.h"
 #include "qemu/error-report.h"
@@ -25,9 +24,18 @@ static void close_stream(VcxStream *s)
     g_clear_pointer(&s->loaded_places, g_array_unref);
 }
 
+QIOChannelBuffer *vcx_state_buffer_new(const VcxState *vcx)
+{
+    const VcxPort *port = &vcx->port;
+
+    return qio_channel_buffer_new(port->sw.outgoing.held_bytes +
+                                  port->sw.incoming.held_bytes +
+                                  port->backlog_bytes);
+}
+
 int vcx_envelope_put(QEMUFile *f, VcxState *vcx, VcxSectionHandler *save)
 {
-    g_autoptr(QIOChannelBuffer) buffer = qio_channel_buffer_new(0);
+    g_autoptr(QIOChannelBuffer) buffer = vcx_state_buffer_new(vcx);
     VcxStream s = { .file = qemu_file_new_output(QIO_CHANNEL(buffer)) };
 
     vcx_save_number(&s, VCX_STREAM_VERSION);
@@ -54,7 +62,7 @@ static bool read_contents(QEMUFile *f, QIOChannelBuffer *buffer,
         return false;
     }
     while (buffer->usage < size && !qemu_file_get_error(f)) {
-        size_t step = MIN(size - buffer->usage, READ_STEP);
+        size_t step = MIN(size - buffer->usage, MAX(buffer->usage, READ_STEP));
 
         buffer->capacity = buffer->usage + step;
         buffer->data = g_realloc(buffer->data, buffer->capacity);

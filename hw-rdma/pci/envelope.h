@@ -12,6 +12,7 @@
 #ifndef VCX_PCI_ENVELOPE_H
 #define VCX_PCI_ENVELOPE_H
 
+#include "io/channel-buffer.h"
 #include "hw/rdma/pci/vcx.h"
 
 /* A field whose functions get the whole VcxState. */
@@ -19,6 +20,12 @@
     { .name = (label), .info = &(functions), .flags = VMS_SINGLE }
 
 typedef void VcxSectionHandler(VcxState *vcx, VcxStream *s);
+
+/*
+ * A buffer grows by only as much as each write needs, which may copy it.  This
+ * one starts with room for the frames, which can be hundreds of megabytes.
+ */
+QIOChannelBuffer *vcx_state_buffer_new(const VcxState *vcx);
 
 /* These return what the functions of a VMStateInfo do. */
 int vcx_envelope_put(QEMUFile *f, VcxState *vcx, VcxSectionHandler *save);

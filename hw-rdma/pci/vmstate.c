@@ -227,7 +227,7 @@ const VMStateDescription vmstate_vcx = {
 
 bool vcx_reload(VcxState *s, Error **errp)
 {
-    g_autoptr(QIOChannelBuffer) buffer = qio_channel_buffer_new(0);
+    g_autoptr(QIOChannelBuffer) buffer = vcx_state_buffer_new(s);
     QEMUFile *out = qemu_file_new_output(QIO_CHANNEL(buffer));
     QEMUFile *in = qemu_file_new_input(QIO_CHANNEL(buffer));
     bool is_loaded;
