@@ -91,9 +91,3 @@ def test_perfquery_clears_the_counters_of_a_switch(member):
     member.run("ping -f -c 100 node0")
     assert int(fields(member, f"{query} -r")["PortRcvPkts"]) >= 100
     assert int(fields(member, query)["PortRcvPkts"]) < 100
-
-
-def test_ibqueryerrors(member):
-    output = member.run(f"ibqueryerrors {PATIENT} --suppress "
-                        "LinkDownedCounter,PortXmitDiscards").stdout
-    assert "4 nodes checked, 0 bad nodes found" in output

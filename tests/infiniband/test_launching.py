@@ -27,8 +27,11 @@ def own_folder(tmp_path, monkeypatch):
 
 def test_subnet_is_ready_after_a_boot_and_after_resuming(driver):
     for _ in range(2):
-        output = run("echo $VCX_NODE $VCX_LID; ping -q -c 1 -W 20 node0 >&2",
-                     "--nodes", "2", "--driver", driver)
+        output = run(f"""
+            echo $VCX_NODE $VCX_LID; ping -q -c 1 -W 20 node0 >&2
+            ibqueryerrors {PATIENT} | tee /dev/stderr |
+                grep -q '3 nodes checked, 0 bad nodes'
+            """, "--nodes", "2", "--driver", driver)
         assert sorted(output.splitlines()) == ["0 1", "1 2"]
 
 

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The kernel's SRP and NFS over RDMA, between two guests."""
 
-from support.storage import (GUID, SRP_PORT, STOP_SRP, connections,
-                             copy_and_compare, start_srp_target)
+from support.storage import (GUID, SRP_PORT, connections, copy_and_compare,
+                             start_srp_target, use_srp_and_stop)
 
 NFS_PORT = 20049
 START_NFS = f"""
@@ -34,13 +34,7 @@ def test_srp(apart):
              f"echo id_ext={guid},ioc_guid={guid},ch_count=1,"
              f"dest={target.addr}:{SRP_PORT} "
              "> /sys/class/infiniband_srp/srp-$VCX_DEV-1/add_target")
-    host.wait_until("test -b /dev/sda")
-    copy_and_compare(host, "/dev/sda", target, "/tmp/disk")
-    assert connections(host) == connections(target) == 1
-
-    host.run("rmmod ib_srp")
-    target.run(STOP_SRP)
-    assert not connections(host) and not connections(target)
+    use_srp_and_stop(host, target)
 
 
 def test_nfs(apart):

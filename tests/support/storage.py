@@ -67,3 +67,13 @@ def start_srp_target(target, host):
         target.expect_kernel("Create QP type 2 failed")
     port = host.run(GID).stdout.strip()[16:]
     target.run(START_SRP, env={"INITIATOR": f"0x{port:0>32}"})
+
+
+def use_srp_and_stop(host, target):
+    host.wait_until("test -b /dev/sda")
+    copy_and_compare(host, "/dev/sda", target, "/tmp/disk")
+    assert connections(host) == connections(target) == 1
+
+    host.run("rmmod ib_srp")
+    target.run(STOP_SRP)
+    assert not connections(host) and not connections(target)

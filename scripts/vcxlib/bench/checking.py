@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The cost of --check: bulk bandwidth with and without it."""
 
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 from . import traffic
 from .lab import booted
-from .result import Result, in_turn
-from .traffic import Perftest, perftest
+from .result import Result
+from .traffic import Perftest, side_by_side
 
 TARGET = 0.25
 
@@ -27,9 +26,7 @@ def compare(names: Sequence[str], tests: Mapping[str, Perftest],
           booted("vcx", nodes) as usual):
         for name in names:
             test = tests[name]
-            rates = in_turn(*(
-                functools.partial(perftest, guests, test, test.our_iterations)
-                for guests in (checked, usual)))
+            rates = side_by_side(test, checked, usual)
             yield Result(name, test.unit, rates[0], rates[1], "no --check",
                          TARGET)
 

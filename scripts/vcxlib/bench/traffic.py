@@ -67,6 +67,13 @@ def perftest(guests: list[Vm], test: Perftest, iterations: int) -> float:
     return float(row[0].split()[test.column])
 
 
+def side_by_side(test: Perftest, *clusters: list[Vm]) -> list[list[float]]:
+    """Run the same test on several set-ups of the adapter."""
+    return in_turn(*(
+        functools.partial(perftest, guests, test, test.our_iterations)
+        for guests in clusters))
+
+
 def compare(name: str, test: Perftest, ours: list[Vm],
             theirs: list[Vm]) -> Result:
     samples = in_turn(
@@ -164,9 +171,7 @@ def dc(names: Sequence[str]) -> Iterator[Result]:
 def infiniband_beside_roce(name: str, test: Perftest, nodes: int) -> Result:
     with (booted("vcx", nodes, link="ib") as ours,
           booted("vcx", nodes) as theirs):
-        rates = in_turn(*(
-            functools.partial(perftest, guests, test, test.our_iterations)
-            for guests in (ours, theirs)))
+        rates = side_by_side(test, ours, theirs)
     return Result(name, test.unit, rates[0], rates[1], "RoCE",
                   INFINIBAND_TARGET)
 
