@@ -110,6 +110,7 @@ static int vcx_ib_modify_device(struct ib_device *ibdev, int mask, struct ib_dev
 }
 
 const struct ib_device_ops vcx_ib_port_ops = {
+	.enable_driver = vcx_port_events_start,
 	.get_link_layer = vcx_ib_link_layer,
 	.get_port_immutable = vcx_ib_get_immutable,
 	.modify_device = vcx_ib_modify_device,

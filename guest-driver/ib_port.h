@@ -46,7 +46,7 @@ int vcx_learn_vport_rules(struct vcx_dev *dev);
 
 /* ib_port_event.c */
 int vcx_port_events_init(struct vcx_dev *dev);
-int vcx_port_events_start(struct vcx_dev *dev);
+int vcx_port_events_start(struct ib_device *ibdev);
 void vcx_port_events_cleanup(struct vcx_dev *dev);
 
 #if IS_ENABLED(CONFIG_KUNIT)

@@ -104,10 +104,10 @@ int vcx_port_events_init(struct vcx_dev *dev)
 	return mlx5_notifier_register(dev->mdev, &dev->ib.event_nb);
 }
 
-/* Announces what has happened during the registration. */
-int vcx_port_events_start(struct vcx_dev *dev)
+/* Announces what has happened during the registration, or a move to another namespace. */
+int vcx_port_events_start(struct ib_device *ibdev)
 {
-	schedule_work(&dev->ib.news_work);
+	schedule_work(&to_vcx_dev(ibdev)->ib.news_work);
 	return 0;
 }
 

@@ -71,23 +71,21 @@ static enum vcx_responder vcx_smp_responder(struct vcx_dev *dev, const struct ib
 	if (header->attr_id == IB_SMP_ATTR_SM_INFO ||
 	    !(vcx_is_request(header) || header->method == IB_MGMT_METHOD_TRAP_REPRESS))
 		return VCX_BY_CONSUMER;
-	return dev->ib.takes_smps ? VCX_BY_FIRMWARE : VCX_BY_NOBODY;
+	return dev->ib.takes_smps ? VCX_BY_FIRMWARE : VCX_BY_FAILURE;
 }
 
-/* The core reads the counters for sysfs, without a @wc, and means this function's own. */
-static bool vcx_is_for_own_counters(struct vcx_dev *dev, const struct ib_mad_hdr *header,
-				    const struct ib_wc *wc)
+/* Like mlx5_ib, we report this function's own counters wherever it has them. */
+static bool vcx_is_for_own_counters(struct vcx_dev *dev, const struct ib_mad_hdr *header)
 {
 	return header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT &&
-	       header->method == IB_MGMT_METHOD_GET && MLX5_CAP_GEN(dev->mdev, vport_counters) &&
-	       (!wc || !vcx_is_infiniband(dev->mdev));
+	       header->method == IB_MGMT_METHOD_GET && MLX5_CAP_GEN(dev->mdev, vport_counters);
 }
 
 VISIBLE_IF_KUNIT enum vcx_responder vcx_choose_responder(struct vcx_dev *dev,
 							 const struct ib_mad_hdr *header,
 							 const struct ib_wc *wc)
 {
-	if (vcx_is_for_own_counters(dev, header, wc))
+	if (vcx_is_for_own_counters(dev, header))
 		return VCX_BY_DRIVER;
 	if (!vcx_is_infiniband(dev->mdev))
 		return VCX_BY_CONSUMER;
@@ -147,6 +145,8 @@ static int vcx_process_mad(struct ib_device *ibdev, int flags, u32 port, const s
 		       IB_MAD_RESULT_FAILURE : IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 	case VCX_BY_NOBODY:
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
+	case VCX_BY_FAILURE:
+		return IB_MAD_RESULT_FAILURE;
 	default:
 		return IB_MAD_RESULT_SUCCESS;
 	}

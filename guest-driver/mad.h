@@ -14,6 +14,8 @@ enum vcx_responder {
 	VCX_BY_FIRMWARE,
 	VCX_BY_DRIVER,
 	VCX_BY_NOBODY,
+	/* Nobody does either, and a local sender gets an error. */
+	VCX_BY_FAILURE,
 };
 
 int vcx_smp_get(struct vcx_dev *dev, __be16 attribute, u32 modifier, void *data);

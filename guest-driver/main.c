@@ -112,7 +112,6 @@ static const struct vcx_stage {
 	{ "port", vcx_port_events_init, vcx_port_events_cleanup, VCX_INFINIBAND },
 	{ "RDMA device", vcx_register, vcx_unregister },
 	{ "link events", vcx_link_watch_init, vcx_link_watch_cleanup, VCX_ETHERNET },
-	{ "link events", vcx_port_events_start, NULL, VCX_INFINIBAND },
 };
 
 static bool vcx_has_stage(struct vcx_dev *dev, size_t stage)

@@ -61,16 +61,16 @@ static void barred_function_passes_no_smp(struct kunit *test)
 	struct vcx_dev *dev = test->priv;
 
 	dev->ib.takes_smps = false;
-	VCX_EXPECT_RESPONDER(test, SUBN_DIRECTED_ROUTE, SET, 0, &vcx_from_peer, VCX_BY_NOBODY);
+	VCX_EXPECT_RESPONDER(test, SUBN_DIRECTED_ROUTE, SET, 0, &vcx_from_peer, VCX_BY_FAILURE);
 	VCX_EXPECT_RESPONDER(test, PERF_MGMT, GET, 0, NULL, VCX_BY_DRIVER);
 }
 
-static void driver_reads_counters_only_for_the_core(struct kunit *test)
+static void driver_reads_counters_and_firmware_clears(struct kunit *test)
 {
 	struct vcx_dev *dev = test->priv;
 
 	VCX_EXPECT_RESPONDER(test, PERF_MGMT, GET, 0, NULL, VCX_BY_DRIVER);
-	VCX_EXPECT_RESPONDER(test, PERF_MGMT, GET, 0, &vcx_from_peer, VCX_BY_FIRMWARE);
+	VCX_EXPECT_RESPONDER(test, PERF_MGMT, GET, 0, &vcx_from_peer, VCX_BY_DRIVER);
 	VCX_EXPECT_RESPONDER(test, PERF_MGMT, SET, 0, &vcx_from_peer, VCX_BY_FIRMWARE);
 
 	VCX_SET_CAP(dev->mdev, cur, vport_counters, 0);
@@ -96,7 +96,7 @@ static struct kunit_case vcx_mad_cases[] = {
 	KUNIT_CASE(agents_get_requests_and_managers_the_rest),
 	KUNIT_CASE(trap_of_the_card_itself_is_dropped),
 	KUNIT_CASE(barred_function_passes_no_smp),
-	KUNIT_CASE(driver_reads_counters_only_for_the_core),
+	KUNIT_CASE(driver_reads_counters_and_firmware_clears),
 	KUNIT_CASE(nothing_reaches_the_firmware_on_ethernet),
 	{}
 };
