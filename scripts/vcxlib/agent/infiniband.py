@@ -15,9 +15,16 @@ MOST_DATAGRAM_MTU = 2044
 
 
 class Ipoib(Interface):
+    def _choose_connected_mode(self, index: int) -> None:
+        mode = self._folder(index) / "mode"
+        if not mode.exists():
+            raise VcxError(f"an MTU above {MOST_DATAGRAM_MTU} needs a kernel "
+                           "with CONFIG_INFINIBAND_IPOIB_CM")
+        mode.write_text("connected\n")
+
     def _configure(self, index: int) -> None:
         if (self._mtu or 0) > MOST_DATAGRAM_MTU:
-            (self._folder(index) / "mode").write_text("connected\n")
+            self._choose_connected_mode(index)
         super()._configure(index)
 
 
@@ -72,11 +79,15 @@ class Port:
 
     def configure(self, *, only_if_new: bool = False) -> str | None:
         """Return the name of its interface, or None while there is none."""
-        # The device may go at any moment, which is another event.
-        with contextlib.suppress(FileNotFoundError):
-            self.renew()
-            self.await_sweep()
-        return self._interface.configure(only_if_new=only_if_new)
+        try:
+            # The device may go at any moment, which is another event.
+            with contextlib.suppress(FileNotFoundError):
+                self.renew()
+                self.await_sweep()
+        finally:
+            # No event would come if the subnet formed later.
+            name = self._interface.configure(only_if_new=only_if_new)
+        return name
 
 
 ports: list[Port] = []

@@ -3,6 +3,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -33,6 +34,9 @@ class OpenSm:
 
     def start(self, guid: str) -> None:
         self.stop()
+        if not shutil.which("opensm"):
+            raise VcxError("cannot start the subnet manager: opensm is not "
+                           "installed")
         self._log.write_text("")
         self._process = subprocess.Popen(
             ["opensm", "--guid", guid, "--log_file", self._log], cwd="/",

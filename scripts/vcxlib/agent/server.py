@@ -147,7 +147,8 @@ def bring_up_alone(words: dict[str, str], host: str) -> dict[str, str]:
     found = infiniband.bring_up(*settings, addresses, mtu, host, [
         {} if str(number) in managing else None
         for number in range(len(addresses))])
-    return found | infiniband.join("opensm" in words)
+    # The user may start the node that runs OpenSM much later.
+    return found | infiniband.join("managing" in words)
 
 
 def run_shell(command_line: str) -> None:

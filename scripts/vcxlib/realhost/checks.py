@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from . import DEBUGFS, tools
 from .function import Function
-from .holders import holders
+from .holders import may_hold_keys
 from .port import NEEDS_SUBNET, Port
 
 # A page list inside the UMR, one outside it, and a message of many packets.
@@ -81,7 +81,7 @@ def judge_cache(function: Function, before: dict[str, int]) -> Verdict:
     # Only the first round of each size may find its entry empty.
     least_hits = len(SIZES) * (ROUNDS - 1) * MRS_PER_ROUND
     is_sound = (grown["hits"] >= least_hits and not grown["failures"]
-                and (grown["in_use"] <= 0 or holders(function)))
+                and (grown["in_use"] <= 0 or may_hold_keys(function)))
     return Verdict(
         "ok" if is_sound else "FAILED", "cache",
         f"{grown['hits']} hits (at least {least_hits} are due), "

@@ -29,10 +29,10 @@ def owners(function: Function, kinds: list[str]) -> set[str]:
             if resource.get("ifname") in names}
 
 
-def holders(function: Function) -> list[str]:
+def may_hold_keys(function: Function) -> set[str]:
     driver = function.driver
     if not driver:
-        return []
+        return set()
     if not function.rdma_devices:
         raise VcxError(f"cannot tell who uses {function}: its RDMA device is "
                        "in another network namespace, or part of a bond")
@@ -40,11 +40,18 @@ def holders(function: Function) -> list[str]:
     # Without one in sight, its interfaces are in another network namespace.
     if ib_users.ipoib_interfaces(function):
         harmless.append(ib_users.IPOIB)
+    return owners(function, RESOURCES) - {
+        owner({"comm": module}) for module in harmless}
+
+
+def holders(function: Function) -> list[str]:
+    if not function.driver:
+        return []
+    users = may_hold_keys(function)
     managers = set(map(owner, ib_users.management_programs(function)))
     if not managers and ib_users.has_subnet_manager(function):
         managers.add("a subnet manager")
-    return sorted(managers | owners(function, RESOURCES) - {
-        owner({"comm": module}) for module in harmless})
+    return sorted(managers | users)
 
 
 def idle_modules(function: Function, found: list[str]) -> list[str]:

@@ -30,8 +30,7 @@ def standalone_arguments(machine: Machine = Machine()) -> list[str]:
                 "root": machine.root, "memlock": machine.memlock}
     if machine.link == "ib":
         settings |= {"mtu": machine.ipoib_mtu,
-                     "managing": ",".join(map(str, machine.managing)) or None,
-                     "opensm": "on" if machine.has_opensm else None}
+                     "managing": ",".join(map(str, machine.managing)) or None}
     for name, value in machine.variables.items():
         settings[name] = quote(value)
     for tag, share in machine.mounts.items():
