@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""rdma-core's own suite passes what it does on RoCE, unless it needs Ethernet."""
+"""rdma-core's suite passes what it does on RoCE, unless it needs Ethernet."""
 
 import json
 from pathlib import Path
