@@ -141,7 +141,9 @@ def test_exit_statuses():
 
 
 def test_guest_variables():
-    found = re.findall(r'"(VCX_\w+)":', source("scripts/vcxlib/agent/rdma.py"))
+    found = re.findall(r'"(VCX_\w+)":', "".join(
+        source(f"scripts/vcxlib/agent/{name}.py")
+        for name in ("rdma", "infiniband")))
     names = [*found, *(f"{name}_0" for name in found), *Machine().variables]
     assert {*first_column("command.md", "Variable"),
             *first_column("network.md", "Variable")} \
