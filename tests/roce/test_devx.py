@@ -13,7 +13,7 @@ REASONS = {
     # The kernel sets the bit that says "on a UMEM".
     "key on a page list": "there is no UMEM 0x0",
     "QP on a page list": "there is no UMEM 0x0",
-    "QP for UMRs": "only a QP of the kernel may be QP 0, QP 1 or a QP for UMRs",
+    "QP for UMRs": "only a QP of the kernel may be QP 0, QP 1 or a QP for",
     "QP that registers": "only a QP of the kernel may register memory",
     "QP with the reserved lkey": "only a QP of the kernel may use the reserv",
     "key in the kernel's PD": "PD 0x1 belongs to the kernel",
