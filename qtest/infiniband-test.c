@@ -382,9 +382,7 @@ static void test_multicast(Node *n)
     Route route = { IB_FIRST_MULTICAST_LID, PEER_LID, .gid = group_gid };
 
     bring_up(n, 0);
-    CMD_BEGIN_FOR(n->a, ATTACH_TO_MCG, attach_to_mcg, qp.number);
-    memcpy(CMD_ADDR(n->a, attach_to_mcg, multicast_gid), group_gid, GID_SIZE);
-    cmd_run(n->a);
+    qp_join_group(&qp, group_gid);
     deliver(n, datagram_to(ROCE_MULTICAST_QPN), route);
     cq_expect(&qp.recv_cq, VCX_CQE_RECEIVED);
 

@@ -185,10 +185,7 @@ static void test_multicast(Subnet *s)
 
     qp_connect(&from, group_gid, 0);
     qp_connect(&to, group_gid, 0);
-    CMD_BEGIN_FOR(s->far->a, ATTACH_TO_MCG, attach_to_mcg, to.number);
-    memcpy(CMD_ADDR(s->far->a, attach_to_mcg, multicast_gid), group_gid,
-           GID_SIZE);
-    cmd_run(s->far->a);
+    qp_join_group(&to, group_gid);
     rq_post(&to.rq, s->far->a->dma_key, s->far->inboxes[0], ROCE_GRH_SIZE);
     sq_post(&from.sq, wqe);
     cq_expect(&from.send_cq, VCX_CQE_SENT);

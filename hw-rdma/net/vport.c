@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/rdma/vcx-roce.h"
 #include "hw/rdma/flow/walk.h"
 #include "hw/rdma/net/vport.h"
 
@@ -100,9 +99,7 @@ uint32_t vcx_vport_active_mtu(const VcxVport *vport)
     uint32_t mtu = ROCE_MAX_PAYLOAD;
 
     if (vcx_is_infiniband(vport->fn->settings)) {
-        unsigned code = IB_PORT_GET(&vport->port->ib.port, mtu);
-
-        return MIN(ROCE_MIN_MTU << code >> MLX5_QPC_MTU_256_BYTES, mtu);
+        return MIN(vcx_mtu_bytes(IB_PORT_GET(&vport->port->ib.port, mtu)), mtu);
     }
     while (mtu > ROCE_MIN_MTU &&
            mtu + ROCE_OVERHEAD + VCX_FRAME_OVERHEAD > vcx_vport_mtu(vport)) {

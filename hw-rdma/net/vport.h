@@ -8,6 +8,7 @@
 #define VCX_NET_VPORT_H
 
 #include "hw/rdma/vcx-ifc.h"
+#include "hw/rdma/vcx-roce.h"
 #include "hw/rdma/flow/table.h"
 #include "hw/rdma/net/port.h"
 
@@ -141,6 +142,12 @@ static inline unsigned vcx_vport_mtu(const VcxVport *vport)
 static inline bool vcx_vport_has_room_for(const VcxVport *vport, size_t len)
 {
     return len + ETH_FCS_LEN <= vcx_vport_mtu(vport);
+}
+
+/* @code is one of MLX5_QPC_MTU_*. */
+static inline uint32_t vcx_mtu_bytes(unsigned code)
+{
+    return ROCE_MIN_MTU << code >> MLX5_QPC_MTU_256_BYTES;
 }
 
 /* The largest path MTU that drivers offer on this vport. */

@@ -72,12 +72,6 @@ static inline bool vcx_qp_uses_srq(const VcxQp *qp)
     return vcx_qp_receives(qp) && QPC_GET(qp, rq_type) == VCX_RQ_TYPE_SRQ;
 }
 
-/* @code is one of MLX5_QPC_MTU_*. */
-static inline uint32_t vcx_mtu_bytes(unsigned code)
-{
-    return ROCE_MIN_MTU << code >> MLX5_QPC_MTU_256_BYTES;
-}
-
 /* Whether @len bytes go in the CQE instead of their buffer, if @asked. */
 static inline bool vcx_fits_in_cqe(const VcxCq *cq, uint64_t len, bool asked,
                                    bool asked_for_more)

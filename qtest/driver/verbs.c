@@ -332,6 +332,15 @@ void qp_reset(Qp *qp)
     wq_set_record(&qp->rq, 0);
 }
 
+void qp_join_group(const Qp *qp, const uint8_t *gid)
+{
+    Adapter *a = qp->verbs->adapter;
+
+    CMD_BEGIN_FOR(a, ATTACH_TO_MCG, attach_to_mcg, qp->number);
+    memcpy(CMD_ADDR(a, attach_to_mcg, multicast_gid), gid, GID_SIZE);
+    cmd_run(a);
+}
+
 unsigned qp_state(Qp *qp)
 {
     Adapter *a = qp->verbs->adapter;

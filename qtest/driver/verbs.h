@@ -146,6 +146,7 @@ void qp_to_rtr(Qp *qp, const uint8_t *gid, uint32_t peer);
 void qp_to_rts(Qp *qp);
 void qp_connect(Qp *qp, const uint8_t *gid, uint32_t peer);
 void qp_reset(Qp *qp);
+void qp_join_group(const Qp *qp, const uint8_t *gid);
 unsigned qp_state(Qp *qp);
 
 /* Starts a transition that has room for an extension. */

@@ -148,9 +148,7 @@ void stage_set(Stage *stage)
         stage->psns[i] = stage->psns[i + 1] = FIRST_PSN;
     }
     if (stage->qps[0].options.service == MLX5_QPC_ST_UD) {
-        CMD_BEGIN_FOR(a, ATTACH_TO_MCG, attach_to_mcg, stage->qps[0].number);
-        memcpy(CMD_ADDR(a, attach_to_mcg, multicast_gid), group_gid, GID_SIZE);
-        cmd_run(a);
+        qp_join_group(&stage->qps[0], group_gid);
     }
     make_ethernet(stage);
 }
