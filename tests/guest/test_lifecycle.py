@@ -6,16 +6,12 @@ import json
 import pytest
 
 from support.complaints import expect_fatal_error
+from support.functions import pci_address
+from support.hotplug import plug, unplug
 from support.mkeys import (DEBUGFS, allow_recovery, cause_fatal_error,
                            counting, has_cache_files, wait_for_recovery)
-from vcxlib.vm.machine import nic_arguments
 
 MODULES = {"vcx": "vcx_ib", "mlx5": "mlx5_ib"}
-
-
-def pci_address(guest):
-    return guest.run(f"basename $(readlink /sys/class/net/{guest.netdev}"
-                     "/device)").stdout.strip()
 
 
 def rdma_devices(guest):
@@ -115,11 +111,8 @@ def function_level_reset(guest):
 
 
 def unplug_and_plug(guest):
-    guest.qmp("device_del", id="vcx0")
-    guest.wait_until(lambda: not guest.qmp("query-vcx"))
-    properties = nic_arguments(guest.vm.machine)[1]
-    assert not guest.qmp("human-monitor-command",
-                         **{"command-line": f"device_add {properties}"})
+    unplug(guest)
+    plug(guest)
     guest.wait_until("ls /sys/bus/auxiliary/devices/mlx5_core.rdma.*")
 
 

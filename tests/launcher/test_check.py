@@ -12,8 +12,9 @@ import pytest
 
 from support.command import DEADLINE, VCX, complaint, vcx
 from vcxlib.build.paths import SOURCE
+from vcxlib.cli.machines import machines_from
 from vcxlib.cli.main import make_parser
-from vcxlib.cli.options import HAZARDS, machines_from
+from vcxlib.cli.options import HAZARDS
 
 EXAMPLES = SOURCE / "examples/hazards"
 COLD = ["--mkey-cache", "cold"]

@@ -2,8 +2,8 @@
 """`--link ib`.  The suite infiniband has all that needs more than one boot."""
 
 from support.command import vcx
+from vcxlib.cli.machines import machines_from
 from vcxlib.cli.main import make_parser
-from vcxlib.cli.options import machines_from
 from vcxlib.vm import network, standalone
 
 

@@ -12,8 +12,8 @@ import pytest
 from support.command import (DEADLINE, VCX, complaint, need_namespaces, shell,
                              spawned, vcx)
 from support.harness import wait_until
+from vcxlib.cli.machines import machines_from
 from vcxlib.cli.main import make_parser
-from vcxlib.cli.options import machines_from
 
 SMALL = ["--cpus", "1", "--mkey-cache", "cold"]
 LISTENING = "until ss -Hltn | grep -q 18515; do kill -0 $!; sleep 0.1; done"

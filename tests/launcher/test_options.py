@@ -9,8 +9,8 @@ import pytest
 
 from support.command import complaint, vcx
 from vcxlib.build.paths import SOURCE
+from vcxlib.cli.machines import shares_from
 from vcxlib.cli.main import make_parser
-from vcxlib.cli.options import shares_from
 from vcxlib.vm.machine import Share
 
 

@@ -12,9 +12,10 @@ import signal
 import pytest
 
 from support.manual import PAGES, blocks, rows, text_of, without_blocks
+from support.tables import quoted
 from vcxlib.agent import process
 from vcxlib.build.paths import SOURCE
-from vcxlib.cli import main, options, suites
+from vcxlib.cli import machines, main, options, suites
 from vcxlib.common import errors
 from vcxlib.common.tables import TABLES
 from vcxlib.vm.machine import Machine
@@ -47,12 +48,8 @@ def options_of(*verbs):
             VERBS[verb]._option_string_actions} - {"-h", "--help"}
 
 
-def code_in(cell):
-    return re.findall(r"`([^`]*)`", cell)
-
-
 def first_column(page, *header):
-    return [word for row in rows(page, *header) for word in code_in(row[0])]
+    return [word for row in rows(page, *header) for word in quoted(row[0])]
 
 
 def options_in(page, *header):
@@ -111,7 +108,7 @@ def test_defaults(tmp_path, monkeypatch):
     """Giving an option its stated default changes nothing."""
     def effect(*words):
         parsed = VERBS["run"].parse_args(words)
-        machine, = options.machines_from(parsed)
+        machine, = machines.machines_from(parsed)
         settings = vars(machine) | {
             "addresses": machine.address_on(0), "timeout": parsed.timeout,
             "memory": options.memory_size(machine.memory)}
@@ -119,10 +116,10 @@ def test_defaults(tmp_path, monkeypatch):
         return settings
 
     monkeypatch.chdir(tmp_path)
-    stated = [(code_in(row[0])[0].split()[0], default)
+    stated = [(quoted(row[0])[0].split()[0], default)
               for page in ("command.md", "network.md")
               for row in rows(page, "Option", "Default")
-              for default in code_in(row[1])]
+              for default in quoted(row[1])]
     in_man_page = re.findall(
         r"^(--[a-z-]+) .*\n(?:[^.].*\n)*?.*The\sdefault\sis\s([\w./]*\w)",
         MAN_PAGE, re.M)
@@ -165,13 +162,13 @@ def test_words_of_fault_rules():
     words = re.findall(r"^    WORD\((\w+), \w+, (.*)\),",
                        source("hw-rdma/rules/rule.c"), re.M)
     kinds = {word.partition("=")[0]: row[0]
-             for row in rows("faults.md", "Kind") for word in code_in(row[1])}
+             for row in rows("faults.md", "Kind") for word in quoted(row[1])}
     assert set(kinds) == {name for name, _ in words} | {"adapter"}
 
     macros = {"packet": "PKT", "page": "PAG", "link": "LNK"}
     for row in rows("faults.md", "Target"):
         target = re.match(r"`(\w+)", row[0])[1]
-        assert set(code_in(row[3])) == {
+        assert set(quoted(row[3])) == {
             name for name, targets in words if kinds[name] == "action"
             and macros.get(target, target.upper()) in targets}, target
 
@@ -254,11 +251,11 @@ def test_readme_figures_come_from_their_pages():
 
     measured = {row[0]: " ".join(row[1:])
                 for row in rows("benchmarks.md", "Name", "Ours")}
-    quoted = {row[0]: " ".join(row[2:])
-              for row in rows("README.md", "Benchmark")}
-    for name, figures in quoted.items():
+    in_readme = {row[0]: " ".join(row[2:])
+                 for row in rows("README.md", "Benchmark")}
+    for name, figures in in_readme.items():
         assert numbers(figures) <= numbers(measured[name]), name
-    assert {name for name in quoted if "missed" in quoted[name]} \
+    assert {name for name in in_readme if "missed" in in_readme[name]} \
         == {name for name in measured if "**" in measured[name]}
 
 

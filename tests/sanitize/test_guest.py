@@ -5,7 +5,7 @@ import pytest
 
 from support.complaints import expect_fatal_error
 from support.harness import wait_until
-from vcxlib.vm.machine import nic_arguments
+from support.hotplug import plug, unplug
 
 PORT = ["-device", "pcie-root-port,id=bay"]
 
@@ -21,18 +21,6 @@ def work(guest):
 def reset(guest):
     guest.run("cd /sys/class/infiniband/$VCX_DEV/device; "
               "echo flr > reset_method; echo 1 > reset")
-
-
-def unplug(guest):
-    guest.qmp("device_del", id="vcx0")
-    guest.wait_until(lambda: not guest.qmp("query-vcx"))
-
-
-def plug(guest):
-    properties = nic_arguments(guest.vm.machine)[1]
-    assert not guest.qmp("human-monitor-command",
-                         **{"command-line": f"device_add {properties}"})
-    guest.wait_for_rdma()
 
 
 @pytest.fixture
@@ -51,6 +39,7 @@ def test_work_unplug_and_reset(reports, boot, driver):
     work(guest)
     unplug(guest)
     plug(guest)
+    guest.wait_for_rdma()
     work(guest)
     reset(guest)
 

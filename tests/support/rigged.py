@@ -15,7 +15,7 @@ import atexit, os, pathlib, sys
 sys.path.insert(0, {scripts!r})
 from vcxlib.build import ingredients, project, system
 from vcxlib.cli.main import main
-from vcxlib.vm import logs, machine, qemu, shelf, state
+from vcxlib.vm import command_line, logs, qemu, shelf, state
 project.build = lambda parts: None
 ingredients.qemu_tools = lambda: None
 {changes}
@@ -24,7 +24,7 @@ sys.exit(main(sys.argv[1:]))
 FAKE_GUEST = f"""
 qemu.qemu_program = lambda: pathlib.Path(
     {str(Path(__file__).with_name("fake_qemu.py"))!r})
-machine.boot_arguments = lambda machine, virtiofs: []
+command_line.boot_arguments = lambda machine, virtiofs: []
 system.virtiofsd_folder = lambda: pathlib.Path(
     {str(system.virtiofsd_folder())!r})
 shelf.can_resume = lambda machine: False

@@ -13,9 +13,9 @@ from ..vm import ssh
 from ..vm.guest import Vm
 from ..vm.machine import Machine
 from ..vm.session import session
-from . import values
 from .doctor import HOST_PROVIDER
-from .options import assignment, guest_name, machines_from, seconds
+from .machines import machines_from
+from .options import add_command_options, guest_name, seconds
 
 
 def node_number(word: str) -> int:
@@ -49,10 +49,7 @@ def add_exec_options(parser: Parser) -> None:
     add("--timeout", metavar="TIME", type=seconds,
         help="time limit, such as 90 or 5m; 0 for none; default: 600, or none "
              "on a terminal")
-    add("--env", metavar="KEY=VALUE", type=assignment, action="append",
-        default=[], help="set an environment variable for the command")
-    add("--user", metavar="USER[:GROUP]", type=values.account,
-        help="run as this host user or numeric ID instead of root")
+    add_command_options(parser)
 
 
 def machines_for(options: Namespace) -> list[Machine]:

@@ -14,7 +14,8 @@ from ..build.paths import CACHE, IS_BUNDLE, IS_INSTALLED, QEMU
 from ..common.errors import VcxError
 from ..common.parser import describe
 from ..vm import virtiofs
-from ..vm.machine import Machine, kvm_works
+from ..vm.command_line import kvm_works
+from ..vm.machine import Machine
 
 OK, NOTE, LACKS = "ok", "note", "lacks"
 Verdict = tuple[str, str]

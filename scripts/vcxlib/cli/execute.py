@@ -15,7 +15,7 @@ from ..vm import records, registry, state
 from ..vm.agent_link import Link, Silence, Sink, native, portable
 from ..vm.streams import STDERR, STDIN, STDOUT, interject
 from . import foreground
-from .options import current_folder
+from .machines import current_folder
 from .run import USUAL_TIMEOUT
 from .signals import Forwarder
 

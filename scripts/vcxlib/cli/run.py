@@ -13,7 +13,7 @@ from ..vm.session import assign_rules, build_for, session
 from ..vm.streams import STDIN, interject
 from . import cluster, foreground, sweep
 from .foreground import OUR_OUTPUTS
-from .options import current_folder, machines_from
+from .machines import current_folder, machines_from
 from .signals import Forwarder
 
 USUAL_TIMEOUT = 600

@@ -22,7 +22,7 @@ from ..vm.agent_link import Process
 from ..vm.guest import Vm
 from ..vm.machine import Machine, node_file
 from ..vm.session import assign_rules, build_for, session
-from .options import current_folder, machines_from
+from .machines import current_folder, machines_from
 from .outcome import Outcome, Pass
 from .signals import Forwarder, Signalled
 

@@ -17,7 +17,7 @@ from ..vm.machine import Machine
 from ..vm.session import build_for, first_splat, log_folder, new_stem
 from . import cluster, run
 from .detach import Caller, in_background
-from .options import current_folder
+from .machines import current_folder
 
 USUAL_NAME = "default"
 

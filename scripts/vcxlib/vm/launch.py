@@ -16,9 +16,10 @@ from ..common.errors import VcxError, note
 from . import hostfiles, network, registry, shelf, subnets, virtiofs
 from .agent_link import Link
 from .barrier import Barriers
+from .command_line import arguments
 from .guest import Vm
 from .logs import Console, Logs
-from .machine import Machine, arguments, capture_files
+from .machine import Machine, capture_files
 from .owners import Owners
 from .parallel import as_finished
 from .qemu import Qemu, monitor_arguments, paused_qemu

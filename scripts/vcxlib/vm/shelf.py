@@ -20,7 +20,8 @@ from ..build import system
 from ..build.cache import digest_of
 from ..build.paths import BUILD, KERNELS, SAVED
 from . import snapshot
-from .machine import Machine, Share, accelerator
+from .command_line import accelerator
+from .machine import Machine, Share
 
 # Room for all the guests of `vcx test`, which would else evict each other.
 MOST_BYTES = 12 << 30

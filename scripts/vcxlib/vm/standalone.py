@@ -14,9 +14,9 @@ from urllib.parse import quote
 from ..build import system
 from ..build.cache import digest_of
 from . import network, registry
-from .machine import (GATEWAY, Machine, boot_arguments, capture_arguments,
-                      capture_files, escape, netdev_arguments, nic_arguments,
-                      ninep_arguments)
+from .command_line import (boot_arguments, capture_arguments, escape,
+                           netdev_arguments, nic_arguments, ninep_arguments)
+from .machine import GATEWAY, Machine, capture_files
 
 CABLE = "stream,addr.type=unix,addr.path=vcx-cable"
 
