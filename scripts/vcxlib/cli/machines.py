@@ -84,6 +84,7 @@ def machines_from(options: Namespace) -> list[Machine]:
                        "install it on the host")
     wiring.take_ports(options)
     wiring.take_link(options)
+    wiring.take_mtu(options)
     shares, device = shares_from(options), device_from(options)
     wiring.check(options)
     addresses = wiring.addresses_from(options, nodes)

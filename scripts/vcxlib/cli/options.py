@@ -6,7 +6,6 @@ import os
 import re
 import threading
 from argparse import ArgumentTypeError
-from collections.abc import Callable
 from pathlib import Path
 
 from ..build.paths import KERNELS
@@ -16,21 +15,13 @@ from ..vm.machine import (ACCELERATORS, DRIVERS, LINKS, MKEY_CACHE_MODES,
                           MOST_ADAPTERS, MOST_NODES, MOST_PORTS, ROOTS,
                           SUBNET_MANAGERS, Machine, Share)
 from . import values, wiring
+from .values import between
 
 LEAST_MEMORY_MIB = 256
 DRIVER_ALIASES = {"vcx-ib": "vcx", "mlx5-ib": "mlx5", "rdma-rxe": "rxe",
                   "soft-roce": "rxe", "softroce": "rxe"}
 HAZARDS = ["source-changed", "key-in-use", "unfenced-read", "unfenced-umr",
            "too-many-reads", "mtu-mismatch", "mtu-too-large"]
-
-
-def between(low: int, high: int) -> Callable[[str], int]:
-    def convert(word: str) -> int:
-        if not (word.isdecimal() and low <= int(word) <= high):
-            raise ArgumentTypeError(
-                f"'{word}' is not a number from {low} to {high}")
-        return int(word)
-    return convert
 
 
 def drivers(words: str) -> list[str]:
@@ -209,7 +200,6 @@ def add_options(parser: Parser, timeout: float) -> None:
     add("--device", metavar="KEY=VALUE,...", type=properties,
         action="extend", default=[], help="set properties of the adapter")
     add("--mtu", metavar="N",
-        type=between(wiring.LEAST_MTU, wiring.MOST_IPOIB_MTU),
         help=f"the interface's MTU; default: {default.mtu}, or a bridge's if "
              "less; IPoIB has 2044, and takes connected mode for more")
     add("--cpus", metavar="N", type=between(1, 255), default=default.cpus,

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Sizes, durations and users, in the forms that people type."""
+"""Numbers, sizes, durations and users, in the forms that people type."""
 
 import contextlib
 import grp
@@ -7,6 +7,7 @@ import math
 import pwd
 import re
 from argparse import ArgumentTypeError
+from collections.abc import Callable
 from fractions import Fraction
 
 NUMBER = r"(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})"
@@ -20,6 +21,15 @@ SECONDS = {word: length for words, length in (
     ("d day days", 86400)) for word in words.split()}
 # The next higher ID is -1, which means "no change" to the kernel.
 HIGHEST_ID = 2**32 - 2
+
+
+def between(low: int, high: int) -> Callable[[str], int]:
+    def convert(word: str) -> int:
+        if not (word.isdecimal() and low <= int(word) <= high):
+            raise ArgumentTypeError(
+                f"'{word}' is not a number from {low} to {high}")
+        return int(word)
+    return convert
 
 
 def size(word: str, bare_unit: str) -> int | None:

@@ -9,6 +9,7 @@ from ..common.errors import VcxError, unknown
 from ..common.parser import plain
 from ..vm import bridge
 from ..vm.machine import FIRST_ADDRESS, LINKS, MOST_ADAPTERS, Machine, shifted
+from .values import between
 
 LEAST_MTU, MOST_MTU, MOST_IPOIB_MTU = 1280, 9978, 65520
 LINK_ALIASES = {"ethernet": "eth", "roce": "eth", "infiniband": "ib"}
@@ -79,9 +80,6 @@ def mtu_from(options: Namespace) -> int:
     """Default to the usual MTU, or less if a bridge carries less."""
     if options.link == "ib":
         return Machine().mtu
-    if (options.mtu or 0) > MOST_MTU:
-        raise VcxError(f"argument --mtu: on Ethernet, '{options.mtu}' is not "
-                       f"a number from {LEAST_MTU} to {MOST_MTU}")
     mtu: int = options.mtu or max(LEAST_MTU, min([Machine().mtu, *(
         bridge.narrowest(name)["mtu"] for name in options.bridge)]))
     for name in options.bridge:
@@ -106,6 +104,18 @@ def take_link(options: Namespace) -> None:
         options.link = link(word)
     options.link = options.link or Machine().link
     options.device = [pair for pair in options.device if pair[0] != "link"]
+
+
+def take_mtu(options: Namespace) -> None:
+    """Make --mtu a number, once the link layer has decided its range."""
+    if options.mtu is None:
+        return
+    name, most = (("InfiniBand", MOST_IPOIB_MTU) if options.link == "ib"
+                  else ("Ethernet", MOST_MTU))
+    try:
+        options.mtu = between(LEAST_MTU, most)(str(options.mtu))
+    except (ArgumentTypeError, ValueError) as error:
+        raise VcxError(f"argument --mtu: on {name}, {error}") from None
 
 
 def check_infiniband(options: Namespace) -> None:
