@@ -5,28 +5,18 @@ import contextlib
 import functools
 import os
 import time
-from collections.abc import Iterator
 from pathlib import Path
+
+from ..realhost.kernel_log import kernel_log
 
 SOURCE = Path("/sys/devices/system/clocksource/clocksource0/"
               "current_clocksource")
 # Linux then believes the PIT, and its time can run ten times too fast.
-MISCALIBRATED = b"tsc: PIT calibration deviates from HPET"
+MISCALIBRATED = "tsc: PIT calibration deviates from HPET"
 # The low bits of a clock's ID, if the rest stands for a descriptor.
 CLOCKFD = 3
-LONGEST_RECORD = 8192
 # A larger difference is deliberate, as with QEMU's -rtc base=.
 LONGEST_STEP = 60
-
-
-def kernel_log() -> Iterator[bytes]:
-    fd = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
-    try:
-        with contextlib.suppress(BlockingIOError, BrokenPipeError):
-            while True:
-                yield os.read(fd, LONGEST_RECORD)
-    finally:
-        os.close(fd)
 
 
 def step(seconds: float) -> None:
@@ -49,7 +39,8 @@ def set_all(now: float) -> None:
 
 @functools.cache
 def is_miscalibrated() -> bool:
-    return any(MISCALIBRATED in record for record in kernel_log())
+    with kernel_log() as log:
+        return any(MISCALIBRATED in message.text for message in log.take())
 
 
 def mend() -> None:
