@@ -30,9 +30,7 @@ def test_snapshot_and_migration(tmp_path):
         job = repeat(node, PING)
         job.await_progress()
 
-        destination = node.start_destination()
-        assert node.send_to(destination)["status"] == "completed"
-        node.hand_over(destination, node)
+        node.migrate(node)
         job.await_progress()
 
         node.add_snapshot_disk()

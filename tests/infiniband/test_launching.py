@@ -100,11 +100,11 @@ def test_capture_decodes(tmp_path):
 def test_connection_survives_migration(tmp_path):
     with contextlib.closing(Nodes(tmp_path, *SMALL, "--driver",
                                   "vcx,mlx5")) as nodes:
+        # Without the launcher, only node 0 waits for the subnet.
+        nodes[1].run("until ping -c 1 -W 1 node0; do :; done")
         transfer = Transfer(*nodes)
         for node, peer in nodes, reversed(nodes):
-            destination = node.start_destination()
-            assert node.send_to(destination)["status"] == "completed"
-            node.hand_over(destination, peer)
+            node.migrate(peer)
             transfer.await_progress()
         transfer.finish()
         assert "SMINFO_MASTER" in nodes[1].run(f"sminfo {PATIENT}")

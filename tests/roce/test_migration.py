@@ -83,12 +83,6 @@ def test_checking_adapter_goes_back_with_its_rules(tmp_path):
         assert all(rule["fired"] for rule in node.adapter.query("faults"))
 
 
-def migrate(node, peer):
-    destination = node.start_destination()
-    assert node.send_to(destination)["status"] == "completed"
-    node.hand_over(destination, peer)
-
-
 def test_each_node_migrates_amid_rc_and_nvme(nodes):
     host, target = nodes
     target.run(START_TARGET)
@@ -99,7 +93,7 @@ def test_each_node_migrates_amid_rc_and_nvme(nodes):
             repeat(host, WRITE_AND_READ_BACK)]
     await_progress(jobs)
     for node, peer in (target, host), (host, target):
-        migrate(node, peer)
+        node.migrate(peer)
         await_progress(jobs)
     finish(jobs)
 

@@ -206,6 +206,11 @@ class Node:
         peer.qemu.qmp("cont")
         wait_until(lambda: destination.qmp("query-status")["running"])
 
+    def migrate(self, peer):
+        destination = self.start_destination()
+        assert self.send_to(destination)["status"] == "completed"
+        self.hand_over(destination, peer)
+
 
 class Nodes(list):
     """The guests that these options of `vcx run` describe."""
