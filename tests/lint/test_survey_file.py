@@ -154,7 +154,7 @@ def test_every_bit_is_compared_and_no_identifier_kept(layouts, name):
 
 
 def test_pages_are_asked_of_the_firmware(layouts):
-    """The adapter has no DEVX, so this plays a card that has two pages."""
+    """In place of DEVX, this plays a card that has two pages."""
     def ask(command, size):
         fields = {each.name: each.read(command)
                   for each in layouts.fields("query_hca_cap_in")}

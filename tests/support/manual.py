@@ -85,15 +85,19 @@ def blocks(page):
             for each in FENCE.finditer(text)]
 
 
-def rows(page, *header):
-    """Return the cells of all the tables whose first columns are these."""
-    found = []
+def tables(page):
+    """Yield the header and the rows of each table, as lists of cells."""
     for table in re.findall(r"(?:^\|.*\n)+", without_blocks(page), re.M):
         head, _, *body = [
             [cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
             for line in table.splitlines()]
-        if tuple(head[:len(header)]) == header:
-            found += body
+        yield head, body
+
+
+def rows(page, *header):
+    """Return the cells of all the tables whose first columns are these."""
+    found = [row for head, body in tables(page)
+             if tuple(head[:len(header)]) == header for row in body]
     assert found, f"{page} has no table of {header}"
     return found
 

@@ -3,24 +3,16 @@
 
 import re
 
+from support.manual import tables
 from vcxlib.build.paths import SOURCE
 
 DOCS = SOURCE / "docs"
 
 
-def tables(page):
-    """Yield each table of a page as a list of rows, keyed by heading."""
-    for text in re.findall(r"(?m)(?:^\|.*\n)+", (DOCS / page).read_text()):
-        headings, _, *lines = (
-            [cell.strip() for cell in line.split("|")[1:-1]]
-            for line in text.splitlines())
-        yield [dict(zip(headings, line)) for line in lines]
-
-
 def rows(page, *headings):
     """Return the rows of all the page's tables that have these headings."""
-    found = [row for table in tables(page) for row in table
-             if row.keys() >= set(headings)]
+    found = [dict(zip(head, row)) for head, body in tables(page)
+             if set(head) >= set(headings) for row in body]
     assert found, f"{page} has no table with the headings {headings}"
     return found
 
