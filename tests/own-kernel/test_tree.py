@@ -21,7 +21,7 @@ def make():
     source = HOME / "linux"
     if not source.exists():
         HOME.mkdir(exist_ok=True)
-        kernel.unpack_source(source)
+        kernel.unpack_source(kernel.DEBUG_KERNELS["debug"].package, source)
 
     def run(script):
         shell(script, cwd=source, timeout=BUILD_DEADLINE, env=os.environ | {
