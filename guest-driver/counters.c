@@ -166,15 +166,12 @@ static int vcx_read_congestion(struct vcx_dev *dev, struct vcx_readings *reading
 
 static int vcx_read_icrc_errors(struct vcx_dev *dev, struct vcx_readings *readings)
 {
-	u32 in[MLX5_ST_SZ_DW(ppcnt_reg)] = {};
-
 	if (!vcx_card_counts(dev->mdev, VCX_ICRC))
 		return 0;
 
-	MLX5_SET(ppcnt_reg, in, local_port, VCX_PORT);
-	MLX5_SET(ppcnt_reg, in, grp, MLX5_ETHERNET_EXTENDED_COUNTERS_GROUP);
-	return mlx5_core_access_reg(dev->mdev, in, sizeof(in), readings->port,
-				    sizeof(readings->port), MLX5_REG_PPCNT, 0, false);
+	MLX5_SET(ppcnt_reg, readings->port, local_port, VCX_PORT);
+	MLX5_SET(ppcnt_reg, readings->port, grp, MLX5_ETHERNET_EXTENDED_COUNTERS_GROUP);
+	return vcx_read_register(dev, MLX5_REG_PPCNT, readings->port, sizeof(readings->port));
 }
 
 static u64 vcx_counter_value(const struct vcx_hw_counter *counter,

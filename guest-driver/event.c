@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Asynchronous events of QPs and SRQs, and the handling of a fatal device error. */
 #include "event.h"
-#include "umr.h"
+#include "umr_queue.h"
 #include "verbs.h"
 
 /* Reports an event of the port or the device, provided that it is registered. */

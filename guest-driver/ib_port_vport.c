@@ -97,12 +97,6 @@ int vcx_learn_vport_rules(struct vcx_dev *dev)
 	return 0;
 }
 
-/* The request is in @reg, and the answer replaces it. */
-static int vcx_read_register(struct vcx_dev *dev, u16 id, void *reg, size_t size)
-{
-	return mlx5_core_access_reg(dev->mdev, reg, size, reg, size, id, 0, false);
-}
-
 static int vcx_read_link(struct vcx_dev *dev, struct vcx_vport_readings *readings)
 {
 	MLX5_SET(ptys_reg, readings->ptys, local_port, VCX_PORT);

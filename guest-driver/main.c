@@ -12,7 +12,7 @@
 #include "ib_port.h"
 #include "lag.h"
 #include "mad.h"
-#include "mkey.h"
+#include "mkey_setup.h"
 #include "odp.h"
 #include "placeholder.h"
 #include "roce_port.h"

@@ -3,20 +3,9 @@
 #ifndef VCX_MKEY_H
 #define VCX_MKEY_H
 
-#include "mkc.h"
+#include "mkey_cmd.h"
 
-struct ib_umem;
-struct vcx_dev;
-
-int vcx_mkeys_init(struct vcx_dev *dev);
-void vcx_mkeys_cleanup(struct vcx_dev *dev);
-int vcx_mkeys_start_umr(struct vcx_dev *dev);
-void vcx_mkeys_stop_umr(struct vcx_dev *dev);
-
-int vcx_mkey_create_for_owner(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn,
-			      bool peer_may_invalidate);
-int vcx_mkey_map_dma(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 access);
-int vcx_mkey_map_nothing(struct vcx_dev *dev, struct vcx_mkey *mkey, u32 pdn, u32 access);
+bool vcx_mkey_can_cache(struct vcx_dev *dev, u32 npages);
 int vcx_mkey_map_umem(struct vcx_dev *dev, struct vcx_mkey *mkey,
 		      const struct vcx_mapping *mapping, struct ib_umem *umem);
 int vcx_mkey_take(struct vcx_dev *dev, struct vcx_mkey *mkey, u8 access_mode, u32 access,

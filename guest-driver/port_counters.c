@@ -77,8 +77,7 @@ static int vcx_read_link_errors(struct vcx_dev *dev, struct ib_pma_portcounters 
 
 	MLX5_SET(ppcnt_reg, reg, local_port, VCX_PORT);
 	MLX5_SET(ppcnt_reg, reg, grp, MLX5_INFINIBAND_PORT_COUNTERS_GROUP);
-	err = mlx5_core_access_reg(dev->mdev, reg, sizeof(reg), reg, sizeof(reg), MLX5_REG_PPCNT,
-				   0, false);
+	err = vcx_read_register(dev, MLX5_REG_PPCNT, reg, sizeof(reg));
 	if (err)
 		return err;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The queue for user-mode memory registration (UMR), through which the driver changes keys. */
+/* The changes that the driver makes to its keys by user-mode memory registration (UMR). */
 #ifndef VCX_UMR_H
 #define VCX_UMR_H
 
@@ -38,9 +38,8 @@ struct vcx_table_write {
 
 int vcx_umr_buffer_alloc(struct vcx_umr_buffer *buffer, u32 count);
 
-int vcx_umr_init(struct vcx_dev *dev, u32 list_key);
+int vcx_umr_init(struct vcx_dev *dev);
 void vcx_umr_cleanup(struct vcx_dev *dev);
-void vcx_umr_abort(struct vcx_dev *dev);
 
 /*
  * These sleep, for a bounded time. After a failure the key's state is unknown.

@@ -106,7 +106,10 @@ struct vcx_dev {
 	atomic_t mkey_serial;
 	/* The low bytes of destroyed keys, by index; a clash only overwrites one. */
 	u8 retired_variants[1024];
+	/* Lets the card read a UMR's list of pages. */
 	struct vcx_mkey umr_list_key;
+	/* A page of empty MTTs, so that taking pages away needs no allocation. */
+	struct mlx5_mtt *umr_zeros;
 	struct vcx_umr *umr;
 	struct vcx_paging paging;
 
@@ -165,6 +168,12 @@ static inline void vcx_flush_if_dead(struct vcx_dev *dev)
 {
 	if (unlikely(vcx_is_dead(dev)))
 		queue_work(dev->flush_wq, &dev->flush_work);
+}
+
+/* The request is in @reg, and the answer replaces it. */
+static inline int vcx_read_register(struct vcx_dev *dev, u16 id, void *reg, size_t size)
+{
+	return mlx5_core_access_reg(dev->mdev, reg, size, reg, size, id, 0, false);
 }
 
 /* In WQEs for a receive ring, and in WQEBBs for a send ring. */

@@ -37,9 +37,10 @@ DEVICE_COMMON = {"trace.h", "config-vcx.h"}
 # other.
 DRIVER_LOWER_LEVEL = {
     "compat", "compat_ifc", "hw_cq", "hw_qp", "hw_srq", "lag", "mkc",
-    "mkey", "mkey_cache", "mkey_cache_debugfs", "mkey_class", "mkey_fill",
-    "mkey_stock", "mkey_trim", "odp_pages", "odp_range", "placeholder",
-    "probes", "queue_mem", "refusal", "trace", "umr", "umr_wqe", "vcx_dev",
+    "mkey", "mkey_cache", "mkey_cache_debugfs", "mkey_class", "mkey_cmd",
+    "mkey_fill", "mkey_setup", "mkey_stock", "mkey_trim", "odp_pages",
+    "odp_range", "placeholder", "probes", "queue_mem", "refusal", "trace",
+    "umr", "umr_queue", "umr_wqe", "vcx_dev",
 }
 DRIVER_GENERATED = {"vcx_features.h"}
 

@@ -206,7 +206,8 @@ def test_warm_cache_limits():
     last = str(defined_value("VCX_MAX_PERSISTENT_ORDER", DRIVER))
     assert {(row[order].split()[-1], row[limit])
             for row in rows("mkey-cache.md", order)} == {
-        *find_all(r"^\t\{ (\d+), (\d+) \},", DRIVER / "mkey.c"), (last, "0")}
+        *find_all(r"^\t\{ (\d+), (\d+) \},", DRIVER / "mkey_setup.c"),
+        (last, "0")}
 
 
 def test_reasons_for_not_binding():
