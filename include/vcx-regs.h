@@ -13,6 +13,8 @@
 
 #define VCX_PCI_VENDOR_ID       0x15b3
 #define VCX_PCI_DEVICE_ID       0x1017
+/* Mellanox's number at the IEEE. */
+#define VCX_VENDOR_OUI          0x0002c9
 
 /* The unit of page lists and of UARs. */
 #define VCX_PAGE_SHIFT          12

@@ -9,8 +9,7 @@
 
 #include "qapi/qapi-types-rdma.h"
 #include "hw/rdma/core/stream.h"
-
-typedef struct VcxFunction VcxFunction;
+#include "hw/rdma/core/typedefs.h"
 
 typedef struct VcxDropCount {
     uint64_t count;

@@ -9,10 +9,9 @@
 
 #include "qapi/qapi-types-rdma.h"
 #include "hw/rdma/core/stream.h"
+#include "hw/rdma/core/typedefs.h"
 
 #define VCX_MAX_ERRORS 1024
-
-typedef struct VcxFunction VcxFunction;
 
 typedef struct VcxErrors {
     GQueue recent;              /* of VcxErrorInfo, oldest first */

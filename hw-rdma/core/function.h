@@ -12,11 +12,6 @@
 #include "hw/rdma/core/object.h"
 #include "hw/rdma/core/ram.h"
 
-typedef struct VcxEth VcxEth;
-typedef struct VcxFirmware VcxFirmware;
-typedef struct VcxRoce VcxRoce;
-typedef struct VcxVport VcxVport;
-
 struct VcxFunction {
     /* 0 for the PF, and N + 1 for VF N.  It is its vport's number too. */
     unsigned id;

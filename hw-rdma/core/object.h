@@ -10,6 +10,7 @@
 #define VCX_CORE_OBJECT_H
 
 #include "hw/rdma/core/stream.h"
+#include "hw/rdma/core/typedefs.h"
 
 /* Saved states have these numbers, so new kinds go at the end. */
 typedef enum VcxKind {
@@ -43,7 +44,6 @@ typedef enum VcxKind {
     VCX_KIND__MAX,
 } VcxKind;
 
-typedef struct VcxFunction VcxFunction;
 typedef struct VcxObject VcxObject;
 
 /* What objects of one kind have in common.  The functions may be NULL. */

@@ -14,16 +14,9 @@
 #ifndef VCX_CORE_OBSERVER_H
 #define VCX_CORE_OBSERVER_H
 
-typedef struct VcxCompletion VcxCompletion;
-typedef struct VcxConnection VcxConnection;
-typedef struct VcxCq VcxCq;
-typedef struct VcxMkey VcxMkey;
+#include "hw/rdma/core/typedefs.h"
+
 typedef struct VcxObserver VcxObserver;
-typedef struct VcxPacket VcxPacket;
-typedef struct VcxPlacer VcxPlacer;
-typedef struct VcxQp VcxQp;
-typedef struct VcxRequest VcxRequest;
-typedef struct VcxSrq VcxSrq;
 
 /* What the observer can make a QP postpone. */
 typedef enum VcxHold {

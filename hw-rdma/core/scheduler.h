@@ -12,6 +12,7 @@
 #include "qemu/queue.h"
 #include "qemu/units.h"
 #include "hw/rdma/core/stream.h"
+#include "hw/rdma/core/typedefs.h"
 
 /*
  * How much work the device does before it returns to the main loop.  Work is
@@ -20,8 +21,6 @@
 #define VCX_SLICE_BYTES     (2 * MiB)
 #define VCX_LOOKUP_COST     256
 #define VCX_COMMAND_COST    (VCX_SLICE_BYTES / 4)
-
-typedef struct VcxAdapter VcxAdapter;
 
 /*
  * Lanes share the device's time equally, and within a lane work takes turns.

@@ -31,6 +31,13 @@ void vcx_save_bytes(VcxStream *s, const void *data, size_t len)
     qemu_put_buffer(s->file, data, len);
 }
 
+void vcx_save_u64s(VcxStream *s, const uint64_t *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        qemu_put_be64(s->file, values[i]);
+    }
+}
+
 void vcx_save_text(VcxStream *s, const char *text)
 {
     size_t len = text ? strnlen(text, VCX_MAX_SAVED_TEXT) : 0;
@@ -90,6 +97,15 @@ bool vcx_load_bytes(VcxStream *s, void *data, size_t len)
     return vcx_load_ok(s) &&
            vcx_require(s, qemu_get_buffer(s->file, data, len) == len,
                        "it ends too early");
+}
+
+void vcx_load_u64s(VcxStream *s, uint64_t *values, size_t count)
+{
+    if (count && vcx_load_bytes(s, values, count * sizeof(*values))) {
+        for (size_t i = 0; i < count; i++) {
+            be64_to_cpus(&values[i]);
+        }
+    }
 }
 
 char *vcx_load_text(VcxStream *s)

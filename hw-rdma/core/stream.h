@@ -34,6 +34,7 @@ void vcx_save_fields(VcxStream *s, const VMStateDescription *vmsd,
                      const void *opaque);
 void vcx_save_number(VcxStream *s, uint32_t value);
 void vcx_save_bytes(VcxStream *s, const void *data, size_t len);
+void vcx_save_u64s(VcxStream *s, const uint64_t *values, size_t count);
 /* @text may be NULL. */
 void vcx_save_text(VcxStream *s, const char *text);
 
@@ -47,6 +48,7 @@ bool vcx_load_fields(VcxStream *s, const VMStateDescription *vmsd,
 uint32_t vcx_load_number(VcxStream *s, const char *what, uint32_t min,
                          uint32_t max);
 bool vcx_load_bytes(VcxStream *s, void *data, size_t len);
+void vcx_load_u64s(VcxStream *s, uint64_t *values, size_t count);
 char *vcx_load_text(VcxStream *s);
 
 static inline bool vcx_load_flag(VcxStream *s)

@@ -189,8 +189,7 @@ static bool sq_step(VcxWork *work)
         return false;
     }
 
-    fetched = vcx_sq_fetch(queue->eth->fn, &sq->wq, queue->obj.number, &wqe,
-                           &err);
+    fetched = vcx_sq_fetch(&sq->wq, queue->obj.number, &wqe, &err);
     if (flushing) {
         syndrome = VCX_SYNDROME_FLUSHED;
     } else {

@@ -6,13 +6,12 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "hw/rdma/vcx-roce.h"
 #include "hw/rdma/vcx-wqe.h"
 #include "hw/rdma/flow/action.h"
 
 /* Linux's header lacks it. */
 #define MLX5_ACTION_IN_FIELD_OUT_IP_ECN 0x73
-
-#define CONGESTION_EXPERIENCED 3
 
 typedef enum Layer { MACS, TAG, TYPE, IP4, IP6, TCP, UDP, METADATA } Layer;
 
@@ -250,7 +249,7 @@ void vcx_rewrite_mark_congested(VcxFlowFrame *frame)
     const Slice ecn = { MLX5_ACTION_IN_FIELD_OUT_IP_ECN, 0, 2 };
 
     take_step(&(Step) {
-        MLX5_ACTION_TYPE_SET, ecn, ecn, CONGESTION_EXPERIENCED
+        MLX5_ACTION_TYPE_SET, ecn, ecn, ROCE_ECN_CONGESTED
     }, frame);
     vcx_frame_set_checksums(vcx_flow_frame_edit(frame), &frame->headers,
                             VCX_CHECKSUM_IP);

@@ -8,9 +8,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/host-utils.h"
-#include "hw/rdma/eth/rss.h"
 #include "hw/rdma/fw/command.h"
-#include "hw/rdma/roce/multicast.h"
 
 #define ATOMIC_COMPARE_SWAP     BIT(0)
 #define ATOMIC_FETCH_ADD        BIT(1)
@@ -21,58 +19,6 @@
 #define ACK_DELAY               16
 
 #define GENERAL(field, value) IFC_SET(cmd_hca_cap, page, field, value)
-
-/* What the shortest lists of pages or queues add to an object. */
-#define SHORT_LISTS             128
-
-/* Returns the log of how many things of @size fit, within these bounds. */
-static unsigned log_affordable(const VcxFunction *fn, size_t size,
-                               unsigned least, unsigned most)
-{
-    uint64_t count = fn->settings->quotas.memory /
-                     (size + VCX_ALLOCATION_OVERHEAD);
-
-    while (most > least && BIT(most) + VCX_SPARE_NUMBERS > count) {
-        most--;
-    }
-    return most;
-}
-
-/* No card has less than the default profile, however small the memory. */
-void vcx_fw_choose_capacity(VcxFirmware *fw)
-{
-    const VcxCapacity *least = &vcx_profile_find(NULL, NULL)->capacity;
-    VcxCapacity *own = &fw->capacity;
-
-#define FIT(field, size) \
-    (own->field = log_affordable(fw->fn, size, least->field, own->field))
-
-    *own = fw->fn->settings->profile->capacity;
-    FIT(log_pds, sizeof(VcxObject));
-    FIT(log_mkeys, sizeof(VcxMkey) + SHORT_LISTS);
-    FIT(log_cqs, sizeof(VcxCq) + SHORT_LISTS);
-    FIT(log_qps, sizeof(VcxQp) + VCX_MAX_REQUEST_MEMORY + SHORT_LISTS);
-    FIT(log_srqs, sizeof(VcxSrq) + SHORT_LISTS);
-    FIT(log_rqts, sizeof(VcxRqt) + SHORT_LISTS);
-    FIT(log_groups, VCX_GROUP_MEMORY + VCX_MEMBER_MEMORY);
-#undef FIT
-    vcx_fw_apply_capacity(fw);
-}
-
-void vcx_fw_apply_capacity(VcxFirmware *fw)
-{
-    const VcxCapacity *own = &fw->capacity;
-    VcxObjects *objects = &fw->fn->objects;
-
-    assert(own->log_qps <= VCX_LOG_MAX_CARD_QP);
-
-    vcx_objects_set_limit(objects, VCX_KIND_PD, own->log_pds);
-    vcx_objects_set_limit(objects, VCX_KIND_MKEY, own->log_mkeys);
-    vcx_objects_set_limit(objects, VCX_KIND_CQ, own->log_cqs);
-    vcx_objects_set_limit(objects, VCX_KIND_QP, own->log_qps);
-    vcx_objects_set_limit(objects, VCX_KIND_RMP, own->log_srqs);
-    vcx_objects_set_limit(objects, VCX_KIND_RQT, own->log_rqts);
-}
 
 /* A capability can only give a power of two. */
 static unsigned log_limit(uint32_t quota, unsigned log_max)

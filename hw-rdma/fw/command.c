@@ -87,7 +87,7 @@ bool vcx_check_quota(VcxCommand *cmd, VcxKind kind, uint32_t quota,
                       vcx_kind_name(kind), quota);
 }
 
-bool vcx_check_memory(VcxCommand *cmd, uint64_t bytes)
+static bool check_memory(VcxCommand *cmd, uint64_t bytes)
 {
     Error *err = NULL;
 
@@ -216,7 +216,7 @@ bool vcx_create(VcxCommand *cmd, VcxKind kind, VcxHandler *fill)
     if (cmd->user) {
         vcx_object_hold(cmd->object, &cmd->user->obj);
     }
-    if (fill(cmd) && vcx_check_memory(cmd, cmd->object->size) &&
+    if (fill(cmd) && check_memory(cmd, cmd->object->size) &&
         (vcx_object_add(&cmd->fn->objects, cmd->object) ||
          vcx_refuse(cmd, VCX_STATUS_LIMIT_EXCEEDED, "no %s is left",
                     vcx_kind_name(kind)))) {

@@ -74,7 +74,6 @@ bool vcx_check_input(VcxCommand *cmd, size_t size);
 bool vcx_check_feature(VcxCommand *cmd, bool is_present, const char *what);
 bool vcx_check_quota(VcxCommand *cmd, VcxKind kind, uint32_t quota,
                      VcxStatus status);
-bool vcx_check_memory(VcxCommand *cmd, uint64_t bytes);
 bool vcx_check_range(VcxCommand *cmd, const char *name, uint64_t value,
                      uint64_t min, uint64_t max);
 
@@ -147,10 +146,11 @@ void vcx_fw_balance_pages(VcxFirmware *fw);
 /* caps.c */
 VcxHandler vcx_cmd_query_hca_cap, vcx_cmd_set_hca_cap;
 
+/* capacity.c */
 /* Chooses the largest part of the profile's capacity that max-memory holds. */
 void vcx_fw_choose_capacity(VcxFirmware *fw);
-/* Makes room for that many objects, while there are none. */
-void vcx_fw_apply_capacity(VcxFirmware *fw);
+void vcx_fw_save_capacity(VcxFirmware *fw, VcxStream *s);
+void vcx_fw_load_capacity(VcxFirmware *fw, VcxStream *s);
 
 /* extension-caps.c; each fills in its part of one page */
 void vcx_fill_extensions(uint8_t *page, const VcxFunction *fn);

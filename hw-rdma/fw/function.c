@@ -10,8 +10,6 @@
 #include "hw/rdma/fw/command.h"
 #include "hw/rdma/trace.h"
 
-#define IEEE_VENDOR_ID  0x0002c9
-
 /* The version of the command interface in which SRQs are RMPs. */
 #define SUPPORTED_ISSI  1
 
@@ -226,7 +224,7 @@ bool vcx_cmd_query_adapter(VcxCommand *cmd)
     uint8_t *block = IFC_ADDR(query_adapter_out, cmd->out,
                               query_adapter_struct);
 
-    IFC_SET(query_adapter_param_block, block, ieee_vendor_id, IEEE_VENDOR_ID);
+    IFC_SET(query_adapter_param_block, block, ieee_vendor_id, VCX_VENDOR_OUI);
     IFC_SET(query_adapter_param_block, block, vsd_vendor_id, VCX_PCI_VENDOR_ID);
     memcpy(IFC_ADDR(query_adapter_param_block, block, vsd_contd_psid),
            VCX_BOARD_ID, sizeof(VCX_BOARD_ID));

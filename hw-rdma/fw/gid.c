@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
 #include "hw/rdma/fw/command.h"
-#include "hw/rdma/roce/packet.h"
 
 static VcxGid *gid_of(VcxCommand *cmd)
 {

@@ -10,8 +10,6 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/fw/registers.h"
 
-#define MELLANOX_OUI 0x0002c9
-
 /* The capabilities that stand for the host's software: IsSM and the like. */
 #define HOST_CAPABILITIES (IB_CAN_MANAGE_SUBNET | IB_CAN_REFUSE_MANAGER | \
                            IB_CAN_SERVE_CLASSES)
@@ -57,7 +55,7 @@ bool vcx_cmd_mad_ifc(VcxCommand *cmd)
     IbNode node = {
         .description = cmd->fw->node_description,
         .system_guid = vcx_card_guid(cmd->fw),
-        .vendor_id = MELLANOX_OUI,
+        .vendor_id = VCX_VENDOR_OUI,
         .device_id = cmd->fn->settings->profile->device_id,
     };
 

@@ -10,7 +10,7 @@
 #include "hw/rdma/mem/umem.h"
 #include "hw/rdma/roce/paging.h"
 
-/* Syndromes reported from real cards that ran out of keys. */
+/* The syndrome reported from real cards that ran out of keys. */
 #define SYNDROME_NO_KEYS 0x2aac7c
 
 #define MAX_PSVS_AT_ONCE 4

@@ -7,23 +7,6 @@
 #include "qemu/osdep.h"
 #include "hw/rdma/fw/call.h"
 
-static const VMStateDescription vmstate_capacity = {
-    .name = "vcx/capacity",
-    .fields = (const VMStateField[]) {
-        VMSTATE_UINT8(log_pds, VcxCapacity),
-        VMSTATE_UINT8(log_mkeys, VcxCapacity),
-        VMSTATE_UINT8(log_cqs, VcxCapacity),
-        VMSTATE_UINT8(log_qps, VcxCapacity),
-        VMSTATE_UINT8(log_srqs, VcxCapacity),
-        VMSTATE_UINT8(log_rqts, VcxCapacity),
-        VMSTATE_UINT8(log_rqt_size, VcxCapacity),
-        VMSTATE_UINT8(log_groups, VcxCapacity),
-        VMSTATE_UINT16(group_members, VcxCapacity),
-        VMSTATE_UINT16(gids, VcxCapacity),
-        VMSTATE_END_OF_LIST()
-    },
-};
-
 static const VMStateDescription vmstate_firmware = {
     .name = "vcx/firmware",
     .fields = (const VMStateField[]) {
@@ -64,44 +47,6 @@ static const VMStateDescription vmstate_call = {
     },
 };
 
-/* Keep the capacity that the driver was told, even if this release differs. */
-static void load_capacity(VcxFirmware *fw, VcxStream *s)
-{
-    const VcxCapacity *most = &fw->fn->settings->profile->capacity;
-    VcxCapacity own = { };
-
-    vcx_load_fields(s, &vmstate_capacity, &own);
-#define FITS(field) (own.field && own.field <= most->field)
-    if (vcx_require(s, FITS(log_pds) && FITS(log_mkeys) && FITS(log_cqs) &&
-                    FITS(log_qps) && FITS(log_srqs) && FITS(log_rqts) &&
-                    FITS(log_rqt_size) && FITS(log_groups) &&
-                    FITS(group_members) && FITS(gids),
-                    "its capacity is not that of its profile")) {
-        fw->capacity = own;
-        vcx_fw_apply_capacity(fw);
-    }
-#undef FITS
-}
-
-static void save_addresses(const dma_addr_t *addresses, size_t count,
-                           VcxStream *s)
-{
-    for (size_t i = 0; i < count; i++) {
-        uint64_t addr = cpu_to_be64(addresses[i]);
-
-        vcx_save_bytes(s, &addr, sizeof(addr));
-    }
-}
-
-static void load_addresses(dma_addr_t *addresses, size_t count, VcxStream *s)
-{
-    if (count && vcx_load_bytes(s, addresses, count * sizeof(*addresses))) {
-        for (size_t i = 0; i < count; i++) {
-            be64_to_cpus(&addresses[i]);
-        }
-    }
-}
-
 /* By opcode, since the table's order may change.  Unknown ones come last. */
 static void save_tallies(VcxFirmware *fw, VcxStream *s)
 {
@@ -132,8 +77,8 @@ static void save_call(VcxCall *call, VcxStream *s)
     vcx_work_save(&call->work, s);
     if (!call->is_withheld) {
         vcx_save_bytes(s, call->in, call->in_size);
-        save_addresses(&g_array_index(call->out_blocks, dma_addr_t, 0),
-                       call->out_blocks->len, s);
+        vcx_save_u64s(s, &g_array_index(call->out_blocks, dma_addr_t, 0),
+                      call->out_blocks->len);
     }
 }
 
@@ -157,8 +102,8 @@ static void load_messages(VcxCall *call, VcxStream *s)
 
     chained = call->out_size - MIN(call->out_size, VCX_CMD_INLINE_SIZE);
     g_array_set_size(call->out_blocks, DIV_ROUND_UP(chained, VCX_MAILBOX_DATA));
-    load_addresses(&g_array_index(call->out_blocks, dma_addr_t, 0),
-                   call->out_blocks->len, s);
+    vcx_load_u64s(s, &g_array_index(call->out_blocks, dma_addr_t, 0),
+                  call->out_blocks->len);
 }
 
 static void load_call(VcxCall *call, VcxStream *s)
@@ -172,11 +117,11 @@ static void load_call(VcxCall *call, VcxStream *s)
 
 void vcx_fw_save(VcxFirmware *fw, VcxStream *s)
 {
-    vcx_save_fields(s, &vmstate_capacity, &fw->capacity);
+    vcx_fw_save_capacity(fw, s);
     vcx_save_fields(s, &vmstate_firmware, fw);
     vcx_save_fields(s, &vmstate_management, fw);
     vcx_save_number(s, fw->pages.count);
-    save_addresses(fw->pages.addresses, fw->pages.count, s);
+    vcx_save_u64s(s, fw->pages.addresses, fw->pages.count);
     save_tallies(fw, s);
     vcx_work_save(&fw->waiting_work, s);
     for (unsigned slot = 0; slot < VCX_CMD_SLOTS; slot++) {
@@ -200,7 +145,7 @@ void vcx_fw_load(VcxFirmware *fw, VcxStream *s)
 {
     const VcxQuotas *quotas = &fw->fn->settings->quotas;
 
-    load_capacity(fw, s);
+    vcx_fw_load_capacity(fw, s);
     vcx_load_fields(s, &vmstate_firmware, fw);
     if (s->version >= 3) {
         vcx_load_fields(s, &vmstate_management, fw);
@@ -214,7 +159,7 @@ void vcx_fw_load(VcxFirmware *fw, VcxStream *s)
                       fw->pages.for_objects, 0, VCX_MAX_HOST_PAGES);
     fw->pages.count = vcx_load_number(s, "the number of the firmware's pages",
                                       0, VCX_MAX_HOST_PAGES);
-    load_addresses(fw->pages.addresses, fw->pages.count, s);
+    vcx_load_u64s(s, fw->pages.addresses, fw->pages.count);
     load_tallies(fw, s);
     vcx_work_load(&fw->waiting_work, s);
     for (unsigned slot = 0; slot < VCX_CMD_SLOTS; slot++) {

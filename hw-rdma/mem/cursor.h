@@ -55,7 +55,7 @@ typedef struct VcxHole {
     uint32_t ahead;
 } VcxHole;
 
-/* Callers read only the first two fields.  Offsets are from the first byte. */
+/* Callers change no field.  Offsets are from the first byte. */
 typedef struct VcxCursor {
     VcxDenial denial;           /* after a failure */
     VcxHole hole;               /* after VCX_DENIAL_ABSENT */

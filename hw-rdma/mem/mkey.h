@@ -44,7 +44,7 @@ typedef struct VcxMkeyTerms {
     bool relaxed_write;
 } VcxMkeyTerms;
 
-typedef struct VcxMkey {
+struct VcxMkey {
     VcxObject obj;
     VcxMkeyMode mode;
     /* These change together, and only in mkey.c. */
@@ -56,7 +56,7 @@ typedef struct VcxMkey {
     uint64_t piece_memory;      /* taken for that in advance */
     /* NULL unless the key was created with room for one. */
     VcxSignature *signature;
-} VcxMkey;
+};
 
 extern const VcxObjectClass vcx_mkey_class;
 

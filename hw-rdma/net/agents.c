@@ -69,7 +69,7 @@ static void send_mad(VcxPort *port, const IbRoute *route,
                      const IbMadFrame *frame)
 {
     if (ib_port_has_lid(&port->ib.port, route->target)) {
-        vcx_port_add_to_backlog(port, (const uint8_t *)frame, sizeof(*frame));
+        vcx_backlog_add(&port->backlog, (const uint8_t *)frame, sizeof(*frame));
     } else {
         vcx_port_send(port, (const uint8_t *)frame, sizeof(*frame));
     }

@@ -13,7 +13,6 @@
 #include "hw/rdma/net/frame.h"
 
 typedef struct VcxImpairment VcxImpairment;
-typedef struct VcxPort VcxPort;
 typedef void VcxFrameSink(VcxImpairment *impairment, const VcxFrame *frame);
 
 struct VcxImpairment {

@@ -12,8 +12,6 @@
 #include "hw/rdma/ib/agent.h"
 #include "hw/rdma/net/gid.h"
 
-typedef struct VcxPort VcxPort;
-
 typedef struct VcxInfiniband {
     IbPort port;
     /* Made of the port's prefix and GUIDs. */

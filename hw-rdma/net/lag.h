@@ -9,8 +9,6 @@
 
 #include "hw/rdma/net/frame.h"
 
-typedef struct VcxPort VcxPort;
-
 typedef struct VcxLag {
     bool is_active;
     /* The RDMA driver has asked for the second port's RoCE frames. */

@@ -20,33 +20,6 @@ static const VMStateDescription vmstate_port = {
     },
 };
 
-static void save_backlog(VcxPort *port, VcxStream *s)
-{
-    vcx_work_save(&port->backlog_work, s);
-    vcx_save_number(s, port->backlog.length);
-    for (GList *each = port->backlog.head; each; each = each->next) {
-        vcx_frame_save(g_bytes_get_data(each->data, NULL),
-                       g_bytes_get_size(each->data), s);
-    }
-}
-
-static void load_backlog(VcxPort *port, VcxStream *s)
-{
-    QEMU_UNINITIALIZED uint8_t bytes[VCX_MAX_PORT_MTU];
-    uint32_t count;
-
-    vcx_work_load(&port->backlog_work, s);
-    count = vcx_load_number(s, "the length of the backlog", 0, UINT32_MAX);
-    while (count-- && vcx_load_ok(s)) {
-        size_t len = vcx_frame_load(bytes, s);
-
-        if (vcx_load_ok(s)) {
-            vcx_require(s, vcx_port_queue_arrival(port, bytes, len),
-                        "the port's backlog is too long");
-        }
-    }
-}
-
 void vcx_port_save(VcxPort *port, VcxStream *s)
 {
     vcx_link_save(&port->link, s);
@@ -54,7 +27,7 @@ void vcx_port_save(VcxPort *port, VcxStream *s)
     vcx_work_save(&port->report_work, s);
     vcx_wire_save(&port->wire[VCX_DIRECTION_TX], s);
     vcx_wire_save(&port->wire[VCX_DIRECTION_RX], s);
-    save_backlog(port, s);
+    vcx_backlog_save(&port->backlog, s);
     vcx_impairment_save(&port->sw.outgoing, s);
     vcx_impairment_save(&port->sw.incoming, s);
     vcx_work_save(&port->sw.report_work, s);
@@ -91,7 +64,7 @@ void vcx_port_load(VcxPort *port, VcxStream *s)
     vcx_work_load(&port->report_work, s);
     vcx_wire_load(&port->wire[VCX_DIRECTION_TX], s);
     vcx_wire_load(&port->wire[VCX_DIRECTION_RX], s);
-    load_backlog(port, s);
+    vcx_backlog_load(&port->backlog, s);
     vcx_impairment_load(&port->sw.outgoing, s);
     vcx_impairment_load(&port->sw.incoming, s);
     if (s->version >= 3) {

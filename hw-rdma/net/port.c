@@ -323,65 +323,6 @@ void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len)
     }
 }
 
-static bool backlog_step(VcxWork *work)
-{
-    VcxPort *port = container_of(work, VcxPort, backlog_work);
-    g_autoptr(GBytes) frame = g_queue_pop_head(&port->backlog);
-
-    if (frame) {
-        size_t len = g_bytes_get_size(frame);
-
-        port->backlog_bytes -= len + VCX_ALLOCATION_OVERHEAD;
-        vcx_charge(port->adapter, VCX_LOOKUP_COST);
-        vcx_switch_receive(&port->sw, g_bytes_get_data(frame, NULL), len);
-    }
-    return frame;
-}
-
-bool vcx_port_queue_arrival(VcxPort *port, const uint8_t *frame, size_t len)
-{
-    if (port->backlog_bytes >= VCX_MAX_QUEUED_BYTES) {
-        return false;
-    }
-    port->backlog_bytes += len + VCX_ALLOCATION_OVERHEAD;
-    g_queue_push_tail(&port->backlog, g_bytes_new(frame, len));
-    return true;
-}
-
-void vcx_port_add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len)
-{
-    if (vcx_port_queue_arrival(port, frame, len)) {
-        vcx_schedule(&port->backlog_work);
-    } else {
-        vcx_port_drop(port, VCX_DIRECTION_RX, VCX_DROP_CAUSE_QUEUE_FULL, len);
-    }
-}
-
-/*
- * Never asks the link to wait: the guest posts buffers without any MMIO,
- * so there would be no moment at which to wake it.
- */
-static void arrive(VcxPort *port, const uint8_t *frame, size_t len)
-{
-    /* A backend such as libslirp answers from within our own send. */
-    if (port->adapter->scheduler.busy) {
-        vcx_port_add_to_backlog(port, frame, len);
-        return;
-    }
-
-    vcx_enter(port->adapter);
-    while (vcx_slice_has_room(port->adapter) &&
-           backlog_step(&port->backlog_work)) {
-        /* Its share of the scheduler alone may not keep up with the wire. */
-    }
-    if (vcx_slice_has_room(port->adapter)) {
-        vcx_switch_receive(&port->sw, frame, len);
-    } else {
-        vcx_port_add_to_backlog(port, frame, len);
-    }
-    vcx_leave_lazily(port->adapter);
-}
-
 static void receive(VcxLink *link, const uint8_t *frame, size_t len)
 {
     VcxPort *port = container_of(link, VcxPort, link);
@@ -394,7 +335,7 @@ static void receive(VcxLink *link, const uint8_t *frame, size_t len)
     }
     receiver = vcx_lag_receiver(port, frame, len);
     if (receiver) {
-        arrive(receiver, frame, len);
+        vcx_backlog_pass(&receiver->backlog, frame, len);
     } else {
         vcx_drop(owner(port), VCX_DIRECTION_RX, VCX_DROP_CAUSE_OTHER_ADDRESS);
     }
@@ -440,7 +381,7 @@ void vcx_port_init(VcxPort *port, VcxAdapter *adapter)
     };
     vcx_switch_init(&port->sw, port);
     vcx_ib_init(port);
-    vcx_work_init(&port->backlog_work, adapter, backlog_step);
+    vcx_backlog_init(&port->backlog, port);
     vcx_work_init(&port->report_work, adapter, report_step);
     timer_init_ns(&port->repair_timer, QEMU_CLOCK_VIRTUAL, repair, port);
     timer_init_ns(&port->stall_timer, QEMU_CLOCK_VIRTUAL, stall_tick, port);
@@ -449,12 +390,7 @@ void vcx_port_init(VcxPort *port, VcxAdapter *adapter)
 void vcx_port_reset(VcxPort *port)
 {
     vcx_switch_reset(&port->sw);
-    vcx_work_cancel(&port->backlog_work);
-    while (!g_queue_is_empty(&port->backlog)) {
-        g_bytes_unref(g_queue_pop_head(&port->backlog));
-        vcx_drop(owner(port), VCX_DIRECTION_RX, VCX_DROP_CAUSE_RESET);
-    }
-    port->backlog_bytes = 0;
+    vcx_backlog_reset(&port->backlog);
     vcx_link_purge(&port->link);
 
     port->admin_up = true;

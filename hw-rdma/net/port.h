@@ -11,6 +11,7 @@
 #include "qemu/timer.h"
 #include "hw/rdma/vcx-regs.h"
 #include "hw/rdma/core/function.h"
+#include "hw/rdma/net/backlog.h"
 #include "hw/rdma/net/infiniband.h"
 #include "hw/rdma/net/lag.h"
 #include "hw/rdma/net/link.h"
@@ -57,10 +58,7 @@ struct VcxPort {
     int64_t stall_limit;
     QEMUTimer stall_timer;
 
-    /* Frames that arrived while the device was busy, or paused. */
-    GQueue backlog;
-    size_t backlog_bytes;
-    VcxWork backlog_work;
+    VcxBacklog backlog;
 };
 
 /* The link and the sibling outlast the other state, which a load replaces. */
@@ -135,12 +133,6 @@ void vcx_port_drop(VcxPort *port, VcxDirection direction, VcxDropCause cause,
 
 /* Puts a frame on the wire.  Ask vcx_port_may_send() first. */
 void vcx_port_send(VcxPort *port, const uint8_t *frame, size_t len);
-
-/* Puts a frame in the backlog, if there is room.  Schedules nothing. */
-bool vcx_port_queue_arrival(VcxPort *port, const uint8_t *frame, size_t len);
-
-/* The same, but schedules the backlog, or counts the frame as dropped. */
-void vcx_port_add_to_backlog(VcxPort *port, const uint8_t *frame, size_t len);
 
 /* These include the link and the switch.  Make the vports first. */
 void vcx_port_save(VcxPort *port, VcxStream *s);

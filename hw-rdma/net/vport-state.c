@@ -48,19 +48,6 @@ static const VMStateDescription vmstate_policy = {
     },
 };
 
-/* An entry is valid if it has an address. */
-const VMStateDescription vmstate_vcx_gid = {
-    .name = "vcx/gid",
-    .fields = (const VMStateField[]) {
-        VMSTATE_BUFFER(address, VcxGid),
-        VMSTATE_BOOL(is_roce_v1, VcxGid),
-        VMSTATE_BUFFER(mac.a, VcxGid),
-        VMSTATE_BOOL(has_vlan, VcxGid),
-        VMSTATE_UINT16(vlan, VcxGid),
-        VMSTATE_END_OF_LIST()
-    },
-};
-
 static void save_gids(const VcxVport *vport, VcxStream *s)
 {
     vcx_save_number(s, vport->gids_end);

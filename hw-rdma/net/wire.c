@@ -61,11 +61,7 @@ void vcx_wire_save(const VcxWireCounters *wire, VcxStream *s)
     vcx_save_fields(s, &vmstate_wire, wire);
     vcx_traffic_save(wire->by_priority, VCX_PRIORITIES, s);
     vcx_save_number(s, VCX_SIZE_RANGES);
-    for (unsigned i = 0; i < VCX_SIZE_RANGES; i++) {
-        uint64_t count = cpu_to_be64(wire->by_size[i]);
-
-        vcx_save_bytes(s, &count, sizeof(count));
-    }
+    vcx_save_u64s(s, wire->by_size, VCX_SIZE_RANGES);
 }
 
 void vcx_wire_load(VcxWireCounters *wire, VcxStream *s)
@@ -75,10 +71,5 @@ void vcx_wire_load(VcxWireCounters *wire, VcxStream *s)
     vcx_load_fields(s, &vmstate_wire, wire);
     vcx_traffic_load(wire->by_priority, VCX_PRIORITIES, s);
     ranges = vcx_load_number(s, "the number of counters", 0, VCX_SIZE_RANGES);
-    for (unsigned i = 0; i < ranges; i++) {
-        uint64_t count = 0;
-
-        vcx_load_bytes(s, &count, sizeof(count));
-        wire->by_size[i] = be64_to_cpu(count);
-    }
+    vcx_load_u64s(s, wire->by_size, ranges);
 }

@@ -30,7 +30,7 @@ QIOChannelBuffer *vcx_state_buffer_new(const VcxState *vcx)
 
     return qio_channel_buffer_new(port->sw.outgoing.held_bytes +
                                   port->sw.incoming.held_bytes +
-                                  port->backlog_bytes);
+                                  port->backlog.bytes);
 }
 
 int vcx_envelope_put(QEMUFile *f, VcxState *vcx, VcxSectionHandler *save)

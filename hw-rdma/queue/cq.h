@@ -13,7 +13,7 @@
 #include "hw/rdma/mem/mkey.h"
 #include "hw/rdma/queue/eq.h"
 
-typedef struct VcxCq {
+struct VcxCq {
     VcxObject obj;
     VcxEq *eq;
     VcxRing ring;
@@ -38,10 +38,10 @@ typedef struct VcxCq {
     int64_t quiet_until;
     QEMUTimer event_timer;
     VcxWork event_work;
-} VcxCq;
+};
 
 /* What every completion says about its WQE. */
-typedef struct VcxCompletion {
+struct VcxCompletion {
     VcxCqeOpcode opcode;
     VcxFailure failure;
     bool solicited;
@@ -53,7 +53,7 @@ typedef struct VcxCompletion {
     uint16_t wqe_counter;
     uint8_t wqe_opcode;
     uint8_t ts_format;          /* MLX5_TIMESTAMP_FORMAT_* */
-} VcxCompletion;
+};
 
 extern const VcxObjectClass vcx_cq_class;
 

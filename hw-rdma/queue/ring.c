@@ -119,11 +119,7 @@ static const VMStateDescription vmstate_ring = {
 void vcx_ring_save(const VcxRing *ring, VcxStream *s)
 {
     vcx_save_fields(s, &vmstate_ring, ring);
-    for (size_t i = 0; i < ring->page_count; i++) {
-        uint64_t addr = cpu_to_be64(ring->pages[i]);
-
-        vcx_save_bytes(s, &addr, sizeof(addr));
-    }
+    vcx_save_u64s(s, ring->pages, ring->page_count);
 }
 
 bool vcx_ring_load(VcxFunction *fn, VcxRing *ring, VcxStream *s,
@@ -161,13 +157,12 @@ bool vcx_ring_load(VcxFunction *fn, VcxRing *ring, VcxStream *s,
 
 void vcx_record_save(dma_addr_t record, VcxStream *s)
 {
-    cpu_to_be64s(&record);
-    vcx_save_bytes(s, &record, sizeof(record));
+    vcx_save_u64s(s, &record, 1);
 }
 
 void vcx_record_load(dma_addr_t *record, VcxStream *s)
 {
-    if (s->version >= 2 && vcx_load_bytes(s, record, sizeof(*record))) {
-        be64_to_cpus(record);
+    if (s->version >= 2) {
+        vcx_load_u64s(s, record, 1);
     }
 }

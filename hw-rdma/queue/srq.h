@@ -14,7 +14,7 @@
  * A receive memory pool (RMP), which is the firmware's name for a plain SRQ,
  * or an XRC SRQ, which has a CQ and a domain of its own.
  */
-typedef struct VcxSrq {
+struct VcxSrq {
     VcxObject obj;
     VcxRecvQueue wq;
     uint32_t pd;
@@ -28,7 +28,7 @@ typedef struct VcxSrq {
 
     uint8_t context[MAX_CONST(IFC_SIZE(rmpc), IFC_SIZE(xrc_srqc))];
     void *observer_data;
-} VcxSrq;
+};
 
 extern const VcxObjectClass vcx_rmp_class, vcx_xrc_srq_class;
 

@@ -94,8 +94,8 @@ bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
     return true;
 }
 
-bool QEMU_FLATTEN vcx_sq_fetch(VcxFunction *fn, VcxSendQueue *sq,
-                               uint32_t number, VcxSendWqe *wqe, Error **errp)
+bool QEMU_FLATTEN vcx_sq_fetch(VcxSendQueue *sq, uint32_t number,
+                               VcxSendWqe *wqe, Error **errp)
 {
     bool is_whole = vcx_sq_read(sq, number, wqe, errp);
 

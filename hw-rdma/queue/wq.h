@@ -66,8 +66,8 @@ static inline bool vcx_sq_is_empty(const VcxSendQueue *sq)
  * WQE is malformed, the queue still moves on and @wqe has its counter and
  * control segment, so that it can be completed with an error.
  */
-bool vcx_sq_fetch(VcxFunction *fn, VcxSendQueue *sq, uint32_t number,
-                  VcxSendWqe *wqe, Error **errp);
+bool vcx_sq_fetch(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,
+                  Error **errp);
 
 /* The same without a trace event, to look ahead.  Only sq->fetched moves. */
 bool vcx_sq_read(VcxSendQueue *sq, uint32_t number, VcxSendWqe *wqe,

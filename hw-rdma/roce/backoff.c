@@ -22,6 +22,8 @@
 /* A card's first wait is from 12 ms to this.  The longest suits slow peers. */
 #define FIRST_WAIT_NS       (71400 * SCALE_US)
 
+#define WAITED_TRIES        8
+
 static int64_t quick_wait(unsigned index)
 {
     static const uint8_t units[] = { 0, 2, 3, 6, 16, 24, 64 };
@@ -66,4 +68,12 @@ unsigned vcx_backoff_retries(const VcxRetryPolicy *policy)
     return policy->min_timeout_ms == VCX_CARD_TIMEOUTS ?
            (policy->retry_count ?: RETRIES_FOR_ZERO) - 1 :
            policy->retry_count;
+}
+
+int64_t vcx_wait_limit(const VcxSettings *settings, int64_t least_ms)
+{
+    uint64_t min_ms = settings->min_ack_timeout_ms;
+    int64_t try_ms = min_ms == VCX_CARD_TIMEOUTS ? 0 : min_ms;
+
+    return MAX(WAITED_TRIES * try_ms, least_ms) * SCALE_MS;
 }

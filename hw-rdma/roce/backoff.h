@@ -30,4 +30,10 @@ VcxBackoff vcx_backoff(const VcxRetryPolicy *policy, unsigned expired);
 /* How many retries may be used up before a wait that costs one is fatal. */
 unsigned vcx_backoff_retries(const VcxRetryPolicy *policy);
 
+/*
+ * Returns how many nanoseconds to wait for a peer: @least_ms, or eight tries
+ * of a QP if min-ack-timeout-ms makes those longer.
+ */
+int64_t vcx_wait_limit(const VcxSettings *settings, int64_t least_ms);
+
 #endif

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "hw/rdma/core/budget.h"
+#include "hw/rdma/roce/backoff.h"
 #include "hw/rdma/roce/dc.h"
 #include "hw/rdma/roce/infiniband.h"
 
@@ -15,14 +16,10 @@
 
 /* An initiator that is silent for this long, or for eight tries, is gone. */
 #define LEAST_SILENCE_MS 60000
-#define SILENT_TIMEOUTS  8
 
 static int64_t silence_limit(const VcxQp *qp)
 {
-    uint64_t min_ms = qp->obj.fn->settings->min_ack_timeout_ms;
-    int64_t try_ms = min_ms == VCX_CARD_TIMEOUTS ? 0 : min_ms;
-
-    return MAX(SILENT_TIMEOUTS * try_ms, LEAST_SILENCE_MS) * SCALE_MS;
+    return vcx_wait_limit(qp->obj.fn->settings, LEAST_SILENCE_MS);
 }
 
 static bool is_silent(const VcxConnection *conn)
@@ -133,8 +130,7 @@ static void turn_away(VcxQp *qp, const VcxPacket *packet, const Error *reason)
     if (!packet->psn) {
         vcx_reply_finish(&qp->connection);
         address_replies(&qp->connection, packet);
-        vcx_reply_ack(&qp->connection, ROCE_AETH_RNR | QPC_GET(qp, min_rnr_nak),
-                      packet->psn);
+        vcx_reply_ack(&qp->connection, vcx_qp_rnr_syndrome(qp), packet->psn);
     }
 }
 

@@ -5,7 +5,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/sockets.h"
 #include "net/checksum.h"
 #include "hw/rdma/ib/icrc.h"
 #include "hw/rdma/roce/packet.h"
@@ -20,13 +19,8 @@ FIELD(DC, SOURCE_QPN, ROCE_DC_CONNECTION_BITS, 24)
 FIELD(AETH, MSN, 0, 24)
 FIELD(AETH, SYNDROME, 24, 8)
 
-#define IP4_ADDRESS_SIZE    4
-#define IP4_IN_GID          (VCX_GID_SIZE - IP4_ADDRESS_SIZE)
-
 #define IP4_VERSION_AND_LENGTH \
     (IP_HEADER_VERSION_4 << 4 | sizeof(struct ip_header) / 4)
-
-static const uint8_t ip4_gid_prefix[IP4_IN_GID] = { [10] = 0xff, [11] = 0xff };
 
 static const unsigned operation_traits[1 << R_ROCE_OPCODE_OPERATION_LENGTH] = {
     [ROCE_SEND_FIRST] = VCX_PKT_SEND | VCX_PKT_FIRST,
@@ -162,27 +156,6 @@ static size_t put_extensions(const VcxPacket *packet, uint8_t *out)
     return codec.size;
 }
 
-bool vcx_gid_is_ipv4(const uint8_t *gid)
-{
-    return !memcmp(gid, ip4_gid_prefix, sizeof(ip4_gid_prefix));
-}
-
-char *vcx_gid_text(const uint8_t *gid)
-{
-    bool is_ipv4 = vcx_gid_is_ipv4(gid);
-    char text[INET6_ADDRSTRLEN];
-
-    return g_strdup(inet_ntop(is_ipv4 ? AF_INET : AF_INET6,
-                              is_ipv4 ? gid + IP4_IN_GID : gid, text,
-                              sizeof(text)));
-}
-
-bool vcx_gid_is_multicast(const uint8_t *gid)
-{
-    return vcx_gid_is_ipv4(gid) ? IN_MULTICAST(ldl_be_p(gid + IP4_IN_GID))
-                                : gid[0] == 0xff;
-}
-
 uint8_t vcx_packet_opcode(const VcxPacket *packet)
 {
     if (packet->traits == VCX_PKT_NOTICE) {
@@ -277,8 +250,8 @@ static void put_ip_header(const VcxPacket *packet, uint8_t *out)
             .ip_off = cpu_to_be16(IP_DF),
             .ip_ttl = path->hop_limit,
             .ip_p = IP_PROTO_UDP,
-            .ip_src = ldl_he_p(packet->source->address + IP4_IN_GID),
-            .ip_dst = ldl_he_p(path->gid + IP4_IN_GID),
+            .ip_src = vcx_gid_ipv4(packet->source->address),
+            .ip_dst = vcx_gid_ipv4(path->gid),
         };
 
         eth_fix_ip4_checksum(&ip, sizeof(ip));
@@ -379,9 +352,8 @@ static ssize_t parse_ip4(const uint8_t *in, VcxArrival *arrival)
     }
     arrival->path.traffic_class = ip.ip_tos;
     arrival->path.hop_limit = ip.ip_ttl;
-    stl_he_p(put(arrival->source.address, ip4_gid_prefix, IP4_IN_GID),
-             ip.ip_src);
-    stl_he_p(put(arrival->path.gid, ip4_gid_prefix, IP4_IN_GID), ip.ip_dst);
+    vcx_gid_set_ipv4(arrival->source.address, ip.ip_src);
+    vcx_gid_set_ipv4(arrival->path.gid, ip.ip_dst);
     return be16_to_cpu(ip.ip_len) - (ssize_t)sizeof(ip);
 }
 

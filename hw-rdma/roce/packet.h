@@ -55,7 +55,7 @@ typedef struct VcxPath {
     bool lacks_grh;
 } VcxPath;
 
-typedef struct VcxPacket {
+struct VcxPacket {
     const VcxGid *source;
     const VcxPath *path;
 
@@ -93,7 +93,7 @@ typedef struct VcxPacket {
 
     const uint8_t *payload;
     uint32_t length;
-} VcxPacket;
+};
 
 /* A packet from the wire, with room for what it points at. */
 typedef struct VcxArrival {
@@ -110,11 +110,6 @@ typedef enum VcxParseResult {
     VCX_PARSE_MALFORMED,
     VCX_PARSE_BAD_ICRC,
 } VcxParseResult;
-
-/* Returns the IP address, for the caller to free. */
-char *vcx_gid_text(const uint8_t *gid);
-bool vcx_gid_is_ipv4(const uint8_t *gid);
-bool vcx_gid_is_multicast(const uint8_t *gid);
 
 /* Whether both lead to one port, from the same address of ours. */
 static inline bool vcx_paths_agree(const VcxPath *a, const VcxPath *b)

@@ -92,6 +92,12 @@ static inline uint64_t vcx_qp_packets(const VcxQp *qp, uint64_t length)
     return length <= qp->mtu ? 1 : DIV_ROUND_UP(length, qp->mtu);
 }
 
+/* The syndrome of an RNR NAK, which says how long the peer is to wait. */
+static inline uint8_t vcx_qp_rnr_syndrome(const VcxQp *qp)
+{
+    return ROCE_AETH_RNR | QPC_GET(qp, min_rnr_nak);
+}
+
 static inline void vcx_qp_count(VcxQp *qp, IfcField counter)
 {
     vcx_count(qp->obj.fn, QPC_GET(qp, counter_set_id), counter);

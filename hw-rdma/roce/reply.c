@@ -149,7 +149,7 @@ static void put_off_replies(VcxConnection *conn, uint64_t psn)
     for (unsigned i = 0; i < MAX_REPLIES; i++) {
         reply_at(conn, i)->next_psn = reply_at(conn, i)->end_psn;
     }
-    packet.syndrome = ROCE_AETH_RNR | QPC_GET(conn->qp, min_rnr_nak);
+    packet.syndrome = vcx_qp_rnr_syndrome(conn->qp);
     vcx_roce_send(conn->qp, &packet);
 }
 

@@ -298,8 +298,7 @@ VcxRequest * QEMU_FLATTEN vcx_request_fetch(VcxQp *qp)
 {
     Error *err = NULL;
     QEMU_UNINITIALIZED VcxSendWqe wqe;
-    bool fetched = vcx_sq_fetch(qp->obj.fn, &qp->sq, qp->obj.number, &wqe,
-                                &err);
+    bool fetched = vcx_sq_fetch(&qp->sq, qp->obj.number, &wqe, &err);
     VcxRequest *request = vcx_request_new(qp, &wqe);
 
     if (qp->state == MLX5_QPC_STATE_RTS &&

@@ -12,7 +12,7 @@
 #include "hw/rdma/roce/packet.h"
 
 /* A send WQE between its fetch and its completion. */
-typedef struct VcxRequest {
+struct VcxRequest {
     QTAILQ_ENTRY(VcxRequest) link;
     uint16_t counter;
     uint8_t opcode;
@@ -35,7 +35,7 @@ typedef struct VcxRequest {
     size_t size;
     const uint8_t *wqe;
     VcxSegment segments[];
-} VcxRequest;
+};
 
 #define VCX_REQUEST_MEMORY(wqe_size) \
     (sizeof(VcxRequest) + (wqe_size) / VCX_OCTOWORD * sizeof(VcxSegment) + \

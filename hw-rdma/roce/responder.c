@@ -68,7 +68,7 @@ static Outcome fail_receive(Incoming *in, VcxFailure failure, Outcome outcome)
 static Outcome await_page(Incoming *in)
 {
     error_free(g_steal_pointer(&in->err));
-    return ROCE_AETH_RNR | QPC_GET(in->qp, min_rnr_nak);
+    return vcx_qp_rnr_syndrome(in->qp);
 }
 
 static Outcome give_up_on_page(Incoming *in)
@@ -91,7 +91,7 @@ static Outcome need_wqe(Incoming *in)
     in->conn->lacks_receive = !found && qp->transport->is_reliable;
     if (!found) {
         vcx_qp_count(qp, VCX_COUNTER(out_of_buffer));
-        return ROCE_AETH_RNR | QPC_GET(qp, min_rnr_nak);
+        return vcx_qp_rnr_syndrome(qp);
     }
     return found < 0 ? ROCE_AETH_NAK_OPERATION : ACCEPTED;
 }

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/rdma/roce/backoff.h"
 #include "hw/rdma/roce/multicast.h"
 #include "hw/rdma/roce/network.h"
 
@@ -13,7 +14,6 @@
 
 /* The port waits for its netdev this long, or for eight tries of a QP. */
 #define LEAST_STALL_MS 2000
-#define STALL_TIMEOUTS 8
 
 static void arm_flush_timer(VcxRoce *roce)
 {
@@ -41,15 +41,12 @@ void vcx_roce_poll_failed(VcxRoce *roce, VcxQp *qp)
 
 void vcx_roce_init(VcxRoce *roce, VcxFunction *fn, VcxPort *port)
 {
-    uint64_t min_ms = fn->settings->min_ack_timeout_ms;
-    int64_t try_ms = min_ms == VCX_CARD_TIMEOUTS ? 0 : min_ms;
-
     *roce = (VcxRoce) { .fn = fn, .port = port };
     fn->roce = roce;
     timer_init_ns(&roce->flush_timer, QEMU_CLOCK_VIRTUAL, poll_failed_qps,
                   roce);
-    vcx_port_set_stall_limit(port, MAX(STALL_TIMEOUTS * try_ms,
-                                       LEAST_STALL_MS) * SCALE_MS);
+    vcx_port_set_stall_limit(port,
+                             vcx_wait_limit(fn->settings, LEAST_STALL_MS));
     vcx_ack_clock_init(&roce->ack_clock, port);
     vcx_delivery_init(roce);
 }

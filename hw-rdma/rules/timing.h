@@ -7,7 +7,7 @@
 #ifndef VCX_RULES_TIMING_H
 #define VCX_RULES_TIMING_H
 
-/* Turns the "firmware-timing" property into VcxFirmware's costs. */
+/* Turns the "firmware-timing" property into VcxSettings.command_costs. */
 uint64_t *vcx_timing_parse(const char *text, Error **errp);
 
 #endif
