@@ -8,37 +8,18 @@
 
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
+#include "driver/loop.h"
 #include "driver/srq.h"
 #include "driver/wire.h"
 
 #define SIZE            (4 * QP_MTU)
 #define NO_SUCH_KEY     0xdeadbeef
-#define RETRY_FOREVER   7
 
-typedef struct Fixture {
-    Adapter *a;
-    Verbs v;
-    Qp near;
-    Qp far;
-    Region local;
-    Region remote;
-} Fixture;
-
-static void reconnect(Fixture *f, QpOptions options)
-{
-    Pair pair = pair_new(&f->v, options);
-
-    f->near = pair.near;
-    f->far = pair.far;
-}
+typedef Loop Fixture;
 
 static void set_up(Fixture *f, Adapter *a, QpOptions options)
 {
-    f->a = a;
-    f->v = verbs_open(a);
-    f->local = region_new(a, SIZE, ALL_RIGHTS);
-    f->remote = region_new(a, SIZE, ALL_RIGHTS);
-    reconnect(f, options);
+    loop_set_up(f, a, SIZE, options);
 }
 
 /* Here, a failure is the hardware's, the vendor's and the plain syndrome. */
@@ -76,17 +57,6 @@ static Region with_key(Region region, uint32_t key)
     return region;
 }
 
-static Region region_in_other_pd(Adapter *a)
-{
-    uint32_t own = a->pd;
-    Region region;
-
-    a->pd = alloc_pd(a);
-    region = region_new(a, SIZE, ALL_RIGHTS);
-    a->pd = own;
-    return region;
-}
-
 static Region deregistered_region(Adapter *a)
 {
     Region region = region_new(a, SIZE, ALL_RIGHTS);
@@ -104,7 +74,7 @@ static void refuse_locally(Fixture *f, uint8_t opcode, Region local,
     expect_send_error(&f->near, failure);
     g_assert_cmphex(recorded_failure(&f->near), ==, failure);
     expect_log(f->a, "QP 0x");
-    reconnect(f, (QpOptions) { });
+    loop_reconnect(f, (QpOptions) { });
 }
 
 static void test_local_keys(Adapter *a)
@@ -114,7 +84,7 @@ static void test_local_keys(Adapter *a)
     set_up(&f, a, (QpOptions) { });
     refuse_locally(&f, VCX_WQE_WRITE, with_key(f.local, f.local.key + 1),
                    0x935204);
-    refuse_locally(&f, VCX_WQE_WRITE, region_in_other_pd(a), 0x955204);
+    refuse_locally(&f, VCX_WQE_WRITE, region_in_other_pd(a, SIZE), 0x955204);
     refuse_locally(&f, VCX_WQE_WRITE, region_new(a, SIZE - 1, ALL_RIGHTS),
                    0x9d5304);
     refuse_locally(&f, VCX_WQE_WRITE,
@@ -137,7 +107,7 @@ static void refuse_remotely(Fixture *f, uint8_t opcode, Region remote,
               MLX5_EVENT_TYPE_CODING_LOCAL_ACCESS_VIOLATION_WQ_ERROR);
     g_assert_cmphex(recorded_failure(&f->far), ==, record);
     expect_log(f->a, "QP 0x");
-    reconnect(f, (QpOptions) { });
+    loop_reconnect(f, (QpOptions) { });
 }
 
 static void test_remote_keys(Adapter *a)
@@ -148,12 +118,12 @@ static void test_remote_keys(Adapter *a)
     refuse_remotely(&f, VCX_WQE_WRITE, with_key(f.remote, NO_SUCH_KEY),
                     0x843a04);
     refuse_remotely(&f, VCX_WQE_WRITE, deregistered_region(a), 0x933a04);
-    refuse_remotely(&f, VCX_WQE_WRITE, region_in_other_pd(a), 0x953a04);
+    refuse_remotely(&f, VCX_WQE_WRITE, region_in_other_pd(a, SIZE), 0x953a04);
     refuse_remotely(&f, VCX_WQE_WRITE, region_new(a, SIZE, LOCAL_WRITE),
                     0x9b3b04);
     refuse_remotely(&f, VCX_WQE_WRITE, region_new(a, SIZE - 1, ALL_RIGHTS),
                     0x9d3b04);
-    refuse_remotely(&f, VCX_WQE_READ, region_in_other_pd(a),
+    refuse_remotely(&f, VCX_WQE_READ, region_in_other_pd(a, SIZE),
                     0x952200 | VCX_SYNDROME_UNLISTED);
     g_assert_cmpuint(COUNTER(&f.v, rx_write_requests), ==, 5);
     g_assert_cmpuint(COUNTER(&f.v, req_remote_access_errors), ==, 6);
@@ -161,7 +131,7 @@ static void test_remote_keys(Adapter *a)
     g_assert_cmpuint(COUNTER(&f.v, resp_cqe_error), ==, 0);
 
     /* The QP's own rights come before the key, and before the count. */
-    reconnect(&f, (QpOptions) { .denied = REMOTE_WRITE });
+    loop_reconnect(&f, (QpOptions) { .denied = REMOTE_WRITE });
     post_rdma(&f.near, VCX_WQE_WRITE, &f.local, NO_SUCH_KEY, 0, 1);
     expect_send_error(&f.near, 0x8a12);
     expect_log(a, "does not allow");
@@ -234,7 +204,7 @@ static void refuse_receive(Fixture *f, Region buffer, uint32_t length,
     expect_receive_error(&f->far, at_receiver);
     expect_send_error(&f->near, at_sender);
     expect_log(f->a, "incoming SEND");
-    reconnect(f, (QpOptions) { });
+    loop_reconnect(f, (QpOptions) { });
 }
 
 static void test_receives(Adapter *a)
@@ -342,7 +312,7 @@ static void test_injected(Adapter *a)
         post_send(&f.near, &f.local, 1);
         expect_send_error(&f.near, cases[i].failure);
         clear_faults(a->qts);
-        reconnect(&f, (QpOptions) { });
+        loop_reconnect(&f, (QpOptions) { });
     }
 }
 
@@ -360,7 +330,7 @@ static void expect_longest_message(Adapter *a, unsigned log_length)
     for (int excess = 0; excess < 2; excess++) {
         Wqe wqe = wqe_new(VCX_WQE_SEND, 0);
 
-        reconnect(&f, (QpOptions) { .log_message = 31 });
+        loop_reconnect(&f, (QpOptions) { .log_message = 31 });
         wqe_add_data(&wqe, NO_SUCH_KEY, 0, BIT(log_length - 1));
         wqe_add_data(&wqe, NO_SUCH_KEY, 0, BIT(log_length - 1) + excess);
         sq_post(&f.near.sq, wqe);
@@ -382,14 +352,6 @@ static void test_longer_messages(Adapter *a)
 
     g_assert_nonnull(strstr(qdict_get_str(error, "desc"), "power of two"));
     expect_longest_message(a, 31);
-}
-
-static void send_datagram(Fixture *f, uint32_t qpn, uint32_t qkey, size_t len)
-{
-    Wqe wqe = datagram_new(&f->near, own_gids[GID_IPV4], qpn, qkey);
-
-    wqe_add_data(&wqe, f->local.key, f->local.start, len);
-    sq_post(&f->near.sq, wqe);
 }
 
 static void expect_last_error(Adapter *a, const char *pattern)
@@ -415,16 +377,16 @@ static void test_above_the_ports_mtu(Adapter *a)
     expect_last_error(a, "*4174 bytes*port's MTU*1522*");
 
     options.service = MLX5_QPC_ST_UD;
-    reconnect(&f, options);
-    send_datagram(&f, f.far.number, QKEY, QP_MTU + 1);
+    loop_reconnect(&f, options);
+    post_datagram(&f.near, f.far.number, QKEY, &f.local, QP_MTU + 1);
     expect_send_error(&f.near, 0x6801);
     expect_log(a, "exceed the limit of 1024");
 
     IFC_SET(pmtu_reg, register_begin(a, VCX_REG_PMTU, IFC_SIZE(pmtu_reg), true),
             admin_mtu, 2 * SIZE);
     cmd_run(a);
-    reconnect(&f, options);
-    send_datagram(&f, f.far.number, QKEY, SIZE);
+    loop_reconnect(&f, options);
+    post_datagram(&f.near, f.far.number, QKEY, &f.local, SIZE);
     cq_expect(&f.near.send_cq, VCX_CQE_SENT);
 }
 
@@ -436,12 +398,12 @@ static void test_datagram_longer_than_its_receive(Adapter *a)
 
     set_up(&f, a, (QpOptions) { MLX5_QPC_ST_UD });
     post_recv(&f.far, &f.remote, ROCE_GRH_SIZE + ROOM);
-    send_datagram(&f, f.far.number, QKEY, ROOM + 1);
+    post_datagram(&f.near, f.far.number, QKEY, &f.local, ROOM + 1);
     cq_expect(&f.near.send_cq, VCX_CQE_SENT);
     cq_expect_none(&f.far.recv_cq);
     expect_log(a, "longer than the 140 bytes");
 
-    send_datagram(&f, f.far.number, QKEY, ROOM);
+    post_datagram(&f.near, f.far.number, QKEY, &f.local, ROOM);
     cqe = cq_expect(&f.far.recv_cq, VCX_CQE_RECEIVED);
     g_assert_cmpuint(cqe.wqe_counter, ==, 0);
     assert_same_bytes(&f.local, 0, &f.remote, ROCE_GRH_SIZE, ROOM);
@@ -456,9 +418,9 @@ static void test_long_datagram_and_srq(Adapter *a)
     set_up(&f, a, (QpOptions) { MLX5_QPC_ST_UD, .srq = srq.number });
     wqe = srq_wqe(1, f.remote.key, f.remote.start, ROCE_GRH_SIZE + 1);
     srq_post(&srq, 0, &wqe);
-    send_datagram(&f, f.far.number, QKEY, 2);
+    post_datagram(&f.near, f.far.number, QKEY, &f.local, 2);
     expect_log(a, "longer than the 41 bytes");
-    send_datagram(&f, f.near.number, QKEY, 1);
+    post_datagram(&f.near, f.near.number, QKEY, &f.local, 1);
     cq_expect(&f.near.recv_cq, VCX_CQE_RECEIVED);
 }
 
@@ -502,22 +464,22 @@ static void test_drops_leave_reasons(Adapter *a)
     Fixture f;
 
     set_up(&f, a, (QpOptions) { MLX5_QPC_ST_UD });
-    send_datagram(&f, f.far.number, QKEY + 1, 1);
+    post_datagram(&f.near, f.far.number, QKEY + 1, &f.local, 1);
     expect_last_error(a, "*Q_Key 0x11223345*0x11223344*");
     CMD_BEGIN(a, QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context);
     cmd_run(a);
     g_assert_cmpuint(CMD_GET(a, query_nic_vport_context,
                              nic_vport_context.qkey_violation_counter), ==, 1);
 
-    send_datagram(&f, 0x1234, QKEY, 1);
+    post_datagram(&f.near, 0x1234, QKEY, &f.local, 1);
     expect_last_error(a, "*QP 0x1234*does not exist*");
     idle = qp_new(&f.v, f.near.options);
-    send_datagram(&f, idle.number, QKEY, 1);
+    post_datagram(&f.near, idle.number, QKEY, &f.local, 1);
     expect_last_error(a, "*not ready to receive*");
 
     stranger = qp_new(&f.v, (QpOptions) { });
     qp_connect(&stranger, peer_gids[GID_IPV4], 0);
-    send_datagram(&f, stranger.number, QKEY, 1);
+    post_datagram(&f.near, stranger.number, QKEY, &f.local, 1);
     expect_last_error(a, "*a different transport type*");
 
     f.near = qp_new(&f.v, (QpOptions) { });
@@ -574,7 +536,7 @@ static void try_scattering(Fixture *f, unsigned asked, bool wide, size_t room)
         Region source = region_new(f->a, lengths[i], ALL_RIGHTS);
         Region target = region_new(f->a, lengths[i], ALL_RIGHTS);
 
-        reconnect(f, (QpOptions) { .scatter = asked, .wide_cqes = wide });
+        loop_reconnect(f, (QpOptions) { .scatter = asked, .wide_cqes = wide });
         post_rdma(&f->near, VCX_WQE_READ, &target, source.key, source.start,
                   source.length);
         expect_data(cq, cq_expect(cq, VCX_CQE_SENT), room, &source, &target);
@@ -602,7 +564,7 @@ static void test_scatter_to_cqe(Adapter *a)
     try_scattering(&f, 64, false, 32);
 
     /* Without a CQE the data has nowhere else to go. */
-    reconnect(&f, (QpOptions) { .scatter = 32 });
+    loop_reconnect(&f, (QpOptions) { .scatter = 32 });
     quiet.control.flags = 0;
     wqe_add_remote(&quiet, f.remote.key, f.remote.start);
     wqe_add_data(&quiet, f.local.key, f.local.start, sizeof(operand));

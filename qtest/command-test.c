@@ -81,14 +81,6 @@ static void test_order(void)
     adapter_stop(&a);
 }
 
-static const uint8_t *query_caps(Adapter *a, unsigned page, bool current)
-{
-    CMD_BEGIN(a, QUERY_HCA_CAP, query_hca_cap);
-    CMD_SET(a, query_hca_cap, op_mod, page << 1 | current);
-    cmd_run(a);
-    return IFC_ADDR(query_hca_cap_out, a->out, capability);
-}
-
 static void test_capabilities(Adapter *a)
 {
     const uint8_t *caps = query_caps(a, VCX_CAP_GENERAL, true);

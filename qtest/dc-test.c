@@ -9,7 +9,6 @@
 #include "driver/dc.h"
 
 #define SIZE            (5 * QP_MTU)
-#define RETRY_FOREVER   7
 #define PEER_DCI        0x777
 #define PEER_DCT        0x123
 #define BTH_END         (ETHERNET_SIZE + IPV4_SIZE + UDP_SIZE + 12)

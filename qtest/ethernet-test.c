@@ -354,19 +354,6 @@ static void test_rss(Adapter *a)
     }
 }
 
-static void expect_link(Nic *f, bool up)
-{
-    VcxEqe eqe = eq_expect(&f->v.events,
-                           MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE);
-
-    g_assert_cmpuint(eqe.subtype, ==,
-                     up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN);
-    g_assert_cmphex(eqe.port.number, ==, 0x10);
-    CMD_BEGIN(f->a, QUERY_VPORT_STATE, query_vport_state);
-    cmd_run(f->a);
-    g_assert_cmpuint(CMD_GET(f->a, query_vport_state, state), ==, up);
-}
-
 static void test_link(Adapter *a)
 {
     Nic nic;
@@ -376,7 +363,7 @@ static void test_link(Adapter *a)
         qtest_qmp_assert_success(a->qts, "{ 'execute': 'set_link', "
                                  "'arguments': { 'name': 'vcx0', 'up': %i } }",
                                  up);
-        expect_link(&nic, up);
+        expect_link(&nic.v, up);
     }
     for (int up = 0; up < 2; up++) {
         uint8_t *paos = register_begin(a, VCX_REG_PAOS, IFC_SIZE(paos_reg),
@@ -385,7 +372,7 @@ static void test_link(Adapter *a)
         IFC_SET(paos_reg, paos, ase, 1);
         IFC_SET(paos_reg, paos, admin_status, up ? VCX_PAOS_UP : VCX_PAOS_DOWN);
         cmd_run(a);
-        expect_link(&nic, up);
+        expect_link(&nic.v, up);
     }
     register_begin(a, 0x9999, 16, false);
     cmd_refused(a, VCX_STATUS_BAD_PARAMETER, "register 0x9999 is not impl");

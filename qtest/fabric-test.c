@@ -9,7 +9,6 @@
 #include "qemu/timer.h"
 #include "driver/fabric.h"
 
-#define TIMEOUT_NS  (71400LL * SCALE_US)
 #define PATIENCE_NS (1500LL * SCALE_MS)
 #define TICK_NS     (10LL * SCALE_MS)
 #define BTH_OFFSET  (ETHERNET_SIZE + IPV4_SIZE + UDP_SIZE)
@@ -150,7 +149,7 @@ static void test_stalled_member_is_given_up(Segment *s)
     await_full_ring(&s->peer);
     step_clock(s->a, PATIENCE_NS - 1);
     cq_expect_none(&qp.send_cq);
-    step_clock(s->a, TIMEOUT_NS);
+    step_clock(s->a, QP_TIMEOUT_NS);
     cq_expect(&qp.send_cq, VCX_CQE_SENT);
     g_assert_cmpuint(drop_count(s->a, "tx", "netdev-stalled"), >, 0);
 
@@ -181,7 +180,7 @@ static void test_time_out_waits_for_a_peer(Segment *s)
     member_receive(&s->peer);
     step_clock(s->a, PATIENCE_NS);
     g_assert_cmpuint(COUNTER(&s->v, roce_adp_retrans), ==, 0);
-    step_clock(s->a, 2 * TIMEOUT_NS);
+    step_clock(s->a, 2 * QP_TIMEOUT_NS);
     g_assert_cmpuint(take_psn(&s->peer), ==, 0);
 }
 
@@ -193,7 +192,7 @@ static void test_time_out_of_a_peer_that_runs(Segment *s)
     post_send(&qp, NULL, 0);
     member_receive(&s->peer);
     member_look(&s->peer);
-    step_clock(s->a, TIMEOUT_NS);
+    step_clock(s->a, QP_TIMEOUT_NS);
     g_assert_cmpuint(take_psn(&s->peer), ==, 0);
 }
 
@@ -214,7 +213,7 @@ static void test_time_out_waits_for_a_queued_request(Segment *s)
     step_clock_while_peer_runs(s, PATIENCE_NS / 2);
     g_assert_cmpuint(COUNTER(&s->v, roce_adp_retrans), ==, 0);
     member_receive(&s->peer);
-    step_clock_while_peer_runs(s, TIMEOUT_NS + TICK_NS);
+    step_clock_while_peer_runs(s, QP_TIMEOUT_NS + TICK_NS);
     g_assert_cmpuint(take_psn(&s->peer), ==, 0);
 }
 
@@ -230,7 +229,7 @@ static void test_time_out_waits_for_a_queued_answer(Segment *s)
     member_receive(&s->peer);
     step_clock_while_peer_runs(s, PATIENCE_NS);
     g_assert_cmpuint(COUNTER(&s->v, roce_adp_retrans), ==, 0);
-    step_clock_while_peer_runs(s, 2 * TIMEOUT_NS);
+    step_clock_while_peer_runs(s, 2 * QP_TIMEOUT_NS);
     g_assert_cmpuint(take_psn(&s->peer), ==, 0);
 }
 
@@ -242,7 +241,7 @@ static void test_time_out_beside_steady_traffic(Segment *s)
 
     greet_from(&s->peer);
     post_send(&qp, NULL, 0);
-    for (int64_t time = 0; time < TIMEOUT_NS; time += TICK_NS) {
+    for (int64_t time = 0; time < QP_TIMEOUT_NS; time += TICK_NS) {
         post_send(&neighbour, NULL, 0);
         cq_expect(&neighbour.send_cq, VCX_CQE_SENT);
         member_receive(&s->peer);
@@ -264,7 +263,7 @@ static void test_bell_that_was_not_rung(Segment *s)
     passes = qatomic_read(&sleeper->passes);
     expect_route(&qp, &s->peer, &s->bystander, true);
     g_assert_cmpuint(qatomic_read(&sleeper->passes), ==, passes);
-    step_clock(s->a, TIMEOUT_NS);
+    step_clock(s->a, QP_TIMEOUT_NS);
     WAIT_UNTIL(qatomic_read(&sleeper->passes) > passes);
 }
 

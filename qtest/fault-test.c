@@ -8,8 +8,6 @@
 #include "qemu/timer.h"
 #include "driver/wire.h"
 
-#define PORT_EVENT MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE
-
 static void submit_alloc_pd(Adapter *a, unsigned slot)
 {
     VcxCmdDescriptor descriptor;
@@ -282,16 +280,7 @@ static void test_cq(Adapter *a)
     expect_member(a, "cqs", 2, "state", "overrun");
 }
 
-static void expect_link(Verbs *v, bool up)
-{
-    g_assert_cmpuint(eq_expect(&v->events, PORT_EVENT).subtype, ==,
-                     up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN);
-    CMD_BEGIN(v->adapter, QUERY_VPORT_STATE, query_vport_state);
-    cmd_run(v->adapter);
-    g_assert_cmpuint(CMD_GET(v->adapter, query_vport_state, state), ==, up);
-}
-
-static void post_datagram(Qp *qp)
+static void post_to_peer(Qp *qp)
 {
     sq_post(&qp->sq, datagram_new(qp, peer_gids[GID_IPV4], 9, QKEY));
     cq_expect(&qp->send_cq, VCX_CQE_SENT);
@@ -306,23 +295,23 @@ static void test_link(Adapter *a)
     qp_connect(&qp, peer_gids[GID_IPV4], 0);
     add_fault(a->qts, "link,delay=1ms,count=1");
     step_clock(a, SCALE_MS);
-    post_datagram(&qp);
+    post_to_peer(&qp);
     wire_expect_silence(a);
     clear_faults(a->qts);
     expect_link(&v, true);
 
     /* Adding the rule and one frame match without firing it. */
     add_fault(a->qts, "link,after=2,count=1,delay=1s");
-    post_datagram(&qp);
+    post_to_peer(&qp);
     wire_receive(a);
-    post_datagram(&qp);
+    post_to_peer(&qp);
     expect_link(&v, false);
     step_clock(a, NANOSECONDS_PER_SECOND - 1);
-    post_datagram(&qp);
+    post_to_peer(&qp);
     wire_expect_silence(a);
     step_clock(a, 1);
     expect_link(&v, true);
-    post_datagram(&qp);
+    post_to_peer(&qp);
     wire_receive(a);
 }
 

@@ -8,7 +8,6 @@
 #include "qemu/timer.h"
 #include "driver/wire.h"
 
-#define TIMEOUT_NS  (71400LL * SCALE_US)
 #define STALL_NS    (2 * NANOSECONDS_PER_SECOND)
 #define WINDOW      128
 #define BTH_OFFSET  (ETHERNET_SIZE + IPV4_SIZE + UDP_SIZE)
@@ -145,8 +144,7 @@ static void test_wire_that_takes_nothing(Adapter *a)
     sent_until_standstill(a);
     post_send(&patient, NULL, 0);
     post_send(&qp, NULL, 0);
-    WAIT_UNTIL(cq_poll(&qp.send_cq, &cqe) ||
-               !step_clock(a, TIMEOUT_NS));
+    WAIT_UNTIL(cq_poll(&qp.send_cq, &cqe) || !step_clock(a, QP_TIMEOUT_NS));
     g_assert_cmphex(cqe.error.syndrome, ==, VCX_SYNDROME_RETRIES);
     expect_log(a, "within 1000 ms*min-ack-timeout-ms");
     expect_member(a, "errors", 0, "reason", "*dropped: the netdev had taken*");
@@ -175,7 +173,7 @@ static void test_answers_in_turn(Adapter *a)
         send_one(&qps[i]);
     }
     for (size_t i = 0; i < ARRAY_SIZE(qps); i++) {
-        step_clock(a, TIMEOUT_NS - 1);
+        step_clock(a, QP_TIMEOUT_NS - 1);
         wire_expect_silence(a);
         acknowledge(&qps[i], 0);
     }
@@ -193,7 +191,7 @@ static void test_loss_beside_a_busy_qp(Adapter *a)
     for (int i = 0; i < ROUNDS; i++) {
         acknowledge(&busy, i);
         send_one(&busy);
-        step_clock(a, TIMEOUT_NS / ROUNDS);
+        step_clock(a, QP_TIMEOUT_NS / ROUNDS);
     }
     g_assert_cmphex(take_packet(a).qpn, ==, unlucky.number);
     wire_expect_silence(a);

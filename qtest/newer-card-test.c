@@ -10,14 +10,6 @@
 
 #define NOON 1800000000
 
-static uint8_t *query_caps(Adapter *a, unsigned page)
-{
-    CMD_BEGIN(a, QUERY_HCA_CAP, query_hca_cap);
-    CMD_SET(a, query_hca_cap, op_mod, page << R_VCX_CAP_OP_MOD_PAGE_SHIFT);
-    cmd_run(a);
-    return IFC_ADDR(query_hca_cap_out, a->out, capability);
-}
-
 static uint8_t *begin_clock_change(Adapter *a, unsigned operation)
 {
     uint8_t *reg = CMD_ADDR(a, access_register, register_data);
@@ -86,7 +78,7 @@ static void test_timestamps(Adapter *a)
     uint64_t noon = (uint64_t)NOON << 32;
     int64_t ticks;
 
-    g_assert_cmpuint(IFC_GET(roce_cap, query_caps(a, VCX_CAP_ROCE),
+    g_assert_cmpuint(IFC_GET(roce_cap, query_caps(a, VCX_CAP_ROCE, false),
                              qp_ts_format), ==,
                      MLX5_TIMESTAMP_FORMAT_CAP_FREE_RUNNING_AND_REAL_TIME);
     set_noon(a);
@@ -181,9 +173,10 @@ static void test_wide_pages(Adapter *a)
     uint32_t key = region_new(a, VCX_PAGE_SIZE, ALL_RIGHTS).key;
     uint8_t mkc[IFC_SIZE(mkc)] = { };
 
-    g_assert_true(ifc_get(query_caps(a, VCX_CAP_GENERAL),
+    g_assert_true(ifc_get(query_caps(a, VCX_CAP_GENERAL, false),
                           (IfcField)IFC_NO_LATENCY_SENSITIVE));
-    g_assert_true(IFC_GET(cmd_hca_cap_2, query_caps(a, VCX_CAP_GENERAL_2),
+    g_assert_true(IFC_GET(cmd_hca_cap_2,
+                          query_caps(a, VCX_CAP_GENERAL_2, false),
                           umr_log_entity_size_5));
 
     IFC_SET(mkc, mkc, log_page_size, 32 + 20);
@@ -203,7 +196,7 @@ static void begin_key(Adapter *a, unsigned page_shift)
 
 static void test_narrow_pages(Adapter *a)
 {
-    const uint8_t *caps = query_caps(a, VCX_CAP_GENERAL_2);
+    const uint8_t *caps = query_caps(a, VCX_CAP_GENERAL_2, false);
 
     g_assert_cmpuint(IFC_GET(cmd_hca_cap_2, caps, max_mkey_log_entity_size_mtt),
                      ==, 16);

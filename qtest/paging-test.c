@@ -10,7 +10,6 @@
 #include "driver/verbs.h"
 
 #define SIZE (3 * VCX_PAGE_SIZE)
-#define RETRY_FOREVER 7
 #define LIST_SIZE 8
 
 typedef struct Fixture {

@@ -11,30 +11,12 @@
 #include "driver/wire.h"
 
 #define SIZE (5 * QP_MTU)
-#define RETRY_FOREVER 7
 
-typedef struct Fixture {
-    Verbs v;
-    Qp near;
-    Qp far;
-    Region local;
-    Region remote;
-} Fixture;
-
-static void reconnect(Fixture *f, QpOptions options)
-{
-    Pair pair = pair_new(&f->v, options);
-
-    f->near = pair.near;
-    f->far = pair.far;
-}
+typedef Loop Fixture;
 
 static void set_up(Fixture *f, Adapter *a, QpOptions options)
 {
-    f->v = verbs_open(a);
-    f->local = region_new(a, SIZE, ALL_RIGHTS);
-    f->remote = region_new(a, SIZE, ALL_RIGHTS);
-    reconnect(f, options);
+    loop_set_up(f, a, SIZE, options);
 }
 
 static uint32_t length_of(VcxCqe cqe)
@@ -245,7 +227,7 @@ static void expect_refusal(Fixture *f, VcxSyndrome syndrome, const char *why)
     g_assert_cmphex(be32_to_cpu(eqe.queue.number), ==, f->far.number);
     expect_failure(f, syndrome, why);
     g_assert_cmpuint(qp_state(&f->far), ==, MLX5_QPC_STATE_ERR);
-    reconnect(f, (QpOptions) { });
+    loop_reconnect(f, (QpOptions) { });
 }
 
 static void test_atomics(Adapter *a)
@@ -265,21 +247,10 @@ static void test_atomics(Adapter *a)
     eq_expect(&f.v.events,
               MLX5_EVENT_TYPE_CODING_LOCAL_ACCESS_VIOLATION_WQ_ERROR);
     expect_failure(&f, VCX_SYNDROME_REMOTE_INVALID, "not aligned");
-    reconnect(&f, (QpOptions) { });
+    loop_reconnect(&f, (QpOptions) { });
     f.remote = region_new(a, SIZE, ALL_RIGHTS & ~REMOTE_ATOMIC);
     post_atomic(&f, VCX_WQE_FETCH_ADD, f.remote.start, 1, 0);
     expect_refusal(&f, VCX_SYNDROME_REMOTE_ACCESS, "does not grant atomic");
-}
-
-static Region region_in_other_pd(Adapter *a)
-{
-    uint32_t own = a->pd;
-    Region region;
-
-    a->pd = alloc_pd(a);
-    region = region_new(a, SIZE, ALL_RIGHTS);
-    a->pd = own;
-    return region;
 }
 
 static void refuse_rdma(Fixture *f, uint8_t opcode, uint32_t key, uint64_t addr,
@@ -297,7 +268,7 @@ static void refuse_rdma(Fixture *f, uint8_t opcode, uint32_t key, uint64_t addr,
 static void test_remote_violations(Adapter *a)
 {
     static const uint8_t opcodes[] = { VCX_WQE_WRITE, VCX_WQE_READ };
-    Region foreign = region_in_other_pd(a);
+    Region foreign = region_in_other_pd(a, SIZE);
     Region private = region_new(a, SIZE, LOCAL_READ | LOCAL_WRITE);
     Fixture f;
 
@@ -319,7 +290,8 @@ static void test_remote_violations(Adapter *a)
         post_rdma(&f.near, opcode, NULL, 0xabcd00, 0, 0);
         cq_expect(&f.near.send_cq, VCX_CQE_SENT);
 
-        reconnect(&f, (QpOptions) { .denied = REMOTE_READ | REMOTE_WRITE });
+        loop_reconnect(&f,
+                       (QpOptions) { .denied = REMOTE_READ | REMOTE_WRITE });
         post_rdma(&f.near, opcode, &f.local, f.remote.key, start, 1);
         expect_refusal(&f, VCX_SYNDROME_REMOTE_INVALID, "QP does not allow");
     }
@@ -331,7 +303,7 @@ static void refuse_locally(Fixture *f, uint8_t opcode, Region local,
     post_rdma(&f->near, opcode, &local, f->remote.key, f->remote.start, SIZE);
     expect_failure(f, VCX_SYNDROME_LOCAL_PROTECTION, why);
     g_assert_cmpuint(qp_state(&f->far), ==, MLX5_QPC_STATE_RTS);
-    reconnect(f, (QpOptions) { });
+    loop_reconnect(f, (QpOptions) { });
 }
 
 static void test_local_violations(Adapter *a)
@@ -340,7 +312,7 @@ static void test_local_violations(Adapter *a)
 
     set_up(&f, a, (QpOptions) { });
     refuse_locally(&f, VCX_WQE_WRITE, (Region) { }, "does not exist");
-    refuse_locally(&f, VCX_WQE_WRITE, region_in_other_pd(a), "is in PD");
+    refuse_locally(&f, VCX_WQE_WRITE, region_in_other_pd(a, SIZE), "is in PD");
     refuse_locally(&f, VCX_WQE_WRITE, region_new(a, SIZE - 1, ALL_RIGHTS),
                    "past it");
     refuse_locally(&f, VCX_WQE_READ, region_new(a, SIZE, LOCAL_READ),
@@ -373,7 +345,7 @@ static void test_receive_errors(Adapter *a)
                     VCX_SYNDROME_FLUSHED);
     expect_failure(&f, VCX_SYNDROME_REMOTE_INVALID, "longer than");
 
-    reconnect(&f, (QpOptions) { });
+    loop_reconnect(&f, (QpOptions) { });
     post_recv(&f.far, &read_only, SIZE);
     post_send(&f.near, &f.local, 1);
     cq_expect_error(&f.far.recv_cq, VCX_CQE_RECEIVE_ERROR,
@@ -386,7 +358,7 @@ static void refuse_wqe(Fixture *f, Wqe wqe, VcxSyndrome syndrome,
 {
     sq_post(&f->near.sq, wqe);
     expect_failure(f, syndrome, why);
-    reconnect(f, (QpOptions) { });
+    loop_reconnect(f, (QpOptions) { });
 }
 
 static void test_malformed_wqes(Adapter *a)
@@ -439,7 +411,7 @@ static void test_receiver_not_ready(Adapter *a)
     cq_expect(&f.near.send_cq, VCX_CQE_SENT);
     assert_same_bytes(&f.local, 0, &f.remote, 0, SIZE);
 
-    reconnect(&f, (QpOptions) { .rnr_retry = 1 });
+    loop_reconnect(&f, (QpOptions) { .rnr_retry = 1 });
     post_send(&f.near, &f.local, 1);
     cq_expect_none(&f.near.send_cq);
     step_clock(a, QP_RNR_NS);
@@ -543,15 +515,6 @@ static void test_transitions(Adapter *a)
     cmd_refused(a, VCX_STATUS_BAD_RESOURCE, "there is no SQ");
 }
 
-static void send_datagram(Qp *from, uint32_t qpn, uint32_t qkey,
-                          const Region *data, size_t len)
-{
-    Wqe wqe = datagram_new(from, own_gids[from->options.gid], qpn, qkey);
-
-    wqe_add_data(&wqe, data->key, data->start, len);
-    sq_post(&from->sq, wqe);
-}
-
 static void test_datagrams(Adapter *a)
 {
     uint8_t grh[ROCE_GRH_SIZE];
@@ -560,11 +523,11 @@ static void test_datagrams(Adapter *a)
 
     set_up(&f, a, (QpOptions) { MLX5_QPC_ST_UD });
     post_recv(&f.far, &f.remote, SIZE);
-    send_datagram(&f.near, f.far.number, QKEY + 1, &f.local, 100);
+    post_datagram(&f.near, f.far.number, QKEY + 1, &f.local, 100);
     cq_expect(&f.near.send_cq, VCX_CQE_SENT);
     cq_expect_none(&f.far.recv_cq);
 
-    send_datagram(&f.near, f.far.number, QKEY, &f.local, QP_MTU);
+    post_datagram(&f.near, f.far.number, QKEY, &f.local, QP_MTU);
     cq_expect(&f.near.send_cq, VCX_CQE_SENT);
     cqe = cq_expect(&f.far.recv_cq, VCX_CQE_RECEIVED);
     g_assert_cmpuint(length_of(cqe), ==, ROCE_GRH_SIZE + QP_MTU);
@@ -575,14 +538,14 @@ static void test_datagrams(Adapter *a)
                     0xffff);
 
     /* An error stops only the send queue. */
-    send_datagram(&f.near, f.far.number, QKEY, &f.local, QP_MTU + 1);
+    post_datagram(&f.near, f.far.number, QKEY, &f.local, QP_MTU + 1);
     cq_expect_error(&f.near.send_cq, VCX_CQE_SEND_ERROR,
                     VCX_SYNDROME_LOCAL_LENGTH);
     expect_log(a, "exceed the limit of 1024");
     g_assert_cmpuint(qp_state(&f.near), ==, MLX5_QPC_STATE_SQER);
     CMD_BEGIN_FOR(a, SQERR2RTS_QP, sqerr2rts_qp, f.near.number);
     cmd_run(a);
-    send_datagram(&f.near, f.far.number, QKEY, &f.local, 1);
+    post_datagram(&f.near, f.far.number, QKEY, &f.local, 1);
     cq_expect(&f.near.send_cq, VCX_CQE_SENT);
     g_assert_cmpuint(COUNTER(&f.v, out_of_buffer), ==, 1);
 }
@@ -596,7 +559,7 @@ static void test_qp1(Adapter *a)
 
     qp_connect(&gsi, own_gids[GID_IPV6], 0);
     post_recv(&gsi, &region, SIZE);
-    send_datagram(&gsi, ROCE_GSI_QPN, ROCE_QKEY_CONTROLLED, &region, 256);
+    post_datagram(&gsi, ROCE_GSI_QPN, ROCE_QKEY_CONTROLLED, &region, 256);
     cqe = cq_expect(&gsi.recv_cq, VCX_CQE_RECEIVED);
     g_assert_cmphex(be32_to_cpu(cqe.source), ==, 0x11000000 | ROCE_GSI_QPN);
     g_assert_cmphex(be32_to_cpu(cqe.immediate), ==, ROCE_DEFAULT_PKEY);

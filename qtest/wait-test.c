@@ -7,8 +7,6 @@
 #include "qemu/osdep.h"
 #include "driver/checked.h"
 
-#define RETRY_FOREVER 7
-
 /* With a @cause of NULL, the QP is to wait for nothing. */
 static void expect_wait(Checked *c, const Qp *qp, const char *cause,
                         const char *pattern)

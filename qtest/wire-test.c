@@ -12,7 +12,6 @@
 
 #define PEER_QPN    0x777
 #define SIZE        (3 * QP_MTU + 5)
-#define TIMEOUT_NS  (71400LL * SCALE_US)
 #define PEER_KEY    0xabcd01
 #define PEER_ADDR   0x1122334455660000
 
@@ -171,11 +170,11 @@ static void test_retransmission(Adapter *a)
     wire_expect_silence(a);
 
     give_ack(&f, 1, ROCE_AETH_ACK);
-    step_clock(a, TIMEOUT_NS);
+    step_clock(a, QP_TIMEOUT_NS);
     take_write(&f, 2);
     give_ack(&f, 3, ROCE_AETH_ACK);
     cq_expect(&f.qp.send_cq, VCX_CQE_SENT);
-    step_clock(a, 10 * TIMEOUT_NS);
+    step_clock(a, 10 * QP_TIMEOUT_NS);
     wire_expect_silence(a);
 }
 
@@ -216,7 +215,7 @@ static void test_nothing_follows_a_time_out(Adapter *a)
     sq_post(&f.qp.sq, fenced);
     for (int i = 0; i <= QP_RETRIES; i++) {
         take_read_request(&f, 0);
-        step_clock(a, TIMEOUT_NS);
+        step_clock(a, QP_TIMEOUT_NS);
     }
     cq_expect_error(&f.qp.send_cq, VCX_CQE_SEND_ERROR, VCX_SYNDROME_RETRIES);
     cq_expect_error(&f.qp.send_cq, VCX_CQE_SEND_ERROR, VCX_SYNDROME_FLUSHED);

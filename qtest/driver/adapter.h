@@ -1,5 +1,5 @@
 /*
- * A libqos driver for vcx: the machine, registers and commands
+ * A libqos driver for vcx: the machine, commands, QMP and test cases
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -80,6 +80,8 @@ typedef struct Adapter {
     uint32_t dma_key;
 } Adapter;
 
+/* adapter.c */
+
 /*
  * Starts QEMU, and leaves the adapter "vcx0" as it is at power-on.  After a
  * space, @properties may go on with other arguments for QEMU.
@@ -94,14 +96,6 @@ void adapter_alloc_queue(Adapter *a);
 void adapter_stop(Adapter *a);
 
 void adapter_enable_pci(Adapter *a);
-void adapter_set_queue(Adapter *a);
-
-uint32_t pages_wanted(Adapter *a, unsigned stage);
-/* Starts the command that gives them, and returns where the first is. */
-uint64_t begin_lending(Adapter *a, uint32_t count);
-
-/* Takes the function to its running state, and makes a UAR, PD and key. */
-void adapter_bring_up(Adapter *a);
 
 uint32_t reg_read(Adapter *a, uint64_t offset);
 void reg_write(Adapter *a, uint64_t offset, uint32_t value);
@@ -125,6 +119,11 @@ void set_tracing(Adapter *a, const char *events, bool on);
 
 /* Returns zeroed guest memory. */
 uint64_t guest_zalloc(Adapter *a, size_t size);
+
+/* commands.c */
+
+void cmd_alloc_queue(Adapter *a);
+void adapter_set_queue(Adapter *a);
 
 /* Starts a command in a->in.  CMD_SET() fills it, CMD_GET() reads a->out. */
 #define CMD_BEGIN(a, opcode, layout) \
@@ -164,8 +163,20 @@ void cmd_begin_for(Adapter *a, uint16_t opcode, size_t size, uint32_t number);
 #define expect_syndrome(a, value) \
     g_assert_cmphex(CMD_GET(a, header, syndrome), ==, value)
 
+/* Returns a page of capabilities: those in force, or else the most. */
+uint8_t *query_caps(Adapter *a, unsigned page, bool current);
+
 uint32_t alloc_pd(Adapter *a);
 uint32_t alloc_uar(Adapter *a);
+
+uint32_t pages_wanted(Adapter *a, unsigned stage);
+/* Starts the command that gives them, and returns where the first is. */
+uint64_t begin_lending(Adapter *a, uint32_t count);
+
+/* Takes the function to its running state, and makes a UAR, PD and key. */
+void adapter_bring_up(Adapter *a);
+
+/* monitor.c */
 
 /* Runs a query on the adapter, and returns its list. */
 QList *query(QTestState *qts, const char *command);
@@ -195,6 +206,8 @@ void clear_faults(QTestState *qts);
 
 /* Returns the "count" or "failed" of a command or of "UMR". */
 uint64_t command_count(QTestState *qts, const char *name, const char *member);
+
+/* cases.c */
 
 /* Fills @data from the test's random seed. */
 void fill_random(void *data, size_t len);

@@ -9,10 +9,7 @@
 
 void checked_renew(Checked *c, QpOptions options)
 {
-    Pair pair = pair_new(&c->v, options);
-
-    c->near = pair.near;
-    c->far = pair.far;
+    loop_reconnect(c, options);
     c->local = region_new(c->a, CHECKED_SIZE, ALL_RIGHTS);
     c->remote = region_new(c->a, CHECKED_SIZE, ALL_RIGHTS);
 }

@@ -8,7 +8,7 @@
 #define VCX_DRIVER_CHECKED_H
 
 #include "qemu/timer.h"
-#include "verbs.h"
+#include "loop.h"
 
 /* The bounds of the checker's waits. */
 #define SHORTEST_WAIT_NS    (100 * SCALE_US)
@@ -21,14 +21,7 @@
 /* In a WQE's control segment. */
 enum { NO_FENCE, SMALL_FENCE, READ_FENCE };
 
-typedef struct Checked {
-    Adapter *a;
-    Verbs v;
-    Qp near;
-    Qp far;
-    Region local;
-    Region remote;
-} Checked;
+typedef Loop Checked;
 
 void checked_set_up(Checked *c, Adapter *a, QpOptions options);
 

@@ -66,6 +66,20 @@ Verbs verbs_open(Adapter *a)
     return v;
 }
 
+void expect_link(Verbs *v, bool up)
+{
+    VcxEqe eqe = eq_expect(&v->events,
+                           MLX5_EVENT_TYPE_CODING_PORT_STATE_CHANGE);
+
+    g_assert_cmpuint(eqe.subtype, ==,
+                     up ? VCX_PORT_EVENT_ACTIVE : VCX_PORT_EVENT_DOWN);
+    /* Port 1, in the upper four bits. */
+    g_assert_cmphex(eqe.port.number, ==, 0x10);
+    CMD_BEGIN(v->adapter, QUERY_VPORT_STATE, query_vport_state);
+    cmd_run(v->adapter);
+    g_assert_cmpuint(CMD_GET(v->adapter, query_vport_state, state), ==, up);
+}
+
 uint32_t verbs_counter(Verbs *v, IfcField counter)
 {
     CMD_BEGIN(v->adapter, QUERY_Q_COUNTER, query_q_counter);
@@ -161,6 +175,17 @@ Region region_new(Adapter *a, size_t length, unsigned rights)
                DIV_ROUND_UP(region.pages.count, 2));
     pages_append(&region.pages);
     region.key = mkey_finish(a);
+    return region;
+}
+
+Region region_in_other_pd(Adapter *a, size_t length)
+{
+    uint32_t own = a->pd;
+    Region region;
+
+    a->pd = alloc_pd(a);
+    region = region_new(a, length, ALL_RIGHTS);
+    a->pd = own;
     return region;
 }
 
@@ -413,6 +438,15 @@ Wqe datagram_new(Qp *qp, const uint8_t *gid, uint32_t qpn, uint32_t qkey)
 
     wqe_add_address(&wqe, qp, gid, qpn, (uint64_t)qkey << 32);
     return wqe;
+}
+
+void post_datagram(Qp *from, uint32_t qpn, uint32_t qkey, const Region *data,
+                   size_t len)
+{
+    Wqe wqe = datagram_new(from, own_gids[from->options.gid], qpn, qkey);
+
+    wqe_add_data(&wqe, data->key, data->start, len);
+    sq_post(&from->sq, wqe);
 }
 
 Wqe umr_loading(uint32_t key, uint32_t octoword, const void *list)

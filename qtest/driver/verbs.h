@@ -8,6 +8,7 @@
 #define VCX_DRIVER_VERBS_H
 
 #include "qapi/qapi-types-rdma.h"
+#include "qemu/timer.h"
 #include "hw/rdma/vcx-devx.h"
 #include "queues.h"
 
@@ -50,6 +51,9 @@ Verbs verbs_open(Adapter *a);
 /* Starts the command that fills an entry of the GID table. */
 void begin_gid(Adapter *a, unsigned index);
 
+/* Expects the event of a change of the link, and the port's new state. */
+void expect_link(Verbs *v, bool up);
+
 /* Reads one of the Q counters that all QPs share. */
 #define COUNTER(v, name) \
     verbs_counter(v, (IfcField)IFC_FIELD(query_q_counter_out, name))
@@ -81,6 +85,8 @@ typedef struct Region {
 /* Has random contents, starts within a page, and has no key yet. */
 Region region_alloc(Adapter *a, size_t length, unsigned page_shift);
 Region region_new(Adapter *a, size_t length, unsigned rights);
+/* Has all rights, and a PD of its own. */
+Region region_in_other_pd(Adapter *a, size_t length);
 void assert_same_bytes(const Region *a, size_t a_at, const Region *b,
                        size_t b_at, size_t len);
 
@@ -128,7 +134,11 @@ typedef struct QpOptions {
 #define QP_RNR_TIMER    14
 #define QP_RNR_NS       1280000
 #define QP_TIMEOUT      14
+/* How long the adapter really waits with that code. */
+#define QP_TIMEOUT_NS   (71400LL * SCALE_US)
 #define QP_LOG_ACK_INTERVAL 8
+/* As rnr_retry. */
+#define RETRY_FOREVER   7
 
 typedef struct Qp {
     Verbs *verbs;
@@ -171,6 +181,9 @@ void wqe_add_address(Wqe *wqe, const Qp *qp, const uint8_t *gid, uint32_t qpn,
                      uint64_t key);
 /* Starts a UD send. */
 Wqe datagram_new(Qp *qp, const uint8_t *gid, uint32_t qpn, uint32_t qkey);
+/* Sends @len bytes of @data to a QP of the same adapter. */
+void post_datagram(Qp *from, uint32_t qpn, uint32_t qkey, const Region *data,
+                   size_t len);
 /* Makes a UMR that stores the VCX_WQE_BLOCK bytes of @list in a key. */
 Wqe umr_loading(uint32_t key, uint32_t octoword, const void *list);
 /* Makes one that leaves only the first @count pages of @region present. */
