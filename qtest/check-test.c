@@ -7,6 +7,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "driver/card.h"
 #include "driver/checked.h"
 #include "driver/srq.h"
 #include "driver/wire.h"
@@ -318,6 +319,32 @@ static void test_keys_with_shared_cq(Adapter *a)
     expect_hazards(&c, 0);
 }
 
+/* Each function numbers its CQs by itself, so equal numbers mean nothing. */
+static void test_keys_beside_a_vf(Adapter *a)
+{
+    Checked c, other;
+    Adapter vf;
+
+    set_vf_count(a, 1);
+    permit_vf(a, 0, true);
+    vf_attach(&vf, a, 0);
+    adapter_bring_up(&vf);
+    checked_set_up(&c, a, (QpOptions) { });
+    checked_set_up(&other, &vf, (QpOptions) { });
+    g_assert_cmpuint(c.near.send_cq.number, ==, other.near.send_cq.number);
+
+    post_write(&c);
+    destroy_key(a, c.local.key);
+    settle(&c);
+    expect_log(a, "does not exist");
+    qp_reset(&other.near);
+    cq_expect_error(&c.near.send_cq, VCX_CQE_SEND_ERROR,
+                    VCX_SYNDROME_LOCAL_PROTECTION);
+    settle(&c);
+    expect_hazard(&c, 1, "key-in-use", &c.near, "was freed while request 1");
+    function_detach(&vf);
+}
+
 static void test_keys_in_good_use(Adapter *a)
 {
     uint64_t mtts[VCX_WQE_BLOCK / sizeof(uint64_t)] = { };
@@ -620,6 +647,8 @@ int main(int argc, char **argv)
     add_check_test("keys/begun-receive", test_key_of_begun_receive);
     add_check_test("keys/teardown", test_keys_at_teardown);
     add_check_test("keys/shared-cq", test_keys_with_shared_cq);
+    add_adapter_test("check/keys/beside-a-vf", test_keys_beside_a_vf,
+                     "check=on,vfs=1");
     add_check_test("keys/good-use", test_keys_in_good_use);
     add_check_test("fences/read", test_unfenced_read);
     add_check_test("fences/atomic", test_unfenced_atomic);

@@ -212,9 +212,11 @@ void vcx_keys_poll(VcxWatch *watch)
     }
 }
 
-static bool has_number(const VcxCq *cq, uint32_t number)
+/* CQs of different functions may have the same number. */
+static bool is_polling(const VcxWatch *suspect, const VcxCq *cq)
 {
-    return cq && cq->obj.number == number;
+    return cq && cq->obj.fn == suspect->qp->obj.fn &&
+           cq->obj.number == suspect->suspicion.cq;
 }
 
 /* On reset, drivers remove the QP's CQEs, which looks like polling. */
@@ -225,10 +227,8 @@ void vcx_keys_resetting(VcxWatch *watch)
 
     QLIST_FOREACH_SAFE(suspect, &watch->checker->suspects, suspicion.link,
                        next) {
-        uint32_t cq = suspect->suspicion.cq;
-
-        if (suspect == watch || has_number(qp->send_cq, cq) ||
-            has_number(qp->recv_cq, cq)) {
+        if (suspect == watch || is_polling(suspect, qp->send_cq) ||
+            is_polling(suspect, qp->recv_cq)) {
             vcx_keys_poll(suspect);
             QLIST_SAFE_REMOVE(suspect, suspicion.link);
         }
