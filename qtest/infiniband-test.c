@@ -457,6 +457,18 @@ static void test_connection_checks_its_peer(Node *n)
     cq_expect(&qp.recv_cq, VCX_CQE_RECEIVED);
 }
 
+static void test_filter_by_lid(Node *n)
+{
+    g_autoptr(QDict) page = NULL;
+
+    ready_qp(n, (QpOptions) { MLX5_QPC_ST_RC, .lid = OWN_LID });
+    ready_qp(n, (QpOptions) { MLX5_QPC_ST_RC, .lid = PEER_LID });
+    page = qtest_qmp_assert_success_ref(n->a->qts,
+        "{ 'execute': 'query-vcx-page', 'arguments': { 'id': 'vcx0', "
+        "'topic': 'qps', 'filter': %s } }", "peer.lid=" stringify(PEER_LID));
+    g_assert_cmpuint(qlist_size(qdict_get_qlist(page, "rows")), ==, 1);
+}
+
 static bool write_succeeds(Node *n, QpOptions near, QpOptions far)
 {
     Pair pair = { qp_new(n->v, near), qp_new(n->v, far) };
@@ -668,6 +680,7 @@ int main(int argc, char **argv)
     add("infiniband/partitions", test_partitions);
     add("infiniband/qp1", test_qp1_is_in_every_partition);
     add("infiniband/connection", test_connection_checks_its_peer);
+    add("infiniband/filter", test_filter_by_lid);
     add("infiniband/loopback", test_loopback);
     add("infiniband/dc", test_dc_peers);
     return g_test_run();

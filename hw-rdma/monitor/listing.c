@@ -299,8 +299,8 @@ static const struct {
     },
     [VCX_TOPIC_QPS] = {
         row_of_qps, "number service state pd send-cq receive-cq srq "
-        "peer.address peer.qp peer.mtu peer.send-psn peer.receive-psn sends "
-        "receives paging wait.cause wait.reason error user connections "
+        "peer.address peer.lid peer.qp peer.mtu peer.send-psn peer.receive-psn "
+        "sends receives paging wait.cause wait.reason error user connections "
         "failed-streams"
     },
     [VCX_TOPIC_CQS] = {

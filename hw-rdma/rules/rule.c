@@ -207,7 +207,7 @@ VcxFaultRule *vcx_rule_parse(const char *text, Error **errp)
     if (!has_target) {
         error_setg(errp, "the rule '%s' does not say where it acts; add "
                    "cmd=OPCODE, umr, wqe=KIND, packet=tx, packet=rx, cq, page, "
-                   "link or function", text);
+                   "block, link or function", text);
         return NULL;
     }
     for (unsigned i = 0; i < others->len; i++) {
