@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from support.mkeys import assert_stock_agrees, objects, objects_but_keys
+from support.harness import DEBUG_KERNEL, PAGES_BY_MEMORY
+from support.mkeys import (assert_stock_agrees, objects, objects_but_keys,
+                           scenario_guest)
 from vcxlib.build.paths import SOURCE
 
 # These need the adapter's help, and have tests of their own below.
@@ -18,15 +20,22 @@ CASES = [name for source in
 assert CASES
 
 
+def guest_for(shared_guest, case):
+    """The driver reads WQEs and windows only under the transport scheme."""
+    must_switch = PAGES_BY_MEMORY and case.startswith("faulting_")
+    return scenario_guest(shared_guest, DEBUG_KERNEL,
+                          {"odp-memory-scheme": "off"} if must_switch else {})
+
+
 def run_case(guest, case):
     assert guest.run(["misuse-test", case], user="nobody").stdout \
         == f"ok {case}\n"
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_case(debug_guest, case):
+def test_case(shared_guest, case):
     """The adapter would log a command or a UMR that it had to refuse."""
-    guest = debug_guest
+    guest = guest_for(shared_guest, case)
     if case.startswith("faulting_wqe"):
         guest.expect_qemu("the page fault was not resolved", required=False)
     before = objects_but_keys(guest)
@@ -35,8 +44,8 @@ def test_case(debug_guest, case):
     assert_stock_agrees(guest)
 
 
-def test_faulting_window_is_rebound(debug_guest):
-    guest = debug_guest
+def test_faulting_window_is_rebound(shared_guest):
+    guest = guest_for(shared_guest, "faulting_window_is_rebound")
     guest.expect_qemu("^vcx: QP 0x.* WRITE")
     guest.add_fault("cmd=QUERY_MKEY,delay=5s,count=1")
     job = guest.start("misuse-test faulting_window_is_rebound", user="nobody",

@@ -28,10 +28,11 @@ WRITABLE = Access.LOCAL_WRITE | Access.REMOTE_WRITE
 RELAXED = WRITABLE | Access.RELAXED
 
 
-def scenario_guest(shared_guest, kernel=USUAL_KERNEL):
+def scenario_guest(shared_guest, kernel=USUAL_KERNEL, device=()):
     """Its adapter has ATS, and cannot switch relaxed ordering by UMR."""
     return shared_guest(driver="vcx", kernel=kernel, mkey_cache="cold",
-                        device={"ats": "on", "umr-relaxed-write": "off"})
+                        device={"ats": "on", "umr-relaxed-write": "off",
+                                **dict(device)})
 
 
 def read(guest, name, order=2):
