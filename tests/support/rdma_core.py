@@ -3,12 +3,17 @@
 
 import json
 
+from support.harness import ALWAYS_DEVICE
 from vcxlib.build.paths import SOURCE
 
 RUNNER = SOURCE / "tests/roce/run_rdma_core.py"
 DEADLINE = 1200
 # Known of mlx5_ib: a no-fault prefetch can race with a fault or an munmap.
 PREFETCH_RACE = r"umem_odp\.c:\d+ ib_umem_odp_map_dma_and_lock"
+# The cases of test_mlx5_mkey invalidate a key that a spare receive still
+# names.  Only their keys start at address 0.
+SPARE_RECEIVE = (r"^vcx: hazard key-in-use: .* was freed while receive \d+ "
+                 r"\(\d+ bytes at 0x0 ")
 
 
 def listed(path, driver):
@@ -20,6 +25,8 @@ def listed(path, driver):
 
 def run_suite(nodes):
     jobs = {}
+    if ALWAYS_DEVICE.get("check") == "on":
+        nodes["mlx5"].expect_qemu(SPARE_RECEIVE)
     for driver, guest in nodes.items():
         # Many cases break rules on purpose.
         guest.expect_qemu("^vcx: (QP 0x|MODIFY_CQ|RTS2RTS_QP: stream)")
