@@ -102,6 +102,9 @@ def wait_for_first(guest):
 
 def write_on_first(guest):
     device = wait_for_first(guest)
+    # GID 0 exists from the start, but its route comes only with the address.
+    guest.wait_until(f"ip -6 address show {netdev(guest, FIRST)} -tentative | "
+                     "grep fe80::")
     guest.run("loopback-write", env={"VCX_DEV": device, "VCX_GID": "0"})
 
 
