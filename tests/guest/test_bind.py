@@ -13,6 +13,7 @@ from support.cards import (FIRST, MODULE, OURS, SECOND, STOCK,
                            refusal, sysfs, unbound_guest, unbroken_stream,
                            write_on_first)
 from support.complaints import expect_fatal_error
+from support.harness import ON_VF
 from support.mkeys import wait_for_recovery
 from vcxlib.realhost.kernel_log import Message
 from vcxlib.realhost.report import anonymous
@@ -113,7 +114,7 @@ def test_under_lockdown(shared_guest):
 
     checks = guest.run("cd /tmp; vcx selftest").stdout
     assert {line.split()[0] for line in checks.splitlines()} == {"ok"}
-    assert "ok      cache: 24 hits" in checks
+    assert f"ok      cache: {'' if ON_VF else '24 hits'}" in checks
     report = guest.run("cat /tmp/vcx-selftest-*.md").stdout
     identity = guest.run(f"cat {sysfs(FIRST)}/device").stdout.strip()
     for fact in (checks, "[integrity]", f"device: {identity}", "persistent",

@@ -8,6 +8,7 @@ import pytest
 
 from support import mkeys
 from support.complaints import expect_fatal_error
+from support.harness import ON_VF
 from support.mkeys import (DEBUGFS, MIB, NO_KEYS, PAGE, REFUSAL, RELAXED,
                            WRITABLE, Access, Refused, Shell, age, counting,
                            read, stock, tracing, write)
@@ -17,6 +18,8 @@ UMR_TIMED_OUT = "vcx_ib: UMR timed out"
 LOAD_WARM = "modprobe vcx_ib devices=all mkey_cache=warm"
 
 on_debug_kernel = pytest.mark.parametrize("kernel", ["debug"])
+with_prefilling = pytest.mark.parametrize(
+    "device", [{"virtual-function": "off"} if ON_VF else {}], ids=["pf"])
 
 
 @pytest.fixture
@@ -26,9 +29,14 @@ def kernel():
 
 
 @pytest.fixture
-def guest(shared_guest, kernel):
+def device():
+    return {}
+
+
+@pytest.fixture
+def guest(shared_guest, kernel, device):
     """The cache is empty, and has only its persistent entries."""
-    guest = mkeys.scenario_guest(shared_guest, kernel)
+    guest = mkeys.scenario_guest(shared_guest, kernel, device)
     mkeys.drop_idle_keys(guest)
     assert not stock(guest)
     return guest
@@ -213,6 +221,7 @@ def test_partial_fill(guest, number):
     assert (spent["CREATE_MKEY"], spent["DESTROY_MKEY"]) == (9, 0)
 
 
+@with_prefilling
 def test_teardown_race(guest):
     with audited(guest):
         unload(guest)
@@ -231,6 +240,7 @@ def test_teardown_race(guest):
         guest.load_driver()
 
 
+@with_prefilling
 def test_late_reply(guest):
     with audited(guest):
         unload(guest)

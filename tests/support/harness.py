@@ -33,6 +33,8 @@ DEBUG_KERNEL = CHOSEN_KERNEL if CHOSEN_KERNEL in DEBUG_KERNELS else "debug"
 # Linux 6.1 leaves such a card with the transport scheme.
 PAGES_BY_MEMORY = (ALWAYS_DEVICE.get("profile") == "cx7"
                    and USUAL_KERNEL != "oldest")
+# Neither driver fills its cache in advance on such an adapter.
+ON_VF = ALWAYS_DEVICE.get("virtual-function") == "on"
 # Where nodes outnumber the host's cores, a second vCPU spins on locks that the
 # first holds while it is not running, and doubles the cost of a test.
 NODE_CPUS = int(os.environ.get("VCX_TEST_NODE_CPUS", "1"))
