@@ -5,7 +5,7 @@ import re
 
 from vcxlib.build.paths import SOURCE
 
-# These take gigabytes and up to an hour, so they are left to the suite soak.
+# These take gigabytes and minutes each, so they are left to the suite soak.
 COUNTS = re.findall(r"(max_\w+), \w+, LARGE",
                     (SOURCE / "tests/programs/reach-limits.c").read_text())
 assert COUNTS
