@@ -14,14 +14,18 @@
 
 #define MAX_HUGE_PAGES 64
 
-/* A large region that takes little memory or time. */
+/*
+ * A large region that takes little memory or time.  It starts at an odd
+ * multiple of HUGE_PAGE: an IOMMU makes it contiguous, and a rounder address
+ * would by chance let the driver choose larger pages.
+ */
 uint8_t *map_repeatedly(int fd, size_t window, size_t size)
 {
-    uint8_t *base = mmap(NULL, size + window + HUGE_PAGE, PROT_NONE,
+    uint8_t *base = mmap(NULL, size + window + 2 * HUGE_PAGE, PROT_NONE,
                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     CHECK(base != MAP_FAILED);
-    base += -(uintptr_t)base % HUGE_PAGE;
+    base += (HUGE_PAGE - (uintptr_t)base) % (2 * HUGE_PAGE);
     for (size_t at = 0; at < size; at += window) {
         CHECK(mmap(base + at, window, PROT_READ | PROT_WRITE,
                    MAP_FIXED | MAP_SHARED, fd, 0) != MAP_FAILED);
